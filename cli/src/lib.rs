@@ -1,0 +1,1 @@
+//! The ilx command.

@@ -1,0 +1,1 @@
+//! Erases the closures of an ILX module to classes or code pointers.

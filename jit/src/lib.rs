@@ -1,0 +1,1 @@
+//! Compiles ILX to native code and embeds it in Rust programs.

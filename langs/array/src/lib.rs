@@ -1,0 +1,1 @@
+//! Fused array programs for CPU and GPU.

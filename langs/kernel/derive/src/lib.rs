@@ -1,0 +1,1 @@
+//! Derives the device layout of structs and enums for ilx-kernel.

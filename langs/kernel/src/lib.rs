@@ -1,0 +1,1 @@
+//! OpenCL kernels written in Rust, with closures.

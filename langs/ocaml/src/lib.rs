@@ -1,0 +1,1 @@
+//! Core OCaml as a front end for ILX.

@@ -1,0 +1,1 @@
+//! Instantiates erased ILX as SSA and optimises its closures away.

@@ -1,0 +1,1 @@
+//! Translates ILX functions to OpenCL C and runs them on devices.
