@@ -1,0 +1,359 @@
+//! Modules and their declarations.
+
+use std::ops::{Index, IndexMut};
+
+use crate::table::id_type;
+use crate::{Body, Name, Type, Types};
+
+id_type! {
+    /// A struct, union, class or closure of a [`Module`].
+    TypeId
+}
+id_type! {
+    /// A function, import or method of a [`Module`].
+    FuncId
+}
+id_type! {
+    /// A static variable of a [`Module`].
+    StaticId
+}
+
+/// A place in the text that a module was parsed from. Both numbers count from 1, columns in
+/// characters; the default, all zero, is for what was never text.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Span {
+    /// The line.
+    pub line: u32,
+    /// The column.
+    pub column: u32,
+}
+
+/// A unit of ILX: types, functions and statics that refer to each other by id.
+///
+/// Index a module with a [`TypeId`], [`FuncId`] or [`StaticId`] to read or change a declaration.
+/// Every module starts with the prelude, which its text and the `*_ids` iterators leave out.
+#[derive(Clone, Debug)]
+pub struct Module {
+    /// The file that its [`Span`]s refer to.
+    pub source_name: Name,
+    /// The table of its types.
+    pub types: Types,
+    type_decls: Vec<TypeDecl>,
+    functions: Vec<Function>,
+    statics: Vec<Static>,
+    /// How many of the type declarations and functions are the prelude's.
+    prelude_len: (usize, usize),
+}
+
+impl Default for Module {
+    fn default() -> Module {
+        Module::new()
+    }
+}
+
+impl Module {
+    /// A module that declares nothing yet.
+    pub fn new() -> Module {
+        Module {
+            source_name: "<module>".into(),
+            types: Types::new(),
+            type_decls: Vec::new(),
+            functions: Vec::new(),
+            statics: Vec::new(),
+            prelude_len: (0, 0),
+        }
+    }
+
+    /// Declares a type. To make it recursive, add it first and fill it in through its id.
+    pub fn add_type(&mut self, decl: TypeDecl) -> TypeId {
+        self.type_decls.push(decl);
+        TypeId::new(self.type_decls.len() - 1)
+    }
+
+    /// Declares a function, import or method.
+    pub fn add_function(&mut self, function: Function) -> FuncId {
+        self.functions.push(function);
+        FuncId::new(self.functions.len() - 1)
+    }
+
+    /// Declares a static variable.
+    pub fn add_static(&mut self, variable: Static) -> StaticId {
+        self.statics.push(variable);
+        StaticId::new(self.statics.len() - 1)
+    }
+
+    /// The module's own types, in the order they were added.
+    pub fn type_ids(&self) -> impl ExactSizeIterator<Item = TypeId> + use<> {
+        (self.prelude_len.0..self.type_decls.len()).map(TypeId::new)
+    }
+
+    /// The module's own functions, imports and methods, in the order they were added.
+    pub fn function_ids(&self) -> impl ExactSizeIterator<Item = FuncId> + use<> {
+        (self.prelude_len.1..self.functions.len()).map(FuncId::new)
+    }
+
+    /// The module's statics, in the order they were added.
+    pub fn static_ids(&self) -> impl ExactSizeIterator<Item = StaticId> + use<> {
+        (0..self.statics.len()).map(StaticId::new)
+    }
+}
+
+macro_rules! index_by {
+    ($id:ty, $entry:ty, $table:ident) => {
+        impl Index<$id> for Module {
+            type Output = $entry;
+
+            fn index(&self, id: $id) -> &$entry {
+                &self.$table[id.index()]
+            }
+        }
+
+        impl IndexMut<$id> for Module {
+            fn index_mut(&mut self, id: $id) -> &mut $entry {
+                &mut self.$table[id.index()]
+            }
+        }
+    };
+}
+
+index_by!(TypeId, TypeDecl, type_decls);
+index_by!(FuncId, Function, functions);
+index_by!(StaticId, Static, statics);
+
+/// The declaration of a struct, union, class or closure.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct TypeDecl {
+    /// Its name.
+    pub name: Name,
+    /// The names of its type variables.
+    pub generics: Vec<Name>,
+    /// Its own fields, or a closure's captures. A union's are in its cases.
+    pub fields: Vec<Field>,
+    /// What sort of type it is.
+    pub kind: DeclKind,
+    /// Where it was declared.
+    pub span: Span,
+    /// The closure that erasure made it from, which backtraces name in its place.
+    pub origin: Option<Name>,
+}
+
+impl TypeDecl {
+    /// A declaration without type variables.
+    pub fn new(name: impl Into<Name>, fields: Vec<Field>, kind: DeclKind) -> TypeDecl {
+        let (name, span) = (name.into(), Span::default());
+        TypeDecl { name, generics: Vec::new(), fields, kind, span, origin: None }
+    }
+
+    /// The class that it extends, in terms of its own type variables.
+    pub fn base(&self) -> Option<Type> {
+        match self.kind {
+            DeclKind::Class { base, .. } | DeclKind::Object { base } => base,
+            DeclKind::Struct | DeclKind::Union(_) | DeclKind::Closure(_) => None,
+        }
+    }
+}
+
+/// The sorts of declared type. Methods are [`Function`]s that name their owner.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum DeclKind {
+    /// An immutable value with fields.
+    Struct,
+    /// An immutable value that is one of these cases.
+    Union(Vec<Case>),
+    /// An object with methods.
+    Class {
+        /// The class that it extends.
+        base: Option<Type>,
+        /// Whether it may have abstract methods, and so no instances of its own.
+        is_abstract: bool,
+    },
+    /// A closure with binders.
+    Closure(Closure),
+    /// A closure without binders: an environment with methods.
+    Object {
+        /// The class that it extends.
+        base: Option<Type>,
+    },
+}
+
+/// The code of a closure.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Closure {
+    /// What it takes, in order. `ldarg` counts the value binders only.
+    pub binders: Vec<Binder>,
+    /// What its body returns.
+    pub result: Type,
+    /// What runs when the last binder is supplied.
+    pub body: Body,
+}
+
+impl Closure {
+    /// A closure's code from its parts.
+    pub fn new(binders: Vec<Binder>, result: Type, body: Body) -> Closure {
+        Closure { binders, result, body }
+    }
+}
+
+/// One thing that a closure takes.
+#[derive(Clone, Debug)]
+pub enum Binder {
+    /// `forall T.`, which declares the next [`TypeKind::Var`](crate::TypeKind::Var).
+    Type(Name),
+    /// `(x: T)`
+    Value(Variable),
+}
+
+/// One case of a union.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Case {
+    /// Its name.
+    pub name: Name,
+    /// What it carries.
+    pub fields: Vec<Field>,
+    /// Where it was declared.
+    pub span: Span,
+}
+
+impl Case {
+    /// A case from its parts.
+    pub fn new(name: impl Into<Name>, fields: Vec<Field>) -> Case {
+        Case { name: name.into(), fields, span: Span::default() }
+    }
+}
+
+/// A field or a captured variable.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Field {
+    /// Its name.
+    pub name: Name,
+    /// Its type.
+    pub ty: Type,
+    /// Whether it is `mut`.
+    pub mutable: bool,
+    /// Where it was declared.
+    pub span: Span,
+}
+
+impl Field {
+    /// An immutable field.
+    pub fn new(name: impl Into<Name>, ty: Type) -> Field {
+        Field { name: name.into(), ty, mutable: false, span: Span::default() }
+    }
+
+    /// A `mut` field.
+    pub fn mutable(name: impl Into<Name>, ty: Type) -> Field {
+        Field { mutable: true, ..Field::new(name, ty) }
+    }
+}
+
+/// A parameter or a local.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Variable {
+    /// Its name.
+    pub name: Name,
+    /// Its type.
+    pub ty: Type,
+    /// Where it was declared.
+    pub span: Span,
+}
+
+impl Variable {
+    /// A variable from its parts.
+    pub fn new(name: impl Into<Name>, ty: Type) -> Variable {
+        Variable { name: name.into(), ty, span: Span::default() }
+    }
+}
+
+/// A static variable.
+pub type Static = Variable;
+
+/// A function, an import or a method.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Function {
+    /// Its name; a method's is not qualified.
+    pub name: Name,
+    /// What sort of function it is.
+    pub kind: FunctionKind,
+    /// The names of its own type variables. A method's are numbered after its owner's.
+    pub generics: Vec<Name>,
+    /// Its parameters, without a method's receiver.
+    pub params: Vec<Variable>,
+    /// What it returns.
+    pub result: Type,
+    /// Its code, which an import and an abstract method lack.
+    pub body: Option<Body>,
+    /// Where it was declared.
+    pub span: Span,
+    /// The closure that erasure made it from, which backtraces name in its place.
+    pub origin: Option<Name>,
+}
+
+impl Function {
+    /// A plain `fn` with no type variables and no body yet.
+    pub fn new(name: impl Into<Name>, params: Vec<Variable>, result: Type) -> Function {
+        Function {
+            name: name.into(),
+            kind: FunctionKind::Plain,
+            generics: Vec::new(),
+            params,
+            result,
+            body: None,
+            span: Span::default(),
+            origin: None,
+        }
+    }
+
+    /// The type that declares it, if it is a method.
+    pub fn owner(&self) -> Option<TypeId> {
+        match self.kind {
+            FunctionKind::Method { owner, .. } => Some(owner),
+            FunctionKind::Plain | FunctionKind::Import | FunctionKind::Case { .. } => None,
+        }
+    }
+}
+
+/// The sorts of function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FunctionKind {
+    /// A `fn`.
+    Plain,
+    /// A function that the host supplies.
+    Import,
+    /// A method.
+    Method {
+        /// The class, or closure without binders, that declares it.
+        owner: TypeId,
+        /// How it takes part in virtual calls.
+        dispatch: Dispatch,
+    },
+    /// `fn same_list<E>(…): R for same<List<E>> { … }`: a `fn` that also stands in for `generic`
+    /// wherever that is instantiated at the constructor of `pattern`.
+    Case {
+        /// A plain `fn` with one type variable. Its own body serves the types that have no case.
+        generic: FuncId,
+        /// A type constructor applied to this function's type variables, all of them, in order:
+        /// `unit`, `str`, `object`, a scalar, `array<E>`, `A -> B` or a declared type.
+        pattern: Type,
+    },
+}
+
+/// How a method takes part in virtual calls.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dispatch {
+    /// It does not.
+    Direct,
+    /// `virtual`: subclasses may override it.
+    Virtual,
+    /// `abstract`: subclasses must override it.
+    Abstract,
+    /// `override`: it replaces the method of that name in a base.
+    Override,
+}

@@ -1,0 +1,142 @@
+//! How control leaves a block.
+
+use ilx::FuncId;
+
+use super::{Block, Func, Trap, Value, Values};
+use crate::world::Selector;
+
+/// A block, and the values for its parameters.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Target {
+    pub block: Block,
+    pub args: Values,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Callee {
+    /// A function of the same unit.
+    Direct(Func),
+    /// The method that the shape of the first argument, which is not null, has for the selector.
+    Virtual(Selector),
+    /// The code that the first argument gives, called with the other arguments.
+    Code,
+    /// An import of the module. It may throw, collect and call back.
+    Import(FuncId),
+}
+
+/// Where a call goes on. Each block named here has no other predecessor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Then {
+    /// It is a tail call.
+    Return,
+    /// The results are the parameters of this block.
+    Next(Block),
+    /// As `Next`, and whatever the callee throws is the one parameter of `handler`.
+    Catch { next: Block, handler: Block },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Call {
+    pub callee: Callee,
+    pub args: Values,
+    pub then: Then,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Exit {
+    Jump(Target),
+    /// To the first target if the `bool` is true, else to the second.
+    Branch(Value, [Target; 2]),
+    /// To the target that an integer, read as unsigned, indexes; past the end, to the last.
+    Switch(Value, Vec<Target>),
+    Call(Call),
+    Return(Values),
+    /// Throws an object that is not null to a caller. A throw that the function itself catches is
+    /// a jump.
+    Throw(Value),
+    Trap(Trap),
+    /// Control never gets here.
+    #[default]
+    Impossible,
+}
+
+impl Exit {
+    /// The edges that pass arguments, which is all of them but a call's.
+    pub fn targets(&self) -> &[Target] {
+        match self {
+            Exit::Jump(target) => std::slice::from_ref(target),
+            Exit::Branch(_, targets) => targets,
+            Exit::Switch(_, targets) => targets,
+            Exit::Call(_) | Exit::Return(_) | Exit::Throw(_) | Exit::Trap(_) | Exit::Impossible => {
+                &[]
+            }
+        }
+    }
+
+    pub fn targets_mut(&mut self) -> &mut [Target] {
+        match self {
+            Exit::Jump(target) => std::slice::from_mut(target),
+            Exit::Branch(_, targets) => targets,
+            Exit::Switch(_, targets) => targets,
+            Exit::Call(_) | Exit::Return(_) | Exit::Throw(_) | Exit::Trap(_) | Exit::Impossible => {
+                &mut []
+            }
+        }
+    }
+
+    /// The block at the end of each edge.
+    pub fn successors(&self) -> impl DoubleEndedIterator<Item = Block> + '_ {
+        let after_call = match self {
+            Exit::Call(Call { then: Then::Next(next), .. }) => [Some(*next), None],
+            Exit::Call(Call { then: Then::Catch { next, handler }, .. }) => {
+                [Some(*next), Some(*handler)]
+            }
+            _ => [None, None],
+        };
+        self.targets().iter().map(|target| target.block).chain(after_call.into_iter().flatten())
+    }
+
+    /// The values that the exit itself reads, without those it passes to blocks.
+    pub fn operands(&self) -> &[Value] {
+        match self {
+            Exit::Branch(value, _) | Exit::Switch(value, _) | Exit::Throw(value) => {
+                std::slice::from_ref(value)
+            }
+            Exit::Call(Call { args, .. }) | Exit::Return(args) => args,
+            Exit::Jump(_) | Exit::Trap(_) | Exit::Impossible => &[],
+        }
+    }
+
+    pub fn operands_mut(&mut self) -> &mut [Value] {
+        match self {
+            Exit::Branch(value, _) | Exit::Switch(value, _) | Exit::Throw(value) => {
+                std::slice::from_mut(value)
+            }
+            Exit::Call(Call { args, .. }) | Exit::Return(args) => args,
+            Exit::Jump(_) | Exit::Trap(_) | Exit::Impossible => &mut [],
+        }
+    }
+
+    /// Every value that the exit reads or passes on.
+    pub fn uses(&self) -> impl Iterator<Item = Value> + '_ {
+        self.operands().iter().chain(self.targets().iter().flat_map(|t| &t.args)).copied()
+    }
+
+    pub fn map_uses(&mut self, mut f: impl FnMut(Value) -> Value) {
+        self.operands_mut().iter_mut().for_each(|value| *value = f(*value));
+        for target in self.targets_mut() {
+            target.args.iter_mut().for_each(|value| *value = f(*value));
+        }
+    }
+
+    pub fn map_successors(&mut self, mut f: impl FnMut(Block) -> Block) {
+        self.targets_mut().iter_mut().for_each(|target| target.block = f(target.block));
+        if let Exit::Call(Call { then, .. }) = self {
+            *then = match *then {
+                Then::Return => Then::Return,
+                Then::Next(next) => Then::Next(f(next)),
+                Then::Catch { next, handler } => Then::Catch { next: f(next), handler: f(handler) },
+            };
+        }
+    }
+}

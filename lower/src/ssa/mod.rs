@@ -1,0 +1,107 @@
+//! Monomorphic SSA over scalars and references.
+//!
+//! No generics, structs or `unit` remain: an ILX value is a list of *slots*, each one SSA value
+//! (see [`Repr`](crate::world::Repr)). An instruction has at most one result and is named by it.
+//! Constants belong to no block; a back end makes each where it is used. Every call ends its block.
+//! Control flow is always reducible, and the entry block has no predecessor.
+
+mod exit;
+mod op;
+
+pub use exit::{Call, Callee, Exit, Target, Then};
+pub use op::{BufferPart, Const, Effect, Op, Trap};
+
+use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
+use ilx::{Name, Scalar, Space};
+use smallvec::SmallVec;
+
+use crate::world::Position;
+
+/// A function. Ids are unique across all the units of one program.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Func(u32);
+entity_impl!(Func, "f");
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Block(u32);
+entity_impl!(Block, "b");
+
+/// A constant, a block parameter or an instruction.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Value(u32);
+entity_impl!(Value, "v");
+
+pub type Values = SmallVec<[Value; 4]>;
+pub type Tys = SmallVec<[Ty; 8]>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Ty {
+    /// The type of an instruction without a result.
+    Void,
+    Scalar(Scalar),
+    /// Null, or the start of a heap or constant object.
+    Ref,
+    /// The address of a buffer's first element. The collector ignores it.
+    Memory(Space),
+    /// The address of compiled code. The collector ignores it.
+    Code,
+    /// 128 bits of one scalar type. Only the vectoriser makes these.
+    Vector(Scalar),
+}
+
+impl Ty {
+    pub const BOOL: Ty = Ty::Scalar(Scalar::Bool);
+    pub const I64: Ty = Ty::Scalar(Scalar::I64);
+    /// The case number of a union.
+    pub const TAG: Ty = Ty::Scalar(Scalar::U32);
+}
+
+#[derive(Clone, Debug)]
+pub struct ValueData {
+    pub op: Op,
+    pub args: Values,
+    pub ty: Ty,
+    pub position: Position,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct BlockData {
+    pub params: Values,
+    pub insts: Vec<Value>,
+    pub exit: Exit,
+    /// Where `exit` came from.
+    pub position: Position,
+}
+
+#[derive(Clone, Debug)]
+pub struct Function {
+    /// For listings and profilers; not unique.
+    pub name: Name,
+    /// Any number of slots. A tail call's callee has the same list.
+    pub results: Tys,
+    /// The first is the entry, whose parameters are the function's. In a finished unit the blocks
+    /// are all reachable and in reverse postorder.
+    pub blocks: PrimaryMap<Block, BlockData>,
+    pub values: PrimaryMap<Value, ValueData>,
+    /// The ILX variable that first held a value. Kept for a device only.
+    pub names: SecondaryMap<Value, Option<Name>>,
+}
+
+impl Function {
+    pub const ENTRY: Block = Block(0);
+
+    pub fn params(&self) -> &[Value] {
+        &self.blocks[Self::ENTRY].params
+    }
+
+    pub fn ty(&self, value: Value) -> Ty {
+        self.values[value].ty
+    }
+
+    pub fn as_const(&self, value: Value) -> Option<Const> {
+        match self.values[value].op {
+            Op::Const(constant) => Some(constant),
+            _ => None,
+        }
+    }
+}
