@@ -1,1 +1,3 @@
 //! Core OCaml as a front end for ILX.
+
+mod syntax;

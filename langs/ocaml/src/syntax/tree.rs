@@ -1,0 +1,391 @@
+//! The syntax tree.
+//!
+//! The parser removes sugar that means nothing to the type checker. An operator is the application
+//! of its name: `a + b`, `!r`, `r := v`, `a && b`, and `- x` and `-. x` as `~-` and `~-.`. Indexing is
+//! an application too: `a.(i)` is `Array.get a i`, and `s.[i] <- c` is `Bytes.set s i c`. `let f x = e`
+//! binds `f` to a [`ExprKind::Function`], and `let* x = a and* y = b in e` is
+//! `( let* ) (( and* ) a b) (fun (x, y) -> e)`. Attributes are dropped.
+
+use std::rc::Rc;
+
+/// A range of bytes in the source text.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Span {
+    pub start: u32,
+    pub end: u32,
+}
+
+impl Span {
+    /// From the start of this span to the end of `last`.
+    pub fn to(self, last: Span) -> Span {
+        Span { start: self.start, end: last.end }
+    }
+}
+
+pub type Symbol = Rc<str>;
+
+/// An identifier or an operator where it was written.
+#[derive(Clone, Debug)]
+pub struct Name {
+    pub text: Symbol,
+    pub span: Span,
+}
+
+/// A name that may be qualified: `A.B.name`.
+#[derive(Clone, Debug)]
+pub struct Path {
+    pub modules: Vec<Name>,
+    pub name: Name,
+}
+
+impl Path {
+    pub fn span(&self) -> Span {
+        self.modules.first().unwrap_or(&self.name).span.to(self.name.span)
+    }
+}
+
+impl From<Name> for Path {
+    fn from(name: Name) -> Path {
+        Path { modules: Vec::new(), name }
+    }
+}
+
+/// A literal, with its sign folded in and its escapes decoded.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Constant {
+    Unit,
+    Bool(bool),
+    Int(i64),
+    /// `1L`
+    Int64(i64),
+    Float(f64),
+    Char(u8),
+    String(Rc<[u8]>),
+}
+
+/// How an argument is passed: `x`, `~name:x` or `?name:x`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Label {
+    None,
+    Named(Symbol),
+    Optional(Symbol),
+}
+
+#[derive(Debug)]
+pub struct Expr {
+    pub kind: ExprKind,
+    pub span: Span,
+}
+
+/// A chain of operators or of `let`s is as deep as it is long, so dropping one may need more stack.
+impl Drop for Expr {
+    fn drop(&mut self) {
+        let kind = std::mem::replace(&mut self.kind, ExprKind::Constant(Constant::Unit));
+        super::with_stack(|| drop(kind));
+    }
+}
+
+#[derive(Debug)]
+pub enum ExprKind {
+    Constant(Constant),
+    Variable(Path),
+    /// `C` or `C e`. Several arguments are a `Tuple`, and an inline record is a `Record`.
+    Construct(Path, Option<Box<Expr>>),
+    Tuple(Vec<Expr>),
+    /// `[]` and `[a; b]`, or with a tail `a :: b :: tail`.
+    List {
+        items: Vec<Expr>,
+        tail: Option<Box<Expr>>,
+    },
+    Array(Vec<Expr>),
+    /// `{ base with x = e; y }`, with at least one field. Puns are expanded.
+    Record {
+        base: Option<Box<Expr>>,
+        fields: Vec<(Path, Expr)>,
+    },
+    Field(Box<Expr>, Path),
+    SetField(Box<Expr>, Path, Box<Expr>),
+    /// At least one argument.
+    Apply(Box<Expr>, Vec<Argument>),
+    /// `fun p q -> body`, with at least one parameter. A result annotation constrains the body.
+    Function(Vec<Parameter>, Box<Expr>),
+    /// `function | p -> e`
+    Cases(Vec<Case>),
+    /// `fun (type t) -> e`. In `fun x (type t) y -> e` it stands between two `Function`s.
+    NewType(Name, Box<Expr>),
+    Let(Bindings, Box<Expr>),
+    /// `let open M in e` and `M.(e)`
+    LetOpen(Box<Module>, Box<Expr>),
+    LetModule(Name, Box<Module>, Box<Expr>),
+    LetException(Box<ConstructorDeclaration>, Box<Expr>),
+    /// The cases may hold [`PatternKind::Exception`].
+    Match(Box<Expr>, Vec<Case>),
+    Try(Box<Expr>, Vec<Case>),
+    If {
+        condition: Box<Expr>,
+        then: Box<Expr>,
+        otherwise: Option<Box<Expr>>,
+    },
+    /// `a; b; c`, at least two.
+    Sequence(Vec<Expr>),
+    While {
+        condition: Box<Expr>,
+        body: Box<Expr>,
+    },
+    /// The index of `for _ = ..` is named `_`.
+    For {
+        index: Name,
+        first: Box<Expr>,
+        direction: Direction,
+        last: Box<Expr>,
+        body: Box<Expr>,
+    },
+    Assert(Box<Expr>),
+    Lazy(Box<Expr>),
+    Constraint(Box<Expr>, Box<Type>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    Up,
+    Down,
+}
+
+#[derive(Debug)]
+pub struct Argument {
+    pub label: Label,
+    pub value: Expr,
+}
+
+/// `p`, `~name:p` or `?name:(p = default)`. Puns are expanded.
+#[derive(Debug)]
+pub struct Parameter {
+    pub label: Label,
+    pub pattern: Pattern,
+    pub default: Option<Expr>,
+}
+
+#[derive(Debug)]
+pub struct Case {
+    pub pattern: Pattern,
+    pub guard: Option<Expr>,
+    pub body: Expr,
+}
+
+/// `let rec a = .. and b = ..`
+#[derive(Debug)]
+pub struct Bindings {
+    pub recursive: bool,
+    pub bindings: Vec<Binding>,
+}
+
+/// `pattern : annotation = value`
+#[derive(Debug)]
+pub struct Binding {
+    pub pattern: Pattern,
+    pub annotation: Option<Scheme>,
+    pub value: Expr,
+}
+
+#[derive(Debug)]
+pub struct Pattern {
+    pub kind: PatternKind,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub enum PatternKind {
+    Any,
+    Variable(Name),
+    Constant(Constant),
+    /// `'a' .. 'z'`, the lower bound first.
+    Range(u8, u8),
+    /// `C` or `C p`. Several arguments are a `Tuple` or one `Any`.
+    Construct(Path, Option<Box<Pattern>>),
+    Tuple(Vec<Pattern>),
+    /// `[]` and `[a; b]`, or with a tail `a :: b :: tail`.
+    List {
+        items: Vec<Pattern>,
+        tail: Option<Box<Pattern>>,
+    },
+    Array(Vec<Pattern>),
+    /// At least one field. Puns are expanded.
+    Record(Vec<(Path, Pattern)>),
+    /// At least two alternatives.
+    Or(Vec<Pattern>),
+    Alias(Box<Pattern>, Name),
+    Lazy(Box<Pattern>),
+    /// `exception p`. The parser accepts it wherever a pattern may stand.
+    Exception(Box<Pattern>),
+    /// `M.(p)`
+    Open(Path, Box<Pattern>),
+    Constraint(Box<Pattern>, Box<Type>),
+}
+
+#[derive(Debug)]
+pub struct Type {
+    pub kind: TypeKind,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub enum TypeKind {
+    /// `_`
+    Any,
+    /// `'a`, named without its quote.
+    Variable(Name),
+    /// `(a, b) M.t`
+    Named(Path, Vec<Type>),
+    Tuple(Vec<Type>),
+    /// In `?x:int -> ..` the parameter is `int`, as written.
+    Arrow(Label, Box<Type>, Box<Type>),
+    /// `t as 'a`
+    Alias(Box<Type>, Name),
+}
+
+/// `'a 'b. body`, or a plain type when there are no variables.
+#[derive(Debug)]
+pub struct Scheme {
+    pub variables: Vec<Name>,
+    /// Written `type a b. body`: the variables are type names, in `body` and in the bound value.
+    pub locally_abstract: bool,
+    pub body: Type,
+}
+
+/// `type nonrec a = .. and b = ..`
+#[derive(Debug)]
+pub struct TypeDeclarations {
+    pub recursive: bool,
+    pub declarations: Vec<TypeDeclaration>,
+}
+
+/// `('a, _) name = manifest = definition`. Variances and `private` are dropped.
+#[derive(Debug)]
+pub struct TypeDeclaration {
+    pub name: Name,
+    pub parameters: Vec<Name>,
+    pub manifest: Option<Type>,
+    pub definition: TypeDefinition,
+}
+
+#[derive(Debug)]
+pub enum TypeDefinition {
+    /// An abbreviation if there is a manifest.
+    Abstract,
+    Variant(Vec<ConstructorDeclaration>),
+    Record(Vec<FieldDeclaration>),
+}
+
+#[derive(Debug)]
+pub struct ConstructorDeclaration {
+    pub name: Name,
+    pub payload: Payload,
+}
+
+#[derive(Debug)]
+pub enum Payload {
+    /// None for `C`, two for `C of a * b`, and one for `C of (a * b)`.
+    Positional(Vec<Type>),
+    Record(Vec<FieldDeclaration>),
+}
+
+#[derive(Debug)]
+pub struct FieldDeclaration {
+    pub name: Name,
+    pub mutable: bool,
+    pub scheme: Scheme,
+}
+
+/// A part of a file or of a `struct`.
+#[derive(Debug)]
+pub struct Item {
+    pub kind: ItemKind,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub enum ItemKind {
+    Eval(Expr),
+    Let(Bindings),
+    /// `external name : ty = "primitive"`
+    External {
+        name: Name,
+        ty: Type,
+        primitive: Symbol,
+    },
+    Types(TypeDeclarations),
+    Exception(ConstructorDeclaration),
+    /// `exception E = M.F`
+    ExceptionAlias(Name, Path),
+    /// `module F (X : S) : R = m` is `F` bound to a `Functor` of a `Constraint`.
+    Module(Name, Module),
+    ModuleType(Name, ModuleType),
+    Open(Module),
+    Include(Module),
+}
+
+#[derive(Debug)]
+pub struct Module {
+    pub kind: ModuleKind,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub enum ModuleKind {
+    Path(Path),
+    Structure(Vec<Item>),
+    /// Without a parameter, `functor () -> m`.
+    Functor(Option<Box<FunctorParameter>>, Box<Module>),
+    /// Without an argument, `F ()`.
+    Apply(Box<Module>, Option<Box<Module>>),
+    Constraint(Box<Module>, Box<ModuleType>),
+}
+
+/// `(Name : signature)`. The name may be `_`.
+#[derive(Debug)]
+pub struct FunctorParameter {
+    pub name: Name,
+    pub signature: ModuleType,
+}
+
+#[derive(Debug)]
+pub struct ModuleType {
+    pub kind: ModuleTypeKind,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub enum ModuleTypeKind {
+    Path(Path),
+    Signature(Vec<Specification>),
+    Functor(Option<Box<FunctorParameter>>, Box<ModuleType>),
+    With(Box<ModuleType>, Vec<Refinement>),
+    /// `module type of m`
+    Of(Box<Module>),
+}
+
+/// What follows `with` or `and` in a module type. It is `destructive` when written with `:=`.
+#[derive(Debug)]
+pub enum Refinement {
+    Type { path: Path, parameters: Vec<Name>, ty: Type, destructive: bool },
+    Module { path: Path, target: Path, destructive: bool },
+}
+
+/// A part of a `sig`.
+#[derive(Debug)]
+pub struct Specification {
+    pub kind: SpecificationKind,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub enum SpecificationKind {
+    Value(Name, Type),
+    Types(TypeDeclarations),
+    Exception(ConstructorDeclaration),
+    /// `module M : S`; `module M = N` is `module M : module type of N`.
+    Module(Name, ModuleType),
+    ModuleType(Name, ModuleType),
+    Open(Path),
+    Include(ModuleType),
+}
