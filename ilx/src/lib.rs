@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod host;
 mod instr;
 mod module;
 mod table;

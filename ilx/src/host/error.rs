@@ -1,0 +1,191 @@
+//! How linking and running fail.
+
+use std::error::Error;
+use std::fmt;
+
+use super::{Signature, Value};
+use crate::{Location, Name, Span};
+
+/// The error of an import. Any error converts to it with `?`, and so does a string.
+pub type HostError = Box<dyn Error + Send + Sync>;
+
+/// Why a call from the host gave no value. The engine takes further calls after any of these.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum RunError {
+    /// The code trapped.
+    #[error(transparent)]
+    Trap(#[from] Trap),
+    /// An import failed.
+    #[error(transparent)]
+    Host(HostError),
+    /// The host named no such function, or passed or returned a value that does not fit.
+    #[error("{0}")]
+    Mismatch(String),
+}
+
+impl RunError {
+    /// The trap that this is, if it is one.
+    pub fn trap(&self) -> Option<&Trap> {
+        if let RunError::Trap(trap) = self { Some(trap) } else { None }
+    }
+
+    /// The error that an import failed with, if it is an `E`.
+    pub fn downcast_ref<E: Error + 'static>(&self) -> Option<&E> {
+        if let RunError::Host(error) = self { error.downcast_ref() } else { None }
+    }
+}
+
+/// A failure that ILX code cannot catch. It prints as `trap: KIND` and then a line for each frame.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Trap {
+    /// What went wrong.
+    pub kind: TrapKind,
+    /// The innermost frames, innermost first, less those that tail calls replaced.
+    pub backtrace: Vec<Frame>,
+    /// What was thrown, for [`TrapKind::UncaughtException`].
+    pub exception: Option<Value>,
+}
+
+impl Trap {
+    /// The most frames that a backtrace holds.
+    pub const MAX_FRAMES: usize = 32;
+
+    /// A trap without an exception.
+    pub fn new(kind: TrapKind, backtrace: Vec<Frame>) -> Trap {
+        Trap { kind, backtrace, exception: None }
+    }
+}
+
+impl fmt::Display for Trap {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "trap: {}", self.kind)?;
+        self.backtrace.iter().try_for_each(|frame| write!(f, "\n  in {frame}"))
+    }
+}
+
+impl Error for Trap {}
+
+/// The kinds of trap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum TrapKind {
+    /// A null was called, thrown, unboxed or taken apart.
+    NullReference,
+    /// A value was not of the type or case asked for.
+    InvalidCast,
+    /// An index, length or range did not fit.
+    IndexOutOfRange,
+    /// An integer was divided by zero.
+    DivideByZero,
+    /// A `trap` instruction ran.
+    Unreachable,
+    /// Calls nested past the stack's limit.
+    StackOverflow,
+    /// The heap could not grow.
+    OutOfMemory,
+    /// A `throw` met no `try`.
+    UncaughtException,
+    /// The host stopped the call, or its budget of steps ran out.
+    Interrupted,
+}
+
+impl TrapKind {
+    /// Every kind, in the order of declaration.
+    pub const ALL: &[TrapKind] = &[
+        Self::NullReference,
+        Self::InvalidCast,
+        Self::IndexOutOfRange,
+        Self::DivideByZero,
+        Self::Unreachable,
+        Self::StackOverflow,
+        Self::OutOfMemory,
+        Self::UncaughtException,
+        Self::Interrupted,
+    ];
+
+    /// The words after `trap: `.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::NullReference => "null reference",
+            Self::InvalidCast => "invalid cast",
+            Self::IndexOutOfRange => "index out of range",
+            Self::DivideByZero => "divide by zero",
+            Self::Unreachable => "unreachable",
+            Self::StackOverflow => "stack overflow",
+            Self::OutOfMemory => "out of memory",
+            Self::UncaughtException => "uncaught exception",
+            Self::Interrupted => "interrupted",
+        }
+    }
+}
+
+impl fmt::Display for TrapKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+/// One line of a backtrace.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Frame {
+    /// The function, `Class::method` or closure, as it was named before erasure.
+    pub function: Name,
+    /// The `loc` mark in force, or else the instruction's place in ILX text, if it has one.
+    pub location: Option<Location>,
+}
+
+impl Frame {
+    /// A frame from its parts.
+    pub fn new(function: impl Into<Name>, location: Option<Location>) -> Frame {
+        Frame { function: function.into(), location }
+    }
+}
+
+impl fmt::Display for Frame {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.function)?;
+        match &self.location {
+            Some(Location { file, line, column }) => write!(f, " at {file}:{line}:{column}"),
+            None => Ok(()),
+        }
+    }
+}
+
+/// An import that the host lacks, or has under another signature.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LinkError {
+    /// The import's name.
+    pub name: Name,
+    /// The host's signature for it, if it has one.
+    pub offered: Option<Box<Signature>>,
+    /// The file that declares the import.
+    pub source_name: Name,
+    /// Where in that file.
+    pub span: Span,
+}
+
+impl LinkError {
+    /// What is wrong, without the place.
+    pub fn message(&self) -> String {
+        let name = &self.name;
+        match &self.offered {
+            Some(offered) => format!("the host has `{name}` under another signature: `{offered}`"),
+            None => format!("the host has no import named `{name}`"),
+        }
+    }
+}
+
+impl fmt::Display for LinkError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.span != Span::default() {
+            write!(f, "{}:{}:{}: ", self.source_name, self.span.line, self.span.column)?;
+        }
+        f.write_str(&self.message())
+    }
+}
+
+impl Error for LinkError {}
