@@ -5,17 +5,31 @@
 //! Constants belong to no block; a back end makes each where it is used. Every call ends its block.
 //! Control flow is always reducible, and the entry block has no predecessor.
 
+mod cfg;
+mod edit;
 mod exit;
+mod loops;
 mod op;
+mod print;
+mod variables;
+mod verify;
 
+pub(crate) use cfg::reverse_postorder;
+pub use cfg::{Cfg, Edge};
+pub use edit::Aliases;
 pub use exit::{Call, Callee, Exit, Target, Then};
+pub use loops::{Loop, LoopData, Loops};
 pub use op::{BufferPart, Const, Effect, Op, Trap};
+pub use print::Listing;
+pub(crate) use variables::{Var, Variables};
+pub(crate) use verify::{Signatures, verify};
 
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use ilx::{Name, Scalar, Space};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::world::Position;
+use crate::world::{Position, Shape};
 
 /// A function. Ids are unique across all the units of one program.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -62,6 +76,8 @@ pub struct ValueData {
     pub args: Values,
     pub ty: Ty,
     pub position: Position,
+    /// If known: the value is not null, and has this shape or a refinement of it.
+    pub shape: Option<Shape>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -85,6 +101,7 @@ pub struct Function {
     pub values: PrimaryMap<Value, ValueData>,
     /// The ILX variable that first held a value. Kept for a device only.
     pub names: SecondaryMap<Value, Option<Name>>,
+    constants: FxHashMap<Const, Value>,
 }
 
 impl Function {
