@@ -94,7 +94,7 @@ impl Imports {
     #[doc(hidden)]
     pub fn link(mut self, module: &Module) -> Result<Vec<(FuncId, Import)>, LinkError> {
         self.check(module)?;
-        let take = |id| Some((id, self.by_name.swap_remove(&module[id].name)?));
+        let take = |id: FuncId| Some((id, self.by_name.swap_remove(&module[id].name)?));
         Ok(imports_of(module).filter_map(take).collect())
     }
 }
