@@ -1,1 +1,34 @@
-//! Translates ILX functions to OpenCL C and runs them on devices.
+//! Translates ILX functions to OpenCL C, and runs them on devices.
+//!
+//! [`translate`] turns a `fn` that returns `unit` into a [`Source`], and needs no driver.
+//! [`Device::compile`] builds that into a [`Kernel`], which is launched over a [`Grid`] of
+//! work-items with [`Buffer`]s and plain values as its arguments. The OpenCL library is loaded when
+//! a device is first asked for.
+//!
+//! A CPU driver runs kernels inside this process, so whatever could corrupt it is `unsafe`:
+//! [`Options::without_checks`], [`Options::with_c`], and launching a kernel that is not known to
+//! be free of races, with [`Kernel::launch_trusted`] or [`Kernel::enqueue`].
+
+mod buffer;
+mod device;
+mod element;
+mod error;
+mod grid;
+mod kernel;
+mod layout;
+mod signature;
+mod source;
+mod translate;
+
+pub use buffer::{Buffer, RawBuffer};
+pub use device::{Device, DeviceInfo, DeviceKind, devices};
+pub use element::Element;
+#[doc(hidden)]
+pub use element::{FieldReader, FieldWriter};
+pub use error::{Error, Fault, Finding};
+pub use grid::Grid;
+pub use kernel::{Kernel, Launch};
+pub use layout::{Extent, Layout, Record};
+pub use signature::Argument;
+pub use source::Source;
+pub use translate::{Options, translate};

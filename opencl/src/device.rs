@@ -1,0 +1,293 @@
+//! Finding and opening devices.
+
+use std::cmp::Reverse;
+use std::fmt;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use opencl3::command_queue::{CL_QUEUE_PROFILING_ENABLE, CommandQueue};
+use opencl3::context::Context;
+use opencl3::device::{self as cl, CL_DEVICE_TYPE_ALL};
+use opencl3::error_codes::{CL_PLATFORM_NOT_FOUND_KHR, ClError, DLOPEN_RUNTIME_LOAD_FAILED};
+use opencl3::platform::{Platform, get_platforms};
+
+use crate::Error;
+use crate::error::failed_to;
+use crate::kernel::Programs;
+use crate::source::Needs;
+
+/// The usable devices of every platform, best first: GPUs, accelerators, then CPUs, and among
+/// GPUs those with memory of their own. The list is never empty.
+pub fn devices() -> Result<Vec<DeviceInfo>, Error> {
+    // Loaders and drivers set themselves up on the first call, and not all of them under a lock.
+    static DISCOVERY: Mutex<()> = Mutex::new(());
+    let _alone = DISCOVERY.lock().unwrap_or_else(PoisonError::into_inner);
+
+    let platforms = match get_platforms() {
+        Ok(platforms) if !platforms.is_empty() => platforms,
+        Ok(_) | Err(ClError(DLOPEN_RUNTIME_LOAD_FAILED | CL_PLATFORM_NOT_FOUND_KHR)) => {
+            return Err(Error::NoDriver);
+        }
+        Err(error) => return Err(failed_to("list its platforms")(error)),
+    };
+    // A driver whose hardware is absent fails these queries, and must not hide the others.
+    let mut found = Vec::new();
+    for platform in &platforms {
+        for id in platform.get_devices(CL_DEVICE_TYPE_ALL).unwrap_or_default() {
+            found.extend(DeviceInfo::query(platform, cl::Device::new(id)).ok().flatten());
+        }
+    }
+    found.sort_by_key(|info| (info.kind, info.shares_host_memory, Reverse(info.memory)));
+    if found.is_empty() { Err(Error::NoDevice) } else { Ok(found) }
+}
+
+/// The sorts of device, best first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum DeviceKind {
+    /// A graphics processor.
+    Gpu,
+    /// Any other processor beside the host's.
+    Accelerator,
+    /// The host's processor.
+    Cpu,
+}
+
+/// What a device is and has. It prints as one line.
+#[derive(Clone, Debug)]
+pub struct DeviceInfo {
+    pub(crate) handle: cl::Device,
+    name: String,
+    platform: String,
+    kind: DeviceKind,
+    shares_host_memory: bool,
+    compute_units: u32,
+    memory: u64,
+    pub(crate) max_allocation: u64,
+    local_memory: u64,
+    constant_memory: u64,
+    max_group: usize,
+    pub(crate) max_sides: [usize; 3],
+    pub(crate) max_argument_bytes: usize,
+    has_f64: bool,
+    has_atomics_64: bool,
+    pub(crate) rounds_f32_correctly: bool,
+}
+
+impl DeviceInfo {
+    /// None for a device that cannot build kernels, or cannot share the host's layouts.
+    fn query(platform: &Platform, handle: cl::Device) -> Result<Option<DeviceInfo>, ClError> {
+        let same_bytes = handle.endian_little()? == cfg!(target_endian = "little");
+        if !(handle.available()? && handle.compiler_available()? && same_bytes) {
+            return Ok(None);
+        }
+        let extensions = handle.extensions()?;
+        let has = |extension| extensions.split_whitespace().any(|word| word == extension);
+        let sides = handle.max_work_item_sizes()?;
+        let kind = match handle.dev_type()? {
+            bits if bits & cl::CL_DEVICE_TYPE_GPU != 0 => DeviceKind::Gpu,
+            bits if bits & cl::CL_DEVICE_TYPE_CPU != 0 => DeviceKind::Cpu,
+            _ => DeviceKind::Accelerator,
+        };
+        Ok(Some(DeviceInfo {
+            name: handle.name()?.trim().into(),
+            platform: platform.name()?.trim().into(),
+            kind,
+            // OpenCL 2.0 deprecates the question, so a driver may not answer it.
+            shares_host_memory: handle.host_unified_memory().unwrap_or(false),
+            compute_units: handle.max_compute_units()?,
+            memory: handle.global_mem_size()?,
+            max_allocation: handle.max_mem_alloc_size()?,
+            local_memory: handle.local_mem_size()?,
+            constant_memory: handle.max_constant_buffer_size()?,
+            max_group: handle.max_work_group_size()?.min(crate::grid::MAX_GROUP as usize),
+            max_sides: std::array::from_fn(|d| sides.get(d).copied().unwrap_or(1)),
+            max_argument_bytes: handle.max_parameter_size()?,
+            has_f64: has("cl_khr_fp64"),
+            has_atomics_64: has("cl_khr_int64_base_atomics"),
+            rounds_f32_correctly: handle.single_fp_config()?
+                & cl::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT
+                != 0,
+            handle,
+        }))
+    }
+
+    /// The device's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The name of its driver's platform.
+    pub fn platform(&self) -> &str {
+        &self.platform
+    }
+
+    /// What sort of device it is.
+    pub fn kind(&self) -> DeviceKind {
+        self.kind
+    }
+
+    /// How many cores or multiprocessors it has.
+    pub fn compute_units(&self) -> u32 {
+        self.compute_units
+    }
+
+    /// Its global memory, in bytes.
+    pub fn memory(&self) -> u64 {
+        self.memory
+    }
+
+    /// The local memory of one work-group, in bytes.
+    pub fn local_memory(&self) -> u64 {
+        self.local_memory
+    }
+
+    /// The most items in a work-group. A [kernel](crate::Kernel::max_group_size) may allow fewer.
+    pub fn max_group_size(&self) -> usize {
+        self.max_group
+    }
+
+    /// Whether kernels may use `f64`.
+    pub fn has_f64(&self) -> bool {
+        self.has_f64
+    }
+
+    /// Whether kernels may use atomics on 64 bits.
+    pub fn has_atomics_64(&self) -> bool {
+        self.has_atomics_64
+    }
+
+    /// The private arrays that a whole work-group may have, in bytes. A CPU driver keeps them on
+    /// a thread's stack, and does not check that they fit.
+    pub(crate) fn private_memory(&self) -> u64 {
+        if self.kind == DeviceKind::Cpu { 1 << 20 } else { 1 << 26 }
+    }
+
+    /// Refuses a kernel that needs more than this device has.
+    pub(crate) fn admit(&self, needs: &Needs) -> Result<(), Error> {
+        let features = [
+            ("f64", needs.f64 && !self.has_f64),
+            ("64-bit atomics", needs.atomics_64 && !self.has_atomics_64),
+        ];
+        if let Some(&(feature, _)) = features.iter().find(|(_, missing)| *missing) {
+            return Err(Error::Unsupported { feature, device: self.name.clone() });
+        }
+        let sizes = [
+            ("the kernel's local memory, in bytes,", needs.local_bytes, self.local_memory),
+            ("the kernel's constant memory, in bytes,", needs.constant_bytes, self.constant_memory),
+            ("the kernel's private memory, in bytes,", needs.private_bytes, self.private_memory()),
+        ];
+        match sizes.into_iter().find(|(_, needed, limit)| needed > limit) {
+            Some((what, needed, limit)) => Err(Error::Limit { what, needed, limit }),
+            None => Ok(()),
+        }
+    }
+}
+
+impl fmt::Display for DeviceInfo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kind = match self.kind {
+            DeviceKind::Gpu => "GPU",
+            DeviceKind::Accelerator => "accelerator",
+            DeviceKind::Cpu => "CPU",
+        };
+        let DeviceInfo { name, platform, compute_units, max_group, .. } = self;
+        write!(f, "{name} ({platform}): {kind}, {compute_units} compute units, ")?;
+        write!(f, "{} MiB, groups of up to {max_group}, ", self.memory >> 20)?;
+        f.write_str(if self.has_f64 { "f64" } else { "no f64" })
+    }
+}
+
+/// An open device. Its transfers and launches run in the order they are asked for.
+///
+/// Clones are the same device, which closes when they and its buffers and kernels are all dropped.
+#[derive(Clone)]
+pub struct Device(Arc<Open>);
+
+struct Open {
+    info: DeviceInfo,
+    programs: Programs,
+    queue: CommandQueue,
+    context: Context,
+}
+
+impl Device {
+    /// Opens the first of [`devices`]: a GPU, if any platform has one.
+    pub fn best() -> Result<Device, Error> {
+        Device::open(&devices()?[0])
+    }
+
+    /// Opens one of [`devices`].
+    pub fn open(info: &DeviceInfo) -> Result<Device, Error> {
+        let failed = failed_to("open the device");
+        let context = Context::from_device(&info.handle).map_err(failed)?;
+        #[allow(deprecated, reason = "its successor is not in OpenCL 1.2")]
+        let queue =
+            CommandQueue::create_default(&context, CL_QUEUE_PROFILING_ENABLE).map_err(failed)?;
+        let programs = Programs::default();
+        Ok(Device(Arc::new(Open { info: info.clone(), programs, queue, context })))
+    }
+
+    /// What the device is and has.
+    pub fn info(&self) -> &DeviceInfo {
+        &self.0.info
+    }
+
+    pub(crate) fn is(&self, other: &Device) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    pub(crate) fn context(&self) -> &Context {
+        &self.0.context
+    }
+
+    pub(crate) fn queue(&self) -> &CommandQueue {
+        &self.0.queue
+    }
+
+    pub(crate) fn programs(&self) -> &Programs {
+        &self.0.programs
+    }
+}
+
+impl Drop for Open {
+    fn drop(&mut self) {
+        // A CPU driver's threads must not still be running a kernel when the process exits.
+        _ = self.queue.finish();
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Device").field(&self.info().name).finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_device_without_f64_refuses_a_kernel_that_uses_it() {
+        let info = DeviceInfo {
+            handle: cl::Device::new(std::ptr::null_mut()),
+            name: "Small".into(),
+            platform: "None".into(),
+            kind: DeviceKind::Gpu,
+            shares_host_memory: true,
+            compute_units: 1,
+            memory: 1 << 30,
+            max_allocation: 1 << 28,
+            local_memory: 1 << 15,
+            constant_memory: 1 << 16,
+            max_group: 256,
+            max_sides: [256; 3],
+            max_argument_bytes: 1024,
+            has_f64: false,
+            has_atomics_64: false,
+            rounds_f32_correctly: false,
+        };
+        assert!(info.admit(&Needs::default()).is_ok());
+        let error = info.admit(&Needs { f64: true, ..Needs::default() }).unwrap_err();
+        assert_eq!(error.to_string(), "the kernel uses f64, which `Small` lacks");
+    }
+}
