@@ -5,15 +5,32 @@
 
 #![forbid(unsafe_code)]
 
+mod error;
+pub mod flat;
+mod hierarchy;
 pub mod host;
 mod instr;
+pub mod limits;
 mod module;
+mod prelude;
+mod problem;
+mod stack;
+mod subtype;
 mod table;
+mod text;
 mod types;
+mod verified;
+mod verify;
 
+pub use error::Error;
 pub use instr::*;
 pub use module::*;
+pub use prelude::Prelude;
+#[doc(hidden)]
+pub use stack::{BodyId, Stack, Stacks};
+pub use text::parse;
 pub use types::*;
+pub use verified::Verified;
 
 /// A name of any kind. It is plain text: the printer adds backticks where they are needed.
 pub type Name = std::sync::Arc<str>;

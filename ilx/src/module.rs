@@ -2,8 +2,9 @@
 
 use std::ops::{Index, IndexMut};
 
-use crate::table::id_type;
-use crate::{Body, Name, Type, Types};
+use crate::problem::Problem;
+use crate::table::{Table, id_type};
+use crate::{Body, Error, Name, Prelude, Type, Types};
 
 id_type! {
     /// A struct, union, class or closure of a [`Module`].
@@ -32,17 +33,16 @@ pub struct Span {
 ///
 /// Index a module with a [`TypeId`], [`FuncId`] or [`StaticId`] to read or change a declaration.
 /// Every module starts with the prelude, which its text and the `*_ids` iterators leave out.
+/// The verifier refuses a module in which an entry of the prelude was indexed mutably.
 #[derive(Clone, Debug)]
 pub struct Module {
     /// The file that its [`Span`]s refer to.
     pub source_name: Name,
     /// The table of its types.
     pub types: Types,
-    type_decls: Vec<TypeDecl>,
-    functions: Vec<Function>,
-    statics: Vec<Static>,
-    /// How many of the type declarations and functions are the prelude's.
-    prelude_len: (usize, usize),
+    type_decls: Table<TypeDecl>,
+    functions: Table<Function>,
+    statics: Table<Static>,
 }
 
 impl Default for Module {
@@ -54,47 +54,113 @@ impl Default for Module {
 impl Module {
     /// A module that declares nothing yet.
     pub fn new() -> Module {
+        let prelude = Prelude::get().module();
+        Module {
+            types: prelude.types.clone(),
+            type_decls: prelude.type_decls.clone(),
+            functions: prelude.functions.clone(),
+            ..Module::without_prelude()
+        }
+    }
+
+    pub(crate) fn without_prelude() -> Module {
         Module {
             source_name: "<module>".into(),
             types: Types::new(),
-            type_decls: Vec::new(),
-            functions: Vec::new(),
-            statics: Vec::new(),
-            prelude_len: (0, 0),
+            type_decls: Table::default(),
+            functions: Table::default(),
+            statics: Table::default(),
         }
+    }
+
+    /// Turns what has been declared so far into the prelude.
+    pub(crate) fn seal_prelude(&mut self) {
+        self.type_decls.share();
+        self.functions.share();
+    }
+
+    /// Whether no entry of the prelude has been borrowed mutably.
+    pub(crate) fn prelude_is_intact(&self) -> bool {
+        !self.type_decls.is_shared_part_changed() && !self.functions.is_shared_part_changed()
+    }
+
+    /// The ids of the prelude's declarations, which are the same in every module.
+    pub fn prelude(&self) -> &'static Prelude {
+        Prelude::get()
     }
 
     /// Declares a type. To make it recursive, add it first and fill it in through its id.
     pub fn add_type(&mut self, decl: TypeDecl) -> TypeId {
-        self.type_decls.push(decl);
-        TypeId::new(self.type_decls.len() - 1)
+        TypeId::new(self.type_decls.push(decl))
     }
 
     /// Declares a function, import or method.
     pub fn add_function(&mut self, function: Function) -> FuncId {
-        self.functions.push(function);
-        FuncId::new(self.functions.len() - 1)
+        FuncId::new(self.functions.push(function))
     }
 
     /// Declares a static variable.
     pub fn add_static(&mut self, variable: Static) -> StaticId {
-        self.statics.push(variable);
-        StaticId::new(self.statics.len() - 1)
+        StaticId::new(self.statics.push(variable))
     }
 
     /// The module's own types, in the order they were added.
     pub fn type_ids(&self) -> impl ExactSizeIterator<Item = TypeId> + use<> {
-        (self.prelude_len.0..self.type_decls.len()).map(TypeId::new)
+        self.type_decls.own().map(TypeId::new)
     }
 
     /// The module's own functions, imports and methods, in the order they were added.
     pub fn function_ids(&self) -> impl ExactSizeIterator<Item = FuncId> + use<> {
-        (self.prelude_len.1..self.functions.len()).map(FuncId::new)
+        self.functions.own().map(FuncId::new)
     }
 
     /// The module's statics, in the order they were added.
     pub fn static_ids(&self) -> impl ExactSizeIterator<Item = StaticId> + use<> {
-        (0..self.statics.len()).map(StaticId::new)
+        self.statics.own().map(StaticId::new)
+    }
+
+    pub(crate) fn get_type(&self, id: TypeId) -> Option<&TypeDecl> {
+        self.type_decls.get(id.index())
+    }
+
+    pub(crate) fn get_function(&self, id: FuncId) -> Option<&Function> {
+        self.functions.get(id.index())
+    }
+
+    pub(crate) fn get_static(&self, id: StaticId) -> Option<&Static> {
+        self.statics.get(id.index())
+    }
+
+    pub(crate) fn error(&self, span: Span, problem: Problem) -> Error {
+        Error::at(&self.source_name, span, problem)
+    }
+}
+
+/// For the crates that make tables of their own, where the prelude counts too.
+#[doc(hidden)]
+impl Module {
+    pub fn type_count(&self) -> usize {
+        self.type_decls.own().end
+    }
+
+    pub fn function_count(&self) -> usize {
+        self.functions.own().end
+    }
+
+    pub fn all_type_ids(&self) -> impl DoubleEndedIterator<Item = TypeId> + use<> {
+        (0..self.type_count()).map(TypeId::new)
+    }
+
+    pub fn all_function_ids(&self) -> impl DoubleEndedIterator<Item = FuncId> + use<> {
+        (0..self.function_count()).map(FuncId::new)
+    }
+
+    pub fn is_prelude_type(&self, id: TypeId) -> bool {
+        id.index() < self.type_decls.own().start
+    }
+
+    pub fn is_prelude_function(&self, id: FuncId) -> bool {
+        id.index() < self.functions.own().start
     }
 }
 
@@ -103,14 +169,15 @@ macro_rules! index_by {
         impl Index<$id> for Module {
             type Output = $entry;
 
+            #[inline]
             fn index(&self, id: $id) -> &$entry {
-                &self.$table[id.index()]
+                self.$table.get(id.index()).expect("the id is one of this module's")
             }
         }
 
         impl IndexMut<$id> for Module {
             fn index_mut(&mut self, id: $id) -> &mut $entry {
-                &mut self.$table[id.index()]
+                self.$table.get_mut(id.index()).expect("the id is one of this module's")
             }
         }
     };

@@ -212,7 +212,9 @@ impl Types {
         if is_new {
             let kind = &self.kinds[index];
             let mut summary = Summary { vars: 0, loose: 0, depth: 1 };
-            for child in kind.children().map(|child| self.summaries[child.index()]) {
+            for child in kind.children() {
+                // A child from another table is the verifier's to refuse.
+                let Some(child) = self.summaries.get(child.index()) else { continue };
                 summary.vars = summary.vars.max(child.vars);
                 summary.loose = summary.loose.max(child.loose);
                 summary.depth = summary.depth.max(child.depth + 1);
@@ -226,6 +228,16 @@ impl Types {
             self.summaries.push(summary);
         }
         Type::new(index)
+    }
+
+    pub(crate) fn get(&self, ty: Type) -> Option<&TypeKind> {
+        self.kinds.get_index(ty.index())
+    }
+
+    /// How many types there are. A type's children have lower ids than it has.
+    #[doc(hidden)]
+    pub fn count(&self) -> usize {
+        self.kinds.len()
     }
 
     /// `param -> result`
@@ -266,11 +278,30 @@ impl Types {
         self.summaries[ty.index()].vars
     }
 
+    /// How many `forall`s must enclose `ty` to bind every [`TypeKind::Bound`] in it.
+    pub(crate) fn binders_needed(&self, ty: Type) -> u32 {
+        self.summaries[ty.index()].loose
+    }
+
     /// Replaces each `Var(i)` in `ty` by `args[i]`. Variables past the end of `args` stay.
     pub fn substitute(&mut self, ty: Type, args: &[Type]) -> Type {
-        self.rewrite(ty, 0, &mut FxHashMap::default(), &|types, ty, _| match types[ty] {
+        let needed = self.vars_needed(ty) as usize;
+        let is_itself = |(i, &arg): (usize, &Type)| self[arg] == TypeKind::Var(i as u32);
+        if args.iter().take(needed).enumerate().all(is_itself) {
+            return ty;
+        }
+        self.rewrite(ty, 0, &mut FxHashMap::default(), &|types, ty, binders| match types[ty] {
             _ if types.vars_needed(ty) == 0 => Some(ty),
-            TypeKind::Var(i) => Some(args.get(i as usize).copied().unwrap_or(ty)),
+            TypeKind::Var(i) => Some(args.get(i as usize).map_or(ty, |&a| types.shift(a, binders))),
+            _ => None,
+        })
+    }
+
+    /// What `ty` is called inside `by` more `forall`s.
+    fn shift(&mut self, ty: Type, by: u32) -> Type {
+        self.rewrite(ty, 0, &mut FxHashMap::default(), &|types, ty, binders| match types[ty] {
+            _ if by == 0 || types.binders_needed(ty) <= binders => Some(ty),
+            TypeKind::Bound(i) => Some(types.intern(TypeKind::Bound(i.saturating_add(by)))),
             _ => None,
         })
     }
@@ -316,9 +347,10 @@ impl Types {
         let kind = stacker::maybe_grow(64 << 10, 1 << 20, || {
             kind.map(|child| self.rewrite(child, inner, memo, leaf))
         });
+        // A small type is cheaper to rebuild than to remember.
+        let is_small = self.depth(ty) <= 3 && kind.children().nth(6).is_none();
         let done = self.intern(kind);
-        // A shallow type is cheaper to rebuild than to remember.
-        if self.depth(ty) > 3 {
+        if !is_small {
             memo.insert((ty, binders), done);
         }
         done
@@ -328,6 +360,7 @@ impl Types {
 impl std::ops::Index<Type> for Types {
     type Output = TypeKind;
 
+    #[inline]
     fn index(&self, ty: Type) -> &TypeKind {
         &self.kinds[ty.index()]
     }

@@ -1,0 +1,96 @@
+//! Why a module was refused, and where.
+
+use std::fmt;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+
+use crate::problem::Problem;
+use crate::{Name, Span};
+
+/// The reason that a module is refused, with its place.
+///
+/// It displays as one line, `file:line:column: message`. [`Error::render`] also shows the source.
+#[derive(Clone)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone)]
+struct Details {
+    file: Name,
+    span: Span,
+    problem: Problem,
+    /// Says where, for a module that was never text.
+    context: Option<String>,
+}
+
+impl Error {
+    /// An error that a host or a front end found at `span` of `file`.
+    pub fn new(file: impl Into<Name>, span: Span, message: impl Into<String>) -> Error {
+        Error::at(&file.into(), span, Problem::Other(message.into()))
+    }
+
+    pub(crate) fn at(file: &Name, span: Span, problem: Problem) -> Error {
+        Error(Box::new(Details { file: file.clone(), span, problem, context: None }))
+    }
+
+    pub(crate) fn within(mut self, context: String) -> Error {
+        self.0.context.get_or_insert(context);
+        self
+    }
+
+    /// The file that [`Error::span`] refers to.
+    pub fn file(&self) -> &str {
+        &self.0.file
+    }
+
+    /// The place in the text, or else that of the last `loc`, or else all zero.
+    pub fn span(&self) -> Span {
+        self.0.span
+    }
+
+    /// What is wrong, without the file, line and column.
+    pub fn message(&self) -> String {
+        match &self.0.context {
+            Some(context) => format!("{} (in {context})", self.0.problem),
+            None => self.0.problem.to_string(),
+        }
+    }
+
+    /// A diagnostic of several lines that marks the place in `source`, the text of the file.
+    pub fn render(&self, source: &str) -> String {
+        let Span { line, column } = self.span();
+        let source = source.strip_prefix('\u{feff}').unwrap_or(source);
+        let text = (line as usize).checked_sub(1).and_then(|index| source.split('\n').nth(index));
+        let Some(text) = text else { return format!("error: {self}") };
+        let text = text.trim_end_matches('\r');
+
+        let mut chars = text.char_indices().skip((column as usize).saturating_sub(1));
+        let start = chars.next().map_or(text.len(), |(offset, _)| offset);
+        let ends_word = |c: char| c.is_whitespace() || ";,:()[]{}<>".contains(c);
+        let end = chars.find(|&(_, c)| ends_word(c)).map_or(text.len(), |(offset, _)| offset);
+        let snippet = Snippet::source(text)
+            .path(self.file())
+            .line_start(line as usize)
+            .annotation(AnnotationKind::Primary.span(start..end));
+        let title = Level::ERROR.primary_title(self.message());
+        Renderer::plain().render(&[Group::with_title(title).element(snippet)])
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.span() {
+            Span { line: 0, .. } => write!(f, "{}: {}", self.file(), self.message()),
+            Span { line, column } => {
+                write!(f, "{}:{line}:{column}: {}", self.file(), self.message())
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl std::error::Error for Error {}

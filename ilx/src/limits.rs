@@ -1,0 +1,49 @@
+//! The bounds on what ILX accepts. Each is far above real use, and exceeding one is an ordinary
+//! error. Below them, time and memory grow in step with the input.
+
+/// The size of a source file, in bytes.
+pub const FILE_BYTES: usize = 64 << 20;
+
+/// How deeply the constructors of a type nest. Each `->` and `forall` is a level.
+pub const TYPE_DEPTH: usize = 2_000;
+
+/// The size of a type, in nodes. Equal parts are shared and count once.
+pub const TYPE_NODES: usize = 20_000;
+
+/// The distinct types of a module, counting the parts of each and those that checking it derives.
+pub const MODULE_TYPES: usize = 2_000_000;
+
+/// How deeply the expressions of a source language nest.
+pub const EXPRESSION_DEPTH: usize = 10_000;
+
+/// How deeply `try` blocks nest.
+pub const TRY_DEPTH: usize = 1_000;
+
+/// The binders of a closure, the parameters of a function, the type variables of a declaration,
+/// and the steps of an application.
+pub const BINDERS: usize = 1_000;
+
+/// The captures of a closure, or the fields of any other type, with those of its bases.
+pub const FIELDS: usize = 65_535;
+
+/// The cases of a union.
+pub const CASES: usize = 65_535;
+
+/// How many classes are above a class.
+pub const INHERITANCE_DEPTH: usize = 20_000;
+
+/// The instances of functions that compiling one program makes.
+pub const INSTANCES: usize = 1_000_000;
+
+/// How deeply the structs and unions of a buffer's element nest.
+pub const FLAT_DEPTH: usize = 64;
+
+/// The scalars, structs and unions in a buffer's element.
+pub const FLAT_PARTS: usize = 4_096;
+
+/// The elements of a buffer that `newbuf` or `ldbuf` makes.
+pub const BUFFER_LENGTH: usize = 1 << 24;
+
+/// The steps that the verifier may take for each instruction, on average. Only loops that widen
+/// the types on a deep stack again and again come near it.
+pub const VERIFIER_STEPS: usize = 32;

@@ -1,0 +1,74 @@
+//! The declarations that erased modules build on. They are ILX text, checked once per process.
+
+use std::sync::LazyLock;
+
+use crate::verified::{BodyStacks, Proof};
+use crate::{FuncId, Module, TypeId};
+
+/// The ids of the declarations whose names begin with `ilx.`.
+pub struct Prelude {
+    proof: Proof,
+    funcs: [(TypeId, FuncId); Prelude::MAX_ARITY],
+    invoke_fast: [FuncId; Prelude::MAX_ARITY - 1],
+    type_func: (TypeId, FuncId),
+}
+
+static PRELUDE: LazyLock<Prelude> = LazyLock::new(Prelude::load);
+
+impl Prelude {
+    /// The most values that one entry of a closure takes.
+    pub const MAX_ARITY: usize = 5;
+
+    /// `ilx.Func` for an `arity` of 1, and `ilx.Func2` to `ilx.Func5` for the others.
+    pub fn func(&self, arity: usize) -> TypeId {
+        self.funcs[arity - 1].0
+    }
+
+    /// The abstract method that [`Prelude::func`] introduces: `Invoke`, or `Invoke2` to `Invoke5`.
+    pub fn invoke(&self, arity: usize) -> FuncId {
+        self.funcs[arity - 1].1
+    }
+
+    /// `ilx.InvokeFast2` to `ilx.InvokeFast5`.
+    pub fn invoke_fast(&self, arity: usize) -> FuncId {
+        self.invoke_fast[arity - 2]
+    }
+
+    /// `ilx.TypeFunc`.
+    pub fn type_func(&self) -> TypeId {
+        self.type_func.0
+    }
+
+    /// `ilx.TypeFunc::Specialize`.
+    pub fn specialize(&self) -> FuncId {
+        self.type_func.1
+    }
+
+    /// Any type of the prelude, by its full name.
+    #[doc(hidden)]
+    pub fn type_named(&self, name: &str) -> Option<TypeId> {
+        self.proof.names.types.get(name).copied()
+    }
+
+    /// Any `fn` of the prelude, by its full name.
+    #[doc(hidden)]
+    pub fn function_named(&self, name: &str) -> Option<FuncId> {
+        self.proof.names.functions.get(name).copied()
+    }
+
+    pub(crate) fn get() -> &'static Prelude {
+        &PRELUDE
+    }
+
+    pub(crate) fn module(&self) -> &Module {
+        &self.proof.module
+    }
+
+    pub(crate) fn stacks(&self) -> &BodyStacks {
+        &self.proof.stacks
+    }
+
+    fn load() -> Prelude {
+        todo!()
+    }
+}
