@@ -10,6 +10,7 @@ pub mod flat;
 mod hierarchy;
 pub mod host;
 mod instr;
+pub mod interpret;
 pub mod limits;
 mod module;
 mod prelude;

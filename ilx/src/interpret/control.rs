@@ -1,0 +1,206 @@
+//! The machine's two stacks, and the calls, returns and throws that move between frames.
+
+use super::State;
+use super::apply::Progress;
+use super::heap::Val;
+use super::routine::{RoutineId, describe};
+use crate::host::{RunError, Trap, TrapKind};
+use crate::{BodyId, Callee, FuncId, Instr, Label, Span, Type, Verified};
+
+/// One call from the host.
+pub(super) struct Machine<'a> {
+    pub module: &'a Verified,
+    pub state: &'a mut State,
+    /// For each frame: `self` if it has one, its parameters, its locals, and then its operands.
+    pub stack: Vec<Val>,
+    pub frame: Activation<'a>,
+    /// The frames below, the first of which stands for the host and has no code.
+    callers: Vec<Activation<'a>>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Activation<'a> {
+    pub routine: RoutineId,
+    pub code: &'a [(Instr, Span)],
+    /// The instruction after the one that is running.
+    pub next: usize,
+    /// Where its part of the stack starts, and where its parameters and locals do.
+    pub base: usize,
+    pub params: usize,
+    pub locals: usize,
+    /// The multi-application that waits for the frame above to return.
+    pub applying: Option<Progress>,
+}
+
+/// Why the machine stopped.
+pub(super) enum Stop {
+    Returned,
+    Trap(TrapKind),
+    Failed(Box<RunError>),
+}
+
+impl From<TrapKind> for Stop {
+    fn from(kind: TrapKind) -> Stop {
+        Stop::Trap(kind)
+    }
+}
+
+pub(super) type Flow = Result<(), Stop>;
+
+impl<'a> Machine<'a> {
+    /// Calls the function `id` on `args`.
+    pub fn call(
+        module: &'a Verified,
+        state: &'a mut State,
+        (id, type_args): (FuncId, &[Type]),
+        args: Vec<Val>,
+    ) -> Result<Val, RunError> {
+        let routine = state.function(id, type_args);
+        let frame = Activation {
+            routine,
+            code: &[],
+            next: 0,
+            base: 0,
+            params: 0,
+            locals: 0,
+            applying: None,
+        };
+        let mut machine = Machine { module, state, stack: args, frame, callers: Vec::new() };
+        match machine.enter(routine, false).and_then(|()| machine.run()) {
+            Ok(()) | Err(Stop::Returned) => Ok(machine.pop()),
+            Err(Stop::Trap(kind)) => Err(machine.trap(kind).into()),
+            Err(Stop::Failed(error)) => Err(*error),
+        }
+    }
+
+    fn run(&mut self) -> Flow {
+        // The host called an import, which has returned already.
+        if self.callers.is_empty() {
+            return Ok(());
+        }
+        for _ in 0..self.state.limits.steps {
+            let (instr, _) = &self.frame.code[self.frame.next];
+            self.frame.next += 1;
+            self.step(instr)?;
+        }
+        Err(TrapKind::Interrupted.into())
+    }
+
+    #[inline]
+    pub fn pop(&mut self) -> Val {
+        self.stack.pop().expect("verified code has its operands")
+    }
+
+    pub fn jump(&mut self, label: Label) {
+        self.frame.next = self.state.routines[self.frame.routine].targets.labels[label.index()];
+    }
+
+    /// Any call instruction.
+    pub fn invoke(&mut self, callee: &Callee, tail: bool) -> Flow {
+        let site = (self.frame.routine, self.frame.next);
+        let routine = match callee {
+            Callee::Func(_) | Callee::Closure(..) => return self.apply(),
+            Callee::Pointer(_) => match self.pop() {
+                Val::Pointer(_, _, routine) => routine,
+                _ => return Err(TrapKind::NullReference.into()),
+            },
+            Callee::Function(_) => self.state.callee(site, callee, Type::UNIT),
+            Callee::Method(_, method) | Callee::Virtual(_, method) => {
+                let params = self.module[method.id].params.len();
+                let receiver = &self.stack[self.stack.len() - params - 1];
+                receiver.node()?;
+                self.state.callee(site, callee, receiver.class())
+            }
+        };
+        self.enter(routine, tail)
+    }
+
+    /// Starts `id` on the operands at the top of the stack, in place of this frame if `tail`.
+    pub fn enter(&mut self, id: RoutineId, tail: bool) -> Flow {
+        let routine = &self.state.routines[id];
+        let mut base = self.stack.len() - routine.arity;
+        let Some(body) = self.module.body(routine.source) else {
+            let BodyId::Function(import) = routine.source else {
+                unreachable!("a closure has code")
+            };
+            let args = self.stack.split_off(base);
+            let result = self.state.call_import(self.module, import, &args);
+            self.stack.push(result.map_err(|error| Stop::Failed(error.into()))?);
+            return if tail { self.leave() } else { Ok(()) };
+        };
+
+        let used = size_of_val(&*self.callers) + size_of_val(&*self.stack);
+        if used + size_of_val(&*routine.locals) > self.state.limits.stack_bytes {
+            return Err(TrapKind::StackOverflow.into());
+        }
+        if tail {
+            self.stack.drain(self.frame.base..base);
+            base = self.frame.base;
+        } else {
+            self.callers.push(self.frame);
+        }
+        let (params, locals) = (base + usize::from(routine.has_self), self.stack.len());
+        self.stack.extend_from_slice(&routine.locals);
+        self.frame = Activation {
+            routine: id,
+            code: &body.code,
+            next: 0,
+            base,
+            params,
+            locals,
+            applying: None,
+        };
+        Ok(())
+    }
+
+    /// Returns the top of the stack, through each caller whose own tail call that completes.
+    pub fn leave(&mut self) -> Flow {
+        loop {
+            let result = self.pop();
+            self.stack.truncate(self.frame.base);
+            self.stack.push(result);
+            self.frame = self.callers.pop().expect("the host's frame never returns");
+            if self.callers.is_empty() {
+                return Err(Stop::Returned);
+            }
+            let Some(progress) = self.frame.applying.take() else { return Ok(()) };
+            if !self.resume(progress)? {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Throws the top of the stack to the innermost `try` of any frame.
+    pub fn throw(&mut self) -> Flow {
+        let exception = self.pop();
+        exception.node()?;
+        let handler = self.frames().enumerate().find_map(|(above, frame)| {
+            let handlers = &self.state.routines[frame.routine].targets.handlers;
+            Some((above, *frame, handlers[frame.next - 1]?))
+        });
+        let Some((above, frame, label)) = handler else {
+            let mut trap = self.trap(TrapKind::UncaughtException);
+            trap.exception = Some(self.state.export_value(&exception, Type::OBJECT));
+            return Err(Stop::Failed(Box::new(trap.into())));
+        };
+        self.callers.truncate(self.callers.len() - above);
+        self.frame = Activation { applying: None, ..frame };
+        self.stack.truncate(frame.locals + self.state.routines[frame.routine].locals.len());
+        self.stack.push(exception);
+        self.jump(label);
+        Ok(())
+    }
+
+    /// The frames that have code, innermost first.
+    fn frames(&self) -> impl Iterator<Item = &Activation<'a>> {
+        [&self.frame].into_iter().chain(self.callers.iter().rev()).take(self.callers.len())
+    }
+
+    fn trap(&self, kind: TrapKind) -> Trap {
+        let frames = self.frames().filter_map(|frame| {
+            let source = self.state.routines[frame.routine].source;
+            describe(self.module, source, frame.next.saturating_sub(1))
+        });
+        Trap::new(kind, frames.take(Trap::MAX_FRAMES).collect())
+    }
+}

@@ -1,0 +1,265 @@
+//! The interpreter's values, and the memory behind them.
+
+use std::cell::{Cell, RefCell};
+use std::rc::{Rc, Weak};
+
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
+
+use super::routine::RoutineId;
+use super::scalar;
+use super::types::TypeList;
+use crate::flat::{Layout, LayoutKind, Part};
+use crate::host::TrapKind;
+use crate::{CompareOp, FuncId, Literal, Scalar, Type};
+
+/// A value. Each knows enough of its type to be operated on.
+#[derive(Clone, Default)]
+pub(super) enum Val {
+    #[default]
+    Unit,
+    Null,
+    Scalar(Scalar, u64),
+    Str(Rc<Bytes>),
+    /// A union's case without fields.
+    Tag(u32),
+    Node(Rc<Node>),
+    /// A `fnptr`: the function as it was named, its type arguments, and the code that they select.
+    Pointer(FuncId, TypeList, RoutineId),
+    /// The address of a slot of the stack.
+    Slot(usize),
+    /// The address of a field or element.
+    Part(Rc<Node>, u32),
+}
+
+/// The contents of a string.
+pub(super) struct Bytes {
+    pub bytes: Box<[u8]>,
+    _charge: Charge,
+}
+
+/// Anything that holds other values.
+pub(super) struct Node {
+    pub kind: Kind,
+    pub parts: RefCell<Parts>,
+    /// Whether [`Heap::knots`] lists it.
+    listed: Cell<bool>,
+    _charge: Charge,
+}
+
+pub(super) type Parts = SmallVec<[Val; 2]>;
+
+/// What a [`Node`] is, and so what its parts are.
+#[derive(Clone, Copy)]
+pub(super) enum Kind {
+    Struct,
+    /// This case of a union.
+    Data(u32),
+    /// An array or a buffer.
+    Elements,
+    /// An instance of this class or closure.
+    Object(Type),
+    /// A box of a value of this type.
+    Box(Type),
+    /// A closure that has taken some of its binders. The parts are the closure and the values
+    /// taken; `types` holds the closure's type arguments and the types taken.
+    Partial {
+        taken: u32,
+        types: TypeList,
+    },
+}
+
+impl From<Literal> for Val {
+    fn from(literal: Literal) -> Val {
+        Val::Scalar(literal.scalar(), literal.bits())
+    }
+}
+
+impl From<bool> for Val {
+    fn from(value: bool) -> Val {
+        Val::Scalar(Scalar::Bool, value.into())
+    }
+}
+
+impl From<i64> for Val {
+    fn from(value: i64) -> Val {
+        Val::Scalar(Scalar::I64, value as u64)
+    }
+}
+
+impl Val {
+    #[inline]
+    pub fn literal(&self) -> Literal {
+        let &Val::Scalar(scalar, bits) = self else { unreachable!("expected a scalar") };
+        Literal::from_bits(scalar, bits)
+    }
+
+    /// The node of a value that has parts, unless it is null.
+    pub fn node(&self) -> Result<&Rc<Node>, TrapKind> {
+        match self {
+            Val::Node(node) => Ok(node),
+            Val::Null => Err(TrapKind::NullReference),
+            _ => unreachable!("expected a value with parts"),
+        }
+    }
+
+    /// The class or closure that made an object.
+    pub fn class(&self) -> Type {
+        match self.node().map(|node| node.kind) {
+            Ok(Kind::Object(ty)) => ty,
+            _ => unreachable!("expected an instance of a class or closure"),
+        }
+    }
+
+    /// The case of a union.
+    pub fn case(&self) -> Result<u32, TrapKind> {
+        if let &Val::Tag(case) = self {
+            return Ok(case);
+        }
+        let Kind::Data(case) = self.node()?.kind else { unreachable!("expected a union") };
+        Ok(case)
+    }
+
+    /// `ceq`. Only structs are looked into, and each pair of them once, since they share parts.
+    pub fn equals(&self, other: &Val) -> bool {
+        let (mut pending, mut seen) = (Vec::new(), FxHashSet::default());
+        let mut shallow = |a: &Val, b: &Val, pending: &mut Vec<_>| match (a, b) {
+            (Val::Unit, Val::Unit) | (Val::Null, Val::Null) => true,
+            (Val::Scalar(..), Val::Scalar(..)) => {
+                scalar::compare(CompareOp::Eq, a.literal(), b.literal())
+            }
+            (Val::Str(a), Val::Str(b)) => a.bytes == b.bytes,
+            (Val::Tag(a), Val::Tag(b)) => a == b,
+            (Val::Pointer(f, a, _), Val::Pointer(g, b, _)) => (f, a) == (g, b),
+            (Val::Node(a), Val::Node(b)) if matches!(a.kind, Kind::Struct) => {
+                if seen.insert((Rc::as_ptr(a), Rc::as_ptr(b))) {
+                    pending.push((Rc::clone(a), Rc::clone(b)));
+                }
+                true
+            }
+            (Val::Node(a), Val::Node(b)) => Rc::ptr_eq(a, b),
+            _ => false,
+        };
+        let mut equal = shallow(self, other, &mut pending);
+        while equal && let Some((a, b)) = pending.pop() {
+            let (a, b) = (a.parts.borrow(), b.parts.borrow());
+            equal = a.iter().zip(b.iter()).all(|(a, b)| shallow(a, b, &mut pending));
+        }
+        equal
+    }
+}
+
+impl Node {
+    pub fn get(&self, index: usize) -> Val {
+        self.parts.borrow()[index].clone()
+    }
+
+    pub fn len(&self) -> usize {
+        self.parts.borrow().len()
+    }
+}
+
+/// Frees a chain of any length in a loop.
+impl Drop for Node {
+    fn drop(&mut self) {
+        fn release(node: &mut Node, dying: &mut SmallVec<[Rc<Node>; 4]>) {
+            for part in node.parts.get_mut().drain(..) {
+                if let Val::Node(child) = part
+                    && Rc::strong_count(&child) == 1
+                {
+                    dying.push(child);
+                }
+            }
+        }
+        if self.parts.get_mut().is_empty() {
+            return;
+        }
+        let mut dying = SmallVec::new();
+        release(self, &mut dying);
+        while let Some(node) = dying.pop() {
+            if let Some(mut node) = Rc::into_inner(node) {
+                release(&mut node, &mut dying);
+            }
+        }
+    }
+}
+
+/// Bytes counted against the heap's limit until this is dropped.
+struct Charge {
+    used: Rc<Cell<usize>>,
+    bytes: usize,
+}
+
+impl Drop for Charge {
+    fn drop(&mut self) {
+        self.used.set(self.used.get() - self.bytes);
+    }
+}
+
+/// Makes values and counts their memory.
+pub(super) struct Heap {
+    used: Rc<Cell<usize>>,
+    limit: usize,
+    /// The nodes that have had a node stored in them. Every cycle passes through one.
+    knots: Vec<Weak<Node>>,
+}
+
+impl Heap {
+    pub fn new(limit: usize) -> Heap {
+        Heap { used: Rc::default(), limit, knots: Vec::new() }
+    }
+
+    /// Traps unless `count` more values fit.
+    pub fn reserve(&self, count: usize) -> Result<(), TrapKind> {
+        let fits = u32::try_from(count).is_ok()
+            && self.used.get() + count * size_of::<Val>() <= self.limit;
+        if fits { Ok(()) } else { Err(TrapKind::OutOfMemory) }
+    }
+
+    fn charge(&self, bytes: usize) -> Charge {
+        self.used.set(self.used.get() + bytes);
+        Charge { used: Rc::clone(&self.used), bytes }
+    }
+
+    pub fn node(&self, kind: Kind, parts: Parts) -> Val {
+        let _charge = self.charge(size_of::<Node>() + size_of_val(&*parts));
+        Val::Node(Rc::new(Node { kind, parts: parts.into(), listed: false.into(), _charge }))
+    }
+
+    pub fn string(&self, bytes: Box<[u8]>) -> Val {
+        let _charge = self.charge(size_of::<Bytes>() + bytes.len());
+        Val::Str(Rc::new(Bytes { bytes, _charge }))
+    }
+
+    /// The element of a buffer whose bytes are all zero.
+    pub fn blank(&self, layout: &Layout) -> Val {
+        let parts = |parts: &[Part]| parts.iter().map(|part| self.blank(&part.layout)).collect();
+        match &layout.kind {
+            LayoutKind::Unit => Val::Unit,
+            &LayoutKind::Scalar(scalar) => Val::Scalar(scalar, 0),
+            LayoutKind::Struct(fields) => self.node(Kind::Struct, parts(fields)),
+            LayoutKind::Union(cases) if cases[0].is_empty() => Val::Tag(0),
+            LayoutKind::Union(cases) => self.node(Kind::Data(0), parts(&cases[0])),
+        }
+    }
+
+    pub fn store(&mut self, node: &Rc<Node>, index: usize, value: Val) {
+        if matches!(value, Val::Node(_)) && !node.listed.replace(true) {
+            if self.knots.len() == self.knots.capacity() {
+                self.knots.retain(|knot| knot.strong_count() > 0);
+                self.knots.reserve(self.knots.len());
+            }
+            self.knots.push(Rc::downgrade(node));
+        }
+        node.parts.borrow_mut()[index] = value;
+    }
+}
+
+/// Cuts the cycles, which counting alone would never free.
+impl Drop for Heap {
+    fn drop(&mut self) {
+        for knot in self.knots.iter().filter_map(Weak::upgrade) {
+            knot.parts.take();
+        }
+    }
+}

@@ -1,0 +1,196 @@
+//! Values that cross between the host and the interpreter, checked on their way in.
+
+use std::rc::Rc;
+use std::sync::{Arc, Weak};
+
+use rustc_hash::FxHashMap;
+
+use super::State;
+use super::heap::{Kind, Node, Parts, Val};
+use super::types::deeper;
+use crate::host::{Handle, RunError, Value};
+use crate::{DeclKind, FuncId, Module, Space, Type, TypeKind};
+
+/// Deeper parts stay behind handles, so the host can drop, compare and print what it gets.
+const MAX_EXPORT_DEPTH: usize = 1000;
+
+/// What a [`Handle`] holds. Its address is its identity.
+struct Root;
+
+/// The values that handles keep alive, each with its type.
+#[derive(Default)]
+pub(super) struct Roots(FxHashMap<*const Root, (Weak<Root>, Val, Type)>);
+
+impl Roots {
+    fn hold(&mut self, value: &Val, ty: Type) -> Value {
+        if self.0.len() == self.0.capacity() {
+            self.0.retain(|_, (root, ..)| root.strong_count() > 0);
+            self.0.reserve(self.0.len());
+        }
+        let root = Arc::new(Root);
+        self.0.insert(Arc::as_ptr(&root), (Arc::downgrade(&root), value.clone(), ty));
+        Value::Handle(Handle::new(root))
+    }
+
+    fn get(&self, handle: &Handle) -> Option<(Val, Type)> {
+        let (_, value, ty) = self.0.get(&std::ptr::from_ref(handle.root()?))?;
+        Some((value.clone(), *ty))
+    }
+}
+
+impl State {
+    pub fn call_import(
+        &mut self,
+        module: &Module,
+        id: FuncId,
+        args: &[Val],
+    ) -> Result<Val, RunError> {
+        let function = &module[id];
+        let args = args.iter().zip(&function.params).map(|(arg, param)| {
+            let ty = self.types.resolve(param.ty, &[]);
+            self.export_value(arg, ty)
+        });
+        let args: Vec<Value> = args.collect();
+        let import = self.imports.get_mut(&id).expect("linking found every import");
+        let result = (import.function)(&args).map_err(RunError::Host)?;
+        let ty = self.types.resolve(function.result, &[]);
+        let context = |error| format!("the result of import `{}`: {error}", function.name);
+        self.import_value(&result, ty).map_err(|error| RunError::Mismatch(context(error)))
+    }
+
+    pub fn import_value(&mut self, value: &Value, ty: Type) -> Result<Val, String> {
+        let converted = deeper(|| self.try_import(value, ty))?;
+        converted.ok_or_else(|| self.mismatch(ty, &value.describe()))
+    }
+
+    /// `None` if `value` itself does not fit, and an error if a part of it does not.
+    fn try_import(&mut self, value: &Value, ty: Type) -> Result<Option<Val>, String> {
+        let module = self.types.module.clone();
+        let (kind, fields, values) = match (value, &self.types.table[ty]) {
+            (Value::Unit, TypeKind::Unit) => return Ok(Some(Val::Unit)),
+            (Value::Str(bytes), TypeKind::Str) => {
+                return Ok(Some(self.heap.string(bytes[..].into())));
+            }
+            (Value::Handle(handle), _) => return self.import_handle(handle, ty),
+            (Value::Null, _) => {
+                let zero = self.types.zero(ty, &self.heap);
+                return Ok(matches!(zero, Val::Null).then_some(zero));
+            }
+            (_, &TypeKind::Scalar(scalar)) => {
+                return Ok(value.as_literal().filter(|l| l.scalar() == scalar).map(Val::from));
+            }
+            (Value::Array(values), &TypeKind::Array(element)) => {
+                return self.import_elements(values, element).map(Some);
+            }
+            (_, &TypeKind::Named(id, _)) => match (value, &module[id].kind) {
+                (Value::Struct(values), DeclKind::Struct) => {
+                    (Kind::Struct, &module[id].fields, values)
+                }
+                (&Value::Union(index, ref values), DeclKind::Union(cases)) => {
+                    let Some(case) = cases.get(index as usize) else { return Ok(None) };
+                    if case.fields.is_empty() {
+                        return Ok(values.is_empty().then_some(Val::Tag(index)));
+                    }
+                    (Kind::Data(index), &case.fields, values)
+                }
+                _ => return Ok(None),
+            },
+            _ => return Ok(None),
+        };
+        if fields.len() != values.len() {
+            return Ok(None);
+        }
+        let types = self.types.field_types(ty, fields);
+        let parts = values.iter().zip(types).map(|(value, ty)| self.import_value(value, ty));
+        let parts = parts.collect::<Result<Parts, _>>()?;
+        Ok(Some(self.heap.node(kind, parts)))
+    }
+
+    fn import_handle(&mut self, handle: &Handle, ty: Type) -> Result<Option<Val>, String> {
+        let (value, held) = self.roots.get(handle).ok_or("the handle is another instance's")?;
+        let are_objects = self.types.is_object_type(held) && self.types.is_object_type(ty);
+        Ok(if are_objects {
+            self.types.unboxed(value, ty).ok()
+        } else {
+            (held == ty).then_some(value)
+        })
+    }
+
+    fn import_elements(&mut self, values: &[Value], element: Type) -> Result<Val, String> {
+        let parts = values.iter().map(|value| self.import_value(value, element));
+        let parts = parts.collect::<Result<Parts, _>>()?;
+        Ok(self.heap.node(Kind::Elements, parts))
+    }
+
+    pub fn import_buffer(&mut self, values: &[Value], ty: Type) -> Result<Val, String> {
+        match self.types.table[ty].clone() {
+            TypeKind::Buffer(Space::Global | Space::Constant, element)
+                if self.types.layout(element).is_some() =>
+            {
+                self.import_elements(values, element)
+            }
+            _ => Err(self.mismatch(ty, "a buffer")),
+        }
+    }
+
+    /// Copies a lent buffer back, and empties it in case the module kept it.
+    pub fn return_buffer(&mut self, buffer: &Val, ty: Type, values: &mut [Value]) {
+        let (Val::Node(node), &TypeKind::Buffer(_, element)) = (buffer, &self.types.table[ty])
+        else {
+            unreachable!("expected a buffer")
+        };
+        for (value, part) in values.iter_mut().zip(node.parts.take()) {
+            *value = self.export_value(&part, element);
+        }
+    }
+
+    fn mismatch(&self, expected: Type, found: &str) -> String {
+        let expected = self.types.module.show_type(&self.types.table, expected, &[]);
+        format!("expected `{expected}`, found {found}")
+    }
+
+    pub fn export_value(&mut self, value: &Val, ty: Type) -> Value {
+        self.export(value, ty, &mut Vec::new())
+    }
+
+    /// `path` holds the nodes that `value` is inside, so that an array that holds itself ends.
+    fn export(&mut self, value: &Val, ty: Type, path: &mut Vec<*const Node>) -> Value {
+        let node = match value {
+            Val::Unit => return Value::Unit,
+            Val::Null => return Value::Null,
+            Val::Scalar(..) => return value.literal().into(),
+            Val::Str(text) => return Value::Str(text.bytes.to_vec()),
+            &Val::Tag(case) => return Value::Union(case, Vec::new()),
+            Val::Node(node)
+                if path.len() < MAX_EXPORT_DEPTH && !path.contains(&Rc::as_ptr(node)) =>
+            {
+                node
+            }
+            _ => return self.roots.hold(value, ty),
+        };
+        let module = self.types.module.clone();
+        let types = match (node.kind, &self.types.table[ty]) {
+            (Kind::Elements, &TypeKind::Array(element)) => [element].into_iter().collect(),
+            (Kind::Struct, &TypeKind::Named(id, _)) => {
+                self.types.field_types(ty, &module[id].fields)
+            }
+            (Kind::Data(case), &TypeKind::Named(id, _)) => {
+                let DeclKind::Union(cases) = &module[id].kind else {
+                    unreachable!("expected a union")
+                };
+                self.types.field_types(ty, &cases[case as usize].fields)
+            }
+            _ => return self.roots.hold(value, ty),
+        };
+        path.push(Rc::as_ptr(node));
+        let parts = node.parts.borrow();
+        let parts = parts.iter().zip(types.iter().cycle());
+        let parts = deeper(|| parts.map(|(part, &ty)| self.export(part, ty, path)).collect());
+        path.pop();
+        match node.kind {
+            Kind::Struct => Value::Struct(parts),
+            Kind::Data(case) => Value::Union(case, parts),
+            _ => Value::Array(parts),
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! Routines: bodies at their type arguments, and the rules that choose one for a call.
+
+use std::ops::Index;
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use super::State;
+use super::heap::Val;
+use super::types::{TypeList, TypeVec};
+use crate::host::Frame;
+use crate::{
+    Binder, Body, BodyId, Callee, Closure, DeclKind, FuncId, FuncRef, Instr, Label, Location,
+    Module, Span, Type, TypeId, Verified,
+};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct RoutineId(u32);
+
+pub(super) struct Routine {
+    pub source: BodyId,
+    pub type_args: TypeList,
+    /// Whether `self` comes before the parameters.
+    pub has_self: bool,
+    /// How many operands a call pops, `self` included.
+    pub arity: usize,
+    /// The zero of each local.
+    pub locals: Box<[Val]>,
+    pub targets: Rc<Targets>,
+}
+
+/// Where control goes in a body.
+#[derive(Default)]
+pub(super) struct Targets {
+    /// The instruction that each label marks.
+    pub labels: Vec<usize>,
+    /// For each instruction, the label of the innermost `try` around it.
+    pub handlers: Vec<Option<Label>>,
+}
+
+#[derive(Default)]
+pub(super) struct Routines {
+    all: Vec<Routine>,
+    by_source: FxHashMap<(BodyId, TypeList), RoutineId>,
+    /// What a call instruction last chose, by its place and its receiver's class.
+    by_site: FxHashMap<(RoutineId, usize, Type), RoutineId>,
+    targets: FxHashMap<BodyId, Rc<Targets>>,
+}
+
+impl Index<RoutineId> for Routines {
+    type Output = Routine;
+
+    fn index(&self, id: RoutineId) -> &Routine {
+        &self.all[id.0 as usize]
+    }
+}
+
+impl State {
+    /// The routine that runs `source` at `type_args`.
+    pub fn routine(&mut self, source: BodyId, type_args: TypeList) -> RoutineId {
+        if let Some(&id) = self.routines.by_source.get(&(source, type_args)) {
+            return id;
+        }
+        let module = self.types.module.clone();
+        let (has_self, params) = match source {
+            BodyId::Function(id) => (module[id].owner().is_some(), module[id].params.len()),
+            BodyId::Closure(id) => {
+                let binders = &closure(&module, id).binders;
+                (true, binders.iter().filter(|binder| matches!(binder, Binder::Value(_))).count())
+            }
+        };
+        let body = module.body(source);
+        let locals = body.iter().flat_map(|body| &body.locals).map(|local| {
+            let ty = self.types.resolve_in(local.ty, type_args);
+            self.types.zero(ty, &self.heap)
+        });
+        let locals = locals.collect();
+        let targets = self.routines.targets.entry(source);
+        let targets = targets.or_insert_with(|| body.map(Targets::of).unwrap_or_default().into());
+        let (arity, targets) = (params + usize::from(has_self), Rc::clone(targets));
+
+        let id = RoutineId(self.routines.all.len() as u32);
+        self.routines.all.push(Routine { source, type_args, has_self, arity, locals, targets });
+        self.routines.by_source.insert((source, type_args), id);
+        id
+    }
+
+    /// The routine of a `fn`: that of its case for the type argument's constructor, or its own.
+    pub fn function(&mut self, id: FuncId, type_args: &[Type]) -> RoutineId {
+        let case =
+            type_args.first().and_then(|&ty| self.types.module.case_for(&self.types.table, id, ty));
+        let (id, type_args) = case.as_ref().map_or((id, type_args), |(id, args)| (*id, args));
+        let type_args = self.types.list(type_args);
+        self.routine(BodyId::Function(id), type_args)
+    }
+
+    /// The routine that `class` has or inherits under the name of `method`.
+    fn method(&mut self, class: Type, method: FuncId, own_args: &[Type]) -> RoutineId {
+        let module = self.types.module.clone();
+        let id = module.implementation(self.types.named(class).0, method);
+        let owner =
+            module[id].owner().and_then(|id| module.as_base(&mut self.types.table, class, id));
+        let (_, owner_args) = self.types.named(owner.expect("a method's owner is a base"));
+        let mut type_args = self.types.resolve_all(&owner_args, &[]);
+        type_args.extend_from_slice(own_args);
+        let type_args = self.types.list(&type_args);
+        self.routine(BodyId::Function(id), type_args)
+    }
+
+    /// The type arguments of `function`, as `caller` sees them.
+    pub fn type_args(&mut self, caller: RoutineId, function: &FuncRef) -> TypeVec {
+        let scope = self.routines[caller].type_args;
+        function.type_args.iter().map(|&ty| self.types.resolve_in(ty, scope)).collect()
+    }
+
+    /// The routine that `call` or `callvirt` enters from instruction `pc` of `caller`. Only
+    /// `callvirt` looks at `receiver`, the class of the object.
+    pub fn callee(
+        &mut self,
+        (caller, pc): (RoutineId, usize),
+        callee: &Callee,
+        receiver: Type,
+    ) -> RoutineId {
+        if let Some(&id) = self.routines.by_site.get(&(caller, pc, receiver)) {
+            return id;
+        }
+        let (class, function) = match callee {
+            Callee::Function(function) => (None, function),
+            Callee::Virtual(_, method) => (Some(receiver), method),
+            Callee::Method(class, method) => {
+                (Some(self.types.resolve_in(*class, self.routines[caller].type_args)), method)
+            }
+            _ => unreachable!("expected a callee with a name"),
+        };
+        let type_args = self.type_args(caller, function);
+        let id = match class {
+            Some(class) => self.method(class, function.id, &type_args),
+            None => self.function(function.id, &type_args),
+        };
+        self.routines.by_site.insert((caller, pc, receiver), id);
+        id
+    }
+}
+
+pub(super) fn closure(module: &Module, id: TypeId) -> &Closure {
+    let DeclKind::Closure(closure) = &module[id].kind else { unreachable!("expected a closure") };
+    closure
+}
+
+/// The line of a backtrace for instruction `pc` of `source`. The prelude has none.
+pub(super) fn describe(module: &Verified, source: BodyId, pc: usize) -> Option<Frame> {
+    let name = match source {
+        BodyId::Closure(id) => module[id].name.clone(),
+        BodyId::Function(id) if module.is_prelude_function(id) => return None,
+        BodyId::Function(id) => {
+            let (function, owner) = (&module[id], module[id].owner().map(|id| &module[id]));
+            let origin = function.origin.clone().or_else(|| owner?.origin.clone());
+            origin.unwrap_or_else(|| match owner {
+                Some(owner) => format!("{}::{}", owner.name, function.name).into(),
+                None => function.name.clone(),
+            })
+        }
+    };
+    let code = &module.body(source)?.code;
+    let mark = code[..=pc].iter().rev().find_map(|(instr, _)| match instr {
+        Instr::Loc(location) => Some(location.clone()),
+        _ => None,
+    });
+    let Span { line, column } = code[pc].1;
+    let in_text = (line > 0).then(|| Location { file: module.source_name.clone(), line, column });
+    Some(Frame::new(name, mark.or(in_text)))
+}
+
+impl Targets {
+    fn of(body: &Body) -> Targets {
+        let mut targets = Targets { labels: vec![0; body.labels.len()], handlers: Vec::new() };
+        let mut open = Vec::new();
+        for (pc, (instr, _)) in body.code.iter().enumerate() {
+            match *instr {
+                Instr::Label(label) => targets.labels[label.index()] = pc,
+                Instr::Try(label) => open.push(label),
+                Instr::EndTry => drop(open.pop()),
+                _ => {}
+            }
+            targets.handlers.push(open.last().copied());
+        }
+        targets
+    }
+}
