@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod error;
+pub mod expr;
 pub mod flat;
 mod hierarchy;
 pub mod host;

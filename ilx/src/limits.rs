@@ -47,3 +47,10 @@ pub const BUFFER_LENGTH: usize = 1 << 24;
 /// The steps that the verifier may take for each instruction, on average. Only loops that widen
 /// the types on a deep stack again and again come near it.
 pub const VERIFIER_STEPS: usize = 32;
+
+/// The expressions in the trees of an [`expr::Builder`](crate::expr::Builder), counting a shared
+/// one at each use.
+pub const EXPRESSION_NODES: usize = 20_000_000;
+
+/// The variables and type variables that all the closures of those trees capture.
+pub const EXPRESSION_CAPTURES: usize = 10_000_000;

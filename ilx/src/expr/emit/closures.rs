@@ -1,0 +1,292 @@
+//! Closure conversion and lambda lifting.
+//!
+//! A function with a name becomes a `fn` that takes its captures first, so whoever mentions it
+//! captures those in its place. No knot is ever tied: all that is captured is immutable, or a cell.
+
+use std::rc::Rc;
+
+use indexmap::IndexSet;
+use rustc_hash::FxBuildHasher;
+
+use super::frame::{Frame, Home};
+use super::{Dest, Emitter};
+use crate::expr::captures::Scoped;
+use crate::expr::names::Names;
+use crate::expr::tree::{Bind, Lambda, Object};
+use crate::expr::{Expr, Var};
+use crate::{
+    Binder, Closure, DeclKind, Dispatch, Field, FieldRef, FuncId, Function, FunctionKind, Instr,
+    Name, Place, Type, TypeDecl, TypeId, Variable,
+};
+
+/// Functions with more captures than this share one environment. It bounds what a mention costs.
+const MAX_CAPTURE_PARAMS: usize = 6;
+
+/// What a variable stands for.
+#[derive(Clone)]
+pub(super) enum Binding {
+    Value,
+    /// A value that is known to be this closure, which has this many binders.
+    Closure {
+        ty: Type,
+        arity: usize,
+    },
+    /// No value at all.
+    Function(Rc<Known>),
+}
+
+/// A `fn`, and what must be passed to it before the user's own arguments.
+pub(super) struct Known {
+    pub id: FuncId,
+    pub type_args: Box<[Type]>,
+    pub captures: Box<[Var]>,
+    /// For each thing that the user passes, whether it is a type.
+    pub takes_type: Box<[bool]>,
+}
+
+/// What some code needs from around it.
+struct Environment {
+    types: Vec<Type>,
+    vars: Vec<Var>,
+}
+
+impl Emitter<'_> {
+    fn environment(&mut self, owner: Expr) -> Environment {
+        let mut types = Vec::new();
+        let mut vars = IndexSet::<Var, FxBuildHasher>::default();
+        for &thing in &self.captures.free[&owner] {
+            match thing {
+                Scoped::Type(ty) => types.push(ty),
+                Scoped::Var(var) => match &self.bindings[var.index as usize] {
+                    Binding::Value => drop(vars.insert(var)),
+                    Binding::Closure { ty, .. } => {
+                        types.extend(self.tree.module.types[*ty].children());
+                        vars.insert(var);
+                    }
+                    Binding::Function(known) => {
+                        types.extend(&known.type_args);
+                        vars.extend(&known.captures);
+                    }
+                },
+                Scoped::Target(_) => unreachable!("a jump stays in its function"),
+            }
+        }
+        types.sort_unstable();
+        types.dedup();
+        Environment { types, vars: vars.into_iter().collect() }
+    }
+
+    fn lambda(&self, expr: Expr) -> Lambda {
+        Lambda::of(expr, self.nodes, &self.tree.vars).expect("checked to be a lambda")
+    }
+
+    fn lifted_name(&self, name: &str) -> Name {
+        format!("{}.{name}", self.prefix).into()
+    }
+
+    /// Declares a type whose fields hold `env`, and gives it at `env`'s type variables. Its kind
+    /// is for the caller to set. `names` are those that its fields cannot have.
+    fn holder(&mut self, name: &str, env: &Environment, mut names: Names) -> (TypeId, Type) {
+        let mut generics = self.new_frame(&env.types).generics;
+        let mut field = |&var: &Var| {
+            let ty = self.stored_type(var);
+            Field::new(names.fresh(&self.tree[var].name), generics.number(self.tree, ty))
+        };
+        let fields = env.vars.iter().map(&mut field).collect();
+        let name = self.tree.type_names.fresh(&self.lifted_name(name));
+        let mut decl =
+            TypeDecl::new(name, fields, DeclKind::Class { base: None, is_abstract: false });
+        (decl.generics, decl.span) = (generics.names, self.tree.span(self.at));
+        let id = self.tree.module.add_type(decl);
+        (id, self.tree.module.types.named(id, &env.types))
+    }
+
+    /// Pushes `env`'s variables, and makes a `holder` of them with `new`.
+    fn fill(&mut self, holder: Type, env: &Environment, new: fn(Type) -> Instr) {
+        env.vars.iter().for_each(|&var| self.load(var));
+        let holder = self.number(holder);
+        self.push(new(holder));
+    }
+
+    /// The frame of a closure's body or method, with these type variables of its own.
+    fn closure_frame(&mut self, env: &Environment, own_types: &[Type]) -> Frame {
+        let mut frame = self.new_frame(&[&env.types, own_types].concat());
+        frame
+            .homes
+            .extend(env.vars.iter().zip(0..).map(|(&var, i)| (var, Home::Place(Place::Env(i)))));
+        frame
+    }
+
+    /// The parameters of the body of `frame`: `hidden` ones hold captures, cells included.
+    fn params(&mut self, frame: &mut Frame, hidden: &[Var], own: &[Var]) -> Vec<Variable> {
+        let mut names = Names::without(["self".into()]);
+        let param = |(i, &var): (usize, &Var)| {
+            let ty = if i < hidden.len() { self.stored_type(var) } else { self.tree[var].ty };
+            Variable::new(names.fresh(&self.tree[var].name), frame.generics.number(self.tree, ty))
+        };
+        hidden.iter().chain(own).enumerate().map(param).collect()
+    }
+
+    /// Pushes a closure for a lambda that has no name.
+    pub fn anonymous(&mut self, expr: Expr) {
+        let env = self.environment(expr);
+        self.closure(None, &self.lambda(expr), &env);
+    }
+
+    /// Pushes a closure for `lambda`, whose body knows itself as `own`.
+    fn closure(&mut self, own: Option<Var>, lambda: &Lambda, env: &Environment) {
+        let name = own.map_or("lambda".into(), |var| self.tree[var].name.clone());
+        let (id, ty) = self.holder(&name, env, Names::default());
+        let (types, values) = split(&lambda.binders);
+        let mut frame = self.closure_frame(env, &types);
+        let binding = Binding::Closure { ty, arity: lambda.binders.len() };
+        if let Some(var) = own {
+            self.bindings[var.index as usize] = binding.clone();
+            frame.homes.insert(var, Home::Receiver);
+        }
+        let mut params = self.params(&mut frame, &[], &values).into_iter();
+        let mut type_names = frame.generics.names[env.types.len()..].iter().cloned();
+        let binders = lambda.binders.iter().filter_map(|binder| match binder {
+            Bind::Type(_) => type_names.next().map(Binder::Type),
+            Bind::Value(_) => params.next().map(Binder::Value),
+        });
+        let (binders, result) =
+            (binders.collect(), frame.generics.number(self.tree, lambda.result));
+        let body = self.body(frame, &values, lambda.body);
+        self.tree.module[id].kind = DeclKind::Closure(Closure::new(binders, result, body));
+        self.fill(ty, env, Instr::NewClosure);
+        if let Some(var) = own {
+            self.declare_as(var, binding);
+            self.store(var);
+        }
+    }
+
+    /// Binds variables to lambdas, whose captures were found under `owner`.
+    pub fn functions(&mut self, owner: Expr, group: &[(Var, Expr)]) {
+        let usage = |var: Var| self.captures.usage[var.index as usize];
+        if !group.iter().any(|&(var, _)| usage(var).is_used) {
+            return;
+        }
+        let lone_value = match *group {
+            [(var, _)] => Some(var).filter(|&var| usage(var).escapes),
+            _ => None,
+        };
+        let env = self.environment(owner);
+        let lambdas: Vec<_> = group.iter().map(|&(_, lambda)| self.lambda(lambda)).collect();
+        // As a closure it is allocated once, however often it is passed. Without captures a
+        // closure over the `fn` costs nothing, and a polymorphic one is better off generic.
+        if lone_value.is_some() && !env.vars.is_empty() && split(&lambdas[0].binders).0.is_empty() {
+            return self.closure(lone_value, &lambdas[0], &env);
+        }
+
+        let shared = (env.vars.len() > MAX_CAPTURE_PARAMS).then(|| self.share(group[0].0, &env));
+        let captures = if shared.is_some() { shared.as_slice() } else { &env.vars };
+        let frames: Vec<_> = (group.iter().zip(&lambdas))
+            .map(|(&(var, expr), lambda)| {
+                self.declare_lifted(var, expr, lambda, &env.types, captures)
+            })
+            .collect();
+        for ((known, mut frame), (&(var, _), lambda)) in
+            frames.into_iter().zip(group.iter().zip(&lambdas))
+        {
+            if let Some(shared) = shared {
+                let owner = frame.generics.number(self.tree, self.tree[shared].ty);
+                let home = |index| Home::Shared(FieldRef { owner, index });
+                frame.homes.extend(env.vars.iter().copied().zip((0..).map(home)));
+            }
+            let body = self.body(frame, &split(&lambda.binders).1, lambda.body);
+            self.tree.module[known.id].body = Some(body);
+            // The body of a plain `let` is outside its scope, and may have bound it for itself.
+            self.bindings[var.index as usize] = Binding::Function(known);
+        }
+    }
+
+    /// Puts `env` in one immutable object, and gives the variable that holds it.
+    fn share(&mut self, function: Var, env: &Environment) -> Var {
+        let name = format!("{}.env", self.tree[function].name);
+        let (_, ty) = self.holder(&name, env, Names::default());
+        self.fill(ty, env, Instr::NewObject);
+        let shared = self.tree.add_var("env".into(), ty, false);
+        self.bindings.push(Binding::Value);
+        self.declare(shared);
+        self.store(shared);
+        shared
+    }
+
+    /// Declares the `fn` for `var`, and makes the frame for its body.
+    fn declare_lifted(
+        &mut self,
+        var: Var,
+        expr: Expr,
+        lambda: &Lambda,
+        type_args: &[Type],
+        captures: &[Var],
+    ) -> (Rc<Known>, Frame) {
+        let (types, values) = split(&lambda.binders);
+        let mut frame = self.new_frame(&[type_args, &types].concat());
+        frame.hidden_params = captures.len() as u32;
+        frame
+            .homes
+            .extend(captures.iter().zip(0..).map(|(&var, i)| (var, Home::Place(Place::Arg(i)))));
+        let name = self.lifted_name(&self.tree[var].name);
+        let params = self.params(&mut frame, captures, &values);
+        let result = frame.generics.number(self.tree, lambda.result);
+        let mut function = Function::new(self.tree.function_names.fresh(&name), params, result);
+        function.generics = frame.generics.names.clone();
+        function.span = self.tree.span(self.node(expr).at);
+        let known = Rc::new(Known {
+            id: self.tree.module.add_function(function),
+            type_args: type_args.into(),
+            captures: captures.into(),
+            takes_type: lambda
+                .binders
+                .iter()
+                .map(|binder| matches!(binder, Bind::Type(_)))
+                .collect(),
+        });
+        self.bindings[var.index as usize] = Binding::Function(known.clone());
+        (known, frame)
+    }
+
+    pub fn object(&mut self, expr: Expr, object: &Object, dest: Dest) {
+        self.operands(&object.base_fields);
+        if !self.frame.is_reachable {
+            return;
+        }
+        let (env, base) = (self.environment(expr), self.tree[object.this].ty);
+        let inherited = self.tree.member_names(base);
+        let (owner, ty) = self.holder("object", &env, inherited);
+        let numbered_base = self.new_frame(&env.types).generics.number(self.tree, base);
+        self.tree.module[owner].kind = DeclKind::Object { base: Some(numbered_base) };
+        for (method, result) in &object.methods {
+            let mut frame = self.closure_frame(&env, &method.generics);
+            self.bind_self(&mut frame, object.this);
+            let params = self.params(&mut frame, &[], &method.params);
+            let result = frame.generics.number(self.tree, *result);
+            let mut function = Function::new(method.name.clone(), params, result);
+            function.kind = FunctionKind::Method { owner, dispatch: Dispatch::Override };
+            function.generics = frame.generics.names[env.types.len()..].to_vec();
+            function.span = self.tree.span(self.at);
+            function.body = Some(self.body(frame, &method.params, method.body));
+            self.tree.module.add_function(function);
+        }
+        self.fill(ty, &env, Instr::NewClosure);
+        let Some(initialiser) = object.initialiser else { return self.deliver(dest) };
+        self.declare(object.this);
+        self.store(object.this);
+        self.expr(initialiser, Dest::Nowhere);
+        self.get(object.this, dest);
+    }
+}
+
+/// The type variables and the variables among `binders`.
+fn split(binders: &[Bind]) -> (Vec<Type>, Vec<Var>) {
+    let (mut types, mut values) = (Vec::new(), Vec::new());
+    for &binder in binders {
+        match binder {
+            Bind::Type(ty) => types.push(ty),
+            Bind::Value(var) => values.push(var),
+        }
+    }
+    (types, values)
+}
