@@ -1,3 +1,4 @@
 //! Core OCaml as a front end for ILX.
 
+mod primitives;
 mod syntax;

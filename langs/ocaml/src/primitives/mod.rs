@@ -1,0 +1,3 @@
+//! What the library asks of the host.
+
+pub(crate) mod number;

@@ -1,0 +1,57 @@
+//! Numbers to and from text, in OCaml's notation.
+
+/// Reads what `int_of_string` accepts. With a base prefix, all 64 bits may be given.
+pub fn parse_int(text: &[u8]) -> Option<i64> {
+    let (negative, text) = split_sign(str::from_utf8(text).ok()?);
+    let (radix, digits) = match text.as_bytes() {
+        [b'0', b'x' | b'X', ..] => (16, &text[2..]),
+        [b'0', b'o' | b'O', ..] => (8, &text[2..]),
+        [b'0', b'b' | b'B', ..] => (2, &text[2..]),
+        [b'0', b'u' | b'U', ..] => (10, &text[2..]),
+        _ => (10, text),
+    };
+    digits.chars().next()?.to_digit(radix)?;
+    let magnitude = digits.chars().filter(|&c| c != '_').try_fold(0u64, |value, digit| {
+        value.checked_mul(radix.into())?.checked_add(digit.to_digit(radix)?.into())
+    })?;
+    let has_prefix = digits.len() < text.len();
+    let fits = has_prefix || magnitude <= i64::MAX as u64 + u64::from(negative);
+    fits.then_some(if negative { magnitude.wrapping_neg() } else { magnitude } as i64)
+}
+
+/// Reads what `float_of_string` accepts.
+pub fn parse_float(text: &[u8]) -> Option<f64> {
+    let text = str::from_utf8(text).ok()?.trim_ascii_start().replace('_', "").to_ascii_lowercase();
+    let (negative, unsigned) = split_sign(&text);
+    let Some(hex) = unsigned.strip_prefix("0x") else { return text.parse().ok() };
+    parse_hex_float(hex).map(|x| if negative { -x } else { x })
+}
+
+fn split_sign(text: &str) -> (bool, &str) {
+    (text.starts_with('-'), text.strip_prefix(['+', '-']).unwrap_or(text))
+}
+
+fn parse_hex_float(text: &str) -> Option<f64> {
+    let (digits, exponent) = text.split_once('p').unwrap_or((text, "0"));
+    let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
+    let mut exponent = i64::from(exponent.parse::<i32>().ok()?) - 4 * fraction.len() as i64;
+    let mut significand = None;
+    for digit in whole.chars().chain(fraction.chars()) {
+        let (value, digit) = (significand.unwrap_or(0u64), u64::from(digit.to_digit(16)?));
+        significand = Some(if value >> 60 == 0 {
+            value << 4 | digit
+        } else {
+            // Digits past the precision only decide which way to round.
+            exponent += 4;
+            value | u64::from(digit != 0)
+        });
+    }
+    Some(scale(significand? as f64, exponent))
+}
+
+/// `x` times two to the `exponent`, in steps whose factors are all normal numbers.
+pub fn scale(x: f64, exponent: i64) -> f64 {
+    let exponent = exponent.clamp(-2200, 2200) as i32;
+    let third = exponent / 3;
+    x * 2f64.powi(third) * 2f64.powi(third) * 2f64.powi(exponent - 2 * third)
+}

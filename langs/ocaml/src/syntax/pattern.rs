@@ -1,0 +1,161 @@
+//! Patterns.
+
+use super::lexer::Token::*;
+use super::parser::{Nesting, Parser};
+use super::{Constant, Name, Pattern, PatternKind, Result, SyntaxError, literal};
+
+/// The infix forms, from the loosest to the tightest.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Level {
+    Alias,
+    Or,
+    Tuple,
+    List,
+    Operand,
+}
+
+pub fn variable_pattern(name: Name) -> Pattern {
+    Pattern { span: name.span, kind: PatternKind::Variable(name) }
+}
+
+/// `pattern`, constrained if there is a type.
+pub fn constrain(pattern: Pattern, ty: Option<super::Type>) -> Pattern {
+    let Some(ty) = ty else { return pattern };
+    Pattern { span: pattern.span, kind: PatternKind::Constraint(pattern.into(), ty.into()) }
+}
+
+impl Parser<'_> {
+    pub fn pattern(&mut self) -> Result<Pattern> {
+        self.pattern_at(Level::Alias)
+    }
+
+    fn pattern_at(&mut self, loosest: Level) -> Result<Pattern> {
+        self.nested(Nesting::Other, |p| {
+            let start = p.span();
+            let mut left = p.pattern_operand()?;
+            loop {
+                let kind = match p.peek() {
+                    As if loosest <= Level::Alias => {
+                        p.advance();
+                        PatternKind::Alias(left.into(), p.value_name()?)
+                    }
+                    Bar if loosest <= Level::Or => {
+                        PatternKind::Or(p.continued(left, Bar, |p| p.pattern_at(Level::Tuple))?)
+                    }
+                    Comma if loosest <= Level::Tuple => {
+                        PatternKind::Tuple(p.continued(left, Comma, |p| p.pattern_at(Level::List))?)
+                    }
+                    Cons if loosest <= Level::List => {
+                        let mut items =
+                            p.continued(left, Cons, |p| p.pattern_at(Level::Operand))?;
+                        PatternKind::List { tail: items.pop().map(Box::new), items }
+                    }
+                    _ => return Ok(left),
+                };
+                left = Pattern { kind, span: p.since(start) };
+                p.deepen(Nesting::Other)?;
+            }
+        })
+    }
+
+    fn pattern_operand(&mut self) -> Result<Pattern> {
+        let start = self.span();
+        let kind = if self.eat(Lazy) {
+            PatternKind::Lazy(self.simple_pattern()?.into())
+        } else if self.eat(Exception) {
+            PatternKind::Exception(self.pattern_at(Level::Operand)?.into())
+        } else {
+            match self.simple_pattern()? {
+                Pattern { kind: PatternKind::Construct(path, None), .. }
+                    if self.at_simple_pattern() || self.peek() == Lazy =>
+                {
+                    PatternKind::Construct(path, Some(self.pattern_at(Level::Operand)?.into()))
+                }
+                simple => return Ok(simple),
+            }
+        };
+        Ok(Pattern { kind, span: self.since(start) })
+    }
+
+    pub fn at_simple_pattern(&self) -> bool {
+        matches!(self.peek(), Lower | Upper | Underscore | True | False | Sign)
+            || matches!(self.peek(), Int | Float | Char | Text | QuotedText)
+            || matches!(self.peek(), LeftParen | LeftBracket | LeftArray | LeftBrace)
+    }
+
+    pub fn simple_pattern(&mut self) -> Result<Pattern> {
+        let start = self.span();
+        let kind = if self.peek() == Lower || self.at_operator_name() {
+            PatternKind::Variable(self.value_name()?)
+        } else if self.peek() == Upper {
+            let path = self.capitalised_path();
+            match self.after(Dot, |p| p.nested(Nesting::Other, Self::simple_pattern))? {
+                Some(pattern) => PatternKind::Open(path, pattern.into()),
+                None => PatternKind::Construct(path, None),
+            }
+        } else if self.eat(Underscore) {
+            PatternKind::Any
+        } else if self.eat(LeftParen) {
+            self.parenthesised_pattern()?
+        } else if self.eat(LeftBracket) {
+            PatternKind::List { items: self.elements(RightBracket, Self::pattern)?, tail: None }
+        } else if self.eat(LeftArray) {
+            PatternKind::Array(self.elements(RightArray, Self::pattern)?)
+        } else if self.eat(LeftBrace) {
+            self.record_pattern()?
+        } else {
+            self.constant_pattern()?
+        };
+        Ok(Pattern { kind, span: self.since(start) })
+    }
+
+    fn parenthesised_pattern(&mut self) -> Result<PatternKind> {
+        let kind = match self.peek() {
+            RightParen => PatternKind::Constant(Constant::Unit),
+            Module => return Err(self.unsupported("first-class modules")),
+            Type => return Err(self.unsupported("GADTs")),
+            Cons => return Err(self.unsupported("`(::)` as a prefix constructor")),
+            _ => constrain(self.pattern()?, self.after(Colon, Self::ty)?).kind,
+        };
+        self.expect(RightParen, "`)`")?;
+        Ok(kind)
+    }
+
+    fn record_pattern(&mut self) -> Result<PatternKind> {
+        if matches!(self.peek(), RightBrace | Underscore) {
+            return Err(self.unexpected("a field"));
+        }
+        let fields = self.elements(RightBrace, |p| {
+            if p.eat(Underscore) {
+                return Ok(None);
+            }
+            let field = p.path(Lower, "a field")?;
+            let ty = p.after(Colon, Self::ty)?;
+            let pattern = p.after(Equal, Self::pattern)?;
+            let pattern = pattern.unwrap_or_else(|| variable_pattern(field.name.clone()));
+            Ok(Some((field, constrain(pattern, ty))))
+        })?;
+        Ok(PatternKind::Record(fields.into_iter().flatten().collect()))
+    }
+
+    fn constant_pattern(&mut self) -> Result<PatternKind> {
+        let start = self.span();
+        let first = self.signed_literal()?;
+        match (first, self.after(DotDot, Self::signed_literal)?) {
+            (constant, None) => Ok(PatternKind::Constant(constant)),
+            (Constant::Char(a), Some(Constant::Char(b))) => {
+                Ok(PatternKind::Range(a.min(b), a.max(b)))
+            }
+            _ => Err(SyntaxError::new(self.since(start), "only characters can form a range")),
+        }
+    }
+
+    fn signed_literal(&mut self) -> Result<Constant> {
+        let sign = (self.peek() == Sign).then(|| self.take_name());
+        let constant = self.literal()?.ok_or_else(|| self.unexpected("a pattern"))?;
+        let Some(sign) = sign else { return Ok(constant) };
+        literal::signed(&sign.text, &constant).ok_or_else(|| {
+            SyntaxError::new(self.since(sign.span), "expected a number after this sign")
+        })
+    }
+}

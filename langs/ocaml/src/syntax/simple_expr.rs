@@ -1,0 +1,174 @@
+//! The expressions that can be an argument without parentheses.
+
+use super::expr::{apply, variable};
+use super::lexer::Token::*;
+use super::parser::{Nesting, Parser};
+use super::{Constant, Expr, ExprKind, Module, ModuleKind, Name, Path, Result, Span};
+
+/// `expr`, constrained if there is a type.
+pub fn constrain(expr: Expr, ty: Option<super::Type>) -> Expr {
+    match ty {
+        Some(ty) => Expr { span: expr.span, kind: ExprKind::Constraint(expr.into(), ty.into()) },
+        None => expr,
+    }
+}
+
+fn library_function(module: &str, name: &str, span: Span) -> Path {
+    Path {
+        modules: vec![Name { text: module.into(), span }],
+        name: Name { text: name.into(), span },
+    }
+}
+
+impl Parser<'_> {
+    pub fn at_simple_expr(&self) -> bool {
+        matches!(self.peek(), Lower | Upper | Int | Float | Char | Text | QuotedText | True | False)
+            || matches!(
+                self.peek(),
+                LeftParen | LeftBracket | LeftArray | LeftBrace | Begin | Prefix
+            )
+    }
+
+    pub fn simple_expr(&mut self) -> Result<Expr> {
+        self.selections(false)
+    }
+
+    /// A simple expression, or `e.field <- v` and its like.
+    pub fn simple_expr_or_assignment(&mut self) -> Result<Expr> {
+        self.selections(true)
+    }
+
+    pub fn maybe_constrained(&mut self, expr: Expr) -> Result<Expr> {
+        Ok(constrain(expr, self.after(Colon, Self::ty)?))
+    }
+
+    fn selections(&mut self, assignable: bool) -> Result<Expr> {
+        let start = self.span();
+        let mut expr = self.atom()?;
+        if !matches!(self.peek(), Dot | HashOperator) {
+            return Ok(expr);
+        }
+        self.nested(Nesting::Expression, |p| {
+            loop {
+                let kind = match p.peek() {
+                    Dot => p.selection(expr, assignable)?,
+                    HashOperator => apply(p.take_name(), [expr, p.atom()?]),
+                    _ => return Ok(expr),
+                };
+                expr = Expr { kind, span: p.since(start) };
+                p.deepen(Nesting::Expression)?;
+            }
+        })
+    }
+
+    /// `.field`, `.(index)` or `.[index]` after `target`.
+    fn selection(&mut self, target: Expr, assignable: bool) -> Result<ExprKind> {
+        let dot = self.span();
+        self.advance();
+        let assigned =
+            |p: &mut Self| if assignable { p.after(LeftArrow, Self::expr) } else { Ok(None) };
+        let (close, expected, getter, setter) = match self.peek() {
+            LeftParen => (RightParen, "`)`", "Array", "Array"),
+            LeftBracket => (RightBracket, "`]`", "String", "Bytes"),
+            LeftBrace => return Err(self.unsupported("Bigarray")),
+            _ => {
+                let field = self.path(Lower, "a field")?;
+                return Ok(match assigned(self)? {
+                    Some(value) => ExprKind::SetField(target.into(), field, value.into()),
+                    None => ExprKind::Field(target.into(), field),
+                });
+            }
+        };
+        self.advance();
+        let index = self.sequence()?;
+        self.expect(close, expected)?;
+        let span = self.since(dot);
+        Ok(match assigned(self)? {
+            Some(value) => apply(library_function(setter, "set", span), [target, index, value]),
+            None => apply(library_function(getter, "get", span), [target, index]),
+        })
+    }
+
+    fn atom(&mut self) -> Result<Expr> {
+        let start = self.span();
+        let kind = match self.peek() {
+            Lower => ExprKind::Variable(self.take_name().into()),
+            Upper => self.qualified()?,
+            Prefix => apply(self.take_name(), [self.nested(Nesting::Expression, Self::atom)?]),
+            LeftParen if self.at_operator_name() => ExprKind::Variable(self.value_name()?.into()),
+            LeftParen | Begin => return self.parenthesised(),
+            LeftBracket => {
+                self.advance();
+                ExprKind::List { items: self.elements(RightBracket, Self::expr)?, tail: None }
+            }
+            LeftArray => {
+                self.advance();
+                ExprKind::Array(self.elements(RightArray, Self::expr)?)
+            }
+            LeftBrace => self.nested(Nesting::Expression, Self::record)?,
+            _ => {
+                ExprKind::Constant(self.literal()?.ok_or_else(|| self.unexpected("an expression"))?)
+            }
+        };
+        Ok(Expr { kind, span: self.since(start) })
+    }
+
+    /// A constructor, a value of a module, or `M.(e)` and its like.
+    fn qualified(&mut self) -> Result<ExprKind> {
+        let path = self.capitalised_path();
+        if !self.eat(Dot) {
+            return Ok(ExprKind::Construct(path, None));
+        }
+        if matches!(self.peek(), LeftParen | LeftBracket | LeftArray | LeftBrace)
+            && !self.at_operator_name()
+        {
+            let module = Module { span: path.span(), kind: ModuleKind::Path(path) };
+            return Ok(ExprKind::LetOpen(module.into(), self.atom()?.into()));
+        }
+        let Path { mut modules, name } = path;
+        modules.push(name);
+        Ok(ExprKind::Variable(Path { modules, name: self.value_name()? }))
+    }
+
+    /// `( .. )` or `begin .. end`
+    fn parenthesised(&mut self) -> Result<Expr> {
+        let start = self.span();
+        let (close, expected) =
+            if self.peek() == Begin { (End, "`end`") } else { (RightParen, "`)`") };
+        self.advance();
+        let mut expr = match self.peek() {
+            Module => return Err(self.unsupported("first-class modules")),
+            Cons => return Err(self.unsupported("`(::)` as a prefix constructor")),
+            next if next == close => Expr { kind: ExprKind::Constant(Constant::Unit), span: start },
+            _ => self.sequence()?,
+        };
+        expr = self.maybe_constrained(expr)?;
+        self.expect(close, expected)?;
+        // As in OCaml, whose `Match_failure` and `Assert_failure` show the column of the bracket.
+        expr.span = self.since(start);
+        Ok(expr)
+    }
+
+    fn record(&mut self) -> Result<ExprKind> {
+        self.advance();
+        let mut ahead = 0;
+        while self.peek_ahead(ahead) == Upper && self.peek_ahead(ahead + 1) == Dot {
+            ahead += 2;
+        }
+        let mut base = None;
+        if !matches!(self.peek_ahead(ahead + 1), Equal | Semicolon | Colon | RightBrace) {
+            base = Some(Box::new(self.simple_expr()?));
+            self.expect(With, "`=` or `with`")?;
+        }
+        if self.peek() == RightBrace {
+            return Err(self.unexpected("a field"));
+        }
+        let fields = self.elements(RightBrace, |p| {
+            let field = p.path(Lower, "a field")?;
+            let ty = p.after(Colon, Self::ty)?;
+            let value = p.after(Equal, Self::expr)?.unwrap_or_else(|| variable(field.name.clone()));
+            Ok((field, constrain(value, ty)))
+        })?;
+        Ok(ExprKind::Record { base, fields })
+    }
+}
