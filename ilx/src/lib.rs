@@ -23,6 +23,7 @@ mod text;
 mod types;
 mod verified;
 mod verify;
+mod walk;
 
 pub use error::Error;
 pub use instr::*;
