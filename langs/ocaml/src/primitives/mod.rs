@@ -1,3 +1,60 @@
-//! What the library asks of the host.
+//! What the library asks of the host: streams, arguments, and conversions between numbers and text.
+//!
+//! Each import is declared in the library by an `external` of the same name.
 
+mod define;
+mod format;
 pub(crate) mod number;
+mod streams;
+
+use std::hash::{BuildHasher, RandomState};
+use std::time::Instant;
+
+use ilx::host::Imports;
+
+use define::{Bytes, Define};
+use format::Spec;
+pub use streams::Streams;
+
+/// The imports of a compiled program. `args` becomes `Sys.argv`, so the program's name comes first.
+pub fn imports(args: impl IntoIterator<Item = impl Into<Vec<u8>>>, streams: &Streams) -> Imports {
+    let mut imports = Imports::new();
+    streams.offer(&mut imports);
+    offer_system(&mut imports, args.into_iter().map(Into::into).collect());
+    offer_numbers(&mut imports);
+    offer_text(&mut imports);
+    imports
+}
+
+fn offer_system(imports: &mut Imports, args: Vec<Bytes>) {
+    let (count, start) = (args.len() as i64, Instant::now());
+    imports.offer("argument_count", move |()| count);
+    imports
+        .offer("argument", move |(i,): (i64,)| args.get(i as usize).cloned().unwrap_or_default());
+    imports.offer("seconds", move |()| start.elapsed().as_secs_f64());
+    imports.offer("entropy", |()| RandomState::new().hash_one(()) as i64);
+}
+
+fn offer_numbers(imports: &mut Imports) {
+    imports.offer("is_int", |(text,): (Bytes,)| number::parse_int(&text).is_some());
+    imports.offer("parse_int", |(text,): (Bytes,)| number::parse_int(&text).unwrap_or_default());
+    imports.offer("is_float", |(text,): (Bytes,)| number::parse_float(&text).is_some());
+    imports
+        .offer("parse_float", |(text,): (Bytes,)| number::parse_float(&text).unwrap_or_default());
+    imports.offer("int_to_string", |(n,): (i64,)| n.to_string().into_bytes());
+    imports.offer("float_to_string", |(x,)| format::float_literal(x, 12).into_bytes());
+    imports.offer("scale", |(x, exponent)| number::scale(x, exponent));
+    imports.offer("fma", |(a, b, c)| f64::mul_add(a, b, c));
+}
+
+fn offer_text(imports: &mut Imports) {
+    imports.offer("join", |(a, b): (Bytes, Bytes)| [a, b].concat());
+    imports.offer("digest", |(text,): (Bytes,)| md5::compute(text).to_vec());
+    imports.offer("escape", |(text,): (Bytes,)| format::escape(&text, b'"'));
+    imports.offer("escape_char", |(c,)| format::escape(&[c], b'\''));
+    imports.offer("format_int", |(s, w, p, n)| Spec::new(s, w, p).map(|spec| spec.int(n)));
+    imports.offer("format_float", |(s, w, p, x)| Spec::new(s, w, p).map(|spec| spec.float(x)));
+    imports.offer("format_char", |(s, w, p, c)| Spec::new(s, w, p).map(|spec| spec.text(vec![c])));
+    imports
+        .offer("format_string", |(s, w, p, text)| Spec::new(s, w, p).map(|spec| spec.text(text)));
+}

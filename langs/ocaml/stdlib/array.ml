@@ -1,0 +1,189 @@
+type 'a t = 'a array
+
+external length : 'a array -> int = "%length"
+external get : 'a array -> int -> 'a = "%get"
+external set : 'a array -> int -> 'a -> unit = "%set"
+external unsafe_get : 'a array -> int -> 'a = "%unsafe_get"
+external unsafe_set : 'a array -> int -> 'a -> unit = "%unsafe_set"
+external _make : int -> 'a -> 'a array = "%make"
+external _zero : unit -> 'a = "%zero"
+
+(* An array whose elements must all be set before they are read. *)
+let _blank n = _make n (_zero ())
+
+let _check_length caller n = if n < 0 || n >= 1 lsl 54 then invalid_arg caller
+
+(* Whether [count] elements from [start] lie within [size]. *)
+let _within size start count = start >= 0 && count >= 0 && start <= size - count
+
+let _init n f =
+  let a = _blank n in
+  for i = 0 to n - 1 do unsafe_set a i (f i) done;
+  a
+
+let make n x = _check_length "Array.make" n; _make n x
+let create_float n = make n 0.
+let init n f = _check_length "Array.init" n; _init n f
+
+let make_matrix rows columns x =
+  _check_length "Array.make_matrix" columns;
+  _check_length "Array.make" rows;
+  _init rows (fun _ -> _make columns x)
+
+let init_matrix rows columns f =
+  _check_length "Array.init_matrix" columns;
+  _check_length "Array.make" rows;
+  _init rows (fun i -> _init columns (fun j -> f i j))
+
+let _copy_forward source start target at count =
+  for i = 0 to count - 1 do unsafe_set target (at + i) (unsafe_get source (start + i)) done
+
+let blit source start target at count =
+  if not (_within (length source) start count && _within (length target) at count) then
+    invalid_arg "Array.blit"
+  else if at <= start then _copy_forward source start target at count
+  else for i = count - 1 downto 0 do unsafe_set target (at + i) (unsafe_get source (start + i)) done
+
+let sub a start count =
+  if _within (length a) start count then _init count (fun i -> unsafe_get a (start + i))
+  else invalid_arg "Array.sub"
+
+let copy a = _init (length a) (fun i -> unsafe_get a i)
+
+let concat arrays =
+  let whole = _blank (List.fold_left (fun n a -> n + length a) 0 arrays) in
+  let place at a = _copy_forward a 0 whole at (length a); at + length a in
+  ignore (List.fold_left place 0 arrays);
+  whole
+
+let append a b = concat [ a; b ]
+
+let fill a start count x =
+  if _within (length a) start count then for i = start to start + count - 1 do unsafe_set a i x done
+  else invalid_arg "Array.fill"
+
+(* Iterators *)
+
+let iteri (f : _ -> _ -> unit) a = for i = 0 to length a - 1 do f i (unsafe_get a i) done
+let iter f a = iteri (fun _ x -> f x) a
+let mapi f a = _init (length a) (fun i -> f i (unsafe_get a i))
+let map f a = _init (length a) (fun i -> f (unsafe_get a i))
+let mapi_inplace f a = iteri (fun i x -> unsafe_set a i (f i x)) a
+let map_inplace f a = mapi_inplace (fun _ x -> f x) a
+
+let fold_left f acc a =
+  let rec from i acc = if i < length a then from (i + 1) (f acc (unsafe_get a i)) else acc in
+  from 0 acc
+
+let fold_right f a acc =
+  let rec from i acc = if i >= 0 then from (i - 1) (f (unsafe_get a i) acc) else acc in
+  from (length a - 1) acc
+
+let fold_left_map f acc a =
+  let acc = ref acc in
+  let mapped = map (fun x -> let next, y = f !acc x in acc := next; y) a in
+  (!acc, mapped)
+
+let to_list a = fold_right (fun x rest -> x :: rest) a []
+
+let of_list list =
+  let a = _blank (List.length list) in
+  List.iteri (fun i x -> unsafe_set a i x) list;
+  a
+
+let _check_same_length message a b = if length a <> length b then invalid_arg message
+
+let iter2 f a b =
+  _check_same_length "Array.iter2: arrays must have the same length" a b;
+  iteri (fun i x -> f x (unsafe_get b i)) a
+
+let map2 f a b =
+  _check_same_length "Array.map2: arrays must have the same length" a b;
+  mapi (fun i x -> f x (unsafe_get b i)) a
+
+let split pairs = (map fst pairs, map snd pairs)
+let combine a b = _check_same_length "Array.combine" a b; map2 (fun x y -> (x, y)) a b
+
+(* Searching *)
+
+(* The least index that passes [test], or the length. *)
+let _first test a =
+  let rec from i = if i < length a && not (test i (unsafe_get a i)) then from (i + 1) else i in
+  from 0
+
+let exists test a = _first (fun _ x -> test x) a < length a
+let for_all test a = not (exists (fun x -> not (test x)) a)
+let mem x a = exists (fun y -> compare y x = 0) a
+let memq x a = exists (fun y -> y == x) a
+
+let exists2 test a b =
+  _check_same_length "Array.exists2" a b;
+  _first (fun i x -> test x (unsafe_get b i)) a < length a
+
+let for_all2 test a b =
+  _check_same_length "Array.for_all2" a b;
+  not (exists2 (fun x y -> not (test x y)) a b)
+
+let find_mapi f a =
+  let rec from i =
+    if i = length a then None else match f i (unsafe_get a i) with None -> from (i + 1) | found -> found
+  in
+  from 0
+
+let find_map f a = find_mapi (fun _ x -> f x) a
+let find_opt test a = find_map (fun x -> if test x then Some x else None) a
+let find_index test a = find_mapi (fun i x -> if test x then Some i else None) a
+
+(* Sorting *)
+
+let _insertion_sort order a low high =
+  for next = low + 1 to high - 1 do
+    let x = unsafe_get a next and hole = ref next in
+    while !hole > low && order (unsafe_get a (!hole - 1)) x > 0 do
+      unsafe_set a !hole (unsafe_get a (!hole - 1));
+      decr hole
+    done;
+    unsafe_set a !hole x
+  done
+
+(* Merges the sorted runs from [low] to [middle] and from [middle] to [high] of [source] into the
+   same places of [target]. *)
+let _merge order source low middle high target =
+  let rec from left right at =
+    if left = middle then _copy_forward source right target at (high - right)
+    else if right = high then _copy_forward source left target at (middle - left)
+    else
+      let x = unsafe_get source left and y = unsafe_get source right in
+      if order x y <= 0 then (unsafe_set target at x; from (left + 1) right (at + 1))
+      else (unsafe_set target at y; from left (right + 1) (at + 1))
+  in
+  from low middle low
+
+(* A merge sort between two arrays that start equal and swap roles at each level. *)
+let stable_sort order a =
+  let rec sort scratch target low high =
+    if high - low <= 8 then _insertion_sort order target low high
+    else begin
+      let middle = (low + high) lsr 1 in
+      sort target scratch low middle;
+      sort target scratch middle high;
+      _merge order scratch low middle high target
+    end
+  in
+  sort (copy a) a 0 (length a)
+
+let sort = stable_sort
+let fast_sort = stable_sort
+
+let shuffle ~rand a =
+  for i = length a - 1 downto 1 do
+    let j = rand (i + 1) and x = unsafe_get a i in
+    unsafe_set a i (get a j);
+    unsafe_set a j x
+  done
+
+(* Sequences *)
+
+let to_seqi a = Seq.init (length a) (fun i -> (i, unsafe_get a i))
+let to_seq a = Seq.init (length a) (fun i -> unsafe_get a i)
+let of_seq seq = of_list (List.of_seq seq)

@@ -1,0 +1,11 @@
+type t = bool
+
+external not : bool -> bool = "%not"
+external ( && ) : bool -> bool -> bool = "%andalso"
+external ( || ) : bool -> bool -> bool = "%orelse"
+external equal : bool -> bool -> bool = "%equal"
+external compare : bool -> bool -> int = "%compare"
+external to_int : bool -> int = "%conv"
+external to_float : bool -> float = "%conv"
+external hash : bool -> int = "%hash"
+let to_string = string_of_bool

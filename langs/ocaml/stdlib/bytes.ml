@@ -1,0 +1,138 @@
+type t = bytes
+
+external length : bytes -> int = "%length"
+external get : bytes -> int -> char = "%get"
+external set : bytes -> int -> char -> unit = "%set"
+external unsafe_get : bytes -> int -> char = "%unsafe_get"
+external unsafe_set : bytes -> int -> char -> unit = "%unsafe_set"
+external _make : int -> char -> bytes = "%make"
+external _substring : bytes -> int -> int -> string = "%substring"
+
+let make n c = Array._check_length "Bytes.create" n; _make n c
+let create n = make n '\000'
+let empty = create 0
+
+let init n f =
+  let b = create n in
+  for i = 0 to n - 1 do unsafe_set b i (f i) done;
+  b
+
+let to_string b = _substring b 0 (length b)
+let of_string s = init (String.length s) (fun i -> String.unsafe_get s i)
+let unsafe_to_string = to_string
+let unsafe_of_string = of_string
+let copy b = init (length b) (fun i -> unsafe_get b i)
+
+let _check_sub size start count =
+  if not (Array._within size start count) then invalid_arg "String.sub / Bytes.sub"
+
+let sub b start count = _check_sub (length b) start count; init count (fun i -> unsafe_get b (start + i))
+let sub_string b start count = _check_sub (length b) start count; _substring b start count
+
+let unsafe_fill b start count c = for i = start to start + count - 1 do unsafe_set b i c done
+
+let fill b start count c =
+  if Array._within (length b) start count then unsafe_fill b start count c
+  else invalid_arg "String.fill / Bytes.fill"
+
+let unsafe_blit source start target at count =
+  let move i = unsafe_set target (at + i) (unsafe_get source (start + i)) in
+  if at <= start then for i = 0 to count - 1 do move i done else for i = count - 1 downto 0 do move i done
+
+let unsafe_blit_string source start target at count =
+  for i = 0 to count - 1 do unsafe_set target (at + i) (String.unsafe_get source (start + i)) done
+
+let blit source start target at count =
+  if Array._within (length source) start count && Array._within (length target) at count then
+    unsafe_blit source start target at count
+  else invalid_arg "Bytes.blit"
+
+let blit_string source start target at count =
+  if Array._within (String.length source) start count && Array._within (length target) at count then
+    unsafe_blit_string source start target at count
+  else invalid_arg "String.blit / Bytes.blit_string"
+
+let extend b left right =
+  let old i = if i >= 0 && i < length b then unsafe_get b i else '\000' in
+  init (length b + left + right) (fun i -> old (i - left))
+
+let concat separator parts = of_string (String.concat (to_string separator) (List.map to_string parts))
+let cat a b = concat empty [ a; b ]
+
+let iteri (f : _ -> _ -> unit) b = for i = 0 to length b - 1 do f i (unsafe_get b i) done
+let iter f b = iteri (fun _ c -> f c) b
+let mapi f b = init (length b) (fun i -> f i (unsafe_get b i))
+let map f b = mapi (fun _ c -> f c) b
+
+let fold_left f acc b =
+  let rec from i acc = if i < length b then from (i + 1) (f acc (unsafe_get b i)) else acc in
+  from 0 acc
+
+let fold_right f b acc =
+  let rec from i acc = if i >= 0 then from (i - 1) (f (unsafe_get b i) acc) else acc in
+  from (length b - 1) acc
+
+let exists test b =
+  let rec from i = i < length b && (test (unsafe_get b i) || from (i + 1)) in
+  from 0
+
+let for_all test b = not (exists (fun c -> not (test c)) b)
+
+let _forward caller b start c = String._search_forward caller (length b) (fun i -> unsafe_get b i = c) start
+let _back caller b start c = String._search_back caller (length b) (fun i -> unsafe_get b i = c) start
+let index_from_opt b start c = _forward "String.index_from_opt / Bytes.index_from_opt" b start c
+let index_from b start c = String._found (_forward "String.index_from / Bytes.index_from" b start c)
+let rindex_from_opt b start c = _back "String.rindex_from_opt / Bytes.rindex_from_opt" b start c
+let rindex_from b start c = String._found (_back "String.rindex_from / Bytes.rindex_from" b start c)
+let index b c = index_from b 0 c
+let index_opt b c = index_from_opt b 0 c
+let rindex b c = rindex_from b (length b - 1) c
+let rindex_opt b c = rindex_from_opt b (length b - 1) c
+let contains b c = exists (fun d -> d = c) b
+
+let _as_string f b = of_string (f (to_string b))
+let trim b = _as_string String.trim b
+let escaped b = _as_string String.escaped b
+let uppercase_ascii b = map Char.uppercase_ascii b
+let lowercase_ascii b = map Char.lowercase_ascii b
+let capitalize_ascii b = _as_string String.capitalize_ascii b
+let uncapitalize_ascii b = _as_string String.uncapitalize_ascii b
+let starts_with ~prefix b = String.starts_with ~prefix:(to_string prefix) (to_string b)
+let ends_with ~suffix b = String.ends_with ~suffix:(to_string suffix) (to_string b)
+let split_on_char separator b = List.map of_string (String.split_on_char separator (to_string b))
+
+let to_seq b = Seq.init (length b) (fun i -> unsafe_get b i)
+let to_seqi b = Seq.init (length b) (fun i -> (i, unsafe_get b i))
+let of_seq seq = of_string (String.of_seq seq)
+
+(* Binary integers *)
+
+let get_uint8 b i = Char.code (get b i)
+let get_int8 b i = (get_uint8 b i lsl 56) asr 56
+let get_uint16_le b i = get_uint8 b i lor (get_uint8 b (i + 1) lsl 8)
+let get_uint16_be b i = (get_uint8 b i lsl 8) lor get_uint8 b (i + 1)
+let get_int16_le b i = (get_uint16_le b i lsl 48) asr 48
+let get_int16_be b i = (get_uint16_be b i lsl 48) asr 48
+
+(* Sets [size] bytes, or none if they do not fit. [shift] says which bits of [n] each one takes. *)
+let _set_integer size shift b at n =
+  if not (Array._within (length b) at size) then invalid_arg "index out of bounds";
+  for i = 0 to size - 1 do unsafe_set b (at + i) (Char.unsafe_chr (n lsr shift i)) done
+
+let _get_int64 shift b at =
+  let rec from i n = if i = 8 then n else from (i + 1) (n lor (get_uint8 b (at + i) lsl shift i)) in
+  Int64.of_int (from 0 0)
+
+let get_int64_le b at = _get_int64 (fun i -> 8 * i) b at
+let get_int64_be b at = _get_int64 (fun i -> 56 - 8 * i) b at
+let set_uint8 b at n = set b at (Char.unsafe_chr n)
+let set_uint16_le b at n = _set_integer 2 (fun i -> 8 * i) b at n
+let set_uint16_be b at n = _set_integer 2 (fun i -> 8 - 8 * i) b at n
+let set_int64_le b at n = _set_integer 8 (fun i -> 8 * i) b at (Int64.to_int n)
+let set_int64_be b at n = _set_integer 8 (fun i -> 56 - 8 * i) b at (Int64.to_int n)
+let set_int8 = set_uint8
+let set_int16_le = set_uint16_le
+let set_int16_be = set_uint16_be
+
+external equal : bytes -> bytes -> bool = "%equal"
+external compare : bytes -> bytes -> int = "%compare"

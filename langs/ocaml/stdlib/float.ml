@@ -1,0 +1,100 @@
+type t = float
+
+let zero = 0.
+let one = 1.
+let minus_one = -1.
+let pi = 3.14159265358979323846
+let infinity = infinity
+let neg_infinity = neg_infinity
+let nan = nan
+let max_float = max_float
+let min_float = min_float
+let epsilon = epsilon_float
+
+external neg : float -> float = "%neg"
+external add : float -> float -> float = "%add"
+external sub : float -> float -> float = "%sub"
+external mul : float -> float -> float = "%mul"
+external div : float -> float -> float = "%div"
+external rem : float -> float -> float = "%fmod"
+external abs : float -> float = "%abs"
+external min : float -> float -> float = "%min"
+external max : float -> float -> float = "%max"
+external pow : float -> float -> float = "%pow"
+external sqrt : float -> float = "%sqrt"
+external cbrt : float -> float = "%cbrt"
+external exp : float -> float = "%exp"
+external exp2 : float -> float = "%exp2"
+external expm1 : float -> float = "%expm1"
+external log : float -> float = "%log"
+external log2 : float -> float = "%log2"
+external log10 : float -> float = "%log10"
+external log1p : float -> float = "%log1p"
+external sin : float -> float = "%sin"
+external cos : float -> float = "%cos"
+external tan : float -> float = "%tan"
+external asin : float -> float = "%asin"
+external acos : float -> float = "%acos"
+external atan : float -> float = "%atan"
+external sinh : float -> float = "%sinh"
+external cosh : float -> float = "%cosh"
+external tanh : float -> float = "%tanh"
+external asinh : float -> float = "%asinh"
+external acosh : float -> float = "%acosh"
+external atanh : float -> float = "%atanh"
+external atan2 : float -> float -> float = "%atan2"
+external hypot : float -> float -> float = "%hypot"
+external floor : float -> float = "%floor"
+external ceil : float -> float = "%ceil"
+external trunc : float -> float = "%trunc"
+external of_int : int -> float = "%conv"
+external to_int : float -> int = "%conv"
+external fma : float -> float -> float -> float = "fma"
+external ldexp : float -> int -> float = "scale"
+external to_string : float -> string = "float_to_string"
+external compare : float -> float -> int = "%compare"
+external hash : float -> int = "%hash"
+external _bits : float -> int = "%bitcast"
+external _is_float : string -> bool = "is_float"
+external _parse_float : string -> float = "parse_float"
+
+let of_string s = if _is_float s then _parse_float s else failwith "float_of_string"
+let of_string_opt s = if _is_float s then Some (_parse_float s) else None
+let equal a b = compare a b = 0
+let is_nan (x : float) = x <> x
+let is_finite x = abs x < infinity
+let is_integer x = is_finite x && trunc x = x
+let sign_bit x = _bits x < 0
+let copy_sign x sign = _float_of_bits (_bits (abs x) lor (_bits sign land min_int))
+let min_num a b = if is_nan a then b else if is_nan b then a else min a b
+let max_num a b = if is_nan a then b else if is_nan b then a else max a b
+let min_max a b = (min a b, max a b)
+let min_max_num a b = (min_num a b, max_num a b)
+
+(* Halves round away from zero. *)
+let round x =
+  let whole = trunc x in
+  if abs (x -. whole) >= 0.5 then whole +. copy_sign 1. x else whole
+
+let succ x =
+  if is_nan x || x = infinity then x
+  else if x = 0. then _float_of_bits 1
+  else _float_of_bits (if x > 0. then _bits x + 1 else _bits x - 1)
+
+let pred x = -.succ (-.x)
+let next_after x towards = if x < towards then succ x else if x > towards then pred x else if is_nan x then x else towards
+
+let classify_float x =
+  if is_nan x then FP_nan
+  else if abs x = infinity then FP_infinite
+  else if abs x >= min_float then FP_normal
+  else if x = 0. then FP_zero
+  else FP_subnormal
+
+let rec frexp x =
+  match classify_float x with
+  | FP_normal -> let exponent = (_bits (abs x) lsr 52) - 1022 in (ldexp x (-exponent), exponent)
+  | FP_subnormal -> let fraction, exponent = frexp (x *. 0x1p64) in (fraction, exponent - 64)
+  | _ -> (x, 0)
+
+let modf x = (copy_sign (if abs x = infinity then 0. else x -. trunc x) x, trunc x)

@@ -1,0 +1,32 @@
+type t = int
+
+let zero = 0
+let one = 1
+let minus_one = -1
+let max_int = max_int
+let min_int = min_int
+let succ = succ
+let pred = pred
+
+external neg : int -> int = "%neg"
+external add : int -> int -> int = "%add"
+external sub : int -> int -> int = "%sub"
+external mul : int -> int -> int = "%mul"
+external div : int -> int -> int = "%div"
+external rem : int -> int -> int = "%rem"
+external abs : int -> int = "%abs"
+external logand : int -> int -> int = "%and"
+external logor : int -> int -> int = "%or"
+external logxor : int -> int -> int = "%xor"
+external lognot : int -> int = "%not"
+external shift_left : int -> int -> int = "%shl"
+external shift_right : int -> int -> int = "%shr"
+external shift_right_logical : int -> int -> int = "%lsr"
+external equal : int -> int -> bool = "%equal"
+external compare : int -> int -> int = "%compare"
+external min : int -> int -> int = "%min"
+external max : int -> int -> int = "%max"
+external to_float : int -> float = "%conv"
+external of_float : float -> int = "%conv"
+external hash : int -> int = "%hash"
+external to_string : int -> string = "int_to_string"

@@ -1,0 +1,37 @@
+type t = exn
+
+let _printers : (exn -> string option) list ref = ref []
+let register_printer printer = _printers := printer :: !_printers
+let use_printers e = List.find_map (fun printer -> try printer e with _ -> None) !_printers
+let exn_slot_name e = _exception_name e
+
+let _field = function
+  | Runtime.Int n -> string_of_int n
+  | Runtime.String s -> Printf.sprintf "%S" s
+  | Runtime.Float x -> string_of_float x
+  | Runtime.Other -> "_"
+
+let _located (file, line, column) width problem =
+  Printf.sprintf "File \"%s\", line %d, characters %d-%d: %s" file line column (column + width) problem
+
+let to_string_default = function
+  | Out_of_memory -> "Out of memory"
+  | Stack_overflow -> "Stack overflow"
+  | Match_failure place -> _located place 5 "Pattern matching failed"
+  | Assert_failure place -> _located place 6 "Assertion failed"
+  | e -> (
+      match _exception_fields e with
+      | [] -> _exception_name e
+      | fields -> _exception_name e ^ "(" ^ String.concat ", " (List.map _field fields) ^ ")")
+
+let to_string e = match use_printers e with Some text -> text | None -> to_string_default e
+
+let print f x =
+  try f x with e -> prerr_endline ("Uncaught exception: " ^ to_string e); raise e
+
+(* Exceptions carry no backtrace, as in an OCaml program built without [-g]. *)
+let _recording = ref false
+let record_backtrace on = _recording := on
+let backtrace_status () = !_recording
+let get_backtrace () = ""
+let print_backtrace (_ : out_channel) = ()

@@ -1,0 +1,209 @@
+(* The names that every program starts with. Every run parses this file, so longer definitions
+   live in the modules that they belong to. *)
+
+exception Exit
+
+external raise : exn -> 'a = "%raise"
+external raise_notrace : exn -> 'a = "%raise"
+let failwith message = raise (Failure message)
+let invalid_arg message = raise (Invalid_argument message)
+
+external ( = ) : 'a -> 'a -> bool = "%equal"
+external ( <> ) : 'a -> 'a -> bool = "%notequal"
+external ( < ) : 'a -> 'a -> bool = "%less"
+external ( <= ) : 'a -> 'a -> bool = "%lessequal"
+external ( > ) : 'a -> 'a -> bool = "%greater"
+external ( >= ) : 'a -> 'a -> bool = "%greaterequal"
+external ( == ) : 'a -> 'a -> bool = "%same"
+external ( != ) : 'a -> 'a -> bool = "%notsame"
+external compare : 'a -> 'a -> int = "%compare"
+let min a b = if a <= b then a else b
+let max a b = if a >= b then a else b
+
+external not : bool -> bool = "%not"
+external ( && ) : bool -> bool -> bool = "%andalso"
+external ( || ) : bool -> bool -> bool = "%orelse"
+external ( |> ) : 'a -> ('a -> 'b) -> 'b = "%revapply"
+external ( @@ ) : ('a -> 'b) -> 'a -> 'b = "%apply"
+external ignore : 'a -> unit = "%ignore"
+external fst : 'a * 'b -> 'a = "%fst"
+external snd : 'a * 'b -> 'b = "%snd"
+
+external ref : 'a -> 'a ref = "%ref"
+external ( ! ) : 'a ref -> 'a = "%deref"
+external ( := ) : 'a ref -> 'a -> unit = "%assign"
+external incr : int ref -> unit = "%incr"
+external decr : int ref -> unit = "%decr"
+
+external ( ~- ) : int -> int = "%neg"
+external ( ~+ ) : int -> int = "%identity"
+external ( + ) : int -> int -> int = "%add"
+external ( - ) : int -> int -> int = "%sub"
+external ( * ) : int -> int -> int = "%mul"
+external ( / ) : int -> int -> int = "%div"
+external ( mod ) : int -> int -> int = "%rem"
+external ( land ) : int -> int -> int = "%and"
+external ( lor ) : int -> int -> int = "%or"
+external ( lxor ) : int -> int -> int = "%xor"
+external ( lsl ) : int -> int -> int = "%shl"
+external ( lsr ) : int -> int -> int = "%lsr"
+external ( asr ) : int -> int -> int = "%shr"
+external lnot : int -> int = "%not"
+external abs : int -> int = "%abs"
+let succ n = n + 1
+let pred n = n - 1
+let max_int = 0x7FFF_FFFF_FFFF_FFFF
+let min_int = -0x8000_0000_0000_0000
+
+external ( ~-. ) : float -> float = "%neg"
+external ( ~+. ) : float -> float = "%identity"
+external ( +. ) : float -> float -> float = "%add"
+external ( -. ) : float -> float -> float = "%sub"
+external ( *. ) : float -> float -> float = "%mul"
+external ( /. ) : float -> float -> float = "%div"
+external ( ** ) : float -> float -> float = "%pow"
+external mod_float : float -> float -> float = "%fmod"
+external abs_float : float -> float = "%abs"
+external sqrt : float -> float = "%sqrt"
+external floor : float -> float = "%floor"
+external ceil : float -> float = "%ceil"
+external exp : float -> float = "%exp"
+external expm1 : float -> float = "%expm1"
+external log : float -> float = "%log"
+external log10 : float -> float = "%log10"
+external log1p : float -> float = "%log1p"
+external sin : float -> float = "%sin"
+external cos : float -> float = "%cos"
+external tan : float -> float = "%tan"
+external asin : float -> float = "%asin"
+external acos : float -> float = "%acos"
+external atan : float -> float = "%atan"
+external sinh : float -> float = "%sinh"
+external cosh : float -> float = "%cosh"
+external tanh : float -> float = "%tanh"
+external asinh : float -> float = "%asinh"
+external acosh : float -> float = "%acosh"
+external atanh : float -> float = "%atanh"
+external atan2 : float -> float -> float = "%atan2"
+external hypot : float -> float -> float = "%hypot"
+external float : int -> float = "%conv"
+external float_of_int : int -> float = "%conv"
+external truncate : float -> int = "%conv"
+external int_of_float : float -> int = "%conv"
+external _float_of_bits : int -> float = "%bitcast"
+let infinity = _float_of_bits 0x7FF0_0000_0000_0000
+let neg_infinity = _float_of_bits 0xFFF0_0000_0000_0000
+let nan = _float_of_bits 0x7FF8_0000_0000_0001
+let max_float = 0x1.FFFF_FFFF_FFFF_Fp1023
+let min_float = 0x1p-1022
+let epsilon_float = 0x1p-52
+
+type fpclass = FP_normal | FP_subnormal | FP_zero | FP_infinite | FP_nan
+
+let classify_float x = Float.classify_float x
+let copysign x sign = Float.copy_sign x sign
+let frexp x = Float.frexp x
+let ldexp x exponent = Float.ldexp x exponent
+let modf x = Float.modf x
+
+external int_of_char : char -> int = "%conv"
+let char_of_int n = Char._of_int "char_of_int" n
+let ( ^ ) a b = String.cat a b
+let ( @ ) a b = List.append a b
+
+let string_of_bool b = if b then "true" else "false"
+let bool_of_string_opt = function "true" -> Some true | "false" -> Some false | _ -> None
+let bool_of_string s = match bool_of_string_opt s with Some b -> b | None -> invalid_arg "bool_of_string"
+
+external _is_int : string -> bool = "is_int"
+external _parse_int : string -> int = "parse_int"
+let int_of_string s = if _is_int s then _parse_int s else failwith "int_of_string"
+let int_of_string_opt s = if _is_int s then Some (_parse_int s) else None
+external string_of_int : int -> string = "int_to_string"
+let float_of_string s = Float.of_string s
+let float_of_string_opt s = Float.of_string_opt s
+external string_of_float : float -> string = "float_to_string"
+
+let string_of_format format = format._source
+let format_of_string (format : _ format4) = format
+
+type out_channel = { _descriptor : int }
+type in_channel = { _standard_input : unit }
+
+external _write : int -> string -> unit = "write"
+external _write_char : int -> char -> unit = "write_char"
+external _write_int : int -> int -> unit = "write_int"
+external _flush : int -> unit = "flush"
+
+let stdin = { _standard_input = () }
+let stdout = { _descriptor = 1 }
+let stderr = { _descriptor = 2 }
+
+let flush channel = _flush channel._descriptor
+let flush_all () = _flush 1; _flush 2
+let output_string channel s = _write channel._descriptor s
+let output_char channel c = _write_char channel._descriptor c
+let output_byte channel n = output_char channel (Char.unsafe_chr n)
+let output_bytes channel b = output_string channel (Bytes.to_string b)
+let output channel b start length = Out_channel.output channel b start length
+let output_substring channel s start length = Out_channel.output_substring channel s start length
+let set_binary_mode_out (_ : out_channel) (_ : bool) = ()
+
+let print_string s = _write 1 s
+let print_char c = _write_char 1 c
+let print_int n = _write_int 1 n
+let print_float x = _write 1 (string_of_float x)
+let print_bytes b = output_bytes stdout b
+let print_newline () = _write_char 1 '\n'; _flush 1
+let print_endline s = _write 1 s; print_newline ()
+
+let prerr_string s = _write 2 s
+let prerr_char c = _write_char 2 c
+let prerr_int n = _write_int 2 n
+let prerr_float x = _write 2 (string_of_float x)
+let prerr_bytes b = output_bytes stderr b
+let prerr_newline () = _write_char 2 '\n'; _flush 2
+let prerr_endline s = _write 2 s; prerr_newline ()
+
+let _or_end_of_file = function Some x -> x | None -> raise End_of_file
+let input_line channel = _or_end_of_file (In_channel.input_line channel)
+let input_char channel = _or_end_of_file (In_channel.input_char channel)
+let input_byte channel = _or_end_of_file (In_channel.input_byte channel)
+let input channel b start length = In_channel.input channel b start length
+let really_input_string channel n = _or_end_of_file (In_channel.really_input_string channel n)
+let read_line () = _flush 1; input_line stdin
+let read_int () = int_of_string (read_line ())
+let read_int_opt () = int_of_string_opt (read_line ())
+let read_float () = float_of_string (read_line ())
+let read_float_opt () = float_of_string_opt (read_line ())
+
+let _exit_actions : (unit -> unit) list ref = ref []
+let at_exit action = _exit_actions := action :: !_exit_actions
+
+let rec _do_at_exit () =
+  match !_exit_actions with
+  | [] -> ()
+  | action :: rest -> _exit_actions := rest; action (); _do_at_exit ()
+
+(* The host never returns from this. *)
+external _exit : int -> unit = "exit"
+let exit code = _do_at_exit (); _exit code; raise Exit
+
+external _exception_name : exn -> string = "%exn_name"
+external _exception_fields : exn -> Runtime.field list = "%exn_fields"
+
+let _uncaught e =
+  let rec report before after = function
+    | [] -> _write 2 after
+    | field :: rest ->
+        _write 2 before;
+        (match field with
+        | Runtime.Int n -> _write_int 2 n
+        | Runtime.String s -> _write 2 "\""; _write 2 s; _write 2 "\""
+        | _ -> _write 2 "_");
+        report ", " ")\n" rest
+  in
+  _write 2 "Fatal error: exception ";
+  _write 2 (_exception_name e);
+  report "(" "\n" (_exception_fields e);
+  _exit 2

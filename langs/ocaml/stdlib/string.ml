@@ -1,0 +1,125 @@
+(* A string is built in a [bytes] and then copied. *)
+
+type t = string
+
+external length : string -> int = "%length"
+external get : string -> int -> char = "%get"
+external unsafe_get : string -> int -> char = "%unsafe_get"
+external escaped : string -> string = "escape"
+external _join : string -> string -> string = "join"
+
+let empty = ""
+let make n c = Bytes.to_string (Bytes.make n c)
+let init n f = Bytes.to_string (Bytes.init n f)
+let of_bytes b = Bytes.to_string b
+let to_bytes s = Bytes.of_string s
+let blit source start target at count = Bytes.blit_string source start target at count
+let sub s start count = Bytes._check_sub (length s) start count; init count (fun i -> unsafe_get s (start + i))
+
+(* Copies all of [s] to [at], and gives the place after it. *)
+let _place s target at = Bytes.unsafe_blit_string s 0 target at (length s); at + length s
+
+let cat a b =
+  let size = length a + length b in
+  (* From about here, the host's block copies repay the cost of calling it. *)
+  if size > 256 then _join a b
+  else
+    let whole = Bytes._make size '\000' in
+    Bytes._substring whole 0 (_place b whole (_place a whole 0))
+
+let concat separator = function
+  | [] -> ""
+  | first :: rest ->
+      let size = List.fold_left (fun n s -> n + length separator + length s) (length first) rest in
+      let whole = Bytes._make size '\000' in
+      let add at s = _place s whole (_place separator whole at) in
+      Bytes._substring whole 0 (List.fold_left add (_place first whole 0) rest)
+
+(* Iterators *)
+
+let iteri (f : _ -> _ -> unit) s = for i = 0 to length s - 1 do f i (unsafe_get s i) done
+let iter f s = iteri (fun _ c -> f c) s
+let mapi f s = init (length s) (fun i -> f i (unsafe_get s i))
+let map f s = mapi (fun _ c -> f c) s
+
+let fold_left f acc s =
+  let rec from i acc = if i < length s then from (i + 1) (f acc (unsafe_get s i)) else acc in
+  from 0 acc
+
+let fold_right f s acc =
+  let rec from i acc = if i >= 0 then from (i - 1) (f (unsafe_get s i) acc) else acc in
+  from (length s - 1) acc
+
+let exists test s =
+  let rec from i = i < length s && (test (unsafe_get s i) || from (i + 1)) in
+  from 0
+
+let for_all test s = not (exists (fun c -> not (test c)) s)
+
+(* Searching *)
+
+let _search_forward caller size test start =
+  let rec from i = if i = size then None else if test i then Some i else from (i + 1) in
+  if start < 0 || start > size then invalid_arg caller else from start
+
+let _search_back caller size test start =
+  let rec from i = if i < 0 then None else if test i then Some i else from (i - 1) in
+  if start < -1 || start >= size then invalid_arg caller else from start
+
+let _found = function Some x -> x | None -> raise Not_found
+let _forward caller s start c = _search_forward caller (length s) (fun i -> unsafe_get s i = c) start
+let _back caller s start c = _search_back caller (length s) (fun i -> unsafe_get s i = c) start
+let index_from_opt s start c = _forward "String.index_from_opt / Bytes.index_from_opt" s start c
+let index_from s start c = _found (_forward "String.index_from / Bytes.index_from" s start c)
+let rindex_from_opt s start c = _back "String.rindex_from_opt / Bytes.rindex_from_opt" s start c
+let rindex_from s start c = _found (_back "String.rindex_from / Bytes.rindex_from" s start c)
+let index s c = index_from s 0 c
+let index_opt s c = index_from_opt s 0 c
+let rindex s c = rindex_from s (length s - 1) c
+let rindex_opt s c = rindex_from_opt s (length s - 1) c
+let contains s c = exists (fun d -> d = c) s
+let contains_from s start c = _forward "String.contains_from / Bytes.contains_from" s start c <> None
+
+let rcontains_from s start c =
+  let caller = "String.rcontains_from / Bytes.rcontains_from" in
+  if start < 0 then invalid_arg caller else _back caller s start c <> None
+
+let _occurs_at at part s =
+  let rec from i = i = length part || (unsafe_get part i = unsafe_get s (at + i) && from (i + 1)) in
+  length part <= length s && from 0
+
+let starts_with ~prefix s = _occurs_at 0 prefix s
+let ends_with ~suffix s = _occurs_at (length s - length suffix) suffix s
+
+(* Transforming *)
+
+let split_on_char separator s =
+  let rec from start i =
+    if i = length s then [ sub s start (i - start) ]
+    else if unsafe_get s i <> separator then from start (i + 1)
+    else let piece = sub s start (i - start) in piece :: from (i + 1) (i + 1)
+  in
+  from 0 0
+
+let trim s =
+  let blank i = match unsafe_get s i with ' ' | '\t' | '\n' | '\r' | '\012' -> true | _ -> false in
+  let start = ref 0 and stop = ref (length s) in
+  while !start < !stop && blank !start do incr start done;
+  while !start < !stop && blank (!stop - 1) do decr stop done;
+  sub s !start (!stop - !start)
+
+let uppercase_ascii s = map Char.uppercase_ascii s
+let lowercase_ascii s = map Char.lowercase_ascii s
+let capitalize_ascii s = mapi (fun i c -> if i = 0 then Char.uppercase_ascii c else c) s
+let uncapitalize_ascii s = mapi (fun i c -> if i = 0 then Char.lowercase_ascii c else c) s
+
+let to_seq s = Seq.init (length s) (fun i -> unsafe_get s i)
+let to_seqi s = Seq.init (length s) (fun i -> (i, unsafe_get s i))
+let of_seq seq = Buffer.contents (Buffer.of_seq seq)
+
+let get_uint8 s i = Char.code (get s i)
+let get_int8 s i = (get_uint8 s i lsl 56) asr 56
+
+external equal : string -> string -> bool = "%equal"
+external compare : string -> string -> int = "%compare"
+external hash : string -> int = "%hash"
