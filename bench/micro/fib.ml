@@ -1,0 +1,4 @@
+(* The twin of fib.ilx. *)
+
+let rec fib n = if n < 2 then n else fib (n - 1) + fib (n - 2)
+let () = print_int (fib 41)

@@ -1,0 +1,185 @@
+//! How each compiler builds and runs a program.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::process::{self, Finished};
+use crate::results::Sample;
+use crate::suite::Case;
+use crate::{Result, workspace};
+
+pub struct Toolchain {
+    pub label: String,
+    kind: Kind,
+}
+
+enum Kind {
+    Ilx { command: PathBuf },
+    Ocaml { prefix: PathBuf },
+    Fsharp { dotnet: PathBuf, compiler: PathBuf, references: Vec<PathBuf> },
+}
+
+const DOTNET_CONFIGURATION: &str = r#"{"runtimeOptions": {
+  "tfm": "net10.0",
+  "framework": {"name": "Microsoft.NETCore.App", "version": "10.0.0"},
+  "configProperties": {"System.GC.Concurrent": false, "System.Globalization.Invariant": true}}}"#;
+
+impl Toolchain {
+    /// Without a `command`, builds this workspace's.
+    pub fn ilx(command: Option<&Path>) -> Result<Toolchain> {
+        let command = match command {
+            Some(command) => existing(command)?,
+            None => build_ilx()?,
+        };
+        Ok(Toolchain { label: "ILX".into(), kind: Kind::Ilx { command } })
+    }
+
+    pub fn ocaml(prefix: &Path) -> Result<Toolchain> {
+        let prefix = existing(prefix)?;
+        let setting = |name| process::run(ocamlopt(&prefix).args(["-config-var", name]));
+        let flambda = if setting("flambda")?.stdout.trim() == "true" { " flambda" } else { "" };
+        let label = format!("ocamlopt {}{flambda}", setting("version")?.stdout.trim());
+        Ok(Toolchain { label, kind: Kind::Ocaml { prefix } })
+    }
+
+    pub fn fsharp(prefix: &Path) -> Result<Toolchain> {
+        // conda-forge puts the SDK under lib/dotnet.
+        let root = existing(&prefix.join("lib/dotnet")).or_else(|_| existing(prefix))?;
+        let compiler = version_10(&root.join("sdk"))?.join("FSharp");
+        let pack = version_10(&root.join("packs/Microsoft.NETCore.App.Ref"))?;
+        let mut references = entries(&pack.join("ref/net10.0"))?;
+        references.retain(|file| file.extension().is_some_and(|extension| extension == "dll"));
+        references.push(compiler.join("FSharp.Core.dll"));
+        let kind = Kind::Fsharp { dotnet: root.join("dotnet"), compiler, references };
+        Ok(Toolchain { label: "F#".into(), kind })
+    }
+
+    /// The version of `case` that this toolchain takes, if there is one.
+    pub fn source(&self, case: &Case) -> Option<PathBuf> {
+        let extensions: &[_] = match self.kind {
+            Kind::Ilx { .. } => &["ilx", "ml"],
+            Kind::Ocaml { .. } => &["ml"],
+            Kind::Fsharp { .. } => &["fs"],
+        };
+        let file = |extension| case.folder.join(&case.name).with_extension(extension);
+        extensions.iter().map(file).find(|file| file.exists())
+    }
+
+    /// Builds `source` in `folder`, runs it, and keeps the better of this and `earlier`.
+    pub fn sample(
+        &self,
+        case: &Case,
+        source: &Path,
+        folder: &Path,
+        earlier: Option<Sample>,
+    ) -> Result<Sample> {
+        fs::create_dir_all(folder)?;
+        let run = |command: &mut Command| -> Result<Finished> {
+            let finished = process::run(command.arg(&case.argument))?;
+            match finished.stdout.trim_end() {
+                printed if printed == case.expected => Ok(finished),
+                printed => Err(format!("printed {printed:?}, not {:?}", case.expected).into()),
+            }
+        };
+        let sample = match &self.kind {
+            Kind::Ilx { command } => {
+                let finished = run(Command::new(command).args(["run", "--stats"]).arg(source))?;
+                let compile_ms = statistic(&finished, "compile cpu")?;
+                Sample {
+                    run_ms: finished.cpu_ms - compile_ms,
+                    lazy_ms: statistic(&finished, "lazy compilation")?,
+                    allocated_mib: statistic(&finished, "allocated")? / f64::from(1 << 20),
+                    ..Sample::new(compile_ms, &finished)
+                }
+            }
+            Kind::Ocaml { prefix } => {
+                fs::copy(source, folder.join("program.ml"))?;
+                let arguments = ["-O3", "-inline", "200", "program.ml", "-o", "program"];
+                let build = process::run(ocamlopt(prefix).args(arguments).current_dir(folder))?;
+                Sample::new(build.cpu_ms, &run(&mut Command::new(folder.join("program")))?)
+            }
+            Kind::Fsharp { dotnet, compiler, references } => {
+                // A build takes seconds, so it is timed once.
+                let compile_ms = match earlier {
+                    Some(earlier) => earlier.compile_ms,
+                    None => build_fsharp(dotnet, compiler, references, source, folder)?.cpu_ms,
+                };
+                Sample::new(compile_ms, &run(Command::new(dotnet).arg(folder.join("program.dll")))?)
+            }
+        };
+        Ok(earlier.map_or(sample, |earlier| earlier.best(sample)))
+    }
+}
+
+fn build_ilx() -> Result<PathBuf> {
+    let target =
+        std::env::var_os("CARGO_TARGET_DIR").map_or(workspace().join("target"), PathBuf::from);
+    let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
+    cargo.args(["build", "--release", "--package", "ilx-cli", "--target-dir"]).arg(&target);
+    if !cargo.current_dir(workspace()).status()?.success() {
+        return Err("the `ilx` command did not build".into());
+    }
+    Ok(workspace().join(target).join("release/ilx"))
+}
+
+/// The number on the line of `ilx run --stats` that starts with `name`.
+fn statistic(finished: &Finished, name: &str) -> Result<f64> {
+    let rest =
+        finished.stderr.lines().find_map(|line| line.trim().strip_prefix(name)?.strip_prefix(':'));
+    let number = rest.and_then(|rest| rest.split_whitespace().next()?.parse().ok());
+    Ok(number.ok_or_else(|| format!("`--stats` gave no `{name}`"))?)
+}
+
+/// The installation's own tools come first on PATH, since it calls an assembler and a linker.
+fn ocamlopt(prefix: &Path) -> Command {
+    let mut path = prefix.join("bin:").into_os_string();
+    path.push(std::env::var_os("PATH").unwrap_or_default());
+    let mut command = Command::new(prefix.join("bin/ocamlopt"));
+    command.env("PATH", path).env_remove("OCAMLLIB");
+    let library = prefix.join("lib/ocaml");
+    if library.join("stdlib.cmxa").exists() {
+        command.env("OCAMLLIB", library);
+    }
+    command
+}
+
+fn build_fsharp(
+    dotnet: &Path,
+    compiler: &Path,
+    references: &[PathBuf],
+    source: &Path,
+    folder: &Path,
+) -> Result<Finished> {
+    fs::copy(compiler.join("FSharp.Core.dll"), folder.join("FSharp.Core.dll"))?;
+    fs::write(folder.join("program.runtimeconfig.json"), DOTNET_CONFIGURATION)?;
+    process::run(
+        Command::new(dotnet)
+            .arg(compiler.join("fsc.dll"))
+            .args(["--nologo", "--target:exe", "--optimize+", "--tailcalls+", "--debug-"])
+            .args(["--noframework", "--targetprofile:netcore", "--nocopyfsharpcore"])
+            .args(references.iter().map(|file| format!("-r:{}", file.display())))
+            .args(["-o", "program.dll"])
+            .arg(source)
+            .env("DOTNET_CLI_TELEMETRY_OPTOUT", "1")
+            .current_dir(folder),
+    )
+}
+
+fn existing(path: &Path) -> Result<PathBuf> {
+    Ok(path.canonicalize().map_err(|error| format!("{}: {error}", path.display()))?)
+}
+
+fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
+    fs::read_dir(existing(folder)?)?.map(|entry| Ok(entry?.path())).collect()
+}
+
+fn version_10(folder: &Path) -> Result<PathBuf> {
+    let is_10 = |path: &PathBuf| {
+        path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"10."))
+    };
+    let newest = entries(folder)?.into_iter().filter(is_10).max();
+    Ok(newest.ok_or_else(|| {
+        format!("{} has no version 10; pass --dotnet or --without fsharp", folder.display())
+    })?)
+}
