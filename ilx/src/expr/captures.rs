@@ -228,10 +228,7 @@ impl<'a> Walk<'a> {
                 return Some(value);
             }
             Node::Op(ref instr, ref operands) => {
-                super::emit::map_types(instr, |ty| {
-                    self.use_type(ty);
-                    ty
-                });
+                instr.clone().for_each_type_mut(|ty| self.use_type(*ty));
                 self.exprs(operands.iter().copied());
             }
             Node::Typed(value) => return Some(value),

@@ -99,6 +99,7 @@ pub struct Target(u32);
 /// Builds a module from expression trees. See the [module's documentation](self).
 ///
 /// Its methods take `&self`, so that calls can nest as the expressions do.
+#[derive(Clone)]
 pub struct Builder {
     tree: RefCell<Tree>,
 }

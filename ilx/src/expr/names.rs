@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use crate::{Name, Scalar};
 
 /// One name space.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Names {
     /// For each name in use, the last suffix tried on it.
     taken: FxHashMap<Name, u32>,

@@ -13,6 +13,7 @@ use crate::{FuncId, FunctionKind, Instr, Location, Module, Name, Span, Type, Typ
 
 pub(super) type Operands = SmallVec<[Expr; 4]>;
 
+#[derive(Clone)]
 pub(super) enum Node {
     Get(Var),
     Set(Var, Expr),
@@ -71,6 +72,7 @@ impl Arg {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Object {
     pub this: Var,
     pub base_fields: Operands,
@@ -113,6 +115,7 @@ impl Node {
 /// An index into [`Tree::locations`].
 pub(super) type Position = Option<u32>;
 
+#[derive(Clone)]
 pub(super) struct NodeData {
     pub node: Node,
     /// `None` if it never gives a value.
@@ -124,6 +127,7 @@ pub(super) struct NodeData {
     pub needs_empty_stack: bool,
 }
 
+#[derive(Clone)]
 pub(super) struct VarData {
     pub name: Name,
     pub ty: Type,
@@ -131,6 +135,7 @@ pub(super) struct VarData {
     pub is_assigned: bool,
 }
 
+#[derive(Clone)]
 pub(super) struct TargetData {
     pub name: Name,
     pub params: Box<[Var]>,
@@ -167,6 +172,7 @@ macro_rules! require {
 }
 pub(super) use require;
 
+#[derive(Clone)]
 pub(super) struct Tree {
     pub module: Module,
     pub nodes: Vec<NodeData>,

@@ -15,7 +15,7 @@ use smallvec::SmallVec;
 use super::captures::Captures;
 use super::tree::{Node, NodeData, Position, Tree, with_stack};
 use super::{Expr, Var};
-use crate::{Callee, CaseRef, FieldRef, FuncId, FuncRef, Instr, Name, Place, Type, TypeId};
+use crate::{FuncId, Instr, Name, Place, Type, TypeId};
 use closures::Binding;
 use frame::Frame;
 
@@ -193,7 +193,8 @@ impl<'a> Emitter<'a> {
 
     fn op(&mut self, instr: &Instr, operands: &[Expr], dest: Dest) {
         self.operands(operands);
-        let instr = map_types(instr, |ty| self.number(ty));
+        let mut instr = instr.clone();
+        instr.for_each_type_mut(|ty| *ty = self.number(*ty));
         match instr {
             Instr::Call(callee) => self.call(callee, dest),
             Instr::Store(_)
@@ -265,42 +266,5 @@ impl<'a> Emitter<'a> {
                 Waiting::Local(local) => self.push(Instr::Load(Place::Local(local))),
             }
         }
-    }
-}
-
-/// The instruction of a [`Node::Op`] with `f` applied to its types.
-pub(super) fn map_types(instr: &Instr, mut f: impl FnMut(Type) -> Type) -> Instr {
-    let mut function = |FuncRef { id, type_args }: &FuncRef| FuncRef {
-        id: *id,
-        type_args: type_args.iter().map(|&ty| f(ty)).collect(),
-    };
-    match *instr {
-        Instr::Call(Callee::Function(ref g)) => Instr::Call(Callee::Function(function(g))),
-        Instr::Call(Callee::Method(class, ref m)) => {
-            let method = function(m);
-            Instr::Call(Callee::Method(f(class), method))
-        }
-        Instr::Call(Callee::Virtual(class, ref m)) => {
-            let method = function(m);
-            Instr::Call(Callee::Virtual(f(class), method))
-        }
-        Instr::Call(Callee::Pointer(ty)) => Instr::Call(Callee::Pointer(f(ty))),
-        Instr::FunctionPointer(ref g) => Instr::FunctionPointer(function(g)),
-        Instr::Zero(ty) => Instr::Zero(f(ty)),
-        Instr::NewObject(ty) => Instr::NewObject(f(ty)),
-        Instr::NewArray(ty) => Instr::NewArray(f(ty)),
-        Instr::Box(ty) => Instr::Box(f(ty)),
-        Instr::Unbox(ty) => Instr::Unbox(f(ty)),
-        Instr::IsInstance(ty) => Instr::IsInstance(f(ty)),
-        Instr::NewBuffer(space, ty, length) => Instr::NewBuffer(space, f(ty), length),
-        Instr::LoadField(x) => Instr::LoadField(FieldRef { owner: f(x.owner), ..x }),
-        Instr::StoreField(x) => Instr::StoreField(FieldRef { owner: f(x.owner), ..x }),
-        Instr::StorePart(ref path) => {
-            Instr::StorePart(path.iter().map(|&x| FieldRef { owner: f(x.owner), ..x }).collect())
-        }
-        Instr::NewData(c) => Instr::NewData(CaseRef { union: f(c.union), ..c }),
-        Instr::IsData(c) => Instr::IsData(CaseRef { union: f(c.union), ..c }),
-        Instr::LoadData(c, i) => Instr::LoadData(CaseRef { union: f(c.union), ..c }, i),
-        _ => instr.clone(),
     }
 }
