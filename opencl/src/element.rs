@@ -4,8 +4,8 @@ use ilx::Scalar;
 
 use crate::{Extent, Layout, Record};
 
-/// A Rust type with a flat layout: `()`, `bool`, a number, a tuple of elements, or a struct or enum
-/// that derives `ilx_kernel::Data`.
+/// A Rust type with a flat layout: `()`, `bool`, `char`, a number, a tuple or `Option` of elements, or a
+/// struct or enum that derives `ilx_kernel::Data`.
 ///
 /// Values cross field by field, so padding is never read, and nothing that a device wrote becomes
 /// a `bool` or an enum unchecked. A wrong implementation gives wrong values, not undefined behaviour.
@@ -19,7 +19,7 @@ pub trait Element: Copy + Send + Sync + 'static {
     /// Writes the value into `bytes`, of the size of [`Element::EXTENT`], leaving padding alone.
     fn encode(&self, bytes: &mut [u8]);
 
-    /// Reads a value from such bytes, unless they hold a bad `bool` or tag.
+    /// Reads a value from such bytes, unless they hold a bad `bool`, `char` or tag.
     fn decode(bytes: &[u8]) -> Option<Self>;
 }
 
@@ -66,6 +66,22 @@ impl Element for bool {
     }
 }
 
+impl Element for char {
+    const EXTENT: Extent = u32::EXTENT;
+
+    fn layout() -> Layout {
+        u32::layout()
+    }
+
+    fn encode(&self, bytes: &mut [u8]) {
+        u32::from(*self).encode(bytes);
+    }
+
+    fn decode(bytes: &[u8]) -> Option<char> {
+        char::from_u32(u32::decode(bytes)?)
+    }
+}
+
 impl Element for () {
     const EXTENT: Extent = Extent::of_struct(&[]);
 
@@ -77,6 +93,30 @@ impl Element for () {
 
     fn decode(_: &[u8]) -> Option<()> {
         Some(())
+    }
+}
+
+impl<T: Element> Element for Option<T> {
+    const EXTENT: Extent = Extent::of_union(&[T::EXTENT]);
+
+    fn layout() -> Layout {
+        let some = Record::new("Some", [("value", T::layout())]);
+        Layout::Union("Option".into(), vec![Record::new("None", []), some])
+    }
+
+    fn encode(&self, bytes: &mut [u8]) {
+        let mut fields = FieldWriter::of_case::<Self>(bytes, u32::from(self.is_some()));
+        if let Some(value) = self {
+            fields.write(value);
+        }
+    }
+
+    fn decode(bytes: &[u8]) -> Option<Self> {
+        match FieldReader::of_case::<Self>(bytes)? {
+            (0, _) => Some(None),
+            (1, mut fields) => fields.read().map(Some),
+            _ => None,
+        }
     }
 }
 

@@ -93,7 +93,7 @@ const fn larger(a: usize, b: usize) -> usize {
 
 impl Record {
     /// A record from its parts.
-    pub fn new<N: Into<Name>>(name: &str, fields: impl IntoIterator<Item = (N, Layout)>) -> Record {
+    pub fn new<'a>(name: &str, fields: impl IntoIterator<Item = (&'a str, Layout)>) -> Record {
         let fields = fields.into_iter().map(|(name, layout)| (name.into(), layout)).collect();
         Record { name: name.into(), fields }
     }

@@ -4,7 +4,7 @@ mod options;
 
 pub use options::Options;
 
-use ilx::Module as Verified;
+use ilx::Verified;
 
 use crate::{Error, Source};
 

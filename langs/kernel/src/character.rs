@@ -1,0 +1,33 @@
+//! Characters, which ILX holds as `u32`s.
+
+use ilx::Type;
+
+use crate::ty::Declarer;
+use crate::{Exp, Ty, trap, when};
+
+impl Ty for char {
+    fn declare(_: &mut Declarer) -> Type {
+        Type::U32
+    }
+}
+
+impl From<char> for Exp<char> {
+    fn from(character: char) -> Exp<char> {
+        Exp::new(Exp::from(u32::from(character)).atom)
+    }
+}
+
+impl Exp<char> {
+    /// Its Unicode scalar value.
+    pub fn code(self) -> Exp<u32> {
+        Exp::new(self.atom)
+    }
+
+    /// The character with this code. It traps `unreachable` if there is none.
+    #[track_caller]
+    pub fn from_code(code: Exp<u32>) -> Exp<char> {
+        let is_surrogate = code.ge(0xD800) & code.le(0xDFFF);
+        when(is_surrogate | code.gt(u32::from(char::MAX)), || _ = trap::<()>());
+        Exp::new(code.atom)
+    }
+}

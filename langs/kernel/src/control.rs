@@ -1,0 +1,113 @@
+//! Branches and loops that happen when the kernel runs.
+
+use crate::trace::{self, Atom, emit, scoped};
+use crate::{Exp, Integer, Ty, var};
+
+/// `if condition { then() } else { otherwise() }`, as a statement or for its value.
+#[track_caller]
+pub fn if_else<T: Ty, A: Into<Exp<T>>, B: Into<Exp<T>>>(
+    condition: impl Into<Exp<bool>>,
+    then: impl FnOnce() -> A,
+    otherwise: impl FnOnce() -> B,
+) -> Exp<T> {
+    let condition = condition.into();
+    let (then, otherwise) = (scoped(then), scoped(otherwise));
+    emit([condition.atom], |b, [condition]| b.if_(condition, then, otherwise))
+}
+
+/// `if condition { then() }`
+#[track_caller]
+pub fn when(condition: impl Into<Exp<bool>>, then: impl FnOnce()) {
+    if_else(condition, then, || ());
+}
+
+/// One of two values that are both computed already.
+#[track_caller]
+pub fn select<T: Ty>(
+    condition: impl Into<Exp<bool>>,
+    then: impl Into<Exp<T>>,
+    otherwise: impl Into<Exp<T>>,
+) -> Exp<T> {
+    let (then, otherwise) = (then.into(), otherwise.into());
+    if_else(condition, || then, || otherwise)
+}
+
+/// A `match` on an integer: `arm(Some(key))` where `value` is one of `keys`, else `arm(None)`.
+#[track_caller]
+pub fn switch<K: Integer, T: Ty, R: Into<Exp<T>>>(
+    value: Exp<K>,
+    keys: &[K],
+    mut arm: impl FnMut(Option<K>) -> R,
+) -> Exp<T> {
+    let mut arms = Vec::new();
+    for &key in keys {
+        arms.push((Into::<ilx::Literal>::into(key).bits() as i64, scoped(|| arm(Some(key)))));
+    }
+    let otherwise = scoped(|| arm(None));
+    emit([value.cast::<i64>().atom], |b, [value]| b.switch(value, &arms, otherwise))
+}
+
+/// `while condition() { body() }`
+#[track_caller]
+pub fn while_loop(condition: impl FnOnce() -> Exp<bool>, body: impl FnOnce()) {
+    let (condition, body) = (scoped(condition), scoped(body));
+    emit::<(), 0>([], |b, []| b.while_(condition, body));
+}
+
+/// `for i in start..end { body(i) }`
+#[track_caller]
+pub fn for_range<T: Integer>(
+    start: impl Into<Exp<T>>,
+    end: impl Into<Exp<T>>,
+    body: impl FnOnce(Exp<T>),
+) {
+    let (start, end) = (start.into(), end.into());
+    let depth = trace::with(|trace| trace.loop_depth);
+    let counter = var(["i", "j", "k"][depth.min(2)], start);
+    trace::with(|trace| trace.loop_depth += 1);
+    let step = || {
+        let i = counter.get();
+        body(i);
+        counter.set(i + Exp::constant(1));
+    };
+    while_loop(|| counter.get().lt(end), step);
+    trace::with(|trace| trace.loop_depth -= 1);
+}
+
+/// Runs `body` on `start`, `start + step` and so on, up to but not including `end`; or down to it,
+/// if `step` is negative. The counter never wraps. A step of zero traps `divide by zero`.
+#[track_caller]
+pub fn for_step<T: Integer>(
+    start: impl Into<Exp<T>>,
+    end: impl Into<Exp<T>>,
+    step: impl Into<Exp<T>>,
+    body: impl FnOnce(Exp<T>),
+) {
+    let (start, end, step) = (start.into(), end.into(), step.into());
+    let zero = Exp::<T>::constant(0);
+    let (low, high, stride) = match step.atom {
+        _ if !T::SCALAR.is_signed() => (start, end, step),
+        Atom::Literal(known) if known.bits() as i64 >= 0 => (start, end, step),
+        Atom::Literal(_) => (end, start, zero - step),
+        _ => select(step.lt(zero), (end, start, zero - step), (start, end, step)).split(),
+    };
+    // Counting the rounds first is what keeps the counter from stepping over the type's end.
+    let one = Exp::<T::Unsigned>::constant(1);
+    let last = ((high - low).cast::<T::Unsigned>() - one) / stride.cast::<T::Unsigned>();
+    let rounds = select(low.lt(high), last + one, Exp::constant(0)).named("rounds");
+    for_range(Exp::constant(0), rounds, |round| body(start + round.cast::<T>() * step));
+}
+
+/// Ends the launch with the trap `unreachable`. It fits wherever a `T` is wanted.
+#[track_caller]
+pub fn trap<T: Ty>() -> Exp<T> {
+    emit([], |b, []| b.trap())
+}
+
+/// Promises that no round of the innermost loop around it reads or writes an element of a slice
+/// that another round writes, so that a CPU may run several at once. If the promise is broken,
+/// what those elements hold is not fixed.
+#[track_caller]
+pub fn independent() {
+    emit::<(), 0>([], |b, []| b.independent());
+}
