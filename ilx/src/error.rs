@@ -5,7 +5,7 @@ use std::fmt;
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
 use crate::problem::Problem;
-use crate::{Name, Span};
+use crate::{Location, Name, Span};
 
 /// The reason that a module is refused, with its place.
 ///
@@ -34,6 +34,18 @@ impl Error {
 
     pub(crate) fn within(mut self, context: String) -> Error {
         self.0.context.get_or_insert(context);
+        self
+    }
+
+    /// Adds the index of the instruction to an error that has no place in a text, and places it at
+    /// the last `loc` instead.
+    pub(crate) fn at_instruction(mut self, index: usize, last_loc: Option<&Location>) -> Error {
+        if let Some(context) = &mut self.0.context {
+            *context += &format!(", at instruction {index}");
+            if let Some(Location { file, line, column }) = last_loc.cloned() {
+                (self.0.file, self.0.span) = (file, Span { line, column });
+            }
+        }
         self
     }
 

@@ -8,9 +8,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::problem::Problem;
-use crate::{
-    DeclKind, Dispatch, Error, FuncId, FunctionKind, Module, Name, Span, TypeId, TypeKind,
-};
+use crate::{DeclKind, Dispatch, Error, FuncId, FunctionKind, Module, Name, Span, TypeId};
 
 /// What a name means in a declared type.
 #[derive(Clone, Copy, Debug)]
@@ -115,12 +113,8 @@ impl Hierarchy {
     fn link(&mut self, module: &Module) -> Result<(), Error> {
         for id in module.all_type_ids() {
             let decl = &module[id];
-            let class = |base| match module.types.get(base)? {
-                &TypeKind::Named(base, _) => {
-                    matches!(module.get_type(base)?.kind, DeclKind::Class { .. }).then_some(base)
-                }
-                _ => None,
-            };
+            let is_class = |&id: &TypeId| matches!(module[id].kind, DeclKind::Class { .. });
+            let class = |base| module.declaration_of(base).filter(is_class);
             let not_a_class = || module.error(decl.span, Problem::BadBase(decl.name.clone()));
             self.nodes.push(Node {
                 base: decl.base().map(|base| class(base).ok_or_else(not_a_class)).transpose()?,
@@ -252,6 +246,6 @@ fn clash(module: &Module, name: &Name, span: Span, other: Member) -> Error {
         Member::Field(owner, index) => module[owner].fields[index as usize].span,
         Member::Method(method) => module[method].span,
     };
-    let problem = Problem::Duplicate { what: "the field or method", name: name.clone() };
+    let problem = Problem::Duplicate { what: "field or method", name: name.clone() };
     module.error(span.max(other), problem)
 }

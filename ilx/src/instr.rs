@@ -375,7 +375,7 @@ pub enum Instr {
     /// `castclo C`
     CastClosure(Type),
 
-    /// `newbuf local T n` or `newbuf private T n`: → buffer of `n` zeros.
+    /// `newbuf local T n` or `newbuf private T n`: → buffer of `n` elements, all bytes zero.
     NewBuffer(Space, Type, u32),
     /// `ldbuf T [lit, …]`: → constant buffer of scalars.
     ConstBuffer(Scalar, Box<[Literal]>),
@@ -383,7 +383,8 @@ pub enum Instr {
     /// one element, and no other byte.
     StorePart(Box<[FieldRef]>),
     /// `atomic add` and the like: buffer i64 v → old, on a global or local buffer of 32- or 64-bit
-    /// integers. `compare_exchange` takes the expected value before `v`.
+    /// integers. `compare_exchange` takes the expected value before `v`. It and `exchange` also
+    /// work on floats, and compare bits.
     Atomic(AtomicOp),
     /// `workitem global_id 0` and the like, for dimension 0, 1 or 2: → i64.
     WorkItem(WorkItem, u8),

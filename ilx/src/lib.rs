@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+mod context;
 mod error;
 pub mod expr;
 pub mod flat;
@@ -14,12 +15,14 @@ mod instr;
 pub mod interpret;
 pub mod limits;
 mod module;
+mod names;
 mod prelude;
 mod problem;
 mod stack;
 mod subtype;
 mod table;
 mod text;
+mod type_size;
 mod types;
 mod verified;
 mod verify;
@@ -37,3 +40,8 @@ pub use verified::Verified;
 
 /// A name of any kind. It is plain text: the printer adds backticks where they are needed.
 pub type Name = std::sync::Arc<str>;
+
+/// Runs one step of a recursion whose depth the input decides, on a new stack if this one is low.
+fn with_stack<R>(step: impl FnOnce() -> R) -> R {
+    stacker::maybe_grow(64 << 10, 1 << 20, step)
+}

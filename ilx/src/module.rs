@@ -4,7 +4,7 @@ use std::ops::{Index, IndexMut};
 
 use crate::problem::Problem;
 use crate::table::{Table, id_type};
-use crate::{Body, Error, Name, Prelude, Type, Types};
+use crate::{Body, Error, Name, Prelude, Type, TypeKind, Types};
 
 id_type! {
     /// A struct, union, class or closure of a [`Module`].
@@ -131,6 +131,14 @@ impl Module {
         self.statics.get(id.index())
     }
 
+    /// The declaration that `ty` names, if both exist.
+    pub(crate) fn declaration_of(&self, ty: Type) -> Option<TypeId> {
+        match self.types.get(ty)? {
+            &TypeKind::Named(id, _) => self.get_type(id).map(|_| id),
+            _ => None,
+        }
+    }
+
     pub(crate) fn error(&self, span: Span, problem: Problem) -> Error {
         Error::at(&self.source_name, span, problem)
     }
@@ -212,6 +220,11 @@ impl TypeDecl {
         TypeDecl { name, generics: Vec::new(), fields, kind, span, origin: None }
     }
 
+    /// Whether it is a closure, with binders or without.
+    pub fn is_closure(&self) -> bool {
+        matches!(self.kind, DeclKind::Closure(_) | DeclKind::Object { .. })
+    }
+
     /// The class that it extends, in terms of its own type variables.
     pub fn base(&self) -> Option<Type> {
         match self.kind {
@@ -267,7 +280,7 @@ impl Closure {
 /// One thing that a closure takes.
 #[derive(Clone, Debug)]
 pub enum Binder {
-    /// `forall T.`, which declares the next [`TypeKind::Var`](crate::TypeKind::Var).
+    /// `forall T.`, which declares the next [`TypeKind::Var`].
     Type(Name),
     /// `(x: T)`
     Value(Variable),

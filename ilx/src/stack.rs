@@ -18,7 +18,7 @@ pub enum BodyId {
 }
 
 /// One stack in a [`StackTable`]: one more than the index of its top slot, or 0 if it is empty.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct StackId(u32);
 
 impl StackId {

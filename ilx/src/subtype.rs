@@ -42,11 +42,15 @@ impl Supertypes {
         Ok(Supertypes { hierarchy, above })
     }
 
+    /// The type that the binders of `id` spell, if it is a closure that has some.
+    pub fn spelled(&self, module: &Module, id: TypeId) -> Option<Type> {
+        matches!(module[id].kind, DeclKind::Closure(_)).then(|| self.above[id.index()])
+    }
+
     /// The type that the binders of the closure type `ty` spell.
     pub fn function_type(&self, module: &Module, types: &mut Types, ty: Type) -> Option<Type> {
-        let (id, _) = types.as_named(ty)?;
-        let is_closure = matches!(module[id].kind, DeclKind::Closure(_));
-        is_closure.then(|| instantiate(types, self.above[id.index()], ty))
+        let spelled = self.spelled(module, types.as_named(ty)?.0)?;
+        Some(instantiate(types, spelled, ty))
     }
 
     /// `ty` seen as `base`, if it is declared by that or a subclass.

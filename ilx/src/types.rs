@@ -84,6 +84,16 @@ pub enum Space {
     Private,
 }
 
+impl Space {
+    pub(crate) const ALL: [Space; 4] =
+        [Space::Global, Space::Constant, Space::Local, Space::Private];
+
+    /// The name of its buffer type in ILX text.
+    pub(crate) fn type_name(self) -> &'static str {
+        ["buffer", "buffer.constant", "buffer.local", "buffer.private"][self as usize]
+    }
+}
+
 /// The outermost constructor of a type.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -187,6 +197,8 @@ struct Summary {
     /// One more than the highest `Bound` that no `forall` in it binds.
     loose: u32,
     depth: u32,
+    /// The nodes of its tree, saturating.
+    size: u32,
 }
 
 /// The table that interns a module's types. Index it with a [`Type`] to take the type apart.
@@ -194,11 +206,17 @@ struct Summary {
 pub struct Types {
     kinds: IndexSet<TypeKind, FxBuildHasher>,
     summaries: Vec<Summary>,
+    /// Substitutions into types that are not small.
+    substituted: FxHashMap<(Type, Box<[Type]>), Type>,
 }
 
 impl Types {
     pub(crate) fn new() -> Types {
-        let mut types = Types { kinds: IndexSet::default(), summaries: Vec::new() };
+        let mut types = Types {
+            kinds: IndexSet::default(),
+            summaries: Vec::new(),
+            substituted: FxHashMap::default(),
+        };
         let scalars = Scalar::ALL.map(TypeKind::Scalar);
         for kind in [TypeKind::Unit, TypeKind::Str, TypeKind::Object].into_iter().chain(scalars) {
             types.intern(kind);
@@ -211,13 +229,14 @@ impl Types {
         let (index, is_new) = self.kinds.insert_full(kind);
         if is_new {
             let kind = &self.kinds[index];
-            let mut summary = Summary { vars: 0, loose: 0, depth: 1 };
+            let mut summary = Summary { vars: 0, loose: 0, depth: 1, size: 1 };
             for child in kind.children() {
                 // A child from another table is the verifier's to refuse.
                 let Some(child) = self.summaries.get(child.index()) else { continue };
                 summary.vars = summary.vars.max(child.vars);
                 summary.loose = summary.loose.max(child.loose);
                 summary.depth = summary.depth.max(child.depth + 1);
+                summary.size = summary.size.saturating_add(child.size);
             }
             match *kind {
                 TypeKind::Var(i) => summary.vars = i.saturating_add(1),
@@ -255,6 +274,12 @@ impl Types {
         self.intern(TypeKind::Named(id, args.into()))
     }
 
+    /// The declared type `id`, which has `arity` type variables, as its own declaration sees it.
+    pub(crate) fn declared(&mut self, id: TypeId, arity: usize) -> Type {
+        let args = (0..arity as u32).map(|index| self.var(index)).collect();
+        self.intern(TypeKind::Named(id, args))
+    }
+
     /// The enclosing declaration's type variable number `index`.
     pub fn var(&mut self, index: u32) -> Type {
         self.intern(TypeKind::Var(index))
@@ -290,11 +315,18 @@ impl Types {
         if args.iter().take(needed).enumerate().all(is_itself) {
             return ty;
         }
-        self.rewrite(ty, 0, &mut FxHashMap::default(), &|types, ty, binders| match types[ty] {
+        let key = (!self.is_small(ty)).then(|| (ty, args.into()));
+        if let Some(&done) = key.as_ref().and_then(|key| self.substituted.get(key)) {
+            return done;
+        }
+        let leaf = |types: &mut Types, ty: Type, binders| match types[ty] {
             _ if types.vars_needed(ty) == 0 => Some(ty),
             TypeKind::Var(i) => Some(args.get(i as usize).map_or(ty, |&a| types.shift(a, binders))),
             _ => None,
-        })
+        };
+        let done = self.rewrite(ty, 0, &mut FxHashMap::default(), &leaf);
+        self.substituted.extend(key.map(|key| (key, done)));
+        done
     }
 
     /// What `ty` is called inside `by` more `forall`s.
@@ -331,6 +363,11 @@ impl Types {
         self.intern(TypeKind::Forall(body))
     }
 
+    /// A small type is cheaper to rebuild than to remember.
+    fn is_small(&self, ty: Type) -> bool {
+        self.summaries[ty.index()].size <= 16
+    }
+
     /// Rebuilds `ty`, stopping wherever `leaf` answers. `binders` counts the `forall`s entered.
     fn rewrite(
         &mut self,
@@ -344,13 +381,9 @@ impl Types {
         }
         let kind = self[ty].clone();
         let inner = binders + u32::from(matches!(kind, TypeKind::Forall(_)));
-        let kind = stacker::maybe_grow(64 << 10, 1 << 20, || {
-            kind.map(|child| self.rewrite(child, inner, memo, leaf))
-        });
-        // A small type is cheaper to rebuild than to remember.
-        let is_small = self.depth(ty) <= 3 && kind.children().nth(6).is_none();
+        let kind = crate::with_stack(|| kind.map(|child| self.rewrite(child, inner, memo, leaf)));
         let done = self.intern(kind);
-        if !is_small {
+        if !self.is_small(ty) {
             memo.insert((ty, binders), done);
         }
         done

@@ -1,22 +1,10 @@
-//! The text form.
+//! The text form. Printing a module, parsing that and printing again gives the same text.
 
-use crate::{Error, Module, Name, Type, Types};
+mod lex;
+mod literal;
+mod parse;
+mod print;
 
-/// Parses ILX text. `source_name` is the file that errors and traps name.
-pub fn parse(_source_name: &str, _text: &str) -> Result<Module, Error> {
-    todo!()
-}
-
-impl Module {
-    /// The text of `ty`, a type of `types`, cut short if it is long. `vars` names its variables.
-    #[doc(hidden)]
-    pub fn show_type(&self, _types: &Types, _ty: Type, _vars: &[Name]) -> String {
-        todo!()
-    }
-}
-
-impl std::fmt::Display for Module {
-    fn fmt(&self, _f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        todo!()
-    }
-}
+pub use parse::parse;
+pub(crate) use parse::parse_prelude;
+pub(crate) use print::mnemonic;

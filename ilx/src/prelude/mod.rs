@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use crate::hierarchy::Member;
 use crate::verified::{BodyStacks, Proof};
 use crate::{FuncId, Module, TypeId};
 
@@ -69,6 +70,24 @@ impl Prelude {
     }
 
     fn load() -> Prelude {
-        todo!()
+        let text = concat!(include_str!("functions.ilx"), include_str!("pointers.ilx"));
+        let mut proof = crate::text::parse_prelude(text)
+            .and_then(crate::verify::verify_prelude)
+            .unwrap_or_else(|error| panic!("the prelude is refused: {}", error.render(text)));
+        proof.module.seal_prelude();
+
+        let class = |name: &str, method: &str| {
+            let id = proof.names.types[name];
+            match proof.supertypes.hierarchy.member(id, method) {
+                Some(Member::Method(method)) => (id, method),
+                _ => panic!("the prelude lacks {name}::{method}"),
+            }
+        };
+        let funcs = ["", "2", "3", "4", "5"]
+            .map(|arity| class(&format!("ilx.Func{arity}"), &format!("Invoke{arity}")));
+        let invoke_fast = ["2", "3", "4", "5"]
+            .map(|arity| proof.names.functions[&*format!("ilx.InvokeFast{arity}")]);
+        let type_func = class("ilx.TypeFunc", "Specialize");
+        Prelude { proof, funcs, invoke_fast, type_func }
     }
 }

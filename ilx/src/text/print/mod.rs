@@ -1,0 +1,195 @@
+//! The printer. It also prints a module that the verifier would refuse, with `?` for what is missing.
+
+mod body;
+mod types;
+
+use std::borrow::Cow;
+use std::fmt;
+
+use super::lex;
+use crate::hierarchy::Hierarchy;
+use crate::{
+    Binder, BodyId, DeclKind, Dispatch, Field, FuncId, FunctionKind, Module, Name, TypeId, Variable,
+};
+pub(crate) use body::mnemonic;
+use types::TypePrinter;
+
+/// The width that lines are broken to, where they can be.
+const WIDTH: usize = 100;
+
+/// Prints imports, then types, statics and functions, each in the order they were added.
+impl fmt::Display for Module {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let mut printer = Printer {
+            module: self,
+            hierarchy: Hierarchy::new(self).ok(),
+            types: TypePrinter::for_module(self),
+        };
+        let mut methods = vec![Vec::new(); self.type_count()];
+        let (mut imports, mut functions) = (Vec::new(), Vec::new());
+        for id in self.function_ids() {
+            match self[id].owner().and_then(|owner| methods.get_mut(owner.index())) {
+                Some(methods) => methods.push(id),
+                None if self[id].kind == FunctionKind::Import => imports.push(id),
+                None => functions.push(id),
+            }
+        }
+        let sections: [Vec<String>; 4] = [
+            imports.into_iter().map(|id| printer.function(id, "")).collect(),
+            self.type_ids().map(|id| printer.type_decl(id, &methods[id.index()])).collect(),
+            self.static_ids().map(|id| printer.static_variable(&self[id])).collect(),
+            functions.into_iter().map(|id| printer.function(id, "")).collect(),
+        ];
+
+        // A blank line parts the sections, and sets off each declaration of several lines.
+        let mut wants_gap = None;
+        for section in [printer.types.into_abbreviations()].iter().chain(&sections) {
+            for (index, declaration) in section.iter().enumerate() {
+                let is_long = declaration.contains('\n');
+                if wants_gap.is_some_and(|wanted| wanted || is_long || index == 0) {
+                    writeln!(f)?;
+                }
+                writeln!(f, "{declaration}")?;
+                wants_gap = Some(is_long);
+            }
+        }
+        Ok(())
+    }
+}
+
+struct Printer<'m> {
+    module: &'m Module,
+    hierarchy: Option<Hierarchy>,
+    types: TypePrinter<'m>,
+}
+
+impl Printer<'_> {
+    fn type_decl(&mut self, id: TypeId, methods: &[FuncId]) -> String {
+        let decl = &self.module[id];
+        match decl.kind {
+            DeclKind::Closure(_) => {
+                self.types.enter(self.module.context(BodyId::Closure(id)).type_vars)
+            }
+            _ => self.types.enter(decl.generics.clone()),
+        }
+        let head = format!("{}{}", quote(&decl.name), self.generics(0, decl.generics.len()));
+        let (fields, origin) = (self.fields(&decl.fields), origin(&decl.origin));
+        let base = decl.base().map(|base| format!(" extends {}", self.types.print(base)));
+        let base = base.unwrap_or_default();
+        match &decl.kind {
+            DeclKind::Struct => format!("struct {head} {fields}{origin}"),
+            DeclKind::Union(cases) => {
+                let cases = cases.iter().map(|case| match &case.fields[..] {
+                    [] => quote(&case.name).into_owned(),
+                    fields => format!("{} {}", quote(&case.name), self.fields(fields)),
+                });
+                let cases: Vec<String> = cases.collect();
+                match format!("union {head}{origin} {{ {} }}", cases.join(", ")) {
+                    line if line.len() <= WIDTH => line,
+                    _ => format!("union {head}{origin} {{\n  {},\n}}", cases.join(",\n  ")),
+                }
+            }
+            DeclKind::Class { is_abstract, .. } => {
+                let keyword = if *is_abstract { "abstract class" } else { "class" };
+                let fields =
+                    if decl.fields.is_empty() { String::new() } else { format!(" {fields}") };
+                self.with_methods(format!("{keyword} {head}{fields}"), base + &origin, methods)
+            }
+            DeclKind::Object { .. } => {
+                self.with_methods(format!("closure {head} {fields}"), base + &origin, methods)
+            }
+            DeclKind::Closure(closure) => {
+                let mut vars = decl.generics.len()..;
+                let binders = join(&closure.binders, " ", |binder| match binder {
+                    Binder::Type(_) => types::forall(self.types.var(vars.next().unwrap_or(0))),
+                    Binder::Value(param) => format!("({})", self.variable(param)),
+                });
+                let result = self.types.print(closure.result);
+                let header = format!("closure {head} {fields} {binders} : {result}{origin}");
+                self.with_body(header, BodyId::Closure(id), "")
+            }
+        }
+    }
+
+    fn with_methods(&mut self, head: String, base: String, methods: &[FuncId]) -> String {
+        let gap =
+            if head.len() + base.len() + 2 > WIDTH && !base.is_empty() { "\n   " } else { "" };
+        let methods = join(methods, "", |&id| format!("\n{}", self.function(id, "  ")));
+        let end = if methods.is_empty() { "" } else { "\n" };
+        format!("{head}{gap}{base} {{{methods}{end}}}")
+    }
+
+    fn function(&mut self, id: FuncId, indent: &str) -> String {
+        let function = &self.module[id];
+        let vars = self.module.context(BodyId::Function(id)).type_vars;
+        let (first, end) = (vars.len() - function.generics.len(), vars.len());
+        self.types.enter(vars);
+        let modifier = match function.kind {
+            FunctionKind::Import => "import ",
+            FunctionKind::Method { dispatch: Dispatch::Virtual, .. } => "virtual ",
+            FunctionKind::Method { dispatch: Dispatch::Abstract, .. } => "abstract ",
+            FunctionKind::Method { dispatch: Dispatch::Override, .. } => "override ",
+            FunctionKind::Method { dispatch: Dispatch::Direct, .. } => "",
+            FunctionKind::Plain | FunctionKind::Case { .. } => "",
+        };
+        let (name, generics) = (quote(&function.name), self.generics(first, end));
+        let params = join(&function.params, ", ", |param| self.variable(param));
+        let result = self.types.print(function.result);
+        let mut header = format!("{indent}{modifier}fn {name}{generics}({params}): {result}");
+        if let FunctionKind::Case { generic, pattern } = function.kind {
+            header +=
+                &format!(" for {}<{}>", self.function_name(generic), self.types.print(pattern));
+        }
+        self.with_body(header + &origin(&function.origin), BodyId::Function(id), indent)
+    }
+
+    fn static_variable(&mut self, variable: &Variable) -> String {
+        self.types.enter(Vec::new());
+        format!("static {}", self.variable(variable))
+    }
+
+    fn generics(&self, first: usize, end: usize) -> String {
+        angle_brackets(join(first..end, ", ", |index| quote(self.types.var(index)).into_owned()))
+    }
+
+    fn fields(&mut self, fields: &[Field]) -> String {
+        let fields = join(fields, ", ", |field| {
+            let mutable = if field.mutable { "mut " } else { "" };
+            format!("{mutable}{}: {}", quote(&field.name), self.types.print(field.ty))
+        });
+        format!("[{fields}]")
+    }
+
+    fn variable(&mut self, variable: &Variable) -> String {
+        format!("{}: {}", quote(&variable.name), self.types.print(variable.ty))
+    }
+
+    fn function_name(&self, id: FuncId) -> String {
+        name_or_gap(self.module.get_function(id).map(|function| &function.name))
+    }
+}
+
+/// `name`, in backticks if it needs them.
+fn quote(name: &str) -> Cow<'_, str> {
+    if lex::is_word(name) { name.into() } else { format!("`{}`", name.replace('`', "``")).into() }
+}
+
+fn name_or_gap(name: Option<&Name>) -> String {
+    name.map_or("?".into(), |name| quote(name).into_owned())
+}
+
+fn origin(origin: &Option<Name>) -> String {
+    origin.as_ref().map(|name| format!(" from {}", quote(name))).unwrap_or_default()
+}
+
+fn angle_brackets(list: String) -> String {
+    if list.is_empty() { list } else { format!("<{list}>") }
+}
+
+fn join<T>(
+    items: impl IntoIterator<Item = T>,
+    between: &str,
+    print: impl FnMut(T) -> String,
+) -> String {
+    items.into_iter().map(print).collect::<Vec<_>>().join(between)
+}

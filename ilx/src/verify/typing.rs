@@ -1,0 +1,462 @@
+//! What each instruction takes from the stack and leaves on it. All that it names is known to exist.
+
+use rustc_hash::FxHashSet;
+
+use super::Verifier;
+use crate::context::Context;
+use crate::problem::Problem;
+use crate::stack::{StackId, StackTable};
+use crate::subtype::{self, Supertypes};
+use crate::{
+    AtomicOp, BinaryOp, Body, Case, CaseRef, CompareOp, DeclKind, FieldRef, Instr, Place, Scalar,
+    Space, Type, TypeDecl, TypeKind, UnaryOp, text,
+};
+
+pub(super) type Result<T> = std::result::Result<T, Problem>;
+
+/// The slots of a stack that a message shows.
+const SLOTS_SHOWN: usize = 8;
+
+/// A set of scalar types, and what a message calls it.
+type Scalars = (fn(Scalar) -> bool, &'static str);
+const NUMBER: Scalars = (|scalar| scalar != Scalar::Bool, "a number");
+const INTEGER: Scalars = (Scalar::is_integer, "an integer");
+const FLOAT: Scalars = (Scalar::is_float, "a float");
+const BITS: Scalars = (|scalar| !scalar.is_float(), "an integer or a `bool`");
+const ANY_SCALAR: Scalars = (|_| true, "a number or a `bool`");
+
+pub(super) struct Typing<'a, 'm> {
+    pub v: &'a mut Verifier<'m>,
+    pub supertypes: &'a Supertypes,
+    pub context: &'a Context<'a>,
+    body: &'a Body,
+    pub table: &'a mut StackTable,
+    pub stack: StackId,
+    /// The work done so far, in instructions, operands and slots joined.
+    pub steps: usize,
+    /// The name of the instruction being checked.
+    pub instr: &'static str,
+}
+
+impl<'a, 'm> Typing<'a, 'm> {
+    pub fn new(
+        v: &'a mut Verifier<'m>,
+        supertypes: &'a Supertypes,
+        context: &'a Context<'a>,
+        body: &'a Body,
+        table: &'a mut StackTable,
+    ) -> Self {
+        Typing { v, supertypes, context, body, table, stack: StackId::EMPTY, steps: 0, instr: "" }
+    }
+
+    pub fn instruction(&mut self, instr: &Instr) -> Result<()> {
+        self.instr = text::mnemonic(instr);
+        self.steps += 1;
+        if let Some(result) = self.take_operands(instr)? {
+            self.stack = self.table.push(self.stack, result);
+        }
+        Ok(())
+    }
+
+    /// Pops the operands of `instr`, and gives the type that it pushes.
+    fn take_operands(&mut self, instr: &Instr) -> Result<Option<Type>> {
+        let nothing = |()| None;
+        Ok(Some(match *instr {
+            Instr::Label(_) | Instr::EndTry | Instr::Loc(_) | Instr::Branch(_) => return Ok(None),
+            Instr::Trap | Instr::Barrier | Instr::Independent => return Ok(None),
+            Instr::Try(_) => return self.expect_empty().map(nothing),
+
+            Instr::Const(literal) => Type::scalar(literal.scalar()),
+            Instr::Str(_) => Type::STR,
+            Instr::Unit => Type::UNIT,
+            Instr::Zero(ty) => ty,
+            Instr::LoadSelf => {
+                let owner = self.context.owner.expect("`self` exists");
+                self.v.types.declared(owner, self.v.module[owner].generics.len())
+            }
+            Instr::Load(place) => self.place(place, false)?,
+            Instr::Store(place) => return self.pop_as(self.place(place, true)?).map(nothing),
+            Instr::Address(place) => self.address_of(self.place(place, true)?)?,
+            Instr::LoadIndirect => self.pop_address()?,
+            Instr::StoreIndirect => {
+                let (value, target) = (self.pop("a value")?, self.pop_address()?);
+                return self.accept(value, target).map(nothing);
+            }
+            Instr::Dup => {
+                let top = self.pop("a value")?;
+                self.stack = self.table.push(self.stack, top);
+                top
+            }
+            Instr::Pop => return self.pop("a value").map(|_| None),
+
+            Instr::Unary(UnaryOp::Neg | UnaryOp::Abs) => self.pop_scalars(1, NUMBER)?,
+            Instr::Unary(UnaryOp::Not) => self.pop_scalars(1, BITS)?,
+            Instr::Unary(_) => self.pop_scalars(1, FLOAT)?,
+            Instr::Binary(BinaryOp::Rem | BinaryOp::Shl | BinaryOp::Shr) => {
+                self.pop_scalars(2, INTEGER)?
+            }
+            Instr::Binary(BinaryOp::And | BinaryOp::Or | BinaryOp::Xor) => {
+                self.pop_scalars(2, BITS)?
+            }
+            Instr::Binary(_) => self.pop_scalars(2, NUMBER)?,
+            Instr::Compare(CompareOp::Eq | CompareOp::Ne) => self.equality()?,
+            Instr::Compare(_) => self.pop_scalars(2, ANY_SCALAR).map(|_| Type::BOOL)?,
+            Instr::Convert(to) => self.pop_scalars(1, ANY_SCALAR).and_then(|_| self.numeric(to))?,
+            Instr::Bitcast(to) => {
+                let from = self.pop_scalars(1, NUMBER)?;
+                let same_width = from.as_scalar().map(Scalar::size) == Some(to.size());
+                self.require(same_width, &format!("a number as wide as `{}`", to.name()), from)?;
+                self.numeric(to)?
+            }
+            Instr::Math(op) => self.pop_scalars(op.arity(), FLOAT)?,
+
+            Instr::BranchIf(..) => return self.pop_as(Type::BOOL).map(nothing),
+            Instr::Switch(ref labels) => {
+                self.steps += labels.len();
+                return self.pop_scalars(1, INTEGER).map(|_| None);
+            }
+            Instr::Return => {
+                self.pop_as(self.context.result)?;
+                return self.expect_empty().map(nothing);
+            }
+            Instr::Throw => return self.pop_as(Type::OBJECT).map(nothing),
+            Instr::Call(ref callee) => self.call(callee)?,
+            Instr::TailCall(ref callee) => return self.tail_call(callee).map(nothing),
+            Instr::FunctionPointer(ref function) => self.function_pointer(function)?,
+
+            Instr::NewObject(ty) => {
+                let kind = &self.decl(ty).kind;
+                let can_make =
+                    matches!(kind, DeclKind::Struct | DeclKind::Class { is_abstract: false, .. });
+                self.require(can_make, "a struct, or a class that is not abstract", ty)?;
+                self.construct(ty)?
+            }
+            Instr::NewClosure(ty) => self.closure(ty).and_then(|ty| self.construct(ty))?,
+            Instr::LoadField(field) => {
+                self.pop_as(field.owner).and_then(|()| self.field(field, false))?
+            }
+            Instr::FieldAddress(field) => {
+                self.pop_as(field.owner)?;
+                self.field(field, true).and_then(|ty| self.address_of(ty))?
+            }
+            Instr::StoreField(field) => return self.store_field(field).map(nothing),
+            Instr::StoreClosureField(field) => {
+                self.closure(field.owner)?;
+                return self.store_field(field).map(nothing);
+            }
+
+            Instr::NewData(case) => {
+                for index in (0..self.case(case).fields.len()).rev() {
+                    let field = self.case_field(case, index);
+                    self.pop_as(field)?;
+                }
+                case.union
+            }
+            Instr::IsData(case) => self.pop_as(case.union).map(|()| Type::BOOL)?,
+            Instr::LoadData(case, index) => {
+                self.pop_as(case.union).map(|()| self.case_field(case, index as usize))?
+            }
+            Instr::DataCase(union, ref arms) => {
+                self.require(
+                    matches!(self.decl(union).kind, DeclKind::Union(_)),
+                    "a union",
+                    union,
+                )?;
+                self.steps += arms.len();
+                let mut seen = FxHashSet::default();
+                if let Some(&(index, _)) = arms.iter().find(|(index, _)| !seen.insert(index)) {
+                    let name = self.case(CaseRef { union, index }).name.clone();
+                    return Err(Problem::Malformed { name, fault: "is listed twice" });
+                }
+                return self.pop_as(union).map(nothing);
+            }
+
+            Instr::NewArray(element) => {
+                self.pop_all(&[Type::I64, element]).map(|()| self.v.types.array(element))?
+            }
+            Instr::Length => self.pop_readable().map(|_| Type::I64)?,
+            Instr::LoadElement => self.pop_as(Type::I64).and_then(|()| self.pop_readable())?,
+            Instr::StoreElement => {
+                let value = self.pop("a value")?;
+                let element = self
+                    .pop_element("an array, or a buffer that is not constant", |kind| {
+                        !matches!(kind, TypeKind::Buffer(Space::Constant, _))
+                    })?;
+                return self.accept(value, element).map(nothing);
+            }
+            Instr::ElementAddress => {
+                let element =
+                    self.pop_element("an array", |kind| matches!(kind, TypeKind::Array(_)))?;
+                self.address_of(element)?
+            }
+            Instr::NewStr => {
+                let bytes = self.v.types.array(Type::U8);
+                self.pop_all(&[bytes, Type::I64, Type::I64]).map(|()| Type::STR)?
+            }
+
+            Instr::Box(ty) => self.pop_as(ty).map(|()| Type::OBJECT)?,
+            Instr::Unbox(ty) => self.pop_as(Type::OBJECT).map(|()| ty)?,
+            Instr::CastClass(ty) => {
+                self.require(self.is_object_type(ty), "an object type", ty)?;
+                self.pop_as(Type::OBJECT).map(|()| ty)?
+            }
+            Instr::IsInstance(_) | Instr::IsNull => {
+                self.pop_as(Type::OBJECT).map(|()| Type::BOOL)?
+            }
+            Instr::IsClosure(ty) => {
+                self.pop_as(Type::OBJECT).and(self.closure(ty)).map(|_| Type::BOOL)?
+            }
+            Instr::CastClosure(ty) => self.pop_as(Type::OBJECT).and(self.closure(ty))?,
+
+            Instr::NewBuffer(space, element, _) => {
+                self.v.types.intern(TypeKind::Buffer(space, element))
+            }
+            Instr::ConstBuffer(scalar, _) => {
+                self.v.types.intern(TypeKind::Buffer(Space::Constant, Type::scalar(scalar)))
+            }
+            Instr::StorePart(ref path) => return self.store_part(path).map(nothing),
+            Instr::Atomic(op) => self.atomic(op)?,
+            Instr::WorkItem(..) => Type::I64,
+        }))
+    }
+
+    fn equality(&mut self) -> Result<Type> {
+        let (right, left) = (self.pop("two values")?, self.pop("two values")?);
+        self.require(!self.v.is_address(left), "values that are not addresses", left)?;
+        if !(self.is_object_type(left) && self.is_object_type(right)) {
+            self.same_type(left, right)?;
+        }
+        Ok(Type::BOOL)
+    }
+
+    fn construct(&mut self, ty: Type) -> Result<Type> {
+        let (id, _) = self.v.types.as_named(ty).expect("the type is declared");
+        for index in (0..self.supertypes.field_count(self.v.module, id)).rev() {
+            let field = self.field(FieldRef { owner: ty, index }, false)?;
+            self.pop_as(field)?;
+        }
+        Ok(ty)
+    }
+
+    fn store_field(&mut self, field: FieldRef) -> Result<()> {
+        let ty = self.field(field, true)?;
+        self.pop_all(&[field.owner, ty])
+    }
+
+    fn store_part(&mut self, path: &[FieldRef]) -> Result<()> {
+        let value = self.pop("a value")?;
+        let mut part = self.pop_element(
+            "a buffer that is not constant",
+            |kind| matches!(kind, TypeKind::Buffer(space, _) if *space != Space::Constant),
+        )?;
+        if path.is_empty() {
+            return Err(self.mismatch("a path of fields", "none".into()));
+        }
+        for &field in path {
+            let is_struct = matches!(self.decl(field.owner).kind, DeclKind::Struct);
+            self.require(is_struct, "a path through structs", field.owner)?;
+            self.accept(part, field.owner)?;
+            part = self.field(field, false)?;
+        }
+        self.accept(value, part)
+    }
+
+    fn atomic(&mut self, op: AtomicOp) -> Result<Type> {
+        const WORD: Scalars = (|s| s.is_integer() && s.size() >= 4, "an integer of 32 or 64 bits");
+        const ANY_WORD: Scalars = (|scalar| scalar.size() >= 4, "a number of 32 or 64 bits");
+        let value = match op {
+            AtomicOp::CompareExchange => self.pop_scalars(2, ANY_WORD)?,
+            AtomicOp::Exchange => self.pop_scalars(1, ANY_WORD)?,
+            _ => self.pop_scalars(1, WORD)?,
+        };
+        let element = self.pop_element("a global or local buffer", |kind| {
+            matches!(kind, TypeKind::Buffer(Space::Global | Space::Local, _))
+        })?;
+        self.accept(value, element).map(|()| element)
+    }
+
+    fn place(&self, place: Place, to_write: bool) -> Result<Type> {
+        Ok(match place {
+            Place::Arg(index) => self.context.params[index as usize].ty,
+            Place::Local(index) => self.body.locals[index as usize].ty,
+            Place::Static(id) => self.v.module[id].ty,
+            Place::Env(index) => {
+                let owner = self.context.owner.expect("the capture exists");
+                let field = &self.v.module[owner].fields[index as usize];
+                self.writable(field, to_write).map(|()| field.ty)?
+            }
+        })
+    }
+
+    fn field(&mut self, field: FieldRef, to_write: bool) -> Result<Type> {
+        let found =
+            self.supertypes.field(self.v.module, &mut self.v.types, field.owner, field.index);
+        let (declared, ty) = found.expect("the field exists");
+        self.writable(declared, to_write).map(|()| ty)
+    }
+
+    fn writable(&self, field: &crate::Field, to_write: bool) -> Result<()> {
+        if to_write && !field.mutable {
+            return Err(Problem::NotMutable { instr: self.instr, field: field.name.clone() });
+        }
+        Ok(())
+    }
+
+    fn case(&self, case: CaseRef) -> &'m Case {
+        let DeclKind::Union(cases) = &self.decl(case.union).kind else { panic!("the case exists") };
+        &cases[case.index as usize]
+    }
+
+    fn case_field(&mut self, case: CaseRef, index: usize) -> Type {
+        let declared = self.case(case).fields[index].ty;
+        subtype::instantiate(&mut self.v.types, declared, case.union)
+    }
+
+    pub fn decl(&self, ty: Type) -> &'m TypeDecl {
+        &self.v.module[self.v.types.as_named(ty).expect("the type is declared").0]
+    }
+
+    fn closure(&self, ty: Type) -> Result<Type> {
+        self.require(self.decl(ty).is_closure(), "a closure", ty).map(|()| ty)
+    }
+
+    fn numeric(&self, scalar: Scalar) -> Result<Type> {
+        let ty = Type::scalar(scalar);
+        self.require(scalar != Scalar::Bool, "a numeric type", ty).map(|()| ty)
+    }
+
+    fn address_of(&mut self, ty: Type) -> Result<Type> {
+        self.require(!self.v.is_address(ty), "a variable that is not itself an address", ty)?;
+        Ok(self.v.types.intern(TypeKind::Address(ty)))
+    }
+
+    fn is_object_type(&self, ty: Type) -> bool {
+        subtype::is_object_type(self.v.module, &self.v.types, ty)
+    }
+}
+
+/// The stack, and the messages about it.
+impl Typing<'_, '_> {
+    fn try_pop(&mut self) -> Option<Type> {
+        self.steps += 1;
+        let (top, below) = self.table.pop(self.stack)?;
+        self.stack = below;
+        Some(top)
+    }
+
+    pub fn pop(&mut self, expected: &str) -> Result<Type> {
+        self.try_pop().ok_or_else(|| self.mismatch(expected, "an empty stack".into()))
+    }
+
+    /// Pops a value of type `expected` or a subtype.
+    pub fn pop_as(&mut self, expected: Type) -> Result<()> {
+        match self.try_pop() {
+            Some(found) => self.accept(found, expected),
+            None => Err(self.mismatch(&self.show(expected), "an empty stack".into())),
+        }
+    }
+
+    /// Pops values of these types, which are listed deepest first.
+    pub fn pop_all(&mut self, expected: &[Type]) -> Result<()> {
+        expected.iter().rev().try_for_each(|&ty| self.pop_as(ty))
+    }
+
+    /// Pops one or two values of one scalar type.
+    fn pop_scalars(&mut self, count: usize, (allows, what): Scalars) -> Result<Type> {
+        let top = self.pop(what)?;
+        self.require(top.as_scalar().is_some_and(allows), what, top)?;
+        if count == 2 {
+            let below = self.pop("a second operand")?;
+            self.same_type(below, top)?;
+        }
+        Ok(top)
+    }
+
+    /// Pops a `&T`, and gives `T`.
+    fn pop_address(&mut self) -> Result<Type> {
+        let found = self.pop("an address")?;
+        match self.v.types[found] {
+            TypeKind::Address(target) => Ok(target),
+            _ => Err(self.mismatch("an address", self.show(found))),
+        }
+    }
+
+    /// Pops an array, string or buffer, and gives the type of its elements.
+    fn pop_readable(&mut self) -> Result<Type> {
+        const WHAT: &str = "an array, a string or a buffer";
+        let found = self.pop(WHAT)?;
+        match self.v.types[found] {
+            TypeKind::Str => Ok(Type::U8),
+            TypeKind::Array(element) | TypeKind::Buffer(_, element) => Ok(element),
+            _ => Err(self.mismatch(WHAT, self.show(found))),
+        }
+    }
+
+    /// Pops an index and an array or buffer that `allows` accepts, and gives the element's type.
+    fn pop_element(&mut self, what: &str, allows: fn(&TypeKind) -> bool) -> Result<Type> {
+        self.pop_as(Type::I64)?;
+        let found = self.pop(what)?;
+        match &self.v.types[found] {
+            kind @ (TypeKind::Array(element) | TypeKind::Buffer(_, element)) if allows(kind) => {
+                Ok(*element)
+            }
+            _ => Err(self.mismatch(what, self.show(found))),
+        }
+    }
+
+    pub fn expect_empty(&self) -> Result<()> {
+        if self.stack == StackId::EMPTY {
+            return Ok(());
+        }
+        Err(Problem::Leftovers { instr: self.instr, stack: self.show_stack(self.stack) })
+    }
+
+    pub fn accept(&mut self, found: Type, expected: Type) -> Result<()> {
+        if self.supertypes.is_subtype(self.v.module, &mut self.v.types, found, expected) {
+            return Ok(());
+        }
+        Err(self.mismatch(&self.show(expected), self.show(found)))
+    }
+
+    fn same_type(&self, left: Type, right: Type) -> Result<()> {
+        if left == right {
+            return Ok(());
+        }
+        let found = format!("{} and {}", self.show(left), self.show(right));
+        Err(self.mismatch("two operands of one type", found))
+    }
+
+    pub fn require(&self, holds: bool, expected: &str, found: Type) -> Result<()> {
+        if holds { Ok(()) } else { Err(self.mismatch(expected, self.show(found))) }
+    }
+
+    pub fn mismatch(&self, expected: &str, found: String) -> Problem {
+        Problem::Operand { instr: self.instr, expected: expected.into(), found }
+    }
+
+    /// The stack whose every slot is the nearest common supertype of the two there.
+    pub fn join(&mut self, mut a: StackId, mut b: StackId) -> Option<StackId> {
+        let mut slots = Vec::new();
+        while a != b {
+            self.steps += 1;
+            let (top_a, top_b);
+            ((top_a, a), (top_b, b)) = (self.table.pop(a)?, self.table.pop(b)?);
+            slots.push(self.supertypes.join(self.v.module, &mut self.v.types, top_a, top_b)?);
+        }
+        Some(slots.into_iter().rev().fold(a, |below, top| self.table.push(below, top)))
+    }
+
+    pub fn show(&self, ty: Type) -> String {
+        format!("`{}`", self.v.show(ty, &self.context.type_vars))
+    }
+
+    pub fn show_stack(&self, stack: StackId) -> String {
+        let stack = self.table.view(stack);
+        let shown =
+            stack.iter().take(SLOTS_SHOWN).map(|ty| self.v.show(ty, &self.context.type_vars));
+        let mut slots: Vec<String> = shown.collect();
+        slots.extend((stack.depth() > SLOTS_SHOWN).then(|| "…".into()));
+        slots.reverse();
+        format!("[{}]", slots.join(", "))
+    }
+}

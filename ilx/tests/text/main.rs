@@ -1,0 +1,3 @@
+//! Tests of the parser, the printer and the verifier.
+
+mod conformance;
