@@ -9,3 +9,20 @@
 pub mod ssa;
 #[doc(hidden)]
 pub mod world;
+
+mod build;
+mod catalog;
+mod functions;
+mod graph;
+mod lowerer;
+mod optimiser;
+mod passes;
+mod reach;
+
+#[doc(hidden)]
+pub use lowerer::{Error, Lowerer, Options};
+
+/// Runs one step of a recursion whose depth the input decides.
+fn deep<R>(step: impl FnOnce() -> R) -> R {
+    stacker::maybe_grow(256 << 10, 4 << 20, step)
+}

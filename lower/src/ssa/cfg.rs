@@ -121,7 +121,7 @@ impl Cfg {
 }
 
 /// The reachable blocks, each before its successors except along back edges.
-pub(crate) fn reverse_postorder(func: &Function) -> Vec<Block> {
+fn reverse_postorder(func: &Function) -> Vec<Block> {
     let mut seen = vec![false; func.blocks.len()];
     let mut order = Vec::with_capacity(func.blocks.len());
     let mut stack = vec![(Function::ENTRY, false)];

@@ -14,7 +14,6 @@ mod print;
 mod variables;
 mod verify;
 
-pub(crate) use cfg::reverse_postorder;
 pub use cfg::{Cfg, Edge};
 pub use edit::Aliases;
 pub use exit::{Call, Callee, Exit, Target, Then};
@@ -22,7 +21,7 @@ pub use loops::{Loop, LoopData, Loops};
 pub use op::{BufferPart, Const, Effect, Op, Trap};
 pub use print::Listing;
 pub(crate) use variables::{Var, Variables};
-pub(crate) use verify::{Signatures, verify};
+pub(crate) use verify::verify;
 
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use ilx::{Name, Scalar, Space};

@@ -15,6 +15,7 @@ entity_impl!(Var);
 
 struct VarData {
     ty: Ty,
+    name: Option<Name>,
     written_in: Vec<Block>,
     /// Reads that no write precedes in their block, each with the value that stands in for it.
     reads: Vec<(Block, Value)>,
@@ -31,7 +32,12 @@ pub struct Variables {
 
 impl Variables {
     pub fn declare(&mut self, ty: Ty) -> Var {
-        self.vars.push(VarData { ty, written_in: Vec::new(), reads: Vec::new() })
+        self.vars.push(VarData { ty, name: None, written_in: Vec::new(), reads: Vec::new() })
+    }
+
+    /// Names the block parameters that `var` will need.
+    pub fn name(&mut self, var: Var, name: &Name) {
+        self.vars[var].name = Some(name.clone());
     }
 
     pub fn write(&mut self, block: Block, var: Var, value: Value) {
@@ -63,6 +69,9 @@ impl Variables {
                 aliases.set(stand_in, reaching.at_start(func, block));
             }
             while let Some(merge) = reaching.unfilled.pop() {
+                if let (Some(name), Some(param)) = (&data.name, reaching.sites[&merge].param) {
+                    func.names[param] = Some(name.clone());
+                }
                 for &edge in cfg.edges_in(merge) {
                     let arg = reaching.at_end(func, edge.from);
                     func.target_mut(edge).args.push(arg);

@@ -9,8 +9,8 @@ use cranelift_entity::SecondaryMap;
 use super::*;
 use crate::world::World;
 
-/// The parameters and results of a direct or imported callee.
-pub type Signatures<'a> = &'a dyn Fn(Callee) -> (Tys, Tys);
+/// The parameters and results of a callee, where they are known.
+pub type Signatures<'a> = &'a dyn Fn(Callee) -> Option<(Tys, Tys)>;
 
 macro_rules! ensure {
     ($holds:expr, $($complaint:tt)*) => {
@@ -120,7 +120,7 @@ fn exit_fits(func: &Function, exit: &Exit, world: &World, signatures: Signatures
                         && world.selectors[id].results == expected
                 }
                 Callee::Direct(_) | Callee::Import(_) => {
-                    signatures(*callee) == (operands, expected)
+                    signatures(*callee).is_none_or(|it| it == (operands, expected))
                 }
             }
         }

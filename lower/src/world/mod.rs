@@ -161,6 +161,28 @@ impl World {
 pub struct Repr {
     pub slots: Tys,
     pub form: Form,
+    /// Whether it is a union whose cases all have fields, so that its zero is the null union.
+    pub can_be_null: bool,
+}
+
+impl Repr {
+    /// How many cases a union has.
+    pub fn case_count(&self) -> usize {
+        match &self.form {
+            Form::FlatUnion { cases } => cases.len(),
+            Form::BoxedUnion { cases, .. } => cases.len(),
+            Form::Plain | Form::Reference(_) | Form::Struct { .. } => 0,
+        }
+    }
+
+    /// The types of the fields of one case of a union.
+    pub fn case_fields(&self, case: u32) -> &[Type] {
+        match &self.form {
+            Form::FlatUnion { cases } => &cases[case as usize].fields,
+            Form::BoxedUnion { cases, .. } => &cases[case as usize].fields,
+            Form::Plain | Form::Reference(_) | Form::Struct { .. } => &[],
+        }
+    }
 }
 
 #[derive(Clone, Debug)]

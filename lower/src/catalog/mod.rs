@@ -1,0 +1,215 @@
+//! Fills the [`World`] on demand, and remembers what each entry stands for.
+
+mod boxing;
+mod refine;
+mod repr;
+mod selectors;
+mod shapes;
+
+use std::sync::Arc;
+
+use cranelift_entity::{PrimaryMap, SecondaryMap};
+use ilx::{FuncId, Name, StaticId, Type, TypeKind, Types, Verified, flat, limits};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use crate::Options;
+use crate::ssa::{Const, Ty, Tys};
+use crate::world::*;
+pub use selectors::SelectorKey;
+pub use shapes::{ShapeInfo, ShapeKey};
+
+/// The most slots that a struct or union takes in registers; a larger one is boxed.
+const REGISTER_SLOTS: usize = 6;
+
+/// The slots of a constant value.
+pub type Consts = SmallVec<[Const; 4]>;
+
+/// A function or method with all its type arguments, its owner's first.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Instance {
+    pub id: FuncId,
+    pub type_args: Box<[Type]>,
+}
+
+/// What is true of every load of a global.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum GlobalFact {
+    #[default]
+    None,
+    Const(Const),
+    Shape(Shape),
+}
+
+pub struct Catalog {
+    pub module: Verified,
+    pub types: Types,
+    pub world: World,
+    pub flat: flat::Layouts,
+    pub lazy: PrimaryMap<Lazy, Instance>,
+    pub global_facts: SecondaryMap<Global, GlobalFact>,
+    /// Whether values keep the names of their variables.
+    pub keeps_names: bool,
+    /// Whether `ilx.InvokeFast` is called as a method.
+    pub dispatches_invoke_fast: bool,
+    /// The most slots that a struct or union may take in registers.
+    slot_limit: usize,
+    /// By declaration: whether it is boxed because it contains itself.
+    recursive: Vec<bool>,
+    /// By declaration: whether any class extends it.
+    extended: Vec<bool>,
+    slots: FxHashMap<Type, repr::Slots>,
+    reprs: FxHashMap<Type, Arc<Repr>>,
+    zeros: FxHashMap<Type, Consts>,
+    shapes: FxHashMap<ShapeKey, Shape>,
+    shape_info: PrimaryMap<Shape, ShapeInfo>,
+    selectors: FxHashMap<SelectorKey, Selector>,
+    selector_keys: PrimaryMap<Selector, SelectorKey>,
+    generic_selectors: u32,
+    objects: FxHashMap<ObjectData, Object>,
+    lazy_ids: FxHashMap<Instance, Lazy>,
+    globals: Vec<SmallVec<[Global; 1]>>,
+}
+
+impl Catalog {
+    pub fn new(module: Verified, options: &Options) -> Catalog {
+        let mut extended = vec![false; module.type_count()];
+        for base in module.all_type_ids().filter_map(|id| module.base_class(id)) {
+            extended[base.index()] = true;
+        }
+        let mut catalog = Catalog {
+            types: module.types.clone(),
+            recursive: boxing::recursive_declarations(&module),
+            module: module.clone(),
+            keeps_names: options.device,
+            dispatches_invoke_fast: options.optimise,
+            slot_limit: if options.device { limits::FLAT_PARTS } else { REGISTER_SLOTS },
+            extended,
+            world: World::default(),
+            flat: Default::default(),
+            lazy: Default::default(),
+            global_facts: Default::default(),
+            slots: Default::default(),
+            reprs: Default::default(),
+            zeros: Default::default(),
+            shapes: Default::default(),
+            shape_info: Default::default(),
+            selectors: Default::default(),
+            selector_keys: Default::default(),
+            generic_selectors: 0,
+            objects: Default::default(),
+            lazy_ids: Default::default(),
+            globals: Vec::new(),
+        };
+        catalog.world.positions.push(PositionData::Nowhere);
+        for ty in module.static_ids().map(|id| module[id].ty) {
+            let slots = catalog.slots(ty).into_iter().zip(catalog.zero(ty));
+            let globals = slots.map(|slot| catalog.world.globals.push(slot)).collect();
+            catalog.globals.push(globals);
+        }
+        catalog
+    }
+
+    /// One global for each slot of a static.
+    pub fn globals(&self, id: StaticId) -> SmallVec<[Global; 1]> {
+        self.globals[id.index()].clone()
+    }
+
+    pub fn object(&mut self, shape: Shape, contents: Contents) -> Const {
+        let objects = &mut self.world.objects;
+        let entry = self.objects.entry(ObjectData { shape, contents });
+        Const::Object(*entry.or_insert_with_key(|data| objects.push(data.clone())))
+    }
+
+    /// The one object of a shape that has no slots.
+    pub fn singleton(&mut self, shape: Shape) -> Const {
+        self.object(shape, Contents::Slots(Box::default()))
+    }
+
+    pub fn string(&mut self, bytes: &[u8]) -> Const {
+        let shape = self.shape(ShapeKey::Of(Type::STR));
+        self.object(shape, Contents::Bytes(bytes.into()))
+    }
+
+    pub fn lazy_id(&mut self, instance: Instance) -> Lazy {
+        *self.lazy_ids.entry(instance).or_insert_with_key(|key| self.lazy.push(key.clone()))
+    }
+
+    /// `inner` as seen from a function into which it was inlined at `call`.
+    pub fn inlined(&mut self, inner: Position, call: Position) -> Position {
+        match (inner == Position::default(), call == Position::default()) {
+            (true, _) => call,
+            (_, true) => inner,
+            _ => self.world.positions.push(PositionData::Inlined { inner, call }),
+        }
+    }
+
+    /// The zero of a type.
+    pub fn zero(&mut self, ty: Type) -> Consts {
+        if let Some(zero) = self.zeros.get(&ty) {
+            return zero.clone();
+        }
+        let repr = self.repr(ty);
+        let mut zero: Consts = repr.slots.iter().map(|&slot| Const::zero(slot)).collect();
+        match (&repr.form, self.types[ty].clone()) {
+            (_, TypeKind::Str | TypeKind::Array(_)) => {
+                let shape = self.shape(ShapeKey::Of(ty));
+                zero[0] = self.object(shape, Contents::Bytes(Box::default()));
+            }
+            (_, TypeKind::Buffer(..)) => {
+                let shape = self.shape(ShapeKey::Of(ty));
+                zero[0] = self.object(shape, Contents::EmptyBuffer);
+            }
+            (Form::Struct { fields, boxed }, _) => {
+                zero = crate::deep(|| fields.iter().flat_map(|&field| self.zero(field)).collect());
+                if let Some(shape) = *boxed {
+                    zero = [self.object(shape, Contents::Slots(zero[..].into()))][..].into();
+                }
+            }
+            (Form::FlatUnion { cases }, _) => {
+                let tag = cases.iter().position(|case| case.fields.is_empty());
+                zero[0] = Const::Scalar((tag.unwrap_or(cases.len()) as u32).into());
+            }
+            _ => {}
+        }
+        self.zeros.insert(ty, zero.clone());
+        zero
+    }
+
+    /// The parameters, with a method's receiver first, and the results of an instance.
+    pub fn signature(&mut self, instance: &Instance) -> Signature {
+        let module = self.module.clone();
+        let function = &module[instance.id];
+        let mut params: Tys = function.owner().map(|_| Ty::Ref).into_iter().collect();
+        for param in &function.params {
+            let ty = self.types.substitute(param.ty, &instance.type_args);
+            params.extend(self.slots(ty));
+        }
+        let result = self.types.substitute(function.result, &instance.type_args);
+        Signature { params, results: self.slots(result) }
+    }
+
+    /// The shape of the receiver of a method, if no class extends its owner.
+    pub fn receiver_shape(&mut self, method: &Instance) -> Option<Shape> {
+        let class = self.module[method.id].owner().filter(|class| !self.extended[class.index()])?;
+        let ty = self.types.named(class, &method.type_args[..self.module[class].generics.len()]);
+        Some(self.shape(ShapeKey::Of(ty)))
+    }
+
+    /// The name that a backtrace gives to a function.
+    pub fn source_name(&self, id: FuncId) -> Name {
+        let function = &self.module[id];
+        let owner = function.owner().map(|owner| &self.module[owner]);
+        match (function.origin.as_ref().or(owner.and_then(|decl| decl.origin.as_ref())), owner) {
+            (Some(origin), _) => origin.clone(),
+            (None, Some(owner)) => format!("{}::{}", owner.name, function.name).into(),
+            (None, None) => function.name.clone(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Signature {
+    pub params: Tys,
+    pub results: Tys,
+}

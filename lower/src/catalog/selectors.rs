@@ -1,0 +1,128 @@
+//! Selectors, and the instance that each shape runs for one.
+
+use ilx::{Dispatch, FuncId, FunctionKind, Prelude, Type, TypeId, TypeKind};
+
+use super::{Catalog, Instance, ShapeKey, Signature};
+use crate::ssa::Ty;
+use crate::world::{Entry, Selector, SelectorData, Shape};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum SelectorKey {
+    /// A `virtual` or `abstract` method.
+    Method(Instance),
+    /// `ilx.InvokeFast{n}`, treated as a method of `ilx.Func`. Each class gets a copy in which the
+    /// tests of its arity are decided, so applying an unknown closure is one indirect call.
+    InvokeFast(Instance),
+    /// The call of a value of this `fnptr` type.
+    Pointer(Type),
+}
+
+impl Catalog {
+    pub fn selector_key(&self, selector: Selector) -> &SelectorKey {
+        &self.selector_keys[selector]
+    }
+
+    pub fn selector(&mut self, key: SelectorKey) -> Selector {
+        if let Some(&selector) = self.selectors.get(&key) {
+            return selector;
+        }
+        let module = self.module.clone();
+        let (name, owner, entry, Signature { params, results }) = match &key {
+            SelectorKey::Method(method) => {
+                let class = module[method.id].owner().expect("a method has an owner");
+                let owner =
+                    self.types.named(class, &method.type_args[..module[class].generics.len()]);
+                let entry = self.entry_for(owner, class, method.id);
+                (module[method.id].name.clone(), owner, entry, self.signature(method))
+            }
+            SelectorKey::InvokeFast(function) => {
+                let params = &module[function.id].params;
+                let owner = self.types.substitute(params[0].ty, &function.type_args);
+                let entry = Entry::Fixed(params.len() as u32 - 2);
+                (module[function.id].name.clone(), owner, entry, self.signature(function))
+            }
+            &SelectorKey::Pointer(ty) => {
+                let TypeKind::FnPtr(params, result) = self.types[ty].clone() else {
+                    unreachable!("`calli` names an `fnptr` type");
+                };
+                let params = [Ty::Ref].into_iter().chain(self.slots_of_all(&params)).collect();
+                (
+                    "calli".into(),
+                    ty,
+                    Entry::Fixed(0),
+                    Signature { params, results: self.slots(result) },
+                )
+            }
+        };
+        let owner = self.shape(ShapeKey::Of(owner));
+        let selector =
+            self.world.selectors.push(SelectorData { name, owner, entry, params, results });
+        self.selector_keys.push(key.clone());
+        self.selectors.insert(key, selector);
+        selector
+    }
+
+    /// The instance of `method` for a receiver of type `class`, which declares or inherits it.
+    pub fn method_instance(&mut self, class: Type, method: FuncId, own_args: &[Type]) -> Instance {
+        let owner = self.module[method].owner().expect("a method has an owner");
+        let owner = self.module.as_base(&mut self.types, class, owner).expect("it is inherited");
+        let (_, owner_args) = self.types.as_named(owner).expect("a class is a declared type");
+        Instance { id: method, type_args: [owner_args, own_args].concat().into() }
+    }
+
+    /// What `selector` runs on an object of `shape`. A function's shape gives that function, which
+    /// does not take the receiver.
+    pub fn implementation(&mut self, shape: Shape, selector: Selector) -> Instance {
+        if let ShapeKey::Function(_, function) = &self.info(shape).key {
+            return function.clone();
+        }
+        let ty = self.world.shapes[shape].ty;
+        let (class, _) = self.types.as_named(ty).expect("a receiver is of a class");
+        let (method, own_args) = match self.selector_keys[selector].clone() {
+            SelectorKey::Method(Instance { id, type_args }) => {
+                (id, type_args[type_args.len() - self.module[id].generics.len()..].to_vec())
+            }
+            SelectorKey::InvokeFast(function) => {
+                let (prelude, arity) =
+                    (self.module.prelude(), self.module[function.id].params.len() - 1);
+                if !self.module.extends(class, prelude.func(arity)) {
+                    return function;
+                }
+                (prelude.invoke(arity), Vec::new())
+            }
+            SelectorKey::Pointer(_) => unreachable!("only a function is called through a pointer"),
+        };
+        self.method_instance(ty, self.module.implementation(class, method), &own_args)
+    }
+
+    /// The methods that `class` declares `virtual` or `abstract`.
+    pub(super) fn virtual_methods(&self, class: TypeId) -> impl Iterator<Item = FuncId> + '_ {
+        self.module.methods(class).iter().copied().filter(|&method| {
+            use Dispatch::{Abstract, Virtual};
+            matches!(
+                self.module[method].kind,
+                FunctionKind::Method { dispatch: Virtual | Abstract, .. }
+            )
+        })
+    }
+
+    fn fixed_methods(&self, class: TypeId) -> impl Iterator<Item = FuncId> + '_ {
+        self.virtual_methods(class).filter(|&method| self.module[method].generics.is_empty())
+    }
+
+    /// How many entries `class` adds to the table of its base.
+    pub(super) fn entries_introduced(&self, class: TypeId) -> u32 {
+        let is_func = class == self.module.prelude().func(1);
+        (if is_func { Prelude::MAX_ARITY } else { self.fixed_methods(class).count() }) as u32
+    }
+
+    fn entry_for(&mut self, owner: Type, class: TypeId, method: FuncId) -> Entry {
+        let shape = self.shape(ShapeKey::Of(owner));
+        let first = self.world.shapes[shape].method_count - self.entries_introduced(class);
+        let index = self.fixed_methods(class).position(|fixed| fixed == method);
+        index.map(|index| Entry::Fixed(first + index as u32)).unwrap_or_else(|| {
+            self.generic_selectors += 1;
+            Entry::Generic(self.generic_selectors - 1)
+        })
+    }
+}

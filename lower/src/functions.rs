@@ -1,0 +1,203 @@
+//! The functions of the unit being lowered, each named by how it comes about.
+//!
+//! Asking for a function only gives it an id; its body is built when somebody needs it.
+
+use cranelift_entity::PrimaryMap;
+use ilx::{Name, Type};
+use rustc_hash::FxHashMap;
+
+use crate::catalog::{Catalog, Instance, ShapeKey, Signature};
+use crate::ssa::{Func, Ty};
+use crate::world::{Lazy, Position, Selector, Shape};
+
+/// How many levels of polymorphic recursion one unit instantiates ahead.
+const MAX_EXPANSIONS: u32 = 3;
+/// How many instances in all one unit makes for polymorphic recursion.
+const MAX_EXPANDED: usize = 200;
+/// How far back the chain of requests is searched for signs of endless growth.
+const LINEAGE: usize = 48;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Origin {
+    /// ILX code, or an import, at given type arguments.
+    Instance(Instance),
+    /// Has an instance compiled, if it has not been, and calls it.
+    Stub(Lazy),
+    /// `ceq` on a boxed struct.
+    Equal(Type),
+    /// Applies a function value of this type to this many values.
+    Apply(Type, u32),
+    /// Calls a function without its first argument: the method of an `fnptr`.
+    Pointer(Func),
+    /// A copy for arguments of these shapes.
+    Specialised(Func, Box<[Option<Shape>]>),
+    /// Calls a function, then this method of its result with further arguments. A null result traps
+    /// at this position.
+    Applied(Func, Selector, Position),
+    /// The optimiser made it from another, and keeps its body.
+    Derived(u32),
+}
+
+pub struct Entry {
+    pub origin: Origin,
+    pub name: Name,
+    pub signature: Signature,
+    /// The function whose code first asked for it.
+    pub parent: Option<Func>,
+    /// How often, along its parents, a function asked for itself at a deeper type.
+    expansions: u32,
+}
+
+#[derive(Default)]
+pub struct Functions {
+    pub entries: PrimaryMap<Func, Entry>,
+    ids: FxHashMap<Origin, Func>,
+    expanded: usize,
+}
+
+impl Functions {
+    pub fn get(&self, origin: &Origin) -> Option<Func> {
+        self.ids.get(origin).copied()
+    }
+
+    pub fn request(&mut self, catalog: &mut Catalog, origin: Origin, parent: Option<Func>) -> Func {
+        if let Some(func) = self.get(&origin) {
+            return func;
+        }
+        let (name, signature) = self.describe(catalog, &origin);
+        let expansions = parent.map_or(0, |parent| self.entries[parent].expansions);
+        let func = self.entries.push(Entry {
+            origin: origin.clone(),
+            name,
+            signature,
+            parent,
+            expansions,
+        });
+        self.ids.insert(origin, func);
+        func
+    }
+
+    /// A new function that the optimiser gives a body.
+    pub fn derive(&mut self, from: Func, signature: Signature) -> Func {
+        let origin = Origin::Derived(self.entries.len() as u32);
+        let name = self.entries[from].name.clone();
+        self.entries.push(Entry { origin, name, signature, parent: Some(from), expansions: 0 })
+    }
+
+    /// The function to call for `instance`: its case, if it is a generic with one for this type;
+    /// and a stub, if instantiating ahead might never end.
+    pub fn instance(
+        &mut self,
+        catalog: &mut Catalog,
+        mut instance: Instance,
+        parent: Option<Func>,
+    ) -> Func {
+        if let [ty] = *instance.type_args
+            && let Some((id, args)) = catalog.module.case_for(&catalog.types, instance.id, ty)
+        {
+            instance = Instance { id, type_args: args.into() };
+        }
+        let origin = Origin::Instance(instance.clone());
+        if let Some(func) = self.get(&origin) {
+            return func;
+        }
+        let depth = |of: &Instance| of.type_args.iter().map(|&ty| catalog.types.depth(ty)).max();
+        let earlier = self.lineage(parent).find_map(|entry| match &entry.origin {
+            Origin::Instance(earlier) if earlier.id == instance.id => Some(earlier),
+            _ => None,
+        });
+        // The prelude's functions are asked for at all manner of types, and never drive the growth.
+        let expands = earlier.is_some_and(|earlier| depth(earlier) < depth(&instance))
+            && !catalog.module.is_prelude_function(instance.id);
+        let expansions =
+            parent.map_or(0, |parent| self.entries[parent].expansions) + u32::from(expands);
+        // Growth round a cycle too long for the lineage to show is stopped by its sheer amount.
+        let is_flooded = self.entries.len() > 20_000 + 16 * catalog.module.function_count();
+        if expands && (expansions > MAX_EXPANSIONS || self.expanded >= MAX_EXPANDED)
+            || is_flooded && !instance.type_args.is_empty()
+        {
+            let lazy = catalog.lazy_id(instance);
+            return self.request(catalog, Origin::Stub(lazy), parent);
+        }
+        self.expanded += usize::from(expands);
+        let func = self.request(catalog, origin, parent);
+        self.entries[func].expansions = expansions;
+        func
+    }
+
+    /// The function that `selector` runs on an object of `shape`.
+    pub fn method(
+        &mut self,
+        catalog: &mut Catalog,
+        shape: Shape,
+        selector: Selector,
+        parent: Option<Func>,
+    ) -> Func {
+        let instance = catalog.implementation(shape, selector);
+        let func = self.instance(catalog, instance, parent);
+        match catalog.info(shape).key {
+            ShapeKey::Function(..) => self.request(catalog, Origin::Pointer(func), parent),
+            _ => func,
+        }
+    }
+
+    /// Of two functions, the one that is further into polymorphic recursion, or else the later.
+    pub fn deeper(&self, a: Option<Func>, b: Option<Func>) -> Option<Func> {
+        a.into_iter().chain(b).max_by_key(|&func| (self.entries[func].expansions, func))
+    }
+
+    /// `func`, the function that asked for it, and so on. A copy counts as its original too.
+    pub fn lineage(&self, func: Option<Func>) -> impl Iterator<Item = &Entry> {
+        let entry = |func: Func| &self.entries[func];
+        let parents = std::iter::successors(func.map(entry), move |child| child.parent.map(entry));
+        parents.take(LINEAGE).flat_map(move |copy| {
+            std::iter::successors(Some(copy), move |copy| match copy.origin {
+                Origin::Specialised(original, _) | Origin::Applied(original, ..) => {
+                    Some(entry(original))
+                }
+                _ => None,
+            })
+        })
+    }
+
+    fn describe(&self, catalog: &mut Catalog, origin: &Origin) -> (Name, Signature) {
+        match *origin {
+            Origin::Instance(ref instance) => {
+                (catalog.source_name(instance.id), catalog.signature(instance))
+            }
+            Origin::Stub(lazy) => {
+                let instance = catalog.lazy[lazy].clone();
+                (
+                    format!("{}.stub", catalog.source_name(instance.id)).into(),
+                    catalog.signature(&instance),
+                )
+            }
+            Origin::Equal(_) => {
+                let (params, results) = ([Ty::Ref; 2][..].into(), [Ty::BOOL][..].into());
+                ("ceq".into(), Signature { params, results })
+            }
+            Origin::Apply(ty, count) => {
+                let types = crate::build::applied_types(catalog, ty, count as usize);
+                let (result, params) = types.split_last().expect("there is a result");
+                let params = [Ty::Ref].into_iter().chain(catalog.slots_of_all(params)).collect();
+                ("apply".into(), Signature { params, results: catalog.slots(*result) })
+            }
+            Origin::Pointer(func) => {
+                let mut signature = self.entries[func].signature.clone();
+                signature.params.insert(0, Ty::Ref);
+                (self.entries[func].name.clone(), signature)
+            }
+            Origin::Specialised(func, _) => {
+                (self.entries[func].name.clone(), self.entries[func].signature.clone())
+            }
+            Origin::Applied(func, selector, _) => {
+                let selector = &catalog.world.selectors[selector];
+                let mut params = self.entries[func].signature.params.clone();
+                params.extend_from_slice(&selector.params[1..]);
+                let name = format!("{}.applied", self.entries[func].name).into();
+                (name, Signature { params, results: selector.results.clone() })
+            }
+            Origin::Derived(_) => unreachable!("`derive` makes these"),
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! The way in: from roots to a finished unit.
+
+use std::sync::Arc;
+
+use cranelift_entity::{EntityRef, SecondaryMap};
+use ilx::{Type, Types, Verified, limits};
+
+use crate::catalog::{Catalog, Instance, ShapeKey};
+use crate::functions::Origin;
+use crate::optimiser::{Optimiser, Statics};
+use crate::reach::Met;
+use crate::ssa::{Callee, Exit, Func, Listing};
+use crate::world::{Form, Repr, Root, Shape, Unit, World};
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub optimise: bool,
+    /// Lower for a device: box nothing, keep names, and inline without a budget.
+    pub device: bool,
+    /// Verify the SSA after every pass.
+    pub verify: bool,
+    /// Whether a later batch may have other roots than [`Root::Lazy`], or the host may pass in or
+    /// call an object. If not, the roots of the first batch are all that ever starts a call.
+    pub open_world: bool,
+}
+
+impl Default for Options {
+    fn default() -> Options {
+        Options { optimise: true, device: false, verify: false, open_world: true }
+    }
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the program needs more than {} instances of its functions", limits::INSTANCES)]
+    TooManyInstances,
+}
+
+/// Lowers one erased module, a batch of roots at a time.
+pub struct Lowerer {
+    catalog: Catalog,
+    options: Options,
+    statics: Option<Statics>,
+    met: Met,
+    /// How many functions the units so far have had.
+    function_count: usize,
+}
+
+impl Lowerer {
+    /// # Panics
+    /// If the module is not erased.
+    pub fn new(erased: Verified, options: Options) -> Lowerer {
+        assert!(erased.is_erased(), "only an erased module can be lowered");
+        let catalog = Catalog::new(erased, &options);
+        Lowerer { catalog, options, statics: None, met: Met::default(), function_count: 0 }
+    }
+
+    pub fn lower(&mut self, roots: &[Root]) -> Result<Unit, Error> {
+        if self.function_count > limits::INSTANCES {
+            return Err(Error::TooManyInstances);
+        }
+        let statics =
+            self.statics.get_or_insert_with(|| Statics::new(&self.catalog, &self.options, roots));
+        let mut optimiser = Optimiser::new(&mut self.catalog, &self.options, statics);
+        let roots: Vec<Func> =
+            roots.iter().map(|root| root_function(&mut optimiser, root)).collect();
+        let (reached, mut bodies) = optimiser.finish(&roots, &self.met);
+
+        let mut ids = SecondaryMap::with_default(Func::new(0));
+        for &func in &reached.functions {
+            ids[func] = Func::new(self.function_count);
+            self.function_count += 1;
+        }
+        for block in bodies.iter_mut().flat_map(|body| body.blocks.values_mut()) {
+            if let Exit::Call(call) = &mut block.exit
+                && let Callee::Direct(callee) = &mut call.callee
+            {
+                *callee = ids[*callee];
+            }
+        }
+        self.met = reached.met;
+        self.met.forget_functions();
+        let methods =
+            reached.methods.iter().map(|(&(shape, selector), &func)| (shape, selector, ids[func]));
+        Ok(Unit {
+            functions: reached.functions.iter().map(|&func| ids[func]).zip(bodies).collect(),
+            roots: roots.iter().map(|&root| ids[root]).collect(),
+            methods: methods.collect(),
+        })
+    }
+
+    /// The erased module.
+    pub fn module(&self) -> &Verified {
+        &self.catalog.module
+    }
+
+    pub fn world(&self) -> &World {
+        &self.catalog.world
+    }
+
+    /// The module's types, and those that instantiation has added.
+    pub fn types(&self) -> &Types {
+        &self.catalog.types
+    }
+
+    pub fn types_mut(&mut self) -> &mut Types {
+        &mut self.catalog.types
+    }
+
+    /// How the values of `ty`, which has no type variable, are held.
+    pub fn repr(&mut self, ty: Type) -> Arc<Repr> {
+        self.catalog.repr(ty)
+    }
+
+    /// The shape of the objects of a class, a boxed struct, an array, `str` or an `fnptr` type.
+    pub fn shape_of(&mut self, ty: Type) -> Option<Shape> {
+        match self.repr(ty).form {
+            Form::Reference(shape) | Form::Struct { boxed: shape, .. } => shape,
+            Form::Plain | Form::FlatUnion { .. } | Form::BoxedUnion { .. } => None,
+        }
+    }
+
+    /// The shape of a box of `ty`, which is not an object type.
+    pub fn box_shape(&mut self, ty: Type) -> Shape {
+        self.catalog.shape(ShapeKey::Box(ty))
+    }
+
+    /// The one object of a shape without slots, such as a union's case without fields.
+    pub fn singleton(&mut self, shape: Shape) -> crate::ssa::Const {
+        self.catalog.singleton(shape)
+    }
+
+    /// A unit as text.
+    pub fn display(&self, unit: &Unit) -> String {
+        let first = unit.functions.first().map_or(0, |(id, _)| id.index());
+        let callee_name = |callee| match callee {
+            Callee::Direct(id) => format!("{id}:{}", unit.functions[id.index() - first].1.name),
+            Callee::Import(id) => format!("import {}", self.catalog.module[id].name),
+            Callee::Virtual(_) | Callee::Code => unreachable!("a listing names these itself"),
+        };
+        let world = self.world();
+        let functions = unit.functions.iter().map(|(id, func)| {
+            format!("{id}:{}", Listing { func, world, callee_name: &callee_name })
+        });
+        let methods = unit.methods.iter().map(|&(shape, selector, func)| {
+            format!("{}::{} = {func}\n", world.shapes[shape].name, world.selectors[selector].name)
+        });
+        functions.collect::<Vec<_>>().join("\n") + &methods.collect::<String>()
+    }
+}
+
+fn root_function(optimiser: &mut Optimiser, root: &Root) -> Func {
+    let Optimiser { catalog, functions, .. } = optimiser;
+    match *root {
+        Root::Function(id, ref type_args) => {
+            functions.instance(catalog, Instance { id, type_args: type_args.clone() }, None)
+        }
+        Root::Apply(ty, count) => functions.request(catalog, Origin::Apply(ty, count), None),
+        Root::Lazy(lazy) => {
+            functions.request(catalog, Origin::Instance(catalog.lazy[lazy].clone()), None)
+        }
+    }
+}

@@ -1,0 +1,3 @@
+//! The passes, one to a file.
+
+pub mod tidy;
