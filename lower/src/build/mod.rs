@@ -29,6 +29,8 @@ pub fn build(catalog: &mut Catalog, functions: &mut Functions, id: Func) -> Func
         Origin::Instance(instance) if builder.catalog.module[instance.id].body.is_some() => {
             return body::translate(builder, &instance);
         }
+        // An abstract method, called on an object of a class that has no instances.
+        Origin::Instance(method) if builder.catalog.module[method.id].owner().is_some() => {}
         Origin::Instance(import) => builder.tail_call(Callee::Import(import.id), params),
         Origin::Stub(lazy) => {
             let code = builder.op(Op::Resolve(lazy), &[], Ty::Code);

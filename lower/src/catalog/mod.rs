@@ -144,6 +144,14 @@ impl Catalog {
         }
     }
 
+    /// `position` without the chain of its inlinings.
+    pub fn innermost(&self, mut position: Position) -> Position {
+        while let PositionData::Inlined { inner, .. } = self.world.positions[position] {
+            position = inner;
+        }
+        position
+    }
+
     /// The zero of a type.
     pub fn zero(&mut self, ty: Type) -> Consts {
         if let Some(zero) = self.zeros.get(&ty) {

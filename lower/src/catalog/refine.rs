@@ -7,8 +7,8 @@
 use smallvec::SmallVec;
 
 use super::{Catalog, ShapeInfo, ShapeKey};
-use crate::ssa::Ty;
-use crate::world::{Shape, ShapeData, ShapeKind};
+use crate::ssa::{Const, Ty};
+use crate::world::{Contents, Shape, ShapeData, ShapeKind};
 
 /// The most shapes in one tree. Without a bound, recursion would grow trees for ever.
 const MAX_WEIGHT: u32 = 48;
@@ -56,6 +56,18 @@ impl Catalog {
         }
         let base = self.unrefined(shape);
         if known.is_empty() { base } else { self.shape(ShapeKey::Refined(base, known)) }
+    }
+
+    /// The constant that can stand for any object of `shape`, if they are all alike.
+    pub fn sole_object(&mut self, shape: Shape) -> Option<Const> {
+        let data = &self.world.shapes[shape];
+        let is_sequence = matches!(data.kind, ShapeKind::Array | ShapeKind::Str);
+        if data.known.len() != data.slots.len() || is_sequence || self.info(shape).has_identity {
+            return None;
+        }
+        let slots = data.known.clone().into_iter().map(|(_, inner)| self.sole_object(inner));
+        let slots = slots.collect::<Option<_>>()?;
+        Some(self.object(shape, Contents::Slots(slots)))
     }
 
     /// Whether `part` occurs in the tree below `whole`.

@@ -1,43 +1,271 @@
-//! Drives the passes over a unit.
+//! Drives the passes over a unit, in three stages.
+//!
+//! 1. **Templates.** Each function is optimised when a caller first needs it, so callees come first
+//!    and only code that survives asks for more. Nothing is assumed of the rest of the program.
+//! 2. **The whole unit.** The same again, now knowing how often each function is called and which
+//!    shapes each virtual call may meet. Loops and recursion are reshaped here.
+//! 3. **Finishing.** Each function is made ready for a back end, and is never simplified again.
+
+mod specialise;
+mod statics;
+mod template;
+mod whole;
 
 use std::rc::Rc;
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntitySet, SecondaryMap};
+use rustc_hash::FxHashMap;
 
 use crate::Options;
 use crate::catalog::Catalog;
-use crate::functions::Functions;
+use crate::functions::{Functions, Origin};
+use crate::passes::{self, Pass, split_parameters::Part, tidy::tidy};
 use crate::reach::{Met, Need, Reached, Supplier, reach};
 use crate::ssa::*;
-use crate::world::Root;
+use crate::world::Global;
+pub use specialise::Argument;
+pub use statics::Statics;
+pub use template::Template;
+use whole::Census;
 
-pub struct Statics;
-impl Statics {
-    pub fn new(_: &Catalog, _: &Options, _: &[Root]) -> Statics {
-        Statics
-    }
+/// How many times the passes may run on one function, on a CPU and where nothing may remain.
+const ROUNDS: usize = 6;
+const KERNEL_ROUNDS: usize = 64;
+/// What inlining may add to a function: this much, and this many times its own size.
+const ROOM: (usize, usize) = (600, 2);
+const KERNEL_ROOM: usize = 200_000;
+/// The size of all specialised copies: this much, and this many times that of the originals.
+const COPIES: (usize, usize) = (12_000, 2);
+/// How many functions may be waiting for a callee. A deeper one is put off, and so not inlined.
+const MAX_WAITING: usize = 400;
+
+#[derive(Clone, Default)]
+enum State {
+    #[default]
+    Unbuilt,
+    InProgress,
+    Finished(Rc<Template>),
+}
+
+/// The optimisation of one function.
+struct Job {
+    /// How much more may be inlined into it.
+    room: usize,
+    /// Whether it runs on a device or holds a loop to vectorise, so that no call should remain.
+    is_kernel: bool,
+    /// Whether its virtual calls may still get tests for likely receivers, which happens once.
+    may_guard: bool,
 }
 
 pub struct Optimiser<'a> {
     pub catalog: &'a mut Catalog,
     pub functions: Functions,
-    options: &'a Options,
-    bodies: SecondaryMap<Func, Option<Rc<Function>>>,
+    pub options: &'a Options,
+    statics: &'a Statics,
+    states: SecondaryMap<Func, State>,
+    /// The functions that were asked for while in progress.
+    recursive: EntitySet<Func>,
+    jobs: Vec<Job>,
+    copy_budget: isize,
+    /// In the second stage, what the first found.
+    census: Option<Census>,
+    workers: FxHashMap<Func, Option<(Func, Rc<[Part]>)>>,
+    /// The bodies that [`Origin::Derived`] functions start from.
+    drafts: FxHashMap<Func, Function>,
 }
 
 impl<'a> Optimiser<'a> {
-    pub fn new(catalog: &'a mut Catalog, options: &'a Options, _: &'a Statics) -> Self {
-        Optimiser { catalog, options, functions: Functions::default(), bodies: SecondaryMap::new() }
+    pub fn new(catalog: &'a mut Catalog, options: &'a Options, statics: &'a Statics) -> Self {
+        Optimiser {
+            catalog,
+            options,
+            statics,
+            functions: Functions::default(),
+            states: SecondaryMap::new(),
+            recursive: EntitySet::new(),
+            jobs: Vec::new(),
+            copy_budget: if options.device { isize::MAX / 2 } else { COPIES.0 as isize },
+            census: None,
+            workers: FxHashMap::default(),
+            drafts: FxHashMap::default(),
+        }
     }
 
+    /// What `roots` need, given what earlier units `met`, and the final body of each function.
     pub fn finish(mut self, roots: &[Func], met: &Met) -> (Reached, Vec<Function>) {
-        let reached = reach(&mut self, roots, met.clone());
-        let bodies = reached
-            .functions
-            .iter()
-            .map(|&f| Rc::unwrap_or_clone(self.bodies[f].take().unwrap()))
-            .collect();
+        let mut reached = reach(&mut self, roots, met.clone());
+        if self.options.optimise && !self.options.device {
+            self.census = Some(Census::new(std::mem::take(&mut self.states), roots, reached));
+            reached = reach(&mut self, roots, met.clone());
+            self.census = None;
+        }
+        let bodies: Vec<_> = reached.functions.iter().map(|&id| self.body(id)).collect();
+        self.states.clear();
+        let finish = |(&id, body)| {
+            let mut func = Rc::unwrap_or_clone(body);
+            if self.options.optimise {
+                self.run(passes::FINISH, id, &mut func);
+            }
+            func
+        };
+        let bodies = reached.functions.iter().zip(bodies).map(finish).collect();
         (reached, bodies)
+    }
+
+    pub fn finished(&self, id: Func) -> Option<&Template> {
+        match &self.states[id] {
+            State::Finished(template) => Some(template),
+            State::Unbuilt | State::InProgress => None,
+        }
+    }
+
+    /// Optimises `id` if need be. There is no template for a function that waits for this call.
+    pub fn template(&mut self, id: Func) -> Option<Rc<Template>> {
+        match &self.states[id] {
+            State::Finished(template) => return Some(template.clone()),
+            State::InProgress => drop(self.recursive.insert(id)),
+            State::Unbuilt if self.jobs.len() >= MAX_WAITING && !self.options.device => {}
+            State::Unbuilt => {
+                self.states[id] = State::InProgress;
+                let func = crate::deep(|| self.optimise(id));
+                return Some(self.install(id, func));
+            }
+        }
+        None
+    }
+
+    /// The template to make copies of `id` from: the first stage's, if it made one.
+    fn first_template(&mut self, id: Func) -> Option<Rc<Template>> {
+        self.census.as_ref().and_then(|census| census.template(id)).or_else(|| self.template(id))
+    }
+
+    /// Takes `func` as the optimised body of `id`.
+    pub fn install(&mut self, id: Func, func: Function) -> Rc<Template> {
+        let template = Rc::new(Template::new(self, id, func, self.recursive.contains(id)));
+        self.copy_budget += match self.functions.entries[id].origin {
+            _ if self.census.as_ref().is_some_and(|it| it.template(id).is_some()) => 0,
+            Origin::Instance(_) => (COPIES.1 * template.size) as isize,
+            _ => -(8 + template.size as isize),
+        };
+        self.states[id] = State::Finished(template.clone());
+        template
+    }
+
+    fn optimise(&mut self, id: Func) -> Function {
+        let mut func = match self.census.as_ref().and_then(|census| census.template(id)) {
+            Some(first) if first.is_leaf && !first.has_loop => return (*first.body).clone(),
+            Some(first) => (*first.body).clone(),
+            None => self.draft(id),
+        };
+        self.verify("build", &func);
+        if !self.options.optimise {
+            return func;
+        }
+        let may_guard = self.census.as_ref().is_some_and(|census| census.template(id).is_some());
+        self.jobs.push(Job { room: ROOM.0 + ROOM.1 * func.size(), is_kernel: false, may_guard });
+        for round in 1.. {
+            let job = self.jobs.last_mut().expect("it was just pushed");
+            if !job.is_kernel && (self.options.device || func.insts().any(|(_, inst)| inst.op == Op::Independent)) {
+                (job.room, job.is_kernel) = (KERNEL_ROOM, true);
+            }
+            let rounds = if job.is_kernel { KERNEL_ROUNDS } else { ROUNDS };
+            let learned = self.run(passes::SIMPLIFY, id, &mut func);
+            self.jobs.last_mut().expect("it is still there").may_guard = false;
+            if round == rounds || !(self.run(passes::RESHAPE, id, &mut func) || learned) {
+                break;
+            }
+        }
+        if self.census.is_some() {
+            self.run(passes::WHOLE, id, &mut func);
+        }
+        self.jobs.pop();
+        func
+    }
+
+    /// The body that the optimisation of `id` starts from.
+    fn draft(&mut self, id: Func) -> Function {
+        let copy_of = |this: &mut Self, original| match this.first_template(original) {
+            Some(template) => (*template.body).clone(),
+            None => this.draft(original),
+        };
+        let mut func = match self.functions.entries[id].origin.clone() {
+            Origin::Specialised(original, shapes) => {
+                let mut func = copy_of(self, original);
+                for (index, shape) in shapes.iter().enumerate().filter(|(_, shape)| shape.is_some()) {
+                    let param = func.params()[index];
+                    func.values[param].shape = *shape;
+                }
+                return func;
+            }
+            Origin::Applied(original, selector, position) => {
+                let mut func = copy_of(self, original);
+                let data = &self.catalog.world.selectors[selector];
+                passes::raise_arity::apply_results(&mut func, selector, data, position);
+                func.name = self.functions.entries[id].name.clone();
+                func
+            }
+            Origin::Derived(_) => self.drafts[&id].clone(),
+            _ => crate::build::build(self.catalog, &mut self.functions, id),
+        };
+        tidy(&mut func);
+        func
+    }
+
+    /// Runs each pass in turn, tidying and verifying after it. Tells whether any changed `func`.
+    pub fn run(&mut self, passes: &[Pass], id: Func, func: &mut Function) -> bool {
+        let mut changed = false;
+        for pass in passes.iter().filter(|pass| pass.suits_device || !self.options.device) {
+            if (pass.run)(self, id, func) {
+                self.verify(pass.name, func);
+                tidy(func);
+                changed = true;
+            }
+            self.verify(pass.name, func);
+        }
+        changed
+    }
+
+    fn verify(&self, after: &str, func: &Function) {
+        if !self.options.verify {
+            return;
+        }
+        let signatures = |callee| {
+            let Callee::Direct(id) = callee else { return None };
+            let signature = &self.functions.entries[id].signature;
+            Some((signature.params.clone(), signature.results.clone()))
+        };
+        if let Err(complaint) = verify(func, &self.catalog.world, &signatures) {
+            panic!("invalid SSA after `{after}`: {complaint}\n{}", self.listing(func));
+        }
+    }
+
+    pub fn listing(&self, func: &Function) -> String {
+        let callee_name = |callee| match callee {
+            Callee::Direct(id) => self.functions.entries[id].name.to_string(),
+            Callee::Import(id) => self.catalog.module[id].name.to_string(),
+            Callee::Virtual(_) | Callee::Code => unreachable!("a listing names these itself"),
+        };
+        Listing { func, world: &self.catalog.world, callee_name: &callee_name }.to_string()
+    }
+
+    pub fn is_kernel(&self) -> bool {
+        self.jobs.last().is_some_and(|job| job.is_kernel)
+    }
+
+    fn may_copy(&self) -> bool {
+        self.copy_budget > 0 || self.is_kernel()
+    }
+
+    /// Whether new objects may get refined shapes. The second stage has counted the shapes, and
+    /// makes no more.
+    pub fn may_refine(&self) -> bool {
+        self.census.is_none() && self.may_copy()
+    }
+
+    /// Whether the store to `global` in `id`'s own code is the only one, and precedes every load.
+    pub fn initialises(&self, id: Func, global: Global) -> bool {
+        let Origin::Instance(instance) = &self.functions.entries[id].origin else { return false };
+        self.census.is_none() && !self.recursive.contains(id) && self.statics.0.get(&global) == Some(&instance.id)
     }
 }
 
@@ -47,23 +275,18 @@ impl Supplier for Optimiser<'_> {
     }
 
     fn body(&mut self, id: Func) -> Rc<Function> {
-        let mut func = crate::build::build(self.catalog, &mut self.functions, id);
-        crate::passes::tidy::tidy(&mut func);
-        if self.options.verify {
-            let signatures = |callee| match callee {
-                Callee::Direct(f) => Some((
-                    self.functions.entries[f].signature.params.clone(),
-                    self.functions.entries[f].signature.results.clone(),
-                )),
-                _ => None,
-            };
-            verify(&func, &self.catalog.world, &signatures).unwrap();
-        }
-        self.bodies[id].insert(Rc::new(func)).clone()
+        self.template(id).expect("nothing is in progress").body.clone()
     }
 
     fn method(&mut self, need: &Need) -> Func {
-        let parent = self.functions.deeper(need.askers[0], need.askers[1]);
-        self.functions.method(self.catalog, need.shape, need.selector, parent)
+        let asker = self.functions.deeper(need.askers[0], need.askers[1]);
+        let method = self.functions.method(self.catalog, need.shape, need.selector, asker);
+        if !self.options.optimise {
+            return method;
+        }
+        let mut args = vec![Argument::default(); self.functions.entries[method].signature.params.len()];
+        args[0].shape = Some(need.shape);
+        let (version, template) = self.best_version(method, &args, need.askers[0].unwrap_or(method));
+        template.and_then(|template| template.forwards_to()).unwrap_or(version)
     }
 }

@@ -7,9 +7,13 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 
 use crate::ssa::*;
 
-pub fn tidy(func: &mut Function) {
+/// Tells whether a loop lost a parameter that hid a constant or an allocation from the simplifier.
+pub fn tidy(func: &mut Function) -> bool {
     let cfg = Cfg::new(func);
     let mut aliases = single_valued_params(func, &cfg);
+    let headers = cfg.order.iter().filter(|&&block| cfg.is_loop_header(block));
+    let mut invariants = headers.flat_map(|&block| &func.blocks[block].params).map(|&param| aliases.resolve(param));
+    let uncovers = invariants.any(|value| matches!(func.values[value].op, Op::Const(_) | Op::New(_)));
     let live = live_values(func, &cfg, &mut aliases);
     let mut old = std::mem::replace(func, Function::new(func.name.clone(), func.results.clone()));
 
@@ -18,10 +22,10 @@ pub fn tidy(func: &mut Function) {
     let mut values = SecondaryMap::<Value, Option<Value>>::new();
     values.resize(old.values.len());
     for &block in &cfg.order {
-        let mut data = std::mem::take(&mut old.blocks[block].insts);
+        let mut insts = std::mem::take(&mut old.blocks[block].insts);
         let mut params = old.blocks[block].params.clone();
         params.retain(|&mut param| live.contains(param));
-        data.retain(|&inst| live.contains(inst));
+        insts.retain(|&inst| live.contains(inst));
         let mut rename =
             |func: &mut Function, old: &Function, values: &SecondaryMap<_, Option<_>>, value| {
                 let value = aliases.resolve(value);
@@ -29,7 +33,7 @@ pub fn tidy(func: &mut Function) {
                     func.constant(old.as_const(value).expect("a use follows its definition"))
                 })
             };
-        for value in params.iter_mut().chain(&mut data) {
+        for value in params.iter_mut().chain(&mut insts) {
             let mut args = std::mem::take(&mut old.values[*value].args);
             args.iter_mut().for_each(|arg| *arg = rename(func, &old, &values, *arg));
             let new = func.values.push(ValueData { args, ..old.values[*value].clone() });
@@ -46,8 +50,9 @@ pub fn tidy(func: &mut Function) {
         exit.map_uses(|value| rename(func, &old, &values, value));
         exit.map_successors(|next| blocks[next]);
         func.blocks[blocks[block]] =
-            BlockData { params, insts: data, exit, position: old.blocks[block].position };
+            BlockData { params, insts, exit, position: old.blocks[block].position };
     }
+    uncovers
 }
 
 /// Whether the parameters of a block are fixed by a signature, and not by jumps.

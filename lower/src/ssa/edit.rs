@@ -187,6 +187,103 @@ impl Function {
         blocks
     }
 
+    /// Whether `block` says only that control never gets there.
+    pub fn is_impossible(&self, block: Block) -> bool {
+        self.blocks[block].exit == Exit::Impossible && self.blocks[block].insts.is_empty()
+    }
+
+    /// Whether `block` may be copied. A barrier must stay one instruction, and the optimiser draws
+    /// conclusions from the only store to a global.
+    pub fn is_copyable(&self, block: Block) -> bool {
+        self.blocks[block].insts.iter().all(|&inst| {
+            !matches!(self.values[inst].op, Op::Barrier | Op::StoreGlobal(_) | Op::NewBuffer { .. })
+        })
+    }
+
+    /// Whether any edge goes back, given blocks in reverse postorder.
+    pub fn has_loop(&self) -> bool {
+        self.blocks.iter().any(|(block, data)| data.exit.successors().any(|next| next <= block))
+    }
+
+    /// A measure of the code that a back end would make of it.
+    pub fn size(&self) -> usize {
+        let of_exit = |exit: &Exit| match exit {
+            Exit::Jump(_) | Exit::Return(_) | Exit::Impossible => 0,
+            Exit::Branch(..) | Exit::Trap(_) => 1,
+            Exit::Switch(_, targets) => targets.len() / 2,
+            Exit::Throw(_) => 2,
+            Exit::Call(call) => 2 + call.args.len() / 2,
+        };
+        let of_inst = |(_, inst): (_, &ValueData)| match inst.op {
+            Op::New(_) | Op::NewArray(_) => 2 + inst.args.len() / 2,
+            Op::TrapIf(..) => 0,
+            _ => 1,
+        };
+        self.blocks.values().map(|block| of_exit(&block.exit)).sum::<usize>() + self.insts().map(of_inst).sum::<usize>()
+    }
+
+    /// Ends `block` with a call whose successors jump to those of `then`, so that several calls
+    /// can share them.
+    pub fn add_shared_call(&mut self, block: Block, call: Call, position: Position) {
+        let mut exit = Exit::Call(call);
+        exit.map_successors(|shared| {
+            let own = self.add_block();
+            let args = self.add_params(own, &self.tys(&self.blocks[shared].params));
+            self.set_exit(own, Exit::Jump(Target { block: shared, args }), position);
+            own
+        });
+        self.set_exit(block, exit, position);
+    }
+
+    /// Makes the tail call that ends `block` return to a new block, which has no exit yet.
+    pub fn continue_after_tail_call(&mut self, block: Block) -> Block {
+        let next = self.add_block();
+        self.add_params(next, &self.results.clone());
+        if let Exit::Call(call) = &mut self.blocks[block].exit {
+            call.then = Then::Next(next);
+        }
+        // A backtrace leaves out the frame that a tail call replaced.
+        self.blocks[block].position = Position::default();
+        next
+    }
+
+    /// Leads each edge, in turn, to a copy of its target block, which does not end in a call.
+    pub fn give_own_copies(&mut self, edges: &[(Edge, Block)]) {
+        let mut copies = Vec::new();
+        for &(edge, block) in edges {
+            let mut values = FxHashMap::default();
+            let copy = self.copy_blocks(&[block], &mut values)[&block];
+            self.target_mut(edge).block = copy;
+            let BlockData { params, insts, .. } = &self.blocks[block];
+            copies.extend(params.iter().chain(insts).map(|&value| (value, values[&value])));
+        }
+        if !edges.is_empty() {
+            self.repair(copies);
+        }
+    }
+
+    /// Restores SSA after blocks were copied: a use of a value outside its block gets that value
+    /// or a copy of it, whichever reaches there.
+    fn repair(&mut self, copies: impl IntoIterator<Item = (Value, Value)>) {
+        let (homes, mut variables) = (self.defining_blocks(), Variables::default());
+        let mut vars = FxHashMap::default();
+        for (original, copy) in copies {
+            let var = *vars.entry(original).or_insert_with(|| variables.declare(self.ty(original)));
+            variables.write(homes[original], var, original);
+            variables.write(homes[copy], var, copy);
+        }
+        for block in self.blocks.keys() {
+            let is_stale = |value: &Value| homes[*value] != block && vars.contains_key(value);
+            let stale: Values = self.block_uses(block).filter(is_stale).collect();
+            if !stale.is_empty() {
+                let mut read = |value: Value| (value, variables.read_at_start(self, block, vars[&value]));
+                let fresh: FxHashMap<Value, Value> = stale.into_iter().map(&mut read).collect();
+                self.map_block_uses(block, |value| fresh.get(&value).copied().unwrap_or(value));
+            }
+        }
+        variables.finish(self, Aliases::default());
+    }
+
     /// Every instruction.
     pub fn insts(&self) -> impl Iterator<Item = (Value, &ValueData)> {
         self.blocks.values().flat_map(|block| &block.insts).map(|&inst| (inst, &self.values[inst]))

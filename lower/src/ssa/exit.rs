@@ -6,7 +6,7 @@ use super::{Block, Func, Trap, Value, Values};
 use crate::world::Selector;
 
 /// A block, and the values for its parameters.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Target {
     pub block: Block,
     pub args: Values,

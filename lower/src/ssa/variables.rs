@@ -47,9 +47,12 @@ impl Variables {
     }
 
     pub fn read(&mut self, func: &mut Function, block: Block, var: Var) -> Value {
-        if let Some(&value) = self.last_write.get(&(var, block)) {
-            return value;
-        }
+        let written = self.last_write.get(&(var, block)).copied();
+        written.unwrap_or_else(|| self.read_at_start(func, block, var))
+    }
+
+    /// The value that `var` has as `block` begins.
+    pub fn read_at_start(&mut self, func: &mut Function, block: Block, var: Var) -> Value {
         *self.first_read.entry((var, block)).or_insert_with(|| {
             let stand_in = func.add_value(Op::Param, &[], self.vars[var].ty, Position::default());
             self.vars[var].reads.push((block, stand_in));

@@ -1,0 +1,98 @@
+//! The decisions that need a view of the whole unit.
+
+use std::rc::Rc;
+
+use cranelift_entity::{EntitySet, SecondaryMap};
+
+use super::{Argument, Optimiser, State, Template};
+use crate::catalog::Signature;
+use crate::passes::split_parameters::{self, Part};
+use crate::reach::Reached;
+use crate::ssa::*;
+use crate::world::{Selector, Shape};
+
+/// A virtual call with no more possible receivers than this tests for each of them.
+const FEW_RECEIVERS: usize = 2;
+/// A virtual call with no more than this many tests for those whose method is next to nothing.
+const SOME_RECEIVERS: usize = 16;
+const CHEAP_METHOD: usize = 10;
+
+/// What the first stage found.
+pub struct Census {
+    templates: SecondaryMap<Func, State>,
+    reached: Reached,
+    call_counts: SecondaryMap<Func, u32>,
+    /// The roots and methods, whose code stays whatever becomes of the direct calls.
+    exported: EntitySet<Func>,
+}
+
+impl Census {
+    pub(super) fn new(templates: SecondaryMap<Func, State>, roots: &[Func], reached: Reached) -> Census {
+        let mut exported = EntitySet::new();
+        exported.extend(roots.iter().chain(reached.methods.values()).copied());
+        let mut census = Census { templates, reached, call_counts: SecondaryMap::new(), exported };
+        for &id in &census.reached.functions {
+            for (_, call) in census.template(id).expect("it was reached").body.calls() {
+                if let Callee::Direct(callee) = call.callee {
+                    census.call_counts[callee] += 1;
+                }
+            }
+        }
+        census
+    }
+
+    pub fn template(&self, id: Func) -> Option<Rc<Template>> {
+        match &self.templates[id] {
+            State::Finished(template) => Some(template.clone()),
+            State::Unbuilt | State::InProgress => None,
+        }
+    }
+
+    pub fn is_called_once(&self, id: Func) -> bool {
+        self.call_counts[id] == 1 && !self.exported.contains(id)
+    }
+}
+
+impl Optimiser<'_> {
+    /// The shapes that a call of `selector` should test for, so as to call their methods directly.
+    /// The virtual call stays behind the tests, so a shape that comes later is no error.
+    pub fn likely_receivers(&self, selector: Selector) -> Vec<Shape> {
+        let Some(census) = self.census.as_ref().filter(|_| self.jobs.last().is_some_and(|job| job.may_guard)) else {
+            return Vec::new();
+        };
+        let receivers = census.reached.met.receivers(self.catalog, selector);
+        let count = receivers.len();
+        let size = |shape| Some(census.template(*census.reached.methods.get(&(shape, selector))?)?);
+        let is_worth_a_test = |&shape: &Shape| {
+            size(shape).is_some_and(|it| count <= FEW_RECEIVERS || it.is_leaf && it.size <= CHEAP_METHOD)
+        };
+        let likely: Vec<Shape> = receivers.take(SOME_RECEIVERS).filter(is_worth_a_test).collect();
+        if count <= SOME_RECEIVERS && likely.len() <= FEW_RECEIVERS { likely } else { Vec::new() }
+    }
+
+    /// A private copy of `id` to call in its place, and what to pass it.
+    pub fn worker(&mut self, id: Func, args: &[Argument]) -> Option<(Func, Rc<[Part]>)> {
+        let (census, template) = (self.census.as_ref()?, self.finished(id)?);
+        // An exported function's code would be there twice.
+        if census.exported.contains(id) && !template.calls_itself && !args.iter().any(|arg| arg.is_fresh) {
+            return None;
+        }
+        if !self.workers.contains_key(&id) {
+            let body = template.body.clone();
+            let worker = split_parameters::plan(self.catalog, id, &body).map(|parts| {
+                let mut draft = split_parameters::worker(self.catalog, &body, &parts);
+                let worker = self.derive(id, &draft);
+                split_parameters::redirect_calls(self.catalog, &mut draft, id, worker, &parts);
+                self.drafts.insert(worker, draft);
+                (worker, parts.into())
+            });
+            self.workers.insert(id, worker);
+        }
+        self.workers[&id].clone()
+    }
+
+    /// A new function with the name of `from` and the signature of `body`.
+    pub fn derive(&mut self, from: Func, body: &Function) -> Func {
+        self.functions.derive(from, Signature { params: body.tys(body.params()), results: body.results.clone() })
+    }
+}

@@ -1,0 +1,69 @@
+//! Moves loads and checks that a loop cannot change to just before it.
+//!
+//! Cranelift hoists arithmetic itself, but no load. Only loops without calls are treated, since a
+//! value that lives across a call is kept in memory anyway.
+
+use crate::catalog::Catalog;
+use crate::ssa::*;
+
+pub fn hoist_invariants(catalog: &Catalog, func: &mut Function) -> bool {
+    if !func.has_loop() {
+        return false;
+    }
+    let cfg = Cfg::new(func);
+    let (loops, mut homes) = (Loops::new(&cfg), func.defining_blocks());
+    let mut changed = false;
+    for (this, data) in loops.all.iter().filter(|(_, data)| data.is_innermost) {
+        let mut entries = cfg.predecessors(data.header).filter(|&from| !cfg.goes_back(from, data.header));
+        let (Some(before), None) = (entries.next(), entries.next()) else { continue };
+        let has_call = data.blocks.iter().any(|&block| matches!(func.blocks[block].exit, Exit::Call(_)));
+        if has_call || !matches!(func.blocks[before].exit, Exit::Jump(_)) {
+            continue;
+        }
+        let insts = data.blocks.iter().flat_map(|&block| &func.blocks[block].insts);
+        let writes: Vec<Op> = insts.map(|&inst| func.values[inst].op).filter(|op| op.effect() >= Effect::Writes).take(32).collect();
+        let is_unwritten = |load: Op| writes.len() < 32 && !writes.iter().any(|&write| may_change(write, load));
+
+        for &block in &data.blocks {
+            // Whether the first iteration gets here without a test or an effect.
+            let mut is_certain = block == data.header;
+            let (mut hoisted, mut insts) = (Vec::new(), std::mem::take(&mut func.blocks[block].insts));
+            insts.retain(|&inst| {
+                let ValueData { op, ref args, .. } = func.values[inst];
+                let is_safe = is_certain
+                    || match op {
+                        Op::Load(base, ..) => func.values[args[0]].shape.is_some_and(|shape| catalog.extends(shape, base)),
+                        Op::LoadGlobal(_) => true,
+                        Op::Length => matches!(func.values[args[0]].op, Op::NewArray(_)),
+                        _ => op.effect() == Effect::Pure,
+                    };
+                let is_invariant = args.iter().all(|&arg| loops.innermost(homes[arg]) != Some(this))
+                    && match op {
+                        Op::Load(_, _, true) | Op::LoadGlobal(_) => is_unwritten(op),
+                        Op::TrapIf(..) => true,
+                        _ => op.effect() <= Effect::Guarded,
+                    };
+                if is_safe && is_invariant {
+                    homes[inst] = before;
+                    hoisted.push(inst);
+                    return false;
+                }
+                is_certain &= op.effect() < Effect::Traps;
+                true
+            });
+            changed |= !hoisted.is_empty();
+            func.blocks[block].insts = insts;
+            func.blocks[before].insts.extend(hoisted);
+        }
+    }
+    changed
+}
+
+fn may_change(write: Op, load: Op) -> bool {
+    match (write, load) {
+        (Op::Store(_, stored), Op::Load(_, loaded, _)) => stored == loaded,
+        (Op::StoreGlobal(stored), Op::LoadGlobal(loaded)) => stored == loaded,
+        (Op::StoreAt(_), _) => true,
+        _ => false,
+    }
+}

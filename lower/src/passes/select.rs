@@ -1,0 +1,57 @@
+//! If-conversion: a branch whose arms only choose between a few cheap values becomes `select`s,
+//! which cannot be mispredicted.
+
+use ilx::{BinaryOp, UnaryOp};
+
+use crate::ssa::*;
+
+/// The most instructions in both arms together, and the most values chosen.
+const MAX_INSTS: usize = 2;
+const MAX_SELECTS: usize = 2;
+
+pub fn use_selects(func: &mut Function) -> bool {
+    let mut changed = false;
+    for block in func.blocks.keys().rev() {
+        let BlockData { exit: Exit::Branch(condition, ref arms), position, .. } = func.blocks[block] else { continue };
+        let arms = [0, 1].map(|arm| &func.blocks[arms[arm].block]);
+        let [Exit::Jump(a), Exit::Jump(b)] = arms.map(|arm| &arm.exit) else { continue };
+        let insts: Vec<Value> = arms.iter().flat_map(|arm| &arm.insts).copied().collect();
+        let chosen = || a.args.iter().zip(&b.args).filter(|(x, y)| x != y).map(|(&x, _)| func.ty(x));
+        // x86-64 has no conditional move for floats.
+        let is_movable = |ty| ty == Ty::Ref || matches!(ty, Ty::Scalar(scalar) if !scalar.is_float());
+        if a.block != b.block
+            || !arms.iter().all(|arm| arm.params.is_empty())
+            || insts.len() > MAX_INSTS
+            || !insts.iter().all(|&inst| is_cheap(func.values[inst].op))
+            || chosen().count() > MAX_SELECTS
+            || !chosen().all(is_movable)
+        {
+            continue;
+        }
+        let (mut target, others) = (a.clone(), b.args.clone());
+        // The arms may have other predecessors, so they stay as they are.
+        let mut copies = rustc_hash::FxHashMap::default();
+        for inst in insts {
+            let copy = func.copy_value(inst);
+            func.values[copy].args.iter_mut().for_each(|arg| *arg = *copies.get(arg).unwrap_or(arg));
+            func.blocks[block].insts.push(copy);
+            copies.insert(inst, copy);
+        }
+        for (arg, other) in target.args.iter_mut().zip(others) {
+            let [x, y] = [*arg, other].map(|value| *copies.get(&value).unwrap_or(&value));
+            *arg = match [x, y].map(|value| func.as_literal(value)) {
+                _ if x == y => x,
+                literals if literals == [Some(true.into()), Some(false.into())] => condition,
+                _ => func.append(block, Op::Select, &[condition, x, y], func.ty(x), position),
+            };
+        }
+        func.blocks[block].exit = Exit::Jump(target);
+        changed = true;
+    }
+    changed
+}
+
+fn is_cheap(op: Op) -> bool {
+    use BinaryOp::*;
+    matches!(op, Op::Unary(UnaryOp::Neg | UnaryOp::Not) | Op::Binary(Add | Sub | And | Or | Xor | Shl | Shr))
+}

@@ -1,0 +1,49 @@
+//! What a few mutable places are known to hold at one point of one path.
+
+use crate::ssa::Value;
+use crate::world::{Global, Shape};
+
+/// The most places remembered. Each branch copies the list.
+const CAPACITY: usize = 12;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Place {
+    Slot { object: Value, slot: u32 },
+    Element { shape: Shape, array: Value, index: Value, slot: u32 },
+    Global(Global),
+}
+
+#[derive(Clone, Default)]
+pub struct Memory(Vec<(Place, Value)>);
+
+impl Memory {
+    pub fn get(&self, place: Place) -> Option<Value> {
+        self.0.iter().find(|entry| entry.0 == place).map(|entry| entry.1)
+    }
+
+    pub fn remember(&mut self, place: Place, value: Value) {
+        if self.0.len() == CAPACITY {
+            self.0.remove(0);
+        }
+        self.0.push((place, value));
+    }
+
+    /// Records a store. `are_distinct` tells two objects that cannot be one.
+    pub fn store(&mut self, place: Place, value: Value, are_distinct: impl Fn(Value, Value) -> bool) {
+        self.0.retain(|&(other, _)| match (place, other) {
+            (Place::Slot { object: a, slot: x }, Place::Slot { object: b, slot: y }) => x != y || are_distinct(a, b),
+            (Place::Element { shape: a, slot: x, .. }, Place::Element { shape: b, slot: y, .. }) => (a, x) != (b, y),
+            _ => place != other,
+        });
+        self.remember(place, value);
+    }
+
+    /// What all of several paths agree on.
+    pub fn common(paths: impl Iterator<Item = Memory>) -> Memory {
+        let intersect = |mut a: Memory, b: Memory| {
+            a.0.retain(|entry| b.0.contains(entry));
+            a
+        };
+        paths.reduce(intersect).unwrap_or_default()
+    }
+}

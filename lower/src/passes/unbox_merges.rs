@@ -1,0 +1,228 @@
+//! Passes the slots of immutable objects, not the objects, where paths meet.
+//!
+//! A *web* is a set of block parameters joined by the edges between them. If every object that
+//! enters a web has a known shape, and none leaves it, each parameter becomes a tag and the slots
+//! of those shapes. A virtual call on one becomes a switch on the tag, with a call in each arm
+//! that the simplifier resolves. So a closure that an `if` chose is never allocated.
+
+use ilx::{BinaryOp, CompareOp};
+use indexmap::IndexMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use crate::catalog::Catalog;
+use crate::ssa::*;
+use crate::world::{Position, Shape, ShapeKind};
+
+/// The most shapes, and slots of them all, that one web may have on a CPU.
+const MAX_CASES: usize = 4;
+const MAX_SLOTS: usize = 12;
+
+#[derive(Default)]
+struct Web {
+    /// What enters; `None` is null.
+    cases: Vec<Option<Shape>>,
+    saves_allocation: bool,
+    is_called: bool,
+    is_spoiled: bool,
+}
+
+pub fn unbox_merges(catalog: &Catalog, func: &mut Function, has_budget: bool) -> bool {
+    let (mut roots, mut webs) = find_webs(catalog, func);
+    webs.retain(|_, web| {
+        let slots = web.cases.iter().flatten().map(|&shape| catalog.world.shapes[shape].slots.len());
+        let is_small = web.cases.len() <= MAX_CASES && slots.sum::<usize>() <= MAX_SLOTS;
+        !web.is_spoiled && (!has_budget || is_small && (web.saves_allocation || web.is_called))
+    });
+    if webs.is_empty() {
+        return false;
+    }
+    let mut rewrite = Rewrite { catalog, func, parts: FxHashMap::default(), aliases: Aliases::default() };
+    let mut members = FxHashMap::default();
+    for block in rewrite.func.blocks.keys() {
+        for param in rewrite.func.blocks[block].params.clone() {
+            if let Some(web) = webs.get(&roots.resolve(param)) {
+                members.insert(param, web);
+                let parts = rewrite.func.add_params(block, &rewrite.slots(web));
+                rewrite.parts.insert(param, parts);
+            }
+        }
+    }
+    for block in rewrite.func.blocks.keys() {
+        rewrite.insts(block, &members);
+        rewrite.edges(block, &members);
+        rewrite.call(block, &members);
+    }
+    rewrite.func.replace_uses(&mut rewrite.aliases);
+    true
+}
+
+fn shape_of(catalog: &Catalog, func: &Function, value: Value) -> Option<Shape> {
+    match func.values[value].op {
+        Op::Const(Const::Object(object)) => Some(catalog.world.objects[object].shape),
+        _ => func.values[value].shape,
+    }
+}
+
+/// Each web by its root, and the way from a parameter to that root.
+fn find_webs(catalog: &Catalog, func: &Function) -> (Aliases, IndexMap<Value, Web, FxBuildHasher>) {
+    let targets = func.blocks.values().flat_map(|block| block.exit.targets());
+    let passed = targets.flat_map(|target| func.blocks[target.block].params.iter().zip(&target.args));
+    let passed: Vec<(Value, Value)> = passed.filter(|it| func.ty(*it.0) == Ty::Ref).map(|(&p, &a)| (p, a)).collect();
+    let mut webs: IndexMap<Value, Web, _> = passed.iter().map(|&(param, _)| (param, Web::default())).collect();
+    let mut roots = Aliases::default();
+    if passed.is_empty() {
+        return (roots, webs);
+    }
+    for &(param, arg) in passed.iter().filter(|(_, arg)| webs.contains_key(arg)) {
+        let (a, b) = (roots.resolve(param), roots.resolve(arg));
+        if a != b {
+            roots.set(a, b);
+        }
+    }
+    webs.retain(|&param, _| roots.resolve(param) == param);
+
+    for &(param, arg) in &passed {
+        if webs.contains_key(&roots.resolve(arg)) {
+            continue;
+        }
+        let (web, shape) = (&mut webs[&roots.resolve(param)], shape_of(catalog, func, arg));
+        web.is_spoiled |= match shape {
+            None => func.as_const(arg) != Some(Const::Null),
+            Some(shape) => {
+                catalog.info(shape).has_identity
+                    || matches!(catalog.world.shapes[shape].kind, ShapeKind::Array | ShapeKind::Str)
+            }
+        };
+        web.saves_allocation |= matches!(func.values[arg].op, Op::New(_));
+        if !web.is_spoiled && !web.cases.contains(&shape) {
+            web.cases.push(shape);
+        }
+    }
+    if webs.values().all(|web| web.is_spoiled) {
+        return (roots, webs);
+    }
+    for (_, inst) in func.insts() {
+        let only_looks = match inst.op {
+            Op::Load(..) | Op::Tag | Op::Extends(_) | Op::HasShape(_) => true,
+            Op::Compare(CompareOp::Eq) => func.as_const(inst.args[1]) == Some(Const::Null),
+            _ => false,
+        };
+        for &arg in inst.args.iter().filter(|_| !only_looks) {
+            webs.entry(roots.resolve(arg)).and_modify(|web| web.is_spoiled = true);
+        }
+    }
+    for block in func.blocks.values() {
+        for (index, &arg) in block.exit.operands().iter().enumerate() {
+            let is_receiver = index == 0 && matches!(block.exit, Exit::Call(Call { callee: Callee::Virtual(_), .. }));
+            webs.entry(roots.resolve(arg)).and_modify(|web| {
+                web.is_called |= is_receiver;
+                web.is_spoiled |= !is_receiver;
+            });
+        }
+    }
+    (roots, webs)
+}
+
+type Members<'a> = FxHashMap<Value, &'a Web>;
+
+/// Leaves each old parameter in place and unused, for `tidy` to remove.
+struct Rewrite<'a> {
+    catalog: &'a Catalog,
+    func: &'a mut Function,
+    /// For each parameter of a web: the tag, and then the slots of each case in turn.
+    parts: FxHashMap<Value, Values>,
+    aliases: Aliases,
+}
+
+impl Rewrite<'_> {
+    fn slots_of(&self, case: Option<Shape>) -> &[Ty] {
+        case.map_or(&[], |shape| &self.catalog.world.shapes[shape].slots)
+    }
+
+    fn slots(&self, web: &Web) -> Tys {
+        [Ty::TAG].iter().chain(web.cases.iter().flat_map(|&case| self.slots_of(case))).copied().collect()
+    }
+
+    /// Where the slots of a case are among a parameter's parts.
+    fn range(&self, web: &Web, case: usize) -> std::ops::Range<usize> {
+        let start = 1 + web.cases[..case].iter().map(|&case| self.slots_of(case).len()).sum::<usize>();
+        start..start + self.slots_of(web.cases[case]).len()
+    }
+
+    fn insts(&mut self, block: Block, members: &Members) {
+        for inst in std::mem::take(&mut self.func.blocks[block].insts) {
+            let ValueData { op, ref args, ty, position, .. } = self.func.values[inst];
+            let Some((&object, web)) = args.first().and_then(|arg| members.get_key_value(arg)) else {
+                self.func.blocks[block].insts.push(inst);
+                continue;
+            };
+            let catalog = self.catalog;
+            let mut result = self.func.constant(Const::zero(ty));
+            let mut is_first = true;
+            for (index, &case) in web.cases.iter().enumerate() {
+                let answer = match (op, case) {
+                    (Op::Compare(_), None) => self.func.literal(true),
+                    (Op::Tag, Some(shape)) => self.func.literal(catalog.world.shapes[shape].tag),
+                    (Op::Load(base, slot, _), Some(shape)) if catalog.extends(shape, base) => {
+                        self.parts[&object][self.range(web, index).start + slot as usize]
+                    }
+                    (Op::Extends(base) | Op::HasShape(base), Some(shape)) if catalog.extends(shape, base) => {
+                        self.func.literal(true)
+                    }
+                    _ => continue,
+                };
+                let is_test = matches!(op, Op::Compare(_) | Op::Extends(_) | Op::HasShape(_));
+                let operands = [self.parts[&object][0], self.func.literal(index as u32)];
+                let mut add = |op, args: &[Value], ty| self.func.append(block, op, args, ty, position);
+                let is_case = add(Op::Compare(CompareOp::Eq), &operands, Ty::BOOL);
+                result = match () {
+                    _ if is_test => add(Op::Binary(BinaryOp::Or), &[is_case, result], ty),
+                    _ if std::mem::take(&mut is_first) => answer,
+                    _ => add(Op::Select, &[is_case, answer, result], ty),
+                };
+            }
+            self.aliases.set(inst, result);
+        }
+    }
+
+    fn edges(&mut self, block: Block, members: &Members) {
+        for index in 0..self.func.blocks[block].exit.targets().len() {
+            let edge = Edge { from: block, index };
+            let Target { block: to, args } = self.func.target_mut(edge).clone();
+            for (param, arg) in self.func.blocks[to].params.clone().into_iter().zip(args) {
+                if let Some(web) = members.get(&param) {
+                    let parts = self.parts.get(&arg).cloned().unwrap_or_else(|| self.take_apart(block, web, arg));
+                    self.func.target_mut(edge).args.extend(parts);
+                }
+            }
+        }
+    }
+
+    fn take_apart(&mut self, block: Block, web: &Web, object: Value) -> Values {
+        let shape = shape_of(self.catalog, self.func, object);
+        let case = web.cases.iter().position(|&case| case == shape).expect("the web has this case");
+        let tys = self.slots(web);
+        let mut parts: Values = tys.iter().map(|&ty| self.func.constant(Const::zero(ty))).collect();
+        parts[0] = self.func.literal(case as u32);
+        for (part, slot) in self.range(web, case).zip(0..) {
+            let load = Op::Load(self.catalog.unrefined(shape.expect("null has no slots")), slot, false);
+            parts[part] = self.func.append(block, load, &[object], tys[part], Position::default());
+        }
+        parts
+    }
+
+    fn call(&mut self, block: Block, members: &Members) {
+        let BlockData { exit: Exit::Call(call), position, .. } = &self.func.blocks[block] else { return };
+        let Some((&receiver, web)) = call.args.first().and_then(|arg| members.get_key_value(arg)) else { return };
+        let (mut call, position, parts) = (call.clone(), *position, self.parts[&receiver].clone());
+        let arms: Vec<Block> = (0..=web.cases.len()).map(|_| self.func.add_block()).collect();
+        for (index, (&case, &arm)) in web.cases.iter().zip(&arms).enumerate() {
+            if let Some(shape) = case {
+                let slots = &parts[self.range(web, index)];
+                call.args[0] = self.func.append(arm, Op::New(shape), slots, Ty::Ref, position);
+                self.func.add_shared_call(arm, call.clone(), position);
+            }
+        }
+        self.func.blocks[block].exit = Exit::Switch(parts[0], arms.into_iter().map(Target::to).collect());
+    }
+}
