@@ -1,0 +1,234 @@
+//! Calls: of compiled functions, of the host, of the runtime's services, and inside a `try`.
+
+use std::mem::offset_of;
+
+use cranelift_codegen::cursor::Cursor;
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::{self, BlockArg, InstBuilder};
+use cranelift_codegen::isa::CallConv;
+use cranelift_entity::EntityRef;
+use ilx_lower::ssa::{Block, Call, Callee, Then, Tys, Value};
+use ilx_lower::world::{Entry, Lazy, Selector};
+
+use super::abi::{self, ADDRESS, CHECKED, Operands};
+use super::liveness::deepens_stack;
+use super::translate::Translator;
+use crate::layout::StaticKey;
+use crate::runtime::context::{Context, Handler};
+use crate::runtime::memory::WORD;
+use crate::runtime::object::Descriptor;
+use crate::runtime::services::{self, Service};
+use crate::runtime::sites::SiteKind;
+use crate::runtime::x86_64::Stub;
+
+#[derive(Clone, Copy)]
+enum Code {
+    Direct(ir::FuncRef),
+    Indirect(ir::SigRef, ir::Value),
+}
+
+const HANDLER: i32 = offset_of!(Context, handler) as i32;
+
+impl Translator<'_> {
+    pub fn call(&mut self, block: Block, call: &Call) {
+        let (ssa, live) = (self.ssa, &self.liveness.across_exit[block]);
+        let results: Tys = match call.then {
+            Then::Return => ssa.results.clone(),
+            Then::Next(next) | Then::Catch { next, .. } => {
+                ssa.blocks[next].params.iter().map(|&param| ssa.ty(param)).collect()
+            }
+        };
+        if deepens_stack(call) {
+            self.check_stack();
+        }
+        let (code, args) = self.callee(call, &results);
+        let is_import = matches!(call.callee, Callee::Import(_));
+        self.save_across_call(live);
+        let returned = match (call.then, code) {
+            (Then::Return, Code::Direct(func)) if !is_import => {
+                self.cursor.ins().return_call(func, &args);
+                return;
+            }
+            (Then::Return, Code::Indirect(signature, address)) => {
+                self.cursor.ins().return_call_indirect(signature, address, &args);
+                return;
+            }
+            (Then::Catch { handler, .. }, _) => self.try_call(code, &args, live, handler),
+            _ => {
+                let inst = match code {
+                    Code::Direct(func) => self.cursor.ins().call(func, &args),
+                    Code::Indirect(sig, address) => {
+                        self.cursor.ins().call_indirect(sig, address, &args)
+                    }
+                };
+                self.add_site(inst, SiteKind::Call, live);
+                self.cursor.func.dfg.inst_results(inst).into()
+            }
+        };
+        let values = if is_import {
+            let slots = self.operand_area(results.len());
+            abi::load_slots(&mut self.cursor, slots, &results)
+        } else {
+            abi::receive_results(&mut self.cursor, &results, &returned)
+        };
+        match call.then {
+            Then::Return => abi::return_results(&mut self.cursor, &results, &values),
+            Then::Next(next) | Then::Catch { next, .. } => self.continue_at(next, &values),
+        }
+    }
+
+    fn continue_at(&mut self, block: Block, values: &[ir::Value]) {
+        for (&param, &value) in self.ssa.blocks[block].params.iter().zip(values) {
+            self.define(param, value);
+        }
+        self.leave(self.current_block(), block, &[]);
+    }
+
+    /// What to call, and with which arguments.
+    fn callee(&mut self, call: &Call, results: &Tys) -> (Code, Operands) {
+        let (ssa, mut args) = (self.ssa, self.values(&call.args));
+        let signature =
+            |args: &[Value]| abi::signature(args.iter().map(|&arg| ssa.ty(arg)), results);
+        let code = match call.callee {
+            Callee::Direct(func) => {
+                let (symbol, clif) = (self.env.symbols[&func], &mut *self.cursor.func);
+                let import = || symbol.import(clif, signature(&call.args));
+                Code::Direct(*self.symbols.entry(symbol).or_insert_with(import))
+            }
+            Callee::Virtual(selector) => {
+                let address = self.method(args[0], selector);
+                Code::Indirect(self.cursor.func.import_signature(signature(&call.args)), address)
+            }
+            Callee::Code => {
+                let signature = self.cursor.func.import_signature(signature(&call.args[1..]));
+                Code::Indirect(signature, args.remove(0))
+            }
+            Callee::Import(id) => {
+                let index = self.env.backend.imports.binary_search(&id).expect("it is an import");
+                let slots = self.operand_area(args.len());
+                abi::store_slots(&mut self.cursor, slots, &args);
+                let service = self.word(services::call_host as Service as usize);
+                args = [self.word(index), slots, service].into_iter().collect();
+                Code::Direct(self.stub(Stub::Service))
+            }
+        };
+        (code, args)
+    }
+
+    fn method(&mut self, receiver: ir::Value, selector: Selector) -> ir::Value {
+        let descriptor = self.descriptor(receiver);
+        let (table, offset) = match self.env.world.selectors[selector].entry {
+            Entry::Fixed(index) => (descriptor, size_of::<Descriptor>() + index as usize * WORD),
+            Entry::Generic(index) => {
+                let table = self.load(ADDRESS, descriptor, offset_of!(Descriptor, generic_methods));
+                (table, index as usize * WORD)
+            }
+        };
+        self.load(ADDRESS, table, offset)
+    }
+
+    /// Links a [`Handler`] for as long as the call lasts. A throw unlinks it and jumps to its code.
+    fn try_call(
+        &mut self,
+        code: Code,
+        args: &[ir::Value],
+        live: &[Value],
+        handler: Block,
+    ) -> Operands {
+        let func = &mut *self.cursor.func;
+        let words = size_of::<Handler>() / WORD;
+        let area = *self.handler_area.get_or_insert_with(|| abi::frame_area(func, words));
+        let (block, context) = (self.current_block(), abi::context(&mut self.cursor));
+        for (offset, value) in [
+            (
+                offset_of!(Handler, outer),
+                self.cursor.ins().load(ADDRESS, CHECKED, context, HANDLER),
+            ),
+            (
+                offset_of!(Handler, code),
+                self.cursor.ins().get_exception_handler_address(ADDRESS, block, 0),
+            ),
+            (offset_of!(Handler, frame_pointer), self.cursor.ins().get_frame_pointer(ADDRESS)),
+            (offset_of!(Handler, stack_pointer), self.cursor.ins().get_stack_pointer(ADDRESS)),
+        ] {
+            self.cursor.ins().stack_store(ADDRESS, value, area, offset as i32);
+        }
+        let record = self.cursor.ins().stack_addr(ADDRESS, area, 0);
+        self.cursor.ins().store(CHECKED, record, context, HANDLER);
+
+        let (returned, caught) = (self.new_block(false), self.new_block(self.is_cold[handler]));
+        let dfg = &mut self.cursor.func.dfg;
+        let signature = match code {
+            Code::Direct(func) => dfg.ext_funcs[func].signature,
+            Code::Indirect(signature, _) => signature,
+        };
+        let tys: Vec<_> = dfg.signatures[signature].returns.iter().map(|r| r.value_type).collect();
+        let results: Operands =
+            tys.iter().map(|&ty| dfg.append_block_param(returned, ty)).collect();
+        let exception = dfg.append_block_param(caught, ADDRESS);
+        let passed: Vec<_> = (0..results.len() as u32).map(BlockArg::TryCallRet).collect();
+        let on_throw =
+            ir::ExceptionTableItem::Default(dfg.block_call(caught, &[BlockArg::TryCallExn(0)]));
+        let table =
+            ir::ExceptionTableData::new(signature, dfg.block_call(returned, &passed), [on_throw]);
+        let table = dfg.exception_tables.push(table);
+        let inst = match code {
+            Code::Direct(func) => self.cursor.ins().try_call(func, args, table),
+            Code::Indirect(_, address) => self.cursor.ins().try_call_indirect(address, args, table),
+        };
+        self.add_site(inst, SiteKind::Call, live);
+
+        self.cursor.goto_bottom(caught);
+        self.continue_at(handler, &[exception]);
+
+        self.cursor.goto_bottom(returned);
+        let outer =
+            self.cursor.ins().stack_load(ADDRESS, ADDRESS, area, offset_of!(Handler, outer) as i32);
+        let context = abi::context(&mut self.cursor);
+        self.cursor.ins().store(CHECKED, outer, context, HANDLER);
+        results
+    }
+
+    /// The address of at least this many words of the frame, which a service may read and write.
+    pub fn operand_area(&mut self, words: usize) -> ir::Value {
+        let func = &mut *self.cursor.func;
+        let area = *self.operand_area.get_or_insert_with(|| abi::frame_area(func, 0));
+        let size = &mut func.sized_stack_slots[area].size;
+        *size = (*size).max((words * WORD) as u32);
+        self.cursor.ins().stack_addr(ADDRESS, area, 0)
+    }
+
+    /// Calls a service for the safepoint `inst`.
+    pub fn service(&mut self, inst: Value, service: Service, a: usize, b: ir::Value) -> ir::Value {
+        let live = &self.liveness.safepoints[inst].as_ref().expect("a service may collect").live;
+        let (stub, args) =
+            (self.stub(Stub::Service), [self.word(a), b, self.word(service as usize)]);
+        self.save_across_call(live);
+        let call = self.cursor.ins().call(stub, &args);
+        self.add_site(call, SiteKind::Call, live);
+        self.result(call)
+    }
+
+    /// Calls a C function that neither collects nor fails.
+    pub fn call_c(&mut self, address: usize, args: &[ir::Value], result: ir::Type) -> ir::Value {
+        let params = args.iter().map(|&arg| self.cursor.func.dfg.value_type(arg));
+        let signature = abi::raw_signature(CallConv::SystemV, params, [result]);
+        let (signature, address) =
+            (self.cursor.func.import_signature(signature), self.word(address));
+        let call = self.cursor.ins().call_indirect(signature, address, args);
+        self.result(call)
+    }
+
+    pub fn resolve(&mut self, inst: Value, lazy: Lazy) -> ir::Value {
+        let live = &self.liveness.safepoints[inst].as_ref().expect("compiling may trap").live;
+        let offset = self.env.layouts.static_offset(StaticKey::Lazy(lazy));
+        let context = abi::context(&mut self.cursor);
+        let code = self.load(ADDRESS, context, offset);
+        let is_missing = self.cursor.ins().icmp_imm_s(IntCC::Equal, code, 0);
+        self.group = Default::default();
+        self.with_slow_path(is_missing, code, live, |this| {
+            let cell = this.cursor.ins().iadd_imm_s(context, offset as i64);
+            this.service(inst, services::resolve, lazy.index(), cell)
+        })
+    }
+}

@@ -1,0 +1,319 @@
+//! Blocks and the edges between them.
+//!
+//! An edge is left open, as an unfinished Cranelift block with a note of where the references are,
+//! until its target is reached. By then all the forward edges are known, so the target can choose
+//! where it wants each reference, and finish each edge to suit.
+
+use std::mem::offset_of;
+
+use cranelift_codegen::cursor::Cursor;
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::{self, BlockArg, InstBuilder, types};
+use cranelift_entity::SecondaryMap;
+use ilx::host::TrapKind;
+use ilx_lower::ssa::{Block, Cfg, Exit, Function, Target, Value, Values};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::abi::{self, ADDRESS, CHECKED, clif_type};
+use super::references::Held;
+use super::translate::{Translator, trap_kind};
+use crate::runtime::context::Context;
+use crate::runtime::sites::SiteKind;
+use crate::runtime::x86_64::Stub;
+
+/// The most cases that are tested one by one rather than through a table.
+const MAX_TESTED_CASES: usize = 4;
+
+#[derive(Clone)]
+pub(super) struct Edge {
+    block: ir::Block,
+    args: Values,
+    /// Where the target's live references are, and then the arguments.
+    held: SmallVec<[Held; 4]>,
+    stack_is_checked: bool,
+}
+
+/// The blocks from which every path traps or throws.
+pub(super) fn cold_blocks(func: &Function, cfg: &Cfg) -> SecondaryMap<Block, bool> {
+    let mut is_cold = SecondaryMap::new();
+    for &block in cfg.order.iter().rev() {
+        let exit = &func.blocks[block].exit;
+        is_cold[block] = match exit {
+            Exit::Trap(_) | Exit::Throw(_) | Exit::Impossible => true,
+            _ => exit.successors().next().is_some() && exit.successors().all(|to| is_cold[to]),
+        };
+    }
+    is_cold
+}
+
+impl Translator<'_> {
+    /// Moves to the start of `block`, unless no edge leads there.
+    pub fn enter(&mut self, block: Block) -> bool {
+        self.position = self.ssa.blocks[block].position;
+        self.before_quiet_loop = None;
+        if block == Function::ENTRY {
+            self.enter_function();
+            return true;
+        }
+        let edges = std::mem::take(&mut self.edges[block]);
+        let innermost = self.loops.innermost(block);
+        match &*edges {
+            [] => return false,
+            _ if self.cfg.is_loop_header(block) => self.enter_loop(block, &edges),
+            [edge] => {
+                self.resume(block, edge);
+                for (&param, &arg) in self.ssa.blocks[block].params.iter().zip(&edge.args) {
+                    let value = self.value(arg);
+                    self.define(param, value);
+                }
+            }
+            _ => _ = self.merge(block, &edges, false, false),
+        }
+        self.before_quiet_loop = innermost.and_then(|inner| self.headers[inner]?.1);
+        true
+    }
+
+    fn enter_function(&mut self) {
+        let entry = self.new_block(false);
+        self.cursor.goto_bottom(entry);
+        self.start_frame();
+        self.define_params(Function::ENTRY, entry);
+        if self.ssa.blocks.values().any(|block| matches!(block.exit, Exit::Call(_))) {
+            self.check_interrupt();
+        }
+    }
+
+    fn define_params(&mut self, block: Block, clif: ir::Block) {
+        for &param in &self.ssa.blocks[block].params {
+            let value =
+                self.cursor.func.dfg.append_block_param(clif, clif_type(self.ssa.ty(param)));
+            self.define(param, value);
+        }
+    }
+
+    /// If the loop may collect, the references that live through it wait in their homes. If not,
+    /// nothing moves them. Either way a back edge has only its arguments to pass.
+    fn enter_loop(&mut self, header: Block, edges: &[Edge]) {
+        let this = self.loops.innermost(header).expect("a header is in its loop");
+        let effects = self.liveness.loops[this];
+        let (clif, mut jump) = self.merge(header, edges, effects.collects, effects.calls);
+        if !self.liveness.live_in[header].is_empty() && edges.len() == 1 && !effects.collects {
+            let outer = self.loops.all[this].parent.and_then(|parent| self.headers[parent]?.1);
+            jump = outer.or(jump);
+        } else {
+            jump = None;
+        }
+        self.headers[this] = Some((clif, jump));
+        self.check_interrupt();
+    }
+
+    /// Finishes `edges` and starts `block`. Gives its Cranelift block and the last jump to it.
+    fn merge(
+        &mut self,
+        block: Block,
+        edges: &[Edge],
+        save_all: bool,
+        check_stack: bool,
+    ) -> (ir::Block, Option<ir::Inst>) {
+        let live = &self.liveness.live_in[block];
+        let layout = &self.cursor.func.layout;
+        let all_cold = edges.iter().all(|edge| layout.is_cold(edge.block));
+        let hot: SmallVec<[&Edge; 4]> =
+            edges.iter().filter(|edge| all_cold || !layout.is_cold(edge.block)).collect();
+        let is_header = self.cfg.is_loop_header(block);
+        // Where the block wants each reference, and whether that takes a parameter.
+        let wants = (0..live.len()).map(|index| {
+            let register = edges[0].held[index].register;
+            let is_saved = hot.iter().all(|edge| edge.held[index].is_saved);
+            if save_all {
+                (Held::SAVED, false)
+            } else if register.is_some() && edges.iter().all(|e| e.held[index].register == register)
+            {
+                (Held { register, is_saved }, false)
+            } else {
+                // A loop's parameters are its own; a reference that only passes through is saved.
+                let needs_param = !is_saved && !is_header;
+                (Held { register: None, is_saved: !needs_param }, needs_param)
+            }
+        });
+        let wants: SmallVec<[(Held, bool); 8]> = wants.collect();
+        let passed = live.iter().zip(&wants).filter(|(_, want)| want.1).map(|(&value, _)| value);
+
+        let func = &mut *self.cursor.func;
+        let clif = func.dfg.make_block();
+        func.layout.append_block(clif);
+        if self.is_cold[block] || all_cold {
+            func.layout.set_cold(clif);
+        }
+        let mut jump = None;
+        for edge in edges {
+            self.resume(block, edge);
+            if check_stack {
+                self.check_stack();
+            }
+            for (&value, _) in live.iter().zip(&wants).filter(|(_, want)| want.0.is_saved) {
+                self.save(value);
+            }
+            let args = self.block_args(edge.args.iter().copied().chain(passed.clone()));
+            jump = Some(self.cursor.ins().jump(clif, &args));
+        }
+
+        self.cursor.goto_bottom(clif);
+        self.stack_is_checked = check_stack || edges.iter().all(|edge| edge.stack_is_checked);
+        self.define_params(block, clif);
+        for (&value, &(held, needs_param)) in live.iter().zip(&wants) {
+            self.held[value] = held;
+            if needs_param {
+                let param = self.cursor.func.dfg.append_block_param(clif, ADDRESS);
+                self.define(value, param);
+            }
+        }
+        (clif, jump)
+    }
+
+    fn resume(&mut self, target: Block, edge: &Edge) {
+        self.cursor.goto_bottom(edge.block);
+        self.stack_is_checked = edge.stack_is_checked;
+        for (&value, &held) in
+            self.liveness.live_in[target].iter().chain(&edge.args).zip(&edge.held)
+        {
+            self.held[value] = held;
+        }
+    }
+
+    fn block_args(&mut self, values: impl Iterator<Item = Value>) -> SmallVec<[BlockArg; 8]> {
+        values.map(|value| BlockArg::Value(self.value(value))).collect()
+    }
+
+    /// Makes the empty or unfinished Cranelift block `from` lead to `target`.
+    pub fn leave(&mut self, from: ir::Block, target: Block, args: &[Value]) {
+        let header = self.loops.innermost(target).filter(|_| self.cfg.is_loop_header(target));
+        if let Some((header, _)) = header.and_then(|this| self.headers[this]) {
+            let (position, before) =
+                (self.cursor.position(), args.iter().map(|&arg| self.held[arg]));
+            let before: SmallVec<[Held; 8]> = before.collect();
+            self.cursor.goto_bottom(from);
+            let values = self.block_args(args.iter().copied());
+            self.cursor.ins().jump(header, &values);
+            // The block's other edges do not see what this one loaded.
+            args.iter().zip(before).for_each(|(&arg, held)| self.held[arg] = held);
+            self.cursor.set_position(position);
+            return;
+        }
+        let held = self.liveness.live_in[target].iter().chain(args).map(|&value| self.held[value]);
+        let (held, stack_is_checked) = (held.collect(), self.stack_is_checked);
+        self.edges[target].push(Edge { block: from, args: args.into(), held, stack_is_checked });
+    }
+
+    /// A new block that leads to `target`.
+    fn edge_to(&mut self, target: &Target) -> ir::Block {
+        let block = self.new_block(self.is_cold[target.block]);
+        self.leave(block, target.block, &target.args);
+        block
+    }
+
+    pub fn exit(&mut self, block: Block) {
+        match &self.ssa.blocks[block].exit {
+            Exit::Jump(target) => self.leave(self.current_block(), target.block, &target.args),
+            Exit::Branch(condition, targets) => self.branch(block, *condition, targets),
+            Exit::Switch(index, targets) => self.switch(*index, targets),
+            Exit::Call(call) => self.call(block, call),
+            Exit::Return(values) => {
+                let values = self.values(values);
+                abi::return_results(&mut self.cursor, &self.ssa.results, &values);
+            }
+            Exit::Throw(exception) => {
+                let exception = self.value(*exception);
+                self.leave_through(Stub::Throw, &[exception], SiteKind::Call);
+            }
+            Exit::Trap(trap) => self.trap(trap_kind(*trap)),
+            Exit::Impossible => self.trap(TrapKind::Unreachable),
+        }
+    }
+
+    /// Cranelift falls through to a `brif`'s second target, and hoists out of a loop only when the
+    /// way out is the first.
+    fn branch(&mut self, block: Block, condition: Value, targets: &[Target; 2]) {
+        let unlikeliness = |target: &Target| {
+            let leaves =
+                self.loops.innermost(block).is_some_and(|l| !self.loops.contains(l, target.block));
+            (self.is_cold[target.block], leaves, self.cfg.rank(target.block))
+        };
+        let first = usize::from(unlikeliness(&targets[1]) > unlikeliness(&targets[0]));
+        let condition = self.condition(condition, first == 0);
+        let (taken, next) = (self.edge_to(&targets[first]), self.edge_to(&targets[1 - first]));
+        self.cursor.ins().brif(condition, taken, &[], next, &[]);
+    }
+
+    fn switch(&mut self, index: Value, targets: &[Target]) {
+        let index = self.value(index);
+        let ty = self.cursor.func.dfg.value_type(index);
+        let is_possible = |target: &Target| {
+            let data = &self.ssa.blocks[target.block];
+            data.exit != Exit::Impossible || !data.insts.is_empty()
+        };
+        let last = targets.last().expect("a switch has a default");
+        let default = match is_possible(last) {
+            true => last,
+            false => targets.iter().rfind(|target| is_possible(target)).unwrap_or(last),
+        };
+        let reachable = (targets.len() - 1).min(1 << ty.bits().min(32));
+        let cases: Vec<(usize, &Target)> = (targets[..reachable].iter().enumerate())
+            .filter(|&(_, target)| target != default && is_possible(target))
+            .collect();
+
+        let default = self.edge_to(default);
+        let mut made = FxHashMap::default();
+        let mut edge = |this: &mut Self, target: &Target| {
+            *made.entry((target.block, target.args.clone())).or_insert_with(|| this.edge_to(target))
+        };
+        if cases.len() <= MAX_TESTED_CASES {
+            for (case, target) in cases {
+                let (taken, next) = (edge(self, target), self.new_block(false));
+                let case = self.integer(ty, case as i64);
+                let matches = self.cursor.ins().icmp(IntCC::Equal, index, case);
+                self.cursor.ins().brif(matches, taken, &[], next, &[]);
+                self.cursor.goto_bottom(next);
+            }
+            self.cursor.ins().jump(default, &[]);
+            return;
+        }
+        let mut blocks = vec![default; reachable];
+        cases.into_iter().for_each(|(case, target)| blocks[case] = edge(self, target));
+        let index = match ty {
+            types::I32 => index,
+            types::I64 => {
+                let end = self.word(blocks.len());
+                let index = self.cursor.ins().umin(index, end);
+                self.cursor.ins().ireduce(types::I32, index)
+            }
+            _ => self.cursor.ins().uextend(types::I32, index),
+        };
+        let dfg = &mut self.cursor.func.dfg;
+        let entries: Vec<_> = blocks.into_iter().map(|block| dfg.block_call(block, &[])).collect();
+        let table = ir::JumpTableData::new(dfg.block_call(default, &[]), &entries);
+        let table = self.cursor.func.create_jump_table(table);
+        self.cursor.ins().br_table(index, table);
+    }
+
+    /// The stack's limit is where the low half of the stack pointer stops being negative.
+    pub fn check_stack(&mut self) {
+        if !std::mem::replace(&mut self.stack_is_checked, true) {
+            let pointer = self.cursor.ins().get_stack_pointer(ADDRESS);
+            let low = self.cursor.ins().ireduce(types::I32, pointer);
+            let overflowed = self.cursor.ins().icmp_imm_s(IntCC::SignedGreaterThanOrEqual, low, 0);
+            self.trap_if(overflowed, TrapKind::StackOverflow);
+        }
+    }
+
+    fn check_interrupt(&mut self) {
+        if self.env.backend.options.interruptible {
+            let context = abi::context(&mut self.cursor);
+            let offset = offset_of!(Context, interrupt) as i32;
+            let flag = self.cursor.ins().load(ADDRESS, CHECKED, context, offset);
+            let is_set = self.cursor.ins().atomic_load(types::I8, CHECKED, flag);
+            self.trap_if(is_set, TrapKind::Interrupted);
+        }
+    }
+}

@@ -1,0 +1,187 @@
+//! SSA to machine code, through Cranelift.
+//!
+//! Each function is [analysed](liveness), [translated](translate) and compiled on its own, so a
+//! large unit uses several threads. [`link`] then puts the unit in executable memory.
+
+mod abi;
+mod calls;
+mod control;
+mod link;
+mod liveness;
+mod objects;
+mod references;
+mod scalars;
+mod thunks;
+mod translate;
+
+use std::fmt::Write as _;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use cranelift_codegen::control::ControlPlane;
+use cranelift_codegen::isa::OwnedTargetIsa;
+use cranelift_codegen::settings::{self, Configurable};
+use cranelift_codegen::{CodegenError, Context};
+use ilx::{FuncId, Name};
+use ilx_lower::ssa::Func;
+use ilx_lower::world::{Unit, World};
+use rustc_hash::FxHashMap;
+
+use crate::layout::Layouts;
+use crate::{Error, Options};
+use abi::Symbol;
+pub(crate) use link::Code;
+use link::{Compiled, FrameMap};
+pub(crate) use thunks::Thunk;
+
+/// How many SSA values are worth starting a thread for.
+const VALUES_PER_THREAD: usize = 1_500;
+
+pub(crate) struct Backend {
+    isa: OwnedTargetIsa,
+    options: Options,
+    /// In the module's order, which is that of their ids.
+    imports: Vec<FuncId>,
+}
+
+/// What the functions of one unit are compiled against.
+struct Environment<'a> {
+    backend: &'a Backend,
+    world: &'a World,
+    layouts: &'a Layouts,
+    unit: &'a Unit,
+    thunks: &'a [Thunk],
+    symbols: FxHashMap<Func, Symbol>,
+}
+
+impl Backend {
+    pub fn new(options: &Options, imports: Vec<FuncId>) -> Backend {
+        let mut flags = settings::builder();
+        for (name, value) in [
+            ("opt_level", if options.optimise { "speed" } else { "none" }),
+            ("enable_verifier", if options.verify { "true" } else { "false" }),
+            ("preserve_frame_pointers", "true"),
+            ("enable_pinned_reg", "true"),
+            ("unwind_info", "false"),
+        ] {
+            flags.set(name, value).expect("Cranelift has this setting");
+        }
+        let isa = cranelift_native::builder().expect("Cranelift supports x86-64");
+        let isa = isa.finish(settings::Flags::new(flags)).expect("the settings agree");
+        Backend { isa, options: options.clone(), imports }
+    }
+
+    pub fn compile(
+        &self,
+        world: &World,
+        layouts: &Layouts,
+        unit: &Unit,
+        thunks: &[Thunk],
+    ) -> Result<Code, Error> {
+        let environment = Environment::new(self, world, layouts, unit, thunks);
+        let (next, count) = (AtomicUsize::new(0), unit.functions.len() + thunks.len());
+        let work = || {
+            let mut context = Context::new();
+            std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
+                .take_while(|&index| index < count)
+                .map(|index| (index, environment.compile(index, &mut context)))
+                .collect::<Vec<_>>()
+        };
+        let blocks = unit.functions.iter().flat_map(|(_, func)| func.blocks.values());
+        let values: usize = blocks.map(|block| block.insts.len() + 1).sum();
+        let threads = match (values / VALUES_PER_THREAD).min(unit.functions.len()) {
+            0 | 1 => 1,
+            useful => useful.min(std::thread::available_parallelism().map_or(1, usize::from)),
+        };
+        let mut compiled = std::thread::scope(|scope| {
+            // A thread that cannot start only leaves more for the others.
+            let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, work).ok();
+            let helpers: Vec<_> = (1..threads).filter_map(spawn).collect();
+            let mut compiled = work();
+            for helper in helpers {
+                compiled.extend(helper.join().unwrap_or_else(|e| std::panic::resume_unwind(e)));
+            }
+            compiled
+        });
+        compiled.sort_unstable_by_key(|&(index, _)| index);
+        let compiled = compiled.into_iter().map(|(_, result)| result).collect::<Result<_, _>>()?;
+        link::link(&environment, compiled)
+    }
+
+    /// The functions of `unit` as Cranelift's input, or as the assembly that it makes of them.
+    pub fn listing(
+        &self,
+        world: &World,
+        layouts: &Layouts,
+        unit: &Unit,
+        as_assembly: bool,
+    ) -> Result<String, Error> {
+        let environment = Environment::new(self, world, layouts, unit, &[]);
+        let (mut context, mut text) = (Context::new(), String::new());
+        for (index, (id, func)) in unit.functions.iter().enumerate() {
+            let symbol = environment.symbols[id].name();
+            _ = writeln!(text, "; {symbol} is {id}:{}", func.name.escape_debug());
+            environment.translate(index, &mut context)?;
+            if as_assembly {
+                context.set_disasm(true);
+                environment.run_cranelift(index, &mut context)?;
+                let code = context.compiled_code().and_then(|code| code.vcode.as_ref());
+                _ = writeln!(text, "{}", code.expect("disassembly was asked for"));
+            } else {
+                _ = writeln!(text, "{}", context.func.display());
+            }
+        }
+        Ok(text)
+    }
+}
+
+impl<'a> Environment<'a> {
+    fn new(
+        backend: &'a Backend,
+        world: &'a World,
+        layouts: &'a Layouts,
+        unit: &'a Unit,
+        thunks: &'a [Thunk],
+    ) -> Environment<'a> {
+        let functions = unit.functions.iter().enumerate();
+        let symbols = functions.map(|(index, &(id, _))| (id, Symbol::function(index))).collect();
+        Environment { backend, world, layouts, unit, thunks, symbols }
+    }
+
+    /// `index` counts the unit's functions and then the thunks.
+    fn name(&self, index: usize) -> Name {
+        self.unit.functions.get(index).map_or_else(|| "thunk".into(), |(_, func)| func.name.clone())
+    }
+
+    fn compile(&self, index: usize, context: &mut Context) -> Result<Compiled, Error> {
+        let frame = self.translate(index, context)?;
+        self.run_cranelift(index, context)?;
+        Compiled::new(context, frame, Symbol::function(index)).ok_or_else(|| self.too_large(index))
+    }
+
+    fn translate(&self, index: usize, context: &mut Context) -> Result<FrameMap, Error> {
+        context.clear();
+        context.func.name =
+            cranelift_codegen::ir::UserFuncName::User(Symbol::function(index).name());
+        let frame = match self.unit.functions.get(index) {
+            Some((_, func)) => translate::translate(self, func, &mut context.func),
+            None => self.thunks[index - self.unit.functions.len()].build(self, &mut context.func),
+        };
+        frame.ok_or_else(|| self.too_large(index))
+    }
+
+    fn run_cranelift(&self, index: usize, context: &mut Context) -> Result<(), Error> {
+        match context.compile(&*self.backend.isa, &mut ControlPlane::default()) {
+            Ok(_) => Ok(()),
+            Err(error) => match error.inner {
+                CodegenError::CodeTooLarge | CodegenError::ImplLimitExceeded => {
+                    Err(self.too_large(index))
+                }
+                _ => panic!("Cranelift refused `{}`: {error:?}", self.name(index)),
+            },
+        }
+    }
+
+    fn too_large(&self, index: usize) -> Error {
+        Error::TooLarge(format!("the function `{}` is too large to compile", self.name(index)))
+    }
+}

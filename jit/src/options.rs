@@ -1,0 +1,102 @@
+//! The choices that are fixed when a program is compiled.
+
+use ilx::Name;
+use ilx_erase::Mode;
+
+/// How to compile a [`Program`](crate::Program), and what its instances may use.
+///
+/// ```
+/// let options = ilx_jit::Options::default().entry_points(["main"]).heap_limit(64 << 20);
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Options {
+    pub(crate) optimise: bool,
+    pub(crate) entry_points: Option<Vec<Name>>,
+    pub(crate) mode: Mode,
+    pub(crate) heap_limit: usize,
+    pub(crate) stack_limit: usize,
+    pub(crate) interruptible: bool,
+    pub(crate) perf_map: bool,
+    pub(crate) verify: bool,
+    pub(crate) collect_always: bool,
+    pub(crate) nursery_size: Option<usize>,
+}
+
+impl Default for Options {
+    fn default() -> Options {
+        Options {
+            optimise: true,
+            entry_points: None,
+            mode: Mode::default(),
+            heap_limit: 4 << 30,
+            stack_limit: 512 << 20,
+            interruptible: false,
+            perf_map: false,
+            verify: false,
+            collect_always: false,
+            nursery_size: None,
+        }
+    }
+}
+
+impl Options {
+    /// Whether to run the optimiser. It is on by default.
+    pub fn optimise(self, optimise: bool) -> Options {
+        Options { optimise, ..self }
+    }
+
+    /// The only functions that the host will call. By default it may call any `fn`.
+    ///
+    /// Less is compiled; and if no object can cross between the host and the program, the optimiser
+    /// knows every closure that a call can reach.
+    pub fn entry_points(self, names: impl IntoIterator<Item = impl Into<Name>>) -> Options {
+        Options { entry_points: Some(names.into_iter().map(Into::into).collect()), ..self }
+    }
+
+    /// How closures are erased.
+    pub fn mode(self, mode: Mode) -> Options {
+        Options { mode, ..self }
+    }
+
+    /// How many bytes of objects an instance may keep alive; 4 GiB by default. Past that it traps
+    /// with `out of memory`. The young generation may add up to half as much again.
+    pub fn heap_limit(self, bytes: usize) -> Options {
+        Options { heap_limit: bytes, ..self }
+    }
+
+    /// How many bytes of stack an instance may use; 512 MiB by default, and at most 2 GiB. Past that
+    /// it traps with `stack overflow`.
+    pub fn stack_limit(self, bytes: usize) -> Options {
+        Options { stack_limit: bytes, ..self }
+    }
+
+    /// Whether another thread can stop a running call. It is off by default, because it adds a test
+    /// to each loop and to each function that calls another.
+    pub fn interruptible(self, interruptible: bool) -> Options {
+        Options { interruptible, ..self }
+    }
+
+    /// Whether to list the compiled functions in `/tmp/perf-PID.map`, where `perf` looks for them.
+    pub fn perf_map(self, perf_map: bool) -> Options {
+        Options { perf_map, ..self }
+    }
+
+    /// For tests: verify the SSA after every pass, and Cranelift's input.
+    #[doc(hidden)]
+    pub fn verify(self, verify: bool) -> Options {
+        Options { verify, ..self }
+    }
+
+    /// For tests: collect at every allocation, and poison what is freed.
+    #[doc(hidden)]
+    pub fn collect_always(self, collect_always: bool) -> Options {
+        Options { collect_always, ..self }
+    }
+
+    /// For tests: keep the nursery at this size.
+    #[doc(hidden)]
+    pub fn nursery_size(self, bytes: usize) -> Options {
+        Options { nursery_size: Some(bytes), ..self }
+    }
+}

@@ -1,0 +1,62 @@
+//! The part of an instance that compiled code reaches.
+//!
+//! Each instance has one aligned *window* of addresses:
+//!
+//! ```text
+//! | context, statics | survivors | survivors | nursery, filled downwards ...     |
+//! 0                  16 MiB                  64 MiB                              128 MiB
+//! ```
+//!
+//! The allocation pointer lives in a register and always points into the window, so it answers
+//! three questions without a load: masked, it is the context; an object is young if it agrees with
+//! it in the high bits; and the nursery is full when its bit [`NURSERY`] clears.
+
+use std::sync::atomic::AtomicBool;
+
+use super::machine::State;
+use super::stack::Marker;
+
+pub(crate) const WINDOW: usize = 128 << 20;
+/// The offset of the words that hold globals and the code of lazily compiled functions.
+pub(crate) const STATICS: usize = size_of::<Context>();
+pub(crate) const SURVIVORS: usize = 16 << 20;
+pub(crate) const NURSERY: usize = WINDOW / 2;
+
+/// The most results of one function that can pass through memory.
+pub(crate) const MAX_EXTRA_RESULTS: usize = 1 << 10;
+
+/// Whether `address` is in the same window as `inside`.
+#[inline(always)]
+pub(crate) fn in_window(address: usize, inside: usize) -> bool {
+    address ^ inside < WINDOW
+}
+
+#[repr(C)]
+pub(crate) struct Context {
+    /// The allocation pointer, while Rust runs.
+    pub young: usize,
+    /// The frame of the stub through which compiled code last left; 0 if none is running.
+    pub exit_frame: usize,
+    /// The stack pointer from which a `ret` ends the innermost call from the host.
+    pub entry: usize,
+    /// The innermost [`Handler`] of that call, or 0.
+    pub handler: usize,
+    /// The free part of the remembered set's buffer, which is never empty.
+    pub remembered_next: usize,
+    pub remembered_end: usize,
+    /// The end of the stack's markers.
+    pub markers_end: *const Marker,
+    pub interrupt: *const AtomicBool,
+    pub state: *mut State,
+    /// The results that do not fit in registers, between a return and its caller's next step.
+    pub extra_results: [[u64; 2]; MAX_EXTRA_RESULTS],
+}
+
+/// What a frame links to the context for as long as a call inside a `try` lasts.
+#[repr(C)]
+pub(crate) struct Handler {
+    pub outer: usize,
+    pub code: usize,
+    pub frame_pointer: usize,
+    pub stack_pointer: usize,
+}

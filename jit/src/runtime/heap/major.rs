@@ -1,0 +1,177 @@
+//! Marks the live old objects and slides them together, in place.
+//!
+//! Marking sets a bit for each live word, so an object's new address is a count of the bits before
+//! it (Kermany and Petrank's Compressor). That needs no second space and keeps objects in order,
+//! so the long-lived ones settle at the bottom and stop moving.
+//!
+//! It runs just after a minor collection, and takes the survivors as roots rather than promote
+//! them: a dead old object that refers to one would keep a growing stream alive for ever.
+
+use std::ops::Range;
+
+use super::Heap;
+use crate::runtime::memory::{WORD, read, write};
+use crate::runtime::object::{Header, Ref};
+use crate::runtime::roots::Roots;
+
+const BITS: usize = u64::BITS as usize;
+
+pub(super) fn collect(heap: &mut Heap, roots: &mut Roots) {
+    let mut live = LiveWords::new(heap.old.start()..heap.old_top);
+    let mut pending = Vec::new();
+    // SAFETY: a root holds null or a live object.
+    for_each_root(heap, roots, |root| unsafe { live.mark_from(read(root), &mut pending) });
+    drop(pending);
+
+    let moves = Moves::new(&live);
+    // SAFETY: as above, and each root is visited once.
+    for_each_root(heap, roots, |root| unsafe { write(root, moves.destination(read(root))) });
+    roots.host.sweep(|object| (!live.is_unmarked(object)).then(|| moves.destination(object)));
+
+    // Statics stay where they are. The old slots are found again as they move.
+    let mut remembered = heap.remembered.take();
+    remembered.retain(|slot| !live.space.contains(slot));
+    let (mut next, mut top) = (live.space.start, live.space.start);
+    while let Some(object) = live.next_marked(next) {
+        // SAFETY: the first marked word after an object starts another. Only objects before it
+        // have moved, and they moved down, so it is intact.
+        unsafe {
+            let descriptor = Header::of(object).descriptor();
+            let size = descriptor.size_of(object);
+            descriptor.for_each_reference(object, |slot| {
+                let target = read(slot);
+                if moves.moving.contains(&target) {
+                    write(slot, moves.destination(target));
+                } else if heap.is_young(target) {
+                    remembered.push(slot - object + top);
+                }
+            });
+            if top != object {
+                (top as *mut usize).copy_from(object as *const usize, size / WORD);
+            }
+            (next, top) = (object + size, top + size);
+        }
+    }
+    heap.remembered.put(remembered);
+    heap.old_top = top;
+}
+
+fn for_each_root(heap: &Heap, roots: &mut Roots, mut visit: impl FnMut(usize)) {
+    roots.stack.for_each_root(&mut visit);
+    roots.host.for_each(&mut visit);
+    roots.statics.iter().copied().for_each(&mut visit);
+    let mut survivor = heap.survivors.start;
+    while survivor < heap.survivors.end {
+        // SAFETY: the survivors are whole objects, one after another.
+        unsafe {
+            let descriptor = Header::of(survivor).descriptor();
+            descriptor.for_each_reference(survivor, &mut visit);
+            survivor += descriptor.size_of(survivor);
+        }
+    }
+}
+
+/// A bit for each word of the old space.
+struct LiveWords {
+    space: Range<usize>,
+    /// It ends in at least one clear bit.
+    bits: Vec<u64>,
+}
+
+impl LiveWords {
+    fn new(space: Range<usize>) -> LiveWords {
+        LiveWords { bits: vec![0; space.len() / WORD / BITS + 1], space }
+    }
+
+    /// The index and bit of the word at `address`.
+    #[inline(always)]
+    fn locate(&self, address: usize) -> (usize, usize) {
+        let word = (address - self.space.start) / WORD;
+        (word / BITS, word % BITS)
+    }
+
+    fn address(&self, index: usize, bit: u32) -> usize {
+        self.space.start + (index * BITS + bit as usize) * WORD
+    }
+
+    #[inline(always)]
+    fn is_unmarked(&self, object: Ref) -> bool {
+        self.space.contains(&object) && {
+            let (index, bit) = self.locate(object);
+            self.bits[index] >> bit & 1 == 0
+        }
+    }
+
+    /// # Safety
+    /// `root` is null or a live object.
+    #[inline]
+    unsafe fn mark_from(&mut self, root: Ref, pending: &mut Vec<Ref>) {
+        pending.push(root);
+        while let Some(object) = pending.pop() {
+            if !self.is_unmarked(object) {
+                continue;
+            }
+            // SAFETY: what a live object refers to is live.
+            unsafe {
+                let descriptor = Header::of(object).descriptor();
+                self.mark_words(object, descriptor.size_of(object) / WORD);
+                descriptor.for_each_reference(object, |slot| {
+                    if self.is_unmarked(read(slot)) {
+                        pending.push(read(slot));
+                    }
+                });
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn mark_words(&mut self, object: Ref, mut count: usize) {
+        let (mut index, mut bit) = self.locate(object);
+        while bit + count >= BITS {
+            self.bits[index] |= u64::MAX << bit;
+            (index, count, bit) = (index + 1, count - (BITS - bit), 0);
+        }
+        self.bits[index] |= ((1 << count) - 1) << bit;
+    }
+
+    #[inline(always)]
+    fn next_marked(&self, from: usize) -> Option<Ref> {
+        let (mut index, bit) = self.locate(from);
+        let mut bits = self.bits[index] & u64::MAX << bit;
+        while bits == 0 {
+            index += 1;
+            bits = *self.bits.get(index)?;
+        }
+        Some(self.address(index, bits.trailing_zeros()))
+    }
+}
+
+/// Where each marked object will go.
+struct Moves<'a> {
+    live: &'a LiveWords,
+    /// From the first dead word on.
+    moving: Range<usize>,
+    /// For each entry of the bitmap, where its first live word goes.
+    starts: Vec<usize>,
+}
+
+impl Moves<'_> {
+    fn new(live: &LiveWords) -> Moves<'_> {
+        let gap = live.bits.iter().position(|&bits| bits != u64::MAX).expect("it ends in a gap");
+        let moving = live.address(gap, live.bits[gap].trailing_ones())..live.space.end;
+        let starts = live.bits.iter().scan(live.space.start, |top, bits| {
+            Some(std::mem::replace(top, *top + bits.count_ones() as usize * WORD))
+        });
+        Moves { live, moving, starts: starts.collect() }
+    }
+
+    #[inline(always)]
+    fn destination(&self, object: Ref) -> Ref {
+        if !self.moving.contains(&object) {
+            return object;
+        }
+        let (index, bit) = self.live.locate(object);
+        let before = self.live.bits[index] & ((1 << bit) - 1);
+        self.starts[index] + before.count_ones() as usize * WORD
+    }
+}

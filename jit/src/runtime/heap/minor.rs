@@ -1,0 +1,160 @@
+//! Copies the live young objects: from the nursery to a survivor space, and from there to the old.
+//!
+//! The copy is depth first, so a list or a tree lands in the order that a program reads it.
+
+use std::ops::Range;
+
+use super::Heap;
+use crate::runtime::context::in_window;
+use crate::runtime::memory::{WORD, read, write};
+use crate::runtime::object::{Descriptor, Header, Ref};
+use crate::runtime::roots::Roots;
+
+/// Set in the header of a copied object, whose other bits are the copy's address.
+const FORWARDED: usize = 1;
+
+/// Leaves the survivors at the start of `to`.
+pub(super) fn collect(heap: &mut Heap, to: Range<usize>, roots: &mut Roots) {
+    let mut copier = Copier {
+        nursery: heap.nursery_start(),
+        survivors: to.start..to.start,
+        survivors_limit: to.end,
+        old_top: heap.old_top,
+        pending: std::mem::take(&mut heap.pending),
+        remembered: Vec::new(),
+    };
+    let mut remembered = heap.remembered.take();
+    // SAFETY: each address is that of a root or of a remembered slot, so it holds null or a live
+    // object. The old space has room for everything young.
+    unsafe {
+        roots.stack.for_each_recent_root(|root| copier.trace_root(root));
+        roots.host.for_each(|root| _ = copier.trace_root(root));
+        remembered.retain(|&slot| copier.trace_root(slot));
+    }
+    roots.host.sweep(|object| {
+        // SAFETY: what a weak reference points to is intact until the end of this collection.
+        let header = unsafe { read(object) };
+        let copy = (header & FORWARDED != 0).then_some(header & !FORWARDED);
+        if heap.is_young(object) { copy } else { Some(object) }
+    });
+    remembered.append(&mut copier.remembered);
+    heap.remembered.put(remembered);
+    heap.survivors = copier.survivors;
+    heap.old_top = copier.old_top;
+    heap.pending = copier.pending;
+}
+
+struct Copier {
+    nursery: usize,
+    survivors: Range<usize>,
+    survivors_limit: usize,
+    old_top: usize,
+    /// Slots of copies that still hold the former address of a young object.
+    pending: Vec<usize>,
+    /// Slots of promoted objects that refer to survivors.
+    remembered: Vec<usize>,
+}
+
+impl Copier {
+    /// Copies all that `root` reaches, and says whether it still holds a young object.
+    ///
+    /// # Safety
+    /// `root` holds null or a live object.
+    #[inline(always)]
+    unsafe fn trace_root(&mut self, root: usize) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let object = read(root);
+            if !in_window(object, self.nursery) {
+                return false;
+            }
+            // A slot that was remembered twice has been updated already.
+            if !self.survivors.contains(&object) {
+                self.trace(root);
+            }
+            in_window(read(root), self.nursery)
+        }
+    }
+
+    /// # Safety
+    /// `root` holds the former address of a young object.
+    #[inline(never)]
+    unsafe fn trace(&mut self, root: usize) {
+        // The hot state is in locals, where stores into the heap cannot alias it.
+        let (nursery, limit) = (self.nursery, self.survivors_limit);
+        let (mut survivors_top, mut old_top) = (self.survivors.end, self.old_top);
+        let mut pending = std::mem::take(&mut self.pending);
+        let mut slot = root;
+        loop {
+            // SAFETY: `slot` holds the former address of a young object, which is intact or
+            // forwarded. Its copy goes to memory that nothing else uses. `pending` has room for
+            // a slot for each word of a small object, and counts only those that were written.
+            let copy = unsafe {
+                let object = read(slot);
+                let header = read(object);
+                let copy = if header & FORWARDED != 0 {
+                    header - FORWARDED
+                } else {
+                    let descriptor = Header(header).descriptor();
+                    let words = descriptor.small_words as usize;
+                    let size = if words != 0 { words * WORD } else { descriptor.size_of(object) };
+                    let copy;
+                    if object >= nursery && survivors_top + size <= limit {
+                        (copy, survivors_top) = (survivors_top, survivors_top + size);
+                    } else {
+                        (copy, old_top) = (old_top, old_top + size);
+                    }
+                    if words != 0 {
+                        pending.reserve(words);
+                        let (list, mut count) = (pending.as_mut_ptr(), pending.len());
+                        let mask = descriptor.reference_mask;
+                        let mut index = words - 1;
+                        while index != 0 {
+                            let word = read(object + index * WORD);
+                            write(copy + index * WORD, word);
+                            *list.add(count) = copy + index * WORD;
+                            count += (mask >> index) as usize & in_window(word, nursery) as usize;
+                            index -= 1;
+                        }
+                        pending.set_len(count);
+                        write(copy, header);
+                    } else {
+                        pending = copy_large(descriptor, object, copy, pending);
+                    }
+                    write(object, copy + FORWARDED);
+                    copy
+                };
+                write(slot, copy);
+                copy
+            };
+            if in_window(copy, nursery) & !in_window(slot, nursery) && slot != root {
+                self.remembered.push(slot);
+            }
+            let Some(next) = pending.pop() else { break };
+            slot = next;
+        }
+        (self.survivors.end, self.old_top, self.pending) = (survivors_top, old_top, pending);
+    }
+}
+
+/// # Safety
+/// `descriptor` describes the young `object`, and `copy` has room for it.
+#[inline(never)]
+unsafe fn copy_large(
+    descriptor: &Descriptor,
+    object: Ref,
+    copy: Ref,
+    mut pending: Vec<usize>,
+) -> Vec<usize> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let words = descriptor.size_of(object) / WORD;
+        (copy as *mut usize).copy_from_nonoverlapping(object as *const usize, words);
+        descriptor.for_each_reference(copy, |slot| {
+            if in_window(read(slot), object) {
+                pending.push(slot);
+            }
+        });
+    }
+    pending
+}

@@ -1,0 +1,330 @@
+//! An instance as the host's side of the runtime sees it: calls, allocation and roots.
+//!
+//! Values cross as *slots*, one `u64` each, in the order of their type's `Repr`. A scalar is in the
+//! low bytes, and the high ones mean nothing. A [`Ref`] is good until the next call or allocation;
+//! [`Machine::roots`] keeps one longer.
+
+use std::any::Any;
+use std::io;
+use std::ops::{Deref, DerefMut};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use ilx::host::{Frame, RunError, Trap, TrapKind};
+
+use super::context::{Context, STATICS};
+use super::heap::{Heap, OutOfMemory};
+use super::memory::{WORD, write};
+use super::object::{Header, LENGTH, Ref};
+use super::roots::{HostRoots, Roots};
+use super::stack::Stack;
+use super::x86_64;
+use crate::{Program, RunStats};
+
+/// Code that the host can call.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Entry {
+    pub thunk: usize,
+    pub code: usize,
+    /// How many of the program's units an instance must know of to run it.
+    pub units: usize,
+}
+
+/// Why a call gave no result.
+#[derive(Debug)]
+pub(crate) enum Stop {
+    /// An exception, and where it was thrown. It is no root. A host function that gives this throws
+    /// it on, and its backtrace is ignored.
+    Throw(Ref, Vec<Frame>),
+    Error(RunError),
+}
+
+/// Serves an import. The buffer holds the arguments, which are no roots, and takes the results.
+/// It may allocate, call back in (so it may be running twice), and panic.
+pub(crate) type HostFunction = Rc<dyn Fn(&mut Machine, *mut u64) -> Result<(), Box<Stop>>>;
+
+/// What ends the innermost call from the host, once compiled code has been unwound.
+pub(super) enum Ending {
+    Stop(Box<Stop>),
+    Panic(Box<dyn Any + Send>),
+}
+
+pub(crate) struct State {
+    pub(super) heap: Heap,
+    pub(super) roots: Roots,
+    /// The imports in the module's order, then the functions of host closures.
+    pub(super) functions: Vec<Option<HostFunction>>,
+    free_functions: Vec<usize>,
+    pub(super) ending: Option<Ending>,
+    pub(super) lazy_time: Duration,
+    /// How many of the program's units and statics this instance knows of.
+    units: usize,
+    statics: usize,
+    interrupt: Arc<AtomicBool>,
+    program: Program,
+}
+
+/// The right to use an instance. While compiled code runs, each host function that it calls is
+/// lent one of its own, and the outer ones wait.
+#[repr(transparent)]
+pub(crate) struct Machine(pub(super) *mut Context);
+
+/// An instance, which is freed when this is dropped.
+pub(crate) struct OwnedMachine(Machine);
+
+impl OwnedMachine {
+    /// `imports` serve those of the program's module, in order.
+    pub fn new(program: &Program, imports: Vec<HostFunction>) -> io::Result<OwnedMachine> {
+        let options = program.options();
+        let heap = Heap::new(options)?;
+        let context = heap.context();
+        let frames_per_marker = if options.collect_always { 2 } else { 256 };
+        let stack = Stack::new(options.stack_limit, frames_per_marker, context)?;
+        let state = Box::new(State {
+            heap,
+            roots: Roots { stack, statics: Vec::new(), host: HostRoots::default() },
+            functions: imports.into_iter().map(Some).collect(),
+            free_functions: Vec::new(),
+            ending: None,
+            lazy_time: Duration::ZERO,
+            units: 0,
+            statics: 0,
+            interrupt: Arc::default(),
+            program: program.clone(),
+        });
+        // SAFETY: the heap has mapped the context, and the state lives until `drop`.
+        unsafe {
+            (*context).interrupt = Arc::as_ptr(&state.interrupt);
+            (*context).state = Box::into_raw(state);
+        }
+        Ok(OwnedMachine(Machine(context)))
+    }
+}
+
+impl Drop for OwnedMachine {
+    fn drop(&mut self) {
+        // SAFETY: `new` made the state from a box, and no call is running: it would borrow `self`.
+        drop(unsafe { Box::from_raw((*self.0.0).state) });
+    }
+}
+
+impl Deref for OwnedMachine {
+    type Target = Machine;
+
+    fn deref(&self) -> &Machine {
+        &self.0
+    }
+}
+
+impl DerefMut for OwnedMachine {
+    fn deref_mut(&mut self) -> &mut Machine {
+        &mut self.0
+    }
+}
+
+#[allow(dead_code, reason = "for the embedding API")]
+impl Machine {
+    #[inline(always)]
+    pub(super) fn state(&mut self) -> &mut State {
+        // SAFETY: the state lives as long as the context. Only the innermost `Machine` is in use,
+        // and it holds no borrow of the state while compiled code or a host function runs.
+        unsafe { &mut *(*self.0).state }
+    }
+
+    fn shared_state(&self) -> &State {
+        // SAFETY: as for `state`.
+        unsafe { &*(*self.0).state }
+    }
+
+    pub fn program(&self) -> &Program {
+        &self.shared_state().program
+    }
+
+    pub fn stats(&self) -> RunStats {
+        let state = self.shared_state();
+        RunStats { lazy_compile_time: state.lazy_time, ..state.heap.stats() }
+    }
+
+    /// Setting it makes an interruptible program trap. The trap clears it.
+    pub fn interrupt_flag(&self) -> &Arc<AtomicBool> {
+        &self.shared_state().interrupt
+    }
+
+    pub fn roots(&mut self) -> &mut HostRoots {
+        &mut self.state().roots.host
+    }
+
+    /// Calls `entry` with the arguments in `slots`, and leaves its results there. If a host
+    /// function panicked, so does this, with the instance sound.
+    ///
+    /// A host function must call back from the stack that it was called on; from any other, such
+    /// as one that `stacker` made, the call traps with a stack overflow.
+    ///
+    /// # Safety
+    /// `entry` is from this instance's program. `slots` has room for its arguments and for its
+    /// results, and holds valid values of its parameters' types.
+    #[inline]
+    pub unsafe fn call(&mut self, entry: Entry, slots: *mut u64) -> Result<(), Box<Stop>> {
+        if entry.units > self.state().units {
+            self.catch_up();
+        }
+        // SAFETY: the context outlives this `Machine`.
+        let is_nested = unsafe { (*self.0).entry != 0 };
+        let stack = &self.state().roots.stack;
+        if is_nested && !stack.has_room_at(&raw const is_nested as usize) {
+            return Err(self.trap(TrapKind::StackOverflow));
+        }
+        let top = if is_nested { 0 } else { stack.top() };
+        // SAFETY: the caller's promise, and the stack was checked above.
+        unsafe { x86_64::enter(self.0, entry.thunk, entry.code, slots, top) };
+        if self.state().ending.is_none() { Ok(()) } else { Err(self.take_ending()) }
+    }
+
+    #[cold]
+    fn take_ending(&mut self) -> Box<Stop> {
+        match self.state().ending.take().expect("the call was stopped") {
+            Ending::Panic(payload) => std::panic::resume_unwind(payload),
+            Ending::Stop(stop) => {
+                if let Stop::Error(RunError::Trap(Trap { kind: TrapKind::StackOverflow, .. })) =
+                    *stop
+                {
+                    self.state().roots.stack.shrink();
+                }
+                stop
+            }
+        }
+    }
+
+    /// Learns of the units that were compiled since the last time, and starts their statics.
+    ///
+    /// An instance runs a unit only after this: it gets there by an [`Entry`] or by resolving a
+    /// lazy function, and the methods that a unit installs are out of earlier units' reach.
+    #[cold]
+    pub fn catch_up(&mut self) {
+        let statics = self.0 as usize + STATICS;
+        let state = self.state();
+        let compiler = state.program.compiler();
+        for unit in &compiler.units[state.units..] {
+            state.roots.stack.sites.add(Arc::clone(&unit.sites));
+        }
+        for (index, word) in compiler.layouts.statics().iter().enumerate().skip(state.statics) {
+            let address = statics + index * WORD;
+            // SAFETY: the layouts hold no more statics than the window has room for.
+            unsafe { write(address, word.initial) };
+            if word.is_reference {
+                state.roots.statics.push(address);
+            }
+        }
+        (state.units, state.statics) = (compiler.units.len(), compiler.layouts.statics().len());
+    }
+
+    /// A trap at the place where compiled code called out, if it is running.
+    #[cold]
+    pub fn trap(&mut self, kind: TrapKind) -> Box<Stop> {
+        Box::new(Stop::Error(Trap::new(kind, self.backtrace()).into()))
+    }
+
+    pub(super) fn backtrace(&mut self) -> Vec<Frame> {
+        let state = self.state();
+        let compiler = state.program.compiler();
+        let world = compiler.lowerer.world();
+        let frames = state.roots.stack.positions().flat_map(|position| world.frames(position));
+        let frames = frames.map(|(function, location)| {
+            Frame::new(function.clone(), (location.line != 0).then(|| location.clone()))
+        });
+        frames.take(Trap::MAX_FRAMES).collect()
+    }
+
+    /// A new object with every slot zero, or an array, string or buffer of `length` such elements.
+    /// Its references go in through [`Machine::store`].
+    ///
+    /// # Safety
+    /// `header` is from this instance's program.
+    pub unsafe fn allocate(&mut self, header: Header, length: usize) -> Result<Ref, Box<Stop>> {
+        // SAFETY: the caller's promise. The zeros cover the object but for its header and length.
+        unsafe {
+            let (object, size) = self.allocate_uninitialised(header, length)?;
+            let start = if header.descriptor().has_elements { 2 * WORD } else { WORD };
+            ((object + start) as *mut u8).write_bytes(0, size - start);
+            Ok(object)
+        }
+    }
+
+    /// As [`Machine::allocate`], with the size; only the header and the length are written.
+    #[inline]
+    pub(super) unsafe fn allocate_uninitialised(
+        &mut self,
+        header: Header,
+        length: usize,
+    ) -> Result<(Ref, usize), Box<Stop>> {
+        // SAFETY: the caller's promise.
+        let descriptor = unsafe { header.descriptor() };
+        let size = match descriptor.has_elements {
+            true => descriptor.array_size(length).unwrap_or(usize::MAX),
+            false => WORD + descriptor.stride as usize,
+        };
+        let state = self.state();
+        let object = state.heap.allocate(size, &mut state.roots);
+        let object = object.map_err(|OutOfMemory| self.trap(TrapKind::OutOfMemory))?;
+        // SAFETY: the heap has just given this memory.
+        unsafe {
+            write(object, header.0);
+            if descriptor.has_elements {
+                write(object + LENGTH, length);
+            }
+        }
+        Ok((object, size))
+    }
+
+    /// Stores a reference into an object, with the barrier.
+    ///
+    /// # Safety
+    /// `slot` is the address of a reference slot of a live object, and `value` fits its type.
+    pub unsafe fn store(&mut self, slot: usize, value: Ref) {
+        // SAFETY: the caller's promise.
+        unsafe { self.state().heap.store(slot, value) }
+    }
+
+    /// Frees every dead object.
+    pub fn collect(&mut self) {
+        let state = self.state();
+        // Being over the limit is for the next allocation to report.
+        _ = state.heap.promote_all(true, &mut state.roots);
+        self.drop_dead_functions();
+    }
+
+    /// A closure that runs `function`, whose buffer holds the arguments without the closure itself.
+    /// The function is dropped some time after the closure dies.
+    ///
+    /// # Safety
+    /// `header` is from this program's `Compiler::host_closure`, for a type that `function` fits.
+    pub unsafe fn host_closure(
+        &mut self,
+        header: Header,
+        function: HostFunction,
+    ) -> Result<Ref, Box<Stop>> {
+        self.catch_up();
+        self.drop_dead_functions();
+        // SAFETY: the caller's promise.
+        let closure = unsafe { self.allocate(header, 0)? };
+        let state = self.state();
+        let index = state.free_functions.pop().unwrap_or_else(|| {
+            state.functions.push(None);
+            state.functions.len() - 1
+        });
+        state.functions[index] = Some(function);
+        state.roots.host.weak.push((closure, index));
+        // SAFETY: such an object has one slot, for this index.
+        unsafe { write(closure + WORD, index) };
+        Ok(closure)
+    }
+
+    fn drop_dead_functions(&mut self) {
+        while let Some(index) = self.roots().dead.pop() {
+            self.state().free_functions.push(index);
+            drop(self.state().functions[index].take());
+        }
+    }
+}

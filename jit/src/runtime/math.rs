@@ -1,0 +1,36 @@
+//! The mathematical functions, which are Rust's, as the interpreter's are.
+
+use ilx::{MathOp, Scalar};
+
+macro_rules! functions {
+    ($($op:ident $method:ident ($($operand:ident),*);)*) => {
+        /// The address of the C function for `op` on `f32` or `f64`.
+        pub(crate) fn address(op: MathOp, scalar: Scalar) -> usize {
+            match op {
+                $(MathOp::$op => {
+                    extern "C" fn single($($operand: f32),*) -> f32 {
+                        f32::$method($($operand),*)
+                    }
+                    extern "C" fn double($($operand: f64),*) -> f64 {
+                        f64::$method($($operand),*)
+                    }
+                    match scalar {
+                        Scalar::F32 => single as *const () as usize,
+                        _ => double as *const () as usize,
+                    }
+                })*
+                _ => unreachable!("`math {}` has no function", op.name()),
+            }
+        }
+    };
+}
+
+use std::ops::Rem;
+
+functions! {
+    Exp exp(x); Exp2 exp2(x); Expm1 exp_m1(x);
+    Log ln(x); Log2 log2(x); Log10 log10(x); Log1p ln_1p(x);
+    Sin sin(x); Cos cos(x); Tan tan(x); Asin asin(x); Acos acos(x); Atan atan(x);
+    Sinh sinh(x); Cosh cosh(x); Tanh tanh(x); Asinh asinh(x); Acosh acosh(x); Atanh atanh(x);
+    Cbrt cbrt(x); Pow powf(x, y); Atan2 atan2(y, x); Hypot hypot(x, y); Fmod rem(x, y);
+}

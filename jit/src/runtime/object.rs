@@ -1,0 +1,159 @@
+//! The layout of objects, and the descriptors that their headers point to.
+//!
+//! An object is a header and then a word for each slot. An array or string is a header, a length,
+//! and its elements: of their natural size if they have one slot, else a word for each slot.
+//! A scalar narrower than its word sits in the low bytes, and the rest of the word means nothing.
+
+use std::sync::atomic::AtomicUsize;
+
+use super::memory::{WORD, read};
+
+/// The address of an object, or 0 for null. Any collection may move the object.
+pub(crate) type Ref = usize;
+
+/// The offset of the length in an array, string or buffer.
+pub(crate) const LENGTH: usize = WORD;
+/// The offset of the first element in an array or string, and in a local or private buffer.
+pub(crate) const ELEMENTS: usize = 2 * WORD;
+/// The offset of the address of the memory in a global or constant buffer.
+pub(crate) const MEMORY: usize = 2 * WORD;
+
+pub(crate) const fn slot_offset(slot: u32) -> usize {
+    WORD + slot as usize * WORD
+}
+
+/// The first word of an object: its descriptor's address, with its case number in the high half.
+/// Descriptors live at low addresses, so either half compares with an immediate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Header(pub usize);
+
+impl Header {
+    pub const TAG_OFFSET: usize = 4;
+
+    /// # Safety
+    /// `object` is a live object.
+    #[inline(always)]
+    pub unsafe fn of(object: Ref) -> Header {
+        // SAFETY: an object starts with its header.
+        Header(unsafe { read(object) })
+    }
+
+    pub fn new(descriptor: u32, tag: u32) -> Header {
+        Header(descriptor as usize | (tag as usize) << 32)
+    }
+
+    #[inline(always)]
+    pub fn descriptor_address(self) -> u32 {
+        self.0 as u32
+    }
+
+    /// # Safety
+    /// The program that made this header outlives `'a`.
+    #[inline(always)]
+    pub unsafe fn descriptor<'a>(self) -> &'a Descriptor {
+        // SAFETY: a program keeps its descriptors until it is dropped.
+        unsafe { &*(self.descriptor_address() as usize as *const Descriptor) }
+    }
+}
+
+/// What all objects of one shape share. The addresses of its methods follow it.
+#[repr(C)]
+pub(crate) struct Descriptor {
+    /// The size in words of an object whose slots `reference_mask` covers; otherwise 0.
+    pub small_words: u32,
+    /// The size in bytes of each element; or of an object's slots together.
+    pub stride: u32,
+    /// Bit `i` is set if word `i` of a small object, counting the header, is a reference.
+    pub reference_mask: u64,
+    /// The descriptors of its outermost ancestors and itself, by depth, then zeros.
+    pub display: [u32; Descriptor::DISPLAY],
+    pub depth: u32,
+    /// The low address of a display that has all `depth + 1` entries, if `display` does not.
+    pub full_display: u32,
+    /// The low address of the `u32` offsets of the references in an element, or in the slots.
+    pub references: u32,
+    pub reference_count: u32,
+    /// The index of its shape, for the host.
+    pub shape: u32,
+    pub has_elements: bool,
+    /// The address of its table of generic methods, which later units replace by longer ones.
+    pub generic_methods: AtomicUsize,
+}
+
+impl Descriptor {
+    pub const DISPLAY: usize = 6;
+
+    /// The size of an array of `length` elements, unless it overflows.
+    pub fn array_size(&self, length: usize) -> Option<usize> {
+        let elements = length.checked_mul(self.stride as usize)?;
+        elements.checked_add(ELEMENTS)?.checked_next_multiple_of(WORD)
+    }
+
+    /// # Safety
+    /// This describes `object`.
+    #[inline(always)]
+    pub unsafe fn size_of(&self, object: Ref) -> usize {
+        if self.has_elements {
+            // SAFETY: an object with elements has a length.
+            let length = unsafe { read(object + LENGTH) };
+            (ELEMENTS + length * self.stride as usize).next_multiple_of(WORD)
+        } else {
+            WORD + self.stride as usize
+        }
+    }
+
+    pub fn reference_offsets(&self) -> &[u32] {
+        if self.reference_count == 0 {
+            return &[];
+        }
+        let start = self.references as usize as *const u32;
+        // SAFETY: the list was written before the descriptor, in the same arena, and never changes.
+        unsafe { std::slice::from_raw_parts(start, self.reference_count as usize) }
+    }
+
+    /// Visits the address of each slot of `object` that holds a reference.
+    ///
+    /// # Safety
+    /// This describes `object`.
+    #[inline(always)]
+    pub unsafe fn for_each_reference(&self, object: Ref, mut visit: impl FnMut(usize)) {
+        if self.small_words != 0 {
+            let mut mask = self.reference_mask;
+            while mask != 0 {
+                visit(object + mask.trailing_zeros() as usize * WORD);
+                mask &= mask - 1;
+            }
+        } else if self.reference_count != 0 {
+            let (first, count) = match self.has_elements {
+                // SAFETY: an object with elements has a length.
+                true => (object + ELEMENTS, unsafe { read(object + LENGTH) }),
+                false => (object + WORD, 1),
+            };
+            let offsets = self.reference_offsets();
+            for element in (0..count).map(|index| first + index * self.stride as usize) {
+                offsets.iter().for_each(|&offset| visit(element + offset as usize));
+            }
+        }
+    }
+
+    /// Whether this shape is `ancestor` or extends it.
+    pub extern "C" fn extends(&self, ancestor: &Descriptor) -> bool {
+        let depth = ancestor.depth as usize;
+        let found = match self.display.get(depth) {
+            Some(&found) => found,
+            None if self.depth < ancestor.depth => return false,
+            // SAFETY: a shape this deep has a full display, of more than `depth` entries.
+            None => unsafe { *(self.full_display as usize as *const u32).add(depth) },
+        };
+        found as usize == std::ptr::from_ref(ancestor) as usize
+    }
+}
+
+/// The bytes of a string or of an `array<u8>`.
+///
+/// # Safety
+/// `object` is one of those, and nothing moves or changes it during `'a`.
+pub(crate) unsafe fn bytes<'a>(object: Ref) -> &'a [u8] {
+    // SAFETY: as many bytes as the length says follow it.
+    unsafe { std::slice::from_raw_parts((object + ELEMENTS) as *const u8, read(object + LENGTH)) }
+}

@@ -1,0 +1,64 @@
+//! The references that the collector starts from.
+
+use super::object::Ref;
+use super::stack::Stack;
+
+pub(super) struct Roots {
+    pub stack: Stack,
+    /// The addresses of the statics that hold references. The barrier remembers the young ones.
+    pub statics: Vec<usize>,
+    pub host: HostRoots,
+}
+
+/// The references that Rust holds.
+#[derive(Default)]
+pub(crate) struct HostRoots {
+    /// For short use, in stack order: push, allocate, read back, truncate.
+    pub scratch: Vec<Ref>,
+    /// Null where free.
+    table: Vec<Ref>,
+    free: Vec<usize>,
+    /// Objects that nothing here keeps alive, each with the host function that dies with it.
+    pub(super) weak: Vec<(Ref, usize)>,
+    pub(super) dead: Vec<usize>,
+}
+
+#[allow(dead_code, reason = "for the embedding API")]
+impl HostRoots {
+    /// Keeps `object` alive, under the index that this returns, until it is removed.
+    pub fn insert(&mut self, object: Ref) -> usize {
+        let index = self.free.pop().unwrap_or_else(|| {
+            self.table.push(0);
+            self.table.len() - 1
+        });
+        self.table[index] = object;
+        index
+    }
+
+    pub fn get(&self, index: usize) -> Ref {
+        self.table[index]
+    }
+
+    pub fn remove(&mut self, index: usize) {
+        self.table[index] = 0;
+        self.free.push(index);
+    }
+
+    /// Visits the address of each strong reference.
+    pub(super) fn for_each(&mut self, mut visit: impl FnMut(usize)) {
+        for root in self.scratch.iter_mut().chain(&mut self.table) {
+            visit(std::ptr::from_mut(root) as usize);
+        }
+    }
+
+    /// Updates the weak references. `moved` says where an object is now, unless it is dead.
+    pub(super) fn sweep(&mut self, moved: impl Fn(Ref) -> Option<Ref>) {
+        self.weak.retain_mut(|(object, function)| {
+            let survivor = moved(*object).map(|new| *object = new);
+            if survivor.is_none() {
+                self.dead.push(*function);
+            }
+            survivor.is_some()
+        });
+    }
+}

@@ -1,0 +1,224 @@
+//! The Rust functions that compiled code calls.
+//!
+//! Those that return an [`Outcome`] are reached through a stub that publishes the allocation
+//! pointer and the frame, so they may collect and unwind. Each takes two words and the instance.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::rc::Rc;
+use std::sync::atomic::Ordering;
+use std::time::Instant;
+
+use cranelift_entity::EntityRef;
+use ilx::host::TrapKind;
+use ilx_lower::world::Lazy;
+
+use super::machine::{Ending, Machine, Stop};
+use super::memory::{WORD, read, write};
+use super::object::{self, ELEMENTS, Header, Ref};
+use super::sites::SiteKind;
+
+pub(crate) type Service = unsafe extern "C" fn(usize, usize, Machine) -> Outcome;
+
+/// What a service tells its stub to do.
+#[repr(C)]
+pub(crate) struct Outcome {
+    word: usize,
+    action: usize,
+}
+
+impl Outcome {
+    const RETURNED: usize = 0;
+    pub(super) const THROWN: usize = 1;
+    const ENDED: usize = 2;
+
+    #[inline(always)]
+    fn of(result: Result<usize, Box<Stop>>, machine: &mut Machine) -> Outcome {
+        match result {
+            Ok(word) => Outcome { word, action: Outcome::RETURNED },
+            Err(stop) => match *stop {
+                Stop::Throw(word, _) => Outcome { word, action: Outcome::THROWN },
+                Stop::Error(_) => Outcome::end(Ending::Stop(stop), machine),
+            },
+        }
+    }
+
+    #[cold]
+    fn end(ending: Ending, machine: &mut Machine) -> Outcome {
+        machine.state().ending = Some(ending);
+        Outcome { word: 0, action: Outcome::ENDED }
+    }
+
+    /// Runs code that may panic, which must not unwind through compiled frames.
+    #[inline(always)]
+    fn guard(
+        machine: &mut Machine,
+        run: impl FnOnce(&mut Machine) -> Result<usize, Box<Stop>>,
+    ) -> Outcome {
+        match catch_unwind(AssertUnwindSafe(|| run(machine))) {
+            Ok(result) => Outcome::of(result, machine),
+            Err(payload) => Outcome::end(Ending::Panic(payload), machine),
+        }
+    }
+}
+
+pub(super) extern "C" fn collect(mut machine: Machine) -> Outcome {
+    let state = machine.state();
+    let SiteKind::Allocation(size) = state.roots.stack.exit_site() else {
+        unreachable!("only an allocation calls the collector")
+    };
+    let result = state.heap.collect(size as usize, &mut state.roots);
+    let result = result.map(|()| 0).map_err(|_| machine.trap(TrapKind::OutOfMemory));
+    Outcome::of(result, &mut machine)
+}
+
+pub(super) extern "C" fn make_room_to_remember(mut machine: Machine) {
+    machine.state().heap.remembered.make_room();
+}
+
+pub(super) extern "C" fn trap(_: usize, _: usize, mut machine: Machine) -> Outcome {
+    let SiteKind::Trap(kind) = machine.state().roots.stack.exit_site() else {
+        unreachable!("a trap's site has its kind")
+    };
+    if kind == TrapKind::Interrupted {
+        machine.interrupt_flag().store(false, Ordering::Relaxed);
+    }
+    Outcome::end(Ending::Stop(machine.trap(kind)), &mut machine)
+}
+
+pub(super) extern "C" fn uncaught(exception: Ref, _: usize, mut machine: Machine) -> Outcome {
+    let stop = Stop::Throw(exception, machine.backtrace());
+    Outcome::end(Ending::Stop(Box::new(stop)), &mut machine)
+}
+
+/// Calls host function number `index` on the buffer at `slots`.
+pub(crate) extern "C" fn call_host(index: usize, slots: usize, mut machine: Machine) -> Outcome {
+    Outcome::guard(&mut machine, |machine| {
+        // A closure may die, and its function be dropped, while it runs.
+        let function = machine.state().functions[index].as_ref().map(Rc::clone);
+        function.expect("a live closure has a function")(machine, slots as *mut u64).map(|()| 0)
+    })
+}
+
+/// Compiles a lazy function, and leaves its address in the static at `cell`.
+///
+/// # Safety
+/// `cell` is the static of that function.
+pub(crate) unsafe extern "C" fn resolve(lazy: usize, cell: usize, mut machine: Machine) -> Outcome {
+    Outcome::guard(&mut machine, |machine| {
+        let start = Instant::now();
+        // The program may have all but used up its own stack.
+        let code = stacker::grow(8 << 20, || machine.program().compiler().resolve(Lazy::new(lazy)));
+        machine.state().lazy_time += start.elapsed();
+        // The instance is too large to make, as a value can be.
+        let code = code.map_err(|_| machine.trap(TrapKind::OutOfMemory))?;
+        machine.catch_up();
+        // SAFETY: the caller's promise.
+        unsafe { write(cell, code) };
+        Ok(code)
+    })
+}
+
+/// Makes an array from the words at `operands`: a length, then the slots of its one element.
+///
+/// # Safety
+/// `header` is an array's, and the operands fit it.
+pub(crate) unsafe extern "C" fn new_array(
+    header: usize,
+    operands: usize,
+    mut machine: Machine,
+) -> Outcome {
+    // SAFETY: the caller's promise.
+    let result = unsafe { filled_array(&mut machine, Header(header), operands) };
+    Outcome::of(result, &mut machine)
+}
+
+#[inline(always)]
+unsafe fn filled_array(
+    machine: &mut Machine,
+    header: Header,
+    operands: usize,
+) -> Result<Ref, Box<Stop>> {
+    // SAFETY: as `new_array` was promised. The element's references are roots while it allocates.
+    // They are old if the array is, so filling it needs no barrier.
+    unsafe {
+        let (descriptor, length, element) = (header.descriptor(), read(operands), operands + WORD);
+        let references = || descriptor.reference_offsets().iter().map(|&at| element + at as usize);
+        let scratch = machine.roots().scratch.len();
+        machine.roots().scratch.extend(references().map(|slot| read(slot)));
+        let state = machine.state();
+        let mut result = Ok(());
+        if state.heap.is_large(descriptor.array_size(length).unwrap_or(0))
+            && references().any(|slot| state.heap.is_young(read(slot)))
+        {
+            result = state.heap.promote_all(false, &mut state.roots);
+        }
+        let result = match result {
+            Ok(()) => machine.allocate_uninitialised(header, length),
+            Err(_) => Err(machine.trap(TrapKind::OutOfMemory)),
+        };
+        let moved = machine.roots().scratch.drain(scratch..);
+        references().zip(moved).for_each(|(slot, object)| write(slot, object));
+        let (array, size) = result?;
+
+        let words = (size - ELEMENTS) / WORD;
+        let words = std::slice::from_raw_parts_mut((array + ELEMENTS) as *mut usize, words);
+        match descriptor.stride as usize {
+            0 => {}
+            stride @ ..=WORD => {
+                let mask = usize::MAX >> (8 * (WORD - stride));
+                let ones = [0x0101_0101_0101_0101, 0x0001_0001_0001_0001, 0x1_0000_0001, 1];
+                words.fill((read(element) & mask) * ones[stride.ilog2() as usize]);
+            }
+            stride => {
+                let element = std::slice::from_raw_parts(element as *const usize, stride / WORD);
+                words.chunks_exact_mut(element.len()).for_each(|to| to.copy_from_slice(element));
+            }
+        }
+        Ok(array)
+    }
+}
+
+/// Makes a string from the words at `operands`: an array, a start and a length.
+///
+/// # Safety
+/// `header` is a string's, and the range is within that `array<u8>`.
+pub(crate) unsafe extern "C" fn new_string(
+    header: usize,
+    operands: usize,
+    mut machine: Machine,
+) -> Outcome {
+    // SAFETY: the caller's promise. The array is a root while the string is allocated.
+    let result = unsafe {
+        let [array, start, length] = *(operands as *const [usize; 3]);
+        machine.roots().scratch.push(array);
+        let result = machine.allocate_uninitialised(Header(header), length);
+        let array = machine.roots().scratch.pop().expect("it was pushed");
+        result.map(|(string, _)| {
+            let bytes = (array + ELEMENTS + start) as *const u8;
+            bytes.copy_to_nonoverlapping((string + ELEMENTS) as *mut u8, length);
+            string
+        })
+    };
+    Outcome::of(result, &mut machine)
+}
+
+/// Makes a local or private buffer of `length` zeros.
+///
+/// # Safety
+/// `header` is such a buffer's.
+pub(crate) unsafe extern "C" fn new_buffer(
+    header: usize,
+    length: usize,
+    mut machine: Machine,
+) -> Outcome {
+    // SAFETY: the caller's promise.
+    let result = unsafe { machine.allocate(Header(header), length) };
+    Outcome::of(result, &mut machine)
+}
+
+/// # Safety
+/// Both are strings.
+pub(crate) unsafe extern "C" fn strings_equal(a: Ref, b: Ref) -> bool {
+    // SAFETY: the caller's promise.
+    unsafe { object::bytes(a) == object::bytes(b) }
+}

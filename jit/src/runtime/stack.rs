@@ -1,0 +1,183 @@
+//! The stack that compiled code runs on, and walks over its frames.
+//!
+//! A minor collection must not scan a deep stack again and again. So it *marks* some of the frames
+//! below which every reference is old, by replacing the return address into each with a stub that
+//! unmarks it. A later walk stops at the first mark that it meets: nothing from there down has run
+//! since. Throws, traps and tail calls need do nothing, because a mark that they skip is never met.
+
+use std::io;
+
+use ilx_lower::world::Position;
+
+use super::context::Context;
+use super::memory::{HUGE_PAGE, Mapping, PAGE, WORD, read, write};
+use super::sites::{Found, SiteKind, Sites};
+use super::x86_64::marked_return;
+
+/// Room below the limit, for the frame that finds the overflow and for the host's functions.
+const SLACK: usize = 8 << 20;
+
+/// The limit is at an odd multiple of this, so the stack has overflowed exactly when the low half
+/// of the stack pointer is not negative.
+const LIMIT_BIT: usize = 1 << 31;
+
+/// A frame whose callee returns to it through [`marked_return`].
+#[repr(C)]
+pub(crate) struct Marker {
+    pub frame: usize,
+    pub return_address: usize,
+}
+
+pub(super) struct Stack {
+    memory: Mapping,
+    context: *mut Context,
+    pub sites: Sites,
+    /// Outermost first. The context says how many of them have not been returned through.
+    markers: Vec<Marker>,
+    frames_per_marker: usize,
+    /// The callees of the frames that the current collection may mark.
+    candidates: Vec<usize>,
+}
+
+/// A compiled frame that waits for a call.
+struct Frame {
+    pointer: usize,
+    callee: usize,
+    site: Found,
+}
+
+impl Stack {
+    pub fn new(size: usize, frames_per_marker: usize, context: *mut Context) -> io::Result<Stack> {
+        let size = size.clamp(PAGE, LIMIT_BIT).next_multiple_of(PAGE);
+        let memory = Mapping::aligned(SLACK + size, 2 * LIMIT_BIT, LIMIT_BIT - SLACK)?;
+        memory.guard_first_page()?;
+        // Only a deep recursion gets past the first part.
+        memory.prefer_huge_pages(memory.start() + SLACK..memory.end() - HUGE_PAGE);
+        let (sites, markers, candidates) = Default::default();
+        Ok(Stack { memory, context, sites, markers, frames_per_marker, candidates })
+    }
+
+    pub fn top(&self) -> usize {
+        self.memory.end()
+    }
+
+    /// Whether compiled code may run with this stack pointer.
+    pub fn has_room_at(&self, pointer: usize) -> bool {
+        (self.memory.start() + SLACK..self.top()).contains(&pointer)
+    }
+
+    /// How many bytes the frames take.
+    pub fn depth(&self) -> usize {
+        match self.exit_frame() {
+            0 => 0,
+            frame => self.top() - frame,
+        }
+    }
+
+    /// Gives back the pages that a deep recursion touched, if no call is running.
+    pub fn shrink(&self) {
+        if self.exit_frame() == 0 {
+            // SAFETY: the stack is empty.
+            unsafe { self.memory.release(self.memory.start() + PAGE..self.top() - HUGE_PAGE) };
+        }
+    }
+
+    fn exit_frame(&self) -> usize {
+        // SAFETY: the context outlives its stack.
+        unsafe { (*self.context).exit_frame }
+    }
+
+    /// The kind of the call through which compiled code has just left.
+    pub fn exit_site(&mut self) -> SiteKind {
+        self.caller_of(self.exit_frame()).expect("compiled code is running").site.kind
+    }
+
+    /// The positions of the frames, innermost first.
+    pub fn positions(&mut self) -> impl Iterator<Item = Position> {
+        self.frames().map(|frame| frame.site.position)
+    }
+
+    /// Visits the address of every root.
+    pub fn for_each_root(&mut self, mut visit: impl FnMut(usize)) {
+        self.frames().for_each(|frame| frame.site.for_each_root(frame.pointer, &mut visit));
+    }
+
+    /// Visits the address of every root that may be young. `visit` says whether it still is.
+    #[inline]
+    pub fn for_each_recent_root(&mut self, mut visit: impl FnMut(usize) -> bool) {
+        let (mut callee, mut since_candidate, mut kept_markers) = (self.exit_frame(), 0, 0);
+        while let Some(frame) = self.caller_of(callee) {
+            if is_marked(frame.callee) {
+                kept_markers = self.marker_index(frame.pointer) + 1;
+                break;
+            }
+            since_candidate += 1;
+            if since_candidate > self.frames_per_marker {
+                since_candidate = 0;
+                self.candidates.push(frame.callee);
+            }
+            let mut holds_young = false;
+            frame.site.for_each_root(frame.pointer, |root| holds_young |= visit(root));
+            if holds_young {
+                self.candidates.clear();
+            }
+            callee = frame.as_callee();
+        }
+        self.markers.truncate(kept_markers);
+        for callee in self.candidates.drain(..).rev() {
+            // SAFETY: `callee` is a live frame, which starts with its caller's pointer and its
+            // return address. It is not the innermost, so its call may change `marked_return`'s
+            // one scratch register.
+            unsafe {
+                let (frame, return_address) = (read(callee), read(callee + WORD));
+                self.markers.push(Marker { frame, return_address });
+                write(callee + WORD, marked_return as *const () as usize);
+            }
+        }
+        // SAFETY: the context outlives its stack.
+        unsafe { (*self.context).markers_end = self.markers.as_ptr_range().end };
+    }
+
+    fn frames(&mut self) -> impl Iterator<Item = Frame> {
+        let mut callee = self.exit_frame();
+        std::iter::from_fn(move || self.caller_of(callee).inspect(|f| callee = f.as_callee()))
+    }
+
+    /// `callee` is a live frame that compiled code called, or 0 past the outermost.
+    #[inline(always)]
+    fn caller_of(&mut self, callee: usize) -> Option<Frame> {
+        if callee == 0 {
+            return None;
+        }
+        // SAFETY: a frame starts with its caller's pointer and its return address.
+        let (pointer, mut return_address) = unsafe { (read(callee), read(callee + WORD)) };
+        if is_marked(callee) {
+            return_address = self.markers[self.marker_index(pointer)].return_address;
+        }
+        Some(Frame { pointer, callee, site: self.sites.find(return_address) })
+    }
+
+    fn marker_index(&self, frame: usize) -> usize {
+        let index = self.markers.binary_search_by(|marker| frame.cmp(&marker.frame));
+        index.expect("a marked frame has a marker")
+    }
+}
+
+impl Frame {
+    /// The next frame that compiled code called. The host called a thunk, so that is the stub
+    /// through which the enclosing call left.
+    #[inline(always)]
+    fn as_callee(&self) -> usize {
+        match self.site.kind {
+            // SAFETY: a frame starts with its caller's pointer.
+            SiteKind::Entry => unsafe { read(self.pointer) },
+            _ => self.pointer,
+        }
+    }
+}
+
+#[inline(always)]
+fn is_marked(callee: usize) -> bool {
+    // SAFETY: this file passes only live frames, whose second word is their return address.
+    unsafe { read(callee + WORD) == marked_return as *const () as usize }
+}

@@ -1,0 +1,279 @@
+//! All that is specific to x86-64: the stubs between compiled code and Rust.
+//!
+//! Compiled functions use Cranelift's `tail` convention, keep frame pointers, and hold the
+//! allocation pointer in `r15`. No stub unwinds through a Rust frame: Rust returns first, and then
+//! the stub jumps.
+
+use std::arch::naked_asm;
+use std::mem::offset_of;
+
+use super::context::{Context, Handler, WINDOW};
+use super::services::{self, Outcome};
+use super::stack::Marker;
+
+/// How many results of each register class a function can return in registers.
+pub(crate) const RESULT_REGISTERS: usize = 8;
+
+/// The code that a unit calls in place of a stub, which may be too far away for a direct call.
+pub(crate) fn veneer(stub: Stub) -> [u8; 14] {
+    const JUMP_THROUGH_NEXT_WORD: [u8; 6] = [0xff, 0x25, 0, 0, 0, 0];
+    let target: unsafe extern "C" fn() = match stub {
+        Stub::Collect => collect,
+        Stub::Barrier => barrier,
+        Stub::Service => service,
+        Stub::Throw => throw,
+        Stub::Trap => trap,
+    };
+    let mut code = [0; 14];
+    code[..6].copy_from_slice(&JUMP_THROUGH_NEXT_WORD);
+    code[6..].copy_from_slice(&(target as usize).to_le_bytes());
+    code
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Stub {
+    /// `()`, keeping every register: makes room in the nursery for what the call site needs.
+    Collect,
+    /// `(slot, value)`, keeping every register: comes before a store outside the young objects.
+    Barrier,
+    /// `(a, b, service) -> word`: runs one of [`services`], which may collect, throw or trap.
+    Service,
+    /// `(exception)`, never returning.
+    Throw,
+    /// `()`, never returning. The call site says which trap.
+    Trap,
+}
+
+impl Stub {
+    pub const ALL: [Stub; 5] =
+        [Stub::Collect, Stub::Barrier, Stub::Service, Stub::Throw, Stub::Trap];
+}
+
+/// `naked_asm!`, with names for the fields of the context.
+macro_rules! stub {
+    ($($line:expr),*; $($operands:tt)*) => {
+        naked_asm!(
+            "/* {mask} {young} {exit_frame} {entry} {handler} */",
+            $($line,)*
+            mask = const -(WINDOW as isize),
+            young = const offset_of!(Context, young),
+            exit_frame = const offset_of!(Context, exit_frame),
+            entry = const offset_of!(Context, entry),
+            handler = const offset_of!(Context, handler),
+            $($operands)*
+        )
+    };
+}
+
+/// Makes a frame that holds every register that a Rust function may change.
+macro_rules! save_registers {
+    () => {
+        "push rbp; mov rbp, rsp
+        .irp r, rax,rcx,rdx,rsi,rdi,r8,r9,r10,r11; push \\r; .endr
+        sub rsp, 264
+        .irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15; movups [rsp + 16 * \\n], xmm\\n; .endr"
+    };
+}
+
+macro_rules! restore_registers {
+    () => {
+        ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15; movups xmm\\n, [rsp + 16 * \\n]; .endr
+        add rsp, 264
+        .irp r, r11,r10,r9,r8,rdi,rsi,rdx,rcx,rax; pop \\r; .endr
+        pop rbp"
+    };
+}
+
+/// Calls `thunk(code, slots)` on `stack`, or on the current stack if that is 0.
+///
+/// The thunk's frame is chained to the frame through which compiled code last left, so one walk
+/// covers all the compiled frames of nested calls.
+///
+/// # Safety
+/// The code belongs to the program of `context`, `slots` fit it, and the stack is that instance's.
+#[unsafe(naked)]
+pub(crate) unsafe extern "C" fn enter(
+    context: *mut Context,
+    thunk: usize,
+    code: usize,
+    slots: *mut u64,
+    stack: usize,
+) {
+    stub!(
+        ".irp r, rbp,rbx,r12,r13,r14,r15; push \\r; .endr",
+        "mov rax, rsp",
+        "test r8, r8",
+        "cmovz r8, rsp",
+        "and r8, -16",
+        "mov rsp, r8",
+        "mov rbp, [rdi + {exit_frame}]",
+        "push rax",
+        "push rbp",
+        "push qword ptr [rdi + {entry}]",
+        "push qword ptr [rdi + {handler}]",
+        "lea rax, [rsp - 8]",
+        "mov [rdi + {entry}], rax",
+        "mov qword ptr [rdi + {handler}], 0",
+        "mov r15, [rdi + {young}]",
+        "mov rax, rsi",
+        "mov rdi, rdx",
+        "mov rsi, rcx",
+        "call rax",
+        "mov rdi, r15",
+        "and rdi, {mask}",
+        "mov [rdi + {young}], r15",
+        "pop qword ptr [rdi + {handler}]",
+        "pop qword ptr [rdi + {entry}]",
+        "pop qword ptr [rdi + {exit_frame}]",
+        "pop rax",
+        "mov rsp, rax",
+        ".irp r, r15,r14,r13,r12,rbx,rbp; pop \\r; .endr",
+        "ret";
+    )
+}
+
+#[unsafe(naked)]
+unsafe extern "C" fn service() {
+    stub!(
+        "push rbp",
+        "mov rbp, rsp",
+        "mov rax, rdx",
+        "mov rdx, r15",
+        "and rdx, {mask}",
+        "mov [rdx + {young}], r15",
+        "mov [rdx + {exit_frame}], rbp",
+        "call rax",
+        "and r15, {mask}",
+        "mov rcx, r15",
+        "mov r15, [rcx + {young}]",
+        "pop rbp",
+        "cmp rdx, {thrown}",
+        "jae 2f",
+        "ret",
+        "2: mov rdi, rax",
+        "je {throw}",
+        "mov rsp, [rcx + {entry}]",
+        "ret";
+        thrown = const Outcome::THROWN,
+        throw = sym throw,
+    )
+}
+
+#[unsafe(naked)]
+unsafe extern "C" fn collect() {
+    stub!(
+        save_registers!(),
+        "mov rdi, r15",
+        "and rdi, {mask}",
+        "mov [rdi + {young}], r15",
+        "mov [rdi + {exit_frame}], rbp",
+        "call {collect}",
+        "and r15, {mask}",
+        "mov rcx, r15",
+        "mov r15, [rcx + {young}]",
+        "test rdx, rdx",
+        "jnz 2f",
+        restore_registers!(),
+        "ret",
+        "2: mov rsp, [rcx + {entry}]",
+        "ret";
+        collect = sym services::collect,
+    )
+}
+
+/// Remembers the slot if the value is young, unless the slot holds a young value already: then an
+/// earlier store remembered it.
+#[unsafe(naked)]
+unsafe extern "C" fn barrier() {
+    stub!(
+        "push rax",
+        "mov rax, rsi",
+        "xor rax, r15",
+        "test rax, {mask}",
+        "jnz 2f",
+        "mov rax, [rdi]",
+        "xor rax, r15",
+        "test rax, {mask}",
+        "jz 2f",
+        "push rcx",
+        "mov rcx, r15",
+        "and rcx, {mask}",
+        "mov rax, [rcx + {next}]",
+        "mov [rax], rdi",
+        "add rax, 8",
+        "mov [rcx + {next}], rax",
+        "cmp rax, [rcx + {end}]",
+        "pop rcx",
+        "je 3f",
+        "2: pop rax",
+        "ret",
+        "3: pop rax",
+        save_registers!(),
+        "mov rdi, r15",
+        "and rdi, {mask}",
+        "call {make_room}",
+        restore_registers!(),
+        "ret";
+        next = const offset_of!(Context, remembered_next),
+        end = const offset_of!(Context, remembered_end),
+        make_room = sym services::make_room_to_remember,
+    )
+}
+
+#[unsafe(naked)]
+unsafe extern "C" fn throw() {
+    stub!(
+        "mov rcx, r15",
+        "and rcx, {mask}",
+        "mov rdx, [rcx + {handler}]",
+        "test rdx, rdx",
+        "jz 2f",
+        "mov rax, [rdx + {outer}]",
+        "mov [rcx + {handler}], rax",
+        "mov rax, rdi",
+        "mov rbp, [rdx + {frame_pointer}]",
+        "mov rsp, [rdx + {stack_pointer}]",
+        "jmp [rdx + {code}]",
+        "2: lea rdx, [rip + {uncaught}]",
+        "jmp {service}";
+        outer = const offset_of!(Handler, outer),
+        code = const offset_of!(Handler, code),
+        frame_pointer = const offset_of!(Handler, frame_pointer),
+        stack_pointer = const offset_of!(Handler, stack_pointer),
+        uncaught = sym services::uncaught,
+        service = sym service,
+    )
+}
+
+#[unsafe(naked)]
+unsafe extern "C" fn trap() {
+    stub!(
+        "lea rdx, [rip + {trap}]",
+        "jmp {service}";
+        trap = sym services::trap,
+        service = sym service,
+    )
+}
+
+/// What a marked frame is returned to through. It drops that frame's marker, and any later ones
+/// that a throw or a trap skipped, and goes on at the true return address.
+#[unsafe(naked)]
+pub(super) unsafe extern "C" fn marked_return() {
+    stub!(
+        "push rax",
+        "mov r11, r15",
+        "and r11, {mask}",
+        "mov rax, [r11 + {markers_end}]",
+        "2: sub rax, {marker_size}",
+        "cmp [rax + {frame}], rbp",
+        "jne 2b",
+        "mov [r11 + {markers_end}], rax",
+        "mov r11, [rax + {return_address}]",
+        "pop rax",
+        "jmp r11";
+        markers_end = const offset_of!(Context, markers_end),
+        marker_size = const size_of::<Marker>(),
+        frame = const offset_of!(Marker, frame),
+        return_address = const offset_of!(Marker, return_address),
+    )
+}
