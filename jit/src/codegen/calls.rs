@@ -135,6 +135,12 @@ impl Translator<'_> {
         live: &[Value],
         handler: Block,
     ) -> Operands {
+        // The handler's address is named by the call's block, and nothing may name the entry block.
+        if self.cursor.current_block() == self.cursor.func.layout.entry_block() {
+            let block = self.new_block(false);
+            self.cursor.ins().jump(block, &[]);
+            self.cursor.goto_bottom(block);
+        }
         let func = &mut *self.cursor.func;
         let words = size_of::<Handler>() / WORD;
         let area = *self.handler_area.get_or_insert_with(|| abi::frame_area(func, words));

@@ -160,6 +160,8 @@ impl<'a> Environment<'a> {
 
     fn translate(&self, index: usize, context: &mut Context) -> Result<FrameMap, Error> {
         context.clear();
+        // Locations are stored relative to the first, and they number the sites from 0.
+        context.func.params.ensure_base_srcloc(cranelift_codegen::ir::SourceLoc::new(0));
         context.func.name =
             cranelift_codegen::ir::UserFuncName::User(Symbol::function(index).name());
         let frame = match self.unit.functions.get(index) {
