@@ -18,10 +18,6 @@ pub enum SelectorKey {
 }
 
 impl Catalog {
-    pub fn selector_key(&self, selector: Selector) -> &SelectorKey {
-        &self.selector_keys[selector]
-    }
-
     pub fn selector(&mut self, key: SelectorKey) -> Selector {
         if let Some(&selector) = self.selectors.get(&key) {
             return selector;

@@ -39,8 +39,14 @@ impl Optimiser<'_> {
     }
 
     /// The function to call in place of `func`, with its template unless that is being made.
-    pub fn best_version(&mut self, func: Func, args: &[Argument], caller: Func) -> (Func, Option<Rc<Template>>) {
-        let is_callable = |arg: &Argument| arg.shape.filter(|&shape| self.catalog.info(shape).has_code);
+    pub fn best_version(
+        &mut self,
+        func: Func,
+        args: &[Argument],
+        caller: Func,
+    ) -> (Func, Option<Rc<Template>>) {
+        let is_callable =
+            |arg: &Argument| arg.shape.filter(|&shape| self.catalog.info(shape).has_code);
         let mut shapes: Box<[Option<Shape>]> = args.iter().map(is_callable).collect();
         if shapes.iter().all(Option::is_none) {
             return (func, self.template(func));
@@ -49,22 +55,23 @@ impl Optimiser<'_> {
         if let Origin::Specialised(original, earlier) = &self.functions.entries[func].origin {
             general = *original;
             for (shape, &earlier) in shapes.iter_mut().zip(earlier) {
-                let weight = |shape: Option<Shape>| shape.map(|shape| self.catalog.info(shape).weight);
+                let weight =
+                    |shape: Option<Shape>| shape.map(|shape| self.catalog.info(shape).weight);
                 *shape = if weight(*shape) > weight(earlier) { *shape } else { earlier };
             }
         }
-        if let Some(template) = self.first_template(general) {
+        let is_kernel = self.is_kernel();
+        let is_worth_copying = |template: &Rc<Template>| {
             let is_trivial = template.size <= TINY && template.is_leaf;
-            if is_trivial || template.size > MAX_SPECIALISED && !self.is_kernel() {
-                return (func, self.template(func));
-            }
-            for (index, shape) in shapes.iter_mut().enumerate() {
-                let assumed = template.body.values[template.body.params()[index]].shape;
-                shape.take_if(|shape| !template.wants_shape[index] || Some(*shape) == assumed);
-            }
-        } else if let Origin::Instance(instance) = self.functions.entries[general].origin.clone() {
-            let assumed = self.catalog.receiver_shape(&instance);
-            shapes[0].take_if(|shape| Some(*shape) == assumed);
+            !is_trivial && (template.size <= MAX_SPECIALISED || is_kernel)
+        };
+        // A closure that is known while its callee is in progress was made by the recursion.
+        let Some(template) = self.first_template(general).filter(is_worth_copying) else {
+            return (func, self.template(func));
+        };
+        for (index, shape) in shapes.iter_mut().enumerate() {
+            let assumed = template.body.values[template.body.params()[index]].shape;
+            shape.take_if(|shape| !template.wants_shape[index] || Some(*shape) == assumed);
         }
         let origin = Origin::Specialised(general, shapes.clone());
         let version = match self.functions.get(&origin) {
@@ -79,10 +86,11 @@ impl Optimiser<'_> {
     /// Whether a copy of `general` for `shapes` looks like one more of an endless series, as when
     /// each level of a recursion wraps the continuation that it was given.
     fn keeps_growing(&self, general: Func, shapes: &[Option<Shape>], caller: Func) -> bool {
-        let earlier = self.functions.lineage(Some(caller)).filter_map(|entry| match &entry.origin {
-            Origin::Specialised(original, shapes) if *original == general => Some(shapes),
-            _ => None,
-        });
+        let earlier =
+            self.functions.lineage(Some(caller)).filter_map(|entry| match &entry.origin {
+                Origin::Specialised(original, shapes) if *original == general => Some(shapes),
+                _ => None,
+            });
         earlier.enumerate().any(|(count, earlier)| {
             let wraps = |pair: (&Option<Shape>, &Option<Shape>)| {
                 pair.0.zip(*pair.1).is_some_and(|(now, before)| self.catalog.encloses(now, before))
@@ -93,19 +101,31 @@ impl Optimiser<'_> {
 
     /// The function for an [`Origin::Applied`], if it is worth having.
     pub fn applied(&mut self, origin: Origin, caller: Func) -> Option<Func> {
-        let Origin::Applied(maker, ..) = origin else { unreachable!("the origin is an application") };
+        let Origin::Applied(maker, ..) = origin else {
+            unreachable!("the origin is an application")
+        };
         self.functions.get(&origin).or_else(|| {
             let is_useful = match self.finished(maker) {
-                Some(template) => template.returns_fresh && template.size <= MAX_SPECIALISED || template.tail_calls_maker,
+                Some(template) => {
+                    template.returns_fresh && template.size <= MAX_SPECIALISED
+                        || template.tail_calls_maker
+                }
                 None => true,
             };
             let has_room = self.functions.entries[maker].signature.params.len() < 16;
-            (is_useful && has_room && self.may_copy()).then(|| self.functions.request(self.catalog, origin, Some(caller)))
+            (is_useful && has_room && self.may_copy())
+                .then(|| self.functions.request(self.catalog, origin, Some(caller)))
         })
     }
 
     /// Charges the caller's budget if the answer is yes.
-    pub fn should_inline(&mut self, func: Func, template: &Template, args: &[Argument], caller: Func) -> bool {
+    pub fn should_inline(
+        &mut self,
+        func: Func,
+        template: &Template,
+        args: &[Argument],
+        caller: Func,
+    ) -> bool {
         if template.calls_itself || func == caller {
             return false;
         }
@@ -114,7 +134,13 @@ impl Optimiser<'_> {
             _ if self.is_kernel() => usize::MAX,
             _ if !template.returns => TINY / 2,
             _ if is_only_call && !template.has_loop => SINGLE_USE,
-            _ if args.iter().zip(&template.wants_shape).any(|(arg, &wants)| arg.is_fresh && wants) => CONSUMER,
+            _ if args
+                .iter()
+                .zip(&template.wants_shape)
+                .any(|(arg, &wants)| arg.is_fresh && wants) =>
+            {
+                CONSUMER
+            }
             _ if template.returns_fresh => MAKER,
             _ => SMALL + PER_CONSTANT * args.iter().filter(|arg| arg.is_constant).count(),
         };

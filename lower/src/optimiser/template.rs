@@ -38,34 +38,54 @@ impl Template {
         let (mut throws, mut returns_fresh, mut tail_calls_maker) = (false, false, false);
         let mut writes = body.insts().any(|(_, inst)| inst.op.effect() >= Effect::Writes);
         let edges = body.blocks.values().flat_map(|block| block.exit.targets());
-        let passed = edges.flat_map(|target| body.blocks[target.block].params.iter().zip(&target.args));
+        let passed =
+            edges.flat_map(|target| body.blocks[target.block].params.iter().zip(&target.args));
         let is_closure = |value| shape_of(value).is_some_and(|shape| catalog.info(shape).has_code);
-        let merged: rustc_hash::FxHashSet<Value> = passed.filter(|it| is_closure(*it.1)).map(|it| *it.0).collect();
+        let merged: rustc_hash::FxHashSet<Value> =
+            passed.filter(|it| is_closure(*it.1)).map(|it| *it.0).collect();
         let mut results: Vec<SmallVec<[Option<Shape>; 2]>> = Vec::new();
         for block in body.blocks.values() {
             match &block.exit {
                 Exit::Return(values) => {
                     results.push(values.iter().map(|&value| shape_of(value)).collect());
-                    returns_fresh |= values.iter().any(|&value| merged.contains(&value) || shape_of(value).is_some_and(|it| catalog.info(it).has_code || catalog.info(it).has_identity));
+                    returns_fresh |= values.iter().any(|&value| {
+                        merged.contains(&value)
+                            || shape_of(value).is_some_and(|it| {
+                                catalog.info(it).has_code || catalog.info(it).has_identity
+                            })
+                    });
                 }
                 Exit::Throw(_) => throws = true,
                 Exit::Call(Call { callee: Callee::Direct(callee), .. }) if *callee == id => {}
                 Exit::Call(Call { callee, then, .. }) => {
                     let is_direct = matches!(callee, Callee::Direct(_));
-                    let callee = if let Callee::Direct(callee) = callee { optimiser.finished(*callee) } else { None };
+                    let callee = if let Callee::Direct(callee) = callee {
+                        optimiser.finished(*callee)
+                    } else {
+                        None
+                    };
                     writes |= callee.is_none_or(|it| it.writes);
-                    throws |= callee.is_none_or(|it| it.throws) && !matches!(then, Then::Catch { .. });
+                    throws |=
+                        callee.is_none_or(|it| it.throws) && !matches!(then, Then::Catch { .. });
                     if *then == Then::Return && callee.is_none_or(|it| it.returns) {
-                        tail_calls_maker |= is_direct && callee.is_none_or(|it| it.returns_fresh || it.tail_calls_maker);
+                        tail_calls_maker |= is_direct
+                            && callee.is_none_or(|it| it.returns_fresh || it.tail_calls_maker);
                         let unknown = || body.results.iter().map(|_| None).collect();
-                        results.push(callee.map(|it| it.result_shapes.clone()).filter(|it| !it.is_empty()).unwrap_or_else(unknown));
+                        results.push(
+                            callee
+                                .map(|it| it.result_shapes.clone())
+                                .filter(|it| !it.is_empty())
+                                .unwrap_or_else(unknown),
+                        );
                     }
                 }
                 _ => {}
             }
         }
         let returns = !results.is_empty();
-        let joined = results.into_iter().reduce(|a, b| a.into_iter().zip(b).map(|(a, b)| catalog.join(a, b)).collect());
+        let joined = results
+            .into_iter()
+            .reduce(|a, b| a.into_iter().zip(b).map(|(a, b)| catalog.join(a, b)).collect());
         let body = Rc::new(body);
         Template {
             size: body.size(),
@@ -101,7 +121,9 @@ fn wanted_shapes(optimiser: &Optimiser, id: Func, body: &Function) -> SmallVec<[
     let mut is_wanted = cranelift_entity::EntitySet::with_capacity(body.values.len());
     for (_, inst) in body.insts() {
         match inst.op {
-            Op::New(shape) if optimiser.catalog.can_refine(shape) => is_wanted.extend(inst.args.iter().copied()),
+            Op::New(shape) if optimiser.catalog.can_refine(shape) => {
+                is_wanted.extend(inst.args.iter().copied())
+            }
             Op::Load(..) | Op::Extends(_) | Op::HasShape(_) => is_wanted.extend([inst.args[0]]),
             _ => {}
         }
@@ -113,12 +135,22 @@ fn wanted_shapes(optimiser: &Optimiser, id: Func, body: &Function) -> SmallVec<[
                     Some(callee) => callee.wants_shape[index],
                     None => *callee != id || args[index] != body.params()[index],
                 };
-                is_wanted.extend((0..args.len()).filter(|&index| wants(index)).map(|index| args[index]));
+                is_wanted
+                    .extend((0..args.len()).filter(|&index| wants(index)).map(|index| args[index]));
             }
-            Exit::Call(Call { callee: Callee::Virtual(_), args, .. }) => is_wanted.extend(args.iter().copied()),
+            Exit::Call(Call { callee: Callee::Virtual(_), args, .. }) => {
+                is_wanted.extend(args.iter().copied())
+            }
             _ => {}
         }
     }
-    // A loop's parameter is wanted on entry only if it stays the same, and then it has gone.
-    body.params().iter().map(|&param| is_wanted.contains(param)).collect()
+    // Like a loop's, a parameter that the recursion replaces is known for one round at most.
+    let self_calls = || body.calls().filter(|(_, call)| call.callee == Callee::Direct(id));
+    let is_kept =
+        |index: usize| self_calls().all(|(_, call)| body.params().contains(&call.args[index]));
+    body.params()
+        .iter()
+        .enumerate()
+        .map(|(index, &param)| is_wanted.contains(param) && is_kept(index))
+        .collect()
 }
