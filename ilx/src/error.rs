@@ -67,35 +67,44 @@ impl Error {
         }
     }
 
-    /// A diagnostic of several lines that marks the place in `source`, the text of the file.
+    /// Its one line, and under that the place marked in `source`, the text of the file.
     pub fn render(&self, source: &str) -> String {
+        let heading = format!("{}: error: {}", self.place(), self.message());
         let Span { line, column } = self.span();
         let source = source.strip_prefix('\u{feff}').unwrap_or(source);
         let text = (line as usize).checked_sub(1).and_then(|index| source.split('\n').nth(index));
-        let Some(text) = text else { return format!("error: {self}") };
-        let text = text.trim_end_matches('\r');
+        let Some(text) = text.map(str::trim_end).filter(|text| !text.is_empty()) else {
+            return heading;
+        };
 
-        let mut chars = text.char_indices().skip((column as usize).saturating_sub(1));
+        // Generated text can have lines of megabytes, of which the renderer shows a little.
+        let before = (column as usize).saturating_sub(1);
+        let hidden = before.saturating_sub(CHARS_KEPT);
+        let text: String = text.chars().skip(hidden).take(2 * CHARS_KEPT).collect();
+        let mut chars = text.char_indices().skip(before - hidden);
         let start = chars.next().map_or(text.len(), |(offset, _)| offset);
-        let ends_word = |c: char| c.is_whitespace() || ";,:()[]{}<>".contains(c);
+        let ends_word = |c: char| c.is_whitespace() || ";,:()[]{}<>\"".contains(c);
         let end = chars.find(|&(_, c)| ends_word(c)).map_or(text.len(), |(offset, _)| offset);
-        let snippet = Snippet::source(text)
-            .path(self.file())
-            .line_start(line as usize)
-            .annotation(AnnotationKind::Primary.span(start..end));
-        let title = Level::ERROR.primary_title(self.message());
-        Renderer::plain().render(&[Group::with_title(title).element(snippet)])
+        let mark = AnnotationKind::Primary.span(start..end);
+        let snippet = Snippet::source(&text).line_start(line as usize).annotation(mark);
+        let snippet = Renderer::plain().render(&[Group::with_level(Level::ERROR).element(snippet)]);
+        format!("{heading}\n{snippet}")
+    }
+
+    fn place(&self) -> String {
+        match self.span() {
+            Span { line: 0, .. } => self.file().into(),
+            Span { line, column } => format!("{}:{line}:{column}", self.file()),
+        }
     }
 }
 
+/// How much of a line, on each side of the place, is given to the renderer.
+const CHARS_KEPT: usize = 500;
+
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self.span() {
-            Span { line: 0, .. } => write!(f, "{}: {}", self.file(), self.message()),
-            Span { line, column } => {
-                write!(f, "{}:{line}:{column}: {}", self.file(), self.message())
-            }
-        }
+        write!(f, "{}: {}", self.place(), self.message())
     }
 }
 

@@ -1,0 +1,154 @@
+//! The command line.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+const EXAMPLES: &str = "\
+Examples:
+  ilx run program.ilx              Compile to native code and run
+  ilx run program.ml 1000          Run OCaml, with an argument
+  ilx run --interpret program.ilx  Run in the reference interpreter
+  ilx erase program.ilx            Show the classes that its closures become
+  ilx emit asm program.ml          Show its machine code
+  ilx erase a.ilx | ilx run -      Read ILX from standard input
+
+Exit status: 0 on success, 1 if the input is refused, 2 for a bad command line, 3 after a trap.
+An OCaml program chooses its own.";
+
+const RUN_EXAMPLES: &str = "\
+Examples:
+  ilx run program.ilx
+  ilx run --stats program.ml 1000 --flag-for-the-program";
+
+const ERASE_EXAMPLES: &str = "\
+Examples:
+  ilx erase program.ilx
+  ilx erase --mode pointers program.ilx";
+
+const EMIT_EXAMPLES: &str = "\
+Examples:
+  ilx emit ilx program.ml
+  ilx emit ssa -O0 program.ilx
+  ilx emit opencl --entry saxpy kernels.ilx";
+
+/// Runs, checks and translates ILX, a typed IL with first-class closures, and core OCaml.
+#[derive(Parser)]
+#[command(name = "ilx", version, after_help = EXAMPLES)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Compile and run a program
+    #[command(after_help = RUN_EXAMPLES)]
+    Run(Run),
+    /// Parse and verify a program
+    #[command(after_help = "Example:\n  ilx check program.ilx")]
+    Check(Input),
+    /// Print a module with its closures erased
+    #[command(after_help = ERASE_EXAMPLES)]
+    Erase {
+        /// What closures become
+        #[arg(long, value_enum, default_value_t)]
+        mode: Mode,
+        #[command(flatten)]
+        input: Input,
+    },
+    /// Print a program as it is at one stage of compilation
+    #[command(after_help = EMIT_EXAMPLES)]
+    Emit(Emit),
+    /// List the OpenCL devices, best first
+    Devices,
+}
+
+#[derive(Args)]
+pub struct Input {
+    /// An .ilx or .ml file, or - for ILX on standard input
+    pub file: PathBuf,
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// Use the interpreter, after erasure if --mode is given
+    #[arg(long, conflicts_with = "perf_map")]
+    pub interpret: bool,
+    #[command(flatten)]
+    pub compile: Compile,
+    /// Print phase times, bytes allocated and collections on standard error
+    #[arg(long)]
+    pub stats: bool,
+    /// List the compiled functions in /tmp/perf-PID.map, for perf
+    #[arg(long)]
+    pub perf_map: bool,
+    /// An .ilx or .ml file, or - for ILX on standard input; then the program's own arguments
+    #[arg(value_names = ["FILE", "ARG"], required = true, num_args = 1.., trailing_var_arg = true)]
+    pub file_and_args: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub struct Emit {
+    /// The stage
+    #[arg(value_enum)]
+    pub stage: Stage,
+    #[command(flatten)]
+    pub compile: Compile,
+    /// The function to start from [default: main; without one, every fn, or for opencl the last]
+    #[arg(long, value_name = "NAME")]
+    pub entry: Option<String>,
+    #[command(flatten)]
+    pub input: Input,
+}
+
+#[derive(Args)]
+pub struct Compile {
+    /// -O0 skips the optimiser
+    #[arg(short = 'O', value_name = "LEVEL", default_value_t = 1, value_parser = clap::value_parser!(u8).range(0..=1))]
+    level: u8,
+    /// What closures become [default: classes]
+    #[arg(long, value_enum)]
+    pub mode: Option<Mode>,
+}
+
+impl Compile {
+    pub fn options(&self) -> ilx_jit::Options {
+        ilx_jit::Options::default()
+            .optimise(self.level > 0)
+            .mode(self.mode.unwrap_or_default().into())
+    }
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+pub enum Mode {
+    /// A class each
+    #[default]
+    Classes,
+    /// A code pointer in a shared class
+    Pointers,
+}
+
+impl From<Mode> for ilx_erase::Mode {
+    fn from(mode: Mode) -> ilx_erase::Mode {
+        match mode {
+            Mode::Classes => ilx_erase::Mode::Classes,
+            Mode::Pointers => ilx_erase::Mode::Pointers,
+        }
+    }
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Stage {
+    /// The module, before erasure
+    Ilx,
+    /// The optimiser's output
+    Ssa,
+    /// Cranelift's input
+    Clif,
+    /// Machine code
+    Asm,
+    /// OpenCL C, for one kernel
+    Opencl,
+}

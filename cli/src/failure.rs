@@ -1,0 +1,53 @@
+//! The ways that a command fails, with their messages and exit codes.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use ilx::host::{RunError, Trap};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    /// A diagnostic, already rendered with its source line.
+    #[error("{0}")]
+    Refused(String),
+    #[error("{0}")]
+    Trap(Trap),
+    #[error("error: cannot read {name}: {cause}")]
+    Read { name: String, cause: io::Error },
+    #[error("error: cannot write the output: {0}")]
+    Write(#[from] io::Error),
+    #[error("error: {0}")]
+    Compile(#[from] ilx_jit::Error),
+    #[error("error: {0}")]
+    Device(#[from] ilx_opencl::Error),
+    #[error("error: {0}")]
+    Host(ilx::host::HostError),
+}
+
+impl From<RunError> for Failure {
+    fn from(error: RunError) -> Failure {
+        match error {
+            RunError::Trap(trap) => Failure::Trap(trap),
+            RunError::Host(error) => {
+                error.downcast().map_or_else(Failure::Host, |e| Failure::Write(*e))
+            }
+            other => Failure::Host(other.into()),
+        }
+    }
+}
+
+impl Failure {
+    pub fn report(self) -> ExitCode {
+        let code = match &self {
+            // The reader has all that it wants.
+            Failure::Write(error) if error.kind() == io::ErrorKind::BrokenPipe => {
+                return ExitCode::SUCCESS;
+            }
+            Failure::Trap(_) => 3,
+            _ => 1,
+        };
+        // There is nowhere left to report a failure of standard error.
+        _ = writeln!(io::stderr(), "{self}");
+        ExitCode::from(code)
+    }
+}

@@ -1,0 +1,75 @@
+//! The `ilx` command.
+
+#![forbid(unsafe_code)]
+
+mod args;
+mod failure;
+mod run;
+mod source;
+
+use std::fmt::Display;
+use std::io::{self, BufWriter, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+use ilx::{FunctionKind, Verified};
+use ilx_jit::Program;
+
+use args::{Cli, Command, Emit, Stage};
+use failure::Failure;
+use source::Source;
+
+fn main() -> ExitCode {
+    execute(Cli::parse().command).unwrap_or_else(Failure::report)
+}
+
+fn execute(command: Command) -> Result<ExitCode, Failure> {
+    match command {
+        Command::Run(run) => return run::run(run),
+        Command::Check(input) => drop(Source::read(&input.file)?.module()?),
+        Command::Erase { mode, input } => {
+            print(ilx_erase::erase_with(&Source::read(&input.file)?.module()?, mode.into()))?;
+        }
+        Command::Emit(args) => emit(args)?,
+        Command::Devices => {
+            print(
+                ilx_opencl::devices()?
+                    .iter()
+                    .map(|device| format!("{device}\n"))
+                    .collect::<String>(),
+            )?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn emit(Emit { stage, compile, entry, input }: Emit) -> Result<(), Failure> {
+    let module = Source::read(&input.file)?.module()?;
+    let entry = entry.as_deref().or(module.function_named("main").map(|_| "main"));
+    let native_stage = match stage {
+        Stage::Ilx => return print(module),
+        Stage::Opencl => {
+            let kernel = entry.or_else(|| last_function(&module)).unwrap_or("main");
+            return print(ilx_opencl::translate(&module, kernel, &Default::default())?);
+        }
+        Stage::Ssa => ilx_jit::Stage::Ssa,
+        Stage::Clif => ilx_jit::Stage::Clif,
+        Stage::Asm => ilx_jit::Stage::Asm,
+    };
+    let options = match entry {
+        Some(entry) => compile.options().entry_points([entry]),
+        None => compile.options(),
+    };
+    print(Program::listing(&module, &options, native_stage)?)
+}
+
+fn last_function(module: &Verified) -> Option<&str> {
+    let functions = module.function_ids().map(|id| &module[id]);
+    functions.filter(|function| function.kind == FunctionKind::Plain).last().map(|last| &*last.name)
+}
+
+fn print(text: impl Display) -> Result<(), Failure> {
+    let mut out = BufWriter::new(io::stdout().lock());
+    write!(out, "{text}")?;
+    Ok(out.flush()?)
+}

@@ -1,0 +1,135 @@
+//! `ilx run`.
+
+use std::cell::RefCell;
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::path::Path;
+use std::process::ExitCode;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use cpu_time::ProcessTime;
+use ilx::host::{Imports, LinkError, RunError};
+use ilx::interpret::Interpreter;
+use ilx::{FunctionKind, Type, Verified};
+use ilx_jit::{Instance, Program};
+use ilx_ocaml::Streams;
+
+use crate::Failure;
+use crate::args::Run;
+use crate::source::{START, Source};
+
+pub fn run(args: Run) -> Result<ExitCode, Failure> {
+    let mut stats = Stats::default();
+    let source = Source::read(Path::new(&args.file_and_args[0]))?;
+    let module = stats.timed("front end", || source.module())?;
+    check_main(&source, &module)?;
+
+    let (imports, host) = Host::new(&source, &args);
+    let unlinked = |error: LinkError| source.refuse(error.span, error.message());
+    imports.check(&module).map_err(unlinked)?;
+    let outcome = if args.interpret {
+        let module = match args.compile.mode {
+            Some(mode) => stats.timed("erase", || ilx_erase::erase_with(&module, mode.into())),
+            None => module,
+        };
+        let mut interpreter = Interpreter::new(&module, imports).map_err(unlinked)?;
+        stats.timed("run", || interpreter.call("main", &[]).map(drop))
+    } else {
+        run_compiled(&module, imports, &args, &mut stats)?
+    };
+
+    let code = host.finish(outcome);
+    if args.stats {
+        io::stderr().write_all(stats.0.as_bytes())?;
+    }
+    code
+}
+
+fn run_compiled(
+    module: &Verified,
+    imports: Imports,
+    args: &Run,
+    stats: &mut Stats,
+) -> Result<Result<(), RunError>, Failure> {
+    let options = args.compile.options().entry_points(["main"]).perf_map(args.perf_map);
+    let program = Program::compile(module, &options)?;
+    let mut instance = Instance::new(&program, imports)?;
+    let compiling = program.stats();
+    stats.time("erase", compiling.erase_time);
+    stats.time("lower", compiling.lower_time);
+    stats.time("code generation", compiling.codegen_time);
+    stats.time("compile cpu", ProcessTime::now().as_duration());
+
+    let outcome = stats.timed("run", || instance.run_main());
+    let running = instance.stats();
+    stats.time("lazy compilation", running.lazy_compile_time);
+    stats.time("collecting", running.collection_time);
+    stats.line("allocated", format!("{} bytes", running.bytes_allocated));
+    let (minor, major) = (running.minor_collections, running.major_collections);
+    stats.line("collections", format!("{minor} minor, {major} major"));
+    Ok(outcome)
+}
+
+fn check_main(source: &Source, module: &Verified) -> Result<(), Failure> {
+    let Some(main) = module.function_named("main").map(|id| &module[id]) else {
+        return Err(source.refuse(START, "there is no `fn main(): unit` to run".into()));
+    };
+    let takes_nothing = main.params.is_empty() && main.generics.is_empty();
+    if main.kind == FunctionKind::Import || !takes_nothing || main.result != Type::UNIT {
+        return Err(source.refuse(main.span, "expected `main` to be `fn main(): unit`".into()));
+    }
+    Ok(())
+}
+
+/// What is behind a program's imports.
+enum Host {
+    Ilx(Rc<RefCell<BufWriter<io::Stdout>>>),
+    Ocaml(Streams),
+}
+
+impl Host {
+    fn new(source: &Source, args: &Run) -> (Imports, Host) {
+        if source.is_ocaml {
+            let streams = Streams::standard();
+            let args = args.file_and_args.iter().map(|arg| arg.as_encoded_bytes());
+            return (ilx_ocaml::imports(args, &streams), Host::Ocaml(streams));
+        }
+        // A person sees each line as it is written.
+        let capacity = if io::stdout().is_terminal() { 0 } else { 1 << 16 };
+        let out = Rc::new(RefCell::new(BufWriter::with_capacity(capacity, io::stdout())));
+        (Imports::standard(Rc::clone(&out)), Host::Ilx(out))
+    }
+
+    /// Writes out what the program has printed, even if it then trapped.
+    fn finish(self, outcome: Result<(), RunError>) -> Result<ExitCode, Failure> {
+        match self {
+            Host::Ocaml(streams) => Ok(streams.finish(outcome)?.into()),
+            Host::Ilx(out) => {
+                let flushed = out.borrow_mut().flush();
+                outcome?;
+                Ok(flushed.map(|()| ExitCode::SUCCESS)?)
+            }
+        }
+    }
+}
+
+/// The report of `--stats`.
+#[derive(Default)]
+struct Stats(String);
+
+impl Stats {
+    fn timed<T>(&mut self, phase: &str, work: impl FnOnce() -> T) -> T {
+        let start = Instant::now();
+        let result = work();
+        self.time(phase, start.elapsed());
+        result
+    }
+
+    fn time(&mut self, phase: &str, time: Duration) {
+        self.line(phase, format!("{:.2} ms", time.as_secs_f64() * 1e3));
+    }
+
+    fn line(&mut self, name: &str, value: String) {
+        self.0 += &format!("{:<18}{value}\n", format!("{name}:"));
+    }
+}

@@ -1,0 +1,60 @@
+//! A source file, and the module that it makes.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use ilx::{Span, Verified, limits};
+
+use crate::Failure;
+
+/// Where to report what is wrong with a file as a whole.
+pub const START: Span = Span { line: 1, column: 1 };
+
+pub struct Source {
+    name: String,
+    text: String,
+    pub is_ocaml: bool,
+}
+
+impl Source {
+    /// Reads a file, or standard input for `-`.
+    pub fn read(path: &Path) -> Result<Source, Failure> {
+        let is_stdin = path == Path::new("-");
+        let name = if is_stdin { "<stdin>".into() } else { path.display().to_string() };
+        let text =
+            if is_stdin { read_text(io::stdin()) } else { File::open(path).and_then(read_text) };
+        let text = text.map_err(|cause| Failure::Read { name: name.clone(), cause })?;
+        let source =
+            Source { name, text, is_ocaml: path.extension().is_some_and(|end| end == "ml") };
+        if source.text.trim_start_matches('\u{feff}').trim().is_empty() {
+            return Err(source.refuse(START, "the file is empty".into()));
+        }
+        Ok(source)
+    }
+
+    pub fn module(&self) -> Result<Verified, Failure> {
+        let Source { name, text, .. } = self;
+        if self.is_ocaml {
+            Err(self.refuse(START, "not supported: OCaml".into()))
+        } else {
+            let module = ilx::parse(name, text).and_then(ilx::Module::verify);
+            module.map_err(|error| Failure::Refused(error.render(text)))
+        }
+    }
+
+    pub fn refuse(&self, span: Span, message: String) -> Failure {
+        Failure::Refused(ilx::Error::new(&*self.name, span, message).render(&self.text))
+    }
+}
+
+/// Stops at the limit, since the input may have no end.
+fn read_text(input: impl Read) -> io::Result<String> {
+    let mut input = input.take(limits::FILE_BYTES as u64 + 1);
+    let text = io::read_to_string(&mut input);
+    if input.limit() == 0 {
+        let message = format!("the file has too many bytes: the limit is {}", limits::FILE_BYTES);
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
+    }
+    text
+}
