@@ -126,8 +126,11 @@ impl<'a> Optimiser<'a> {
             State::InProgress => drop(self.recursive.insert(id)),
             State::Unbuilt if self.jobs.len() >= MAX_WAITING && !self.options.device => {}
             State::Unbuilt => {
-                self.states[id] = State::InProgress;
-                let func = crate::deep(|| self.optimise(id));
+                let mut func = crate::deep(|| self.begin(id));
+                if self.options.optimise {
+                    crate::deep(|| self.optimise(id, &mut func));
+                }
+                self.jobs.pop();
                 return Some(self.install(id, func));
             }
         }
@@ -151,35 +154,40 @@ impl<'a> Optimiser<'a> {
         template
     }
 
-    fn optimise(&mut self, id: Func) -> Function {
-        let mut func = match self.census.as_ref().and_then(|census| census.template(id)) {
-            Some(first) if first.is_leaf && !first.has_loop => return (*first.body).clone(),
-            Some(first) => (*first.body).clone(),
-            None => self.draft(id),
-        };
+    /// Starts a job for `id`, and gives the body to work on.
+    pub fn begin(&mut self, id: Func) -> Function {
+        self.states[id] = State::InProgress;
+        let first = self.census.as_ref().and_then(|census| census.template(id));
+        let may_guard = first.is_some();
+        let func = first.map_or_else(|| self.draft(id), |first| (*first.body).clone());
         self.verify("build", &func);
-        if !self.options.optimise {
-            return func;
-        }
-        let may_guard = self.census.as_ref().is_some_and(|census| census.template(id).is_some());
         self.jobs.push(Job { room: ROOM.0 + ROOM.1 * func.size(), is_kernel: false, may_guard });
-        for round in 1.. {
+        func
+    }
+
+    fn optimise(&mut self, id: Func, func: &mut Function) {
+        let is_settled = self
+            .census
+            .as_ref()
+            .and_then(|census| census.template(id))
+            .is_some_and(|first| first.is_leaf);
+        for round in (1..).take_while(|_| !is_settled) {
             let job = self.jobs.last_mut().expect("it was just pushed");
-            if !job.is_kernel && (self.options.device || func.insts().any(|(_, inst)| inst.op == Op::Independent)) {
+            if !job.is_kernel
+                && (self.options.device || func.insts().any(|(_, inst)| inst.op == Op::Independent))
+            {
                 (job.room, job.is_kernel) = (KERNEL_ROOM, true);
             }
             let rounds = if job.is_kernel { KERNEL_ROUNDS } else { ROUNDS };
-            let learned = self.run(passes::SIMPLIFY, id, &mut func);
+            let learned = self.run(passes::SIMPLIFY, id, func);
             self.jobs.last_mut().expect("it is still there").may_guard = false;
-            if round == rounds || !(self.run(passes::RESHAPE, id, &mut func) || learned) {
+            if round == rounds || !(self.run(passes::RESHAPE, id, func) || learned) {
                 break;
             }
         }
         if self.census.is_some() {
-            self.run(passes::WHOLE, id, &mut func);
+            self.run(passes::WHOLE, id, func);
         }
-        self.jobs.pop();
-        func
     }
 
     /// The body that the optimisation of `id` starts from.
@@ -191,7 +199,8 @@ impl<'a> Optimiser<'a> {
         let mut func = match self.functions.entries[id].origin.clone() {
             Origin::Specialised(original, shapes) => {
                 let mut func = copy_of(self, original);
-                for (index, shape) in shapes.iter().enumerate().filter(|(_, shape)| shape.is_some()) {
+                for (index, shape) in shapes.iter().enumerate().filter(|(_, shape)| shape.is_some())
+                {
                     let param = func.params()[index];
                     func.values[param].shape = *shape;
                 }
@@ -265,7 +274,9 @@ impl<'a> Optimiser<'a> {
     /// Whether the store to `global` in `id`'s own code is the only one, and precedes every load.
     pub fn initialises(&self, id: Func, global: Global) -> bool {
         let Origin::Instance(instance) = &self.functions.entries[id].origin else { return false };
-        self.census.is_none() && !self.recursive.contains(id) && self.statics.0.get(&global) == Some(&instance.id)
+        self.census.is_none()
+            && !self.recursive.contains(id)
+            && self.statics.0.get(&global) == Some(&instance.id)
     }
 }
 
@@ -284,9 +295,11 @@ impl Supplier for Optimiser<'_> {
         if !self.options.optimise {
             return method;
         }
-        let mut args = vec![Argument::default(); self.functions.entries[method].signature.params.len()];
+        let mut args =
+            vec![Argument::default(); self.functions.entries[method].signature.params.len()];
         args[0].shape = Some(need.shape);
-        let (version, template) = self.best_version(method, &args, need.askers[0].unwrap_or(method));
+        let (version, template) =
+            self.best_version(method, &args, need.askers[0].unwrap_or(method));
         template.and_then(|template| template.forwards_to()).unwrap_or(version)
     }
 }

@@ -37,7 +37,9 @@ impl Statics {
             match flood.waiting[..] {
                 [] => return statics,
                 [(id, (function, _))] if !flood.loaded.contains(&id) => {
-                    statics.0.extend(catalog.globals(id).into_iter().map(|global| (global, function)));
+                    statics
+                        .0
+                        .extend(catalog.globals(id).into_iter().map(|global| (global, function)));
                 }
                 _ => {}
             }
@@ -72,7 +74,9 @@ struct Flood<'a> {
 impl<'a> Flood<'a> {
     fn new(module: &'a Verified) -> Flood<'a> {
         let mut store_counts = FxHashMap::default();
-        for (instr, _) in module.function_ids().flat_map(|id| &module[id].body).flat_map(|body| &body.code) {
+        for (instr, _) in
+            module.function_ids().flat_map(|id| &module[id].body).flat_map(|body| &body.code)
+        {
             if let Instr::Store(Place::Static(id)) = instr {
                 *store_counts.entry(*id).or_default() += 1;
             }
@@ -93,7 +97,10 @@ impl<'a> Flood<'a> {
         let cases = self.module.cases(id);
         let returns = code.is_empty() || !cases.is_empty();
         let is_reached = vec![false; code.len()];
-        self.functions.insert(id, Progress { labels: labels.collect(), is_reached, returns, callers: Vec::new() });
+        self.functions.insert(
+            id,
+            Progress { labels: labels.collect(), is_reached, returns, callers: Vec::new() },
+        );
         self.pending.push((id, 0));
         cases.iter().for_each(|&case| self.enter(case));
     }
@@ -126,7 +133,9 @@ impl<'a> Flood<'a> {
 
     fn run(&mut self, (id, start): Point) {
         let function = &self.module[id];
-        for (index, (instr, _)) in function.body.iter().flat_map(|body| body.code.iter().enumerate().skip(start)) {
+        for (index, (instr, _)) in
+            function.body.iter().flat_map(|body| body.code.iter().enumerate().skip(start))
+        {
             let progress = self.functions.get_mut(&id).expect("it has been entered");
             if std::mem::replace(&mut progress.is_reached[index], true) {
                 return;
@@ -141,7 +150,9 @@ impl<'a> Flood<'a> {
                 Instr::Throw | Instr::Trap => return,
                 Instr::Load(Place::Static(loaded)) => drop(self.loaded.insert(*loaded)),
                 Instr::Store(Place::Static(stored))
-                    if self.store_counts[stored] == 1 && function.kind == FunctionKind::Plain && function.generics.is_empty() =>
+                    if self.store_counts[stored] == 1
+                        && function.kind == FunctionKind::Plain
+                        && function.generics.is_empty() =>
                 {
                     return self.waiting.push((*stored, (id, index + 1)));
                 }
@@ -151,7 +162,8 @@ impl<'a> Flood<'a> {
                     let after = (id, matches!(instr, Instr::Call(_)).then_some(index + 1));
                     if let Callee::Function(callee) | Callee::Method(_, callee) = callee {
                         self.enter(callee.id);
-                        let callee = self.functions.get_mut(&callee.id).expect("it has been entered");
+                        let callee =
+                            self.functions.get_mut(&callee.id).expect("it has been entered");
                         if !callee.returns {
                             return callee.callers.push(after);
                         }

@@ -27,7 +27,11 @@ pub struct Census {
 }
 
 impl Census {
-    pub(super) fn new(templates: SecondaryMap<Func, State>, roots: &[Func], reached: Reached) -> Census {
+    pub(super) fn new(
+        templates: SecondaryMap<Func, State>,
+        roots: &[Func],
+        reached: Reached,
+    ) -> Census {
         let mut exported = EntitySet::new();
         exported.extend(roots.iter().chain(reached.methods.values()).copied());
         let mut census = Census { templates, reached, call_counts: SecondaryMap::new(), exported };
@@ -57,14 +61,17 @@ impl Optimiser<'_> {
     /// The shapes that a call of `selector` should test for, so as to call their methods directly.
     /// The virtual call stays behind the tests, so a shape that comes later is no error.
     pub fn likely_receivers(&self, selector: Selector) -> Vec<Shape> {
-        let Some(census) = self.census.as_ref().filter(|_| self.jobs.last().is_some_and(|job| job.may_guard)) else {
+        let Some(census) =
+            self.census.as_ref().filter(|_| self.jobs.last().is_some_and(|job| job.may_guard))
+        else {
             return Vec::new();
         };
         let receivers = census.reached.met.receivers(self.catalog, selector);
         let count = receivers.len();
         let size = |shape| Some(census.template(*census.reached.methods.get(&(shape, selector))?)?);
         let is_worth_a_test = |&shape: &Shape| {
-            size(shape).is_some_and(|it| count <= FEW_RECEIVERS || it.is_leaf && it.size <= CHEAP_METHOD)
+            size(shape)
+                .is_some_and(|it| count <= FEW_RECEIVERS || it.is_leaf && it.size <= CHEAP_METHOD)
         };
         let likely: Vec<Shape> = receivers.take(SOME_RECEIVERS).filter(is_worth_a_test).collect();
         if count <= SOME_RECEIVERS && likely.len() <= FEW_RECEIVERS { likely } else { Vec::new() }
@@ -74,7 +81,10 @@ impl Optimiser<'_> {
     pub fn worker(&mut self, id: Func, args: &[Argument]) -> Option<(Func, Rc<[Part]>)> {
         let (census, template) = (self.census.as_ref()?, self.finished(id)?);
         // An exported function's code would be there twice.
-        if census.exported.contains(id) && !template.calls_itself && !args.iter().any(|arg| arg.is_fresh) {
+        if census.exported.contains(id)
+            && !template.calls_itself
+            && !args.iter().any(|arg| arg.is_fresh)
+        {
             return None;
         }
         if !self.workers.contains_key(&id) {
@@ -93,6 +103,9 @@ impl Optimiser<'_> {
 
     /// A new function with the name of `from` and the signature of `body`.
     pub fn derive(&mut self, from: Func, body: &Function) -> Func {
-        self.functions.derive(from, Signature { params: body.tys(body.params()), results: body.results.clone() })
+        self.functions.derive(
+            from,
+            Signature { params: body.tys(body.params()), results: body.results.clone() },
+        )
     }
 }

@@ -14,35 +14,46 @@ pub fn hoist_invariants(catalog: &Catalog, func: &mut Function) -> bool {
     let (loops, mut homes) = (Loops::new(&cfg), func.defining_blocks());
     let mut changed = false;
     for (this, data) in loops.all.iter().filter(|(_, data)| data.is_innermost) {
-        let mut entries = cfg.predecessors(data.header).filter(|&from| !cfg.goes_back(from, data.header));
+        let mut entries =
+            cfg.predecessors(data.header).filter(|&from| !cfg.goes_back(from, data.header));
         let (Some(before), None) = (entries.next(), entries.next()) else { continue };
-        let has_call = data.blocks.iter().any(|&block| matches!(func.blocks[block].exit, Exit::Call(_)));
+        let has_call =
+            data.blocks.iter().any(|&block| matches!(func.blocks[block].exit, Exit::Call(_)));
         if has_call || !matches!(func.blocks[before].exit, Exit::Jump(_)) {
             continue;
         }
         let insts = data.blocks.iter().flat_map(|&block| &func.blocks[block].insts);
-        let writes: Vec<Op> = insts.map(|&inst| func.values[inst].op).filter(|op| op.effect() >= Effect::Writes).take(32).collect();
-        let is_unwritten = |load: Op| writes.len() < 32 && !writes.iter().any(|&write| may_change(write, load));
+        let writes: Vec<Op> = insts
+            .map(|&inst| func.values[inst].op)
+            .filter(|op| op.effect() >= Effect::Writes)
+            .take(32)
+            .collect();
+        let is_unwritten =
+            |load: Op| writes.len() < 32 && !writes.iter().any(|&write| may_change(write, load));
 
         for &block in &data.blocks {
             // Whether the first iteration gets here without a test or an effect.
             let mut is_certain = block == data.header;
-            let (mut hoisted, mut insts) = (Vec::new(), std::mem::take(&mut func.blocks[block].insts));
+            let (mut hoisted, mut insts) =
+                (Vec::new(), std::mem::take(&mut func.blocks[block].insts));
             insts.retain(|&inst| {
                 let ValueData { op, ref args, .. } = func.values[inst];
                 let is_safe = is_certain
                     || match op {
-                        Op::Load(base, ..) => func.values[args[0]].shape.is_some_and(|shape| catalog.extends(shape, base)),
+                        Op::Load(base, ..) => func.values[args[0]]
+                            .shape
+                            .is_some_and(|shape| catalog.extends(shape, base)),
                         Op::LoadGlobal(_) => true,
                         Op::Length => matches!(func.values[args[0]].op, Op::NewArray(_)),
                         _ => op.effect() == Effect::Pure,
                     };
-                let is_invariant = args.iter().all(|&arg| loops.innermost(homes[arg]) != Some(this))
-                    && match op {
-                        Op::Load(_, _, true) | Op::LoadGlobal(_) => is_unwritten(op),
-                        Op::TrapIf(..) => true,
-                        _ => op.effect() <= Effect::Guarded,
-                    };
+                let is_invariant =
+                    args.iter().all(|&arg| loops.innermost(homes[arg]) != Some(this))
+                        && match op {
+                            Op::Load(_, _, true) | Op::LoadGlobal(_) => is_unwritten(op),
+                            Op::TrapIf(..) => true,
+                            _ => op.effect() <= Effect::Guarded,
+                        };
                 if is_safe && is_invariant {
                     homes[inst] = before;
                     hoisted.push(inst);
@@ -66,4 +77,50 @@ fn may_change(write: Op, load: Op) -> bool {
         (Op::StoreAt(_), _) => true,
         _ => false,
     }
+}
+
+#[test]
+fn a_field_is_checked_and_loaded_once() {
+    let text = "
+        class Limit [value: i64] {}
+        fn f(limit: Limit, n: i64): i64 {
+        top: ldarg n; ldc i64 2; mul; dup; starg n
+          ldarg limit; ldfld Limit::value; clt; brtrue top
+          ldarg n; ret
+        }";
+    insta::assert_snapshot!(super::testing::before_and_after(text, &["simplify"], &["hoist invariants"]), @"
+    f -> (i64) {
+    b0(v0: ref, v1: i64):
+      jump b1(v1)
+    b1(v2: i64):
+      v4 = mul(v2, 2)
+      v6 = ceq(v0, null)
+      trap NullReference if(v6)
+      v8 = load Limit.0(v0)
+      v9 = clt(v4, v8)
+      branch v9, b2(), b3()
+    b2():
+      jump b1(v4)
+    b3():
+      return(v4)
+    }
+
+    becomes
+
+    f -> (i64) {
+    b0(v0: ref, v1: i64):
+      v3 = ceq(v0, null)
+      trap NullReference if(v3)
+      v5 = load Limit.0(v0)
+      jump b1(v1)
+    b1(v6: i64):
+      v8 = mul(v6, 2)
+      v9 = clt(v8, v5)
+      branch v9, b2(), b3()
+    b2():
+      jump b1(v8)
+    b3():
+      return(v8)
+    }
+    ");
 }

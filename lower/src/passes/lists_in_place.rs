@@ -32,7 +32,8 @@ pub fn sites(catalog: &Catalog, id: Func, func: &Function) -> impl Iterator<Item
             Exit::Return(values) => values,
             Exit::Jump(Target { block, args }) => {
                 let last = &func.blocks[*block];
-                let only_returns = last.insts.is_empty() && last.exit == Exit::Return(last.params.clone());
+                let only_returns =
+                    last.insts.is_empty() && last.exit == Exit::Return(last.params.clone());
                 only_returns.then_some(args)?
             }
             _ => return None,
@@ -41,9 +42,15 @@ pub fn sites(catalog: &Catalog, id: Func, func: &Function) -> impl Iterator<Item
         let Op::New(shape) = func.values[cell].op else { return None };
         let slot = func.values[cell].args.iter().position(|&arg| arg == result)?;
         let uses = func.block_uses(next).filter(|&value| value == result).count();
-        let can_come_first = insts.iter().all(|&inst| func.values[inst].op.effect() <= Effect::Allocates);
+        let can_come_first =
+            insts.iter().all(|&inst| func.values[inst].op.effect() <= Effect::Allocates);
         let is_plain = catalog.unrefined(shape) == shape && insts.last() == Some(&cell);
-        (uses == 1 && can_come_first && is_plain).then_some(Site { block, next, cell, hole: (shape, slot as u32) })
+        (uses == 1 && can_come_first && is_plain).then_some(Site {
+            block,
+            next,
+            cell,
+            hole: (shape, slot as u32),
+        })
     })
 }
 
@@ -60,15 +67,33 @@ pub fn build_in_place(catalog: &Catalog, id: Func, func: &mut Function) -> bool 
     let copies = func.copy_blocks(&originals, &mut values);
     let header = copies[&Function::ENTRY];
     let [first, last, offset] = [Ty::Ref, Ty::Ref, Ty::I64].map(|ty| func.add_param(header, ty));
-    let only_hole = Some(first_sites[0].hole).filter(|&hole| first_sites.iter().all(|site| site.hole == hole));
+    let only_hole =
+        Some(first_sites[0].hole).filter(|&hole| first_sites.iter().all(|site| site.hole == hole));
     let fill = |func: &mut Function, block, value| match only_hole {
-        Some((shape, slot)) => func.append(block, Op::Store(shape, slot), &[last, value], Ty::Void, Position::default()),
-        None => func.append(block, Op::StoreAt(0), &[last, offset, value], Ty::Void, Position::default()),
+        Some((shape, slot)) => func.append(
+            block,
+            Op::Store(shape, slot),
+            &[last, value],
+            Ty::Void,
+            Position::default(),
+        ),
+        None => func.append(
+            block,
+            Op::StoreAt(0),
+            &[last, offset, value],
+            Ty::Void,
+            Position::default(),
+        ),
     };
 
     for site in first_sites {
         leave_hole(func, site, header, site.cell);
-        let copy = Site { block: copies[&site.block], next: copies[&site.next], cell: values[&site.cell], ..site };
+        let copy = Site {
+            block: copies[&site.block],
+            next: copies[&site.next],
+            cell: values[&site.cell],
+            ..site
+        };
         leave_hole(func, copy, header, first);
         fill(func, copy.block, copy.cell);
     }
@@ -93,8 +118,60 @@ fn leave_hole(func: &mut Function, site: Site, header: Block, first: Value) {
     func.values[site.cell].args[slot as usize] = func.constant(Const::Null);
     let insts = std::mem::take(&mut func.blocks[site.next]).insts;
     func.blocks[site.block].insts.extend(insts);
-    let offset = func.append(site.block, Op::SlotOffset(shape, slot), &[], Ty::I64, Position::default());
+    let offset =
+        func.append(site.block, Op::SlotOffset(shape, slot), &[], Ty::I64, Position::default());
     let mut args = Values::from_slice(func.blocks[site.block].exit.operands());
     args.extend([first, site.cell, offset]);
     func.blocks[site.block].exit = Exit::Jump(Target { block: header, args });
+}
+
+#[test]
+fn a_range_is_built_front_to_back() {
+    let text = "
+        union List { Nil, Cons [head: i64, tail: List] }
+        fn f(n: i64): List {
+          ldarg n; ldc i64 0; ceq; brtrue done
+          ldarg n; ldarg n; ldc i64 1; sub; call f; newdata List::Cons; ret
+        done: newdata List::Nil; ret
+        }";
+    insta::assert_snapshot!(super::testing::before_and_after(text, &["simplify"], &["lists in place"]), @"
+    f -> (ref) {
+    b0(v0: i64):
+      v2 = ceq(v0, 0)
+      branch v2, b1(), b2()
+    b1():
+      return(null)
+    b2():
+      v5 = add(v0, -1)
+      call f(v5) then b3
+    b3(v6: ref):
+      v7 = new Cons(v0, v6)
+      return(v7)
+    }
+
+    becomes
+
+    f -> (ref) {
+    b0(v0: i64):
+      v2 = ceq(v0, 0)
+      branch v2, b1(), b2()
+    b1():
+      return(null)
+    b2():
+      v5 = add(v0, -1)
+      v6 = new Cons(v0, null)
+      jump b3(v5, v6)
+    b3(v7: i64, v8: ref):
+      v9 = ceq(v7, 0)
+      branch v9, b4(), b5()
+    b4():
+      store Cons.1(v8, null)
+      return(v6)
+    b5():
+      v11 = add(v7, -1)
+      v12 = new Cons(v7, null)
+      store Cons.1(v8, v12)
+      jump b3(v11, v12)
+    }
+    ");
 }

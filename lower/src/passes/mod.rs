@@ -16,6 +16,8 @@ mod sink;
 mod small_switches;
 pub mod split_parameters;
 mod straighten;
+#[cfg(test)]
+mod testing;
 mod thread_jumps;
 pub mod tidy;
 mod unbox_merges;
@@ -34,7 +36,10 @@ const fn pass(name: &'static str, run: fn(&mut Optimiser, Func, &mut Function) -
     Pass { name, run, suits_device: true }
 }
 
-const fn cpu_pass(name: &'static str, run: fn(&mut Optimiser, Func, &mut Function) -> bool) -> Pass {
+const fn cpu_pass(
+    name: &'static str,
+    run: fn(&mut Optimiser, Func, &mut Function) -> bool,
+) -> Pass {
     Pass { name, run, suits_device: false }
 }
 
@@ -45,7 +50,9 @@ pub const RESHAPE: &[Pass] = &[
     pass("self tail calls", |_, id, func| self_tail_calls::loop_self_tail_calls(id, func)),
     pass("raise arity", raise_arity::raise_arities),
     pass("scalar replace", |it, _, func| scalar_replace::replace_objects(it.catalog, func)),
-    pass("unbox merges", |it, _, func| unbox_merges::unbox_merges(it.catalog, func, !it.is_kernel())),
+    pass("unbox merges", |it, _, func| {
+        unbox_merges::unbox_merges(it.catalog, func, !it.is_kernel())
+    }),
     // Unboxing leaves a switch on a constant tag just after each merge.
     pass("thread jumps", |_, _, func| thread_jumps::thread_jumps(func)),
 ];
@@ -67,7 +74,9 @@ pub const WHOLE: &[Pass] = &[
 pub const FINISH: &[Pass] = &[
     // This writes to immutable objects, so the simplifier must never see its result.
     cpu_pass("lists in place", |it, id, func| lists_in_place::build_in_place(it.catalog, id, func)),
-    cpu_pass("hoist invariants", |it, _, func| hoist_invariants::hoist_invariants(it.catalog, func)),
+    cpu_pass("hoist invariants", |it, _, func| {
+        hoist_invariants::hoist_invariants(it.catalog, func)
+    }),
     pass("sink", |_, _, func| sink::sink(func)),
     cpu_pass("small switches", |_, _, func| small_switches::branch_on_small_switches(func)),
     pass("select", |_, _, func| select::use_selects(func)),

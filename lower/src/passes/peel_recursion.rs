@@ -28,7 +28,8 @@ pub fn peel_recursion(optimiser: &mut Optimiser, id: Func, func: &mut Function) 
     let rest_id = optimiser.derive(id, func);
 
     let mut guard = func.clone();
-    let call = Call { callee: Callee::Direct(rest_id), args: guard.params().into(), then: Then::Return };
+    let call =
+        Call { callee: Callee::Direct(rest_id), args: guard.params().into(), then: Then::Return };
     redirect(&mut guard, 1 - base, Exit::Call(call));
 
     let mut rest = func.clone();
@@ -69,4 +70,42 @@ fn redirect(func: &mut Function, index: usize, exit: Exit) {
     func.set_exit(block, exit, func.blocks[Function::ENTRY].position);
     *func.target_mut(Edge { from: Function::ENTRY, index }) = Target::to(block);
     tidy(func);
+}
+
+#[test]
+fn only_the_guard_remains() {
+    let text = "
+        union List { Nil, Cons [head: i64, tail: List] }
+        fn f(list: List): i64 {
+          ldarg list; isdata List::Nil; brtrue empty
+          ldarg list; lddata List::Cons::tail; call f; ldc i64 1; add; ret
+        empty: ldc i64 0; ret
+        }";
+    insta::assert_snapshot!(super::testing::before_and_after(text, &["simplify"], &["peel recursion"]), @"
+    f -> (i64) {
+    b0(v0: ref):
+      v2 = ceq(v0, null)
+      branch v2, b1(), b2()
+    b1():
+      return(0)
+    b2():
+      v4 = load Cons.1(v0)
+      call f(v4) then b3
+    b3(v5: i64):
+      v7 = add(v5, 1)
+      return(v7)
+    }
+
+    becomes
+
+    f -> (i64) {
+    b0(v0: ref):
+      v2 = ceq(v0, null)
+      branch v2, b1(), b2()
+    b1():
+      return(0)
+    b2():
+      tail call f(v0)
+    }
+    ");
 }

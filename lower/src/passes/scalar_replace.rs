@@ -21,12 +21,17 @@ pub fn replace_objects(catalog: &Catalog, func: &mut Function) -> bool {
     }
     for (_, inst) in func.insts() {
         let is_access = match (inst.op, inst.args.first().map(|&object| func.values[object].op)) {
-            (Op::Load(shape, ..) | Op::Store(shape, _), Some(Op::New(made))) => catalog.extends(made, shape),
+            (Op::Load(shape, ..) | Op::Store(shape, _), Some(Op::New(made))) => {
+                catalog.extends(made, shape)
+            }
             _ => false,
         };
         inst.args[usize::from(is_access)..].iter().for_each(|arg| drop(objects.remove(arg)));
     }
-    func.blocks.values().flat_map(|block| block.exit.uses()).for_each(|arg| drop(objects.remove(&arg)));
+    func.blocks
+        .values()
+        .flat_map(|block| block.exit.uses())
+        .for_each(|arg| drop(objects.remove(&arg)));
     if objects.is_empty() {
         return false;
     }
@@ -39,7 +44,9 @@ pub fn replace_objects(catalog: &Catalog, func: &mut Function) -> bool {
             let object = if let Op::New(_) = op { Some(&inst) } else { args.first() };
             let Some(vars) = object.and_then(|object| objects.get_mut(object)) else { return true };
             match op {
-                Op::Load(_, slot, _) => aliases.set(inst, variables.read(func, block, vars[slot as usize])),
+                Op::Load(_, slot, _) => {
+                    aliases.set(inst, variables.read(func, block, vars[slot as usize]))
+                }
                 Op::Store(_, slot) => variables.write(block, vars[slot as usize], args[1]),
                 _ => {
                     vars.extend(args.iter().map(|&arg| variables.declare(func.ty(arg))));
@@ -52,4 +59,44 @@ pub fn replace_objects(catalog: &Catalog, func: &mut Function) -> bool {
     }
     variables.finish(func, aliases);
     true
+}
+
+#[test]
+fn a_cell_that_a_branch_writes_becomes_a_parameter() {
+    let text = "
+        class Cell [mut value: i64] {}
+        fn f(a: i64, change: bool): i64 {
+          ldarg a; newobj Cell
+          ldarg change; brfalse done
+          dup; ldc i64 1; stfld Cell::value
+        done: ldfld Cell::value; ret
+        }";
+    insta::assert_snapshot!(super::testing::before_and_after(text, &["simplify"], &["scalar replace"]), @"
+    f -> (i64) {
+    b0(v0: i64, v1: bool):
+      v2 = new Cell(v0)
+      branch v1, b1(), b2()
+    b1():
+      store Cell.0(v2, 1)
+      jump b3()
+    b2():
+      jump b3()
+    b3():
+      v5 = load Cell.0(v2)
+      return(v5)
+    }
+
+    becomes
+
+    f -> (i64) {
+    b0(v0: i64, v1: bool):
+      branch v1, b1(), b2()
+    b1():
+      jump b3(1)
+    b2():
+      jump b3(v0)
+    b3(v3: i64):
+      return(v3)
+    }
+    ");
 }

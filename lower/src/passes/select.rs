@@ -12,13 +12,19 @@ const MAX_SELECTS: usize = 2;
 pub fn use_selects(func: &mut Function) -> bool {
     let mut changed = false;
     for block in func.blocks.keys().rev() {
-        let BlockData { exit: Exit::Branch(condition, ref arms), position, .. } = func.blocks[block] else { continue };
+        let BlockData { exit: Exit::Branch(condition, ref arms), position, .. } =
+            func.blocks[block]
+        else {
+            continue;
+        };
         let arms = [0, 1].map(|arm| &func.blocks[arms[arm].block]);
         let [Exit::Jump(a), Exit::Jump(b)] = arms.map(|arm| &arm.exit) else { continue };
         let insts: Vec<Value> = arms.iter().flat_map(|arm| &arm.insts).copied().collect();
-        let chosen = || a.args.iter().zip(&b.args).filter(|(x, y)| x != y).map(|(&x, _)| func.ty(x));
+        let chosen =
+            || a.args.iter().zip(&b.args).filter(|(x, y)| x != y).map(|(&x, _)| func.ty(x));
         // x86-64 has no conditional move for floats.
-        let is_movable = |ty| ty == Ty::Ref || matches!(ty, Ty::Scalar(scalar) if !scalar.is_float());
+        let is_movable =
+            |ty| ty == Ty::Ref || matches!(ty, Ty::Scalar(scalar) if !scalar.is_float());
         if a.block != b.block
             || !arms.iter().all(|arm| arm.params.is_empty())
             || insts.len() > MAX_INSTS
@@ -33,7 +39,10 @@ pub fn use_selects(func: &mut Function) -> bool {
         let mut copies = rustc_hash::FxHashMap::default();
         for inst in insts {
             let copy = func.copy_value(inst);
-            func.values[copy].args.iter_mut().for_each(|arg| *arg = *copies.get(arg).unwrap_or(arg));
+            func.values[copy]
+                .args
+                .iter_mut()
+                .for_each(|arg| *arg = *copies.get(arg).unwrap_or(arg));
             func.blocks[block].insts.push(copy);
             copies.insert(inst, copy);
         }
@@ -53,5 +62,44 @@ pub fn use_selects(func: &mut Function) -> bool {
 
 fn is_cheap(op: Op) -> bool {
     use BinaryOp::*;
-    matches!(op, Op::Unary(UnaryOp::Neg | UnaryOp::Not) | Op::Binary(Add | Sub | And | Or | Xor | Shl | Shr))
+    matches!(
+        op,
+        Op::Unary(UnaryOp::Neg | UnaryOp::Not) | Op::Binary(Add | Sub | And | Or | Xor | Shl | Shr)
+    )
+}
+
+#[test]
+fn an_absolute_value_has_no_branch() {
+    let text = "
+        fn f(a: i64): i64 {
+          ldarg a; dup; ldc i64 0; cge; brtrue done
+          neg
+        done: ret
+        }";
+    insta::assert_snapshot!(super::testing::before_and_after(text, &["simplify"], &["select"]), @"
+    f -> (i64) {
+    b0(v0: i64):
+      v2 = clt(v0, 0)
+      branch v2, b1(), b2()
+    b1():
+      v3 = neg(v0)
+      jump b3(v3)
+    b2():
+      jump b3(v0)
+    b3(v4: i64):
+      return(v4)
+    }
+
+    becomes
+
+    f -> (i64) {
+    b0(v0: i64):
+      v2 = clt(v0, 0)
+      v3 = neg(v0)
+      v4 = select(v2, v3, v0)
+      jump b1()
+    b1():
+      return(v4)
+    }
+    ");
 }

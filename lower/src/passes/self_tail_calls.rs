@@ -19,3 +19,40 @@ pub fn loop_self_tail_calls(id: Func, func: &mut Function) -> bool {
     }
     true
 }
+
+#[test]
+fn a_countdown_becomes_a_loop() {
+    let text = "
+        fn f(n: i64): i64 {
+          ldarg n; ldc i64 0; ceq; brtrue done
+          ldarg n; ldc i64 1; sub; tail call f
+        done: ldc i64 7; ret
+        }";
+    insta::assert_snapshot!(super::testing::before_and_after(text, &["simplify"], &["self tail calls"]), @"
+    f -> (i64) {
+    b0(v0: i64):
+      v2 = ceq(v0, 0)
+      branch v2, b1(), b2()
+    b1():
+      return(7)
+    b2():
+      v5 = add(v0, -1)
+      tail call f(v5)
+    }
+
+    becomes
+
+    f -> (i64) {
+    b0(v0: i64):
+      jump b1(v0)
+    b1(v1: i64):
+      v3 = ceq(v1, 0)
+      branch v3, b2(), b3()
+    b2():
+      return(7)
+    b3():
+      v6 = add(v1, -1)
+      jump b1(v6)
+    }
+    ");
+}

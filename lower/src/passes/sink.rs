@@ -36,12 +36,14 @@ pub fn sink(func: &mut Function) -> bool {
     for &block in cfg.order.iter().rev() {
         func.blocks[block].exit.uses().for_each(|value| note(&mut needed_in, value, block));
         for &inst in func.blocks[block].insts.iter().rev() {
-            let path = std::iter::successors(needed_in[inst], |&it| cfg.idom(it)).take_while(|&it| it != block);
+            let path = std::iter::successors(needed_in[inst], |&it| cfg.idom(it))
+                .take_while(|&it| it != block);
             let path: smallvec::SmallVec<[Block; 8]> = path.take(MAX_DISTANCE).collect();
             let is_arm = |it: Block| matches!(cfg.edges_in(it), [edge] if func.blocks[edge.from].exit.targets().len() > 1);
             let is_new = matches!(func.values[inst].op, Op::New(_));
             let on_the_way = path.iter().rev().copied().take_while(|&it| is_new || is_arm(it));
-            let is_outside_loops = |&it: &Block| loops.innermost(it).is_none_or(|inner| loops.contains(inner, block));
+            let is_outside_loops =
+                |&it: &Block| loops.innermost(it).is_none_or(|inner| loops.contains(inner, block));
             let destination = on_the_way.filter(|&it| is_arm(it)).filter(is_outside_loops).last();
             let destination = destination.filter(|_| path.len() < MAX_DISTANCE).inspect(|&it| {
                 arrivals[it].push(inst);
@@ -60,4 +62,38 @@ pub fn sink(func: &mut Function) -> bool {
         data.insts.splice(..0, arrivals[block].iter().rev().copied());
     }
     true
+}
+
+#[test]
+fn only_the_path_that_throws_allocates() {
+    let text = "
+        class Failure [code: i64] {}
+        fn f(code: i64, fails: bool): unit {
+          ldarg code; newobj Failure; ldarg fails; brtrue fail
+          pop; ldunit; ret
+        fail: throw
+        }";
+    insta::assert_snapshot!(super::testing::before_and_after(text, &["simplify"], &["sink"]), @"
+    f -> () {
+    b0(v0: i64, v1: bool):
+      v2 = new Failure(v0)
+      branch v1, b1(), b2()
+    b1():
+      throw v2
+    b2():
+      return()
+    }
+
+    becomes
+
+    f -> () {
+    b0(v0: i64, v1: bool):
+      branch v1, b1(), b2()
+    b1():
+      v2 = new Failure(v0)
+      throw v2
+    b2():
+      return()
+    }
+    ");
 }

@@ -10,7 +10,10 @@ const MAX_TESTS: usize = 3;
 pub fn branch_on_small_switches(func: &mut Function) -> bool {
     let mut changed = false;
     for mut block in func.blocks.keys() {
-        let BlockData { exit: Exit::Switch(index, ref targets), position, .. } = func.blocks[block] else { continue };
+        let BlockData { exit: Exit::Switch(index, ref targets), position, .. } = func.blocks[block]
+        else {
+            continue;
+        };
         let Ty::Scalar(scalar) = func.ty(index) else { unreachable!("an index is an integer") };
         let mut cases: Vec<(u64, Target)> = (0..).zip(targets.iter().cloned()).collect();
         cases.retain(|(_, target)| !func.is_impossible(target.block));
@@ -30,4 +33,41 @@ pub fn branch_on_small_switches(func: &mut Function) -> bool {
         changed = true;
     }
     changed
+}
+
+#[test]
+fn an_option_takes_one_comparison() {
+    let text = "
+        union Option { None, Some [value: i64] }
+        fn f(option: Option): i64 {
+          ldarg option; datacase Option [None: none]
+          ldarg option; lddata Option::Some::value; ret
+        none: ldc i64 0; ret
+        }";
+    insta::assert_snapshot!(super::testing::before_and_after(text, &["simplify"], &["small switches"]), @"
+    f -> (i64) {
+    b0(v0: u32, v1: i64):
+      switch v0, b1(), b2(), b3()
+    b1():
+      return(0)
+    b2():
+      return(v1)
+    b3():
+      impossible
+    }
+
+    becomes
+
+    f -> (i64) {
+    b0(v0: u32, v1: i64):
+      v3 = ceq(v0, 0)
+      branch v3, b1(), b2()
+    b1():
+      return(0)
+    b2():
+      jump b3()
+    b3():
+      return(v1)
+    }
+    ");
 }

@@ -40,7 +40,8 @@ pub fn plan(catalog: &Catalog, id: Func, func: &Function) -> Option<Vec<Part>> {
         }
     }
     for block in func.blocks.values() {
-        let is_self_call = matches!(block.exit, Exit::Call(Call { callee, .. }) if callee == Callee::Direct(id));
+        let is_self_call =
+            matches!(block.exit, Exit::Call(Call { callee, .. }) if callee == Callee::Direct(id));
         for (place, value) in block.exit.uses().enumerate() {
             if let Some(index) = index_of(value).filter(|&index| !is_self_call || index != place) {
                 is_needed[index] = true;
@@ -53,9 +54,13 @@ pub fn plan(catalog: &Catalog, id: Func, func: &Function) -> Option<Vec<Part>> {
     for (index, slots) in loaded.into_iter().enumerate() {
         if is_needed[index] {
             parts.push(Part::Whole(index));
-        } else if let Some(shape) = func.values[params[index]].shape.filter(|_| count + slots.len() <= MAX_PARAMS) {
+        } else if let Some(shape) =
+            func.values[params[index]].shape.filter(|_| count + slots.len() <= MAX_PARAMS)
+        {
             count += slots.len();
-            parts.extend(slots.into_iter().map(|slot| Part::Slot(index, catalog.unrefined(shape), slot)));
+            parts.extend(
+                slots.into_iter().map(|slot| Part::Slot(index, catalog.unrefined(shape), slot)),
+            );
         } else if !slots.is_empty() {
             count += 1;
             parts.push(Part::Whole(index));
@@ -75,7 +80,9 @@ pub fn worker(catalog: &Catalog, func: &Function, parts: &[Part]) -> Function {
         if parts.next_if_eq(&&Part::Whole(index)).is_some() {
             func.blocks[Function::ENTRY].params.push(param);
             args.push(param);
-        } else if let Some(shape) = func.values[param].shape.filter(|&shape| !catalog.info(shape).has_identity) {
+        } else if let Some(shape) =
+            func.values[param].shape.filter(|&shape| !catalog.info(shape).has_identity)
+        {
             let slot_value = |(&ty, slot)| {
                 if parts.next_if_eq(&&Part::Slot(index, catalog.unrefined(shape), slot)).is_none() {
                     return func.constant(Const::zero(ty));
@@ -84,8 +91,15 @@ pub fn worker(catalog: &Catalog, func: &Function, parts: &[Part]) -> Function {
                 func.values[part].shape = catalog.known_slot(shape, slot);
                 part
             };
-            let slots: Values = catalog.world.shapes[shape].slots.iter().zip(0..).map(slot_value).collect();
-            args.push(func.append(Function::ENTRY, Op::New(shape), &slots, Ty::Ref, Position::default()));
+            let slots: Values =
+                catalog.world.shapes[shape].slots.iter().zip(0..).map(slot_value).collect();
+            args.push(func.append(
+                Function::ENTRY,
+                Op::New(shape),
+                &slots,
+                Ty::Ref,
+                Position::default(),
+            ));
         } else {
             args.push(func.constant(Const::zero(func.ty(param))));
         }
@@ -95,17 +109,79 @@ pub fn worker(catalog: &Catalog, func: &Function, parts: &[Part]) -> Function {
 }
 
 /// Makes each call of `original` in `func` a call of its worker.
-pub fn redirect_calls(catalog: &Catalog, func: &mut Function, original: Func, worker: Func, parts: &[Part]) {
+pub fn redirect_calls(
+    catalog: &Catalog,
+    func: &mut Function,
+    original: Func,
+    worker: Func,
+    parts: &[Part],
+) {
     let calls = func.calls().filter(|(_, call)| call.callee == Callee::Direct(original));
     for (block, call) in calls.map(|(block, call)| (block, call.clone())).collect::<Vec<_>>() {
         let args = parts.iter().map(|&part| match part {
             Part::Whole(index) => call.args[index],
             Part::Slot(index, shape, slot) => {
                 let ty = catalog.world.shapes[shape].slots[slot as usize];
-                func.append(block, Op::Load(shape, slot, false), &[call.args[index]], ty, Position::default())
+                func.append(
+                    block,
+                    Op::Load(shape, slot, false),
+                    &[call.args[index]],
+                    ty,
+                    Position::default(),
+                )
             }
         });
         let call = Call { callee: Callee::Direct(worker), args: args.collect(), then: call.then };
         func.blocks[block].exit = Exit::Call(call);
     }
+}
+
+#[test]
+fn a_parameter_that_only_goes_round_is_dropped() {
+    let text = "
+        fn f(unused: i64, n: i64): i64 {
+          ldarg n; ldc i64 0; ceq; brtrue done
+          ldarg unused; ldarg n; ldc i64 1; sub; call f; neg; ret
+        done: ldc i64 1; ret
+        }";
+    let listing = super::testing::before_and_after_with(text, &["simplify"], |it, id, func| {
+        let parts = plan(it.catalog, id, func).unwrap();
+        *func = worker(it.catalog, func, &parts);
+        let worker = it.derive(id, func);
+        redirect_calls(it.catalog, func, id, worker, &parts);
+        super::tidy::tidy(func);
+    });
+    insta::assert_snapshot!(listing, @"
+    f -> (i64) {
+    b0(v0: i64, v1: i64):
+      v3 = ceq(v1, 0)
+      branch v3, b1(), b2()
+    b1():
+      return(1)
+    b2():
+      v6 = add(v1, -1)
+      call f(v0, v6) then b3
+    b3(v7: i64):
+      v8 = neg(v7)
+      return(v8)
+    }
+
+    becomes
+
+    f -> (i64) {
+    b0(v0: i64):
+      jump b1()
+    b1():
+      v2 = ceq(v0, 0)
+      branch v2, b2(), b3()
+    b2():
+      return(1)
+    b3():
+      v5 = add(v0, -1)
+      call f(v5) then b4
+    b4(v6: i64):
+      v7 = neg(v6)
+      return(v7)
+    }
+    ");
 }

@@ -32,12 +32,17 @@ pub fn thread_jumps(func: &mut Function) -> bool {
         }
         let tested: Values = match exit {
             Exit::Branch(value, _) | Exit::Switch(value, _) => [*value][..].into(),
-            Exit::Jump(target) => decisive[target.block].iter().map(|&index| target.args[index]).collect(),
+            Exit::Jump(target) => {
+                decisive[target.block].iter().map(|&index| target.args[index]).collect()
+            }
             _ => continue,
         };
-        let position = |value| params.iter().position(|&param| Some(param) == tested_value(func, value));
+        let position =
+            |value| params.iter().position(|&param| Some(param) == tested_value(func, value));
         decisive[block] = tested.into_iter().filter_map(position).collect();
-        let decides = |&&edge: &&Edge| decisive[block].iter().any(|&i| is_known(func, func.edge_args(edge)[i]));
+        let decides = |&&edge: &&Edge| {
+            decisive[block].iter().any(|&i| is_known(func, func.edge_args(edge)[i]))
+        };
         if edges.len() > 1 && edges.len() * (insts.len() + exit.targets().len() / 4) <= MAX_GROWTH {
             threaded.extend(edges.iter().filter(decides).map(|&edge| (edge, block)));
         }
@@ -59,9 +64,64 @@ fn tested_value(func: &Function, mut test: Value) -> Option<Value> {
         let mut unknown = args.iter().filter(|&&arg| func.as_const(arg).is_none());
         match (op, unknown.next(), unknown.next()) {
             (Op::Param, ..) => return Some(test),
-            (Op::Compare(_) | Op::Unary(_) | Op::Convert | Op::Tag | Op::Extends(_) | Op::HasShape(_), Some(&arg), None) => test = arg,
+            (
+                Op::Compare(_)
+                | Op::Unary(_)
+                | Op::Convert
+                | Op::Tag
+                | Op::Extends(_)
+                | Op::HasShape(_),
+                Some(&arg),
+                None,
+            ) => test = arg,
             _ => break,
         }
     }
     None
+}
+
+#[test]
+fn a_flag_is_not_tested_after_it_was_set() {
+    let text = "
+        fn f(a: bool, b: bool): i64 {
+          ldarg a; brtrue second
+          ldc bool false; br test
+        second: ldarg b
+        test: brtrue both
+          ldc i64 0; ret
+        both: ldc i64 1; ret
+        }";
+    insta::assert_snapshot!(super::testing::before_and_after(text, &["simplify"], &["thread jumps", "simplify"]), @"
+    f -> (i64) {
+    b0(v0: bool, v1: bool):
+      branch v0, b1(), b2()
+    b1():
+      jump b3(v1)
+    b2():
+      jump b3(false)
+    b3(v3: bool):
+      branch v3, b4(), b5()
+    b4():
+      return(1)
+    b5():
+      return(0)
+    }
+
+    becomes
+
+    f -> (i64) {
+    b0(v0: bool, v1: bool):
+      branch v0, b1(), b4()
+    b1():
+      branch v1, b2(), b3()
+    b2():
+      return(1)
+    b3():
+      jump b5()
+    b4():
+      jump b5()
+    b5():
+      return(0)
+    }
+    ");
 }

@@ -12,8 +12,10 @@ pub fn tidy(func: &mut Function) -> bool {
     let cfg = Cfg::new(func);
     let mut aliases = single_valued_params(func, &cfg);
     let headers = cfg.order.iter().filter(|&&block| cfg.is_loop_header(block));
-    let mut invariants = headers.flat_map(|&block| &func.blocks[block].params).map(|&param| aliases.resolve(param));
-    let uncovers = invariants.any(|value| matches!(func.values[value].op, Op::Const(_) | Op::New(_)));
+    let mut invariants =
+        headers.flat_map(|&block| &func.blocks[block].params).map(|&param| aliases.resolve(param));
+    let uncovers =
+        invariants.any(|value| matches!(func.values[value].op, Op::Const(_) | Op::New(_)));
     let live = live_values(func, &cfg, &mut aliases);
     let mut old = std::mem::replace(func, Function::new(func.name.clone(), func.results.clone()));
 
@@ -118,4 +120,47 @@ fn live_values(func: &Function, cfg: &Cfg, aliases: &mut Aliases) -> EntitySet<V
         }
     }
     live
+}
+
+#[test]
+fn dead_values_and_needless_parameters_go() {
+    let text = "
+        fn f(a: i64, b: bool): i64 {
+          ldarg b; brtrue other
+          ldarg a; ldarg a; mul; br done
+        other: ldarg a; neg
+        done: ret
+        }";
+    let listing = super::testing::before_and_after_with(text, &["simplify"], |_, _, func| {
+        let (last, a) = (func.blocks.keys().next_back().unwrap(), func.params()[0]);
+        func.blocks[last].exit = Exit::Return([a][..].into());
+        tidy(func);
+    });
+    insta::assert_snapshot!(listing, @"
+    f -> (i64) {
+    b0(v0: i64, v1: bool):
+      branch v1, b1(), b2()
+    b1():
+      v2 = neg(v0)
+      jump b3(v2)
+    b2():
+      v3 = mul(v0, v0)
+      jump b3(v3)
+    b3(v4: i64):
+      return(v4)
+    }
+
+    becomes
+
+    f -> (i64) {
+    b0(v0: i64, v1: bool):
+      branch v1, b1(), b2()
+    b1():
+      jump b3()
+    b2():
+      jump b3()
+    b3():
+      return(v0)
+    }
+    ");
 }

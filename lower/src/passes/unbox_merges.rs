@@ -29,14 +29,16 @@ struct Web {
 pub fn unbox_merges(catalog: &Catalog, func: &mut Function, has_budget: bool) -> bool {
     let (mut roots, mut webs) = find_webs(catalog, func);
     webs.retain(|_, web| {
-        let slots = web.cases.iter().flatten().map(|&shape| catalog.world.shapes[shape].slots.len());
+        let slots =
+            web.cases.iter().flatten().map(|&shape| catalog.world.shapes[shape].slots.len());
         let is_small = web.cases.len() <= MAX_CASES && slots.sum::<usize>() <= MAX_SLOTS;
         !web.is_spoiled && (!has_budget || is_small && (web.saves_allocation || web.is_called))
     });
     if webs.is_empty() {
         return false;
     }
-    let mut rewrite = Rewrite { catalog, func, parts: FxHashMap::default(), aliases: Aliases::default() };
+    let mut rewrite =
+        Rewrite { catalog, func, parts: FxHashMap::default(), aliases: Aliases::default() };
     let mut members = FxHashMap::default();
     for block in rewrite.func.blocks.keys() {
         for param in rewrite.func.blocks[block].params.clone() {
@@ -66,9 +68,12 @@ fn shape_of(catalog: &Catalog, func: &Function, value: Value) -> Option<Shape> {
 /// Each web by its root, and the way from a parameter to that root.
 fn find_webs(catalog: &Catalog, func: &Function) -> (Aliases, IndexMap<Value, Web, FxBuildHasher>) {
     let targets = func.blocks.values().flat_map(|block| block.exit.targets());
-    let passed = targets.flat_map(|target| func.blocks[target.block].params.iter().zip(&target.args));
-    let passed: Vec<(Value, Value)> = passed.filter(|it| func.ty(*it.0) == Ty::Ref).map(|(&p, &a)| (p, a)).collect();
-    let mut webs: IndexMap<Value, Web, _> = passed.iter().map(|&(param, _)| (param, Web::default())).collect();
+    let passed =
+        targets.flat_map(|target| func.blocks[target.block].params.iter().zip(&target.args));
+    let passed: Vec<(Value, Value)> =
+        passed.filter(|it| func.ty(*it.0) == Ty::Ref).map(|(&p, &a)| (p, a)).collect();
+    let mut webs: IndexMap<Value, Web, _> =
+        passed.iter().map(|&(param, _)| (param, Web::default())).collect();
     let mut roots = Aliases::default();
     if passed.is_empty() {
         return (roots, webs);
@@ -113,7 +118,8 @@ fn find_webs(catalog: &Catalog, func: &Function) -> (Aliases, IndexMap<Value, We
     }
     for block in func.blocks.values() {
         for (index, &arg) in block.exit.operands().iter().enumerate() {
-            let is_receiver = index == 0 && matches!(block.exit, Exit::Call(Call { callee: Callee::Virtual(_), .. }));
+            let is_receiver = index == 0
+                && matches!(block.exit, Exit::Call(Call { callee: Callee::Virtual(_), .. }));
             webs.entry(roots.resolve(arg)).and_modify(|web| {
                 web.is_called |= is_receiver;
                 web.is_spoiled |= !is_receiver;
@@ -140,19 +146,25 @@ impl Rewrite<'_> {
     }
 
     fn slots(&self, web: &Web) -> Tys {
-        [Ty::TAG].iter().chain(web.cases.iter().flat_map(|&case| self.slots_of(case))).copied().collect()
+        [Ty::TAG]
+            .iter()
+            .chain(web.cases.iter().flat_map(|&case| self.slots_of(case)))
+            .copied()
+            .collect()
     }
 
     /// Where the slots of a case are among a parameter's parts.
     fn range(&self, web: &Web, case: usize) -> std::ops::Range<usize> {
-        let start = 1 + web.cases[..case].iter().map(|&case| self.slots_of(case).len()).sum::<usize>();
+        let start =
+            1 + web.cases[..case].iter().map(|&case| self.slots_of(case).len()).sum::<usize>();
         start..start + self.slots_of(web.cases[case]).len()
     }
 
     fn insts(&mut self, block: Block, members: &Members) {
         for inst in std::mem::take(&mut self.func.blocks[block].insts) {
             let ValueData { op, ref args, ty, position, .. } = self.func.values[inst];
-            let Some((&object, web)) = args.first().and_then(|arg| members.get_key_value(arg)) else {
+            let Some((&object, web)) = args.first().and_then(|arg| members.get_key_value(arg))
+            else {
                 self.func.blocks[block].insts.push(inst);
                 continue;
             };
@@ -166,14 +178,17 @@ impl Rewrite<'_> {
                     (Op::Load(base, slot, _), Some(shape)) if catalog.extends(shape, base) => {
                         self.parts[&object][self.range(web, index).start + slot as usize]
                     }
-                    (Op::Extends(base) | Op::HasShape(base), Some(shape)) if catalog.extends(shape, base) => {
+                    (Op::Extends(base) | Op::HasShape(base), Some(shape))
+                        if catalog.extends(shape, base) =>
+                    {
                         self.func.literal(true)
                     }
                     _ => continue,
                 };
                 let is_test = matches!(op, Op::Compare(_) | Op::Extends(_) | Op::HasShape(_));
                 let operands = [self.parts[&object][0], self.func.literal(index as u32)];
-                let mut add = |op, args: &[Value], ty| self.func.append(block, op, args, ty, position);
+                let mut add =
+                    |op, args: &[Value], ty| self.func.append(block, op, args, ty, position);
                 let is_case = add(Op::Compare(CompareOp::Eq), &operands, Ty::BOOL);
                 result = match () {
                     _ if is_test => add(Op::Binary(BinaryOp::Or), &[is_case, result], ty),
@@ -191,7 +206,11 @@ impl Rewrite<'_> {
             let Target { block: to, args } = self.func.target_mut(edge).clone();
             for (param, arg) in self.func.blocks[to].params.clone().into_iter().zip(args) {
                 if let Some(web) = members.get(&param) {
-                    let parts = self.parts.get(&arg).cloned().unwrap_or_else(|| self.take_apart(block, web, arg));
+                    let parts = self
+                        .parts
+                        .get(&arg)
+                        .cloned()
+                        .unwrap_or_else(|| self.take_apart(block, web, arg));
                     self.func.target_mut(edge).args.extend(parts);
                 }
             }
@@ -205,15 +224,21 @@ impl Rewrite<'_> {
         let mut parts: Values = tys.iter().map(|&ty| self.func.constant(Const::zero(ty))).collect();
         parts[0] = self.func.literal(case as u32);
         for (part, slot) in self.range(web, case).zip(0..) {
-            let load = Op::Load(self.catalog.unrefined(shape.expect("null has no slots")), slot, false);
+            let load =
+                Op::Load(self.catalog.unrefined(shape.expect("null has no slots")), slot, false);
             parts[part] = self.func.append(block, load, &[object], tys[part], Position::default());
         }
         parts
     }
 
     fn call(&mut self, block: Block, members: &Members) {
-        let BlockData { exit: Exit::Call(call), position, .. } = &self.func.blocks[block] else { return };
-        let Some((&receiver, web)) = call.args.first().and_then(|arg| members.get_key_value(arg)) else { return };
+        let BlockData { exit: Exit::Call(call), position, .. } = &self.func.blocks[block] else {
+            return;
+        };
+        let Some((&receiver, web)) = call.args.first().and_then(|arg| members.get_key_value(arg))
+        else {
+            return;
+        };
         let (mut call, position, parts) = (call.clone(), *position, self.parts[&receiver].clone());
         let arms: Vec<Block> = (0..=web.cases.len()).map(|_| self.func.add_block()).collect();
         for (index, (&case, &arm)) in web.cases.iter().zip(&arms).enumerate() {
@@ -223,6 +248,56 @@ impl Rewrite<'_> {
                 self.func.add_shared_call(arm, call.clone(), position);
             }
         }
-        self.func.blocks[block].exit = Exit::Switch(parts[0], arms.into_iter().map(Target::to).collect());
+        self.func.blocks[block].exit =
+            Exit::Switch(parts[0], arms.into_iter().map(Target::to).collect());
     }
+}
+
+#[test]
+fn a_chosen_closure_becomes_a_tag() {
+    let text = "
+        closure Add [n: i64] (x: i64) : i64 { ldarg x; ldenv n; add; ret }
+        closure Negate [] (x: i64) : i64 { ldarg x; neg; ret }
+        fn f(adds: bool, a: i64): i64 {
+          ldarg adds; brtrue add
+          newclo Negate; br apply
+        add: ldarg a; newclo Add
+        apply: ldarg a; tail callfunc (i64) : i64
+        }";
+    insta::assert_snapshot!(super::testing::before_and_after(text, &["simplify"], &["unbox merges", "simplify"]), @"
+    f -> (i64) {
+    b0(v0: bool, v1: i64):
+      branch v0, b1(), b2()
+    b1():
+      v2 = new Add(v1)
+      jump b3(v2)
+    b2():
+      jump b3(&Negate)
+    b3(v4: ref):
+      v6 = ceq(v4, null)
+      trap NullReference if(v6)
+      tail call virtual Invoke(v4, v1)
+    }
+
+    becomes
+
+    f -> (i64) {
+    b0(v0: bool, v1: i64):
+      branch v0, b1(), b2()
+    b1():
+      jump b3(0, v1)
+    b2():
+      jump b3(1, 0)
+    b3(v5: u32, v6: i64):
+      switch v5, b4(), b5(), b6()
+    b4():
+      v7 = add(v1, v6)
+      return(v7)
+    b5():
+      v8 = neg(v1)
+      return(v8)
+    b6():
+      impossible
+    }
+    ");
 }

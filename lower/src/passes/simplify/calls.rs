@@ -14,22 +14,39 @@ use crate::world::Selector;
 const MAX_DEPTH: usize = 200;
 
 impl Simplifier<'_, '_> {
-    pub(super) fn call(&mut self, callee: Callee, args: Values, results: &[Ty], site: Site) -> Outcome {
+    pub(super) fn call(
+        &mut self,
+        callee: Callee,
+        args: Values,
+        results: &[Ty],
+        site: Site,
+    ) -> Outcome {
         match (callee, self.replacement) {
-            (Callee::Direct(func), Some((replaced, body))) if func == replaced && self.inlining.is_empty() => {
+            (Callee::Direct(func), Some((replaced, body)))
+                if func == replaced && self.inlining.is_empty() =>
+            {
                 self.inline(func, body, args, site)
             }
-            (_, Some(_)) | (Callee::Code | Callee::Import(_), _) => self.emit_call(callee, args, results, site, None),
+            (_, Some(_)) | (Callee::Code | Callee::Import(_), _) => {
+                self.emit_call(callee, args, results, site, None)
+            }
             (Callee::Direct(func), None) => self.call_direct(func, args, results, site),
             (Callee::Virtual(selector), None) => self.call_virtual(selector, args, results, site),
         }
     }
 
-    fn call_virtual(&mut self, selector: Selector, args: Values, results: &[Ty], site: Site) -> Outcome {
+    fn call_virtual(
+        &mut self,
+        selector: Selector,
+        args: Values,
+        results: &[Ty],
+        site: Site,
+    ) -> Outcome {
         let receiver = args[0];
         let catalog = &self.optimiser.catalog;
         let owner = catalog.world.selectors[selector].owner;
-        if let Some(shape) = self.shape_of(receiver).filter(|&shape| catalog.extends(shape, owner)) {
+        if let Some(shape) = self.shape_of(receiver).filter(|&shape| catalog.extends(shape, owner))
+        {
             let method = self.optimiser.method(shape, selector, self.id);
             return self.call_direct(method, args, results, site);
         }
@@ -39,11 +56,16 @@ impl Simplifier<'_, '_> {
             outcome.throws.extend(more.throws);
         };
         // An inlined body has had its calls guarded already.
-        let likely = if self.inlining.is_empty() { self.optimiser.likely_receivers(selector) } else { Vec::new() };
+        let likely = if self.inlining.is_empty() {
+            self.optimiser.likely_receivers(selector)
+        } else {
+            Vec::new()
+        };
         for shape in likely {
             let is_shape = self.inst(Op::HasShape(shape), &[receiver], Ty::BOOL);
             if self.out.as_const(is_shape).is_none() {
-                let ([if_so, if_not], memory, position) = (self.branch(is_shape), self.memory.clone(), self.position);
+                let ([if_so, if_not], memory, position) =
+                    (self.branch(is_shape), self.memory.clone(), self.position);
                 self.block = if_so;
                 add(self.call_virtual(selector, args.clone(), results, site));
                 (self.block, self.memory, self.position) = (if_not, memory, position);
@@ -89,7 +111,14 @@ impl Simplifier<'_, '_> {
         outcome
     }
 
-    fn emit_call(&mut self, callee: Callee, args: Values, results: &[Ty], site: Site, template: Option<&Template>) -> Outcome {
+    fn emit_call(
+        &mut self,
+        callee: Callee,
+        args: Values,
+        results: &[Ty],
+        site: Site,
+        template: Option<&Template>,
+    ) -> Outcome {
         let mut outcome = Outcome::default();
         if site.is_tail {
             self.exit(Exit::Call(Call { callee, args, then: Then::Return }));
@@ -100,7 +129,8 @@ impl Simplifier<'_, '_> {
         }
         let (caller, next) = (self.block, self.add_block(self.block));
         let params = self.out.add_params(next, results);
-        for (&param, &shape) in params.iter().zip(template.iter().flat_map(|it| &it.result_shapes)) {
+        for (&param, &shape) in params.iter().zip(template.iter().flat_map(|it| &it.result_shapes))
+        {
             self.out.values[param].shape = shape;
         }
         if template.is_none_or(|template| template.returns) {
@@ -109,7 +139,8 @@ impl Simplifier<'_, '_> {
         let mut then = Then::Next(next);
         if site.catches && template.is_none_or(|template| template.throws) {
             let handler = self.add_block(caller);
-            let (thrown, null) = (self.out.add_param(handler, Ty::Ref), self.out.constant(Const::Null));
+            let (thrown, null) =
+                (self.out.add_param(handler, Ty::Ref), self.out.constant(Const::Null));
             self.block = handler;
             let is_null = self.emit_once(Op::Compare(CompareOp::Eq), &[thrown, null], Ty::BOOL);
             self.learn(handler, is_null, false.into());

@@ -45,7 +45,8 @@ impl Facts {
         let above = self.tree[parent];
         let far = self.tree[above.jump];
         let is_even = above.depth - far.depth == far.depth - self.tree[far.jump].depth;
-        self.tree[block] = Node { parent, jump: if is_even { far.jump } else { parent }, depth: above.depth + 1 };
+        self.tree[block] =
+            Node { parent, jump: if is_even { far.jump } else { parent }, depth: above.depth + 1 };
     }
 
     fn ancestor(&self, mut block: Block, depth: u32) -> Block {
@@ -57,7 +58,8 @@ impl Facts {
     }
 
     pub fn common_dominator(&self, a: Block, b: Block) -> Block {
-        let (mut a, mut b) = (self.ancestor(a, self.tree[b].depth), self.ancestor(b, self.tree[a].depth));
+        let (mut a, mut b) =
+            (self.ancestor(a, self.tree[b].depth), self.ancestor(b, self.tree[a].depth));
         while a != b {
             let (x, y) = (self.tree[a], self.tree[b]);
             (a, b) = if x.jump == y.jump { (x.parent, y.parent) } else { (x.jump, y.jump) };
@@ -93,7 +95,9 @@ impl Simplifier<'_, '_> {
         let data = &self.out.values[value];
         match data.op {
             _ if data.ty != Ty::Ref => None,
-            Op::Const(Const::Object(object)) => Some(self.optimiser.catalog.world.objects[object].shape),
+            Op::Const(Const::Object(object)) => {
+                Some(self.optimiser.catalog.world.objects[object].shape)
+            }
             Op::Const(_) => None,
             _ => self.facts.find(self.facts.shapes.get(&value), block).or(data.shape),
         }
@@ -115,7 +119,9 @@ impl Simplifier<'_, '_> {
         match self.definition(value) {
             _ if literal.scalar() != ilx::Scalar::Bool => {}
             (Op::Unary(UnaryOp::Not), &[a]) => self.learn(block, a, (!holds).into()),
-            (Op::Binary(op @ (BinaryOp::And | BinaryOp::Or)), &[a, b]) if holds == (op == BinaryOp::And) => {
+            (Op::Binary(op @ (BinaryOp::And | BinaryOp::Or)), &[a, b])
+                if holds == (op == BinaryOp::And) =>
+            {
                 // Only one level, so that a long conjunction costs no more than a short one.
                 for operand in [a, b] {
                     self.facts.constants.entry(operand).or_default().push((block, constant));
@@ -130,7 +136,9 @@ impl Simplifier<'_, '_> {
             (Op::HasShape(shape), &[object]) if holds => {
                 self.facts.shapes.entry(object).or_default().push((block, shape));
             }
-            (Op::Extends(shape), &[object]) if holds && self.optimiser.catalog.info(shape).is_final => {
+            (Op::Extends(shape), &[object])
+                if holds && self.optimiser.catalog.info(shape).is_final =>
+            {
                 self.facts.shapes.entry(object).or_default().push((block, shape));
             }
             _ => {}
@@ -143,7 +151,8 @@ impl Simplifier<'_, '_> {
 
     /// What an earlier instruction gave for this operation, if one dominates.
     pub(super) fn computed(&self, op: Op, args: &[Value], ty: Ty) -> Option<Value> {
-        let earlier = self.facts.find(self.facts.expressions.get(&expression(op, args, ty)?), self.block);
+        let earlier =
+            self.facts.find(self.facts.expressions.get(&expression(op, args, ty)?), self.block);
         earlier.map(|value| self.known(value))
     }
 

@@ -62,7 +62,8 @@ impl Simplifier<'_, '_> {
         if scalar.is_float() {
             // Dividing by a power of two gives exactly what multiplying by its inverse does.
             let divisor = f64::from_bits(self.out.as_literal(b)?.bits());
-            let is_exact = divisor.to_bits() << 12 == 0 && divisor.is_normal() && divisor.recip().is_normal();
+            let is_exact =
+                divisor.to_bits() << 12 == 0 && divisor.is_normal() && divisor.recip().is_normal();
             return (op == Div && scalar == Scalar::F64 && is_exact)
                 .then(|| self.with_literal(Mul, a, divisor.recip().into()));
         }
@@ -77,14 +78,17 @@ impl Simplifier<'_, '_> {
                 _ => None,
             };
         };
-        let (is_zero, is_one, is_ones) = (literal == number(0), literal == number(1), literal == number(!0));
+        let (is_zero, is_one, is_ones) =
+            (literal == number(0), literal == number(1), literal == number(!0));
         match op {
             Add | Sub | Or | Xor | Shl | Shr if is_zero => Some(a),
             Mul | And if is_zero => Some(b),
             Mul | Div if is_one => Some(a),
             And if is_ones => Some(a),
             Or if is_ones => Some(b),
-            Sub if scalar.is_signed() => Some(self.with_literal(Add, a, number(literal.bits().wrapping_neg()))),
+            Sub if scalar.is_signed() => {
+                Some(self.with_literal(Add, a, number(literal.bits().wrapping_neg())))
+            }
             _ if is_associative => {
                 let (inner, other) = self.split(op, a)?;
                 Some(self.with_literal(op, inner, scalar::binary(op, other, literal)?))
@@ -117,12 +121,16 @@ impl Simplifier<'_, '_> {
         let negated = match op {
             Gt => return Some(self.test(Lt, b, a)),
             Ge => return Some(self.test(Le, b, a)),
-            Eq if self.out.as_const(a).is_some() && self.out.as_const(b).is_none() => return Some(self.test(Eq, b, a)),
+            Eq if self.out.as_const(a).is_some() && self.out.as_const(b).is_none() => {
+                return Some(self.test(Eq, b, a));
+            }
             Ne => self.test(Eq, a, b),
             _ if is_float => return None,
             Le => self.test(Lt, b, a),
             _ if a == b => return Some(self.out.literal(op == Eq)),
-            _ if self.out.ty(a) == Ty::Ref => return self.are_distinct(a, b).then(|| self.out.literal(false)),
+            _ if self.out.ty(a) == Ty::Ref => {
+                return self.are_distinct(a, b).then(|| self.out.literal(false));
+            }
             _ => return self.compare_integers(op, a, b),
         };
         Some(self.not(negated))
@@ -130,7 +138,8 @@ impl Simplifier<'_, '_> {
 
     fn are_distinct(&self, a: Value, b: Value) -> bool {
         let is_made = |value: Value| matches!(self.out.values[value].op, Op::New(_) | Op::Const(_));
-        is_made(a) && is_made(b) || self.out.as_const(b) == Some(Const::Null) && self.shape_of(a).is_some()
+        is_made(a) && is_made(b)
+            || self.out.as_const(b) == Some(Const::Null) && self.shape_of(a).is_some()
     }
 
     /// `op` is `Eq` or `Lt`.
@@ -139,7 +148,8 @@ impl Simplifier<'_, '_> {
             return Some(test);
         }
         if op == CompareOp::Eq {
-            let ((inner, offset), literal) = (self.split(BinaryOp::Add, a)?, self.out.as_literal(b)?);
+            let ((inner, offset), literal) =
+                (self.split(BinaryOp::Add, a)?, self.out.as_literal(b)?);
             let rest = self.out.literal(scalar::binary(BinaryOp::Sub, literal, offset)?);
             return Some(self.test(op, inner, rest));
         }
@@ -187,18 +197,31 @@ impl Simplifier<'_, '_> {
     }
 
     /// The value when each of `tests`, which this adds to, has the outcome that `case` has as a bit.
-    fn value_in_case(&self, value: Value, case: usize, tests: &mut Values, depth: u32) -> Option<Literal> {
+    fn value_in_case(
+        &self,
+        value: Value,
+        case: usize,
+        tests: &mut Values,
+        depth: u32,
+    ) -> Option<Literal> {
         let ValueData { op, args, ty, .. } = &self.out.values[value];
         match op {
             Op::Const(Const::Scalar(literal)) => Some(*literal),
             _ if *ty == Ty::BOOL => {
                 tests.extend((!tests.contains(&value)).then_some(value));
-                let index = tests.iter().position(|&test| test == value).filter(|&index| index < 2)?;
+                let index =
+                    tests.iter().position(|&test| test == value).filter(|&index| index < 2)?;
                 Some((case >> index & 1 == 1).into())
             }
-            Op::Convert | Op::Binary(BinaryOp::Sub | BinaryOp::Add) | Op::Unary(_) | Op::Select if depth > 0 => {
+            Op::Convert | Op::Binary(BinaryOp::Sub | BinaryOp::Add) | Op::Unary(_) | Op::Select
+                if depth > 0 =>
+            {
                 let operand = |&arg| self.value_in_case(arg, case, tests, depth - 1);
-                evaluate(*op, &args.iter().map(operand).collect::<Option<smallvec::SmallVec<[_; 3]>>>()?, *ty)
+                evaluate(
+                    *op,
+                    &args.iter().map(operand).collect::<Option<smallvec::SmallVec<[_; 3]>>>()?,
+                    *ty,
+                )
             }
             _ => None,
         }

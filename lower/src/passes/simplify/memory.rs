@@ -29,10 +29,20 @@ impl Memory {
     }
 
     /// Records a store. `are_distinct` tells two objects that cannot be one.
-    pub fn store(&mut self, place: Place, value: Value, are_distinct: impl Fn(Value, Value) -> bool) {
+    pub fn store(
+        &mut self,
+        place: Place,
+        value: Value,
+        are_distinct: impl Fn(Value, Value) -> bool,
+    ) {
         self.0.retain(|&(other, _)| match (place, other) {
-            (Place::Slot { object: a, slot: x }, Place::Slot { object: b, slot: y }) => x != y || are_distinct(a, b),
-            (Place::Element { shape: a, slot: x, .. }, Place::Element { shape: b, slot: y, .. }) => (a, x) != (b, y),
+            (Place::Slot { object: a, slot: x }, Place::Slot { object: b, slot: y }) => {
+                x != y || are_distinct(a, b)
+            }
+            (
+                Place::Element { shape: a, slot: x, .. },
+                Place::Element { shape: b, slot: y, .. },
+            ) => (a, x) != (b, y),
             _ => place != other,
         });
         self.remember(place, value);

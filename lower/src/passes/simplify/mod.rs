@@ -47,7 +47,11 @@ pub fn simplify_replacing(
         learned_of_loop: false,
     };
     let params = simplifier.add_params_like(Function::ENTRY, func, Function::ENTRY);
-    simplifier.walk(func, params, Site { is_tail: true, catches: false, position: Position::default() });
+    simplifier.walk(
+        func,
+        params,
+        Site { is_tail: true, catches: false, position: Position::default() },
+    );
     *func = simplifier.out;
     tidy(func) || simplifier.learned_of_loop
 }
@@ -117,7 +121,10 @@ impl Simplifier<'_, '_> {
         };
         let mut is_header = vec![false; source.blocks.len()];
         for (block, data) in &source.blocks {
-            data.exit.successors().filter(|&next| next <= block).for_each(|next| is_header[next.index()] = true);
+            data.exit
+                .successors()
+                .filter(|&next| next <= block)
+                .for_each(|next| is_header[next.index()] = true);
         }
         frame.arrivals[0].push(self.arrival(self.block, args));
         let mut loops = Vec::new();
@@ -143,7 +150,11 @@ impl Simplifier<'_, '_> {
             }
         }
         for (block, header, first_args) in loops {
-            self.close_loop(header, &first_args, std::mem::take(&mut frame.arrivals[block.index()]));
+            self.close_loop(
+                header,
+                &first_args,
+                std::mem::take(&mut frame.arrivals[block.index()]),
+            );
         }
         frame.outcome
     }
@@ -193,7 +204,11 @@ impl Simplifier<'_, '_> {
                 shape = self.optimiser.catalog.join(shape, self.shape_at(arg, arrival.block));
                 // A constant here may decide a test after the merge.
                 let is_small = matches!(self.out.ty(arg), Ty::BOOL | Ty::TAG);
-                target.args.push(if is_small { self.facts.value_at(arg, arrival.block) } else { arg });
+                target.args.push(if is_small {
+                    self.facts.value_at(arg, arrival.block)
+                } else {
+                    arg
+                });
             }
             *value = self.out.add_param(block, self.out.ty(*value));
             self.out.values[*value].shape = shape;
@@ -212,7 +227,8 @@ impl Simplifier<'_, '_> {
             let param = self.out.blocks[header].params[index];
             let later = back_edges.iter().filter(|edge| edge.args[index] != param);
             let shapes = later.map(|edge| self.shape_at(edge.args[index], edge.block));
-            let shape = shapes.fold(self.shape_at(first, header), |a, b| self.optimiser.catalog.join(a, b));
+            let shape =
+                shapes.fold(self.shape_at(first, header), |a, b| self.optimiser.catalog.join(a, b));
             if shape.is_some() && self.out.values[param].shape.is_none() {
                 self.out.values[param].shape = shape;
                 self.learned_of_loop = true;
@@ -227,7 +243,9 @@ impl Simplifier<'_, '_> {
         if let Some(shape) = frame.source.values[source].shape {
             self.learn_shape(value, shape);
         }
-        if let Some(constant) = self.shape_of(value).and_then(|shape| self.optimiser.catalog.sole_object(shape)) {
+        if let Some(constant) =
+            self.shape_of(value).and_then(|shape| self.optimiser.catalog.sole_object(shape))
+        {
             value = self.out.constant(constant);
         }
         if let Some(Some(name)) = frame.source.names.get(source) {
@@ -239,7 +257,8 @@ impl Simplifier<'_, '_> {
     fn operands(&mut self, frame: &mut Frame, values: &[Value]) -> Values {
         let operand = |&value: &Value| {
             *frame.values[value].get_or_insert_with(|| {
-                self.out.constant(frame.source.as_const(value).expect("a use follows its definition"))
+                self.out
+                    .constant(frame.source.as_const(value).expect("a use follows its definition"))
             })
         };
         values.iter().map(operand).collect()
@@ -247,7 +266,8 @@ impl Simplifier<'_, '_> {
 
     fn locate(&mut self, frame: &mut Frame, position: Position) {
         if frame.last_position.0 != position {
-            frame.last_position = (position, self.optimiser.catalog.inlined(position, frame.site.position));
+            frame.last_position =
+                (position, self.optimiser.catalog.inlined(position, frame.site.position));
         }
         self.position = frame.last_position.1;
     }
@@ -311,7 +331,9 @@ impl Simplifier<'_, '_> {
         let is_possible = |target: &&Target| !frame.source.is_impossible(target.block);
         let mut possible = exit.targets().iter().filter(is_possible);
         match exit {
-            _ if let Some(only) = possible.next().filter(|&first| possible.all(|other| other == first)) => {
+            _ if let Some(only) =
+                possible.next().filter(|&first| possible.all(|other| other == first)) =>
+            {
                 self.follow(frame, self.block, only);
             }
             Exit::Jump(_) | Exit::Impossible => self.exit(Exit::Impossible),
@@ -329,7 +351,9 @@ impl Simplifier<'_, '_> {
             Exit::Call(call) => self.copy_call(frame, call, operands),
             Exit::Return(_) if frame.site.is_tail => self.exit(Exit::Return(operands)),
             Exit::Return(_) => frame.outcome.returns.push(self.arrival(self.block, operands)),
-            Exit::Throw(_) if frame.site.catches => frame.outcome.throws.push(self.arrival(self.block, operands)),
+            Exit::Throw(_) if frame.site.catches => {
+                frame.outcome.throws.push(self.arrival(self.block, operands))
+            }
             Exit::Throw(_) => self.exit(Exit::Throw(operands[0])),
             Exit::Trap(trap) => self.exit(Exit::Trap(*trap)),
         }
@@ -338,14 +362,24 @@ impl Simplifier<'_, '_> {
     fn switch(&mut self, frame: &mut Frame, index: Value, targets: &[Target]) {
         let (index, last) = (self.known(index), targets.len() - 1);
         if let Some(literal) = self.out.as_literal(index) {
-            return self.follow(frame, self.block, &targets[literal.bits().min(last as u64) as usize]);
+            return self.follow(
+                frame,
+                self.block,
+                &targets[literal.bits().min(last as u64) as usize],
+            );
         }
         let Ty::Scalar(scalar) = self.out.ty(index) else { unreachable!("an index is an integer") };
-        let mut arms = indexmap::IndexMap::<&Target, (Block, Option<usize>), rustc_hash::FxBuildHasher>::default();
+        let mut arms = indexmap::IndexMap::<
+            &Target,
+            (Block, Option<usize>),
+            rustc_hash::FxBuildHasher,
+        >::default();
         let mut copies = Vec::with_capacity(targets.len());
         for (case, target) in targets.iter().enumerate() {
             let arm = arms.entry(target).and_modify(|arm| arm.1 = None);
-            copies.push(Target::to(arm.or_insert_with(|| (self.add_block(self.block), Some(case))).0));
+            copies.push(Target::to(
+                arm.or_insert_with(|| (self.add_block(self.block), Some(case))).0,
+            ));
         }
         self.exit(Exit::Switch(index, copies));
         for (target, (arm, only_case)) in arms {
@@ -368,11 +402,40 @@ impl Simplifier<'_, '_> {
         let Outcome { returns, throws } = self.call(call.callee, args, &results, site);
         match call.then {
             Then::Return => frame.outcome.returns.extend(returns),
-            Then::Next(next) | Then::Catch { next, .. } => frame.arrivals[next.index()].extend(returns),
+            Then::Next(next) | Then::Catch { next, .. } => {
+                frame.arrivals[next.index()].extend(returns)
+            }
         }
         match call.then {
             Then::Catch { handler, .. } => frame.arrivals[handler.index()].extend(throws),
             Then::Return | Then::Next(_) => frame.outcome.throws.extend(throws),
         }
     }
+}
+
+#[test]
+fn a_local_closure_becomes_an_addition() {
+    let text = "
+        closure Add [n: i64] (x: i64) : i64 { ldarg x; ldenv n; add; ret }
+        fn f(a: i64): i64 { ldarg a; newclo Add; ldc i64 2; ldc i64 3; mul; tail callfunc (i64) : i64 }";
+    insta::assert_snapshot!(super::testing::before_and_after(text, &[], &["simplify"]), @"
+    f -> (i64) {
+    b0(v0: i64):
+      jump b1()
+    b1():
+      v1 = new Add(v0)
+      v4 = mul(2, 3)
+      v6 = ceq(v1, null)
+      trap NullReference if(v6)
+      tail call virtual Invoke(v1, v4)
+    }
+
+    becomes
+
+    f -> (i64) {
+    b0(v0: i64):
+      v2 = add(v0, 6)
+      return(v2)
+    }
+    ");
 }

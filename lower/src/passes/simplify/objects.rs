@@ -11,9 +11,15 @@ impl Simplifier<'_, '_> {
     pub(super) fn inst(&mut self, op: Op, args: &[Value], ty: Ty) -> Value {
         match (op, args) {
             (Op::New(shape), _) => self.new_object(shape, args),
-            (Op::Load(shape, slot, false), &[object]) => self.load_immutable(shape, slot, object, ty),
-            (Op::Load(_, slot, true), &[object]) => self.load(Place::Slot { object, slot }, op, args, ty),
-            (Op::Store(_, slot), &[object, _]) => self.store(Place::Slot { object, slot }, op, args),
+            (Op::Load(shape, slot, false), &[object]) => {
+                self.load_immutable(shape, slot, object, ty)
+            }
+            (Op::Load(_, slot, true), &[object]) => {
+                self.load(Place::Slot { object, slot }, op, args, ty)
+            }
+            (Op::Store(_, slot), &[object, _]) => {
+                self.store(Place::Slot { object, slot }, op, args)
+            }
             (Op::LoadElement(shape, slot, true), &[array, index]) => {
                 self.load(Place::Element { shape, array, index, slot }, op, args, ty)
             }
@@ -25,9 +31,13 @@ impl Simplifier<'_, '_> {
             (Op::LoadAt(skip) | Op::StoreAt(skip), &[object, offset, ref value @ ..]) => {
                 let is_load = value.is_empty();
                 let (op, index) = match self.definition(offset) {
-                    (Op::SlotOffset(shape, slot), _) if is_load => (Op::Load(shape, slot + skip, true), None),
+                    (Op::SlotOffset(shape, slot), _) if is_load => {
+                        (Op::Load(shape, slot + skip, true), None)
+                    }
                     (Op::SlotOffset(shape, slot), _) => (Op::Store(shape, slot + skip), None),
-                    (Op::ElementOffset(shape), &[i]) if is_load => (Op::LoadElement(shape, skip, true), Some(i)),
+                    (Op::ElementOffset(shape), &[i]) if is_load => {
+                        (Op::LoadElement(shape, skip, true), Some(i))
+                    }
                     (Op::ElementOffset(shape), &[i]) => (Op::StoreElement(shape, skip), Some(i)),
                     _ => {
                         self.memory = Memory::default();
@@ -60,7 +70,9 @@ impl Simplifier<'_, '_> {
         }
         let object = self.out.append(self.block, Op::New(shape), slots, Ty::Ref, self.position);
         self.out.values[object].shape = Some(shape);
-        for ((&value, slot), _) in slots.iter().zip(0..).zip(&catalog.world.shapes[shape].mutable).filter(|it| *it.1) {
+        for ((&value, slot), _) in
+            slots.iter().zip(0..).zip(&catalog.world.shapes[shape].mutable).filter(|it| *it.1)
+        {
             self.memory.remember(Place::Slot { object, slot }, value);
         }
         object
@@ -78,7 +90,9 @@ impl Simplifier<'_, '_> {
         let inner = actual.and_then(|actual| catalog.known_slot(actual, slot));
         let value = match (self.definition(object), self.contents(object)) {
             ((Op::New(made), slots), _) if catalog.extends(made, shape) => slots[slot as usize],
-            (_, Some(Contents::Slots(slots))) if actual.is_some() => self.out.constant(slots[slot as usize]),
+            (_, Some(Contents::Slots(slots))) if actual.is_some() => {
+                self.out.constant(slots[slot as usize])
+            }
             _ => {
                 let load = self.emit_once(Op::Load(shape, slot, false), &[object], ty);
                 self.annotate(load, inner);
@@ -113,7 +127,9 @@ impl Simplifier<'_, '_> {
                 _ => return None,
             },
             (Op::Length, &[sequence]) => match self.definition(sequence) {
-                (Op::NewArray(_), &[length, ..]) | (Op::NewStr(_), &[_, _, length]) => return Some(length),
+                (Op::NewArray(_), &[length, ..]) | (Op::NewStr(_), &[_, _, length]) => {
+                    return Some(length);
+                }
                 (Op::NewBuffer { length, .. }, _) => i64::from(length).into(),
                 (Op::ConstBuffer(table), _) => (catalog.world.tables[table].1.len() as i64).into(),
                 _ => (bytes(sequence)?.len() as i64).into(),
@@ -154,7 +170,11 @@ impl Simplifier<'_, '_> {
 
     fn store_global(&mut self, global: Global, value: Value) -> Value {
         if self.inlining.is_empty() && self.optimiser.initialises(self.id, global) {
-            let fact = self.out.as_const(value).map(GlobalFact::Const).or(self.shape_of(value).map(GlobalFact::Shape));
+            let fact = self
+                .out
+                .as_const(value)
+                .map(GlobalFact::Const)
+                .or(self.shape_of(value).map(GlobalFact::Shape));
             fact.inspect(|&fact| self.optimiser.catalog.global_facts[global] = fact);
         }
         self.store(Place::Global(global), Op::StoreGlobal(global), &[value])
