@@ -27,18 +27,8 @@ pub fn sites(catalog: &Catalog, id: Func, func: &Function) -> impl Iterator<Item
     let calls = func.calls().filter(move |(_, call)| call.callee == Callee::Direct(id));
     calls.filter_map(|(block, call)| {
         let Then::Next(next) = call.then else { return None };
-        let BlockData { params, insts, exit, .. } = &func.blocks[next];
-        let returned = match exit {
-            Exit::Return(values) => values,
-            Exit::Jump(Target { block, args }) => {
-                let last = &func.blocks[*block];
-                let only_returns =
-                    last.insts.is_empty() && last.exit == Exit::Return(last.params.clone());
-                only_returns.then_some(args)?
-            }
-            _ => return None,
-        };
-        let (&[result], &[cell]) = (&params[..], &returned[..]) else { return None };
+        let BlockData { params, insts, .. } = &func.blocks[next];
+        let (&[result], &[cell]) = (&params[..], func.returned_by(next)?) else { return None };
         let Op::New(shape) = func.values[cell].op else { return None };
         let slot = func.values[cell].args.iter().position(|&arg| arg == result)?;
         let uses = func.block_uses(next).filter(|&value| value == result).count();

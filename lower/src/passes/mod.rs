@@ -3,6 +3,7 @@
 //! A pass takes a tidy function and tells whether it changed it. The runner tidies up after it, so
 //! a pass may leave dead code, and blocks in any order.
 
+mod accumulate;
 mod hoist_invariants;
 mod lists_in_place;
 mod peel_recursion;
@@ -59,6 +60,7 @@ pub const RESHAPE: &[Pass] = &[
 
 /// Run once in the second stage. They grow code, so they wait until its final form is known.
 pub const WHOLE: &[Pass] = &[
+    cpu_pass("accumulate", |_, id, func| accumulate::accumulate(id, func)),
     cpu_pass("rotate loops", |it, id, func| {
         let rotated = rotate_loops::rotate_loops(func);
         if rotated {

@@ -192,6 +192,19 @@ impl Function {
         self.blocks[block].exit == Exit::Impossible && self.blocks[block].insts.is_empty()
     }
 
+    /// What `block` returns, itself or by a jump to a block that does nothing else.
+    pub fn returned_by(&self, block: Block) -> Option<&[Value]> {
+        match &self.blocks[block].exit {
+            Exit::Return(values) => Some(values),
+            Exit::Jump(Target { block, args }) => {
+                let BlockData { params, insts, exit, .. } = &self.blocks[*block];
+                (insts.is_empty() && matches!(exit, Exit::Return(values) if values == params))
+                    .then_some(args)
+            }
+            _ => None,
+        }
+    }
+
     /// Whether `block` may be copied. A barrier must stay one instruction, and the optimiser draws
     /// conclusions from the only store to a global.
     pub fn is_copyable(&self, block: Block) -> bool {
@@ -219,7 +232,8 @@ impl Function {
             Op::TrapIf(..) => 0,
             _ => 1,
         };
-        self.blocks.values().map(|block| of_exit(&block.exit)).sum::<usize>() + self.insts().map(of_inst).sum::<usize>()
+        self.blocks.values().map(|block| of_exit(&block.exit)).sum::<usize>()
+            + self.insts().map(of_inst).sum::<usize>()
     }
 
     /// Ends `block` with a call whose successors jump to those of `then`, so that several calls
@@ -276,7 +290,8 @@ impl Function {
             let is_stale = |value: &Value| homes[*value] != block && vars.contains_key(value);
             let stale: Values = self.block_uses(block).filter(is_stale).collect();
             if !stale.is_empty() {
-                let mut read = |value: Value| (value, variables.read_at_start(self, block, vars[&value]));
+                let mut read =
+                    |value: Value| (value, variables.read_at_start(self, block, vars[&value]));
                 let fresh: FxHashMap<Value, Value> = stale.into_iter().map(&mut read).collect();
                 self.map_block_uses(block, |value| fresh.get(&value).copied().unwrap_or(value));
             }
