@@ -371,7 +371,8 @@ pub struct Function {
     pub body: Option<Body>,
     /// Where it was declared.
     pub span: Span,
-    /// The closure that erasure made it from, which backtraces name in its place.
+    /// The closure that erasure made it from, which backtraces name in its place. A method without
+    /// one has its owner's.
     pub origin: Option<Name>,
 }
 

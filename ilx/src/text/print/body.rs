@@ -1,6 +1,7 @@
-//! Bodies as text: one line for each run of instructions that makes a statement.
+//! Instructions as text.
 
-use super::{Printer, WIDTH, join, name_or_gap, quote};
+use super::lines::Lines;
+use super::{Printer, join, name_or_gap, quote};
 use crate::context::Context;
 use crate::text::literal::{print_literal, print_string};
 use crate::{
@@ -8,44 +9,19 @@ use crate::{
     Place, Space, Step, Type,
 };
 
-/// The `try` blocks past which lines are not indented further.
-const DEEPEST_INDENT: usize = 16;
-
 impl Printer<'_> {
     /// `header`, followed by the body of `id` if it has one.
     pub(super) fn with_body(&mut self, header: String, id: BodyId, indent: &str) -> String {
         let context = self.module.context(id);
         let Some(body) = context.body else { return header };
-        let mut lines: Vec<String> = Vec::new();
+        let mut lines = Lines::new(indent);
         for local in &body.locals {
-            lines.push(format!("{indent}  local {}", self.variable(local)));
+            lines.add_line(1, &format!("local {}", self.variable(local)));
         }
-        let (mut tries, mut line_is_open) = (0usize, false);
         for (instr, _) in &body.code {
-            let text = self.instruction(instr, &context, body);
-            let is_mark =
-                matches!(instr, Instr::Label(_) | Instr::Try(_) | Instr::EndTry | Instr::Loc(_));
-            tries = tries.saturating_sub(usize::from(*instr == Instr::EndTry));
-            match lines.last_mut() {
-                Some(line) if line_is_open && !is_mark && line.len() + text.len() + 2 <= WIDTH => {
-                    *line += "; ";
-                    *line += &text;
-                }
-                _ => {
-                    let level =
-                        tries.min(DEEPEST_INDENT) + usize::from(!matches!(instr, Instr::Label(_)));
-                    lines.push(format!("{indent}{}{text}", "  ".repeat(level)));
-                }
-            }
-            tries += usize::from(matches!(instr, Instr::Try(_)));
-            line_is_open = matches!(instr, Instr::Loc(_)) || !is_mark && !ends_statement(instr);
+            lines.add(instr, &self.instruction(instr, &context, body));
         }
-        match &lines[..] {
-            [only] if header.len() + only.trim_start().len() + 5 <= WIDTH => {
-                format!("{header} {{ {} }}", only.trim_start())
-            }
-            _ => format!("{header} {{\n{}\n{indent}}}", lines.join("\n")),
-        }
+        lines.under(header)
     }
 
     fn instruction(&mut self, instr: &Instr, context: &Context, body: &Body) -> String {
@@ -202,31 +178,6 @@ impl Printer<'_> {
             _ => None,
         }
     }
-}
-
-/// Whether `instr` leaves no value for the next one to use.
-fn ends_statement(instr: &Instr) -> bool {
-    use Instr::*;
-    matches!(
-        instr,
-        Store(_)
-            | StoreIndirect
-            | StoreField(_)
-            | StoreElement
-            | StoreClosureField(_)
-            | StorePart(_)
-            | Pop
-            | Branch(_)
-            | BranchIf(..)
-            | Switch(_)
-            | DataCase(..)
-            | Return
-            | Throw
-            | Trap
-            | TailCall(_)
-            | Barrier
-            | Independent
-    )
 }
 
 /// The word that names `instr`; for a tail call, the word after `tail`.

@@ -1,6 +1,7 @@
 //! The printer. It also prints a module that the verifier would refuse, with `?` for what is missing.
 
 mod body;
+mod lines;
 mod types;
 
 use std::borrow::Cow;
@@ -12,10 +13,8 @@ use crate::{
     Binder, BodyId, DeclKind, Dispatch, Field, FuncId, FunctionKind, Module, Name, TypeId, Variable,
 };
 pub(crate) use body::mnemonic;
+use lines::{WIDTH, fit_list};
 use types::TypePrinter;
-
-/// The width that lines are broken to, where they can be.
-const WIDTH: usize = 100;
 
 /// Prints imports, then types, statics and functions, each in the order they were added.
 impl fmt::Display for Module {
@@ -75,28 +74,24 @@ impl Printer<'_> {
         let head = format!("{}{}", quote(&decl.name), self.generics(0, decl.generics.len()));
         let (fields, origin) = (self.fields(&decl.fields), origin(&decl.origin));
         let base = decl.base().map(|base| format!(" extends {}", self.types.print(base)));
-        let base = base.unwrap_or_default();
+        let base = base.unwrap_or_default() + &origin;
+        let with_fields = |keyword, tail| fit_list(&format!("{keyword} {head} ["), &fields, tail);
         match &decl.kind {
-            DeclKind::Struct => format!("struct {head} {fields}{origin}"),
+            DeclKind::Struct => with_fields("struct", "]") + &origin,
             DeclKind::Union(cases) => {
                 let cases = cases.iter().map(|case| match &case.fields[..] {
                     [] => quote(&case.name).into_owned(),
-                    fields => format!("{} {}", quote(&case.name), self.fields(fields)),
+                    fields => format!("{} [{}]", quote(&case.name), self.fields(fields).join(", ")),
                 });
-                let cases: Vec<String> = cases.collect();
-                match format!("union {head}{origin} {{ {} }}", cases.join(", ")) {
-                    line if line.len() <= WIDTH => line,
-                    _ => format!("union {head}{origin} {{\n  {},\n}}", cases.join(",\n  ")),
-                }
+                fit_list(&format!("union {head}{origin} {{ "), &cases.collect::<Vec<_>>(), " }")
             }
             DeclKind::Class { is_abstract, .. } => {
                 let keyword = if *is_abstract { "abstract class" } else { "class" };
-                let fields =
-                    if decl.fields.is_empty() { String::new() } else { format!(" {fields}") };
-                self.with_methods(format!("{keyword} {head}{fields}"), base + &origin, methods)
+                let bare = fields.is_empty().then(|| format!("{keyword} {head}"));
+                self.with_methods(bare.unwrap_or_else(|| with_fields(keyword, "]")), base, methods)
             }
             DeclKind::Object { .. } => {
-                self.with_methods(format!("closure {head} {fields}"), base + &origin, methods)
+                self.with_methods(with_fields("closure", "]"), base, methods)
             }
             DeclKind::Closure(closure) => {
                 let mut vars = decl.generics.len()..;
@@ -104,16 +99,15 @@ impl Printer<'_> {
                     Binder::Type(_) => types::forall(self.types.var(vars.next().unwrap_or(0))),
                     Binder::Value(param) => format!("({})", self.variable(param)),
                 });
-                let result = self.types.print(closure.result);
-                let header = format!("closure {head} {fields} {binders} : {result}{origin}");
-                self.with_body(header, BodyId::Closure(id), "")
+                let tail = format!("] {binders} : {}{origin}", self.types.print(closure.result));
+                self.with_body(with_fields("closure", &tail), BodyId::Closure(id), "")
             }
         }
     }
 
     fn with_methods(&mut self, head: String, base: String, methods: &[FuncId]) -> String {
-        let gap =
-            if head.len() + base.len() + 2 > WIDTH && !base.is_empty() { "\n   " } else { "" };
+        let last_line = head.rsplit('\n').next().map_or(0, str::len);
+        let gap = if last_line + base.len() + 2 > WIDTH && !base.is_empty() { "\n   " } else { "" };
         let methods = join(methods, "", |&id| format!("\n{}", self.function(id, "  ")));
         let end = if methods.is_empty() { "" } else { "\n" };
         format!("{head}{gap}{base} {{{methods}{end}}}")
@@ -133,14 +127,18 @@ impl Printer<'_> {
             FunctionKind::Plain | FunctionKind::Case { .. } => "",
         };
         let (name, generics) = (quote(&function.name), self.generics(first, end));
-        let params = join(&function.params, ", ", |param| self.variable(param));
-        let result = self.types.print(function.result);
-        let mut header = format!("{indent}{modifier}fn {name}{generics}({params}): {result}");
+        let params: Vec<_> = function.params.iter().map(|param| self.variable(param)).collect();
+        let mut tail = format!("): {}", self.types.print(function.result));
         if let FunctionKind::Case { generic, pattern } = function.kind {
-            header +=
-                &format!(" for {}<{}>", self.function_name(generic), self.types.print(pattern));
+            tail += &format!(" for {}<{}>", self.function_name(generic), self.types.print(pattern));
         }
-        self.with_body(header + &origin(&function.origin), BodyId::Function(id), indent)
+        // A method without an origin has its owner's.
+        let owner = function.owner().and_then(|id| self.module.get_type(id));
+        if owner.is_none_or(|owner| owner.origin != function.origin) {
+            tail += &origin(&function.origin);
+        }
+        let header = fit_list(&format!("{indent}{modifier}fn {name}{generics}("), &params, &tail);
+        self.with_body(header, BodyId::Function(id), indent)
     }
 
     fn static_variable(&mut self, variable: &Variable) -> String {
@@ -152,12 +150,12 @@ impl Printer<'_> {
         angle_brackets(join(first..end, ", ", |index| quote(self.types.var(index)).into_owned()))
     }
 
-    fn fields(&mut self, fields: &[Field]) -> String {
-        let fields = join(fields, ", ", |field| {
+    fn fields(&mut self, fields: &[Field]) -> Vec<String> {
+        let print = |field: &Field| {
             let mutable = if field.mutable { "mut " } else { "" };
             format!("{mutable}{}: {}", quote(&field.name), self.types.print(field.ty))
-        });
-        format!("[{fields}]")
+        };
+        fields.iter().map(print).collect()
     }
 
     fn variable(&mut self, variable: &Variable) -> String {
