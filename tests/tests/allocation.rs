@@ -1,0 +1,104 @@
+//! What must cost no allocation, read from the collector's own counter.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use ilx::host::Imports;
+use ilx_jit::{Instance, Options, Program};
+
+fn bytes_allocated(module: &ilx::Verified, imports: Imports, optimise: bool) -> u64 {
+    let options = Options::default().entry_points(["main"]).optimise(optimise).verify(true);
+    let mut instance =
+        Instance::new(&Program::compile(module, &options).unwrap(), imports).unwrap();
+    instance.run_main().unwrap();
+    instance.stats().bytes_allocated
+}
+
+/// Runs a module that prints `expected`, and gives the bytes that it allocates.
+fn run_ilx(text: &str, optimise: bool, expected: &str) -> u64 {
+    let text = format!("import fn print_i64(x: i64): unit\n{text}");
+    let module = ilx::parse("test.ilx", &text).unwrap().verify().unwrap();
+    let output = Rc::new(RefCell::new(Vec::new()));
+    let bytes = bytes_allocated(&module, Imports::standard(output.clone()), optimise);
+    assert_eq!(String::from_utf8_lossy(&output.borrow()).trim(), expected);
+    bytes
+}
+
+const LOCAL_CLOSURE: &str = "
+    closure Add [n: i64] (x: i64) : i64 { ldarg x; ldenv n; add; ret }
+    fn main(): unit {
+      local i: i64
+      local sum: i64
+    next:
+      ldloc i; newclo Add; ldloc sum; callfunc (i64) : i64; stloc sum
+      ldloc i; ldc i64 1; add; dup; stloc i; ldc i64 1000; clt; brtrue next
+      ldloc sum; tail call print_i64
+    }";
+
+#[test]
+fn a_loop_that_makes_and_calls_a_local_closure() {
+    assert_eq!(run_ilx(LOCAL_CLOSURE, true, "499500"), 0);
+}
+
+#[test]
+fn the_counter_sees_that_closure_without_the_optimiser() {
+    assert_eq!(run_ilx(LOCAL_CLOSURE, false, "499500"), 16 * 1000);
+}
+
+#[test]
+fn a_closure_that_captures_nothing() {
+    let text = "
+        static kept: i64 -> i64
+        closure Double [] (x: i64) : i64 { ldarg x; dup; add; ret }
+        fn main(): unit {
+          newclo Double; stsfld kept
+          ldsfld kept; ldc i64 21; callfunc (i64) : i64; tail call print_i64
+        }";
+    for optimise in [false, true] {
+        assert_eq!(run_ilx(text, optimise, "42"), 0);
+    }
+}
+
+#[test]
+fn a_saturated_call_of_an_unknown_closure() {
+    for arity in 1..=5 {
+        let each = |item: &dyn Fn(usize) -> String| (1..=arity).map(item).collect::<String>();
+        let (ty, steps) = (each(&|_| "i64 -> ".into()) + "i64", each(&|_| "(i64)".into()));
+        let binders = each(&|i| format!("(x{i}: i64)"));
+        let (sum, args) =
+            (each(&|i| format!("ldarg x{i}; add;")), each(&|i| format!("ldc i64 {i};")));
+        // Two stores, with a call between them and the load, hide which closure it is.
+        let text = format!(
+            "static hidden: {ty}
+            closure Sum [] {binders} : i64 {{ ldc i64 0; {sum} ret }}
+            fn main(): unit {{
+              ldzero {ty}; stsfld hidden; newclo Sum; stsfld hidden
+              ldc i64 0; call print_i64; pop
+              ldsfld hidden; {args} callfunc {steps} : i64; tail call print_i64
+            }}"
+        );
+        for optimise in [false, true] {
+            assert_eq!(run_ilx(&text, optimise, &format!("0\n{}", arity * (arity + 1) / 2)), 0);
+        }
+    }
+}
+
+#[test]
+fn a_generic_function_at_f64() {
+    let text = "
+        struct Pair<T> [first: T, second: T]
+        fn swapped<T>(pair: Pair<T>, times: i64): T {
+          ldarg times; ldc i64 0; ceq; brtrue done
+          ldarg pair; ldfld Pair<T>::second; ldarg pair; ldfld Pair<T>::first; newobj Pair<T>
+          ldarg times; ldc i64 1; sub; call swapped<T>; ret
+        done:
+          ldarg pair; ldfld Pair<T>::first; ret
+        }
+        fn main(): unit {
+          ldc f64 1.5; ldc f64 2.5; newobj Pair<f64>; ldc i64 101; call swapped<f64>
+          conv i64; tail call print_i64
+        }";
+    for optimise in [false, true] {
+        assert_eq!(run_ilx(text, optimise, "2"), 0);
+    }
+}
