@@ -11,7 +11,6 @@ use ilx_lower::ssa::{Block, Call, Callee, Then, Tys, Value};
 use ilx_lower::world::{Entry, Lazy, Selector};
 
 use super::abi::{self, ADDRESS, CHECKED, Operands};
-use super::liveness::deepens_stack;
 use super::translate::Translator;
 use crate::layout::StaticKey;
 use crate::runtime::context::{Context, Handler};
@@ -38,9 +37,6 @@ impl Translator<'_> {
                 ssa.blocks[next].params.iter().map(|&param| ssa.ty(param)).collect()
             }
         };
-        if deepens_stack(call) {
-            self.check_stack();
-        }
         let (code, args) = self.callee(call, &results);
         let is_import = matches!(call.callee, Callee::Import(_));
         self.save_across_call(live);

@@ -11,7 +11,7 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, BlockArg, InstBuilder, types};
 use cranelift_entity::SecondaryMap;
 use ilx::host::TrapKind;
-use ilx_lower::ssa::{Block, Cfg, Exit, Function, Target, Value, Values};
+use ilx_lower::ssa::{Block, Callee, Cfg, Exit, Function, Loops, Target, Then, Value, Values};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -31,7 +31,6 @@ pub(super) struct Edge {
     args: Values,
     /// Where the target's live references are, and then the arguments.
     held: SmallVec<[Held; 4]>,
-    stack_is_checked: bool,
 }
 
 /// The blocks from which every path traps or throws.
@@ -45,6 +44,28 @@ pub(super) fn cold_blocks(func: &Function, cfg: &Cfg) -> SecondaryMap<Block, boo
         };
     }
     is_cold
+}
+
+/// Whether `block` ends in a call that makes a compiled frame below this one.
+fn deepens_stack(func: &Function, block: Block) -> bool {
+    matches!(&func.blocks[block].exit, Exit::Call(call)
+        if call.then != Then::Return && !matches!(call.callee, Callee::Import(_)))
+}
+
+/// The latest block outside any loop where one test of the stack serves all the likely calls.
+pub(super) fn shared_stack_check(
+    func: &Function,
+    cfg: &Cfg,
+    loops: &Loops,
+    is_cold: &SecondaryMap<Block, bool>,
+) -> Option<Block> {
+    let calls = cfg.order.iter().rev().copied().filter(|&b| deepens_stack(func, b) && !is_cold[b]);
+    let mut block =
+        calls.reduce(|a, b| if cfg.dominates(a, b) { a } else { cfg.common_dominator(a, b) })?;
+    while let Some(around) = loops.innermost(block) {
+        block = cfg.idom(loops.all[around].header).expect("the entry is in no loop");
+    }
+    Some(block)
 }
 
 impl Translator<'_> {
@@ -68,7 +89,7 @@ impl Translator<'_> {
                     self.define(param, value);
                 }
             }
-            _ => _ = self.merge(block, &edges, false, false),
+            _ => _ = self.merge(block, &edges, false),
         }
         self.before_quiet_loop = innermost.and_then(|inner| self.headers[inner]?.1);
         true
@@ -96,9 +117,9 @@ impl Translator<'_> {
     /// nothing moves them. Either way a back edge has only its arguments to pass.
     fn enter_loop(&mut self, header: Block, edges: &[Edge]) {
         let this = self.loops.innermost(header).expect("a header is in its loop");
-        let effects = self.liveness.loops[this];
-        let (clif, mut jump) = self.merge(header, edges, effects.collects, effects.calls);
-        if !self.liveness.live_in[header].is_empty() && edges.len() == 1 && !effects.collects {
+        let collects = self.liveness.loop_collects[this];
+        let (clif, mut jump) = self.merge(header, edges, collects);
+        if !self.liveness.live_in[header].is_empty() && edges.len() == 1 && !collects {
             let outer = self.loops.all[this].parent.and_then(|parent| self.headers[parent]?.1);
             jump = outer.or(jump);
         } else {
@@ -114,7 +135,6 @@ impl Translator<'_> {
         block: Block,
         edges: &[Edge],
         save_all: bool,
-        check_stack: bool,
     ) -> (ir::Block, Option<ir::Inst>) {
         let live = &self.liveness.live_in[block];
         let layout = &self.cursor.func.layout;
@@ -149,9 +169,6 @@ impl Translator<'_> {
         let mut jump = None;
         for edge in edges {
             self.resume(block, edge);
-            if check_stack {
-                self.check_stack();
-            }
             for (&value, _) in live.iter().zip(&wants).filter(|(_, want)| want.0.is_saved) {
                 self.save(value);
             }
@@ -160,7 +177,6 @@ impl Translator<'_> {
         }
 
         self.cursor.goto_bottom(clif);
-        self.stack_is_checked = check_stack || edges.iter().all(|edge| edge.stack_is_checked);
         self.define_params(block, clif);
         for (&value, &(held, needs_param)) in live.iter().zip(&wants) {
             self.held[value] = held;
@@ -174,7 +190,6 @@ impl Translator<'_> {
 
     fn resume(&mut self, target: Block, edge: &Edge) {
         self.cursor.goto_bottom(edge.block);
-        self.stack_is_checked = edge.stack_is_checked;
         for (&value, &held) in
             self.liveness.live_in[target].iter().chain(&edge.args).zip(&edge.held)
         {
@@ -202,8 +217,7 @@ impl Translator<'_> {
             return;
         }
         let held = self.liveness.live_in[target].iter().chain(args).map(|&value| self.held[value]);
-        let (held, stack_is_checked) = (held.collect(), self.stack_is_checked);
-        self.edges[target].push(Edge { block: from, args: args.into(), held, stack_is_checked });
+        self.edges[target].push(Edge { block: from, args: args.into(), held: held.collect() });
     }
 
     /// A new block that leads to `target`.
@@ -214,6 +228,7 @@ impl Translator<'_> {
     }
 
     pub fn exit(&mut self, block: Block) {
+        self.check_stack(block);
         match &self.ssa.blocks[block].exit {
             Exit::Jump(target) => self.leave(self.current_block(), target.block, &target.args),
             Exit::Branch(condition, targets) => self.branch(block, *condition, targets),
@@ -297,9 +312,11 @@ impl Translator<'_> {
         self.cursor.ins().br_table(index, table);
     }
 
-    /// The stack's limit is where the low half of the stack pointer stops being negative.
-    pub fn check_stack(&mut self) {
-        if !std::mem::replace(&mut self.stack_is_checked, true) {
+    /// Tests the stack's limit if the call that ends `block`, or a later one, needs that done here.
+    /// The limit is where the low half of the stack pointer stops being negative.
+    fn check_stack(&mut self, block: Block) {
+        let is_covered = self.stack_check.is_some_and(|shared| self.cfg.dominates(shared, block));
+        if self.stack_check == Some(block) || !is_covered && deepens_stack(self.ssa, block) {
             let pointer = self.cursor.ins().get_stack_pointer(ADDRESS);
             let low = self.cursor.ins().ireduce(types::I32, pointer);
             let overflowed = self.cursor.ins().icmp_imm_s(IntCC::SignedGreaterThanOrEqual, low, 0);

@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use cranelift_entity::{SecondaryMap, SparseSet};
-use ilx_lower::ssa::{Block, Call, Callee, Cfg, Exit, Function, Loop, Loops, Op, Then, Value};
+use ilx_lower::ssa::{Block, Cfg, Exit, Function, Loop, Loops, Op, Then, Value};
 use ilx_lower::world::World;
 use smallvec::SmallVec;
 
@@ -39,14 +39,6 @@ pub(super) struct Safepoint {
     pub live: List,
 }
 
-/// What may happen in a loop, inner loops included.
-#[derive(Clone, Copy, Default)]
-pub(super) struct LoopEffects {
-    pub collects: bool,
-    /// Whether it makes a frame below this one.
-    pub calls: bool,
-}
-
 #[derive(Default)]
 pub(super) struct Liveness {
     pub homes: SecondaryMap<Value, Home>,
@@ -55,16 +47,12 @@ pub(super) struct Liveness {
     pub safepoints: SecondaryMap<Value, Option<Box<Safepoint>>>,
     /// Those that are live across the call that ends a block.
     pub across_exit: SecondaryMap<Block, List>,
-    pub loops: SecondaryMap<Loop, LoopEffects>,
+    /// Whether a loop, or one inside it, has a safepoint or a call.
+    pub loop_collects: SecondaryMap<Loop, bool>,
     /// The pinned homes, which come first.
     pub pinned: Range<u32>,
     /// How many homes there are.
     pub words: u32,
-}
-
-/// Whether `call` needs stack for a compiled callee.
-pub(super) fn deepens_stack(call: &Call) -> bool {
-    call.then != Then::Return && !matches!(call.callee, Callee::Import(_))
 }
 
 impl Liveness {
@@ -112,7 +100,7 @@ impl Liveness {
         let mut any = false;
         for &block in &cfg.order {
             let data = &func.blocks[block];
-            let mut effects = LoopEffects::default();
+            let mut collects = matches!(&data.exit, Exit::Call(call) if call.then != Then::Return);
             let mut group: Option<Value> = None;
             for &inst in &data.insts {
                 let size = inline_size(func, world, inst);
@@ -129,24 +117,20 @@ impl Liveness {
                         let point = Safepoint { group_bytes: size.unwrap_or(0), live: List::new() };
                         self.safepoints[inst] = Some(Box::new(point));
                         group = size.map(|_| inst);
-                        effects.collects = true;
+                        collects = true;
                     }
                     _ => {}
                 }
             }
-            if let Exit::Call(call) = &data.exit {
-                effects.collects |= call.then != Then::Return;
-                effects.calls = deepens_stack(call);
-            }
-            any |= effects.collects;
+            any |= collects;
             if let Some(innermost) = loops.innermost(block) {
-                self.loops[innermost].include(effects);
+                self.loop_collects[innermost] |= collects;
             }
         }
         for (inner, data) in &loops.all {
             if let Some(parent) = data.parent {
-                let effects = self.loops[inner];
-                self.loops[parent].include(effects);
+                let collects = self.loop_collects[inner];
+                self.loop_collects[parent] |= collects;
             }
         }
         any
@@ -228,13 +212,6 @@ impl Liveness {
                 }
             }
         }
-    }
-}
-
-impl LoopEffects {
-    fn include(&mut self, other: LoopEffects) {
-        self.collects |= other.collects;
-        self.calls |= other.calls;
     }
 }
 

@@ -15,7 +15,7 @@ use smallvec::SmallVec;
 
 use super::Environment;
 use super::abi::{self, ADDRESS, Operands, Symbol, clif_type};
-use super::control::{Edge, cold_blocks};
+use super::control::{Edge, cold_blocks, shared_stack_check};
 use super::link::FrameMap;
 use super::liveness::Liveness;
 use super::objects::Group;
@@ -31,6 +31,7 @@ pub(super) struct Translator<'a> {
     pub loops: &'a Loops,
     pub liveness: &'a Liveness,
     pub is_cold: SecondaryMap<Block, bool>,
+    pub stack_check: Option<Block>,
 
     /// At the end of the block that is being filled.
     pub cursor: FuncCursor<'a>,
@@ -42,8 +43,6 @@ pub(super) struct Translator<'a> {
 
     /// Where each value is on the path that is being translated.
     pub held: SecondaryMap<Value, Held>,
-    /// Whether that path has tested the stack's limit.
-    pub stack_is_checked: bool,
     pub position: Position,
     pub group: Group,
     /// If no collection can happen in the loop being translated, the jump that enters it.
@@ -69,20 +68,21 @@ pub(super) fn translate(
         return None;
     }
     clif.signature = abi::signature(ssa.params().iter().map(|&param| ssa.ty(param)), &ssa.results);
+    let is_cold = cold_blocks(ssa, &cfg);
     let mut translator = Translator {
         env,
         ssa,
         cfg: &cfg,
         loops: &loops,
         liveness: &liveness,
-        is_cold: cold_blocks(ssa, &cfg),
+        stack_check: shared_stack_check(ssa, &cfg, &loops, &is_cold),
+        is_cold,
         cursor: FuncCursor::new(clif),
         frame: FrameMap::default(),
         symbols: FxHashMap::default(),
         operand_area: None,
         handler_area: None,
         held: SecondaryMap::with_capacity(ssa.values.len()),
-        stack_is_checked: false,
         position: Position::default(),
         group: Group::default(),
         before_quiet_loop: None,
