@@ -92,6 +92,22 @@ fn an_instance_recovers_from_its_heap_limit() {
 }
 
 #[test]
+fn calls_after_the_limit_keep_nothing_more() {
+    let source = "
+        static kept: List
+        fn main(): unit {
+        grow:
+          ldc i64 1; ldsfld kept; newdata List::Cons; stsfld kept; br grow
+        }";
+    let mut runner = Runner::new(source, &Options::default().heap_limit(1 << 16));
+    let mut allocated = || {
+        assert_eq!(runner.run(), Err(TrapKind::OutOfMemory));
+        runner.stats().bytes_allocated
+    };
+    assert_eq!(allocated(), allocated());
+}
+
+#[test]
 fn an_array_beyond_any_heap_traps() {
     for length in [1_i64 << 20, 1 << 61, i64::MAX] {
         let source = format!(

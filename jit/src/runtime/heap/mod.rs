@@ -219,12 +219,20 @@ impl Heap {
             self.collect_young(self.young() - self.nursery_start(), true, roots);
             return self.collect_old(needed, roots);
         }
+        let fits = live <= self.limit;
+        let live = if fits { live } else { self.old_size() };
         let growth = (live + roots.stack.depth()).max(MIN_OLD_GROWTH);
         self.old_threshold = (live + growth).min(self.limit);
         let keep = (self.old_threshold + self.nursery_size).max(self.old_size());
         // SAFETY: no object is past `old_top`.
         unsafe { self.old.release((self.old.start() + keep).next_multiple_of(HUGE_PAGE)..old_top) };
-        if live > self.limit { Err(OutOfMemory) } else { Ok(()) }
+        if !fits {
+            // With no nursery, later calls cannot keep more until a collection has found room.
+            self.nursery_top = self.nursery_start();
+            self.set_young(self.nursery_top);
+            return Err(OutOfMemory);
+        }
+        Ok(())
     }
 
     /// A small nursery stays in the cache, and a large one lets more objects die before they are
