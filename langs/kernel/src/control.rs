@@ -62,16 +62,16 @@ pub fn for_range<T: Integer>(
     body: impl FnOnce(Exp<T>),
 ) {
     let (start, end) = (start.into(), end.into());
-    let depth = trace::with(|trace| trace.loop_depth);
+    let depth = trace::with(|trace| trace.open.loop_depth);
     let counter = var(["i", "j", "k"][depth.min(2)], start);
-    trace::with(|trace| trace.loop_depth += 1);
+    trace::with(|trace| trace.open.loop_depth += 1);
     let step = || {
         let i = counter.get();
         body(i);
         counter.set(i + Exp::constant(1));
     };
     while_loop(|| counter.get().lt(end), step);
-    trace::with(|trace| trace.loop_depth -= 1);
+    trace::with(|trace| trace.open.loop_depth -= 1);
 }
 
 /// Runs `body` on `start`, `start + step` and so on, up to but not including `end`; or down to it,

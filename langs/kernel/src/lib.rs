@@ -48,7 +48,7 @@ pub use ilx_opencl::{
     Source, devices,
 };
 pub use kernel::{Definition, Kernel, Param, Params};
-pub use module::{DefinitionError, ModuleBuilder, call, call_c, located, param};
+pub use module::{DefinitionError, ModuleBuilder, call, call_c, define, located, param};
 pub use number::{Bits, Float, Integer, Number, Primitive, Signed};
 pub use slice::*;
 pub use ty::{Data, Ty};

@@ -58,15 +58,7 @@ impl ModuleBuilder {
         body: impl FnOnce() -> R,
     ) -> FuncId {
         let _entered = trace::enter(&mut self.0);
-        let body = scoped(body);
-        trace::with(|trace| {
-            let params = std::mem::take(&mut trace.params);
-            let params: Vec<_> = params.into_iter().map(|param| trace.variable(param)).collect();
-            let result = trace.ty::<T>();
-            let function = trace.builder.declare(name, &[], &params, result);
-            trace.builder.define(function, body);
-            function
-        })
+        add_function(name, body)
     }
 
     /// The module, or the first mistake in it.
@@ -84,13 +76,41 @@ impl fmt::Debug for ModuleBuilder {
     }
 }
 
-/// Adds a parameter to the function that [`ModuleBuilder::function`] is defining.
+/// Defines another `fn` of the module while one is open, as [`ModuleBuilder::function`] would.
+/// It fails if `body` uses a value of the open function, and the module then fails too.
+#[track_caller]
+pub fn define<T: Ty, R: Into<Exp<T>>>(
+    name: &str,
+    body: impl FnOnce() -> R,
+) -> Result<FuncId, DefinitionError> {
+    let outer = trace::with(|trace| std::mem::take(&mut trace.open));
+    let function = add_function(name, body);
+    trace::with(|trace| {
+        trace.open = outer;
+        trace.error.clone().map_or(Ok(function), Err)
+    })
+}
+
+#[track_caller]
+fn add_function<T: Ty, R: Into<Exp<T>>>(name: &str, body: impl FnOnce() -> R) -> FuncId {
+    let body = scoped(body);
+    trace::with(|trace| {
+        let params = std::mem::take(&mut trace.open.params);
+        let params: Vec<_> = params.into_iter().map(|param| trace.variable(param)).collect();
+        let result = trace.ty::<T>();
+        let function = trace.builder.declare(name, &[], &params, result);
+        trace.builder.define(function, body);
+        function
+    })
+}
+
+/// Adds a parameter to the function that is being defined, from any scope in it.
 #[track_caller]
 pub fn param<T: Ty>(name: &str) -> Exp<T> {
     trace::with(|trace| trace.function_parameter(name))
 }
 
-/// Calls a function that [`ModuleBuilder::function`] has already defined in this module.
+/// Calls a function that is already defined in this module.
 /// [`ModuleBuilder::finish`] checks the types.
 #[track_caller]
 pub fn call<R: Ty>(function: FuncId, args: &[Dyn]) -> Exp<R> {

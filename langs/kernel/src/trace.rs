@@ -81,20 +81,25 @@ struct Scope {
     statements: Vec<Statement>,
 }
 
+#[derive(Clone, Default)]
+pub struct OpenFunction {
+    pub params: Vec<Atom>,
+    pub loop_depth: usize,
+    scopes: Vec<Scope>,
+}
+
 /// The module that is being built, and the function that is open in it.
 #[derive(Clone, Default)]
 pub struct Trace {
     pub builder: Builder,
-    pub params: Vec<Atom>,
+    pub open: OpenFunction,
     pub imports: FxHashMap<(String, Vec<Type>, Type), FuncId>,
-    pub loop_depth: usize,
     /// The position that stands in for the Rust caller's.
     pub position: Option<Location>,
     pub error: Option<DefinitionError>,
     known_types: KnownTypes,
     bindings: Vec<Binding>,
     places: Vec<Place>,
-    scopes: Vec<Scope>,
     caller: Option<&'static Caller<'static>>,
 }
 
@@ -144,7 +149,7 @@ pub fn emit<T: Ty, const N: usize>(
 pub fn scoped<T: Ty, R: Into<Exp<T>>>(body: impl FnOnce() -> R) -> Expr {
     static SCOPES: AtomicU64 = AtomicU64::new(0);
     let scope = Scope { id: SCOPES.fetch_add(1, Ordering::Relaxed), statements: Vec::new() };
-    with(|trace| trace.scopes.push(scope));
+    with(|trace| trace.open.scopes.push(scope));
     let result = body().into();
     with(|trace| trace.close(result.atom))
 }
@@ -175,8 +180,9 @@ impl Trace {
     /// A parameter of the open function, which is in scope all through it.
     pub fn function_parameter<T: Ty>(&mut self, name: &str) -> Exp<T> {
         let ty = self.ty::<T>();
-        let atom = Atom::Bound(Handle { scope: self.scopes[0].id, ..self.add_binding(name, ty) });
-        self.params.push(atom);
+        let atom =
+            Atom::Bound(Handle { scope: self.open.scopes[0].id, ..self.add_binding(name, ty) });
+        self.open.params.push(atom);
         Exp::new(atom)
     }
 
@@ -228,7 +234,7 @@ impl Trace {
     }
 
     fn handle(&self, index: usize) -> Handle {
-        let scope = self.scopes.last().expect("a function is open").id;
+        let scope = self.open.scopes.last().expect("a function is open").id;
         Handle { scope, index: index as u32, made: self.caller.expect("set by `with`") }
     }
 
@@ -238,7 +244,8 @@ impl Trace {
     }
 
     fn check(&mut self, handle: Handle) -> bool {
-        let is_open = self.scopes.binary_search_by_key(&handle.scope, |scope| scope.id).is_ok();
+        let is_open =
+            self.open.scopes.binary_search_by_key(&handle.scope, |scope| scope.id).is_ok();
         if !is_open {
             let (made, used) =
                 (location(handle.made), location(self.caller.expect("set by `with`")));
@@ -248,12 +255,12 @@ impl Trace {
     }
 
     fn push(&mut self, statement: Statement) {
-        self.scopes.last_mut().expect("a function is open").statements.push(statement);
+        self.open.scopes.last_mut().expect("a function is open").statements.push(statement);
     }
 
     fn close(&mut self, result: Atom) -> Expr {
         let result = self.get(result);
-        let statements = self.scopes.pop().expect("scopes nest").statements;
+        let statements = self.open.scopes.pop().expect("scopes nest").statements;
         statements.into_iter().rfold(result, |rest, statement| match statement {
             Statement::Do(effect) => self.builder.seq(&[effect, rest]),
             Statement::Let(handle, value) => self.builder.let_(self.var_of(handle), value, rest),

@@ -1,0 +1,144 @@
+//! Finds what the optimiser has left that a device cannot do.
+
+use ilx::{FuncId, Space, TypeKind};
+use ilx_lower::Lowerer;
+use ilx_lower::ssa::{Call, Callee, Const, Exit, Function, Op, Then, Ty, Value};
+use ilx_lower::world::{Contents, Position, Shape, ShapeKind, Unit};
+
+use super::c::is_identifier;
+use super::{Options, finding};
+use crate::Error;
+
+/// The built-ins that compute a number from numbers, whatever those are.
+const PURE_BUILT_INS: &str = "abs abs_diff acos acosh acospi add_sat asin asinh asinpi atan atan2 \
+    atan2pi atanh atanpi bitselect cbrt ceil clamp clz copysign cos cosh cospi degrees erf erfc \
+    exp exp10 exp2 expm1 fabs fdim floor fma fmax fmin fmod hadd hypot ilogb isfinite isinf isnan \
+    isnormal ldexp lgamma log log10 log1p log2 logb mad mad24 mad_hi mad_sat max maxmag min minmag \
+    mix mul24 mul_hi native_cos native_divide native_exp native_exp10 native_exp2 native_log \
+    native_log10 native_log2 native_powr native_recip native_rsqrt native_sin native_sqrt \
+    native_tan nextafter popcount pow pown powr radians remainder rhadd rint rootn rotate round \
+    rsqrt sign signbit sin sinh sinpi smoothstep sqrt step sub_sat tan tanh tanpi tgamma trunc \
+    upsample";
+
+const NO_EXCEPTIONS: &str = "a device has no exceptions";
+
+/// The C function that an import stands for.
+pub fn c_function(import: &str) -> &str {
+    import.split_once('@').map_or(import, |(name, _)| name)
+}
+
+/// Fails unless `func`, the root of `unit`, uses only scalars, buffers and calls to C.
+pub fn what_a_device_lacks(
+    lowerer: &Lowerer,
+    kernel: FuncId,
+    unit: &Unit,
+    func: &Function,
+    options: &Options,
+) -> Result<(), Error> {
+    let judge = Judge { lowerer, unit, func, options };
+    // A call or a throw is the reason that its operands are still on the heap, so those come first.
+    let exits = func.blocks.values().map(|block| (judge.exit(&block.exit), block.position));
+    let insts = func.insts().map(|(_, inst)| (judge.inst(inst.op, &inst.args), inst.position));
+    let passed =
+        func.blocks.values().map(|block| (judge.constants(block.exit.uses()), block.position));
+    let problem = |(reason, at): (Option<String>, Position)| Some((reason?, at));
+    match exits.chain(insts).chain(passed).find_map(problem) {
+        Some((reason, at)) => Err(Error::Refused(finding(lowerer, kernel, at, reason))),
+        None => Ok(()),
+    }
+}
+
+struct Judge<'a> {
+    lowerer: &'a Lowerer,
+    unit: &'a Unit,
+    func: &'a Function,
+    options: &'a Options,
+}
+
+impl Judge<'_> {
+    fn exit(&self, exit: &Exit) -> Option<String> {
+        let Exit::Call(Call { callee, then, .. }) = exit else {
+            return matches!(exit, Exit::Throw(_)).then(|| NO_EXCEPTIONS.into());
+        };
+        match *callee {
+            Callee::Import(_) if matches!(then, Then::Catch { .. }) => Some(NO_EXCEPTIONS.into()),
+            Callee::Import(import) => self.import(import),
+            Callee::Direct(callee) => {
+                let (_, callee) = self.unit.functions.iter().find(|(id, _)| *id == callee)?;
+                Some(format!("a device has no recursion, and `{}` is recursive", callee.name))
+            }
+            Callee::Virtual(_) | Callee::Code => Some(
+                "a device has no indirect calls, and which closure or method this calls cannot \
+                 be resolved"
+                    .into(),
+            ),
+        }
+    }
+
+    fn import(&self, import: FuncId) -> Option<String> {
+        let (import, types) = (&self.lowerer.module()[import], self.lowerer.types());
+        let name = c_function(&import.name);
+        let is_scalar = |param: &ilx::Variable| param.ty.as_scalar().is_some();
+        let is_buffer = |param: &ilx::Variable| matches!(types[param.ty], TypeKind::Buffer(space, _) if space != Space::Constant);
+        let is_pure = PURE_BUILT_INS.split(' ').any(|built_in| built_in == name)
+            && import.params.iter().all(is_scalar);
+        if !is_identifier(name) {
+            Some(format!("`{name}` is not the name of a C function"))
+        } else if !import.params.iter().all(|param| is_scalar(param) || is_buffer(param))
+            || !matches!(types[import.result], TypeKind::Unit | TypeKind::Scalar(_))
+        {
+            Some(format!(
+                "`{name}` cannot be called in C: it must take scalars and writable buffers, and \
+                 give a scalar or `unit`"
+            ))
+        } else if !is_pure && self.options.supplied.is_none() {
+            Some(format!(
+                "a device cannot call the host, and `{name}` is not an OpenCL built-in on numbers; \
+                 other C functions need `Options::with_c`"
+            ))
+        } else {
+            None
+        }
+    }
+
+    fn inst(&self, op: Op, args: &[Value]) -> Option<String> {
+        match op {
+            Op::Compare(_) if self.func.ty(args[0]) == Ty::Ref => {
+                Some("a device cannot compare references".into())
+            }
+            Op::Param | Op::Const(_) | Op::Unary(_) | Op::Binary(_) | Op::Compare(_) => None,
+            Op::Below | Op::Convert | Op::Bitcast | Op::Math(_) | Op::TrapIf(..) => None,
+            Op::NewBuffer { .. } | Op::ConstBuffer(_) | Op::LoadBuffer(_) | Op::StoreBuffer(_) => {
+                None
+            }
+            Op::Atomic(..) | Op::WorkItem(..) | Op::Barrier | Op::Independent => None,
+            Op::Select | Op::Length | Op::BufferMemory => self.constants(args.iter().copied()),
+            Op::LoadGlobal(_) | Op::StoreGlobal(_) => {
+                Some("a device has no static variables".into())
+            }
+            Op::Resolve(_) => Some("a device cannot run polymorphic recursion".into()),
+            Op::New(shape) | Op::NewArray(shape) | Op::NewStr(shape) => Some(self.on_heap(shape)),
+            Op::Load(shape, ..) | Op::LoadElement(shape, ..) => Some(self.on_heap(shape)),
+            _ => Some("a device has no heap, and this uses an object that must live there".into()),
+        }
+    }
+
+    fn constants(&self, mut values: impl Iterator<Item = Value>) -> Option<String> {
+        values.find_map(|value| {
+            let Const::Object(object) = self.func.as_const(value)? else { return None };
+            let object = &self.lowerer.world().objects[object];
+            (object.contents != Contents::EmptyBuffer).then(|| self.on_heap(object.shape))
+        })
+    }
+
+    fn on_heap(&self, shape: Shape) -> String {
+        let shape = &self.lowerer.world().shapes[shape];
+        let what = match shape.kind {
+            ShapeKind::Array => "array (unlike a private buffer)".into(),
+            ShapeKind::Str => "string".into(),
+            ShapeKind::Box => "box".into(),
+            _ => format!("`{}`", shape.name),
+        };
+        format!("a device has no heap, and this {what} must live there")
+    }
+}
