@@ -15,7 +15,7 @@
 //! class Tally [mut total: i64] extends ilx.Func<i64, ilx.TypeFunc> {
 //!   override fn Invoke(by: i64): ilx.TypeFunc { ldarg self; ldarg by; newobj Tally@D; ret }
 //! }
-//! class Tally@D [self: Tally, by: i64] extends ilx.TypeFunc {
+//! class Tally@D [self: Tally, by: i64] extends ilx.TypeFunc from Tally {
 //!   override fn Specialize<T>(): object {
 //!     local by: i64
 //!     ldarg self; ldfld Tally@D::by; stloc by

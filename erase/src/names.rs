@@ -14,7 +14,7 @@
 //! class F [Specialize': i64] extends ilx.TypeFunc {
 //!   override fn Specialize<F'>(): object { ldarg self; newobj F@T'<F'>; ret }
 //! }
-//! class F@T'<F'> [self: F] extends ilx.Func<unit, i64> {
+//! class F@T'<F'> [self: F] extends ilx.Func<unit, i64> from F {
 //!   override fn Invoke(x: unit): i64 { ldarg self; ldfld F@T'<F'>::self; ldfld F::Specialize'; ret }
 //! }
 //! ```

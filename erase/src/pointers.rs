@@ -13,7 +13,7 @@
 //!
 //! ```ilx
 //! type Template = ilx.Func1Clo2<i64, i64, i64, Clamp@spill>
-//! class Clamp@spill [low: i64, high: i64] {}
+//! class Clamp@spill [low: i64, high: i64] from Clamp {}
 //! fn percent(): ilx.Func<i64, i64> {
 //!   ldc i64 100; ldc i64 0; ldc i64 100; newobj Clamp@spill
 //!   ldftn Clamp; call ilx.bake1_2<i64, i64, i64, Clamp@spill>; ret

@@ -16,12 +16,12 @@
 //!     ldarg self; ldarg fallback; newobj Pick@D; ret
 //!   }
 //! }
-//! class Pick@D [self: Pick, fallback: i64] extends ilx.TypeFunc {
+//! class Pick@D [self: Pick, fallback: i64] extends ilx.TypeFunc from Pick {
 //!   override fn Specialize<T>(): object {
 //!     ldarg self; ldfld Pick@D::self; ldarg self; ldfld Pick@D::fallback; newobj Pick@D@T<T>; ret
 //!   }
 //! }
-//! class Pick@D@T<T> [self: Pick, fallback: i64] extends ilx.Func<T, i64> {
+//! class Pick@D@T<T> [self: Pick, fallback: i64] extends ilx.Func<T, i64> from Pick {
 //!   override fn Invoke(x: T): i64 {
 //!     ldarg self; ldfld Pick@D@T<T>::self; ldfld Pick::first; conv i64
 //!     ldarg self; ldfld Pick@D@T<T>::fallback; add; ret
