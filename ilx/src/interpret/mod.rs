@@ -23,6 +23,8 @@ mod routine;
 #[doc(hidden)]
 pub mod scalar;
 mod step;
+#[cfg(test)]
+mod tests;
 mod types;
 
 use std::fmt;
@@ -119,6 +121,13 @@ impl Interpreter {
         let (routines, roots) = (Routines::default(), Roots::default());
         let state = State { limits, types, routines, imports, statics, roots, heap };
         Ok(Interpreter { module: module.clone(), state })
+    }
+
+    /// Copies `elements` into a new buffer of the type `ty`, and gives a handle that any number of
+    /// calls can pass. An [`Argument::Buffer`] is copied for each call.
+    pub fn buffer(&mut self, ty: Type, elements: &[Value]) -> Result<Value, RunError> {
+        let buffer = self.state.import_buffer(elements, ty).map_err(RunError::Mismatch)?;
+        Ok(self.state.export_value(&buffer, ty))
     }
 
     /// Calls the function `name`, which has no type variables.
