@@ -15,7 +15,9 @@ pub(crate) enum Problem {
     Syntax { expected: String, found: String },
     #[error("this `{{` is never closed")]
     Unclosed,
-    #[error("`{0}` is not an escape; those are \\n \\r \\t \\0 \\\\ \\\" \\xHH and \\u{{H..}}")]
+    #[error(
+        "`{0}` is not a valid escape; those are \\n \\r \\t \\0 \\\\ \\\" \\xHH and \\u{{H..}}"
+    )]
     BadEscape(String),
     #[error("`{literal}` does not fit in `{ty}`")]
     DoesNotFit { literal: String, ty: &'static str },
@@ -41,6 +43,8 @@ pub(crate) enum Problem {
     PreludeChanged,
     #[error("this refers to {0} that does not exist here")]
     Dangling(&'static str),
+    #[error("{0}")]
+    Rule(&'static str),
 
     // Types and declarations.
     #[error("`{name}` takes {expected} type argument{}, found {found}", if *.expected == 1 { "" } else { "s" })]

@@ -16,6 +16,7 @@
 mod calls;
 mod decls;
 mod flow;
+mod operands;
 mod references;
 mod relations;
 mod types;

@@ -85,8 +85,10 @@ impl<'m> References<'_, 'm> {
                 self.label(*label)
             }
             Instr::Switch(labels) => labels.iter().try_for_each(|&label| self.label(label)),
-            Instr::LoadSelf => exists(self.context.owner.is_some(), "a `self`"),
-            Instr::Address(Place::Static(_)) => exists(false, "an address of a static"),
+            Instr::LoadSelf => {
+                rule(self.context.owner.is_some(), "only a method or a closure has a `self`")
+            }
+            Instr::Address(Place::Static(_)) => rule(false, "a static has no address"),
             Instr::Load(place) | Instr::Store(place) | Instr::Address(place) => self.place(*place),
             Instr::Call(callee) | Instr::TailCall(callee) => self.callee(callee),
             Instr::FunctionPointer(function) => self.function(function),
@@ -119,16 +121,22 @@ impl<'m> References<'_, 'm> {
                 })
             }
             Instr::NewBuffer(space, element, length) => {
-                exists(matches!(space, Space::Local | Space::Private), "a kind of new buffer")?;
+                rule(
+                    matches!(space, Space::Local | Space::Private),
+                    "a new buffer is local or private",
+                )?;
                 self.v.limit(*length as usize, limits::BUFFER_LENGTH, "too many elements")?;
                 self.ty(*element).map(|()| self.v.note_buffer_element(*element, self.site))
             }
             Instr::ConstBuffer(scalar, values) => {
                 self.v.limit(values.len(), limits::BUFFER_LENGTH, "too many elements")?;
-                exists(values.iter().all(|value| value.scalar() == *scalar), "a mixed buffer")
+                rule(
+                    values.iter().all(|value| value.scalar() == *scalar),
+                    "the elements of `ldbuf` all have its type",
+                )
             }
             Instr::StorePart(path) => path.iter().try_for_each(|&field| self.field(field)),
-            Instr::WorkItem(_, dimension) => exists(*dimension <= 2, "a dimension"),
+            Instr::WorkItem(_, dimension) => rule(*dimension <= 2, "a dimension is 0, 1 or 2"),
             Instr::Label(_)
             | Instr::EndTry
             | Instr::Loc(_)
@@ -168,7 +176,7 @@ impl<'m> References<'_, 'm> {
                 let named = self.v.module.get_function(method.id).map(|function| &function.name);
                 let nearest = named.and_then(|name| self.supertypes.hierarchy.member(class, name));
                 let is_nearest = matches!(nearest, Some(Member::Method(id)) if id == method.id);
-                exists(is_nearest, "a method, the nearest of its name in the class,")?;
+                rule(is_nearest, "a call names the nearest method of its name in the class")?;
                 return method.type_args.iter().try_for_each(|&arg| self.ty(arg));
             }
             Callee::Pointer(ty) => return self.ty(*ty),
@@ -176,7 +184,7 @@ impl<'m> References<'_, 'm> {
             Callee::Closure(ty, application) => self.declared(*ty).map(|_| application)?,
         };
         self.v.note_unerased("an instruction for closures");
-        exists(!application.steps.is_empty(), "a first step")?;
+        rule(!application.steps.is_empty(), "an application has at least one step")?;
         self.v.limit(application.steps.len(), limits::BINDERS, "too many steps")?;
         for &(Step::Type(ty) | Step::Value(ty)) in &application.steps {
             self.ty(ty)?;
@@ -243,4 +251,8 @@ impl<'m> References<'_, 'm> {
 
 fn exists(holds: bool, what: &'static str) -> Result<(), Problem> {
     if holds { Ok(()) } else { Err(Problem::Dangling(what)) }
+}
+
+fn rule(holds: bool, rule: &'static str) -> Result<(), Problem> {
+    if holds { Ok(()) } else { Err(Problem::Rule(rule)) }
 }

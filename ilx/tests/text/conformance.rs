@@ -19,10 +19,8 @@ fn fixtures(folders: &[&str]) -> Vec<(String, String)> {
 
 #[test]
 fn valid_modules_verify_and_round_trip() {
-    for (name, text) in fixtures(&["erasure", "programs", "semantics", "stress"]) {
-        let printed = ilx::parse(&name, &text).unwrap().verify().unwrap().to_string();
-        let again = ilx::parse(&name, &printed).unwrap().verify().unwrap().to_string();
-        assert_eq!(printed, again, "{name}");
+    for (_, text) in fixtures(&["erasure", "programs", "semantics", "stress"]) {
+        crate::printed(&text);
     }
 }
 

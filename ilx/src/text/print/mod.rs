@@ -72,7 +72,7 @@ impl Printer<'_> {
             _ => self.types.enter(decl.generics.clone()),
         }
         let head = format!("{}{}", quote(&decl.name), self.generics(0, decl.generics.len()));
-        let (fields, origin) = (self.fields(&decl.fields), origin(&decl.origin));
+        let (fields, origin) = (self.fields(&decl.fields), origin(&decl.origin, Some(&decl.name)));
         let base = decl.base().map(|base| format!(" extends {}", self.types.print(base)));
         let base = base.unwrap_or_default() + &origin;
         let with_fields = |keyword, tail| fit_list(&format!("{keyword} {head} ["), &fields, tail);
@@ -135,7 +135,7 @@ impl Printer<'_> {
         // A method without an origin has its owner's.
         let owner = function.owner().and_then(|id| self.module.get_type(id));
         if owner.is_none_or(|owner| owner.origin != function.origin) {
-            tail += &origin(&function.origin);
+            tail += &origin(&function.origin, owner.is_none().then_some(&function.name));
         }
         let header = fit_list(&format!("{indent}{modifier}fn {name}{generics}("), &params, &tail);
         self.with_body(header, BodyId::Function(id), indent)
@@ -176,8 +176,10 @@ fn name_or_gap(name: Option<&Name>) -> String {
     name.map_or("?".into(), |name| quote(name).into_owned())
 }
 
-fn origin(origin: &Option<Name>) -> String {
-    origin.as_ref().map(|name| format!(" from {}", quote(name))).unwrap_or_default()
+/// `from Name`, unless that would only repeat the declaration's `own` name.
+fn origin(origin: &Option<Name>, own: Option<&Name>) -> String {
+    let origin = origin.as_ref().filter(|&name| Some(name) != own);
+    origin.map(|name| format!(" from {}", quote(name))).unwrap_or_default()
 }
 
 fn angle_brackets(list: String) -> String {
