@@ -4,6 +4,7 @@
 //! a pass may leave dead code, and blocks in any order.
 
 mod accumulate;
+mod bounds;
 mod hoist_invariants;
 mod lists_in_place;
 mod peel_recursion;
@@ -61,13 +62,11 @@ pub const RESHAPE: &[Pass] = &[
 /// Run once in the second stage. They grow code, so they wait until its final form is known.
 pub const WHOLE: &[Pass] = &[
     cpu_pass("accumulate", |_, id, func| accumulate::accumulate(id, func)),
+    cpu_pass("bounds", |it, id, func| {
+        bounds::remove_bounds_tests(func) && resimplify(it, id, func)
+    }),
     cpu_pass("rotate loops", |it, id, func| {
-        let rotated = rotate_loops::rotate_loops(func);
-        if rotated {
-            tidy::tidy(func);
-            simplify::simplify(it, id, func);
-        }
-        rotated
+        rotate_loops::rotate_loops(func) && resimplify(it, id, func)
     }),
     // Rotation has brought the first test of a function that also loops to its entry.
     cpu_pass("peel recursion", peel_recursion::peel_recursion),
@@ -84,3 +83,10 @@ pub const FINISH: &[Pass] = &[
     pass("select", |_, _, func| select::use_selects(func)),
     pass("straighten", |_, _, func| straighten::straighten(func)),
 ];
+
+/// Follows a pass that leaves tests to fold. Always true, since that pass changed `func`.
+fn resimplify(optimiser: &mut Optimiser, id: Func, func: &mut Function) -> bool {
+    tidy::tidy(func);
+    simplify::simplify(optimiser, id, func);
+    true
+}

@@ -1,0 +1,221 @@
+//! Removes the bounds tests that a loop's own conditions imply.
+//!
+//! For each test a small search tries to prove `0 <= index < length` from the branches that
+//! dominate it, and by induction over the edges into a loop, in the manner of ABCD (Bodík, Gupta and
+//! Sarkar, 2000). Inequalities are over true integers, so a sum counts only where it cannot wrap.
+
+use cranelift_entity::SecondaryMap;
+use ilx::{BinaryOp, CompareOp};
+
+use crate::ssa::*;
+
+/// The steps of search for one test, and the dominators looked at in each.
+const FUEL: u32 = 120;
+const DOMINATORS: usize = 24;
+
+pub fn remove_bounds_tests(func: &mut Function) -> bool {
+    if !func.has_loop() || !func.insts().any(|(_, inst)| inst.op == Op::Below) {
+        return false;
+    }
+    let (zero, truth) = (func.literal(0i64), func.literal(true));
+    let (cfg, homes) = (Cfg::new(func), func.defining_blocks());
+    let mut prover =
+        Prover { func, cfg: &cfg, homes: &homes, zero, length: zero, assumed: Vec::new(), fuel: 0 };
+    let (mut aliases, mut changed) = (Aliases::default(), false);
+    for (test, inst) in func.insts().filter(|(_, inst)| inst.op == Op::Below) {
+        let (index, length, block) = (inst.args[0], inst.args[1], homes[test]);
+        (prover.fuel, prover.length) = (FUEL, length);
+        if prover.prove(Claim { low: index, high: length, gap: 1 }, block)
+            && prover.prove(Claim { low: zero, high: index, gap: 0 }, block)
+        {
+            aliases.set(test, truth);
+            changed = true;
+        }
+    }
+    func.replace_uses(&mut aliases);
+    changed
+}
+
+/// `low + gap <= high`
+#[derive(Clone, Copy)]
+struct Claim {
+    low: Value,
+    high: Value,
+    gap: i128,
+}
+
+/// What a branch has shown of two values.
+enum Fact {
+    Ordered(Claim),
+    Unequal(Value, Value),
+}
+
+struct Prover<'a> {
+    func: &'a Function,
+    cfg: &'a Cfg,
+    homes: &'a SecondaryMap<Value, Block>,
+    zero: Value,
+    /// The length in the test. An index that is below it can be stepped up to it without wrapping.
+    length: Value,
+    /// The hypotheses of the inductions under way.
+    assumed: Vec<Claim>,
+    fuel: u32,
+}
+
+impl Prover<'_> {
+    fn prove(&mut self, claim: Claim, block: Block) -> bool {
+        let Claim { low, high, gap } = claim;
+        let Some(fuel) = self.fuel.checked_sub(1) else { return false };
+        self.fuel = fuel;
+        let least = self.number(high).or((self.func.values[high].op == Op::Length).then_some(0));
+        if low == high || self.number(low).is_some() && self.number(high).is_some() {
+            return self.number(low).unwrap_or(0) + gap <= self.number(high).unwrap_or(0);
+        }
+        self.number(low).zip(least).is_some_and(|(low, least)| low + gap <= least)
+            || self.assumed.iter().any(|it| (it.low, it.high) == (low, high) && it.gap >= gap)
+            || self.by_facts(claim, block)
+            || self.by_sums(claim, block)
+            || self.by_induction(claim, low)
+            || self.by_induction(claim, high)
+    }
+
+    fn number(&self, value: Value) -> Option<i128> {
+        self.func.as_literal(value).map(|literal| i128::from(literal.bits() as i64))
+    }
+
+    fn by_facts(&mut self, claim: Claim, block: Block) -> bool {
+        let Claim { low, high, gap } = claim;
+        let dominators = std::iter::successors(Some(block), |&block| self.cfg.idom(block));
+        let facts: Vec<(Block, Fact)> =
+            dominators.take(DOMINATORS).filter_map(|arm| self.fact(arm)).collect();
+        facts.into_iter().any(|(before, fact)| match fact {
+            Fact::Ordered(it)
+                if it.low == low && (it.high == high || self.number(low).is_none()) =>
+            {
+                self.prove(Claim { low: it.high, high, gap: gap - it.gap }, before)
+            }
+            Fact::Ordered(it) if it.high == high && self.number(high).is_none() => {
+                self.prove(Claim { low, high: it.low, gap: gap - it.gap }, before)
+            }
+            // A counter that has not passed its limit, and is not at it, is short of it.
+            Fact::Unequal(counter, limit) if counter == low => {
+                self.prove(Claim { low: limit, high, gap: gap - 1 }, before)
+                    && self.prove(Claim { low, high: limit, gap: 0 }, before)
+            }
+            Fact::Unequal(counter, limit) if counter == high => {
+                self.prove(Claim { low, high: limit, gap: gap - 1 }, before)
+                    && self.prove(Claim { low: limit, high, gap: 0 }, before)
+            }
+            _ => false,
+        })
+    }
+
+    /// What the branch that leads to `arm` has shown, and the block that it ends.
+    fn fact(&self, arm: Block) -> Option<(Block, Fact)> {
+        let &[Edge { from, index }] = self.cfg.edges_in(arm) else { return None };
+        let Exit::Branch(condition, _) = self.func.blocks[from].exit else { return None };
+        let test = &self.func.values[condition];
+        let &[a, b] = &test.args[..] else { return None };
+        let fact = match (test.op, index == 0) {
+            _ if self.func.ty(a) != Ty::I64 => return None,
+            (Op::Compare(CompareOp::Lt), true) => Fact::Ordered(Claim { low: a, high: b, gap: 1 }),
+            (Op::Compare(CompareOp::Lt), false) => Fact::Ordered(Claim { low: b, high: a, gap: 0 }),
+            (Op::Compare(CompareOp::Eq), false) => Fact::Unequal(a, b),
+            _ => return None,
+        };
+        Some((from, fact))
+    }
+
+    fn by_sums(&mut self, Claim { low, high, gap }: Claim, block: Block) -> bool {
+        let sum = |value: Value| match self.func.values[value] {
+            ValueData { op: Op::Binary(BinaryOp::Add), ref args, .. } => {
+                Some((args[0], self.number(args[1])?))
+            }
+            _ => None,
+        };
+        let (lower, higher) = (sum(low), sum(high));
+        // Wrapping makes a larger sum smaller, and a smaller one larger.
+        lower.is_some_and(|(base, step)| {
+            self.prove(Claim { low: base, high, gap: gap + step }, block)
+                && (step > 0 || self.prove(Claim { low: self.zero, high: base, gap: 0 }, block))
+        }) || higher.is_some_and(|(base, step)| {
+            self.prove(Claim { low, high: base, gap: gap - step }, block)
+                && (step < 0
+                    || self.prove(Claim { low: base, high: self.length, gap: step }, block))
+        })
+    }
+
+    /// Proves `claim` of each value that the parameter `param`, one of its sides, can get.
+    fn by_induction(&mut self, claim: Claim, param: Value) -> bool {
+        let (block, other) =
+            (self.homes[param], if param == claim.low { claim.high } else { claim.low });
+        let Some(index) = self.func.blocks[block].params.iter().position(|&it| it == param) else {
+            return false;
+        };
+        let is_fixed = self.homes[other] != block && self.cfg.dominates(self.homes[other], block);
+        let is_under_way =
+            self.assumed.iter().any(|it| (it.low, it.high) == (claim.low, claim.high));
+        if !is_fixed || is_under_way {
+            return false;
+        }
+        self.assumed.push(claim);
+        let holds = self.cfg.edges_in(block).iter().all(|&edge| {
+            let Some(&arg) = self.func.edge_args(edge).get(index) else { return false };
+            let claim = if param == claim.low {
+                Claim { low: arg, ..claim }
+            } else {
+                Claim { high: arg, ..claim }
+            };
+            self.prove(claim, edge.from)
+        });
+        self.assumed.pop();
+        holds
+    }
+}
+
+#[test]
+fn a_counted_loop_stays_inside_its_array() {
+    let text = "
+        fn f(items: array<i64>): unit {
+          local i: i64
+        top: ldloc i; ldarg items; ldlen; cge; brtrue done
+          ldarg items; ldloc i; ldloc i; stelem
+          ldloc i; ldc i64 1; add; stloc i; br top
+        done: ldunit; ret
+        }";
+    insta::assert_snapshot!(super::testing::before_and_after(text, &["simplify"], &["bounds"]), @"
+    f -> () {
+    b0(v0: ref):
+      jump b1(0)
+    b1(v2: i64):
+      v3 = length(v0)
+      v4 = clt(v2, v3)
+      branch v4, b2(), b3()
+    b2():
+      v5 = below(v2, v3)
+      trap IndexOutOfRange unless(v5)
+      store element.0(v0, v2, v2)
+      v9 = add(v2, 1)
+      jump b1(v9)
+    b3():
+      return()
+    }
+
+    becomes
+
+    f -> () {
+    b0(v0: ref):
+      jump b1(0)
+    b1(v2: i64):
+      v3 = length(v0)
+      v4 = clt(v2, v3)
+      branch v4, b2(), b3()
+    b2():
+      store element.0(v0, v2, v2)
+      v7 = add(v2, 1)
+      jump b1(v7)
+    b3():
+      return()
+    }
+    ");
+}
