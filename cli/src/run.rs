@@ -40,6 +40,9 @@ pub fn run(args: Run) -> Result<ExitCode, Failure> {
 
     let code = host.finish(outcome);
     if args.stats {
+        if let Some(kilobytes) = peak_memory() {
+            stats.line("peak memory", format!("{kilobytes} KiB"));
+        }
         io::stderr().write_all(stats.0.as_bytes())?;
     }
     code
@@ -79,6 +82,12 @@ fn check_main(source: &Source, module: &Verified) -> Result<(), Failure> {
         return Err(source.refuse(main.span, "expected `main` to be `fn main(): unit`".into()));
     }
     Ok(())
+}
+
+/// The most memory that this process has had resident, in KiB.
+fn peak_memory() -> Option<u64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse().ok()
 }
 
 /// What is behind a program's imports.

@@ -77,7 +77,7 @@ impl fmt::Display for Engine {
 }
 
 /// Interprets `entries` under limits that stop a runaway within a fraction of a second.
-pub(crate) fn interpret_briefly(module: &Verified, entries: &[&str]) -> Vec<Outcome> {
+pub fn interpret_briefly(module: &Verified, entries: &[&str]) -> Vec<Outcome> {
     let limits = Limits::default().steps(50_000).stack_bytes(1 << 20).heap_bytes(16 << 20);
     interpret(module, entries, limits)
 }

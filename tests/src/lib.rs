@@ -4,7 +4,7 @@ mod engine;
 mod fixture;
 pub mod generate;
 
-pub use engine::{Engine, Outcome};
+pub use engine::{Engine, Outcome, interpret_briefly};
 pub use fixture::{Fixture, fixtures};
 
 /// Parses and verifies `text`.

@@ -1,0 +1,132 @@
+//! Each command and option.
+
+use crate::Folder;
+
+const ADD: &str = "\
+import fn print_i64(x: i64): unit
+closure Add [n: i64] (x: i64) : i64 { ldarg x; ldenv n; add; ret }
+fn main(): unit {
+  ldc i64 40; newclo Add; ldc i64 2; callfunc (i64) : i64
+  tail call print_i64
+}
+";
+
+const ENGINES: &[&str] =
+    &["", "-O0", "--mode pointers", "--interpret", "--interpret --mode pointers"];
+
+#[test]
+fn run_on_each_engine() {
+    let folder = Folder::with("add.ilx", ADD);
+    for options in ENGINES {
+        assert_eq!(folder.shell(&format!("ilx run {options} add.ilx")).success(), "42\n");
+    }
+}
+
+#[test]
+fn erased_text_runs_from_standard_input() {
+    let folder = Folder::with("add.ilx", ADD);
+    assert!(folder.shell("ilx erase add.ilx").success().contains("class Add [n: i64] extends"));
+    assert!(folder.shell("ilx erase --mode pointers add.ilx").success().contains("ilx.bake1_1"));
+    assert_eq!(folder.shell("ilx erase - < add.ilx | ilx run -").success(), "42\n");
+}
+
+#[test]
+fn check_is_quiet_or_shows_the_line() {
+    assert_eq!(Folder::with("add.ilx", ADD).shell("ilx check add.ilx").success(), "");
+    let refused = Folder::with("add.ilx", ADD.replace("i64 2", "f64 2")).shell("ilx check add.ilx");
+    assert_eq!(refused.code, Some(1));
+    insta::assert_snapshot!(refused.stderr, @r"
+    add.ilx:4:38: error: `callfunc` expects `i64`, found `f64`
+      |
+    4 |   ldc i64 40; newclo Add; ldc f64 2; callfunc (i64) : i64
+      |                                      ^^^^^^^^
+    ");
+}
+
+#[test]
+fn emit_prints_each_stage() {
+    let folder = Folder::with("add.ilx", ADD);
+    for (stage, expected) in
+        [("ilx", "closure Add"), ("ssa", "42"), ("clif", "iconst"), ("asm", "%r")]
+    {
+        let listing = folder.shell(&format!("ilx emit {stage} add.ilx")).success();
+        assert!(listing.contains(expected), "{listing}");
+    }
+    assert!(!folder.shell("ilx emit ssa -O0 add.ilx").success().contains("42"));
+    let refusal = folder.shell("ilx emit ssa --entry absent add.ilx").refusal();
+    assert!(refusal.contains("`absent`"), "{refusal}");
+}
+
+#[test]
+fn emit_prints_a_kernel() {
+    let kernel = "fn fill(out: buffer<i64>): unit {
+      ldarg out; workitem global_id 0; ldc i64 7; stelem; ldunit; ret
+    }";
+    let source = Folder::with("fill.ilx", kernel).shell("ilx emit opencl fill.ilx").success();
+    assert!(source.contains("kernel void") && source.contains("get_global_id(0)"), "{source}");
+}
+
+#[test]
+fn a_trap_follows_the_output_and_names_its_place() {
+    let text = ADD.replace("tail call print_i64", "call print_i64; trap");
+    let folder = Folder::with("trap.ilx", text);
+    for options in ENGINES {
+        let outcome = folder.shell(&format!("ilx run {options} trap.ilx 2>&1"));
+        assert_eq!(outcome.code, Some(3));
+        assert_eq!(outcome.stdout, "42\ntrap: unreachable\n  in main at trap.ilx:5:19\n");
+    }
+}
+
+#[test]
+fn run_refuses_what_it_cannot_call_or_link() {
+    for (text, expected) in [
+        ("static x: i64", "a.ilx:1:1: error: there is no `fn main(): unit` to run"),
+        ("fn main(): i64 { trap }", "a.ilx:1:4: error: expected `main` to be `fn main(): unit`"),
+        (
+            "fn main(): unit { trap }\nimport fn beep(): unit",
+            "a.ilx:2:11: error: the host has no import named `beep`",
+        ),
+    ] {
+        assert_eq!(Folder::with("a.ilx", text).shell("ilx run a.ilx").refusal(), expected);
+    }
+}
+
+#[test]
+fn stats_go_to_standard_error() {
+    let outcome = Folder::with("add.ilx", ADD).shell("ilx run --stats add.ilx");
+    assert_eq!(outcome.stdout, "42\n");
+    for name in ["front end", "erase", "lower", "compile cpu", "run", "allocated", "collections"] {
+        assert!(outcome.stderr.lines().any(|line| line.starts_with(name)), "{name}");
+    }
+}
+
+#[test]
+fn a_closed_pipe_is_a_quiet_exit_and_a_full_disk_is_not() {
+    let text = "import fn print_i64(x: i64): unit
+                fn main(): unit { again: ldc i64 1; call print_i64; pop; br again }";
+    let folder = Folder::with("ones.ilx", text);
+    for options in ["", "--interpret"] {
+        assert_eq!(folder.shell(&format!("ilx run {options} ones.ilx | head -1")).success(), "1\n");
+    }
+    for command in ["run", "erase"] {
+        let refusal = folder.shell(&format!("ilx {command} ones.ilx > /dev/full")).refusal();
+        assert!(refusal.starts_with("error: cannot write the output"), "{refusal}");
+    }
+}
+
+#[test]
+fn ocaml_gets_the_arguments_after_its_file_and_chooses_its_exit_code() {
+    let text = "let () = Array.iter print_endline Sys.argv; exit 7";
+    let outcome = Folder::with("args.ml", text).shell("ilx run -O0 args.ml one --stats -O0");
+    assert_eq!((outcome.code, &*outcome.stderr), (Some(7), ""));
+    assert_eq!(outcome.stdout, "args.ml\none\n--stats\n-O0\n");
+}
+
+#[test]
+fn help_shows_examples() {
+    let folder = Folder::with("unused", "");
+    for command in ["", "run", "check", "erase", "emit"] {
+        assert!(folder.shell(&format!("ilx {command} --help")).success().contains("Example"));
+    }
+    assert_eq!(folder.shell("ilx run").code, Some(2));
+}

@@ -1,0 +1,53 @@
+//! Files as people really save them.
+
+use crate::Folder;
+
+/// In each, `@` stands where a mistake can be put: in line 3, after 13 characters.
+const PROGRAMS: &[(&str, &str, &str)] = &[
+    (
+        "café.ilx",
+        "import fn print_str(s: str): unit // déjà vu\nfn main(): unit {\n ldstr \"é\\n\" @\n tail call print_str\n}\n",
+        "mistake",
+    ),
+    ("café.ml", "(* déjà vu *)\nlet () = print_string\n (\"é\" ^ \"\\n\" @)\n", "#"),
+];
+
+fn variants(text: &str) -> [String; 5] {
+    let crlf = text.replace('\n', "\r\n");
+    let tabs = text.replace("\n ", "\n\t");
+    [format!("\u{feff}{crlf}"), crlf, tabs, text.trim_end().into(), text.into()]
+}
+
+#[test]
+fn each_variant_runs_like_the_clean_file() {
+    for (name, text, _) in PROGRAMS {
+        for variant in variants(&text.replace('@', "")) {
+            let outcome = Folder::with(name, variant).shell(&format!("ilx run {name}"));
+            assert_eq!(outcome.success(), "é\n");
+        }
+    }
+}
+
+#[test]
+fn columns_count_characters() {
+    for (name, text, mistake) in PROGRAMS {
+        for variant in variants(&text.replace('@', mistake)) {
+            let refusal = Folder::with(name, variant).shell(&format!("ilx check {name}")).refusal();
+            assert!(refusal.contains(&format!("{name}:3:14")), "{refusal}");
+        }
+        let refusal = Folder::with(name, "\u{feff})").shell(&format!("ilx check {name}")).refusal();
+        assert!(refusal.contains(&format!("{name}:1:1")), "{refusal}");
+    }
+}
+
+#[test]
+fn an_unreadable_file_gets_its_cause() {
+    for name in ["a.ilx", "a.ml"] {
+        let run = |folder: Folder| folder.shell(&format!("ilx run {name}")).refusal();
+        assert_eq!(run(Folder::with(name, "")), format!("{name}:1:1: error: the file is empty"));
+        let not_utf8 = run(Folder::with(name, b"caf\xe9"));
+        assert!(not_utf8.contains(name) && not_utf8.contains("UTF-8"), "{not_utf8}");
+        let missing = run(Folder::with("other", ""));
+        assert!(missing.contains(name) && missing.contains("No such file"), "{missing}");
+    }
+}

@@ -1,0 +1,13 @@
+//! Any text is refused with a diagnostic, or else prints back and erases to a valid module.
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    match ilx::parse("fuzz.ilx", text).and_then(ilx::Module::verify) {
+        Ok(module) => ilx_fuzz::check_prints_and_erases(&module),
+        Err(error) => {
+            assert!(error.span().line > 0, "no place: {error}");
+            error.render(text);
+        }
+    }
+});
