@@ -103,7 +103,7 @@ impl Generator {
     }
 
     /// Declares one to three functions that call each other with a falling first argument.
-    fn call_recursive(&mut self, ty: &Ty) -> Option<Call> {
+    pub fn call_recursive(&mut self, ty: &Ty) -> Option<Call> {
         let count = [1, 1, 1, 2, 3][self.rng.usize(..5)];
         let group = self.several(count..=count, |g| {
             let mut signature = g.signature("f", ty.clone());
@@ -163,7 +163,9 @@ impl Generator {
                 format!("{values}newdata {ty}::{name}; ret\n")
             }
             (1 | 2, _, Some(scalar)) if scalar != ilx::Scalar::Bool => {
-                let mut operands = [call.into_code(), self.expr(&ty)];
+                let mut operands = [call.into_code(), Code::new()];
+                let second = self.one_in(2).then(|| self.over_operands(|g| g.recur(&ty))).flatten();
+                operands[1] = second.map_or_else(|| self.small_expr(&ty), Call::into_code);
                 self.rng.shuffle(&mut operands);
                 format!("{}{}; ret\n", operands.concat(), self.word("add add mul sub max"))
             }
@@ -194,6 +196,13 @@ impl Generator {
     fn call_existing(&mut self, ty: &Ty) -> Option<Call> {
         let callee = self.fitting(&self.functions.clone(), ty)?;
         Some(self.call_with("call", &callee, 0))
+    }
+
+    /// Calls any function, whatever it gives. That is how lists and trees come to be made and walked.
+    pub fn call_anything(&mut self) -> Option<(Call, Ty)> {
+        let callee = self.rng.choice(&self.functions)?.clone();
+        let callee = self.instantiate(&callee, Vec::new());
+        Some((self.call_with("call", &callee, 0), callee.result))
     }
 
     /// One of `candidates` that can give a `ty`, instantiated to do so. Later ones are likelier.

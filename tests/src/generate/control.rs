@@ -110,6 +110,9 @@ impl Generator {
     fn loop_body(&mut self, counter: &Variable, exits: [&str; 2]) -> Code {
         self.scoped(|g| {
             g.frame.variables.push(counter.clone().read_only());
+            if g.frame.is_quiet {
+                return g.repeat(1..=4, Generator::quiet_statement);
+            }
             let mut code = g.block();
             if g.one_in(4) {
                 let exit = exits[g.rng.usize(..2)];
@@ -152,8 +155,8 @@ impl Generator {
     /// A loop over an array, with the element in scope. A risky one goes out of bounds.
     pub fn array_loop(&mut self) -> Code {
         let known = self.variable(|variable| variable.ty.head == Head::Array);
-        let ty =
-            known.map_or_else(|| Ty::new(Head::Array, [self.any_type()]), |variable| variable.ty);
+        let element = if self.frame.is_quiet { Ty::scalar(self.scalar()) } else { self.any_type() };
+        let ty = known.map_or_else(|| Ty::new(Head::Array, [element]), |variable| variable.ty);
         let value = self.expr(&ty);
         let (array, counter) = (self.local(&ty), self.local(&Ty::I64));
         let (items, at) = (&array.load, &counter.load);
@@ -188,7 +191,8 @@ impl Generator {
                 ..Variable::constant(ty.args[0].clone(), format!("{place}ldelem; "))
             };
             g.frame.variables.push(element);
-            g.show_something() + &g.loop_body(&counter, [&next, &done])
+            let shown = if g.frame.is_quiet { Code::new() } else { g.show_something() };
+            shown + &g.loop_body(&counter, [&next, &done])
         });
         let setup = array.assign(&value) + &counter.assign(&start);
         format!("{setup}\n{top}: {at}{test}brfalse {done}\n{body}{next}: {step}br {top}\n{done}: ")

@@ -72,12 +72,22 @@ pub struct Frame {
     /// Whether operands are waiting, which rules out `try` and `ret`.
     pub has_operands: bool,
     pub in_try: bool,
+    /// Whether the next loop is to make no calls.
+    pub is_quiet: bool,
 }
 
 impl Frame {
     pub fn new(generics: Vec<u32>, result: Ty) -> Frame {
         let (variables, locals) = (Vec::new(), String::new());
-        Frame { generics, result, variables, locals, has_operands: false, in_try: false }
+        Frame {
+            generics,
+            result,
+            variables,
+            locals,
+            has_operands: false,
+            in_try: false,
+            is_quiet: false,
+        }
     }
 }
 

@@ -1,18 +1,30 @@
 //! Code that leaves the stack as it found it: bindings, stores, output and throws.
 
+use ilx::Scalar;
+
 use super::scope::Variable;
 use super::types::{Head, Ty};
 use super::{Code, Generator, Production, optional};
 
 /// Each is given some type, to use if it needs one.
 const STATEMENTS: &[Production<Code>] = &[
-    (16, |g, ty| {
+    (14, |g, ty| {
         let value = g.expr(ty);
-        let bound = g.bind(ty, &value);
-        // A closure that is never applied tests little.
-        let shown = g.one_in(2).then(|| g.digest_variable() + "call print_i64; pop\n");
-        Some(bound + &optional("", &shown.unwrap_or_default()))
+        Some(g.bind_and_show(ty, &value))
     }),
+    (8, |g, _| {
+        let (call, ty) = g.over_operands(Generator::call_anything)?;
+        Some(g.bind_and_show(&ty, &call.into_code()))
+    }),
+    (4, |g, _| {
+        let element = g.any_type();
+        let ty =
+            [Ty::I64, Ty::named(g.word("List List Tree"), [element])][g.rng.usize(..2)].clone();
+        let call = g.over_operands(|g| g.call_recursive(&ty))?;
+        Some(g.bind_and_show(&ty, &call.into_code()))
+    }),
+    (3, Generator::bind_with_flag),
+    (4, |g, _| Some(g.quiet_loop())),
     (10, |g, _| Some(g.show_something())),
     (12, |g, _| g.assignment()),
     (4, Generator::store_into),
@@ -55,7 +67,7 @@ impl Generator {
     pub fn show_something(&mut self) -> Code {
         let code = match self.rng.u32(..12) {
             0 => self.expr(&Ty::STR) + "call print_str; ",
-            1 => self.expr(&Ty::scalar(ilx::Scalar::F64)) + "call print_f64; ",
+            1 => self.expr(&Ty::scalar(Scalar::F64)) + "call print_f64; ",
             2 | 3 => {
                 let ty = self.any_type();
                 self.expr(&ty) + &self.digest(&ty) + "call print_i64; "
@@ -65,9 +77,66 @@ impl Generator {
         optional("", &(code + "pop\n"))
     }
 
+    /// Binds `value` and often shows it, since a closure that is never applied tests little.
+    fn bind_and_show(&mut self, ty: &Ty, value: &str) -> Code {
+        let bound = self.bind(ty, value);
+        let shown = self.one_in(2).then(|| self.digest_variable() + "call print_i64; pop\n");
+        bound + &optional("", &shown.unwrap_or_default())
+    }
+
+    /// Chooses a value together with a constant, and soon after branches on that constant.
+    fn bind_with_flag(&mut self, ty: &Ty) -> Option<Code> {
+        let arm = |g: &mut Generator| g.small_expr(ty) + &g.constant(Scalar::Bool);
+        let chosen = self.over_operands(|g| g.choice(&arm, true));
+        let (set_flag, flag) = self.keep(&Ty::BOOL, "");
+        let bound = self.bind(ty, "");
+        let between = self.repeat(0..=1, Generator::quiet_statement);
+        let (block, skip) = (self.block(), self.name("L"));
+        Some(format!("{chosen}{set_flag}{bound}{between}{flag}brfalse {skip}\n{block}{skip}: "))
+    }
+
+    /// A loop without calls, over numbers in objects that may be aliases, and then their values.
+    fn quiet_loop(&mut self) -> Code {
+        let ty = Ty::scalar(self.scalar());
+        let first = self.frame.variables.len();
+        let mut code = self.repeat(1..=3, |g| g.bind_object(&ty).unwrap_or_default());
+        self.frame.is_quiet = true;
+        code += &if self.one_in(2) { self.counted_loop() } else { self.array_loop() };
+        self.frame.is_quiet = false;
+        for variable in self.frame.variables[first..].to_vec() {
+            let shown = variable.load + &self.digest(&variable.ty) + "call print_i64; pop\n";
+            code += &optional("", &shown);
+        }
+        code
+    }
+
+    /// A store of arithmetic on variables, which makes no call, now and then under a test.
+    pub fn quiet_statement(&mut self) -> Code {
+        let number =
+            |variable: &Variable| variable.ty.as_scalar().is_some_and(|s| s != Scalar::Bool);
+        let Some(target) = self.variable(|variable| number(variable) && variable.store.is_some())
+        else {
+            return Code::new();
+        };
+        let ty = &target.ty;
+        let operand = |g: &mut Generator| match g.variable(number) {
+            Some(variable) => format!("{}conv {ty}; ", variable.load),
+            None => format!("ldc {ty} 3; "),
+        };
+        let divides = self.is_risky() || self.is_risky();
+        let op = if divides { "div" } else { self.word("add add sub mul min max") };
+        let store = target.assign(&format!("{}{}{op}; ", operand(self), operand(self))) + "\n";
+        if !self.one_in(3) {
+            return optional("", &store);
+        }
+        let (test, skip) =
+            (operand(self) + &operand(self) + self.word("clt cle cne"), self.name("L"));
+        optional("", &format!("{test}; brfalse {skip}\n{store}{skip}: "))
+    }
+
     fn assignment(&mut self) -> Option<Code> {
         let variable = self.variable(|variable| variable.store.is_some())?;
-        let value = match variable.ty.as_scalar().filter(|scalar| *scalar != ilx::Scalar::Bool) {
+        let value = match variable.ty.as_scalar().filter(|scalar| *scalar != Scalar::Bool) {
             Some(_) if self.one_in(2) => {
                 format!("{}{}add; ", variable.load, self.expr(&variable.ty))
             }
