@@ -1,7 +1,79 @@
 //! Core OCaml as a front end for ILX.
+//!
+//! [`compile`] turns a program into a module with `fn main(): unit`, and [`imports`] gives that
+//! module its arguments and streams. `docs/ocaml.md` says what is supported.
+//!
+//! ```
+//! use ilx::interpret::Interpreter;
+//! use ilx_ocaml::Streams;
+//!
+//! let module = ilx_ocaml::compile("answer.ml", "let () = exit (6 * 7)")?;
+//! let streams = Streams::standard();
+//! let mut interpreter = Interpreter::new(&module, ilx_ocaml::imports(["answer.ml"], &streams))?;
+//! assert_eq!(streams.finish(interpreter.call("main", &[]))?, 42);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! This is also the worked example of a front end. Its stages are:
+//!
+//! | module | from | to |
+//! |---|---|---|
+//! | `syntax` | text | a syntax tree |
+//! | `infer` | that tree, and the library's | a `typed` program without modules or labels |
+//! | `matching` | the patterns of a match | a decision tree |
+//! | `translate` | the typed program | [`ilx::expr`] trees |
 
+#![forbid(unsafe_code)]
+
+mod infer;
 mod library;
+mod limits;
+mod matching;
 mod primitives;
+mod source;
 mod syntax;
+mod table;
+mod translate;
+mod typed;
+mod types;
 
-pub use primitives::{Streams, imports};
+use ilx::expr::Builder;
+use ilx::{Error, Verified};
+
+pub use self::primitives::{Streams, imports};
+use self::source::Sources;
+
+/// Compiles the OCaml program `text`. Diagnostics, backtraces and `Match_failure` call its file
+/// `file_name`, from which it also takes the name of its module.
+///
+/// # Errors
+///
+/// The first syntax error, type error, unsupported feature or exceeded limit, with its place.
+pub fn compile(file_name: &str, text: &str) -> Result<Verified, Error> {
+    if text.len() > ilx::limits::FILE_BYTES {
+        let message = format!("a file may have at most {} bytes", ilx::limits::FILE_BYTES);
+        return Err(Error::new(file_name, ilx::Span::default(), message));
+    }
+    // Every stage recurses on trees, as does dropping one.
+    stacker::grow(limits::STACK_BYTES, || {
+        let (module, builder) = (module_name(file_name), Builder::new());
+        let sources = Sources::new(file_name, &module, text.strip_prefix('\u{feff}').unwrap_or(text));
+        let translated = infer::infer(&sources)
+            .and_then(|program| translate::translate(&program, &sources, &builder));
+        if let Err(problem) = translated {
+            let file = sources.file_name(problem.place.file).clone();
+            return Err(Error::new(file, sources.position(problem.place), problem.message));
+        }
+        Ok(builder.finish()?)
+    })
+}
+
+/// `Queens` for `examples/queens.ml`.
+fn module_name(file_name: &str) -> String {
+    let stem = std::path::Path::new(file_name).file_prefix().unwrap_or_default();
+    let mut name = stem.to_string_lossy().into_owned();
+    if let Some(first) = name.get_mut(..1) {
+        first.make_ascii_uppercase();
+    }
+    name
+}

@@ -1,0 +1,139 @@
+//! Reads type expressions.
+
+use std::rc::Rc;
+
+use super::scope::{Meaning, Namespace};
+use super::{Checker, Subject};
+use crate::source::Result;
+use crate::syntax::{self, Label, Name, Symbol, TypeKind};
+use crate::types::{Builtin, Node, Scheme, Ty};
+
+/// The type variables that a type expression binds or may use.
+pub struct Variables {
+    bound: Vec<(Symbol, Ty)>,
+    others: Others,
+}
+
+/// What a variable that is not bound stands for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Others {
+    /// In a declaration, nothing.
+    Refused,
+    /// In a `val`, a parameter of its scheme.
+    Generic,
+    /// In an annotation, a type to be inferred.
+    Inferred,
+}
+
+impl Variables {
+    pub fn new(names: &[Name], types: &[Ty], others: Others) -> Variables {
+        let names = names.iter().map(|name| name.text.clone());
+        Variables { bound: names.zip(types.iter().copied()).collect(), others }
+    }
+}
+
+impl Checker<'_> {
+    pub(super) fn annotation(&mut self, ty: &syntax::Type) -> Result<Ty> {
+        self.read_type(ty, &mut Variables::new(&[], &[], Others::Inferred))
+    }
+
+    /// The scheme of a `val` or an `external`.
+    pub(super) fn declared_scheme(&mut self, ty: &syntax::Type) -> Result<Scheme> {
+        let mut variables = Variables::new(&[], &[], Others::Generic);
+        let body = self.read_type(ty, &mut variables)?;
+        Ok(Scheme { params: variables.bound.iter().map(|&(_, param)| param).collect(), body })
+    }
+
+    /// The type of a field, which may be polymorphic.
+    pub(super) fn field_type(
+        &mut self,
+        scheme: &syntax::Scheme,
+        variables: &mut Variables,
+    ) -> Result<Ty> {
+        if scheme.variables.is_empty() {
+            return self.read_type(&scheme.body, variables);
+        }
+        let (outer, params) = (variables.bound.len(), self.parameters(&scheme.variables)?);
+        variables.bound.extend(Variables::new(&scheme.variables, &params, Others::Refused).bound);
+        let body = self.read_type(&scheme.body, variables)?;
+        variables.bound.truncate(outer);
+        Ok(self.program.types.add(Node::Forall(params, body)))
+    }
+
+    pub(super) fn parameters(&mut self, names: &[Name]) -> Result<Rc<[Ty]>> {
+        self.distinct("the type variable", names)?;
+        Ok(names.iter().map(|_| self.program.types.parameter()).collect())
+    }
+
+    pub(super) fn read_type(&mut self, ty: &syntax::Type, variables: &mut Variables) -> Result<Ty> {
+        let node = match &ty.kind {
+            TypeKind::Any if variables.others == Others::Inferred => return Ok(self.unknown()),
+            TypeKind::Any => {
+                let param = self.type_variable(&Name { text: "_".into(), span: ty.span }, variables);
+                return param;
+            }
+            TypeKind::Variable(name) => return self.type_variable(name, variables),
+            TypeKind::Tuple(parts) => Node::Tuple(self.read_types(parts, variables)?),
+            TypeKind::Arrow(label, param, result) => {
+                let mut param = self.read_type(param, variables)?;
+                if let Label::Optional(_) = label {
+                    param = self.program.types.builtin(Builtin::Option, &[param]);
+                }
+                Node::Arrow(label.clone(), param, self.read_type(result, variables)?)
+            }
+            TypeKind::Named(path, args) => match self.lookup(Namespace::Type, path)? {
+                Meaning::Type(decl) => {
+                    let arity = self.program.types.decls[decl].params.len();
+                    if args.len() != arity {
+                        return self.wrong_arity(path, arity, args.len());
+                    }
+                    Node::Named(decl, self.read_types(args, variables)?)
+                }
+                Meaning::Rigid(rigid) if args.is_empty() => return Ok(rigid),
+                _ => return self.wrong_arity(path, 0, args.len()),
+            },
+            TypeKind::Alias(inner, name) if variables.others == Others::Inferred => {
+                let (inner, var) =
+                    (self.read_type(inner, variables)?, self.type_variable(name, variables)?);
+                self.unify(Subject::Pattern, ty.span, inner, var)?;
+                return Ok(inner);
+            }
+            TypeKind::Alias(..) => return self.place(ty.span).unsupported("`as` in a declaration"),
+        };
+        Ok(self.program.types.add(node))
+    }
+
+    pub(super) fn read_types(
+        &mut self,
+        types: &[syntax::Type],
+        variables: &mut Variables,
+    ) -> Result<Rc<[Ty]>> {
+        types.iter().map(|ty| self.read_type(ty, variables)).collect()
+    }
+
+    fn type_variable(&mut self, name: &Name, variables: &mut Variables) -> Result<Ty> {
+        let find = |known: &[(Symbol, Ty)]| {
+            let found = known.iter().rev().find(|(text, _)| *text == name.text && &**text != "_");
+            found.map(|&(_, ty)| ty)
+        };
+        if let Some(ty) = find(&variables.bound) {
+            return Ok(ty);
+        }
+        match variables.others {
+            Others::Refused => {
+                let quote = if &*name.text == "_" { "" } else { "'" };
+                self.error(name.span, format!("unbound type variable `{quote}{}`", name.text))
+            }
+            Others::Generic => {
+                let param = self.program.types.parameter();
+                variables.bound.push((name.text.clone(), param));
+                Ok(param)
+            }
+            Others::Inferred => Ok(find(&self.context.named_variables).unwrap_or_else(|| {
+                let ty = self.program.types.add(Node::Unknown(self.context.item_level));
+                self.context.named_variables.push((name.text.clone(), ty));
+                ty
+            })),
+        }
+    }
+}

@@ -1,0 +1,285 @@
+//! `let` and `let rec`, with the relaxed value restriction.
+
+use std::rc::Rc;
+
+use super::annotation::{Others, Variables};
+use super::pattern::Bound;
+use super::scope::Meaning;
+use super::value::Target;
+use super::{Checker, Subject};
+use crate::source::{Place, Result};
+use crate::syntax::{self, ExprKind as Source, Label, Span};
+use crate::typed::{Case, Definition, Expr, ExprKind, Pattern, VarId};
+use crate::types::{Node, Scheme, Ty};
+
+/// A binding whose pattern and annotation have been read.
+struct Head<'a> {
+    source: &'a syntax::Binding,
+    pattern: Pattern,
+    bound: Bound<'a>,
+    /// The variables of its `'a.` or `type a.` annotation.
+    explicit: Vec<Ty>,
+}
+
+impl<'a> Checker<'a> {
+    /// Checks bindings and brings their names into scope. `local` is the span of a `let .. in`.
+    pub(super) fn bindings(
+        &mut self,
+        group: &'a syntax::Bindings,
+        local: Option<Span>,
+        out: &mut Vec<Definition>,
+    ) -> Result<()> {
+        let (heads, values) = self.deeper(|checker| {
+            let heads = group.bindings.iter().map(|source| checker.head(source));
+            let heads = heads.collect::<Result<Vec<_>>>()?;
+            let names = heads.iter().flat_map(|head| &head.bound.variables);
+            checker.distinct("the variable", names.map(|&(name, _)| name))?;
+            let values = checker.scoped(|checker| {
+                if group.recursive {
+                    heads.iter().try_for_each(|head| checker.bind_recursive(head))?;
+                }
+                heads.iter().map(|head| checker.bound_value(head)).collect::<Result<Vec<_>>>()
+            })?;
+            Result::Ok((heads, values))
+        })?;
+        for (head, value) in heads.iter().zip(&values) {
+            self.check_generalisable(value, &head.explicit)?;
+            if !is_nonexpansive(value) {
+                self.program.types.restrict(value.ty, self.context.level);
+            }
+            for &(name, var) in head.bound.variables.iter().filter(|_| local.is_none()) {
+                self.program.variables[var].name = self.qualified(name);
+            }
+        }
+        if group.recursive {
+            return self.define_recursive(&heads, values, out);
+        }
+        let types: Vec<_> = heads.iter().map(|head| head.pattern.ty).collect();
+        let generalised = self.program.types.generalise(&types, self.context.level);
+        for (head, value) in heads.into_iter().zip(values) {
+            let mut params = self.program.types.variables(&[value.ty]);
+            params.retain(|var| generalised.contains(var) || head.explicit.contains(var));
+            let whole = local.filter(|_| group.bindings.len() == 1);
+            let place = self.place(whole.unwrap_or(head.source.pattern.span));
+            self.define(head, value, params.into(), place, out)?;
+        }
+        Ok(())
+    }
+
+    fn head(&mut self, source: &'a syntax::Binding) -> Result<Head<'a>> {
+        let (mut explicit, mut bound) = (Vec::new(), Bound::default());
+        let ty = match &source.annotation {
+            None => self.unknown(),
+            Some(scheme) => {
+                for name in &scheme.variables {
+                    let quote = if scheme.locally_abstract { "" } else { "'" };
+                    let name = Some(format!("{quote}{}", name.text).into());
+                    explicit.push(self.program.types.add(Node::Rigid(self.context.level, name)));
+                }
+                let names = if scheme.locally_abstract { &[] } else { &scheme.variables[..] };
+                let variables = &mut Variables::new(names, &explicit, Others::Inferred);
+                self.with_abstract_types(source, &explicit, |c| c.read_type(&scheme.body, variables))?
+            }
+        };
+        let pattern = self.pattern(&source.pattern, ty, &mut bound)?;
+        Ok(Head { source, pattern, bound, explicit })
+    }
+
+    /// Runs `check` with the names of a `type a.` annotation in scope.
+    fn with_abstract_types<T>(
+        &mut self,
+        source: &syntax::Binding,
+        explicit: &[Ty],
+        check: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        self.scoped(|checker| {
+            let scheme = source.annotation.iter().filter(|scheme| scheme.locally_abstract);
+            for (name, &rigid) in scheme.flat_map(|scheme| &scheme.variables).zip(explicit) {
+                checker.bind(&name.text, Meaning::Rigid(rigid));
+            }
+            check(checker)
+        })
+    }
+
+    fn bound_value(&mut self, head: &Head<'a>) -> Result<Expr> {
+        let (source, ty) = (head.source, head.pattern.ty);
+        let value = self.with_abstract_types(source, &head.explicit, |checker| {
+            match source.annotation {
+                Some(_) => checker.argument(&source.value, ty),
+                None => checker.check(&source.value, ty),
+            }
+        })?;
+        Ok(Expr { ty, ..value })
+    }
+
+    /// Refuses a value that cannot be polymorphic in the variables of its annotation.
+    pub(super) fn check_generalisable(&self, value: &Expr, explicit: &[Ty]) -> Result<()> {
+        if explicit.is_empty() || is_nonexpansive(value) {
+            return Ok(());
+        }
+        if self.program.types.consumed_variables(value.ty).iter().any(|var| explicit.contains(var)) {
+            let ty = self.show(value.ty);
+            return value.place.error(format!("this is not a value, so `{ty}` cannot be polymorphic"));
+        }
+        Ok(())
+    }
+
+    fn define(
+        &mut self,
+        head: Head<'a>,
+        value: Expr,
+        params: Rc<[Ty]>,
+        place: Place,
+        out: &mut Vec<Definition>,
+    ) -> Result<()> {
+        let scheme = Scheme { params, body: value.ty };
+        if let Some(var) = head.pattern.as_variable() {
+            // Another name for a value needs no code, unless it must stop being lazy in an operand.
+            let alias = match &value.kind {
+                ExprKind::Variable(original, args) => Some(Target::Variable(*original, args.clone())),
+                ExprKind::Primitive(p) if !matches!(&*p.name, "%andalso" | "%orelse") => {
+                    Some(Target::Primitive(p.clone()))
+                }
+                _ => None,
+            };
+            if let Some(target) = alias {
+                self.bind_value(head.bound.variables[0].0, scheme, target);
+                return Ok(());
+            }
+            self.program.variables[var].scheme = scheme;
+            out.push(Definition::Value(var, value));
+        } else if scheme.params.is_empty() || head.bound.variables.is_empty() {
+            out.push(Definition::Pattern(head.pattern, value, place));
+        } else {
+            self.define_polymorphic_pattern(&head, value, scheme, place, out);
+        }
+        self.bind_all(&head.bound)
+    }
+
+    /// Binds the whole value, matches it once, and makes each polymorphic variable a polymorphic
+    /// value of its own that matches it again.
+    fn define_polymorphic_pattern(
+        &mut self,
+        head: &Head<'a>,
+        value: Expr,
+        scheme: Scheme,
+        place: Place,
+        out: &mut Vec<Definition>,
+    ) {
+        let whole = self.variable("whole", value.ty);
+        self.program.variables[whole].scheme = scheme.clone();
+        self.program.variables[whole].instances.push(scheme.params.clone());
+        out.push(Definition::Value(whole, value));
+        let use_whole = || {
+            Expr { kind: ExprKind::Variable(whole, scheme.params.clone()), ty: scheme.body, place }
+        };
+        let mut projections = Vec::new();
+        let mut matched_once = head.pattern.clone();
+        for &(_, var) in &head.bound.variables {
+            let ty = self.program.variables[var].scheme.body;
+            let mut params = self.program.types.variables(&[ty]);
+            params.retain(|param| scheme.params.contains(param));
+            if params.is_empty() {
+                continue;
+            }
+            self.program.variables[var].scheme.params = params.into();
+            let (part, mut pattern) = (self.variable("part", ty), head.pattern.clone());
+            pattern.rename(&|bound| (bound == var).then_some(part));
+            matched_once.rename(&|bound| (bound != var).then_some(bound));
+            let cases = vec![Case { pattern, guard: None, body: self.use_variable(part, place.span) }];
+            let kind = ExprKind::Match { scrutinee: Box::new(use_whole()), cases, handlers: Vec::new() };
+            projections.push(Definition::Value(var, Expr { kind, ty, place }));
+        }
+        out.push(Definition::Pattern(matched_once, use_whole(), place));
+        out.append(&mut projections);
+    }
+
+    /// Brings a name into scope for its own `let rec`, polymorphic only as it is annotated.
+    fn bind_recursive(&mut self, head: &Head<'a>) -> Result<()> {
+        let Some(var) = head.pattern.as_variable() else {
+            return self.error(head.source.pattern.span, "`let rec` can bind only variables");
+        };
+        self.program.variables[var].scheme.params = head.explicit.as_slice().into();
+        self.bind_variable(head.bound.variables[0].0, var);
+        self.sketch(&head.source.value, head.pattern.ty)
+    }
+
+    /// Gives `ty` the labels and annotations that can be seen without checking `source`, so that
+    /// recursive calls can use them.
+    fn sketch(&mut self, source: &syntax::Expr, mut ty: Ty) -> Result<()> {
+        match &source.kind {
+            Source::Function(parameters, body) => {
+                for parameter in parameters {
+                    ty = self.expect_arrow(&parameter.label, source.span, ty)?.1;
+                }
+                self.sketch(body, ty)
+            }
+            Source::Cases(_) => self.expect_arrow(&Label::None, source.span, ty).map(drop),
+            // An annotation that cannot be read yet is left to the real check.
+            Source::Constraint(_, annotation) => match self.annotation(annotation) {
+                Ok(annotated) => self.unify(Subject::Expression, source.span, annotated, ty),
+                Err(_) => Ok(()),
+            },
+            _ => Ok(()),
+        }
+    }
+
+    fn define_recursive(
+        &mut self,
+        heads: &[Head<'a>],
+        values: Vec<Expr>,
+        out: &mut Vec<Definition>,
+    ) -> Result<()> {
+        let vars: Vec<VarId> = heads.iter().map(|head| head.bound.variables[0].1).collect();
+        let group: Vec<_> = vars.into_iter().zip(values).collect();
+        let level = self.context.level;
+        // A member that is not a function lives in one variable, so it has one type.
+        let mut fixed = Vec::new();
+        for (index, (_, value)) in group.iter().enumerate().filter(|(_, (_, v))| !v.is_function()) {
+            super::recursion::check_member(&group, index)?;
+            fixed.extend(self.program.types.variables(&[value.ty]));
+            if !heads[index].explicit.is_empty() {
+                return value.place.unsupported("a polymorphic `let rec` that is not a function");
+            }
+        }
+        for &var in &fixed {
+            if let Node::Unknown(own) = *self.program.types.node(var) {
+                self.program.types.release(var, own.min(level));
+            }
+        }
+        let mut free = self.program.types.variables(&Vec::from_iter(group.iter().map(|(_, v)| v.ty)));
+        free.retain(|var| !fixed.contains(var));
+        let shared = self.program.types.generalise(&free, level);
+        for (head, (var, value)) in heads.iter().zip(&group) {
+            if value.is_function() {
+                let params = head.explicit.iter().chain(&shared).copied().collect();
+                self.program.variables[*var].scheme.params = params;
+            }
+            self.bind_all(&head.bound)?;
+        }
+        out.push(Definition::Recursive(group));
+        Ok(())
+    }
+}
+
+/// Whether OCaml generalises every variable in the type of `value`, because running it cannot
+/// leave mutable state in the result.
+fn is_nonexpansive(value: &Expr) -> bool {
+    let all = |parts: Vec<&Expr>| parts.into_iter().all(is_nonexpansive);
+    match &value.kind {
+        ExprKind::Function(..) | ExprKind::Polymorphic(_) => true,
+        ExprKind::Apply(..) => value.is_raise() && all(value.children()),
+        ExprKind::Array(items) => items.is_empty(),
+        ExprKind::Sequence(steps) => steps.last().is_some_and(is_nonexpansive),
+        ExprKind::If(parts) => all(parts[1..].iter().collect()),
+        ExprKind::Match { handlers, .. } if !handlers.is_empty() => false,
+        ExprKind::Let(definitions, _)
+            if definitions.iter().any(|d| matches!(d, Definition::Exception(_))) =>
+        {
+            false
+        }
+        ExprKind::MutableRecord(_) | ExprKind::SetField(..) => false,
+        ExprKind::While(_) | ExprKind::For(..) => false,
+        _ => all(value.children()),
+    }
+}

@@ -1,0 +1,183 @@
+//! Declarations of types and exceptions.
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use super::Checker;
+use super::annotation::{Others, Variables};
+use super::scope::Meaning;
+use crate::source::Result;
+use crate::syntax::{self, Payload, Symbol, TypeDefinition};
+use crate::typed::{Definition, Exception, ExceptionId};
+use crate::types::{Constructor, Decl, DeclId, Field, Node, Shape, Ty, Variance};
+
+impl Checker<'_> {
+    pub(super) fn declare_types(&mut self, group: &syntax::TypeDeclarations) -> Result<()> {
+        self.distinct("the type", group.declarations.iter().map(|source| &source.name))?;
+        let mut ids = Vec::new();
+        for source in &group.declarations {
+            let params = self.parameters(&source.parameters)?;
+            ids.push(self.add_decl(self.qualified(&source.name), params));
+        }
+        let declarations = || group.declarations.iter().zip(ids.iter().copied());
+        let bind_names = |checker: &mut Self| {
+            declarations().for_each(|(source, id)| checker.bind(&source.name.text, Meaning::Type(id)));
+        };
+        if group.recursive {
+            bind_names(self);
+        }
+        for (source, id) in declarations() {
+            self.define_type(source, id)?;
+        }
+        if !group.recursive {
+            bind_names(self);
+        }
+        let mut visited = FxHashMap::default();
+        for (source, id) in declarations() {
+            if self.abbreviates_itself(id, ids[0], &mut visited) {
+                let message = format!("the abbreviation `{}` is cyclic", source.name.text);
+                return self.error(source.name.span, message);
+            }
+        }
+        // The types of inline records were declared after the group's own.
+        let all = ids[0].index()..self.program.types.decls.next_id().index();
+        self.program.types.infer_variance(&all.map(DeclId::new).collect::<Vec<_>>());
+        for (source, id) in declarations().rev() {
+            if let Some(manifest) = self.program.types.decls[id].manifest {
+                self.check_definition(id, manifest, source.name.span)?;
+            }
+            self.bind_parts(id);
+        }
+        Ok(())
+    }
+
+    fn add_decl(&mut self, name: Symbol, params: Rc<[Ty]>) -> DeclId {
+        self.program.types.decls.add(Decl {
+            name,
+            variance: vec![Variance::INVARIANT; params.len()],
+            params,
+            shape: Shape::Abstract,
+            manifest: None,
+            hidden: None,
+            level: self.context.level,
+        })
+    }
+
+    fn define_type(&mut self, source: &syntax::TypeDeclaration, id: DeclId) -> Result<()> {
+        let params = self.program.types.decls[id].params.clone();
+        let variables = &mut Variables::new(&source.parameters, &params, Others::Refused);
+        let manifest = source.manifest.as_ref().map(|ty| self.read_type(ty, variables));
+        self.program.types.decls[id].manifest = manifest.transpose()?;
+        self.program.types.decls[id].shape = match &source.definition {
+            TypeDefinition::Abstract => Shape::Abstract,
+            TypeDefinition::Record(fields) => self.record_shape(fields, variables)?,
+            TypeDefinition::Variant(cases) => {
+                self.distinct("the constructor", cases.iter().map(|case| &case.name))?;
+                let cases = cases.iter().map(|case| {
+                    let args = self.payload(case, &params, variables)?;
+                    Ok(Constructor { name: case.name.text.clone(), args })
+                });
+                Shape::Variant(cases.collect::<Result<_>>()?)
+            }
+        };
+        Ok(())
+    }
+
+    fn record_shape(
+        &mut self,
+        fields: &[syntax::FieldDeclaration],
+        variables: &mut Variables,
+    ) -> Result<Shape> {
+        self.distinct("the field", fields.iter().map(|field| &field.name))?;
+        let fields = fields.iter().map(|field| {
+            let ty = self.field_type(&field.scheme, variables)?;
+            Ok(Field { name: field.name.text.clone(), mutable: field.mutable, ty })
+        });
+        Ok(Shape::Record(fields.collect::<Result<_>>()?))
+    }
+
+    fn payload(
+        &mut self,
+        case: &syntax::ConstructorDeclaration,
+        params: &Rc<[Ty]>,
+        variables: &mut Variables,
+    ) -> Result<Rc<[Ty]>> {
+        match &case.payload {
+            Payload::Positional(args) => self.read_types(args, variables),
+            Payload::Record(fields) => {
+                let record = self.add_decl(self.qualified(&case.name), params.clone());
+                self.program.types.decls[record].shape = self.record_shape(fields, variables)?;
+                Ok([self.program.types.add(Node::Named(record, params.clone()))].into())
+            }
+        }
+    }
+
+    /// The record type of a constructor's arguments, if they are an inline record.
+    pub(super) fn inline_record(&self, args: &[Ty]) -> Option<DeclId> {
+        let [arg] = *args else { return None };
+        let Node::Named(decl, _) = *self.program.types.node(arg) else { return None };
+        self.program.types.decls[decl].is_inline_record().then_some(decl)
+    }
+
+    /// Whether expanding `id` never ends. `visited` is true for the abbreviations being expanded.
+    fn abbreviates_itself(
+        &self,
+        id: DeclId,
+        first: DeclId,
+        visited: &mut FxHashMap<DeclId, bool>,
+    ) -> bool {
+        if let Some(&is_open) = visited.get(&id) {
+            return is_open;
+        }
+        visited.insert(id, true);
+        let mut pending = Vec::from_iter(self.program.types.decls[id].manifest);
+        while let Some(ty) = pending.pop() {
+            let node = self.program.types.node(ty);
+            if matches!(*node, Node::Named(used, _)
+                if used.index() >= first.index() && self.abbreviates_itself(used, first, visited))
+            {
+                return true;
+            }
+            pending.extend(node.children());
+        }
+        visited.insert(id, false);
+        false
+    }
+
+    /// Brings the constructors or fields of a type into scope.
+    fn bind_parts(&mut self, id: DeclId) {
+        match self.program.types.decls[id].shape.clone() {
+            Shape::Abstract => {}
+            Shape::Variant(cases) => (cases.iter().zip(0..))
+                .for_each(|(case, i)| self.bind(&case.name, Meaning::Constructor(id, i))),
+            Shape::Record(fields) => (fields.iter().zip(0..))
+                .for_each(|(field, i)| self.bind(&field.name, Meaning::Field(id, i))),
+        }
+    }
+
+    pub(super) fn declare_exception(
+        &mut self,
+        source: &syntax::ConstructorDeclaration,
+        definitions: &mut Vec<Definition>,
+    ) -> Result<ExceptionId> {
+        let variables = &mut Variables::new(&[], &[], Others::Refused);
+        let args = self.payload(source, &Rc::default(), variables)?;
+        let (module, is_local) = (self.sources.module_name(self.context.file), self.context.is_local);
+        let is_builtin = self.in_library() && module == "Builtin";
+        let name = if is_builtin || is_local {
+            source.name.text.clone()
+        } else {
+            let root = if self.in_library() { "Stdlib" } else { module };
+            format!("{root}.{}", self.qualified(&source.name)).into()
+        };
+        let id = self.program.exceptions.add(Exception { name: name.clone(), args, is_local });
+        if is_builtin {
+            self.program.builtin_exceptions.insert(name, id);
+        } else if is_local {
+            definitions.push(Definition::Exception(id));
+        }
+        self.bind(&source.name.text, Meaning::Exception(id));
+        Ok(id)
+    }
+}

@@ -1,0 +1,277 @@
+//! Expressions.
+
+use std::rc::Rc;
+
+use super::scope::Meaning;
+use super::{Checker, Subject};
+use crate::source::Result;
+use crate::syntax::{self, Constant, ExprKind as Source, PatternKind, Span};
+use crate::typed::{Definition, Expr, ExprKind, VarId};
+use crate::types::{Builtin, Node, Ty};
+
+pub fn type_of(constant: &Constant) -> Builtin {
+    match constant {
+        Constant::Unit => Builtin::Unit,
+        Constant::Bool(_) => Builtin::Bool,
+        Constant::Int(_) => Builtin::Int,
+        Constant::Int64(_) => Builtin::Int64,
+        Constant::Float(_) => Builtin::Float,
+        Constant::Char(_) => Builtin::Char,
+        Constant::String(_) => Builtin::String,
+    }
+}
+
+impl<'a> Checker<'a> {
+    pub(super) fn infer(&mut self, source: &'a syntax::Expr) -> Result<Expr> {
+        let ty = self.unknown();
+        self.check(source, ty)
+    }
+
+    pub(super) fn check_as(&mut self, source: &'a syntax::Expr, ty: Builtin) -> Result<Expr> {
+        let ty = self.builtin(ty);
+        self.check(source, ty)
+    }
+
+    pub(super) fn check(&mut self, source: &'a syntax::Expr, ty: Ty) -> Result<Expr> {
+        self.count_expansion()?;
+        let was_local = std::mem::replace(&mut self.context.is_local, true);
+        let checked = self.check_form(source, ty)?;
+        self.context.is_local = was_local;
+        self.unify(Subject::Expression, source.span, checked.ty, ty)?;
+        Ok(checked)
+    }
+
+    /// Checks an expression as far as its form calls for knowing the expected type `ty`.
+    fn check_form(&mut self, source: &'a syntax::Expr, ty: Ty) -> Result<Expr> {
+        let (subject, span) = (Subject::Expression, source.span);
+        let kind = match &source.kind {
+            Source::Constant(Constant::String(text))
+                if self.known_decl(ty) == Some(Builtin::Format.decl()) =>
+            {
+                return self.format(text, span);
+            }
+            Source::Constant(constant) => return Ok(self.constant(constant.clone(), span)),
+            Source::Variable(path) => {
+                let value = self.lookup_value(path)?;
+                return self.use_value(value, span);
+            }
+            Source::Apply(function, args) => return self.application(function, args, span),
+            Source::Function(parameters, body) => return self.function(parameters, body, span, ty),
+            Source::Cases(cases) => return self.function_by_cases(cases, span, ty),
+            Source::Record { base, fields } => return self.record(base.as_deref(), fields, span, ty),
+            Source::Field(record, path) => return self.field(record, path, span),
+            Source::SetField(record, path, value) => return self.set_field(record, path, value, span),
+            Source::Construct(path, argument) => self.construct(path, argument.as_deref(), ty)?,
+            Source::Tuple(parts) => {
+                let types = self.expect_tuple(subject, span, parts.len(), ty)?;
+                let parts = parts.iter().zip(&*types).map(|(part, &ty)| self.check(part, ty));
+                ExprKind::Product(parts.collect::<Result<_>>()?)
+            }
+            Source::List { items, tail } => {
+                let items = self.elements(Builtin::List, items, span, ty)?;
+                let tail = tail.as_ref().map(|tail| self.check(tail, ty)).transpose()?;
+                ExprKind::List(items, tail.map(Box::new))
+            }
+            Source::Array(items) => ExprKind::Array(self.elements(Builtin::Array, items, span, ty)?),
+            Source::Lazy(inner) => {
+                let value = self.expect_named(subject, span, Builtin::Lazy.decl(), ty)?[0];
+                self.require("Runtime", "force")?;
+                ExprKind::Lazy(Box::new(self.check(inner, value)?))
+            }
+            Source::Let(..) | Source::LetOpen(..) => return self.scoped(|c| c.lets(source, ty)),
+            // The types that these declare are a level deeper than `ty`, so cannot escape into it.
+            Source::LetModule(..) | Source::LetException(..) => {
+                return self.scoped(|checker| checker.deeper(|checker| checker.lets(source, ty)));
+            }
+            Source::NewType(name, body) => return self.new_type(name, body),
+            Source::Constraint(inner, annotation) => {
+                let annotated = self.annotation(annotation)?;
+                return Ok(Expr { ty: annotated, ..self.argument(inner, annotated)? });
+            }
+            Source::Match(scrutinee, cases) => self.match_(scrutinee, cases, span, ty)?,
+            Source::Try(body, cases) => {
+                let (scrutinee, exn) = (Box::new(self.check(body, ty)?), self.builtin(Builtin::Exn));
+                let handlers: Vec<_> = cases.iter().map(|case| (&case.pattern, case, exn)).collect();
+                ExprKind::Match { scrutinee, cases: Vec::new(), handlers: self.cases(&handlers, ty)? }
+            }
+            Source::Sequence(steps) => {
+                let (last, before) = steps.split_last().expect("a sequence has steps");
+                let mut steps = before.iter().map(|s| self.infer(s)).collect::<Result<Vec<_>>>()?;
+                steps.push(self.check(last, ty)?);
+                ExprKind::Sequence(steps)
+            }
+            Source::If { condition, then, otherwise: Some(otherwise) } => {
+                let condition = self.check_as(condition, Builtin::Bool)?;
+                ExprKind::If(Box::new([condition, self.check(then, ty)?, self.check(otherwise, ty)?]))
+            }
+            Source::Assert(condition) if matches!(condition.kind, Source::Constant(Constant::Bool(false))) => {
+                ExprKind::AssertFailure
+            }
+            Source::If { .. } | Source::Assert(_) | Source::While { .. } | Source::For { .. } => {
+                let (kind, unit) = (self.statement(source)?, self.builtin(Builtin::Unit));
+                return Ok(self.expr(kind, unit, span));
+            }
+        };
+        Ok(self.expr(kind, ty, span))
+    }
+
+    /// The forms whose type is `unit`.
+    fn statement(&mut self, source: &'a syntax::Expr) -> Result<ExprKind> {
+        let nothing = self.constant(Constant::Unit, source.span);
+        Ok(match &source.kind {
+            Source::If { condition, then, .. } => {
+                let condition = self.check_as(condition, Builtin::Bool)?;
+                ExprKind::If(Box::new([condition, self.check_as(then, Builtin::Unit)?, nothing]))
+            }
+            Source::Assert(condition) => {
+                let failure = self.expr(ExprKind::AssertFailure, nothing.ty, source.span);
+                ExprKind::If(Box::new([self.check_as(condition, Builtin::Bool)?, nothing, failure]))
+            }
+            Source::While { condition, body } => {
+                ExprKind::While(Box::new([self.check_as(condition, Builtin::Bool)?, self.infer(body)?]))
+            }
+            Source::For { index, first, direction, last, body } => {
+                let first = self.check_as(first, Builtin::Int)?;
+                let last = self.check_as(last, Builtin::Int)?;
+                let var = self.variable(index.text.clone(), first.ty);
+                let body = self.scoped(|checker| {
+                    checker.bind_variable(index, var);
+                    checker.infer(body)
+                })?;
+                ExprKind::For(var, *direction, Box::new([first, last, body]))
+            }
+            _ => unreachable!("only statements are passed here"),
+        })
+    }
+
+    fn elements(
+        &mut self,
+        container: Builtin,
+        items: &'a [syntax::Expr],
+        span: Span,
+        ty: Ty,
+    ) -> Result<Vec<Expr>> {
+        let element = self.expect_named(Subject::Expression, span, container.decl(), ty)?[0];
+        items.iter().map(|item| self.argument(item, element)).collect()
+    }
+
+    fn construct(
+        &mut self,
+        path: &syntax::Path,
+        argument: Option<&'a syntax::Expr>,
+        ty: Ty,
+    ) -> Result<ExprKind> {
+        let (tag, types) = self.constructor(Subject::Expression, path, ty)?;
+        let args = match argument {
+            Some(syntax::Expr { kind: Source::Tuple(args), .. }) if types.len() > 1 => args,
+            Some(single) => std::slice::from_ref(single),
+            None => &[],
+        };
+        if args.len() != types.len() {
+            return self.wrong_arity(path, types.len(), args.len());
+        }
+        let args = args.iter().zip(&*types).map(|(arg, &ty)| self.argument(arg, ty));
+        Ok(ExprKind::Construct(tag, args.collect::<Result<_>>()?))
+    }
+
+    /// Checks one local declaration and the `let`s that follow it, as one flat node.
+    fn lets(&mut self, mut source: &'a syntax::Expr, ty: Ty) -> Result<Expr> {
+        let mut definitions = Vec::new();
+        loop {
+            source = match &source.kind {
+                Source::Let(bindings, body) => {
+                    self.bindings(bindings, Some(source.span), &mut definitions)?;
+                    body
+                }
+                Source::LetOpen(module, body) => {
+                    let opened = self.module(module, &mut definitions)?;
+                    self.import(&opened, false, module.span)?;
+                    body
+                }
+                Source::LetModule(name, module, body) => {
+                    self.bind_module(name, module, &mut definitions)?;
+                    body
+                }
+                Source::LetException(exception, body) => {
+                    self.declare_exception(exception, &mut definitions)?;
+                    body
+                }
+                _ => unreachable!("only local declarations are passed here"),
+            };
+            if !matches!(source.kind, Source::Let(..)) {
+                let body = self.check(source, ty)?;
+                return Ok(self.with_definitions(definitions, body));
+            }
+        }
+    }
+
+    fn new_type(&mut self, name: &syntax::Name, body: &'a syntax::Expr) -> Result<Expr> {
+        let rigid = Node::Rigid(self.context.level + 1, Some(name.text.clone()));
+        let rigid = self.program.types.add(rigid);
+        let body = self.scoped(|checker| {
+            checker.bind(&name.text, Meaning::Rigid(rigid));
+            checker.deeper(|checker| checker.infer(body))
+        })?;
+        self.program.types.release(rigid, self.context.level);
+        Ok(body)
+    }
+
+    fn match_(
+        &mut self,
+        scrutinee: &'a syntax::Expr,
+        cases: &'a [syntax::Case],
+        span: Span,
+        ty: Ty,
+    ) -> Result<ExprKind> {
+        let (scrutinee, exn) = (Box::new(self.infer(scrutinee)?), self.builtin(Builtin::Exn));
+        let (mut values, mut handlers) = (Vec::new(), Vec::new());
+        for case in cases {
+            let catches = |pattern: &syntax::Pattern| matches!(pattern.kind, PatternKind::Exception(_));
+            // An or-pattern with an `exception` in it is one case for each alternative.
+            let alternatives = match &case.pattern.kind {
+                PatternKind::Or(alternatives) if alternatives.iter().any(catches) => alternatives,
+                _ => std::slice::from_ref(&case.pattern),
+            };
+            for pattern in alternatives {
+                match &pattern.kind {
+                    PatternKind::Exception(inner) => handlers.push((&**inner, case, exn)),
+                    _ => values.push((pattern, case, scrutinee.ty)),
+                }
+            }
+        }
+        if values.is_empty() {
+            return self.error(span, "a `match` needs a case that is not an `exception`");
+        }
+        let cases = self.cases(&values, ty)?;
+        Ok(ExprKind::Match { scrutinee, cases, handlers: self.cases(&handlers, ty)? })
+    }
+
+    pub(super) fn expr(&self, kind: ExprKind, ty: Ty, span: Span) -> Expr {
+        Expr { kind, ty, place: self.place(span) }
+    }
+
+    pub(super) fn constant(&mut self, constant: Constant, span: Span) -> Expr {
+        let ty = self.builtin(type_of(&constant));
+        self.expr(ExprKind::Constant(constant), ty, span)
+    }
+
+    /// A use of a monomorphic variable.
+    pub(super) fn use_variable(&self, var: VarId, span: Span) -> Expr {
+        let ty = self.program.variables[var].scheme.body;
+        self.expr(ExprKind::Variable(var, Rc::default()), ty, span)
+    }
+
+    pub(super) fn with_definitions(&self, definitions: Vec<Definition>, body: Expr) -> Expr {
+        if definitions.is_empty() {
+            return body;
+        }
+        Expr { ty: body.ty, place: body.place, kind: ExprKind::Let(definitions, Box::new(body)) }
+    }
+
+    /// Binds `value` to a new variable, and gives a use of that.
+    pub(super) fn save(&mut self, value: Expr, definitions: &mut Vec<Definition>) -> Expr {
+        let (var, span) = (self.variable("saved", value.ty), value.place.span);
+        definitions.push(Definition::Value(var, value));
+        self.use_variable(var, span)
+    }
+}

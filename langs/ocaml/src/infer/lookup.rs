@@ -1,0 +1,185 @@
+//! Resolves paths, reading library modules as they are named.
+
+use std::rc::Rc;
+
+use super::module::Module;
+use super::scope::{Entry, Meaning, Namespace, ScopeId};
+use super::{Checker, Subject};
+use crate::source::{FileId, Result};
+use crate::syntax::{Name, Path};
+use crate::typed::Tag;
+use crate::types::{Builtin, DeclId, Node, Shape, Ty};
+
+/// Modules of OCaml's distribution that the library lacks.
+const MISSING_MODULES: &str = "Arg ArrayLabels Atomic Bigarray BytesLabels Callback Complex \
+    Condition Digest Domain Dynarray Effect Either Ephemeron Filename Format Gc In_channel Int32 \
+    Lexing ListLabels Marshal MoreLabels Mutex Nativeint Obj Oo Out_channel Parsing Scanf \
+    Semaphore StdLabels Str StringLabels Thread Type Uchar Unit Unix Weak";
+
+/// Values and types of `Stdlib` that the library lacks.
+const MISSING_NAMES: &str = "open_in open_in_bin open_in_gen open_out open_out_bin open_out_gen \
+    close_in close_out close_in_noerr close_out_noerr input_value output_value in_channel_length \
+    out_channel_length seek_in seek_out pos_in pos_out __LOC__ __FILE__ __LINE__ __MODULE__ \
+    __POS__ __FUNCTION__ __LOC_OF__ __LINE_OF__ __POS_OF__ int32 nativeint format6 floatarray";
+
+/// Library files that are not modules of OCaml's.
+const INTERNAL_MODULES: [&str; 3] = ["Builtin", "Runtime", "Convert"];
+
+impl<'a> Checker<'a> {
+    /// The latest meaning of `path`.
+    pub(super) fn lookup(&mut self, space: Namespace, path: &Path) -> Result<Meaning<'a>> {
+        let owner = self.owner(&path.modules)?;
+        self.lookup_in(owner, space, &path.name)
+    }
+
+    /// Every meaning of `path`, latest first. There may be none.
+    pub(super) fn candidates(&mut self, space: Namespace, path: &Path) -> Result<Vec<Meaning<'a>>> {
+        let owner = self.owner(&path.modules)?;
+        Ok(self.entries(owner, space, &path.name).map(|entry| entry.meaning.clone()).collect())
+    }
+
+    pub(super) fn lookup_module(&mut self, path: &Path) -> Result<Module<'a>> {
+        let Meaning::Module(module) = self.lookup(Namespace::Module, path)? else {
+            unreachable!("only modules are in their namespace")
+        };
+        Ok(module)
+    }
+
+    /// The structure that `modules` leads to, if there are any.
+    fn owner(&mut self, modules: &[Name]) -> Result<Option<ScopeId>> {
+        let mut owner = None;
+        for name in modules {
+            owner = match self.lookup_in(owner, Namespace::Module, name)? {
+                Meaning::Module(Module::Structure(scope)) => Some(scope),
+                _ => {
+                    let message = format!("`{}` is a functor, so it has no members", name.text);
+                    return self.error(name.span, message);
+                }
+            };
+        }
+        Ok(owner)
+    }
+
+    fn entries<'s>(
+        &'s self,
+        owner: Option<ScopeId>,
+        space: Namespace,
+        name: &'s Name,
+    ) -> impl Iterator<Item = &'s Entry<'a>> {
+        let members = owner.map(|owner| self.scopes.members_named(owner, space, &name.text));
+        let visible =
+            owner.is_none().then(|| self.scopes.visible(self.environment(), space, &name.text));
+        let all = members.into_iter().flatten().chain(visible.into_iter().flatten());
+        all.filter(|entry| self.in_library() || !entry.is_private)
+    }
+
+    fn lookup_in(
+        &mut self,
+        owner: Option<ScopeId>,
+        space: Namespace,
+        name: &Name,
+    ) -> Result<Meaning<'a>> {
+        if let Some(entry) = self.entries(owner, space, name).next() {
+            return Ok(entry.meaning.clone());
+        }
+        let (text, place) = (&*name.text, self.place(name.span));
+        let is_global = owner.is_none_or(|owner| owner == self.root);
+        if is_global && space == Namespace::Module {
+            if let Some(file) = self.sources.library(text)
+                && (self.in_library() || !INTERNAL_MODULES.contains(&text))
+            {
+                return Ok(Meaning::Module(Module::Structure(self.load(file)?)));
+            }
+            if MISSING_MODULES.split(' ').any(|missing| missing == text) {
+                return place.unsupported(&format!("the module {text}"));
+            }
+        } else if is_global && MISSING_NAMES.split(' ').any(|missing| missing == text) {
+            return place.unsupported(&format!("Stdlib.{text}"));
+        }
+        let library = self.loaded.iter().find(|&(_, &scope)| !is_global && Some(scope) == owner);
+        match library.map(|(&file, _)| self.sources.module_name(file)) {
+            Some(module) => {
+                place.unsupported(&format!("{module}.{text} (it is not in this library)"))
+            }
+            None => place.error(format!("unbound {} `{text}`", space.noun())),
+        }
+    }
+
+    /// The structure of a library file.
+    pub(super) fn load(&mut self, file: FileId) -> Result<ScopeId> {
+        if let Some(&scope) = self.loaded.get(&file) {
+            return Ok(scope);
+        }
+        let (items, context) = (self.sources.parse(file)?, self.file_context(file));
+        let scope = context.scope;
+        self.loaded.insert(file, scope);
+        self.within(context, |checker| checker.items(items, &mut Vec::new()))?;
+        Ok(scope)
+    }
+
+    /// The variant or record type that `ty` is known to be.
+    pub(super) fn known_decl(&mut self, ty: Ty) -> Option<DeclId> {
+        match self.program.types.head(ty) {
+            Node::Named(decl, _) => Some(decl),
+            _ => None,
+        }
+    }
+
+    /// Resolves a constructor of type `expected`, to its tag and the types of its arguments.
+    pub(super) fn constructor(
+        &mut self,
+        subject: Subject,
+        path: &Path,
+        expected: Ty,
+    ) -> Result<(Tag, Rc<[Ty]>)> {
+        let known = self.known_decl(expected);
+        let candidates = self.candidates(Namespace::Constructor, path)?;
+        let of_known_type = candidates.into_iter().find(|candidate| match *candidate {
+            Meaning::Constructor(decl, _) => Some(decl) == known,
+            _ => known == Some(Builtin::Exn.decl()),
+        });
+        // A constructor of the known type need not be in scope.
+        let out_of_scope = || match &self.program.types.decls[known?].shape {
+            Shape::Variant(cases) if path.modules.is_empty() => {
+                let index = cases.iter().position(|case| case.name == path.name.text)?;
+                Some(Meaning::Constructor(known?, index as u32))
+            }
+            _ => None,
+        };
+        let meaning = match of_known_type.or_else(out_of_scope) {
+            Some(meaning) => meaning,
+            None => self.lookup(Namespace::Constructor, path)?,
+        };
+        match meaning {
+            Meaning::Constructor(decl, index) => {
+                let type_args = self.expect_named(subject, path.span(), decl, expected)?;
+                Ok(self.constructor_at(decl, index, &type_args))
+            }
+            Meaning::Exception(id) => {
+                self.expect_named(subject, path.span(), Builtin::Exn.decl(), expected)?;
+                Ok((Tag::Exception(id), self.program.exceptions[id].args.clone()))
+            }
+            _ => unreachable!("only constructors are in their namespace"),
+        }
+    }
+
+    /// The tag and argument types of a constructor of `decl`, at these type arguments.
+    pub(super) fn constructor_at(
+        &mut self,
+        decl: DeclId,
+        index: u32,
+        type_args: &[Ty],
+    ) -> (Tag, Rc<[Ty]>) {
+        let types = &mut self.program.types;
+        let (params, shape) = (types.decls[decl].params.clone(), types.decls[decl].shape.clone());
+        let Shape::Variant(cases) = shape else { unreachable!("a constructor's type is a variant") };
+        let args = types.substitute_all(&cases[index as usize].args, &params, type_args);
+        (Tag::Variant { index, count: cases.len() as u32 }, args)
+    }
+
+    pub(super) fn wrong_arity<T>(&self, path: &Path, expected: usize, found: usize) -> Result<T> {
+        let (name, plural) = (&path.name.text, if expected == 1 { "" } else { "s" });
+        let message = format!("`{name}` takes {expected} argument{plural}, but is given {found}");
+        self.error(path.span(), message)
+    }
+}

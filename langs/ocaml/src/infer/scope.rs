@@ -1,0 +1,188 @@
+//! What names mean at a point of the program.
+//!
+//! A scope only grows while its structure is checked, so a scope and a length describe an
+//! environment for good. That is what lets a library value or a functor's body be checked later.
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use super::module::Module;
+use super::signature::Signature;
+use super::value::ValueId;
+use crate::source::FileId;
+use crate::syntax::Symbol;
+use crate::typed::ExceptionId;
+use crate::types::{DeclId, Ty};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Namespace {
+    Value,
+    Constructor,
+    Field,
+    Type,
+    Module,
+    ModuleType,
+}
+
+impl Namespace {
+    pub fn noun(self) -> &'static str {
+        ["value", "constructor", "field", "type", "module", "module type"][self as usize]
+    }
+}
+
+#[derive(Clone)]
+pub enum Meaning<'a> {
+    Value(ValueId<'a>),
+    Constructor(DeclId, u32),
+    Exception(ExceptionId),
+    Field(DeclId, u32),
+    Type(DeclId),
+    /// A `(type t)`.
+    Rigid(Ty),
+    Module(Module<'a>),
+    ModuleType(Rc<Signature<'a>>),
+}
+
+impl Meaning<'_> {
+    pub fn namespace(&self) -> Namespace {
+        match self {
+            Meaning::Value(_) => Namespace::Value,
+            Meaning::Constructor(..) | Meaning::Exception(_) => Namespace::Constructor,
+            Meaning::Field(..) => Namespace::Field,
+            Meaning::Type(_) | Meaning::Rigid(_) => Namespace::Type,
+            Meaning::Module(_) => Namespace::Module,
+            Meaning::ModuleType(_) => Namespace::ModuleType,
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Entry<'a> {
+    pub name: Symbol,
+    pub meaning: Meaning<'a>,
+    /// Whether it is part of the structure, and not only opened in it.
+    pub is_member: bool,
+    /// Whether only the library can see it.
+    pub is_private: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ScopeId(usize);
+
+/// The first `length` entries of a scope, and all that surrounds it.
+#[derive(Clone, Copy, Debug)]
+pub struct Environment {
+    pub scope: ScopeId,
+    length: usize,
+    /// The file whose text is read in it.
+    pub file: FileId,
+}
+
+#[derive(Default)]
+struct Scope<'a> {
+    parent: Option<Environment>,
+    /// Each with the place of the entry that it shadows.
+    entries: Vec<(Entry<'a>, Option<usize>)>,
+    latest: FxHashMap<(Namespace, Symbol), usize>,
+}
+
+#[derive(Default)]
+pub struct Scopes<'a>(Vec<Scope<'a>>);
+
+impl<'a> Scopes<'a> {
+    pub fn add(&mut self, parent: Option<Environment>) -> ScopeId {
+        self.0.push(Scope { parent, ..Scope::default() });
+        ScopeId(self.0.len() - 1)
+    }
+
+    /// `scope` as it is now.
+    pub fn snapshot(&self, scope: ScopeId, file: FileId) -> Environment {
+        Environment { scope, length: self.0[scope.0].entries.len(), file }
+    }
+
+    pub fn push(&mut self, scope: ScopeId, entry: Entry<'a>) {
+        let scope = &mut self.0[scope.0];
+        let key = (entry.meaning.namespace(), entry.name.clone());
+        let shadowed = scope.latest.insert(key, scope.entries.len());
+        scope.entries.push((entry, shadowed));
+    }
+
+    /// Forgets the local names bound since `earlier` was taken.
+    pub fn restore(&mut self, earlier: Environment) {
+        let scope = &mut self.0[earlier.scope.0];
+        for (entry, shadowed) in scope.entries.drain(earlier.length..).rev() {
+            let key = (entry.meaning.namespace(), entry.name);
+            match shadowed {
+                Some(place) => scope.latest.insert(key, place),
+                None => scope.latest.remove(&key),
+            };
+        }
+    }
+
+    /// The entries of a name in one scope, latest first, with their places.
+    fn history(
+        &self,
+        scope: ScopeId,
+        space: Namespace,
+        name: &Symbol,
+    ) -> impl Iterator<Item = (usize, &Entry<'a>)> {
+        let scope = &self.0[scope.0];
+        let latest = scope.latest.get(&(space, name.clone())).copied();
+        std::iter::successors(latest, |&place| scope.entries[place].1)
+            .map(|place| (place, &scope.entries[place].0))
+    }
+
+    /// Everything that an unqualified name could mean, latest first.
+    pub fn visible(
+        &self,
+        environment: Environment,
+        space: Namespace,
+        name: &Symbol,
+    ) -> impl Iterator<Item = &Entry<'a>> {
+        std::iter::successors(Some(environment), |inner| self.0[inner.scope.0].parent).flat_map(
+            move |Environment { scope, length, .. }| {
+                let history = self.history(scope, space, name);
+                history.filter(move |&(place, _)| place < length).map(|(_, entry)| entry)
+            },
+        )
+    }
+
+    /// Everything that a name could mean as a member of a structure, latest first.
+    pub fn members_named(
+        &self,
+        structure: ScopeId,
+        space: Namespace,
+        name: &Symbol,
+    ) -> impl Iterator<Item = &Entry<'a>> {
+        self.history(structure, space, name).map(|(_, entry)| entry).filter(|entry| entry.is_member)
+    }
+
+    pub fn member(&self, scope: ScopeId, space: Namespace, name: &Symbol) -> Option<Meaning<'a>> {
+        self.members_named(scope, space, name).next().map(|entry| entry.meaning.clone())
+    }
+
+    /// The members of a structure, earliest first.
+    pub fn members(&self, structure: ScopeId) -> Vec<Entry<'a>> {
+        let entries = self.0[structure.0].entries.iter().map(|(entry, _)| entry);
+        entries.filter(|entry| entry.is_member).cloned().collect()
+    }
+
+    /// Gives a member another meaning, or none.
+    pub fn replace(
+        &mut self,
+        structure: ScopeId,
+        space: Namespace,
+        name: &Symbol,
+        meaning: Option<Meaning<'a>>,
+    ) {
+        let found = self.history(structure, space, name).find(|(_, entry)| entry.is_member);
+        if let Some(place) = found.map(|(place, _)| place) {
+            let entry = &mut self.0[structure.0].entries[place].0;
+            match meaning {
+                Some(meaning) => entry.meaning = meaning,
+                None => entry.is_member = false,
+            }
+        }
+    }
+}

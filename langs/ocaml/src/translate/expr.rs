@@ -1,0 +1,291 @@
+//! Expressions. OCaml evaluates operands from right to left, and ILX from left to right.
+
+use ilx::expr::Expr;
+use ilx::{BinaryOp, CompareOp, Type};
+
+use super::pattern::Failure;
+use super::{Binding, Translator};
+use crate::syntax::{Constant, Direction};
+use crate::typed::{self, ExprKind, Tag, VarId};
+use crate::types::{Node, Ty};
+
+/// A list or array literal longer than this is built by a sequence, which does not nest.
+const SHORT_LITERAL: usize = 8;
+
+/// Whether `source` can be evaluated at any time, judging by `depth` levels of it.
+fn is_movable(source: &typed::Expr, depth: u32) -> bool {
+    let all = |parts: &[typed::Expr]| depth > 0 && parts.iter().all(|p| is_movable(p, depth - 1));
+    match &source.kind {
+        ExprKind::Constant(_) | ExprKind::Variable(..) => true,
+        ExprKind::Primitive(_) | ExprKind::Function(..) | ExprKind::Lazy(_) => true,
+        ExprKind::Product(parts) | ExprKind::Construct(_, parts) => all(parts),
+        ExprKind::List(items, None) => all(items),
+        ExprKind::Apply(function, args) => {
+            matches!(&function.kind, ExprKind::Primitive(primitive)
+                if super::primitive::is_pure(primitive) && primitive.arity == args.len())
+                && all(args)
+        }
+        _ => false,
+    }
+}
+
+impl<'p> Translator<'p> {
+    pub(super) fn expr(&mut self, source: &'p typed::Expr) -> Expr {
+        match self.replay.get(&std::ptr::from_ref(source)) {
+            Some(&replay) => self.replayed(source, replay),
+            None => self.form(source),
+        }
+    }
+
+    /// As [`Self::expr`], with a type even if it never returns.
+    pub(super) fn typed_expr(&mut self, source: &'p typed::Expr) -> Expr {
+        let code = self.expr(source);
+        if self.b.type_of(code).is_some() { code } else { self.b.typed(self.ty(source.ty), code) }
+    }
+
+    pub(super) fn form(&mut self, source: &'p typed::Expr) -> Expr {
+        let b = self.b;
+        self.place = source.place;
+        if self.problem.is_some() {
+            return b.trap();
+        }
+        match &source.kind {
+            ExprKind::Constant(constant) => self.constant(constant),
+            ExprKind::Variable(var, type_args) => self.variable(*var, type_args, Some(source.ty)),
+            ExprKind::Primitive(primitive) => self.primitive_value(primitive, source),
+            ExprKind::Apply(function, args) => self.apply(function, args, source),
+            ExprKind::Function(params, body) => {
+                let params: Vec<_> = params.iter().map(|&param| self.local(param)).collect();
+                let (result, body) = (self.ty(body.ty), self.expr(body));
+                self.locate(source.place);
+                b.lambda(&params, result, body)
+            }
+            ExprKind::Let(definitions, body) => self.locals(definitions, &mut |t| t.expr(body)),
+            ExprKind::Product(parts) | ExprKind::MutableRecord(parts) => {
+                let ty = self.ty(source.ty);
+                self.operands(parts, |_, fields| b.construct(ty, fields))
+            }
+            ExprKind::Field(record, index, type_args) => {
+                b.instantiate(b.field(self.expr(record), *index), &self.tys(type_args))
+            }
+            ExprKind::SetField(record, index, value) => self
+                .operands([&**record, value], |_, parts| b.set_field(parts[0], *index, parts[1])),
+            ExprKind::Polymorphic(value) => {
+                let Node::Forall(params, _) = self.program.types.node(source.ty) else {
+                    unreachable!("a polymorphic field has a `forall` type")
+                };
+                let generics = self.generics(params.len());
+                b.type_lambda(&generics, self.with_types(params, &generics, |t| t.typed_expr(value)))
+            }
+            ExprKind::Construct(tag, args) => {
+                let ty = self.ty(source.ty);
+                self.operands(args, |t, args| t.construct(ty, *tag, args))
+            }
+            ExprKind::List(items, tail) => self.list(items, tail.as_deref(), source.ty),
+            ExprKind::Array(items) => self.array(items, source.ty),
+            ExprKind::Lazy(body) => {
+                let (ty, result, body) = (self.ty(source.ty), self.ty(body.ty), self.expr(body));
+                self.lazy(ty, result, body)
+            }
+            ExprKind::Match { scrutinee, cases, handlers } if handlers.is_empty() => {
+                self.match_cases(scrutinee, cases, source.place)
+            }
+            ExprKind::Match { scrutinee, cases, handlers } => {
+                self.try_(scrutinee, cases, handlers, source)
+            }
+            ExprKind::If(parts) => b.if_(self.expr(&parts[0]), self.expr(&parts[1]), self.expr(&parts[2])),
+            ExprKind::Sequence(steps) => b.seq(&Vec::from_iter(steps.iter().map(|s| self.expr(s)))),
+            ExprKind::While(parts) => b.while_(self.expr(&parts[0]), self.expr(&parts[1])),
+            ExprKind::For(var, direction, parts) => self.for_(*var, *direction, parts),
+            ExprKind::AssertFailure => self.raise_located("Assert_failure", source.place),
+        }
+    }
+
+    fn constant(&self, constant: &Constant) -> Expr {
+        match *constant {
+            Constant::Unit => self.b.unit(),
+            Constant::Bool(value) => self.b.lit(value),
+            Constant::Int(n) | Constant::Int64(n) => self.b.lit(n),
+            Constant::Float(x) => self.b.lit(x),
+            Constant::Char(c) => self.b.lit(c),
+            Constant::String(ref text) => self.b.string(text),
+        }
+    }
+
+    /// The type arguments of a use of `var`. Those that it lacks are its group's own.
+    fn type_arguments(&mut self, var: VarId, given: &[Ty]) -> Vec<Type> {
+        let params = &self.program.variables[var].scheme.params;
+        let implied = params.get(given.len()..).unwrap_or_default();
+        given.iter().chain(implied).map(|&ty| self.ty(ty)).collect()
+    }
+
+    /// A use of `var`, with the type of the use if that may differ from the variable's.
+    pub(super) fn variable(&mut self, var: VarId, type_args: &[Ty], ty: Option<Ty>) -> Expr {
+        let type_args = self.type_arguments(var, type_args);
+        if let Some(function) = self.function(var) {
+            return self.b.call(function, &type_args, &[]);
+        }
+        match (self.bindings.get(&var).copied(), ty) {
+            (Some(Binding::Instance(value)), Some(ty)) => {
+                let ty = self.ty(ty);
+                self.coerce(value, ty)
+            }
+            (Some(Binding::Value(value)), _) => self.b.instantiate(value, &type_args),
+            // Its definition never finishes.
+            _ => self.b.trap(),
+        }
+    }
+
+    /// Evaluates `sources` from right to left, and passes code for their values to `build`, which
+    /// must evaluate each once, and before it has any effect.
+    pub(super) fn operands(
+        &mut self,
+        sources: impl IntoIterator<Item = &'p typed::Expr>,
+        build: impl FnOnce(&mut Self, &[Expr]) -> Expr,
+    ) -> Expr {
+        // The leftmost one with effects is the last to run, so it can stay where it is.
+        let mut has_effects = false;
+        let must_save = |source: &typed::Expr| {
+            !is_movable(source, 3) && std::mem::replace(&mut has_effects, true)
+        };
+        self.saving(sources, must_save, build)
+    }
+
+    /// Evaluates those of `sources` that `must_save` picks into variables, from right to left.
+    pub(super) fn saving(
+        &mut self,
+        sources: impl IntoIterator<Item = &'p typed::Expr>,
+        mut must_save: impl FnMut(&typed::Expr) -> bool,
+        build: impl FnOnce(&mut Self, &[Expr]) -> Expr,
+    ) -> Expr {
+        let (b, mut saved, mut values) = (self.b, Vec::new(), Vec::new());
+        for source in sources {
+            let mut code = self.typed_expr(source);
+            if let (true, Some(ty)) = (must_save(source), b.type_of(code)) {
+                let var = b.var("operand", ty);
+                saved.push((var, std::mem::replace(&mut code, var.get())));
+            }
+            values.push(code);
+        }
+        let built = build(self, &values);
+        saved.into_iter().fold(built, |inner, (var, code)| b.let_(var, code, inner))
+    }
+
+    fn apply(
+        &mut self,
+        function: &'p typed::Expr,
+        args: &'p [typed::Expr],
+        whole: &'p typed::Expr,
+    ) -> Expr {
+        let b = self.b;
+        match &function.kind {
+            ExprKind::Primitive(primitive) if args.len() >= primitive.arity => {
+                let (own, extra) = args.split_at(primitive.arity);
+                return self.saving(extra, |source| !is_movable(source, 3), |t, extra| {
+                    b.apply(t.primitive_call(primitive, function, own, whole.place), extra)
+                });
+            }
+            ExprKind::Variable(var, type_args) => {
+                if let Some(id) = self.function(*var) {
+                    let type_args = self.type_arguments(*var, type_args);
+                    return self.operands(args, |t, args| {
+                        t.locate(whole.place);
+                        b.call(id, &type_args, args)
+                    });
+                }
+            }
+            _ => {}
+        }
+        self.operands(std::iter::once(function).chain(args), |t, parts| {
+            t.locate(whole.place);
+            b.apply(parts[0], &parts[1..])
+        })
+    }
+
+    fn construct(&mut self, ty: Type, tag: Tag, args: &[Expr]) -> Expr {
+        match tag {
+            Tag::Variant { count: 1, .. } => self.b.construct(ty, args),
+            Tag::Variant { index, .. } => self.b.variant(ty, index, args),
+            Tag::Exception(id) => self.new_exception(id, args),
+        }
+    }
+
+    /// `lazy body`, of type `ty`, where `body` has type `result`.
+    pub(super) fn lazy(&mut self, ty: Type, result: Type, body: Expr) -> Expr {
+        let b = self.b;
+        b.construct(ty, &[b.lambda(&[b.var("force", Type::UNIT)], result, body), b.zero(result)])
+    }
+
+    pub(super) fn force(&mut self, cell: Expr) -> Expr {
+        let result = self.b.type_of(self.b.field(cell, 1)).unwrap_or(Type::UNIT);
+        self.call_support("force", &[result], &[cell])
+    }
+
+    fn list(&mut self, items: &'p [typed::Expr], tail: Option<&'p typed::Expr>, ty: Ty) -> Expr {
+        let (b, ty) = (self.b, self.ty(ty));
+        let (nil, cons) = (|| b.variant(ty, 0, &[]), |item, rest| b.variant(ty, 1, &[item, rest]));
+        if items.len() <= SHORT_LITERAL {
+            return self.operands(items.iter().chain(tail), |_, parts| {
+                let (items, tail) = parts.split_at(items.len());
+                let tail = tail.first().copied().unwrap_or_else(nil);
+                items.iter().rev().fold(tail, |rest, &item| cons(item, rest))
+            });
+        }
+        let (list, tail) = (b.mutable("list", ty), tail.map_or_else(nil, |tail| self.expr(tail)));
+        let steps = items.iter().rev().map(|item| b.set(list, cons(self.expr(item), list.get())));
+        b.let_(list, tail, b.seq(&steps.chain([list.get()]).collect::<Vec<_>>()))
+    }
+
+    fn array(&mut self, items: &'p [typed::Expr], ty: Ty) -> Expr {
+        let b = self.b;
+        let ilx::TypeKind::Array(element) = b.kind(self.ty(ty)) else { return b.trap() };
+        if items.len() <= SHORT_LITERAL {
+            return self.operands(items, |_, items| b.array(element, items));
+        }
+        let empty = b.new_array(element, b.lit(items.len() as i64), b.zero(element));
+        b.bind("array", empty, |array| {
+            let items = items.iter().enumerate().rev();
+            let steps = items.map(|(i, item)| b.set_element(array, b.lit(i as i64), self.expr(item)));
+            b.seq(&steps.chain([array]).collect::<Vec<_>>())
+        })
+    }
+
+    /// The test comes before the step, so that the index never wraps.
+    fn for_(&mut self, var: VarId, direction: Direction, parts: &'p [typed::Expr; 3]) -> Expr {
+        let b = self.b;
+        let (enters, continues, step) = match direction {
+            Direction::Up => (CompareOp::Le, CompareOp::Lt, 1i64),
+            Direction::Down => (CompareOp::Ge, CompareOp::Gt, -1),
+        };
+        let (first, last, index) = (self.expr(&parts[0]), self.expr(&parts[1]), self.local(var));
+        let (top, body) = (b.target("for", &[index]), self.expr(&parts[2]));
+        b.bind("first", first, |first| {
+            b.bind("last", last, |last| {
+                let next = b.jump(top, &[b.binary(BinaryOp::Add, index.get(), b.lit(step))]);
+                let again = b.if_(b.compare(continues, index.get(), last), next, b.unit());
+                let repeat = b.loop_(top, &[first], b.seq(&[body, again]));
+                b.if_(b.compare(enters, first, last), repeat, b.unit())
+            })
+        })
+    }
+
+    /// The value cases run outside the `try`, as do the handlers.
+    fn try_(
+        &mut self,
+        body: &'p typed::Expr,
+        cases: &'p [typed::Case],
+        handlers: &'p [typed::Case],
+        whole: &typed::Expr,
+    ) -> Expr {
+        let b = self.b;
+        let (code, thrown) = (self.expr(body), b.var("exception", Type::OBJECT));
+        let handler = self.match_value(thrown.get(), handlers, Failure::Reraise(thrown.get()));
+        if cases.is_empty() {
+            return b.try_(code, thrown, handler);
+        }
+        let value = b.var("value", self.ty(body.ty));
+        let returned = b.target("returned", &[value]);
+        let matched = self.match_value(value.get(), cases, Failure::At(whole.place));
+        b.block(returned, matched, b.try_(b.jump(returned, &[code]), thrown, handler))
+    }
+}

@@ -1,0 +1,133 @@
+//! From the typed program to ILX, through `ilx::expr`.
+//!
+//! Polymorphism becomes generics, so nothing is boxed for the sake of a type variable. Only what
+//! the program's effects can reach is translated: a top-level function, a type or an exception is
+//! declared when it is first mentioned.
+
+mod coerce;
+mod definition;
+mod exception;
+mod expr;
+mod pattern;
+mod polymorphic;
+mod primitive;
+mod structural;
+mod types;
+
+use ilx::expr::{Builder, Expr, Var};
+use ilx::{FuncId, Type};
+use rustc_hash::FxHashMap;
+
+pub use self::structural::support_for;
+use crate::source::{FileId, Place, Problem, Result, Sources};
+use crate::syntax::{Span, Symbol};
+use crate::typed::{self, Program, VarId};
+
+/// Adds `program` to `builder`, as `fn main(): unit` and what that needs.
+pub fn translate(program: &Program, sources: &Sources, builder: &Builder) -> Result<()> {
+    let mut translator = Translator {
+        program,
+        sources,
+        b: builder,
+        place: Place { file: FileId::PROGRAM, span: Span::default() },
+        problem: None,
+        bindings: FxHashMap::default(),
+        undefined: Vec::new(),
+        imports: FxHashMap::default(),
+        types: types::Tables::default(),
+        exceptions: exception::Tables::default(),
+        structural: structural::Tables::default(),
+        replay: FxHashMap::default(),
+    };
+    translator.main();
+    while translator.define_function() || translator.define_structural_case() {}
+    translator.define_exception_cases();
+    translator.define_exception_descriptions();
+    while translator.define_function() {}
+    translator.problem.map_or(Ok(()), Err)
+}
+
+struct Translator<'p> {
+    program: &'p Program,
+    sources: &'p Sources<'p>,
+    b: &'p Builder,
+    /// The expression being translated.
+    place: Place,
+    /// The first reason to refuse the program. What is built after it is thrown away.
+    problem: Option<Box<Problem>>,
+    bindings: FxHashMap<VarId, Binding<'p>>,
+    /// Top-level functions that are declared and still lack a body.
+    undefined: Vec<definition::Undefined<'p>>,
+    imports: FxHashMap<Symbol, FuncId>,
+    types: types::Tables,
+    exceptions: exception::Tables,
+    structural: structural::Tables,
+    /// What stands for some expressions while a polymorphic value is run or replayed.
+    replay: FxHashMap<*const typed::Expr, polymorphic::Replay>,
+}
+
+/// What a variable has become.
+#[derive(Clone, Copy)]
+enum Binding<'p> {
+    /// Code without effects that gives its value, which has a `forall` type if it is polymorphic.
+    Value(Expr),
+    /// A polymorphic value that was computed once, at one instance of its type.
+    Instance(Expr),
+    Function(FuncId),
+    /// A top-level function, or a polymorphic value without effects, that is not yet used.
+    Unused(&'p typed::Expr),
+}
+
+impl Translator<'_> {
+    fn main(&mut self) {
+        let (b, start) = (self.b, self.place);
+        self.locate(start);
+        let main = b.declare("main", &[], &[], Type::UNIT);
+        let program = b.declare("program", &[], &[], Type::UNIT);
+        let mut steps = Vec::new();
+        self.top_level(&self.program.definitions, &mut steps);
+        steps.push(b.unit());
+        b.define(program, b.seq(&steps));
+
+        self.locate(start);
+        let at_exit = match self.program.support.contains_key("_do_at_exit") {
+            true => self.call_support("_do_at_exit", &[], &[b.unit()]),
+            false => b.unit(),
+        };
+        let thrown = b.var("exception", Type::OBJECT);
+        let report = self.call_support("_uncaught", &[], &[thrown.get()]);
+        let run = b.seq(&[b.call(program, &[], &[]), at_exit]);
+        b.define(main, b.try_(run, thrown, b.seq(&[at_exit, report, b.unit()])));
+    }
+
+    /// Calls a library function that inference made available.
+    fn call_support(&mut self, name: &str, type_args: &[Type], args: &[Expr]) -> Expr {
+        let var = self.program.support[name];
+        // A function that never returns is polymorphic in its result.
+        let mut type_args = type_args.to_vec();
+        type_args.resize(self.program.variables[var].scheme.params.len(), Type::UNIT);
+        let function = self.function(var).expect("the compiler calls top-level functions");
+        self.b.call(function, &type_args, args)
+    }
+
+    /// Makes `place` the position of what is built next.
+    fn locate(&mut self, place: Place) {
+        self.place = place;
+        let ilx::Span { line, column } = self.sources.position(place);
+        self.b.at(self.sources.file_name(place.file).clone(), line, column);
+    }
+
+    /// Notes the error in `refusal`, and gives an expression to carry on with.
+    fn refuse(&mut self, refusal: Result<()>) -> Expr {
+        self.problem = self.problem.take().or(refusal.err());
+        self.b.trap()
+    }
+
+    /// A new ILX variable that stands for `var` from here on.
+    fn local(&mut self, var: VarId) -> Var {
+        let variable = &self.program.variables[var];
+        let local = self.b.var(&*variable.name, self.ty(variable.scheme.body));
+        self.bindings.insert(var, Binding::Value(local.get()));
+        local
+    }
+}

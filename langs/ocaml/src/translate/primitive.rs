@@ -1,0 +1,201 @@
+//! The library's `external`s: inline operations, whose names start with `%`, and host imports.
+//!
+//! An operation is typed by its declaration, so `%add` serves integers and floats alike. A trap
+//! cannot be caught, so where OCaml raises, a test that throws comes first.
+
+use ilx::expr::Expr;
+use ilx::{BinaryOp, CompareOp, MathOp, Scalar, Type, TypeKind, UnaryOp};
+
+use super::Translator;
+use super::exception::Description;
+use super::pattern::is_atom;
+use crate::source::Place;
+use crate::syntax::Constant;
+use crate::typed::{self, ExprKind, Primitive, Tag};
+use crate::types::Builtin;
+
+/// Whether it neither has an effect nor depends on one.
+pub fn is_pure(primitive: &Primitive) -> bool {
+    let name = &*primitive.name;
+    matches!(name, "%add" | "%sub" | "%mul" | "%neg" | "%and" | "%or" | "%xor" | "%not")
+        || matches!(name, "%shl" | "%shr" | "%lsr" | "%conv" | "%length" | "%fst" | "%snd")
+}
+
+/// Whether its code uses an operand twice, or not at all.
+fn needs_variables(name: &str, result: Type) -> bool {
+    match name {
+        "%div" | "%rem" => result != Type::F64,
+        "%get" | "%set" | "%incr" | "%decr" | "%compare" | "%order" => true,
+        _ => !name.starts_with('%'),
+    }
+}
+
+/// The case of a union that `kind` builds, if it has no fields.
+fn constant_constructor(kind: &ExprKind) -> Option<u32> {
+    match kind {
+        ExprKind::List(items, None) if items.is_empty() => Some(0),
+        ExprKind::Construct(Tag::Variant { index, count: 2.. }, args) if args.is_empty() => Some(*index),
+        _ => None,
+    }
+}
+
+impl<'p> Translator<'p> {
+    /// The types of the parameters and the result of a primitive, where `source` names it.
+    fn signature(&mut self, primitive: &Primitive, source: &typed::Expr) -> Option<(Vec<Type>, Type)> {
+        let (mut params, mut result) = (Vec::new(), self.ty(source.ty));
+        for _ in 0..primitive.arity {
+            let TypeKind::Func(param, rest) = self.b.kind(result) else { return None };
+            params.push(param);
+            result = rest;
+        }
+        Some((params, result))
+    }
+
+    /// A primitive that is not applied to all its operands.
+    pub(super) fn primitive_value(&mut self, primitive: &Primitive, source: &typed::Expr) -> Expr {
+        let Some((params, result)) = self.signature(primitive, source) else { return self.b.trap() };
+        let vars: Vec<_> = params.iter().map(|&ty| self.b.var("operand", ty)).collect();
+        let operands: Vec<_> = vars.iter().map(|var| var.get()).collect();
+        self.locate(source.place);
+        self.b.lambda(&vars, result, self.primitive(&primitive.name, &operands, &params, result))
+    }
+
+    pub(super) fn primitive_call(
+        &mut self,
+        primitive: &Primitive,
+        source: &typed::Expr,
+        args: &'p [typed::Expr],
+        place: Place,
+    ) -> Expr {
+        let (b, name) = (self.b, &*primitive.name);
+        match (name, args.last().map(|arg| &arg.kind)) {
+            ("%andalso", _) => return b.and(self.expr(&args[0]), self.expr(&args[1])),
+            ("%orelse", _) => return b.or(self.expr(&args[0]), self.expr(&args[1])),
+            // `x |> f` evaluates `x` first, as `f x` does.
+            ("%revapply", _) => return self.operands([&args[1], &args[0]], |_, p| b.apply(p[0], &p[1..])),
+            ("%div" | "%rem", Some(ExprKind::Constant(Constant::Int(n) | Constant::Int64(n)))) if *n != 0 => {
+                let op = if name == "%div" { BinaryOp::Div } else { BinaryOp::Rem };
+                return b.binary(op, self.expr(&args[0]), b.lit(*n));
+            }
+            ("%equal" | "%notequal" | "%same" | "%notsame", Some(last)) => {
+                if let Some(case) = constant_constructor(last) {
+                    let test = b.is_case(self.typed_expr(&args[0]), case);
+                    return if name.starts_with("%not") { b.unary(UnaryOp::Not, test) } else { test };
+                }
+            }
+            _ => {}
+        }
+        let Some((params, result)) = self.signature(primitive, source) else { return b.trap() };
+        let build = |t: &mut Self, operands: &[Expr]| {
+            if !is_pure(primitive) {
+                t.locate(place);
+            }
+            t.primitive(name, operands, &params, result)
+        };
+        if needs_variables(name, result) {
+            self.saving(args, |arg| !is_atom(arg), build)
+        } else {
+            self.operands(args, build)
+        }
+    }
+
+    fn primitive(&mut self, name: &str, operands: &[Expr], params: &[Type], result: Type) -> Expr {
+        let b = self.b;
+        let Some(operation) = name.strip_prefix('%') else {
+            return self.import(name, operands, params, result);
+        };
+        let step = |op, cell| b.set_field(cell, 0, b.binary(op, b.field(cell, 0), b.lit(1i64)));
+        match (operation, operands) {
+            ("identity" | "opaque", &[value]) => value,
+            ("ignore", &[value]) => b.seq(&[value, b.unit()]),
+            ("andalso", &[x, y]) => b.and(x, y),
+            ("orelse", &[x, y]) => b.or(x, y),
+            ("apply", &[function, argument]) | ("revapply", &[argument, function]) => {
+                b.apply(function, &[argument])
+            }
+            ("raise", &[exception]) => b.throw(exception),
+            ("exn_name", &[exception]) => self.describe(Description::Name, exception, result),
+            ("exn_fields", &[exception]) => self.describe(Description::Fields, exception, result),
+            ("fst" | "deref", &[value]) => b.field(value, 0),
+            ("snd", &[value]) => b.field(value, 1),
+            ("ref", _) => b.construct(result, operands),
+            ("assign", &[cell, value]) => b.set_field(cell, 0, value),
+            ("incr", &[cell]) => step(BinaryOp::Add, cell),
+            ("decr", &[cell]) => step(BinaryOp::Sub, cell),
+            ("same", &[x, y]) => b.compare(CompareOp::Eq, x, y),
+            ("notsame", &[x, y]) => b.compare(CompareOp::Ne, x, y),
+            ("zero", &[unit]) => b.seq(&[unit, b.zero(result)]),
+            ("isnull", &[value]) => b.is_null(value),
+            _ => (self.structural(operation, operands, params))
+                .or_else(|| self.sequence_operation(operation, operands, params, result))
+                .or_else(|| self.arithmetic(operation, operands, result))
+                .unwrap_or_else(|| self.refuse(self.place.error(format!("unknown primitive {name}")))),
+        }
+    }
+
+    fn arithmetic(&mut self, operation: &str, operands: &[Expr], result: Type) -> Option<Expr> {
+        let (b, scalar) = (self.b, result.as_scalar()?);
+        let unsigned = |value| b.convert(Scalar::U64, value);
+        if let Some(&op) = MathOp::ALL.iter().find(|op| scalar.is_float() && op.name() == operation) {
+            return Some(b.math(op, operands));
+        }
+        Some(match (operation, operands) {
+            ("conv", &[x]) => b.convert(scalar, x),
+            ("bitcast", &[x]) => b.bitcast(scalar, x),
+            ("lsr", &[x, n]) => b.convert(scalar, b.binary(BinaryOp::Shr, unsigned(x), unsigned(n))),
+            (_, &[x]) => b.unary(*UnaryOp::ALL.iter().find(|op| op.name() == operation)?, x),
+            (_, &[x, y]) => {
+                let op = *BinaryOp::ALL.iter().find(|op| op.name() == operation)?;
+                if scalar.is_float() || !matches!(op, BinaryOp::Div | BinaryOp::Rem) {
+                    return Some(b.binary(op, x, y));
+                }
+                let is_zero = b.compare(CompareOp::Eq, y, b.lit(0i64));
+                b.if_(is_zero, self.raise("Division_by_zero", &[]), b.binary(op, x, y))
+            }
+            _ => return None,
+        })
+    }
+
+    /// The operations on arrays, strings and bytes. A `bytes` is a struct around an array.
+    fn sequence_operation(
+        &mut self,
+        operation: &str,
+        operands: &[Expr],
+        params: &[Type],
+        result: Type,
+    ) -> Option<Expr> {
+        let b = self.b;
+        let is_bytes = |ty| {
+            matches!(b.kind(ty), TypeKind::Named(id, _)
+                if self.types.layouts.get(&id).is_some_and(|own| own.builtin == Some(Builtin::Bytes)))
+        };
+        if let ("make", &[length, fill]) = (operation, operands) {
+            let array = b.new_array(params[1], length, fill);
+            return Some(if is_bytes(result) { b.construct(result, &[array]) } else { array });
+        }
+        let (&first, rest) = operands.split_first()?;
+        let items = || if is_bytes(params[0]) { b.field(first, 0) } else { first };
+        let access = match (operation, rest) {
+            ("length", []) => b.length(items()),
+            ("substring", &[start, length]) => b.new_string(items(), start, length),
+            ("get" | "unsafe_get", &[index]) => b.element(items(), index),
+            ("set" | "unsafe_set", &[index, value]) => b.set_element(items(), index, value),
+            _ => return None,
+        };
+        if !matches!(operation, "get" | "set") {
+            return Some(access);
+        }
+        let [index, length] = [rest[0], b.length(items())].map(|n| b.convert(Scalar::U64, n));
+        let outside = self.raise("Invalid_argument", &[b.string("index out of bounds")]);
+        Some(b.if_(b.compare(CompareOp::Lt, index, length), access, outside))
+    }
+
+    /// Calls the host, leaving out the operands of type `unit`.
+    fn import(&mut self, name: &str, operands: &[Expr], params: &[Type], result: Type) -> Expr {
+        let passed = operands.iter().zip(params).filter(|&(_, &ty)| ty != Type::UNIT);
+        let (operands, params): (Vec<Expr>, Vec<Type>) = passed.unzip();
+        let b = self.b;
+        let import = self.imports.entry(name.into()).or_insert_with(|| b.import(name, &params, result));
+        b.call(*import, &[], &operands)
+    }
+}

@@ -1,0 +1,320 @@
+//! OCaml's types as ILX's.
+//!
+//! | OCaml | ILX |
+//! |---|---|
+//! | `int`, `int64`; `float`; `char`; `string`; `exn` | `i64`; `f64`; `u8`; `str`; `object` |
+//! | a tuple, an immutable record, a variant of one constructor | a struct |
+//! | a record with a mutable field, a struct that would contain itself | a class |
+//! | any other variant | a union |
+//! | a variable that nothing settles | `unit` |
+
+use std::rc::Rc;
+
+use ilx::expr::{Builder, Expr};
+use ilx::{Case, Field, Type, TypeId, TypeKind};
+use indexmap::IndexMap;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+
+use super::Translator;
+use crate::limits;
+use crate::types::{Builtin, Decl, DeclId, Node, Shape, Ty};
+
+#[derive(Default)]
+pub struct Tables {
+    /// What the rigid variables in scope stand for.
+    variables: FxHashMap<Ty, Type>,
+    /// Translations that hold while `variables` does not change.
+    memo: FxHashMap<Ty, Type>,
+    /// How many types the present translation has taken apart.
+    steps: usize,
+    abbreviations: FxHashMap<(DeclId, Vec<Type>), Type>,
+    /// Each with the variables of enclosing functions that it mentions, which are further generics.
+    declared: FxHashMap<DeclId, (TypeId, Rc<[Ty]>)>,
+    tuples: FxHashMap<usize, TypeId>,
+    pub layouts: IndexMap<TypeId, Rc<Layout>, FxBuildHasher>,
+}
+
+/// A declared ILX type, as code that is generated for it needs to see it.
+pub struct Layout {
+    pub name: String,
+    pub builtin: Option<Builtin>,
+    pub generics: Vec<Type>,
+    pub form: Form,
+    /// The types of the fields of each case. A struct or a class has one case.
+    pub cases: Vec<Vec<Type>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Form {
+    Struct,
+    Class,
+    Union,
+}
+
+impl Layout {
+    /// A field of a value that is known to be of this case.
+    pub fn field(&self, b: &Builder, value: Expr, case: u32, index: u32) -> Expr {
+        match self.form {
+            Form::Union => b.case_field(value, case, index),
+            Form::Struct | Form::Class => b.field(value, index),
+        }
+    }
+}
+
+impl Translator<'_> {
+    pub(super) fn ty(&mut self, ty: Ty) -> Type {
+        self.types.steps = 0;
+        self.convert(ty)
+    }
+
+    pub(super) fn tys(&mut self, types: &[Ty]) -> Vec<Type> {
+        types.iter().map(|&ty| self.ty(ty)).collect()
+    }
+
+    /// New ILX type variables.
+    pub(super) fn generics(&self, count: usize) -> Vec<Type> {
+        let name = |i: usize| match i {
+            0..26 => char::from(b'A' + i as u8).to_string(),
+            _ => format!("T{i}"),
+        };
+        (0..count).map(|i| self.b.type_var(name(i))).collect()
+    }
+
+    /// Runs `translate` with `params` standing for `args`.
+    pub(super) fn with_types<T>(
+        &mut self,
+        params: &[Ty],
+        args: &[Type],
+        translate: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        if params.is_empty() {
+            return translate(self);
+        }
+        let memo = std::mem::take(&mut self.types.memo);
+        let pairs = params.iter().zip(args);
+        let outer: Vec<_> = pairs.map(|(&p, &arg)| self.types.variables.insert(p, arg)).collect();
+        let result = translate(self);
+        for (&param, outer) in params.iter().zip(outer).rev() {
+            match outer {
+                Some(arg) => self.types.variables.insert(param, arg),
+                None => self.types.variables.remove(&param),
+            };
+        }
+        self.types.memo = memo;
+        result
+    }
+
+    /// Whether `types` mean the same here as wherever else they may be written.
+    pub(super) fn are_in_scope(&self, types: &[Ty]) -> bool {
+        self.rigid_variables(types).iter().all(|var| self.types.variables.contains_key(var))
+    }
+
+    /// The rigid variables in `types`, and in the local declarations that they mention.
+    pub(super) fn rigid_variables(&self, types: &[Ty]) -> Vec<Ty> {
+        let all = &self.program.types;
+        let (mut seen, mut decls, mut found) = (FxHashSet::default(), FxHashSet::default(), vec![]);
+        let mut pending = types.to_vec();
+        while let Some(ty) = pending.pop().map(|ty| all.find(ty)) {
+            if !seen.insert(ty) {
+                continue;
+            }
+            match all.node(ty) {
+                Node::Rigid(..) => found.push(ty),
+                Node::Forall(bound, _) => seen.extend(bound.iter()),
+                &Node::Named(id, _) if all.decls[id].level > 0 && decls.insert(id) => {
+                    seen.extend(all.decls[id].params.iter());
+                    pending.extend(contents(&all.decls[id]));
+                }
+                _ => {}
+            }
+            pending.extend(all.node(ty).children());
+        }
+        found
+    }
+
+    fn convert(&mut self, ty: Ty) -> Type {
+        let (b, types) = (self.b, &self.program.types);
+        let ty = types.find(ty);
+        let known = match *types.node(ty) {
+            Node::Unknown(_) | Node::Link(_) => Some(Type::UNIT),
+            Node::Rigid(..) => Some(self.types.variables.get(&ty).copied().unwrap_or(Type::UNIT)),
+            Node::Named(id, _) => Builtin::of(id).and_then(primitive_type),
+            _ => None,
+        };
+        if let Some(known) = known.or_else(|| self.types.memo.get(&ty).copied()) {
+            return known;
+        }
+        self.types.steps += 1;
+        if self.types.steps > limits::TYPE_SIZE || self.problem.is_some() {
+            let _ = self.refuse(self.place.type_too_large());
+            return Type::UNIT;
+        }
+        let converted = match *types.node(ty) {
+            Node::Arrow(_, param, result) => b.func_type(&[self.convert(param)], self.convert(result)),
+            Node::Tuple(ref parts) => {
+                let parts: Vec<_> = parts.iter().map(|&part| self.convert(part)).collect();
+                self.tuple_type(&parts)
+            }
+            Node::Forall(ref params, body) => {
+                let generics = self.generics(params.len());
+                b.forall(&generics, self.with_types(params, &generics, |t| t.convert(body)))
+            }
+            Node::Named(id, ref args) => {
+                let args = args.iter().map(|&arg| self.convert(arg)).collect();
+                self.named(id, args)
+            }
+            Node::Unknown(_) | Node::Link(_) | Node::Rigid(..) => unreachable!("handled above"),
+        };
+        self.types.memo.insert(ty, converted);
+        converted
+    }
+
+    fn named(&mut self, id: DeclId, mut args: Vec<Type>) -> Type {
+        let decl = &self.program.types.decls[id];
+        if id == Builtin::Array.decl() {
+            return self.b.array_type(args[0]);
+        }
+        if let Some(manifest) = stands_for(decl) {
+            let key = (id, args);
+            if let Some(&known) = self.types.abbreviations.get(&key) {
+                return known;
+            }
+            let expanded = self.with_types(&decl.params, &key.1, |t| t.convert(manifest));
+            if decl.level == 0 {
+                self.types.abbreviations.insert(key, expanded);
+            }
+            return expanded;
+        }
+        let (declared, captured) = self.declared(id);
+        args.extend(captured.iter().map(|&var| self.convert(var)));
+        self.b.named(declared, &args)
+    }
+
+    pub(super) fn tuple_type(&mut self, parts: &[Type]) -> Type {
+        let id = self.types.tuples.get(&parts.len()).copied().unwrap_or_else(|| {
+            let (name, generics) = (format!("tuple{}", parts.len()), self.generics(parts.len()));
+            let id = self.b.declare_type(&*name, &generics);
+            self.b.define_struct(id, &numbered(&generics));
+            let cases = vec![generics.clone()];
+            let layout = Layout { name, builtin: None, generics, form: Form::Struct, cases };
+            self.types.layouts.insert(id, Rc::new(layout));
+            self.types.tuples.insert(parts.len(), id);
+            id
+        });
+        self.b.named(id, parts)
+    }
+
+    fn declared(&mut self, id: DeclId) -> (TypeId, Rc<[Ty]>) {
+        if let Some(known) = self.types.declared.get(&id) {
+            return known.clone();
+        }
+        let (b, decl) = (self.b, &self.program.types.decls[id]);
+        let mut captured = if decl.level > 0 { self.rigid_variables(&decl.parts()) } else { vec![] };
+        captured.retain(|var| !decl.params.contains(var));
+        let params = [&decl.params[..], &captured].concat();
+        let generics = self.generics(params.len());
+        let declared = (b.declare_type(&*decl.name, &generics), Rc::<[Ty]>::from(captured));
+        self.types.declared.insert(id, declared.clone());
+
+        let steps = self.types.steps;
+        let cases = self.with_types(&params, &generics, |t| t.cases(&decl.shape));
+        self.types.steps = steps;
+        let form = if cases.len() > 1 {
+            b.define_union(declared.0, &cases);
+            Form::Union
+        } else if decl.has_mutable_field() || self.contains_itself(id) {
+            b.define_class(declared.0, None, &cases[0].fields);
+            Form::Class
+        } else {
+            b.define_struct(declared.0, &cases[0].fields);
+            Form::Struct
+        };
+        let cases = cases.iter().map(|case| case.fields.iter().map(|f| f.ty).collect()).collect();
+        let layout =
+            Layout { name: decl.name.to_string(), builtin: Builtin::of(id), generics, form, cases };
+        self.types.layouts.insert(declared.0, Rc::new(layout));
+        declared
+    }
+
+    /// The cases of a type, of which there is at least one.
+    fn cases(&mut self, shape: &Shape) -> Vec<Case> {
+        match shape {
+            Shape::Variant(cases) if !cases.is_empty() => {
+                cases.iter().map(|case| Case::new(&*case.name, numbered(&self.tys(&case.args)))).collect()
+            }
+            Shape::Record(fields) => {
+                let fields = fields.iter().map(|field| match field.mutable {
+                    true => Field::mutable(&*field.name, self.ty(field.ty)),
+                    false => Field::new(&*field.name, self.ty(field.ty)),
+                });
+                vec![Case::new("", fields.collect())]
+            }
+            Shape::Abstract | Shape::Variant(_) => vec![Case::new("", Vec::new())],
+        }
+    }
+
+    /// Whether `id` might be reached from its own fields through structs alone.
+    fn contains_itself(&self, id: DeclId) -> bool {
+        let types = &self.program.types;
+        let (mut seen, mut pending) = (FxHashSet::default(), types.decls[id].parts());
+        while let Some(ty) = pending.pop() {
+            match *types.node(ty) {
+                Node::Tuple(ref parts) => pending.extend(parts.iter()),
+                Node::Named(own, _) if own == id => return true,
+                Node::Named(own, ref args) => {
+                    let decl = &types.decls[own];
+                    let is_inline = match &decl.shape {
+                        _ if stands_for(decl).is_some() => true,
+                        Shape::Abstract => false,
+                        Shape::Variant(cases) => cases.len() == 1,
+                        Shape::Record(_) => !decl.has_mutable_field(),
+                    };
+                    if is_inline {
+                        pending.extend(args.iter());
+                    }
+                    if is_inline && seen.insert(own) {
+                        pending.extend(contents(decl));
+                    }
+                }
+                _ => {}
+            }
+        }
+        false
+    }
+
+    /// The layout of a declared type, and the types of the fields of its cases at its arguments.
+    pub(super) fn layout(&self, ty: Type) -> Option<(Rc<Layout>, Vec<Vec<Type>>)> {
+        let TypeKind::Named(id, args) = self.b.kind(ty) else { return None };
+        let layout = self.types.layouts.get(&id)?.clone();
+        let at_args = |&field: &Type| self.b.substitute(field, &layout.generics, &args);
+        let cases = layout.cases.iter().map(|fields| fields.iter().map(at_args).collect()).collect();
+        Some((layout, cases))
+    }
+}
+
+fn primitive_type(builtin: Builtin) -> Option<Type> {
+    Some(match builtin {
+        Builtin::Int | Builtin::Int64 => Type::I64,
+        Builtin::Float => Type::F64,
+        Builtin::Char => Type::U8,
+        Builtin::String => Type::STR,
+        Builtin::Bool => Type::BOOL,
+        Builtin::Unit => Type::UNIT,
+        Builtin::Exn => Type::OBJECT,
+        _ => return None,
+    })
+}
+
+fn stands_for(decl: &Decl) -> Option<Ty> {
+    decl.manifest.or(decl.hidden)
+}
+
+/// The types that a value of `decl` is made of.
+fn contents(decl: &Decl) -> Vec<Ty> {
+    stands_for(decl).map_or_else(|| decl.parts(), |ty| vec![ty])
+}
+
+/// Fields that are known by their places.
+pub fn numbered(types: &[Type]) -> Vec<Field> {
+    types.iter().enumerate().map(|(i, &ty)| Field::new(format!("item{i}"), ty)).collect()
+}

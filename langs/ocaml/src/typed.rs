@@ -1,0 +1,261 @@
+//! The typed program that inference hands to translation.
+//!
+//! Modules, labels, format strings and names are gone: functors are expanded, arguments stand in
+//! the order of their parameters, and each variable is an id. Operands are in source order.
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use crate::source::Place;
+use crate::syntax::{Constant, Direction, Symbol};
+use crate::table::{Id, Table};
+use crate::types::{Scheme, Ty, Types};
+
+pub type VarId = Id<Variable>;
+pub type ExceptionId = Id<Exception>;
+pub type GroupId = Id<Vec<Definition>>;
+
+#[derive(Default)]
+pub struct Program {
+    pub types: Types,
+    pub variables: Table<Variable>,
+    pub exceptions: Table<Exception>,
+    /// See [`Definition::Library`].
+    pub groups: Table<Vec<Definition>>,
+    /// What runs, in order.
+    pub definitions: Vec<Definition>,
+    /// The library functions that translation may call, by name.
+    pub support: FxHashMap<&'static str, VarId>,
+    /// The exceptions of `stdlib/builtin.ml`, by name.
+    pub builtin_exceptions: FxHashMap<Symbol, ExceptionId>,
+}
+
+pub struct Variable {
+    /// Qualified by its modules, for backtraces.
+    pub name: Symbol,
+    pub scheme: Scheme,
+    /// The type arguments of each of its uses, if it is polymorphic.
+    pub instances: Vec<Rc<[Ty]>>,
+}
+
+pub struct Exception {
+    /// As OCaml prints it.
+    pub name: Symbol,
+    pub args: Rc<[Ty]>,
+    /// Whether it is declared in an expression, each run of which makes a different exception.
+    pub is_local: bool,
+}
+
+#[derive(Debug)]
+pub enum Definition {
+    /// `let x = e`, which may be polymorphic.
+    Value(VarId, Expr),
+    /// `let pattern = e`, which is not. A failure to match is reported at the place.
+    Pattern(Pattern, Expr, Place),
+    Recursive(Vec<(VarId, Expr)>),
+    /// The point where a local exception is made.
+    Exception(ExceptionId),
+    /// The values of the library, or of an application of one of its functors, that turned out to
+    /// be used, each after those that it needs.
+    Library(GroupId),
+}
+
+#[derive(Debug)]
+pub struct Expr {
+    pub kind: ExprKind,
+    pub ty: Ty,
+    pub place: Place,
+}
+
+#[derive(Debug)]
+pub enum ExprKind {
+    Constant(Constant),
+    /// Inside its own `let rec`, a variable lacks the type arguments that were generalised later.
+    Variable(VarId, Rc<[Ty]>),
+    Primitive(Primitive),
+    Function(Vec<VarId>, Box<Expr>),
+    Apply(Box<Expr>, Vec<Expr>),
+    Let(Vec<Definition>, Box<Expr>),
+    /// A tuple, or a record with its fields in the order of their declaration.
+    Product(Vec<Expr>),
+    /// The same for a record with a mutable field.
+    MutableRecord(Vec<Expr>),
+    /// With the type arguments of a polymorphic field.
+    Field(Box<Expr>, u32, Rc<[Ty]>),
+    SetField(Box<Expr>, u32, Box<Expr>),
+    /// The value of a polymorphic field, over the parameters of its own `Forall` type.
+    Polymorphic(Box<Expr>),
+    Construct(Tag, Vec<Expr>),
+    List(Vec<Expr>, Option<Box<Expr>>),
+    Array(Vec<Expr>),
+    Lazy(Box<Expr>),
+    /// `try e with ..` is a match with `handlers` and no `cases`.
+    Match { scrutinee: Box<Expr>, cases: Vec<Case>, handlers: Vec<Case> },
+    If(Box<[Expr; 3]>),
+    Sequence(Vec<Expr>),
+    While(Box<[Expr; 2]>),
+    /// The first index, the last, and the body.
+    For(VarId, Direction, Box<[Expr; 3]>),
+    /// Raises `Assert_failure`.
+    AssertFailure,
+}
+
+/// An `external`.
+#[derive(Clone, Debug)]
+pub struct Primitive {
+    /// An inline operation if it starts with `%`, else a host import.
+    pub name: Symbol,
+    pub arity: usize,
+}
+
+/// Which constructor made a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Tag {
+    /// Its place in its type's declaration, and how many that declares.
+    Variant { index: u32, count: u32 },
+    Exception(ExceptionId),
+}
+
+impl Tag {
+    pub const NIL: Tag = Tag::Variant { index: 0, count: 2 };
+    pub const CONS: Tag = Tag::Variant { index: 1, count: 2 };
+    pub const NONE: Tag = Tag::NIL;
+    pub const SOME: Tag = Tag::CONS;
+}
+
+#[derive(Debug)]
+pub struct Case {
+    pub pattern: Pattern,
+    pub guard: Option<Expr>,
+    pub body: Expr,
+}
+
+#[derive(Clone, Debug)]
+pub struct Pattern {
+    pub kind: PatternKind,
+    pub ty: Ty,
+}
+
+#[derive(Clone, Debug)]
+pub enum PatternKind {
+    Any,
+    /// `pattern as x`. The variable's type may be more general than the pattern's: in
+    /// `Error _ as e`, it is any `result` with the same type of error.
+    Bind(VarId, Box<Pattern>),
+    Constant(Constant),
+    Range(u8, u8),
+    /// A tuple or a record, with a pattern for each field.
+    Product(Vec<Pattern>),
+    Construct(Tag, Vec<Pattern>),
+    Array(Vec<Pattern>),
+    Lazy(Box<Pattern>),
+    /// Every alternative binds the same variables. An annotated pattern is one alternative.
+    Or(Vec<Pattern>),
+}
+
+impl Pattern {
+    pub fn any(ty: Ty) -> Pattern {
+        Pattern { kind: PatternKind::Any, ty }
+    }
+
+    pub fn variable(var: VarId, ty: Ty) -> Pattern {
+        Pattern { kind: PatternKind::Bind(var, Box::new(Pattern::any(ty))), ty }
+    }
+
+    /// The variable that it is, if it is no more than that.
+    pub fn as_variable(&self) -> Option<VarId> {
+        match &self.kind {
+            PatternKind::Bind(var, inner) if matches!(inner.kind, PatternKind::Any) => Some(*var),
+            PatternKind::Or(alternatives) if alternatives.len() == 1 => alternatives[0].as_variable(),
+            _ => None,
+        }
+    }
+
+    pub fn children(&self) -> &[Pattern] {
+        use PatternKind::*;
+        match &self.kind {
+            Any | Constant(_) | Range(..) => &[],
+            Bind(_, inner) | Lazy(inner) => std::slice::from_ref(inner),
+            Product(parts) | Construct(_, parts) | Array(parts) | Or(parts) => parts,
+        }
+    }
+
+    /// Replaces each variable by what `new` gives for it, or by nothing.
+    pub fn rename(&mut self, new: &impl Fn(VarId) -> Option<VarId>) {
+        use PatternKind::*;
+        match &mut self.kind {
+            Any | Constant(_) | Range(..) => {}
+            Bind(var, inner) => {
+                inner.rename(new);
+                match new(*var) {
+                    Some(renamed) => *var = renamed,
+                    None => self.kind = std::mem::replace(&mut inner.kind, Any),
+                }
+            }
+            Lazy(inner) => inner.rename(new),
+            Product(parts) | Construct(_, parts) | Array(parts) | Or(parts) => {
+                parts.iter_mut().for_each(|part| part.rename(new));
+            }
+        }
+    }
+
+    /// Appends the variables that it binds.
+    pub fn variables(&self, found: &mut Vec<VarId>) {
+        match &self.kind {
+            PatternKind::Or(alternatives) => return alternatives[0].variables(found),
+            PatternKind::Bind(var, _) => found.push(*var),
+            _ => {}
+        }
+        self.children().iter().for_each(|child| child.variables(found));
+    }
+}
+
+impl Definition {
+    pub fn values(&self) -> Vec<&Expr> {
+        match self {
+            Definition::Value(_, value) | Definition::Pattern(_, value, _) => vec![value],
+            Definition::Recursive(group) => group.iter().map(|(_, value)| value).collect(),
+            Definition::Exception(_) | Definition::Library(_) => Vec::new(),
+        }
+    }
+}
+
+impl Expr {
+    pub fn is_function(&self) -> bool {
+        matches!(self.kind, ExprKind::Function(..))
+    }
+
+    pub fn is_raise(&self) -> bool {
+        match &self.kind {
+            ExprKind::Apply(function, _) => {
+                matches!(&function.kind, ExprKind::Primitive(own) if &*own.name == "%raise")
+            }
+            kind => matches!(kind, ExprKind::AssertFailure),
+        }
+    }
+
+    pub fn children(&self) -> Vec<&Expr> {
+        use ExprKind::*;
+        match &self.kind {
+            Constant(_) | Variable(..) | Primitive(_) | AssertFailure => Vec::new(),
+            Function(_, inner) | Field(inner, ..) | Polymorphic(inner) | Lazy(inner) => vec![inner],
+            Apply(function, args) => std::iter::once(&**function).chain(args).collect(),
+            Let(definitions, body) => {
+                definitions.iter().flat_map(Definition::values).chain([&**body]).collect()
+            }
+            Product(parts) | MutableRecord(parts) | Construct(_, parts) | Array(parts) | Sequence(parts) => {
+                parts.iter().collect()
+            }
+            SetField(record, _, value) => vec![record, value],
+            List(items, tail) => items.iter().chain(tail.as_deref()).collect(),
+            Match { scrutinee, cases, handlers } => {
+                let arms = cases.iter().chain(handlers);
+                let parts = arms.flat_map(|case| case.guard.iter().chain([&case.body]));
+                std::iter::once(&**scrutinee).chain(parts).collect()
+            }
+            If(parts) | For(_, _, parts) => parts.iter().collect(),
+            While(parts) => parts.iter().collect(),
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! Types in OCaml's notation.
+
+use super::{Builtin, Node, Ty, Types};
+use crate::syntax::Label;
+
+/// A type is cut short with `...` after this many bytes.
+const WIDTH: usize = 240;
+
+/// Prints the types of one message, so that a variable has the same name in all of them.
+pub struct Printer<'t> {
+    types: &'t Types,
+    variables: Vec<Ty>,
+    out: String,
+}
+
+/// What a position accepts without parentheses.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Precedence {
+    Arrow,
+    Tuple,
+    Atom,
+}
+
+impl<'t> Printer<'t> {
+    pub fn new(types: &'t Types) -> Printer<'t> {
+        Printer { types, variables: Vec::new(), out: String::new() }
+    }
+
+    pub fn show(&mut self, ty: Ty) -> String {
+        self.write(ty, Precedence::Arrow);
+        std::mem::take(&mut self.out)
+    }
+
+    fn write(&mut self, ty: Ty, context: Precedence) {
+        if self.out.len() > WIDTH {
+            return self.out.push_str("...");
+        }
+        let types = self.types;
+        let own = match types.node(ty) {
+            Node::Arrow(..) | Node::Forall(..) => Precedence::Arrow,
+            Node::Tuple(_) => Precedence::Tuple,
+            _ => Precedence::Atom,
+        };
+        if own < context {
+            self.out.push('(');
+        }
+        match types.node(ty) {
+            Node::Rigid(_, Some(name)) => self.out += name,
+            Node::Unknown(_) | Node::Rigid(..) | Node::Link(_) => self.variable(types.find(ty)),
+            Node::Arrow(label, param, result) => {
+                self.parameter(label, *param);
+                self.out += " -> ";
+                self.write(*result, Precedence::Arrow);
+            }
+            Node::Tuple(parts) => self.list(parts, " * ", Precedence::Atom),
+            Node::Named(decl, args) => {
+                if let [arg] = **args {
+                    self.write(arg, Precedence::Atom);
+                    self.out += " ";
+                } else if !args.is_empty() {
+                    self.out += "(";
+                    self.list(args, ", ", Precedence::Arrow);
+                    self.out += ") ";
+                }
+                self.out += &types.decls[*decl].name;
+            }
+            Node::Forall(params, body) => {
+                self.list(params, " ", Precedence::Atom);
+                self.out += ". ";
+                self.write(*body, Precedence::Arrow);
+            }
+        }
+        if own < context {
+            self.out.push(')');
+        }
+    }
+
+    fn parameter(&mut self, label: &Label, mut ty: Ty) {
+        match label {
+            Label::None => {}
+            Label::Named(name) => self.out += &format!("{name}:"),
+            Label::Optional(name) => {
+                self.out += &format!("?{name}:");
+                if let Node::Named(decl, args) = self.types.node(ty)
+                    && *decl == Builtin::Option.decl()
+                {
+                    ty = args[0];
+                }
+            }
+        }
+        self.write(ty, Precedence::Tuple);
+    }
+
+    fn list(&mut self, types: &[Ty], separator: &str, context: Precedence) {
+        for (i, &ty) in types.iter().enumerate() {
+            self.out += if i == 0 { "" } else { separator };
+            let is_full = self.out.len() > WIDTH;
+            self.write(ty, context);
+            if is_full {
+                break;
+            }
+        }
+    }
+
+    fn variable(&mut self, var: Ty) {
+        let index = self.variables.iter().position(|&known| known == var).unwrap_or_else(|| {
+            self.variables.push(var);
+            self.variables.len() - 1
+        });
+        self.out.extend(['\'', char::from(b'a' + (index % 26) as u8)]);
+        if index >= 26 {
+            self.out += &(index / 26).to_string();
+        }
+    }
+}

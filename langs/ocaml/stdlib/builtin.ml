@@ -1,0 +1,39 @@
+(* What the compiler itself refers to. It knows the types down to [format4] by their places here. *)
+
+type int
+type int64
+type float
+type char
+type string
+type bool
+type unit
+type exn
+type 'a array
+type bytes = { _data : char array }
+type 'a list = Nil_ | Cons_ of 'a * 'a list
+type 'a option = None | Some of 'a
+type 'a ref = { mutable contents : 'a }
+
+(* The thunk is null once the value is there. *)
+type 'a lazy_t = { mutable _thunk : unit -> 'a; mutable _value : 'a }
+
+(* [_expand k] takes the format's arguments, and then gives [k] a function that writes them. That
+   function takes the channel for [%a] and [%t], where text goes, and where their results go. *)
+type ('a, 'b, 'c, 'd) format4 = {
+  _source : string;
+  _expand : (('b -> (string -> unit) -> ('c -> unit) -> unit) -> 'd) -> 'a;
+}
+
+type ('a, 'b, 'c) format = ('a, 'b, 'c, 'c) format4
+type ('a, 'b) result = Ok of 'a | Error of 'b
+
+exception Not_found
+exception Failure of string
+exception Invalid_argument of string
+exception Division_by_zero
+exception End_of_file
+exception Sys_error of string
+exception Match_failure of (string * int * int)
+exception Assert_failure of (string * int * int)
+exception Stack_overflow
+exception Out_of_memory
