@@ -22,7 +22,8 @@ impl Checker<'_> {
         }
         let declarations = || group.declarations.iter().zip(ids.iter().copied());
         let bind_names = |checker: &mut Self| {
-            declarations().for_each(|(source, id)| checker.bind(&source.name.text, Meaning::Type(id)));
+            declarations()
+                .for_each(|(source, id)| checker.bind(&source.name.text, Meaning::Type(id)));
         };
         if group.recursive {
             bind_names(self);
@@ -151,8 +152,9 @@ impl Checker<'_> {
             Shape::Abstract => {}
             Shape::Variant(cases) => (cases.iter().zip(0..))
                 .for_each(|(case, i)| self.bind(&case.name, Meaning::Constructor(id, i))),
-            Shape::Record(fields) => (fields.iter().zip(0..))
-                .for_each(|(field, i)| self.bind(&field.name, Meaning::Field(id, i))),
+            Shape::Record(fields) => {
+                fields.iter().for_each(|field| self.bind(&field.name, Meaning::Field(id)))
+            }
         }
     }
 
@@ -163,7 +165,8 @@ impl Checker<'_> {
     ) -> Result<ExceptionId> {
         let variables = &mut Variables::new(&[], &[], Others::Refused);
         let args = self.payload(source, &Rc::default(), variables)?;
-        let (module, is_local) = (self.sources.module_name(self.context.file), self.context.is_local);
+        let (module, is_local) =
+            (self.sources.module_name(self.context.file), self.context.is_local);
         let is_builtin = self.in_library() && module == "Builtin";
         let name = if is_builtin || is_local {
             source.name.text.clone()

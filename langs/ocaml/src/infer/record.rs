@@ -32,14 +32,15 @@ impl<'a> Checker<'a> {
         let known = self.known_decl(hint).filter(|&decl| has(&self.fields_of(decl), lead));
         let candidates = self.candidates(Namespace::Field, lead)?;
         let mut owners = candidates.iter().filter_map(|candidate| match candidate {
-            Meaning::Field(decl, _) => Some(*decl),
+            Meaning::Field(decl) => Some(*decl),
             _ => None,
         });
         let fits = |&decl: &DeclId| {
             let fields = self.fields_of(decl);
             paths.iter().all(|path| has(&fields, path)) && !(complete && fields.len() > paths.len())
         };
-        let Some(decl) = known.or_else(|| owners.clone().find(fits)).or_else(|| owners.next()) else {
+        let Some(decl) = known.or_else(|| owners.clone().find(fits)).or_else(|| owners.next())
+        else {
             self.lookup(Namespace::Field, lead)?;
             unreachable!("a field without candidates is unbound")
         };
@@ -70,7 +71,8 @@ impl<'a> Checker<'a> {
         ty: Ty,
     ) -> Result<Expr> {
         let base = base.map(|base| self.infer(base)).transpose()?;
-        let hint = base.as_ref().filter(|_| self.known_decl(ty).is_none()).map_or(ty, |base| base.ty);
+        let hint =
+            base.as_ref().filter(|_| self.known_decl(ty).is_none()).map_or(ty, |base| base.ty);
         let paths: Vec<_> = given.iter().map(|(path, _)| path).collect();
         let (decl, places) = self.resolve_fields(&paths, hint, base.is_none())?;
         let type_args = self.expect_named(Subject::Expression, span, decl, ty)?;
@@ -82,7 +84,8 @@ impl<'a> Checker<'a> {
         // The base is the same record type, but only the kept fields need the same types.
         let (mut definitions, mut original) = (Vec::new(), None);
         if let Some(base) = base {
-            let base_args = self.expect_named(Subject::Expression, base.place.span, decl, base.ty)?;
+            let base_args =
+                self.expect_named(Subject::Expression, base.place.span, decl, base.ty)?;
             let var = self.variable("base", base.ty);
             original = Some((var, base_args, base.place.span));
             definitions.push(Definition::Value(var, base));
@@ -144,12 +147,18 @@ impl<'a> Checker<'a> {
     fn select(&mut self, record: &'a syntax::Expr, path: &Path) -> Result<(Expr, u32, Field)> {
         let record = self.infer(record)?;
         let (decl, places) = self.resolve_fields(&[path], record.ty, false)?;
-        let type_args = self.expect_named(Subject::Expression, record.place.span, decl, record.ty)?;
+        let type_args =
+            self.expect_named(Subject::Expression, record.place.span, decl, record.ty)?;
         let ty = self.field_at(decl, places[0], &type_args);
         Ok((record, places[0], Field { ty, ..self.fields_of(decl)[places[0] as usize].clone() }))
     }
 
-    pub(super) fn field(&mut self, record: &'a syntax::Expr, path: &Path, span: Span) -> Result<Expr> {
+    pub(super) fn field(
+        &mut self,
+        record: &'a syntax::Expr,
+        path: &Path,
+        span: Span,
+    ) -> Result<Expr> {
         let (record, index, Field { mut ty, .. }) = self.select(record, path)?;
         let mut type_args = Rc::default();
         if let Node::Forall(params, body) = self.program.types.node(ty).clone() {

@@ -36,7 +36,7 @@ pub enum Meaning<'a> {
     Value(ValueId<'a>),
     Constructor(DeclId, u32),
     Exception(ExceptionId),
-    Field(DeclId, u32),
+    Field(DeclId),
     Type(DeclId),
     /// A `(type t)`.
     Rigid(Ty),
@@ -49,7 +49,7 @@ impl Meaning<'_> {
         match self {
             Meaning::Value(_) => Namespace::Value,
             Meaning::Constructor(..) | Meaning::Exception(_) => Namespace::Constructor,
-            Meaning::Field(..) => Namespace::Field,
+            Meaning::Field(_) => Namespace::Field,
             Meaning::Type(_) | Meaning::Rigid(_) => Namespace::Type,
             Meaning::Module(_) => Namespace::Module,
             Meaning::ModuleType(_) => Namespace::ModuleType,

@@ -91,7 +91,7 @@ impl Types {
     }
 
     fn assign(&mut self, var: Ty, level: Level, ty: Ty) -> Result<(), Mismatch> {
-        match self.lower(ty, Some(var), level, 0, &mut Visited::new()) {
+        match self.lower(ty, var, level, 0, &mut Visited::new()) {
             Ok(()) => self.nodes[var] = Node::Link(ty),
             Err(Mismatch::Cycle(_)) if self.expand_once(ty).is_some() => {
                 let expanded = self.expand_once(ty).unwrap_or(ty);
@@ -102,16 +102,11 @@ impl Types {
         Ok(())
     }
 
-    /// Makes `ty` fit to be used at `level`, so that none of its variables is generalised deeper.
-    pub fn confine(&mut self, ty: Ty, level: Level) -> Result<(), Mismatch> {
-        self.lower(ty, None, level, 0, &mut Visited::new())
-    }
-
     /// Lowers the levels in `ty` to `level`, and checks that `var` does not occur in it.
     fn lower(
         &mut self,
         ty: Ty,
-        var: Option<Ty>,
+        var: Ty,
         level: Level,
         depth: usize,
         visited: &mut Visited<Ty>,
@@ -121,7 +116,7 @@ impl Types {
             return Ok(());
         }
         match self.nodes[ty].clone() {
-            Node::Unknown(_) if Some(ty) == var => return Err(Mismatch::Cycle(ty)),
+            Node::Unknown(_) if ty == var => return Err(Mismatch::Cycle(ty)),
             Node::Unknown(own) => self.nodes[ty] = Node::Unknown(own.min(level)),
             Node::Rigid(own, _) if own > level => return Err(Mismatch::Escape(ty)),
             // A local abbreviation can leave its scope as what it stands for.
