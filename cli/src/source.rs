@@ -36,7 +36,7 @@ impl Source {
     pub fn module(&self) -> Result<Verified, Failure> {
         let Source { name, text, .. } = self;
         if self.is_ocaml {
-            Err(self.refuse(START, "not supported: OCaml".into()))
+            ilx_ocaml::compile(name, text).map_err(|error| Failure::Refused(error.render(text)))
         } else {
             let module = ilx::parse(name, text).and_then(ilx::Module::verify);
             module.map_err(|error| Failure::Refused(error.render(text)))
