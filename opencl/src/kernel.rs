@@ -47,8 +47,10 @@ impl Device {
     }
 
     fn program(&self, source: &Source) -> Result<Arc<Program>, Error> {
+        let is_pocl = self.info().platform() == "Portable Computing Language";
+        let text = source.text_for_pocl.as_ref().filter(|_| is_pocl).unwrap_or(&source.text);
         let mut programs = lock(&self.programs().0);
-        if let Some(program) = programs.get(&source.text) {
+        if let Some(program) = programs.get(text) {
             return Ok(program.clone());
         }
         let failed = failed_to("build the kernel");
@@ -58,10 +60,9 @@ impl Device {
         if self.info().rounds_f32_correctly {
             options += " -cl-fp32-correctly-rounded-divide-sqrt";
         }
-        let mut program =
-            Program::create_from_source(self.context(), &source.text).map_err(failed)?;
+        let mut program = Program::create_from_source(self.context(), text).map_err(failed)?;
         match program.build(&[id], &options) {
-            Ok(()) => Ok(programs.entry(source.text.clone()).or_insert(program.into()).clone()),
+            Ok(()) => Ok(programs.entry(text.clone()).or_insert(program.into()).clone()),
             Err(ClError(CL_BUILD_PROGRAM_FAILURE)) => Err(Error::Build {
                 kernel: source.name.clone(),
                 log: program.get_build_log(id).map_err(failed)?.trim_end().into(),

@@ -15,6 +15,8 @@ pub struct Source {
     /// in each of the first `masked_dimensions`, and then, if it has `sites`, its status record.
     pub(crate) entry: String,
     pub(crate) text: String,
+    /// The same kernel in a form that PoCL compiles correctly, if `text` may not be one.
+    pub(crate) text_for_pocl: Option<String>,
     pub(crate) params: Vec<Parameter>,
     /// The dimensions in which the grid may be rounded up to whole groups, as surplus items leave
     /// at once. There are none if items wait for each other.

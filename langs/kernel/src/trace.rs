@@ -259,9 +259,19 @@ impl Trace {
     }
 
     fn close(&mut self, result: Atom) -> Expr {
-        let result = self.get(result);
-        let statements = self.open.scopes.pop().expect("scopes nest").statements;
-        statements.into_iter().rfold(result, |rest, statement| match statement {
+        let mut value = self.get(result);
+        let mut statements = self.open.scopes.pop().expect("scopes nest").statements;
+        // A last step that gives the result stays in tail position.
+        match (statements.last(), result) {
+            (Some(&Statement::Let(last, step)), Atom::Bound(result))
+                if last.index == result.index =>
+            {
+                (value, _) = (step, statements.pop());
+            }
+            (Some(&Statement::Do(step)), Atom::Unit) => (value, _) = (step, statements.pop()),
+            _ => {}
+        }
+        statements.into_iter().rfold(value, |rest, statement| match statement {
             Statement::Do(effect) => self.builder.seq(&[effect, rest]),
             Statement::Let(handle, value) => self.builder.let_(self.var_of(handle), value, rest),
             Statement::Declare(variable, value) => self.builder.let_(variable, value, rest),

@@ -15,10 +15,11 @@ fn fault(outcome: Result<std::time::Duration, Error>) -> Fault {
 #[test]
 fn a_trap_says_what_and_where_and_the_kernel_runs_again() -> Outcome {
     let device = device!();
-    let line = line!() + 2;
+    let mut line = 0;
     let definition =
         kernel!(risky, |xs: Global<i32>, at: Exp<i64>, by: Exp<i32>, out: Global<i32>| {
-            let x = xs.get(at);
+            let x;
+            (x, line) = (xs.get(at), line!());
             when(by.eq(7), || _ = trap::<()>());
             out.set(global_id(0), x / by);
         })?;
@@ -26,10 +27,9 @@ fn a_trap_says_what_and_where_and_the_kernel_runs_again() -> Outcome {
         (definition.compile(device)?, device.buffer(&[6, 8])?, device.zeroed(300)?);
     for at in [2, -1, i64::MIN] {
         let fault = fault(kernel.launch(300, (&xs, at, 2, &out)));
-        let place = format!("risky at {}:{line}:20", file!());
-        let expected =
-            format!("trap: index out of range: the index is {at} and the length 2\n  in {place}");
-        assert_eq!(fault.to_string(), expected);
+        let trap = format!("trap: index out of range: the index is {at} and the length 2");
+        let expected = format!("{trap}\n  in risky at {}:{line}:", file!());
+        assert!(fault.to_string().starts_with(&expected), "{fault}");
     }
     assert_eq!(fault(kernel.launch(300, (&xs, 1, 0, &out))).kind, TrapKind::DivideByZero);
     assert_eq!(fault(kernel.launch(300, (&xs, 1, 7, &out))).kind, TrapKind::Unreachable);

@@ -173,11 +173,10 @@ impl Generator {
     }
 }
 
-/// Set `ILX_KERNEL_SEEDS` to try more kernels than the first.
 #[test]
 fn random_functions() -> Outcome {
     let device = device!();
-    for seed in 0..std::env::var("ILX_KERNEL_SEEDS").map_or(Ok(1), |count| count.parse())? {
+    for seed in crate::seeds(1)? {
         let typed = |scalar| operations(scalar).into_iter().map(move |op| (scalar, op));
         let operations = Scalar::ALL.into_iter().flat_map(typed).collect();
         let mut generator = Generator { rng: Rng::with_seed(seed), operations };

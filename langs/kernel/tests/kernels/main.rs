@@ -12,6 +12,7 @@ macro_rules! device {
     };
 }
 
+mod barriers;
 mod closures;
 mod control;
 mod data;
@@ -42,6 +43,11 @@ fn shared_device() -> Option<&'static Device> {
         }
         Err(error) => panic!("{error}"),
     }
+}
+
+/// The seeds of the random tests. Set `ILX_KERNEL_SEEDS` to try more than `usual`.
+fn seeds(usual: u64) -> Outcome<std::ops::Range<u64>> {
+    Ok(0..std::env::var("ILX_KERNEL_SEEDS").map_or(Ok(usual), |count| count.parse())?)
 }
 
 /// A kernel's C, with the default options.

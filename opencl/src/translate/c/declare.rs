@@ -62,7 +62,8 @@ impl Survey {
                     condition.iter().for_each(|condition| self.expr(condition));
                 }
                 Stmt::Goto(label) => _ = self.used_labels.insert(*label),
-                Stmt::Text(_) | Stmt::Label(_) | Stmt::Break | Stmt::Continue | Stmt::Return => {}
+                Stmt::Text(_) | Stmt::Label(_) | Stmt::Barrier => {}
+                Stmt::Break | Stmt::Continue | Stmt::Return => {}
             }
             statement.lists().into_iter().for_each(|inner| self.list(inner));
             self.path.pop();

@@ -3,10 +3,12 @@
 mod declare;
 mod expr;
 mod names;
+mod one_barrier;
 mod print;
 
 pub use expr::Expr;
 pub use names::{Names, is_identifier};
+pub use one_barrier::body_with_one_barrier;
 pub use print::body;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
@@ -49,6 +51,7 @@ pub enum Stmt {
     },
     Label(Label),
     Goto(Label),
+    Barrier,
     Break,
     Continue,
     Return,

@@ -76,6 +76,7 @@ impl Printer<'_> {
             }
             Stmt::Label(_) => return,
             Stmt::Goto(label) => format!("goto {};", self.label(*label)),
+            Stmt::Barrier => "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);".into(),
             Stmt::Break => "break;".into(),
             Stmt::Continue => "continue;".into(),
             Stmt::Return => "return;".into(),

@@ -5,7 +5,6 @@ use ilx_lower::ssa::{Op, Value};
 use ilx_lower::world::Table;
 
 use super::arithmetic::reinterpret;
-use super::traps::BARRIER;
 use super::{Emitter, Facet};
 use crate::Layout;
 use crate::translate::analysis::Kind;
@@ -184,7 +183,7 @@ impl Emitter<'_> {
             format!("for (uint ilx_i = {start}; ilx_i < {count}; ilx_i{step}) {units}[ilx_i] = 0;");
         match (space, in_loop) {
             (Space::Local, false) => self.group_setup.push(Stmt::Text(zero)),
-            (Space::Local, true) => code.extend([Stmt::Text(zero), Stmt::Text(BARRIER.into())]),
+            (Space::Local, true) => code.extend([Stmt::Text(zero), Stmt::Barrier]),
             _ => code.push(Stmt::Text(zero)),
         }
     }

@@ -72,12 +72,15 @@ pub fn kernel(
     let code = structure::nest(kernel, nodes)?;
     emitter.declare_traps(&mut declared);
     if !emitter.group_setup.is_empty() {
-        emitter.group_setup.push(Stmt::Text("barrier(CLK_LOCAL_MEM_FENCE);".into()));
+        emitter.group_setup.push(Stmt::Barrier);
     }
 
     let Emitter { vars, structs, traps, mut needs, helpers, arrays, group_setup, .. } = emitter;
     needs.f64 |= structs.has_f64;
-    let body = c::body(&[arrays, group_setup, mask, code].concat(), &vars);
+    let has_barriers = facts.landings.has_barriers() || !group_setup.is_empty();
+    let code = [group_setup, mask, code].concat();
+    let for_pocl = has_barriers.then(|| c::body_with_one_barrier(&arrays, code.clone(), &vars));
+    let body = c::body(&[arrays, code].concat(), &vars);
     let declared =
         declared.iter().map(|line| format!("\n    {line}")).collect::<Vec<_>>().join(",");
     let sections = [pragmas(kernel, &needs)]
@@ -85,11 +88,14 @@ pub fn kernel(
         .chain(kernel.options.supplied.as_ref().map(|code| format!("{}\n", code.trim())))
         .chain(structs.definitions)
         .chain(helpers)
-        .chain([format!("kernel void {entry}({declared})\n{{\n{body}}}\n")]);
+        .chain([format!("kernel void {entry}({declared})")]);
+    let head = sections.collect::<Vec<_>>().join("\n");
+    let whole = |body| format!("{head}\n{{\n{body}}}\n");
     Ok(Source {
         name,
         entry,
-        text: sections.collect::<Vec<_>>().join("\n"),
+        text: whole(body),
+        text_for_pocl: for_pocl.map(whole),
         params,
         masked_dimensions: emitter.masked_dimensions,
         sites: traps.sites,

@@ -15,8 +15,6 @@ use crate::translate::analysis::{Landing, bounds_of};
 use crate::translate::c::{Expr, Label, Stmt};
 use crate::translate::structure::Node;
 
-pub const BARRIER: &str = "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);";
-
 const REPORT: &str = "\
 struct ilx_status { uint site; long index, length; };
 
@@ -93,15 +91,15 @@ impl Emitter<'_> {
 
     pub(super) fn barrier(&mut self, landing: Landing, code: &mut Vec<Stmt>) {
         self.traps.barriers.insert(landing, code.len());
-        code.push(Stmt::Text(BARRIER.into()));
+        code.push(Stmt::Barrier);
     }
 
     /// Has the group test its flag at each landing that a trap jumps to.
     pub(super) fn add_landings(&self, nodes: &mut SecondaryMap<Block, Node>) {
         let test = |landing| {
             let label = Stmt::Label(*self.traps.labels.get(&landing)?);
-            let lines = [BARRIER, "if (ilx_failed[ilx_phase]) return;", "ilx_phase ^= 1;"];
-            Some([label].into_iter().chain(lines.map(|line| Stmt::Text(line.into()))))
+            let leave = Stmt::when(Expr::Atom("ilx_failed[ilx_phase]".into()), vec![Stmt::Return]);
+            Some([label, Stmt::Barrier, leave, Stmt::Text("ilx_phase ^= 1;".into())])
         };
         for &block in &self.kernel.cfg.order {
             let Node { before_loop, code, .. } = &mut nodes[block];
