@@ -1,0 +1,172 @@
+//! OCaml programs do on ILX what they do on OCaml: `fixtures/ocaml`, and the benchmarks at their
+//! small sizes.
+
+use std::cell::RefCell;
+use std::io::{self, Cursor, Write};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::rc::Rc;
+use std::{env, fs};
+
+use ilx::interpret::Interpreter;
+use ilx_jit::{Instance, Options, Program};
+use ilx_ocaml::Streams;
+use libtest_mimic::{Arguments, Failed, Trial};
+
+/// Every program is compiled under this name, which shows in its exceptions.
+const FILE_NAME: &str = "fixture.ml";
+
+#[derive(Clone)]
+struct Case {
+    source: PathBuf,
+    arguments: Vec<String>,
+    expected: String,
+}
+
+fn main() {
+    let arguments = Arguments::from_args();
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+    let skip_ocamlopt = !has_ocamlopt() && env::var("CI").as_deref() != Ok("true");
+    if skip_ocamlopt {
+        eprintln!("skipped: the check of the fixtures against ocamlopt, which is not on PATH");
+    }
+    let mut trials = Vec::new();
+    for case in ["language", "library"]
+        .iter()
+        .flat_map(|set| fixtures(&root.join("fixtures/ocaml").join(set)))
+    {
+        trials.push(case.trial("interpreted", interpreted));
+        trials.push(case.trial("compiled", compiled));
+        trials.push(case.trial("ocamlopt", ocamlopt).with_ignored_flag(skip_ocamlopt));
+    }
+    for case in
+        ["programs", "fresh"].iter().flat_map(|set| benchmarks(&root.join("bench").join(set)))
+    {
+        trials.push(case.trial("interpreted", interpreted));
+        trials.push(case.trial("compiled", compiled));
+    }
+    libtest_mimic::run(&arguments, trials).exit();
+}
+
+fn fixtures(folder: &Path) -> Vec<Case> {
+    let mut sources: Vec<_> =
+        fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
+    sources.retain(|path| path.extension().is_some_and(|extension| extension == "ml"));
+    sources.sort();
+    let case = |source: PathBuf| {
+        let expected = fs::read_to_string(source.with_extension("expected"));
+        Case {
+            source,
+            arguments: Vec::new(),
+            expected: expected.unwrap_or("(not recorded)".into()),
+        }
+    };
+    sources.into_iter().map(case).collect()
+}
+
+fn benchmarks(folder: &Path) -> Vec<Case> {
+    let case = |line: &str| {
+        let columns: Vec<&str> = line.split('\t').collect();
+        let source = folder.join(columns[0]).with_extension("ml");
+        Case { source, arguments: vec![columns[1].into()], expected: format!("{}\n", columns[2]) }
+    };
+    fs::read_to_string(folder.join("cases.tsv")).unwrap().lines().skip(1).map(case).collect()
+}
+
+impl Case {
+    fn trial(&self, engine: &str, run: fn(&Case) -> Result<String, Failed>) -> Trial {
+        let name = format!("{engine}::{}", self.source.file_stem().unwrap().display());
+        let (case, record) =
+            (self.clone(), engine == "ocamlopt" && env::var_os("RECORD").is_some());
+        Trial::test(name, move || {
+            let found = run(&case)?;
+            if record {
+                return Ok(fs::write(case.source.with_extension("expected"), found)?);
+            }
+            let [expected, found] =
+                [&case.expected, &found].map(|text| text.split('\n').chain(["(the end)"]));
+            match expected.zip(found).zip(1..).find(|((expected, found), _)| expected != found) {
+                Some(((expected, found), line)) => {
+                    Err(format!("line {line}\nexpected: {expected}\n   found: {found}").into())
+                }
+                None => Ok(()),
+            }
+        })
+    }
+
+    fn input(&self) -> Vec<u8> {
+        fs::read(self.source.with_extension("input")).unwrap_or_default()
+    }
+}
+
+/// A run in the form of a `.expected` file.
+fn transcript(output: &[u8], error: &[u8], code: i32) -> String {
+    let mut text = String::from_utf8_lossy(output).into_owned();
+    if !error.is_empty() {
+        text += &format!("\n--- stderr\n{}", String::from_utf8_lossy(error));
+    }
+    if code != 0 {
+        text += &format!("\n--- exit {code}\n");
+    }
+    text
+}
+
+#[derive(Clone, Default)]
+struct Captured(Rc<RefCell<Vec<u8>>>);
+
+impl Write for Captured {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.borrow_mut().write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+type RunResult = Result<(), ilx::host::RunError>;
+
+fn on_ilx(
+    case: &Case,
+    run: impl FnOnce(&ilx::Verified, ilx::host::Imports) -> Result<RunResult, Failed>,
+) -> Result<String, Failed> {
+    let text = fs::read_to_string(&case.source)?;
+    let module = ilx_ocaml::compile(FILE_NAME, &text).map_err(|error| error.render(&text))?;
+    let (output, error) = (Captured::default(), Captured::default());
+    let streams = Streams::new(Cursor::new(case.input()), output.clone(), error.clone());
+    let arguments = [FILE_NAME].into_iter().chain(case.arguments.iter().map(String::as_str));
+    let code = streams.finish(run(&module, ilx_ocaml::imports(arguments, &streams))?)?;
+    Ok(transcript(&output.0.take(), &error.0.take(), code.into()))
+}
+
+fn interpreted(case: &Case) -> Result<String, Failed> {
+    on_ilx(case, |module, imports| {
+        Ok(Interpreter::new(module, imports)?.call("main", &[]).map(drop))
+    })
+}
+
+fn compiled(case: &Case) -> Result<String, Failed> {
+    on_ilx(case, |module, imports| {
+        let program = Program::compile(module, &Options::default().entry_points(["main"]))?;
+        Ok(Instance::new(&program, imports)?.run_main())
+    })
+}
+
+fn has_ocamlopt() -> bool {
+    Command::new("ocamlopt").arg("-version").output().is_ok()
+}
+
+fn ocamlopt(case: &Case) -> Result<String, Failed> {
+    let folder = tempfile::tempdir()?;
+    let file = |name| folder.path().join(name);
+    fs::copy(&case.source, file(FILE_NAME))?;
+    fs::write(file("input"), case.input())?;
+    let mut compiler = Command::new("ocamlopt");
+    compiler.args([FILE_NAME, "-o", "program"]).current_dir(&folder);
+    let build = compiler.output().map_err(|error| format!("cannot run ocamlopt: {error}"))?;
+    if !build.status.success() {
+        return Err(String::from_utf8_lossy(&build.stderr).into());
+    }
+    let run = Command::new(file("program")).stdin(fs::File::open(file("input"))?).output()?;
+    Ok(transcript(&run.stdout, &run.stderr, run.status.code().ok_or("a signal ended it")?))
+}
