@@ -87,14 +87,18 @@ impl Compiler {
     }
 
     /// The header of objects of `shape`, for a host that makes one.
-    #[allow(dead_code, reason = "for the embedding API")]
     pub fn header(&mut self, shape: ilx_lower::world::Shape) -> Result<Header, Error> {
         Ok(self.layouts.require_shape(self.lowerer.world(), shape)?)
     }
 
+    /// The one object of a shape without slots.
+    pub fn singleton(&mut self, shape: ilx_lower::world::Shape) -> Result<usize, Error> {
+        let constant = self.lowerer.singleton(shape);
+        Ok(self.layouts.require_const(self.lowerer.world(), constant)?)
+    }
+
     /// The header for [`Machine::host_closure`](crate::runtime::Machine::host_closure)s of type
     /// `function`, which is an `ilx.Func<A, R>`. The world must be open.
-    #[allow(dead_code, reason = "for the embedding API")]
     pub fn host_closure(&mut self, function: Type) -> Result<Header, Error> {
         if let Some(&header) = self.host_closures.get(&function) {
             return Ok(header);

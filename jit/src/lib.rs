@@ -1,16 +1,31 @@
 //! Compiles ILX to native code, and runs it inside a Rust program.
 //!
 //! A [`Program`] is compiled once and shared between threads. Each [`Instance`] of it has its own
-//! heap, stack, statics and imports.
+//! heap, stack, statics and imports. All of it is safe Rust.
 //!
 //! ```
-//! use ilx_jit::{Instance, Options, Program, ilx};
+//! use ilx_jit::{Func, Instance, Options, Program, ilx};
 //!
-//! let module = ilx::parse("hello.ilx", "fn main(): unit { ldunit; ret }")?.verify()?;
+//! let text = "fn twice(f: i64 -> i64, x: i64): i64 {
+//!   ldarg f; ldarg f; ldarg x; callfunc (i64) : i64; tail callfunc (i64) : i64
+//! }";
+//! let module = ilx::parse("twice.ilx", text)?.verify()?;
 //! let program = Program::compile(&module, &Options::default())?;
-//! Instance::new(&program, ilx::host::Imports::new())?.run_main()?;
+//! let twice = program.function::<(Func<(i64,), i64>, i64), i64>("twice")?;
+//!
+//! let mut instance = Instance::new(&program, ilx::host::Imports::new())?;
+//! let square = Func::new(|_, (x,): (i64,)| Ok(x * x));
+//! assert_eq!(twice.call(&mut instance, (square, 3))?, 81);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! | to | use |
+//! |---|---|
+//! | call a function | [`Program::function`], with the Rust types of [`GuestType`]; or [`Store::call`], with values |
+//! | offer Rust closures | [`TypedImports::define_typed`] and [`Func::new`] |
+//! | keep a value in the guest | a [`Handle`](ilx::host::Handle) or a [`Func`], and the methods of [`Store`] |
+//! | lend memory | [`Arg`] |
+//! | limit or stop a call | [`Options`] and [`Store::interrupter`] |
 
 #[cfg(not(all(target_arch = "x86_64", target_os = "linux")))]
 compile_error!(
@@ -19,18 +34,18 @@ compile_error!(
 
 mod codegen;
 mod compiler;
+mod embed;
 mod error;
-mod instance;
 mod layout;
 mod options;
 mod program;
 mod runtime;
 mod stats;
 
+pub use embed::*;
 pub use error::Error;
 pub use ilx;
 pub use ilx_erase as erase;
-pub use instance::Instance;
 pub use options::Options;
 pub use program::{Program, Stage};
 pub use stats::{CompileStats, RunStats};

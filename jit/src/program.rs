@@ -59,6 +59,12 @@ impl Program {
         self.0.stats
     }
 
+    /// Whether `other` is a clone of this.
+    #[inline]
+    pub(crate) fn is(&self, other: &Program) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     /// The erased module.
     pub(crate) fn module(&self) -> &Verified {
         &self.0.erased

@@ -73,7 +73,7 @@ impl Builder {
     pub fn declare_static(&self, name: impl Into<Name>, ty: Type) -> StaticId {
         self.edit(|tree| Generics::default().checked(tree, ty));
         let tree = &mut *self.tree.borrow_mut();
-        let mut variable = Variable::new(tree.static_names.fresh(&unreserved(name.into())), ty);
+        let mut variable = Variable::new(tree.static_names.fresh(&name.into()), ty);
         variable.span = tree.span(tree.here);
         tree.module.add_static(variable)
     }
@@ -102,7 +102,7 @@ impl Builder {
         result: Type,
     ) -> FuncId {
         let tree = &mut *self.tree.borrow_mut();
-        let name = tree.function_names.fresh(&unreserved(name.into()));
+        let name = tree.function_names.fresh(&name.into());
         tree.declare_function(name, generics, None, params, result)
     }
 

@@ -2,7 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::{Name, Scalar};
+use crate::names::{check_type_name, is_prelude_name};
+use crate::{Name, Space};
 
 /// One name space.
 #[derive(Clone, Default)]
@@ -19,6 +20,9 @@ impl Names {
 
     /// `wanted` if it is free, else the first of `wanted_2`, `wanted_3`, … that is.
     pub fn fresh(&mut self, wanted: &Name) -> Name {
+        if is_prelude_name(wanted) {
+            return self.fresh(&format!("_{wanted}").into());
+        }
         let mut name = wanted.clone();
         while self.taken.contains_key(&name) {
             let suffix = self.taken.entry(wanted.clone()).or_insert(1);
@@ -30,20 +34,12 @@ impl Names {
     }
 }
 
-/// `name`, moved aside if ILX keeps it for a built-in type or for the prelude.
+/// `name`, moved aside if ILX text gives it to a built-in type.
 pub(super) fn unreserved(name: Name) -> Name {
-    let is_built_in = matches!(
-        &*name,
-        "unit"
-            | "str"
-            | "object"
-            | "array"
-            | "fnptr"
-            | "forall"
-            | "buffer"
-            | "buffer.constant"
-            | "buffer.local"
-            | "buffer.private"
-    ) || Scalar::ALL.iter().any(|scalar| scalar.name() == &*name);
-    if is_built_in || name.starts_with("ilx.") { format!("_{name}").into() } else { name }
+    let is_buffer = Space::ALL.iter().any(|space| space.type_name() == &*name);
+    if is_buffer || check_type_name(&name, "a type").is_err() {
+        format!("_{name}").into()
+    } else {
+        name
+    }
 }

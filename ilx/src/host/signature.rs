@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Function, Module, Name, Scalar, Type, TypeKind};
+use crate::{Function, Module, Name, Scalar, Space, Type, TypeKind, Types};
 
 /// The type of a [`Value`](super::Value). It matches a module's type before and after erasure.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,6 +18,8 @@ pub enum ValueType {
     Scalar(Scalar),
     /// `array<T>`
     Array(Box<ValueType>),
+    /// `buffer<T>`, in an address space.
+    Buffer(Space, Box<ValueType>),
     /// The declared type of this name, at these type arguments.
     Named(Name, Vec<ValueType>),
     /// Any struct whose fields have these types.
@@ -53,27 +55,42 @@ impl ValueType {
 
     /// Whether this describes `ty`, a type of `module`.
     pub fn matches(&self, module: &Module, ty: Type) -> bool {
-        self.matches_in(module, ty, None)
+        self.matches_among(module, &module.types, ty)
     }
 
-    fn matches_in(&self, module: &Module, ty: Type, scope: Option<&Scope<'_>>) -> bool {
+    /// As [`ValueType::matches`], for a type of a table that extends the module's.
+    #[doc(hidden)]
+    pub fn matches_among(&self, module: &Module, types: &Types, ty: Type) -> bool {
+        self.matches_in(module, types, ty, None)
+    }
+
+    fn matches_in(
+        &self,
+        module: &Module,
+        types: &Types,
+        ty: Type,
+        scope: Option<&Scope<'_>>,
+    ) -> bool {
         let all = |expected: &[ValueType], found: &[Type], scope: Option<&Scope<'_>>| {
             expected.len() == found.len()
-                && expected.iter().zip(found).all(|(e, &f)| e.matches_in(module, f, scope))
+                && expected.iter().zip(found).all(|(e, &f)| e.matches_in(module, types, f, scope))
         };
         let function = |a: &ValueType, r: &ValueType, param, result| {
-            a.matches_in(module, param, scope) && r.matches_in(module, result, scope)
+            a.matches_in(module, types, param, scope) && r.matches_in(module, types, result, scope)
         };
-        match (self, &module.types[ty]) {
+        match (self, &types[ty]) {
             (Self::Any, _) => true,
             (_, &TypeKind::Var(i)) => {
-                scope.is_some_and(|s| self.matches_in(module, s.args[i as usize], s.outer))
+                scope.is_some_and(|s| self.matches_in(module, types, s.args[i as usize], s.outer))
             }
             (Self::Unit, TypeKind::Unit) | (Self::Str, TypeKind::Str) => true,
             (Self::Object, TypeKind::Object) => true,
             (Self::Scalar(expected), TypeKind::Scalar(found)) => expected == found,
             (Self::Array(expected), &TypeKind::Array(found)) => {
-                expected.matches_in(module, found, scope)
+                expected.matches_in(module, types, found, scope)
+            }
+            (Self::Buffer(space, expected), &TypeKind::Buffer(found_space, found)) => {
+                *space == found_space && expected.matches_in(module, types, found, scope)
             }
             (Self::Func(a, r), &TypeKind::Func(param, result)) => function(a, r, param, result),
             (Self::Func(a, r), TypeKind::Named(id, args)) => {
@@ -141,6 +158,7 @@ impl fmt::Display for ValueType {
             Self::Object => f.write_str("object"),
             Self::Scalar(scalar) => f.write_str(scalar.name()),
             Self::Array(element) => write!(f, "array<{element}>"),
+            Self::Buffer(space, element) => write!(f, "{}<{element}>", space.type_name()),
             Self::Named(name, args) if args.is_empty() => f.write_str(name),
             Self::Named(name, args) => write!(f, "{name}<{}>", list(args)),
             Self::Struct(fields) => write!(f, "[{}]", list(fields)),

@@ -63,6 +63,7 @@ pub(crate) struct State {
     units: usize,
     statics: usize,
     interrupt: Arc<AtomicBool>,
+    embed: crate::embed::State,
     program: Program,
 }
 
@@ -92,6 +93,7 @@ impl OwnedMachine {
             units: 0,
             statics: 0,
             interrupt: Arc::default(),
+            embed: Default::default(),
             program: program.clone(),
         });
         // SAFETY: the heap has mapped the context, and the state lives until `drop`.
@@ -124,7 +126,6 @@ impl DerefMut for OwnedMachine {
     }
 }
 
-#[allow(dead_code, reason = "for the embedding API")]
 impl Machine {
     #[inline(always)]
     pub(super) fn state(&mut self) -> &mut State {
@@ -133,11 +134,13 @@ impl Machine {
         unsafe { &mut *(*self.0).state }
     }
 
+    #[inline(always)]
     fn shared_state(&self) -> &State {
         // SAFETY: as for `state`.
         unsafe { &*(*self.0).state }
     }
 
+    #[inline(always)]
     pub fn program(&self) -> &Program {
         &self.shared_state().program
     }
@@ -152,6 +155,12 @@ impl Machine {
         &self.shared_state().interrupt
     }
 
+    #[inline(always)]
+    pub fn embed(&mut self) -> &mut crate::embed::State {
+        &mut self.state().embed
+    }
+
+    #[inline(always)]
     pub fn roots(&mut self) -> &mut HostRoots {
         &mut self.state().roots.host
     }

@@ -23,7 +23,6 @@ pub(crate) struct HostRoots {
     pub(super) dead: Vec<usize>,
 }
 
-#[allow(dead_code, reason = "for the embedding API")]
 impl HostRoots {
     /// Keeps `object` alive, under the index that this returns, until it is removed.
     pub fn insert(&mut self, object: Ref) -> usize {

@@ -1,0 +1,228 @@
+//! Rooted handles: making them, looking inside them and applying them.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use ilx::Type;
+use ilx::host::{Handle, RunError, Value, ValueType};
+use ilx_lower::world::{Shape, ShapeKind};
+
+use super::layout::{self, Kind, Record, unexpected};
+use super::reader::{Fields, Held, Slots};
+use super::writer::Writer;
+use super::{FromGuest, Result, Store, ToGuest, not_compiled};
+use crate::runtime::object::{Header, Ref};
+
+/// What a [`Handle`] holds.
+pub(super) struct Root {
+    /// Its address identifies the instance, and cannot be reused while this lives.
+    owner: Arc<Released>,
+    pub ty: Type,
+    pub slots: Box<[Kept]>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Kept {
+    Bits(u64),
+    /// A reference, at this index of the host's roots.
+    Root(usize),
+}
+
+/// The roots of the handles that have been dropped, on any thread, since an instance last looked.
+#[derive(Default)]
+pub(super) struct Released {
+    has_any: AtomicBool,
+    roots: Mutex<Vec<usize>>,
+}
+
+impl Drop for Root {
+    fn drop(&mut self) {
+        let mut released = self.owner.roots.lock().unwrap_or_else(PoisonError::into_inner);
+        for kept in &self.slots {
+            if let Kept::Root(index) = *kept {
+                released.push(index);
+            }
+        }
+        self.owner.has_any.store(true, Ordering::Relaxed);
+    }
+}
+
+/// Handles.
+impl Store {
+    /// Copies `value` in as a `ty`, and keeps it there. An array stays one array, however often
+    /// its handle is passed.
+    pub fn root(&mut self, ty: &ValueType, value: impl ToGuest) -> Result<Handle> {
+        let ty = layout::resolve(self.program(), ty)?;
+        self.keep_written(ty, |writer| value.write(writer, ty))
+    }
+
+    /// As [`Store::root`], but gives an `object`, as the `box` instruction does. That is what can
+    /// be [thrown](super::Throw).
+    pub fn boxed(&mut self, ty: &ValueType, value: impl ToGuest) -> Result<Handle> {
+        let ty = layout::resolve(self.program(), ty)?;
+        if self.is_object_type(ty) {
+            return self.keep_written(Type::OBJECT, |writer| value.write(writer, ty));
+        }
+        let header = {
+            let compiler = &mut *self.program().compiler();
+            let shape = compiler.lowerer.box_shape(ty);
+            compiler.header(shape).map_err(not_compiled)?
+        };
+        let layout = self.layout(ty)?;
+        self.keep_written(Type::OBJECT, |writer| {
+            writer.object(header, &layout.whole, |writer| value.write(writer, ty))
+        })
+    }
+
+    /// Copies out what a handle holds, or what is in the box that it holds. As a [`Func`](super::Func),
+    /// it casts a closure.
+    pub fn read<T: FromGuest>(&mut self, handle: &Handle) -> Result<T> {
+        let root = self.root_of(handle)?;
+        let slots = self.slots_of(root);
+        let (ty, is_box) = self.seen_as(root);
+        let stated = T::value_type();
+        layout::check(self.program(), &stated, ty)
+            .map_err(|_| unexpected(self.program(), &format!("`{stated}`"), ty))?;
+        let whole = &self.layout(ty)?.whole;
+        // SAFETY: the handle's slots are a `ty`, or a box of one.
+        let mut contents = unsafe {
+            if is_box {
+                Fields::of_object(whole, slots[0] as Ref)
+            } else {
+                Fields::new(whole, &slots)
+            }
+        };
+        T::read(self, contents.next().expect("it is one value"))
+    }
+
+    /// The name of the class of the object that a handle holds, and its fields, a base's first.
+    pub fn read_object(&mut self, handle: &Handle) -> Result<(ilx::Name, Vec<Value>)> {
+        let root = self.root_of(handle)?;
+        let class = self.object_in(root).and_then(|(object, shape)| {
+            let lowerer = &mut self.program().compiler().lowerer;
+            let ty = Some(&lowerer.world().shapes[shape])
+                .filter(|data| data.kind == ShapeKind::Class)?
+                .ty;
+            let module = self.program().module();
+            let name = module[lowerer.types().as_named(ty)?.0].name.clone();
+            let types: Vec<_> =
+                module.fields(lowerer.types_mut(), ty).iter().map(|f| f.1).collect();
+            Some((object, name, Record::of(lowerer, &types)))
+        });
+        let Some((object, name, record)) = class else {
+            return Err(RunError::Mismatch("the handle does not hold an object of a class".into()));
+        };
+        // SAFETY: an object's slots are those of its class's fields.
+        let fields = unsafe { Fields::of_object(&record, object) };
+        Ok((name, fields.map(|field| self.read_value(field)).collect::<Result<_>>()?))
+    }
+
+    /// Applies the closure that a handle holds to one or more values.
+    pub fn apply(&mut self, closure: &Handle, args: &[Value]) -> Result<Value> {
+        self.apply_with(closure, args.len(), |writer, params| {
+            params.iter().zip(args).try_for_each(|(&(ty, _), arg)| writer.value(ty, arg))
+        })
+    }
+
+    pub(super) fn keep(&mut self, held: Held) -> Result<Handle> {
+        self.release_dropped();
+        let layout = self.layout(held.ty())?;
+        let roots = self.machine().roots();
+        let keep = |(&bits, &is_ref): (&u64, &bool)| match is_ref {
+            true => Kept::Root(roots.insert(bits as Ref)),
+            false => Kept::Bits(bits),
+        };
+        let slots = held.slots().iter().zip(&layout.whole.is_ref).map(keep).collect();
+        let owner = Arc::clone(&self.state().released);
+        Ok(Handle::new(Arc::new(Root { owner, ty: held.ty(), slots })))
+    }
+
+    /// Keeps the value of `ty` that `write` writes.
+    fn keep_written(
+        &mut self,
+        ty: Type,
+        write: impl FnOnce(&mut Writer) -> Result<()>,
+    ) -> Result<Handle> {
+        self.release_dropped();
+        let layout = self.layout(ty)?;
+        let mut writer = Writer::new(self);
+        write(&mut writer)?;
+        writer.settle(&layout.whole);
+        // SAFETY: the writer has just made them.
+        writer.store.keep(unsafe { Held::new(ty, &writer.slots) })
+    }
+
+    /// Lets go of what dropped handles held.
+    #[inline]
+    pub(super) fn release_dropped(&mut self) {
+        #[cold]
+        fn release(store: &mut Store) {
+            let released = Arc::clone(&store.state().released);
+            let mut roots = released.roots.lock().unwrap_or_else(PoisonError::into_inner);
+            roots.drain(..).for_each(|index| store.machine().roots().remove(index));
+            released.has_any.store(false, Ordering::Relaxed);
+        }
+        if self.state().released.has_any.load(Ordering::Relaxed) {
+            release(self);
+        }
+    }
+
+    pub(super) fn root_of<'h>(&mut self, handle: &'h Handle) -> Result<&'h Root> {
+        let released = &self.state().released;
+        let root = handle.root::<Root>().filter(|root| Arc::ptr_eq(&root.owner, released));
+        root.ok_or_else(|| RunError::Mismatch("the handle is another instance's".into()))
+    }
+
+    pub(super) fn slots_of(&mut self, root: &Root) -> Slots {
+        let roots = self.machine().roots();
+        let slot = |kept: &Kept| match *kept {
+            Kept::Bits(bits) => bits,
+            Kept::Root(index) => roots.get(index) as u64,
+        };
+        root.slots.iter().map(slot).collect()
+    }
+
+    fn is_object_type(&mut self, ty: Type) -> bool {
+        self.layout(ty).is_ok_and(|layout| matches!(layout.kind, Kind::Object(_)))
+    }
+
+    /// What `root` holds and its shape, if that has an object type and is not null.
+    pub(super) fn object_in(&mut self, root: &Root) -> Option<(Ref, Shape)> {
+        let object = if self.is_object_type(root.ty) { self.slots_of(root)[0] as Ref } else { 0 };
+        // SAFETY: a root is live, and the program outlives this instance.
+        (object != 0)
+            .then(|| (object, Shape::from_u32(unsafe { Header::of(object).descriptor() }.shape)))
+    }
+
+    /// Whether a cast of `root` to `ty` would succeed, both being of object types.
+    pub(super) fn is_instance(&mut self, root: &Root, ty: Type) -> Result<bool> {
+        let Kind::Object(wanted) = self.layout(ty)?.kind else { return Ok(false) };
+        Ok(match (self.object_in(root), wanted) {
+            // SAFETY: as for `object_in`.
+            (Some((object, _)), Some(wanted)) => unsafe {
+                Header::of(object).descriptor().extends(wanted.descriptor())
+            },
+            _ => self.is_object_type(root.ty),
+        })
+    }
+
+    /// The type that a host sees `root` as, and whether that is inside a box. An object is seen as
+    /// the class at the top of its hierarchy, which for a closure is its function type.
+    pub(super) fn seen_as(&mut self, root: &Root) -> (Type, bool) {
+        let Some((_, shape)) = self.object_in(root) else { return (root.ty, false) };
+        if let Some(&seen) = self.state().seen_as.get(&shape) {
+            return seen;
+        }
+        let seen = {
+            let compiler = self.program().compiler();
+            let shapes = &compiler.lowerer.world().shapes;
+            let mut top = &shapes[shape];
+            while let Some(base) = top.base {
+                top = &shapes[base];
+            }
+            (top.ty, top.kind == ShapeKind::Box)
+        };
+        self.state().seen_as.insert(shape, seen);
+        seen
+    }
+}

@@ -1,0 +1,230 @@
+//! Copies values out of an instance. Reading never allocates there, so nothing moves meanwhile.
+
+use ilx::host::Value;
+use ilx::{Literal, Scalar, Type};
+use smallvec::SmallVec;
+
+use super::layout::{CaseForm, Kind, Record, unexpected};
+use super::{Result, Store};
+use crate::runtime::memory::{WORD, read};
+use crate::runtime::object::{self, ELEMENTS, Header, LENGTH, Ref};
+
+/// Deeper parts of a [`Value`] stay behind handles, so the host can drop, compare and print it.
+const MAX_DEPTH: usize = 1000;
+/// So do those after this many: what the guest shares, a copy would repeat without bound.
+const MAX_COMPOUNDS: usize = 1 << 24;
+
+pub(super) type Slots = SmallVec<[u64; 8]>;
+
+/// A value in an instance, good until something is allocated there.
+#[derive(Clone, Copy)]
+pub struct Held<'a> {
+    ty: Type,
+    slots: &'a [u64],
+}
+
+impl<'a> Held<'a> {
+    /// # Safety
+    /// `slots` are a value of `ty` in the instance that it will be read with, and stay so for `'a`.
+    #[inline(always)]
+    pub(super) unsafe fn new(ty: Type, slots: &'a [u64]) -> Held<'a> {
+        Held { ty, slots }
+    }
+
+    pub(super) fn ty(self) -> Type {
+        self.ty
+    }
+
+    pub(super) fn slots(self) -> &'a [u64] {
+        self.slots
+    }
+}
+
+/// The values of a [`Record`], in order.
+pub struct Fields<'a> {
+    parts: std::slice::Iter<'a, (Type, usize)>,
+    slots: &'a [u64],
+}
+
+impl<'a> Fields<'a> {
+    /// # Safety
+    /// As for [`Held::new`], of each part of `record`.
+    #[inline(always)]
+    pub(super) unsafe fn new(record: &'a Record, slots: &'a [u64]) -> Fields<'a> {
+        Fields { parts: record.parts.iter(), slots }
+    }
+
+    /// The slots of an object.
+    ///
+    /// # Safety
+    /// `object` is live for `'a`, and its slots start with those of `record`.
+    pub(super) unsafe fn of_object(record: &'a Record, object: Ref) -> Fields<'a> {
+        // SAFETY: the slots follow the header.
+        unsafe {
+            Fields::new(record, std::slice::from_raw_parts((object + WORD) as _, record.len()))
+        }
+    }
+}
+
+impl<'a> Iterator for Fields<'a> {
+    type Item = Held<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Held<'a>> {
+        let &(ty, len) = self.parts.next()?;
+        Some(Held { ty, slots: self.slots.split_off(..len)? })
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.parts.size_hint()
+    }
+}
+
+impl ExactSizeIterator for Fields<'_> {}
+
+/// Runs `step` on a new stack at every so many levels of a recursion. Asking how much stack is
+/// left would not do, because an import runs on the guest's.
+pub(super) fn at_depth<T>(depth: usize, step: impl FnOnce() -> T) -> T {
+    if depth % 32 == 31 { stacker::grow(1 << 20, step) } else { step() }
+}
+
+/// How far the copying of one [`Value`] has gone.
+#[derive(Default)]
+struct Progress {
+    depth: usize,
+    compounds: usize,
+    /// The arrays being copied. Only through one of them can a value hold itself.
+    arrays: Vec<Ref>,
+}
+
+impl Store {
+    #[inline(always)]
+    pub(super) fn read_scalar(&self, held: Held, scalar: Scalar) -> Result<u64> {
+        match *held.slots {
+            [bits] if held.ty == Type::scalar(scalar) => Ok(bits),
+            _ => Err(unexpected(self.program(), scalar.name(), held.ty)),
+        }
+    }
+
+    pub(super) fn read_str(&self, held: Held) -> Result<Vec<u8>> {
+        if held.ty != Type::STR {
+            return Err(unexpected(self.program(), "a string", held.ty));
+        }
+        // SAFETY: a value of type `str` is a string, never null.
+        Ok(unsafe { object::bytes(held.slots[0] as Ref) }.to_vec())
+    }
+
+    pub(super) fn read_struct<T>(
+        &mut self,
+        held: Held,
+        read: impl FnOnce(&mut Store, Fields) -> Result<T>,
+    ) -> Result<T> {
+        let layout = self.layout(held.ty)?;
+        let fields = match &layout.kind {
+            // SAFETY: the slots of a struct are those of its fields.
+            Kind::Struct(fields, None) => unsafe { Fields::new(fields, held.slots) },
+            // SAFETY: or they are in its object, which is never null.
+            Kind::Struct(fields, _) => unsafe { Fields::of_object(fields, held.slots[0] as Ref) },
+            _ => return Err(unexpected(self.program(), "a struct", held.ty)),
+        };
+        read(self, fields)
+    }
+
+    pub(super) fn read_array<T>(
+        &mut self,
+        held: Held,
+        mut read_element: impl FnMut(&mut Store, Held) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let layout = self.layout(held.ty)?;
+        let Kind::Array(header, element) = &layout.kind else {
+            return Err(unexpected(self.program(), "an array", held.ty));
+        };
+        let array = held.slots[0] as Ref;
+        // SAFETY: an array is never null, and the program outlives this instance.
+        let (length, stride) =
+            unsafe { (read(array + LENGTH), header.descriptor().stride as usize) };
+        let mut slots = Slots::from_elem(0, element.len());
+        let mut values = Vec::new();
+        // Elements without slots take no room in the guest, however many there are.
+        values.try_reserve_exact(length).map_err(|_| self.out_of_memory())?;
+        for index in 0..length {
+            let start = (array + ELEMENTS + index * stride) as *const u8;
+            // SAFETY: an element is in bounds, and is its slots, of which a lone one may be narrow.
+            let held = unsafe {
+                start.copy_to_nonoverlapping(slots.as_mut_ptr().cast(), stride);
+                Held::new(element.parts[0].0, &slots)
+            };
+            values.push(read_element(self, held)?);
+        }
+        Ok(values)
+    }
+
+    pub(super) fn read_value(&mut self, held: Held) -> Result<Value> {
+        self.copy(held, &mut Progress::default())
+    }
+
+    fn copy(&mut self, held: Held, progress: &mut Progress) -> Result<Value> {
+        match held.ty.as_scalar() {
+            Some(scalar) => Ok(Literal::from_bits(scalar, held.slots[0]).into()),
+            None if held.ty == Type::UNIT => Ok(Value::Unit),
+            None if held.ty == Type::STR => self.read_str(held).map(Value::Str),
+            None if progress.depth == MAX_DEPTH || progress.compounds == MAX_COMPOUNDS => {
+                self.keep(held).map(Value::Handle)
+            }
+            None => {
+                (progress.depth, progress.compounds) = (progress.depth + 1, progress.compounds + 1);
+                let value = at_depth(progress.depth, || self.copy_compound(held, progress));
+                progress.depth -= 1;
+                value
+            }
+        }
+    }
+
+    fn copy_all(&mut self, fields: Fields, progress: &mut Progress) -> Result<Vec<Value>> {
+        fields.map(|field| self.copy(field, progress)).collect()
+    }
+
+    fn copy_compound(&mut self, held: Held, progress: &mut Progress) -> Result<Value> {
+        let (layout, first) = (self.layout(held.ty)?, held.slots.first().map_or(0, |&bits| bits));
+        match &layout.kind {
+            Kind::Struct(..) => self
+                .read_struct(held, |store, fields| store.copy_all(fields, progress))
+                .map(Value::Struct),
+            Kind::Array(..) if !progress.arrays.contains(&(first as Ref)) => {
+                progress.arrays.push(first as Ref);
+                let elements =
+                    self.read_array(held, |store, element| store.copy(element, progress));
+                progress.arrays.pop();
+                elements.map(Value::Array)
+            }
+            Kind::Union { cases, .. } => {
+                let index = match cases[0].form {
+                    CaseForm::Flat(_) => {
+                        Some(first as u32 as usize).filter(|&tag| tag < cases.len())
+                    }
+                    _ if first == 0 => {
+                        cases.iter().position(|case| matches!(case.form, CaseForm::Constant(0)))
+                    }
+                    // SAFETY: a boxed union that is not null is an object, with its tag in its header.
+                    _ => Some(unsafe { Header::of(first as Ref) }.0 >> (8 * Header::TAG_OFFSET)),
+                };
+                let Some(index) = index else { return Ok(Value::Null) };
+                let case = &cases[index];
+                let gathered: Slots;
+                let fields = match &case.form {
+                    CaseForm::Constant(_) => return Ok(Value::Union(index as u32, Vec::new())),
+                    // SAFETY: the object of a case holds its fields.
+                    CaseForm::Object(_) => unsafe { Fields::of_object(&case.fields, first as Ref) },
+                    CaseForm::Flat(places) => {
+                        gathered = places.iter().map(|&slot| held.slots[slot as usize]).collect();
+                        // SAFETY: those are the slots of the case that the tag names.
+                        unsafe { Fields::new(&case.fields, &gathered) }
+                    }
+                };
+                Ok(Value::Union(index as u32, self.copy_all(fields, progress)?))
+            }
+            Kind::Object(_) | Kind::Pointer if first == 0 => Ok(Value::Null),
+            _ => self.keep(held).map(Value::Handle),
+        }
+    }
+}

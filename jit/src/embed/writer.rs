@@ -1,0 +1,269 @@
+//! Makes values in an instance, checking each against the type that is wanted.
+//!
+//! Making one value may move the others, so a reference that is waiting is kept as a scratch root.
+//! Its slot holds the root's index plus one, or 0 for null, until [`Writer::settle`].
+
+use ilx::host::{Handle, RunError, Value};
+use ilx::{Literal, Type};
+
+use super::handle::Kept;
+use super::layout::{CaseForm, Kind, Record, misfit};
+use super::reader::{Slots, at_depth};
+use super::{Result, Store};
+use crate::runtime::memory::{WORD, write};
+use crate::runtime::object::{ELEMENTS, Header, LENGTH, Ref};
+
+/// Values on their way in. Dropping it ends the loan of any buffers among them.
+pub struct Writer<'a> {
+    pub(super) store: &'a mut Store,
+    pub(super) slots: Slots,
+    /// How many scratch roots there were before its own.
+    outer_roots: usize,
+    /// The roots of the buffers that it has lent.
+    pub(super) loans: Vec<usize>,
+    depth: usize,
+}
+
+impl Drop for Writer<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        let roots = self.store.machine().roots();
+        roots.scratch.truncate(self.outer_roots);
+        for &loan in &self.loans {
+            // SAFETY: the root is a buffer. With no elements, its memory is out of reach.
+            unsafe { write(roots.get(loan) + LENGTH, 0) };
+            roots.remove(loan);
+        }
+    }
+}
+
+impl<'a> Writer<'a> {
+    #[inline]
+    pub(super) fn new(store: &'a mut Store) -> Writer<'a> {
+        let outer_roots = store.machine().roots().scratch.len();
+        Writer { store, slots: Slots::new(), outer_roots, loans: Vec::new(), depth: 0 }
+    }
+
+    /// Turns all that was written, which is one `record`, into values that compiled code can use.
+    /// They are good until the next allocation.
+    #[inline]
+    pub(super) fn settle(&mut self, record: &Record) {
+        assert_eq!(self.slots.len(), record.len(), "each part was written at its type");
+        let scratch = &mut self.store.machine().roots().scratch;
+        if scratch.len() > self.outer_roots {
+            let references = self.slots.iter_mut().zip(&record.is_ref).filter(|slot| *slot.1);
+            references.for_each(|(slot, _)| *slot = waiting(scratch, *slot) as u64);
+            scratch.truncate(self.outer_roots);
+        }
+    }
+
+    #[cold]
+    pub(super) fn misfit(&self, ty: Type, found: &str) -> RunError {
+        misfit(self.store.program(), ty, found)
+    }
+
+    pub(super) fn reference(&mut self, object: Ref) {
+        let scratch = &mut self.store.machine().roots().scratch;
+        scratch.push(object);
+        self.slots.push(scratch.len() as u64);
+    }
+
+    /// `header` is from this instance's program, as every layout's is.
+    pub(super) fn allocate(&mut self, header: Header, length: usize) -> Result<Ref> {
+        // SAFETY: as said.
+        unsafe { self.store.machine().allocate(header, length) }
+            .map_err(|stop| self.store.stopped(*stop))
+    }
+
+    #[inline(always)]
+    pub(super) fn scalar(&mut self, ty: Type, literal: Literal) -> Result<()> {
+        if ty != Type::scalar(literal.scalar()) {
+            return Err(self.misfit(ty, literal.scalar().name()));
+        }
+        self.slots.push(literal.bits());
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(super) fn unit(&mut self, ty: Type) -> Result<()> {
+        if ty == Type::UNIT { Ok(()) } else { Err(self.misfit(ty, "unit")) }
+    }
+
+    pub(super) fn str(&mut self, ty: Type, bytes: &[u8]) -> Result<()> {
+        let Kind::Str(header) = self.store.layout(ty)?.kind else {
+            return Err(self.misfit(ty, "str"));
+        };
+        let string = self.allocate(header, bytes.len())?;
+        // SAFETY: the new string has room for as many bytes.
+        unsafe { bytes.as_ptr().copy_to_nonoverlapping((string + ELEMENTS) as _, bytes.len()) };
+        self.reference(string);
+        Ok(())
+    }
+
+    /// Writes a struct of `count` fields, which `fields` writes.
+    pub(super) fn structure(
+        &mut self,
+        ty: Type,
+        count: usize,
+        fields: impl FnOnce(&mut Self, &Record) -> Result<()>,
+    ) -> Result<()> {
+        match &self.store.layout(ty)?.kind {
+            Kind::Struct(record, boxed) if record.parts.len() == count => match *boxed {
+                Some(header) => self.object(header, record, |writer| fields(writer, record)),
+                None => fields(self, record),
+            },
+            _ => Err(self.misfit(ty, &format!("a struct of {count} fields"))),
+        }
+    }
+
+    /// Writes a new object of `header`, whose slots are `record`, which `fields` writes.
+    pub(super) fn object(
+        &mut self,
+        header: Header,
+        record: &Record,
+        fields: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        let mark = self.mark();
+        fields(self)?;
+        let object = self.allocate(header, 0)?;
+        // SAFETY: the object has these slots.
+        unsafe { self.move_into(mark, record, object + WORD, WORD) };
+        self.reference(object);
+        Ok(())
+    }
+
+    pub(super) fn array<T>(
+        &mut self,
+        ty: Type,
+        elements: impl ExactSizeIterator<Item = T>,
+        mut write: impl FnMut(&mut Self, Type, T) -> Result<()>,
+    ) -> Result<()> {
+        let layout = self.store.layout(ty)?;
+        let Kind::Array(header, element) = &layout.kind else {
+            return Err(self.misfit(ty, "an array"));
+        };
+        let length = elements.len();
+        let array = self.allocate(*header, length)?;
+        self.reference(array);
+        // SAFETY: the program outlives this instance.
+        let (stride, mark) = (unsafe { header.descriptor() }.stride as usize, self.mark());
+        for (index, value) in (0..length).zip(elements) {
+            write(self, element.parts[0].0, value)?;
+            let array = self.store.machine().roots().scratch[mark.1 - 1];
+            // SAFETY: the element is in bounds, and is a word for each slot unless it has only one.
+            unsafe {
+                self.move_into(mark, element, array + ELEMENTS + index * stride, stride.min(WORD))
+            };
+        }
+        Ok(())
+    }
+
+    /// How many slots and scratch roots there are.
+    fn mark(&mut self) -> (usize, usize) {
+        (self.slots.len(), self.store.machine().roots().scratch.len())
+    }
+
+    /// Moves what was written since `mark`, which is one `record`, into an object.
+    ///
+    /// # Safety
+    /// `address` is where a live object has such slots, a word apart, of `width` bytes each.
+    unsafe fn move_into(
+        &mut self,
+        mark: (usize, usize),
+        record: &Record,
+        address: usize,
+        width: usize,
+    ) {
+        let machine = self.store.machine();
+        for (index, (bits, &is_ref)) in self.slots.drain(mark.0..).zip(&record.is_ref).enumerate() {
+            let slot = address + index * WORD;
+            if is_ref {
+                let object = waiting(&machine.roots().scratch, bits);
+                // SAFETY: the caller's promise.
+                unsafe { machine.store(slot, object) };
+            } else {
+                // SAFETY: the caller's promise.
+                unsafe { bits.to_le_bytes().as_ptr().copy_to_nonoverlapping(slot as _, width) };
+            }
+        }
+        machine.roots().scratch.truncate(mark.1);
+    }
+
+    pub(super) fn handle(&mut self, ty: Type, handle: &Handle) -> Result<()> {
+        let root = self.store.root_of(handle)?;
+        if root.ty != ty && !self.store.is_instance(root, ty)? {
+            return Err(self.misfit(ty, "a handle of another type"));
+        }
+        for &kept in &root.slots {
+            match kept {
+                Kept::Bits(bits) => self.slots.push(bits),
+                Kept::Root(index) => {
+                    let object = self.store.machine().roots().get(index);
+                    self.reference(object);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn value(&mut self, ty: Type, value: &Value) -> Result<()> {
+        if let Some(literal) = value.as_literal() {
+            return self.scalar(ty, literal);
+        }
+        self.depth += 1;
+        let written = at_depth(self.depth, || match value {
+            Value::Unit => self.unit(ty),
+            Value::Str(bytes) => self.str(ty, bytes),
+            Value::Handle(handle) => self.handle(ty, handle),
+            Value::Array(elements) => self.array(ty, elements.iter(), Writer::value),
+            Value::Struct(fields) => {
+                self.structure(ty, fields.len(), |w, record| w.values(record, fields))
+            }
+            _ => self.union_or_null(ty, value),
+        });
+        self.depth -= 1;
+        written
+    }
+
+    fn values(&mut self, record: &Record, values: &[Value]) -> Result<()> {
+        record.parts.iter().zip(values).try_for_each(|(&(ty, _), value)| self.value(ty, value))
+    }
+
+    fn union_or_null(&mut self, ty: Type, value: &Value) -> Result<()> {
+        let (layout, start) = (self.store.layout(ty)?, self.slots.len());
+        match (value, &layout.kind) {
+            (Value::Null, Kind::Object(_) | Kind::Pointer) => self.slots.push(0),
+            (Value::Null, &Kind::Union { null: Some(first), .. }) => {
+                self.slots.push(first);
+                self.slots.resize(start + layout.whole.len(), 0);
+            }
+            (Value::Union(index, values), Kind::Union { cases, .. })
+                if let Some(case) = cases.get(*index as usize)
+                    && case.fields.parts.len() == values.len() =>
+            {
+                match &case.form {
+                    CaseForm::Constant(object) => self.reference(*object),
+                    CaseForm::Object(header) => {
+                        self.object(*header, &case.fields, |w| w.values(&case.fields, values))?
+                    }
+                    CaseForm::Flat(places) => {
+                        self.slots.push(u64::from(*index));
+                        self.slots.resize(start + layout.whole.len(), 0);
+                        self.values(&case.fields, values)?;
+                        for &place in places.iter().rev() {
+                            let bits = self.slots.pop().expect("a case has a place for each slot");
+                            self.slots[start + place as usize] = bits;
+                        }
+                    }
+                }
+            }
+            _ => return Err(self.misfit(ty, &value.describe())),
+        }
+        Ok(())
+    }
+}
+
+/// The object that a waiting reference's slot stands for.
+fn waiting(scratch: &[Ref], slot: u64) -> Ref {
+    slot.checked_sub(1).map_or(0, |index| scratch[index as usize])
+}
