@@ -50,6 +50,28 @@ impl Mapping {
         Err(io::ErrorKind::OutOfMemory.into())
     }
 
+    /// As [`Mapping::aligned`], with `fixed` bytes and up to `wanted` more: fewer if addresses are
+    /// scarce, and at most `1 / share` of what a limit on them leaves beyond the host's own needs.
+    pub fn at_most(
+        (fixed, wanted): (usize, usize),
+        share: usize,
+        (alignment, offset): (usize, usize),
+    ) -> io::Result<Mapping> {
+        const HOST: usize = 512 << 20;
+        const LEAST: usize = 16 << 20;
+        let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+        // SAFETY: it writes only `limit`.
+        unsafe { libc::getrlimit(libc::RLIMIT_AS, &mut limit) };
+        let available = (limit.rlim_cur as usize).saturating_sub(HOST).min(1 << 44);
+        let mut size = wanted.min(LEAST.max(available / share));
+        loop {
+            match Mapping::aligned(fixed + size, alignment, offset) {
+                Err(_) if size > LEAST => size /= 2,
+                result => return result,
+            }
+        }
+    }
+
     fn map(hint: usize, size: usize, flags: i32) -> io::Result<Mapping> {
         let size = size.next_multiple_of(PAGE);
         let flags = flags | libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
@@ -64,6 +86,10 @@ impl Mapping {
 
     pub fn start(&self) -> usize {
         self.0.start
+    }
+
+    pub fn size(&self) -> usize {
+        self.0.len()
     }
 
     pub fn end(&self) -> usize {

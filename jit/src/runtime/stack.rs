@@ -48,8 +48,8 @@ struct Frame {
 
 impl Stack {
     pub fn new(size: usize, frames_per_marker: usize, context: *mut Context) -> io::Result<Stack> {
-        let size = size.clamp(PAGE, LIMIT_BIT).next_multiple_of(PAGE);
-        let memory = Mapping::aligned(SLACK + size, 2 * LIMIT_BIT, LIMIT_BIT - SLACK)?;
+        let size = size.clamp(PAGE, LIMIT_BIT);
+        let memory = Mapping::at_most((SLACK, size), 4, (2 * LIMIT_BIT, LIMIT_BIT - SLACK))?;
         memory.guard_first_page()?;
         // Only a deep recursion gets past the first part.
         memory.prefer_huge_pages(memory.start() + SLACK..memory.end() - HUGE_PAGE);

@@ -27,6 +27,8 @@ const MAX_NURSERY: usize = 32 << 20;
 /// How large the nursery may grow however little is old.
 const FREE_NURSERY: usize = 8 << 20;
 const SURVIVOR_SPACE: usize = (NURSERY - SURVIVORS) / 2;
+/// More than the nursery and the survivors together.
+const PROMOTION_ROOM: usize = 2 * MAX_NURSERY;
 /// The least that the old space grows by between major collections.
 const MIN_OLD_GROWTH: usize = 4 << 20;
 /// What a stress test leaves in freed memory. It is no address.
@@ -63,7 +65,8 @@ pub(super) struct Heap {
 impl Heap {
     pub fn new(options: &Options) -> io::Result<Heap> {
         let window = Mapping::aligned(WINDOW, WINDOW, 0)?;
-        let (old, limit) = reserve_old_space(options.heap_limit)?;
+        let old = Mapping::at_most((PROMOTION_ROOM, options.heap_limit), 2, (HUGE_PAGE, 0))?;
+        let limit = options.heap_limit.min(old.size() - PROMOTION_ROOM);
         old.prefer_huge_pages(old.start() + HUGE_PAGE..old.end());
         let largest = (limit / 4).clamp(1 << 10, MAX_NURSERY);
         let nursery_bounds = match options.nursery_size {
@@ -294,17 +297,5 @@ impl Heap {
     fn set_young(&mut self, young: usize) {
         // SAFETY: the context is at the start of this heap's window.
         unsafe { (*self.context).young = young };
-    }
-}
-
-/// The old space, and the limit that it has room for: less than asked if addresses are scarce.
-fn reserve_old_space(limit: usize) -> io::Result<(Mapping, usize)> {
-    let mut limit = limit.min(1 << 44);
-    loop {
-        match Mapping::aligned(limit + WINDOW, HUGE_PAGE, 0) {
-            Ok(old) => return Ok((old, limit)),
-            Err(error) if limit < MAX_NURSERY => return Err(error),
-            Err(_) => limit /= 2,
-        }
     }
 }
