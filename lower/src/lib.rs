@@ -21,6 +21,8 @@ mod reach;
 
 #[doc(hidden)]
 pub use lowerer::{Error, Lowerer, Options};
+#[doc(hidden)]
+pub use passes::clean_up;
 
 /// Runs one step of a recursion whose depth the input decides.
 fn deep<R>(step: impl FnOnce() -> R) -> R {

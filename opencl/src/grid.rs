@@ -17,6 +17,8 @@ const USUAL_GROUP: usize = 256;
 pub(crate) const MAX_ITEMS: u64 = 1 << 48;
 /// The most items in a group, likewise.
 pub(crate) const MAX_GROUP: u64 = 1 << 13;
+/// The most groups in a grid. Drivers count them in 32 bits, and do not all check.
+const MAX_GROUPS: u64 = i32::MAX as u64;
 
 impl Grid {
     /// This many items in each dimension, in groups of this many.
@@ -44,7 +46,12 @@ impl Grid {
 
     /// The sizes to give the driver, of the whole grid and of a group; none for an empty grid.
     pub(crate) fn fit(&self, limits: &GridLimits) -> Result<Option<[[usize; 3]; 2]>, Error> {
-        let group = self.group.unwrap_or_else(|| self.choose_group(limits));
+        let group = self.group.or(limits.fixed).unwrap_or_else(|| self.choose_group(limits));
+        if let Some(fixed) = limits.fixed.filter(|&fixed| fixed != group) {
+            return Err(Error::Mismatch(format!(
+                "this kernel is built for groups of {fixed:?}, but the grid has groups of {group:?}"
+            )));
+        }
         if group.contains(&0) {
             return Err(Error::Mismatch("a work-group needs at least one item".into()));
         }
@@ -52,8 +59,6 @@ impl Grid {
             true => Ok(()),
             false => Err(Error::Limit { what, needed, limit }),
         };
-        let items =
-            |sizes: [usize; 3]| sizes.iter().fold(1, |n, &s| u64::saturating_mul(n, s as _));
         within("the number of items in a group", items(group), limits.group as u64)?;
         within("the number of items in the grid", items(self.size), MAX_ITEMS)?;
         if self.size.contains(&0) {
@@ -71,6 +76,7 @@ impl Grid {
             }
             *size = size.next_multiple_of(group[d]);
         }
+        within("the number of groups", items(whole) / items(group), MAX_GROUPS)?;
         Ok(Some([whole, group]))
     }
 
@@ -96,10 +102,17 @@ impl Grid {
 pub(crate) struct GridLimits {
     pub group: usize,
     pub sides: [usize; 3],
+    /// The only size of group that the kernel takes.
+    pub fixed: Option<[usize; 3]>,
     pub masked_dimensions: usize,
 }
 
-fn in_three<const N: usize>(sizes: [usize; N]) -> [usize; 3] {
+/// The product of the sizes, or the largest `u64`.
+pub(crate) fn items(sizes: [usize; 3]) -> u64 {
+    sizes.into_iter().fold(1, |items, size| items.saturating_mul(size as u64))
+}
+
+pub(crate) fn in_three<const N: usize>(sizes: [usize; N]) -> [usize; 3] {
     const { assert!(1 <= N && N <= 3, "a grid has one to three dimensions") };
     std::array::from_fn(|d| sizes.get(d).copied().unwrap_or(1))
 }

@@ -19,6 +19,9 @@ use crate::{Argument, Device, Element, Error, Fault, Grid, Source};
 /// What a kernel writes when it traps: the site, or 0 for none, and then an index and a length.
 type Status = (u32, i64, i64);
 
+/// The driver's compiler recurses on the caller's stack, which may be small or nearly used.
+const BUILD_STACK: usize = 64 << 20;
+
 /// The programs that a device has built, by their text.
 #[derive(Default)]
 pub(crate) struct Programs(Mutex<FxHashMap<String, Arc<Program>>>);
@@ -35,6 +38,7 @@ impl Device {
         let limits = GridLimits {
             group: info.max_group_size().min(by_driver).min(by_memory as usize),
             sides: info.max_sides,
+            fixed: source.group,
             masked_dimensions: source.masked_dimensions,
         };
         Ok(Kernel(Arc::new(Built {
@@ -61,7 +65,7 @@ impl Device {
             options += " -cl-fp32-correctly-rounded-divide-sqrt";
         }
         let mut program = Program::create_from_source(self.context(), text).map_err(failed)?;
-        match program.build(&[id], &options) {
+        match stacker::grow(BUILD_STACK, || program.build(&[id], &options)) {
             Ok(()) => Ok(programs.entry(text.clone()).or_insert(program.into()).clone()),
             Err(ClError(CL_BUILD_PROGRAM_FAILURE)) => Err(Error::Build {
                 kernel: source.name.clone(),

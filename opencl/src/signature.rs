@@ -112,9 +112,15 @@ pub(crate) fn pass<'a>(
             (Passing::Slots { slots, parts }, Given::Value(layout, bytes))
                 if layout.fits(&param.layout) =>
             {
-                let mut slots: Vec<_> = slots.iter().map(|s| vec![0; s.size() as usize]).collect();
-                unpack(parts, bytes, &mut slots);
-                passed.extend(slots.into_iter().map(Passed::Bytes));
+                let mut values: Vec<_> = slots.iter().map(|s| vec![0; s.size() as usize]).collect();
+                unpack(parts, bytes, &mut values);
+                for (&slot, mut value) in slots.iter().zip(values) {
+                    // Checks rely on a `bool` being 0 or 1, and `Element` is safe to implement.
+                    if slot == Scalar::Bool {
+                        value[0] = value[0].min(1);
+                    }
+                    passed.push(Passed::Bytes(value));
+                }
             }
             (passing, _) => {
                 let expected = match passing {

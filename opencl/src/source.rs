@@ -21,6 +21,8 @@ pub struct Source {
     /// The dimensions in which the grid may be rounded up to whole groups, as surplus items leave
     /// at once. There are none if items wait for each other.
     pub(crate) masked_dimensions: usize,
+    /// The size of group that it was translated for.
+    pub(crate) group: Option<[usize; 3]>,
     /// The traps that it can report. A status record counts them from 1.
     pub(crate) sites: Vec<Fault>,
     pub(crate) needs: Needs,

@@ -21,6 +21,11 @@ pub fn definition() -> Result<Definition<Histogram>, DefinitionError> {
     })
 }
 
+/// Knowing the size of a group, the translator sees that `bin` is within `counts`.
+pub fn options() -> Options {
+    Options::default().with_group_size([BINS])
+}
+
 /// This many groups.
 pub fn grid(groups: usize) -> Grid {
     Grid::new([groups * BINS], [BINS])
@@ -30,8 +35,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let device = Device::best()?;
     let bytes = device.buffer(include_bytes!("histogram.rs"))?;
     let bins = device.zeroed(BINS)?;
+    let kernel = definition()?.compile_with(&device, &options())?;
     // SAFETY: every write is atomic, and the barrier that all items reach precedes the plain reads.
-    unsafe { definition()?.compile(&device)?.launch_trusted(grid(4), (&bytes, &bins))? };
+    unsafe { kernel.launch_trusted(grid(4), (&bytes, &bins))? };
     for (letter, count) in ('a'..='z').zip(bins.read(usize::from(b'a')..BINS)?) {
         println!("{letter} {}", "*".repeat(count as usize / 2));
     }

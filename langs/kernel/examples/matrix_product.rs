@@ -35,6 +35,11 @@ pub fn definition() -> Result<Definition<Matrices>, DefinitionError> {
     })
 }
 
+/// Knowing that a group is a tile, the translator sees that no index into one can be out of range.
+pub fn options() -> Options {
+    Options::default().with_group_size([TILE as usize; 2])
+}
+
 /// An item for each entry of the product, rounded up to whole tiles.
 pub fn grid(n: usize) -> Grid {
     Grid::covering([n, n], [TILE as usize; 2])
@@ -45,7 +50,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let n = 500;
     let a: Vec<f32> = (0..n * n).map(|i| (i % 7) as f32).collect();
     let (a, c) = (device.buffer(&a)?, device.zeroed(n * n)?);
-    let kernel = definition()?.compile(&device)?;
+    let kernel = definition()?.compile_with(&device, &options())?;
     // SAFETY: barriers part each tile's writes from its reads, and all items run the same rounds.
     let time = unsafe { kernel.launch_trusted(grid(n), (n as i32, &a, &a, &c))? };
     println!("the square of a {n} by {n} matrix starts {:?}, after {time:?}", c.read(0..4)?);

@@ -32,15 +32,17 @@ pub fn definition<T: Data>(
 ) -> Result<Definition<Reduction<T>>, DefinitionError> {
     kernel!(reduction, |values: Global<T>, results: Global<T>| {
         let (combine, own) = (operator(), var("own", neutral));
-        let i = var("i", global_id(0));
-        let take = || {
-            own.set(combine.call2(own.get(), values.get(i.get())));
-            i.update(|i| i + global_size(0));
-        };
-        while_loop(|| i.get().lt(values.len()), take);
+        for_step(global_id(0), values.len(), global_size(0), |i| {
+            own.set(combine.call2(own.get(), values.get(i)));
+        });
         let result = reduce_group(combine, own.get());
         when(local_id(0).eq(0), || results.set(group_id(0), result));
     })
+}
+
+/// Knowing the size of a group, the translator sees that `item` is within `partial`.
+pub fn options() -> Options {
+    Options::default().with_group_size([GROUP as usize])
 }
 
 /// This many groups.
@@ -55,7 +57,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let sum = definition(0, || lambda2(|a: Exp<i64>, b| a + b))?;
     let greatest = definition(i64::MIN, || lambda2(|a: Exp<i64>, b| a.max(b)))?;
     for (name, definition) in [("sum", sum), ("greatest", greatest)] {
-        let kernel = definition.compile(&device)?;
+        let kernel = definition.compile_with(&device, &options())?;
         // SAFETY: a barrier ends each round of the tree, and all items run the same rounds.
         unsafe {
             kernel.launch_trusted(grid(64), (&values, &partial))?;

@@ -1,7 +1,7 @@
 //! Branches and loops that happen when the kernel runs.
 
-use crate::trace::{self, Atom, emit, scoped};
-use crate::{Exp, Integer, Ty, var};
+use crate::trace::{self, emit, scoped};
+use crate::{Exp, Integer, Ty, Var, var};
 
 /// `if condition { then() } else { otherwise() }`, as a statement or for its value.
 #[track_caller]
@@ -61,21 +61,12 @@ pub fn for_range<T: Integer>(
     end: impl Into<Exp<T>>,
     body: impl FnOnce(Exp<T>),
 ) {
-    let (start, end) = (start.into(), end.into());
-    let depth = trace::with(|trace| trace.open.loop_depth);
-    let counter = var(["i", "j", "k"][depth.min(2)], start);
-    trace::with(|trace| trace.open.loop_depth += 1);
-    let step = || {
-        let i = counter.get();
-        body(i);
-        counter.set(i + Exp::constant(1));
-    };
-    while_loop(|| counter.get().lt(end), step);
-    trace::with(|trace| trace.open.loop_depth -= 1);
+    let (counter, end) = (counter(start.into()), end.into());
+    while_loop(|| counter.get().lt(end), || counter.set(round(counter, body) + Exp::constant(1)));
 }
 
 /// Runs `body` on `start`, `start + step` and so on, up to but not including `end`; or down to it,
-/// if `step` is negative. The counter never wraps. A step of zero traps `divide by zero`.
+/// if `step` is negative. The counter never wraps. A step of zero traps `unreachable`.
 #[track_caller]
 pub fn for_step<T: Integer>(
     start: impl Into<Exp<T>>,
@@ -85,17 +76,31 @@ pub fn for_step<T: Integer>(
 ) {
     let (start, end, step) = (start.into(), end.into(), step.into());
     let zero = Exp::<T>::constant(0);
-    let (low, high, stride) = match step.atom {
-        _ if !T::SCALAR.is_signed() => (start, end, step),
-        Atom::Literal(known) if known.bits() as i64 >= 0 => (start, end, step),
-        Atom::Literal(_) => (end, start, zero - step),
-        _ => select(step.lt(zero), (end, start, zero - step), (start, end, step)).split(),
+    // Where the translator can see the step's sign, and that no sum wraps, these choices all go.
+    when(step.eq(zero), || _ = trap::<()>());
+    let is_down = if T::SCALAR.is_signed() { step.lt(zero) } else { false.into() };
+    let is_before = |a: Exp<T>, b| select(is_down, a.gt(b), a.lt(b));
+    let counter = counter(start);
+    let each = || {
+        let i = round(counter, body);
+        let next = i + step;
+        counter.set(select(is_before(next, i), end, next));
     };
-    // Counting the rounds first is what keeps the counter from stepping over the type's end.
-    let one = Exp::<T::Unsigned>::constant(1);
-    let last = ((high - low).cast::<T::Unsigned>() - one) / stride.cast::<T::Unsigned>();
-    let rounds = select(low.lt(high), last + one, Exp::constant(0)).named("rounds");
-    for_range(Exp::constant(0), rounds, |round| body(start + round.cast::<T>() * step));
+    while_loop(|| is_before(counter.get(), end), each);
+}
+
+#[track_caller]
+fn counter<T: Integer>(start: Exp<T>) -> Var<T> {
+    var(["i", "j", "k"][trace::with(|trace| trace.open.loop_depth).min(2)], start)
+}
+
+/// Runs `body` on the counter's value, and gives that value.
+fn round<T: Integer>(counter: Var<T>, body: impl FnOnce(Exp<T>)) -> Exp<T> {
+    let i = counter.get();
+    trace::with(|trace| trace.open.loop_depth += 1);
+    body(i);
+    trace::with(|trace| trace.open.loop_depth -= 1);
+    i
 }
 
 /// Ends the launch with the trap `unreachable`. It fits wherever a `T` is wanted.

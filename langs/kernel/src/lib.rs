@@ -55,6 +55,10 @@ pub use ty::{Data, Ty};
 pub use var::{Var, var};
 pub use work_item::*;
 
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/kernels.md")]
+struct Manual;
+
 /// What derived code uses.
 #[doc(hidden)]
 pub mod derived {

@@ -84,6 +84,13 @@ pub const FINISH: &[Pass] = &[
     pass("straighten", |_, _, func| straighten::straighten(func)),
 ];
 
+/// For a back end that has edited `func`: drops what is dead, and joins the blocks that remain.
+pub fn clean_up(func: &mut Function) {
+    tidy::tidy(func);
+    straighten::straighten(func);
+    tidy::tidy(func);
+}
+
 /// Follows a pass that leaves tests to fold. Always true, since that pass changed `func`.
 fn resimplify(optimiser: &mut Optimiser, id: Func, func: &mut Function) -> bool {
     tidy::tidy(func);

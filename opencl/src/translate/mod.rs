@@ -3,14 +3,17 @@
 //! The optimiser leaves a kernel as one SSA function over scalars and buffers. From there:
 //!
 //! 1. [`refuse`] reports whatever else is left;
-//! 2. [`prepare`] reshapes branches so that they print well;
+//! 2. [`decide`] folds what the ranges of integers settle, and [`prepare`] reshapes the branches that
+//!    remain so that they print well;
 //! 3. [`analysis`] finds what each buffer is, the range of each integer, where an item that traps
 //!    meets its group again, and whether items can race;
 //! 4. [`emit`] turns each block into statements, and [`structure`] nests them as `if`s and loops;
 //! 5. [`c`] declares the variables and prints.
 
 mod analysis;
+mod built_ins;
 mod c;
+mod decide;
 mod emit;
 mod options;
 mod parameters;
@@ -35,6 +38,7 @@ use crate::{Error, Finding, Source};
 /// are optimised away. An `import fn` calls the C function of its name, up to any `@`.
 pub fn translate(module: &Verified, kernel: &str, options: &Options) -> Result<Source, Error> {
     let id = module.function_named(kernel).ok_or_else(|| Error::NoSuchKernel(kernel.into()))?;
+    options.check()?;
     let for_device = ilx_lower::Options {
         device: true,
         open_world: false,
@@ -51,6 +55,7 @@ pub fn translate(module: &Verified, kernel: &str, options: &Options) -> Result<S
     refuse::what_a_device_lacks(&lowerer, id, &unit, &unit.functions[root].1, options)?;
 
     let mut func = unit.functions.swap_remove(root).1;
+    decide::by_ranges(&mut func, options);
     prepare::branches(&mut func);
     let cfg = Cfg::new(&func);
     let kernel = Kernel { id, loops: Loops::new(&cfg), cfg, func, lowerer, options };

@@ -1,10 +1,15 @@
 //! What the user can choose about a translation.
 
-/// How to translate. By default checks are on, floats are not fused and there is no supplied C.
+use crate::Error;
+use crate::grid::{self, MAX_GROUP};
+
+/// How to translate. By default checks are on, floats are not fused, work-groups may have any size
+/// and there is no supplied C.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     pub(super) unchecked: bool,
     pub(super) fused: bool,
+    pub(super) group: Option<[usize; 3]>,
     pub(super) supplied: Option<String>,
 }
 
@@ -12,6 +17,12 @@ impl Options {
     /// Lets the driver fuse `a * b + c`, which is faster and rounds once where ILX rounds twice.
     pub fn with_fused_floats(self) -> Options {
         Options { fused: true, ..self }
+    }
+
+    /// Fixes the size of a work-group, in one to three dimensions. Local ids then have known
+    /// bounds, so most checks on local memory go. A launch with other groups is refused.
+    pub fn with_group_size<const N: usize>(self, group: [usize; N]) -> Options {
+        Options { group: Some(grid::in_three(group)), ..self }
     }
 
     /// Leaves out every check: of indices, divisors and the rest.
@@ -37,5 +48,14 @@ impl Options {
         supplied.push_str(code.trim_start_matches('\u{feff}'));
         supplied.push('\n');
         self
+    }
+
+    pub(super) fn check(&self) -> Result<(), Error> {
+        match self.group.map(grid::items) {
+            None | Some(1..=MAX_GROUP) => Ok(()),
+            Some(items) => Err(Error::Mismatch(format!(
+                "a work-group has from 1 to {MAX_GROUP} items, but the options ask for {items}"
+            ))),
+        }
     }
 }

@@ -2,23 +2,14 @@
 
 use ilx::{FuncId, Space, TypeKind};
 use ilx_lower::Lowerer;
-use ilx_lower::ssa::{Call, Callee, Const, Exit, Function, Op, Then, Ty, Value};
+use ilx_lower::ssa::{Call, Callee, Const, Exit, Func, Function, Op, Then, Ty, Value};
 use ilx_lower::world::{Contents, Position, Shape, ShapeKind, Unit};
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::built_ins::Signature;
 use super::c::is_identifier;
 use super::{Options, finding};
 use crate::Error;
-
-/// The built-ins that compute a number from numbers, whatever those are.
-const PURE_BUILT_INS: &str = "abs abs_diff acos acosh acospi add_sat asin asinh asinpi atan atan2 \
-    atan2pi atanh atanpi bitselect cbrt ceil clamp clz copysign cos cosh cospi degrees erf erfc \
-    exp exp10 exp2 expm1 fabs fdim floor fma fmax fmin fmod hadd hypot ilogb isfinite isinf isnan \
-    isnormal ldexp lgamma log log10 log1p log2 logb mad mad24 mad_hi mad_sat max maxmag min minmag \
-    mix mul24 mul_hi native_cos native_divide native_exp native_exp10 native_exp2 native_log \
-    native_log10 native_log2 native_powr native_recip native_rsqrt native_sin native_sqrt \
-    native_tan nextafter popcount pow pown powr radians remainder rhadd rint rootn rotate round \
-    rsqrt sign signbit sin sinh sinpi smoothstep sqrt step sub_sat tan tanh tanpi tgamma trunc \
-    upsample";
 
 const NO_EXCEPTIONS: &str = "a device has no exceptions";
 
@@ -63,10 +54,7 @@ impl Judge<'_> {
         match *callee {
             Callee::Import(_) if matches!(then, Then::Catch { .. }) => Some(NO_EXCEPTIONS.into()),
             Callee::Import(import) => self.import(import),
-            Callee::Direct(callee) => {
-                let (_, callee) = self.unit.functions.iter().find(|(id, _)| *id == callee)?;
-                Some(format!("a device has no recursion, and `{}` is recursive", callee.name))
-            }
+            Callee::Direct(callee) => Some(self.not_inlined(callee)),
             Callee::Virtual(_) | Callee::Code => Some(
                 "a device has no indirect calls, and which closure or method this calls cannot \
                  be resolved"
@@ -75,13 +63,32 @@ impl Judge<'_> {
         }
     }
 
+    /// Why the optimiser has left a call to `callee`.
+    fn not_inlined(&self, callee: Func) -> String {
+        let bodies: FxHashMap<_, _> = self.unit.functions.iter().map(|(id, f)| (*id, f)).collect();
+        let (mut reached, mut pending) = (FxHashSet::default(), vec![callee]);
+        while let Some(caller) = pending.pop() {
+            for (_, call) in bodies[&caller].calls() {
+                if let Callee::Direct(next) = call.callee {
+                    pending.extend(reached.insert(next).then_some(next));
+                }
+            }
+        }
+        let name = &bodies[&callee].name;
+        match reached.contains(&callee) {
+            true => format!("a device has no recursion, and `{name}` is recursive"),
+            false => format!("a kernel is one function, which `{name}` would make too large"),
+        }
+    }
+
     fn import(&self, import: FuncId) -> Option<String> {
         let (import, types) = (&self.lowerer.module()[import], self.lowerer.types());
         let name = c_function(&import.name);
         let is_scalar = |param: &ilx::Variable| param.ty.as_scalar().is_some();
-        let is_buffer = |param: &ilx::Variable| matches!(types[param.ty], TypeKind::Buffer(space, _) if space != Space::Constant);
-        let is_pure = PURE_BUILT_INS.split(' ').any(|built_in| built_in == name)
-            && import.params.iter().all(is_scalar);
+        let is_buffer = |param: &ilx::Variable| match types[param.ty] {
+            TypeKind::Buffer(space, _) => space != Space::Constant,
+            _ => false,
+        };
         if !is_identifier(name) {
             Some(format!("`{name}` is not the name of a C function"))
         } else if !import.params.iter().all(|param| is_scalar(param) || is_buffer(param))
@@ -91,13 +98,19 @@ impl Judge<'_> {
                 "`{name}` cannot be called in C: it must take scalars and writable buffers, and \
                  give a scalar or `unit`"
             ))
-        } else if !is_pure && self.options.supplied.is_none() {
+        } else if self.options.supplied.is_some() {
+            None
+        } else if let Some(signature) = Signature::of(name) {
+            let params: Option<Vec<_>> = import.params.iter().map(|p| p.ty.as_scalar()).collect();
+            match params.zip(import.result.as_scalar()) {
+                Some((params, result)) if signature.fits(&params, result) => None,
+                _ => Some(format!("OpenCL's `{name}` takes {}", signature.describe())),
+            }
+        } else {
             Some(format!(
                 "a device cannot call the host, and `{name}` is not an OpenCL built-in on numbers; \
                  other C functions need `Options::with_c`"
             ))
-        } else {
-            None
         }
     }
 

@@ -15,6 +15,9 @@ use crate::Error;
 /// Clang, which is inside every driver, takes 256 levels of brackets of all kinds.
 const MAX_DEPTH: usize = 200;
 
+/// Clang also recurses on each `else if`, with no limit, so a longer chain becomes separate `if`s.
+const LONGEST_CHAIN: usize = 16;
+
 /// A block in C.
 #[derive(Clone, Default)]
 pub struct Node {
@@ -178,6 +181,15 @@ impl Nester<'_> {
             last = arms.pop().expect("it branches");
         }
         let otherwise = self.arm(block, last, context)?;
+        if written.len() > LONGEST_CHAIN {
+            let done = Label("done", block.index());
+            for (condition, mut arm) in written {
+                arm.push(Stmt::Goto(done));
+                out.push(Stmt::when(condition, arm));
+            }
+            out.extend(otherwise.into_iter().chain([Stmt::Label(done)]));
+            return Ok(None);
+        }
         out.push(match &mut written[..] {
             [(condition, arm)] if arm.is_empty() => {
                 Stmt::when(condition.clone().negated(), otherwise)
@@ -243,11 +255,14 @@ impl Nester<'_> {
 /// stepping a variable of that test. `again` stands for its end.
 fn add_loop(out: &mut Vec<Stmt>, again: Label, mut body: Vec<Stmt>) {
     let (mut start, mut condition, mut step) = (None, None, None);
-    if let Some(Stmt::If(arms, otherwise)) = body.first()
+    let mut after = Vec::new();
+    if let Some((Stmt::If(arms, otherwise), rest)) = body.split_first()
         && let ([(test, arm)], []) = (&arms[..], &otherwise[..])
-        && arm[..] == [Stmt::Break]
+        && let [moves @ .., Stmt::Break] = &arm[..]
+        && moves.iter().all(|statement| matches!(statement, Stmt::Assign(_)))
+        && (moves.is_empty() || !any_statement(rest, false, &|other| *other == Stmt::Break))
     {
-        condition = Some(test.clone().negated());
+        (condition, after) = (Some(test.clone().negated()), moves.to_vec());
         body.remove(0);
     }
     if any_statement(&body, true, &|statement| *statement == Stmt::Goto(again)) {
@@ -262,6 +277,7 @@ fn add_loop(out: &mut Vec<Stmt>, again: Label, mut body: Vec<Stmt>) {
             .and_then(|Assign(counter, _)| take_last(out, |first| first.0 == *counter));
     }
     out.push(Stmt::Loop { start, condition, step, body });
+    out.extend(after);
 }
 
 fn any_statement(list: &[Stmt], enter_loops: bool, test: &impl Fn(&Stmt) -> bool) -> bool {
@@ -284,7 +300,9 @@ fn take_last(list: &mut Vec<Stmt>, wanted: impl Fn(&Assign) -> bool) -> Option<A
         let Stmt::Assign(assign @ Assign(var, value)) = statement else { return None };
         if wanted(assign) {
             let conflicts = |Assign(other, its): &&Assign| {
-                its.mentions(*var) || value.mentions(*other) || has_effect(its)
+                its.mentions(*var)
+                    || value.mentions(*other)
+                    || [its, value].into_iter().any(has_effect)
             };
             let found = (!later.iter().any(conflicts)).then(|| assign.clone())?;
             list.remove(index);

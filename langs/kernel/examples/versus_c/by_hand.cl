@@ -10,6 +10,7 @@ kernel void stream(global const float *restrict in, global float *restrict out, 
     if (i < n) out[i] = 2.0f * in[i];
 }
 
+__attribute__((reqd_work_group_size(TILE, TILE, 1)))
 kernel void matrix_product(int n, global const float *restrict a, global const float *restrict b,
                            global float *restrict c)
 {
@@ -27,6 +28,7 @@ kernel void matrix_product(int n, global const float *restrict a, global const f
     if (row < n && column < n) c[row * n + column] = sum;
 }
 
+__attribute__((reqd_work_group_size(GROUP, 1, 1)))
 kernel void reduction(global const float *restrict values, int n, global float *restrict results)
 {
     local float partial[GROUP];
@@ -42,6 +44,7 @@ kernel void reduction(global const float *restrict values, int n, global float *
     if (item == 0) results[get_group_id(0)] = partial[0];
 }
 
+__attribute__((reqd_work_group_size(GROUP, 1, 1)))
 kernel void histogram(global const uchar *restrict bytes, int n, global uint *restrict bins)
 {
     local uint counts[GROUP];

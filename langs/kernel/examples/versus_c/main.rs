@@ -57,12 +57,12 @@ impl Bench {
     fn compare<P: Params, T: Data + Default + PartialEq>(
         &self,
         (name, len): (&str, usize),
-        definition: Definition<P>,
+        (definition, options): (Definition<P>, Options),
         launch: impl Fn(&Kernel<P>, &Buffer<T>) -> std::result::Result<Duration, Error>,
         by_hand: impl Fn(&opencl3::memory::Buffer<T>) -> Result<Duration>,
     ) -> Result<()> {
         // SAFETY: the checked kernel runs first on the same input, and does not trap.
-        let options = [Options::default(), unsafe { Options::default().without_checks() }];
+        let options = [options.clone(), unsafe { options.without_checks() }];
         let mut ours = Vec::new();
         for options in &options {
             ours.push((definition.compile_with(&self.device, options)?, self.device.zeroed(len)?));
@@ -106,7 +106,7 @@ impl Bench {
         })?;
         self.compare(
             ("stream", n),
-            double,
+            (double, Options::default()),
             |kernel, out| kernel.launch(Grid::new([n], [256]), (&ours, out)),
             // SAFETY: both buffers have `n` elements.
             |out| unsafe {
@@ -123,7 +123,7 @@ impl Bench {
             (self.input(n * n, f32::from)?, self.input(n * n, f32::from)?);
         self.compare(
             ("matrix product", n * n),
-            matrix_product::definition()?,
+            (matrix_product::definition()?, matrix_product::options()),
             // SAFETY: as in the example.
             |kernel, c| unsafe { kernel.launch_trusted(grid, (n as i32, &a, &b, c)) },
             // SAFETY: each matrix is `n` by `n`, and the groups are tiles.
@@ -140,7 +140,7 @@ impl Bench {
         let (ours, theirs) = self.input(n, f32::from)?;
         self.compare(
             ("reduction", groups),
-            reduction::definition(0.0, || lambda2(|a: Exp<f32>, b| a + b))?,
+            (reduction::definition(0.0, || lambda2(|a: Exp<f32>, b| a + b))?, reduction::options()),
             // SAFETY: as in the example.
             |kernel, out| unsafe { kernel.launch_trusted(reduction::grid(groups), (&ours, out)) },
             // SAFETY: there are `n` values, and a result for each group of 256.
@@ -157,7 +157,7 @@ impl Bench {
         let (ours, theirs) = self.input(n, u8::from)?;
         self.compare(
             ("histogram", histogram::BINS),
-            histogram::definition()?,
+            (histogram::definition()?, histogram::options()),
             // SAFETY: as in the example.
             |kernel, bins| unsafe { kernel.launch_trusted(histogram::grid(groups), (&ours, bins)) },
             // SAFETY: there are `n` bytes, and as many bins as items in a group.
@@ -174,7 +174,7 @@ impl Bench {
         let (pitch, limit) = (3.0 / n as f32, 1000u32);
         self.compare(
             ("Mandelbrot", n * n),
-            mandelbrot::definition()?,
+            (mandelbrot::definition()?, Options::default()),
             |kernel, out| kernel.launch(Grid::new([n, n], [16, 16]), (corner, pitch, limit, out)),
             // SAFETY: there is an element for each item.
             |out| unsafe {

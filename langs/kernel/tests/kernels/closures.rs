@@ -89,6 +89,25 @@ fn a_closure_chosen_when_the_kernel_runs() -> Outcome {
 }
 
 #[test]
+fn helper_functions_and_built_ins() -> Outcome {
+    let definition = kernel!(helped, |xs: Global<f32>, out: Global<(f32, f32, bool)>| {
+        let clamped = define("clamped", || {
+            let (x, limit) = (param::<f32>("x"), param::<f32>("limit"));
+            call_c::<f32>("clamp", &[x.erase(), (-limit).erase(), limit.erase()])
+        });
+        let (x, two) = (xs.get(global_id(0)), Exp::from(2.0f32));
+        let within = call::<f32>(clamped.unwrap(), &[x.erase(), two.erase()]);
+        let scaled = call_c::<f32>("ldexp", &[x.erase(), Exp::from(3).erase()]);
+        out.set(global_id(0), (within, scaled, call_c::<bool>("signbit", &[x.erase()])));
+    })?;
+    let device = device!();
+    let out = device.zeroed(2)?;
+    definition.compile(device)?.launch(2, (&device.buffer(&[-5.0, 1.5])?, &out))?;
+    assert_eq!(out.to_vec()?, [(-2.0, -40.0, true), (1.5, 12.0, false)]);
+    Ok(())
+}
+
+#[test]
 fn supplied_c() -> Outcome {
     let definition = kernel!(supplied, |xs: Global<u32>, out: Global<u32>| {
         let (i, before) = (global_id(0), xs.get(global_id(0)));

@@ -44,10 +44,12 @@ fn branches_and_loops() -> Outcome {
             total(n, (-5).into(), -4),
             total(4.into(), n, select(n.lt(4), -1, 2)),
             total(n.cast::<u8>() + 240, 255.into(), 7),
+            total(n.cast::<i8>() - 120, i8::MIN.into(), -5),
+            total(n + (i64::MAX - 20), i64::MAX.into(), i64::MAX),
         ];
-        (0..).zip(results).for_each(|(column, result)| out.set(n * 10 + column, result));
+        (0..).zip(results).for_each(|(column, result)| out.set(n * 12 + column, result));
     })?;
-    let (table, out) = ([5, 50, 7], device.zeroed(10 * 12)?);
+    let (table, out) = ([5, 50, 7], device.zeroed(12 * 12)?);
     definition.compile(device)?.launch(12, (&device.buffer(&table)?, &out))?;
 
     let total = |all: &mut dyn Iterator<Item = i64>| all.fold(0, |total, i| total * 3 + i);
@@ -64,6 +66,8 @@ fn branches_and_loops() -> Outcome {
             total(&mut (-4..=n).rev().step_by(4)),
             if n < 4 { total(&mut (n + 1..=4).rev()) } else { total(&mut (4..n).step_by(2)) },
             total(&mut (n + 240..255).step_by(7)),
+            total(&mut (-127..=n - 120).rev().step_by(5)),
+            n + (i64::MAX - 20),
         ]
     });
     assert_eq!(out.to_vec()?, expected.collect::<Vec<_>>());
@@ -115,5 +119,20 @@ fn a_long_kernel_needs_no_deep_stack() -> Outcome {
         }
     })?;
     assert_eq!(c_of(&definition)?.matches("] = ").count(), 3000);
+    Ok(())
+}
+
+/// A driver's parser recurses on each `else if`, on the stack of the thread that builds.
+#[test]
+fn a_long_switch_needs_no_deep_stack() -> Outcome {
+    let keys: Vec<i32> = (0..1500).collect();
+    let definition = kernel!(long, |xs: Global<i32>| {
+        let square = |x| switch(x, &keys, |key| key.map_or(-1, |key| key * key));
+        xs.at(global_id(0)).update(|x| square(x) + 1);
+    })?;
+    let device = device!();
+    let xs = device.buffer(&[0, 7, 1499, 1500, -1])?;
+    definition.compile(device)?.launch(5, (&xs,))?;
+    assert_eq!(xs.to_vec()?, [1, 50, 1499 * 1499 + 1, 0, 0]);
     Ok(())
 }

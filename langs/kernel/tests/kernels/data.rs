@@ -147,3 +147,35 @@ fn bad_bools_and_tags_are_not_read_back() -> Outcome {
     assert_eq!(shapes.read(0..2)?, SHAPES[..2]);
     Ok(())
 }
+
+/// A `bool` whose implementation writes 200.
+#[derive(Clone, Copy)]
+struct Loud;
+
+impl Element for Loud {
+    const EXTENT: ilx_opencl::Extent = bool::EXTENT;
+
+    fn layout() -> ilx_opencl::Layout {
+        bool::layout()
+    }
+
+    fn encode(&self, bytes: &mut [u8]) {
+        bytes[0] = 200;
+    }
+
+    fn decode(_: &[u8]) -> Option<Loud> {
+        None
+    }
+}
+
+#[test]
+fn a_bad_bool_argument_cannot_pass_an_index_out_of_range() -> Outcome {
+    let definition = kernel!(pick, |flag: Exp<bool>, out: Global<i32>| {
+        out.set(global_id(0), constant_slice(&[3, 4]).get(flag.cast::<i64>()));
+    })?;
+    let device = device!();
+    let out = device.zeroed::<i32>(1)?;
+    definition.compile(device)?.untyped().launch(1, &[Loud.into(), (&out).into()])?;
+    assert_eq!(out.to_vec()?, [4]);
+    Ok(())
+}

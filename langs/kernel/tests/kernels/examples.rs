@@ -21,11 +21,13 @@ fn sum() -> Result<Definition<reduction::Reduction<i32>>, DefinitionError> {
 
 #[test]
 fn generated_c() -> Outcome {
-    // SAFETY: nothing is launched.
-    let unchecked = unsafe { Options::default().without_checks() };
-    insta::assert_snapshot!("matrix_product", matrix_product::definition()?.translate(&unchecked)?);
-    insta::assert_snapshot!("reduction", c_of(&sum()?)?);
-    insta::assert_snapshot!("histogram", histogram::definition()?.translate(&unchecked)?);
+    let product = matrix_product::definition()?.translate(&matrix_product::options())?;
+    insta::assert_snapshot!("matrix_product", product);
+    insta::assert_snapshot!("reduction", sum()?.translate(&reduction::options())?);
+    insta::assert_snapshot!(
+        "histogram",
+        histogram::definition()?.translate(&histogram::options())?
+    );
     insta::assert_snapshot!("mandelbrot", c_of(&mandelbrot::definition()?)?);
     Ok(())
 }
@@ -35,7 +37,7 @@ fn matrix_product_of_a_size_that_tiles_do_not_divide() -> Outcome {
     let (device, n) = (device!(), 37);
     let [a, b] = [7, 5].map(|m| (0..n * n).map(|i| (i % m) as f32 - 2.5).collect::<Vec<_>>());
     let (on_a, on_b, c) = (device.buffer(&a)?, device.buffer(&b)?, device.zeroed(n * n)?);
-    let kernel = matrix_product::definition()?.compile(device)?;
+    let kernel = matrix_product::definition()?.compile_with(device, &matrix_product::options())?;
     // SAFETY: as in the example.
     let launch = |grid, b| unsafe { kernel.launch_trusted(grid, (n as i32, &on_a, b, &c)) };
     launch(matrix_product::grid(n), &on_b)?;
@@ -44,6 +46,12 @@ fn matrix_product_of_a_size_that_tiles_do_not_divide() -> Outcome {
 
     let error = launch(Grid::new([n, n], [16, 16]), &on_b).unwrap_err().to_string();
     assert!(error.contains("groups of 16 do not divide the 37 items of dimension 0"), "{error}");
+
+    let error = launch(Grid::new([64, 64], [32, 8]), &on_b).unwrap_err().to_string();
+    assert!(
+        error.contains("groups of [16, 16, 1], but the grid has groups of [32, 8, 1]"),
+        "{error}"
+    );
 
     // One item of three groups fails, in the last round, between barriers.
     let short = device.buffer(&b[1..])?;
@@ -59,8 +67,9 @@ fn reduction_by_a_closure() -> Outcome {
     let device = device!();
     let values: Vec<i32> = (0..5000).map(|i| i * i % 1009 - 500).collect();
     let (on_device, sums) = (device.buffer(&values)?, device.zeroed(3)?);
+    let kernel = sum()?.compile_with(device, &reduction::options())?;
     // SAFETY: as in the example.
-    unsafe { sum()?.compile(device)?.launch_trusted(reduction::grid(3), (&on_device, &sums))? };
+    unsafe { kernel.launch_trusted(reduction::grid(3), (&on_device, &sums))? };
     assert_eq!(sums.to_vec()?.iter().sum::<i32>(), values.iter().sum());
     Ok(())
 }
@@ -70,7 +79,7 @@ fn histogram_of_bytes() -> Outcome {
     let device = device!();
     let bytes: Vec<u8> = (0..10_007u32).map(|i| (i * i / 7) as u8).collect();
     let (on_device, bins) = (device.buffer(&bytes)?, device.zeroed(256)?);
-    let kernel = histogram::definition()?.compile(device)?;
+    let kernel = histogram::definition()?.compile_with(device, &histogram::options())?;
     // SAFETY: as in the example.
     unsafe { kernel.launch_trusted(histogram::grid(3), (&on_device, &bins))? };
     let count = |bin| bytes.iter().filter(|&&byte| byte == bin).count() as u32;

@@ -99,3 +99,33 @@ fn checks_that_cannot_fail_or_are_turned_off_are_left_out() -> Outcome {
     assert!(!unchecked.to_string().contains("ilx_trap"));
     Ok(())
 }
+
+#[test]
+fn a_fixed_group_size_removes_only_the_checks_that_it_settles() -> Outcome {
+    let definition = kernel!(ranks, |out: Global<i64>| {
+        let (item, fits, short) = (local_id(0), private_slice::<i64>(8), private_slice::<i64>(7));
+        fits.set(item, local_size(0));
+        short.set(item, group_id(0));
+        out.set(global_id(0), fits.get(7 - item) + short.get(0));
+    })?;
+    let groups_of = |items| Options::default().with_group_size([items]);
+    let checks = |options| {
+        Ok::<_, Error>(
+            definition.translate(&options)?.to_string().matches("ilx_trap(ilx_status").count(),
+        )
+    };
+    assert_eq!(
+        [checks(Options::default())?, checks(groups_of(8))?, checks(groups_of(7))?],
+        [4, 2, 1]
+    );
+    assert_eq!(
+        checks(groups_of(0)).unwrap_err().to_string(),
+        "a work-group has from 1 to 8192 items, but the options ask for 0"
+    );
+
+    let device = device!();
+    let (kernel, out) = (definition.compile_with(device, &groups_of(8))?, device.zeroed(8)?);
+    kernel.launch(7, (&out,))?;
+    assert_eq!(fault(kernel.launch(8, (&out,))).bounds, Some((7, 7)));
+    Ok(())
+}

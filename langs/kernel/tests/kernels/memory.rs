@@ -121,3 +121,20 @@ fn contended_atomics_on_a_second_local_variable_and_on_floats() -> Outcome {
     assert_eq!(sum.read(0..1)?, [1023.0 * 512.0]);
     Ok(())
 }
+
+#[test]
+fn ids_past_32_bits() -> Outcome {
+    let device = device!();
+    let definition = kernel!(far, |from: Exp<i64>, sum: Global<i64>| {
+        when(global_id(0).ge(from), || _ = sum.at(0).atomic_add(global_id(0)));
+    })?;
+    let (kernel, sum, last) = (definition.compile(device)?, device.zeroed(1)?, (1i64 << 32) + 5);
+    let too_many = kernel.launch(Grid::new([last as usize], [1]), (0, &sum)).unwrap_err();
+    assert!(too_many.to_string().starts_with("the number of groups is 4294967301"), "{too_many}");
+    // A CPU would take seconds.
+    if device.info().kind() == DeviceKind::Gpu {
+        kernel.launch(last as usize + 1, (last - 1, &sum))?;
+        assert_eq!(sum.to_vec()?, [2 * last - 1]);
+    }
+    Ok(())
+}

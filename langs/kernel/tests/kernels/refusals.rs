@@ -52,6 +52,8 @@ fn k(out: buffer<i64>): unit {
 fn k(n: i64): unit { ldarg n; tail call print_i64 }",
     "import fn `exit(1); f`(): unit
 fn k(): unit { tail call `exit(1); f` }",
+    "import fn sqrt(x: f32): i32
+fn k(out: buffer<i32>, x: f32): unit { ldarg out; ldarg x; call sqrt; conv i64; ldc i32 1; stelem; ldunit; ret }",
     "fn k(out: buffer<i64>, n: i64): unit {
   local last: buffer.private<i64>
 more:

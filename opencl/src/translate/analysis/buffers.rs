@@ -22,8 +22,6 @@ pub struct Origin {
     pub value: Value,
     pub name: Option<Name>,
     pub kind: Kind,
-    /// None for a parameter.
-    pub length: Option<u32>,
     pub is_written: bool,
     /// The loads, stores and atomics that may be on it.
     pub accesses: Vec<(Value, Block)>,
@@ -63,28 +61,27 @@ impl Buffers {
     }
 
     fn find_origins(&mut self, Kernel { id, func, lowerer, .. }: &Kernel, params: &[Parameter]) {
-        let mut add = |value, name, kind, length| {
+        let mut add = |value, name, kind| {
             self.sources[value].push(self.origins.len());
             let accesses = Vec::new();
-            self.origins.push(Origin { value, name, kind, length, is_written: false, accesses });
+            self.origins.push(Origin { value, name, kind, is_written: false, accesses });
         };
         let declared = lowerer.module()[*id].params.iter().zip(params);
         let lent = declared.filter(|(_, param)| matches!(param.passing, Passing::Buffer { .. }));
         let references = func.params().iter().filter(|&&slot| func.ty(slot) == Ty::Ref);
         for ((param, _), &value) in lent.zip(references) {
             let kind = Kind::of(&lowerer.types()[param.ty]).expect("it is passed as a buffer");
-            add(value, Some(param.name.clone()), kind, None);
+            add(value, Some(param.name.clone()), kind);
         }
         for (value, inst) in func.insts() {
-            let (space, element, length) = match inst.op {
-                Op::NewBuffer { space, element, length, .. } => (space, element, length),
+            let (space, element) = match inst.op {
+                Op::NewBuffer { space, element, .. } => (space, element),
                 Op::ConstBuffer(table) => {
-                    let (scalar, entries) = &lowerer.world().tables[table];
-                    (Space::Constant, Type::scalar(*scalar), entries.len() as u32)
+                    (Space::Constant, Type::scalar(lowerer.world().tables[table].0))
                 }
                 _ => continue,
             };
-            add(value, func.names[value].clone(), Kind { space, element }, Some(length));
+            add(value, func.names[value].clone(), Kind { space, element });
         }
     }
 

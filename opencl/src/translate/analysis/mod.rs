@@ -28,7 +28,7 @@ pub struct Facts {
 impl Facts {
     pub fn new(kernel: &Kernel, params: &[Parameter]) -> Result<Facts, Error> {
         let buffers = Buffers::new(kernel, params)?;
-        let ranges = Ranges::new(kernel, &buffers);
+        let ranges = Ranges::new(&kernel.func, &kernel.cfg, kernel.options);
         Ok(Facts {
             landings: Landings::new(kernel),
             isolation: isolation::prove(kernel, &buffers, &ranges),

@@ -8,10 +8,9 @@ use cranelift_entity::SecondaryMap;
 use ilx::{BinaryOp, CompareOp, Literal, Scalar, UnaryOp, WorkItem};
 use ilx_lower::ssa::{Block, Cfg, Exit, Function, Op, Ty, Value};
 
-use super::Buffers;
 use crate::buffer::MAX_LENGTH;
 use crate::grid::{MAX_GROUP, MAX_ITEMS};
-use crate::translate::Kernel;
+use crate::translate::Options;
 
 /// The integers from `low` to `high`, both included.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -72,6 +71,10 @@ impl Interval {
                     [a, b].iter().filter(|side| side.low >= 0).map(|side| side.high).min()?;
                 Some(Interval { low: 0, high })
             }
+            BinaryOp::Or | BinaryOp::Xor if a.low >= 0 && b.low >= 0 => {
+                let bits = i128::BITS - (a.high | b.high).leading_zeros();
+                Some(Interval { low: 0, high: (1 << bits) - 1 })
+            }
             _ => None,
         }
     }
@@ -90,8 +93,15 @@ struct Guard {
 /// A value's guards are searched at each use, so it keeps only the last few.
 const GUARDS_PER_VALUE: usize = 8;
 
-/// How often counters are guessed again before giving up on them all.
+/// How often the guesses about loops are revised before a bolder kind of guess is given up.
 const ROUNDS: usize = 4;
+
+/// Which ways a variable of a loop may leave its first value.
+#[derive(Clone, Copy, Default)]
+struct Drift {
+    falls: bool,
+    rises: bool,
+}
 
 #[derive(Default)]
 pub struct Ranges {
@@ -103,32 +113,37 @@ pub struct Ranges {
 }
 
 impl Ranges {
-    /// Guesses that each variable of a loop never goes below its first value, and then checks the
-    /// guesses against what the loop passes back. A guess that survives holds by induction.
-    pub fn new(kernel: &Kernel, buffers: &Buffers) -> Ranges {
-        let Kernel { func, cfg, loops, .. } = kernel;
-        let mut may_fall = SecondaryMap::new();
-        for _ in 0..ROUNDS {
-            let ranges = Ranges::assuming(func, cfg, buffers, &may_fall);
-            let mut all_hold = true;
-            for header in loops.all.values().map(|data| data.header) {
-                for &edge in cfg.edges_in(header) {
-                    for (&param, &arg) in
-                        func.blocks[header].params.iter().zip(func.edge_args(edge))
-                    {
-                        if ranges.intervals[param]
-                            .is_some_and(|guess| !ranges.at(func, arg, edge.from).within(guess))
-                        {
-                            (may_fall[param], all_hold) = (true, false);
-                        }
-                    }
+    /// Guesses that each variable of a loop never goes below its first value, nor above it, and
+    /// drops the guesses that what the loop passes back refutes. Those left hold by induction.
+    pub fn new(func: &Function, cfg: &Cfg, options: &Options) -> Ranges {
+        let settle = |rises| {
+            let mut drifts = SecondaryMap::with_default(Drift { falls: false, rises });
+            (0..ROUNDS).find_map(|_| {
+                let ranges = Ranges::assuming(func, cfg, options, &drifts);
+                ranges.confirm(func, cfg, &mut drifts).then_some(ranges)
+            })
+        };
+        settle(false).or_else(|| settle(true)).unwrap_or_else(|| {
+            let anywhere = SecondaryMap::with_default(Drift { falls: true, rises: true });
+            Ranges::assuming(func, cfg, options, &anywhere)
+        })
+    }
+
+    /// Whether every loop keeps its variables in their intervals. Notes the ways they stray.
+    fn confirm(&self, func: &Function, cfg: &Cfg, drifts: &mut SecondaryMap<Value, Drift>) -> bool {
+        let mut all_hold = true;
+        for &header in cfg.order.iter().filter(|&&block| cfg.is_loop_header(block)) {
+            for &edge in cfg.edges_in(header) {
+                for (&param, &arg) in func.blocks[header].params.iter().zip(func.edge_args(edge)) {
+                    let Some(guess) = self.intervals[param] else { continue };
+                    let passed = self.at(func, arg, edge.from);
+                    drifts[param].falls |= passed.low < guess.low;
+                    drifts[param].rises |= passed.high > guess.high;
+                    all_hold &= passed.within(guess);
                 }
             }
-            if all_hold {
-                return ranges;
-            }
         }
-        Ranges::assuming(func, cfg, buffers, &SecondaryMap::with_default(true))
+        all_hold
     }
 
     /// The interval of an integer, where `block` uses it.
@@ -153,22 +168,59 @@ impl Ranges {
     pub fn may_trap(&self, func: &Function, check: Value, block: Block) -> bool {
         let Op::TrapIf(failing, _) = func.values[check].op else { return false };
         let test = &func.values[func.values[check].args[0]];
-        let range = |operand: usize| self.at(func, test.args[operand], block);
         match (test.op, failing) {
             (Op::Below, false) => {
-                let is_guarded = || {
-                    self.guards_at(test.args[0], block)
-                        .any(|guard| guard.below == Some(test.args[1]))
-                };
-                !(range(0).low >= 0 && (range(0).high < range(1).low || is_guarded()))
+                let operands = [test.args[0], test.args[1]];
+                self.at(func, operands[0], block).low < 0
+                    || self.compare(func, CompareOp::Lt, operands, block) != Some(true)
             }
-            (Op::Compare(CompareOp::Eq), true) | (Op::Compare(CompareOp::Ne), false)
-                if integer(func, test.args[0]).is_some() =>
-            {
-                range(0).low <= range(1).high && range(1).low <= range(0).high
+            (Op::Compare(op), _) => {
+                self.compare(func, op, [test.args[0], test.args[1]], block) != Some(!failing)
             }
             _ => true,
         }
+    }
+
+    /// What comparing `a` with `b` gives in `block`, if they are integers and that is always one thing.
+    pub fn compare(
+        &self,
+        func: &Function,
+        op: CompareOp,
+        [a, b]: [Value; 2],
+        block: Block,
+    ) -> Option<bool> {
+        integer(func, a)?;
+        let (low, high) =
+            (self.least_excess(func, a, b, block), -self.least_excess(func, b, a, block));
+        let (always, never) = match op {
+            CompareOp::Lt => (high < 0, low >= 0),
+            CompareOp::Le => (high <= 0, low > 0),
+            CompareOp::Gt => (low > 0, high <= 0),
+            CompareOp::Ge => (low >= 0, high < 0),
+            CompareOp::Eq => (low == 0 && high == 0, low > 0 || high < 0),
+            CompareOp::Ne => (low > 0 || high < 0, low == 0 && high == 0),
+            _ => (false, false),
+        };
+        // Both hold only in code that never runs.
+        (always != never).then_some(always)
+    }
+
+    /// A lower bound on `a - b`.
+    fn least_excess(&self, func: &Function, a: Value, b: Value, block: Block) -> i128 {
+        // What `sum` adds to `part`, without wrapping.
+        let added = |sum: Value, part: Value| {
+            let data = &func.values[sum];
+            let place = data.args.iter().position(|&arg| arg == part)?;
+            (data.op == Op::Binary(BinaryOp::Add) && self.exact[sum])
+                .then(|| self.at(func, data.args[1 - place], block))
+        };
+        let known = [
+            added(a, b).map(|step| step.low),
+            added(b, a).map(|step| -step.high),
+            self.guards_at(b, block).any(|guard| guard.below == Some(a)).then_some(1),
+        ];
+        let apart = self.at(func, a, block).low - self.at(func, b, block).high;
+        known.into_iter().flatten().fold(apart, i128::max)
     }
 
     fn guards_at(&self, value: Value, block: Block) -> impl Iterator<Item = &Guard> {
@@ -178,35 +230,33 @@ impl Ranges {
     fn assuming(
         func: &Function,
         cfg: &Cfg,
-        buffers: &Buffers,
-        may_fall: &SecondaryMap<Value, bool>,
+        options: &Options,
+        drifts: &SecondaryMap<Value, Drift>,
     ) -> Ranges {
         let mut ranges = Ranges::default();
         for &block in &cfg.order {
             ranges.numbers[block] = cfg.subtree(block).start;
-            if let [edge] = cfg.edges_in(block)
+            let entering = || cfg.edges_in(block).iter().filter(|e| !cfg.goes_back(e.from, block));
+            if let [edge] = entering().collect::<Vec<_>>()[..]
                 && let Exit::Branch(condition, _) = func.blocks[edge.from].exit
             {
                 ranges.learn(func, cfg, block, condition, edge.index == 0);
             }
             for (place, &param) in func.blocks[block].params.iter().enumerate() {
                 let Some(scalar) = integer(func, param) else { continue };
-                let entering = cfg.edges_in(block).iter().filter(|e| !cfg.goes_back(e.from, block));
-                let passed = entering.filter_map(|&edge| {
+                let passed = entering().filter_map(|&edge| {
                     Some(ranges.at(func, *func.edge_args(edge).get(place)?, edge.from))
                 });
-                let first = passed.reduce(Interval::hull);
-                ranges.intervals[param] = match cfg.is_loop_header(block) {
-                    false => first,
-                    true if may_fall[param] => None,
-                    true => {
-                        first.map(|first| Interval { low: first.low, ..Interval::whole(scalar) })
-                    }
-                };
+                let (Drift { falls, rises }, whole) = (drifts[param], Interval::whole(scalar));
+                let is_header = cfg.is_loop_header(block);
+                ranges.intervals[param] = passed.reduce(Interval::hull).map(|first| Interval {
+                    low: if is_header && falls { whole.low } else { first.low },
+                    high: if is_header && rises { whole.high } else { first.high },
+                });
             }
             for &inst in &func.blocks[block].insts {
                 let Some(scalar) = integer(func, inst) else { continue };
-                let result = ranges.result(func, buffers, inst, block, scalar);
+                let result = ranges.result(func, options, inst, block, scalar);
                 ranges.intervals[inst] = result.filter(|all| all.within(Interval::whole(scalar)));
                 ranges.exact[inst] = ranges.intervals[inst].is_some();
             }
@@ -217,7 +267,7 @@ impl Ranges {
     fn result(
         &self,
         func: &Function,
-        buffers: &Buffers,
+        options: &Options,
         inst: Value,
         block: Block,
         scalar: Scalar,
@@ -225,6 +275,7 @@ impl Ranges {
         let inst = &func.values[inst];
         let operand = |index: usize| self.at(func, inst.args[index], block);
         let from = |low: i128, high: u64| Some(Interval { low, high: high.into() });
+        let side = |dimension: u8| options.group.map(|group| group[usize::from(dimension)] as u64);
         let width = 8 * scalar.size();
         match inst.op {
             Op::Binary(op) => operand(0).apply(op, operand(1), width),
@@ -232,14 +283,12 @@ impl Ranges {
             Op::Select => Some(operand(1).hull(operand(2))),
             Op::Convert if func.ty(inst.args[0]) == Ty::BOOL => from(0, 1),
             Op::Convert if integer(func, inst.args[0]).is_some() => Some(operand(0)),
-            Op::Length => match buffers.sources(inst.args[0]).find(|o| o.value == inst.args[0]) {
-                Some(origin) if origin.length.is_some() => {
-                    origin.length.and_then(|length| from(length.into(), length.into()))
-                }
-                _ => from(0, MAX_LENGTH),
+            Op::Length => from(0, MAX_LENGTH),
+            Op::WorkItem(WorkItem::LocalId, d) => from(0, side(d).unwrap_or(MAX_GROUP) - 1),
+            Op::WorkItem(WorkItem::LocalSize, d) => match side(d) {
+                Some(side) => from(side.into(), side),
+                None => from(1, MAX_GROUP),
             },
-            Op::WorkItem(WorkItem::LocalId, _) => from(0, MAX_GROUP - 1),
-            Op::WorkItem(WorkItem::LocalSize, _) => from(1, MAX_GROUP),
             Op::WorkItem(WorkItem::GlobalId | WorkItem::GroupId, _) => from(0, MAX_ITEMS - 1),
             Op::WorkItem(WorkItem::GlobalSize | WorkItem::GroupCount, _) => from(1, MAX_ITEMS),
             _ => None,

@@ -43,7 +43,12 @@ impl Emitter<'_> {
             }
             Op::Below => unsigned(next(), from).compare(CompareOp::Lt, next()),
             Op::Convert if from.is_float() && to.is_integer() => self.saturate(from, to, next()),
-            Op::Convert => next().cast(scalar_type(to)),
+            Op::Convert => match next() {
+                // A first conversion that keeps the value adds nothing.
+                Expr::Prefix(_, original) if self.keeps_value(args[0]) => *original,
+                operand => operand,
+            }
+            .cast(scalar_type(to)),
             Op::Bitcast => reinterpret(next().exactly(from), to),
             Op::Math(op) => Expr::Call(op.name().into(), operands.collect()),
             Op::Select => match [next(), next(), next()] {
@@ -56,6 +61,12 @@ impl Emitter<'_> {
             },
             _ => unreachable!("{op:?} is refused or has an effect"),
         }
+    }
+
+    /// Whether `value`, where it is written out, is a cast that changes only its operand's type.
+    pub(super) fn keeps_value(&self, value: Value) -> bool {
+        matches!(self.kernel.func.values[value].op, Op::Convert | Op::WorkItem(..))
+            && self.facts.ranges.never_wraps(value)
     }
 
     fn unary(&mut self, op: UnaryOp, scalar: Scalar, x: Expr, never_wraps: bool) -> Expr {

@@ -53,13 +53,9 @@ impl Emitter<'_> {
         let func = &self.kernel.func;
         let (data, kind) = (&func.values[inst], Kind::accessed_by(func, inst).expect("an access"));
         let pointer = self.facet(data.args[0], Facet::Pointer(kind));
-        let index = match (self.number(data.args[1]), func.values[data.args[1]].op) {
-            (Expr::Prefix(_, narrow), Op::Convert)
-                if self.facts.ranges.never_wraps(data.args[1]) =>
-            {
-                *narrow
-            }
-            (index, _) => index,
+        let index = match self.number(data.args[1]) {
+            Expr::Prefix(_, original) if self.keeps_value(data.args[1]) => *original,
+            index => index,
         };
         let offset = match data.op {
             Op::LoadBuffer(part) | Op::StoreBuffer(part) => part.offset as usize,

@@ -83,12 +83,15 @@ pub fn kernel(
     let body = c::body(&[arrays, code].concat(), &vars);
     let declared =
         declared.iter().map(|line| format!("\n    {line}")).collect::<Vec<_>>().join(",");
+    let attribute = kernel.options.group.map_or(String::new(), |[x, y, z]| {
+        format!("__attribute__((reqd_work_group_size({x}, {y}, {z})))\n")
+    });
     let sections = [pragmas(kernel, &needs)]
         .into_iter()
         .chain(kernel.options.supplied.as_ref().map(|code| format!("{}\n", code.trim())))
         .chain(structs.definitions)
         .chain(helpers)
-        .chain([format!("kernel void {entry}({declared})")]);
+        .chain([format!("{attribute}kernel void {entry}({declared})")]);
     let head = sections.collect::<Vec<_>>().join("\n");
     let whole = |body| format!("{head}\n{{\n{body}}}\n");
     Ok(Source {
@@ -98,6 +101,7 @@ pub fn kernel(
         text_for_pocl: for_pocl.map(whole),
         params,
         masked_dimensions: emitter.masked_dimensions,
+        group: kernel.options.group,
         sites: traps.sites,
         needs,
         isolation: facts.isolation.clone(),
