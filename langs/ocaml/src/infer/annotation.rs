@@ -69,7 +69,8 @@ impl Checker<'_> {
         let node = match &ty.kind {
             TypeKind::Any if variables.others == Others::Inferred => return Ok(self.unknown()),
             TypeKind::Any => {
-                let param = self.type_variable(&Name { text: "_".into(), span: ty.span }, variables);
+                let param =
+                    self.type_variable(&Name { text: "_".into(), span: ty.span }, variables);
                 return param;
             }
             TypeKind::Variable(name) => return self.type_variable(name, variables),
@@ -84,10 +85,17 @@ impl Checker<'_> {
             TypeKind::Named(path, args) => match self.lookup(Namespace::Type, path)? {
                 Meaning::Type(decl) => {
                     let arity = self.program.types.decls[decl].params.len();
-                    if args.len() != arity {
+                    // One `_` stands for all the arguments.
+                    if let [any @ syntax::Type { kind: TypeKind::Any, .. }] = &args[..]
+                        && arity > 1
+                    {
+                        let args = (0..arity).map(|_| self.read_type(any, variables));
+                        Node::Named(decl, args.collect::<Result<_>>()?)
+                    } else if args.len() == arity {
+                        Node::Named(decl, self.read_types(args, variables)?)
+                    } else {
                         return self.wrong_arity(path, arity, args.len());
                     }
-                    Node::Named(decl, self.read_types(args, variables)?)
                 }
                 Meaning::Rigid(rigid) if args.is_empty() => return Ok(rigid),
                 _ => return self.wrong_arity(path, 0, args.len()),

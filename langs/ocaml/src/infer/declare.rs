@@ -4,12 +4,12 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::Checker;
 use super::annotation::{Others, Variables};
 use super::scope::Meaning;
+use super::{Checker, Context};
 use crate::source::Result;
 use crate::syntax::{self, Payload, Symbol, TypeDefinition};
-use crate::typed::{Definition, Exception, ExceptionId};
+use crate::typed::{Definition, Exception};
 use crate::types::{Constructor, Decl, DeclId, Field, Node, Shape, Ty, Variance};
 
 impl Checker<'_> {
@@ -162,25 +162,26 @@ impl Checker<'_> {
         &mut self,
         source: &syntax::ConstructorDeclaration,
         definitions: &mut Vec<Definition>,
-    ) -> Result<ExceptionId> {
+    ) -> Result<()> {
         let variables = &mut Variables::new(&[], &[], Others::Refused);
         let args = self.payload(source, &Rc::default(), variables)?;
-        let (module, is_local) =
-            (self.sources.module_name(self.context.file), self.context.is_local);
-        let is_builtin = self.in_library() && module == "Builtin";
-        let name = if is_builtin || is_local {
-            source.name.text.clone()
-        } else {
-            let root = if self.in_library() { "Stdlib" } else { module };
-            format!("{root}.{}", self.qualified(&source.name)).into()
+        let Context { file, is_local, ref path, .. } = self.context;
+        let is_builtin = self.sources.library("Builtin") == Some(file);
+        let name = match path {
+            Some(path) if !is_builtin && !is_local => format!("{path}.{}", source.name.text).into(),
+            _ => source.name.text.clone(),
         };
-        let id = self.program.exceptions.add(Exception { name: name.clone(), args, is_local });
+        let id = self.program.exceptions.add(Exception {
+            name: name.clone(),
+            args: args.clone(),
+            is_local,
+        });
         if is_builtin {
             self.program.builtin_exceptions.insert(name, id);
         } else if is_local {
             definitions.push(Definition::Exception(id));
         }
-        self.bind(&source.name.text, Meaning::Exception(id));
-        Ok(id)
+        self.bind(&source.name.text, Meaning::Exception(id, args));
+        Ok(())
     }
 }

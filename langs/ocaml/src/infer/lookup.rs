@@ -12,9 +12,9 @@ use crate::types::{Builtin, DeclId, Node, Shape, Ty};
 
 /// Modules of OCaml's distribution that the library lacks.
 const MISSING_MODULES: &str = "Arg ArrayLabels Atomic Bigarray BytesLabels Callback Complex \
-    Condition Digest Domain Dynarray Effect Either Ephemeron Filename Format Gc In_channel Int32 \
-    Lexing ListLabels Marshal MoreLabels Mutex Nativeint Obj Oo Out_channel Parsing Scanf \
-    Semaphore StdLabels Str StringLabels Thread Type Uchar Unit Unix Weak";
+    Condition Digest Domain Dynarray Effect Ephemeron Filename Format Gc Int32 \
+    Lexing ListLabels Marshal MoreLabels Mutex Nativeint Obj Oo Parsing Scanf \
+    Semaphore StdLabels Str StringLabels Thread Type Uchar Unix Weak";
 
 /// Values and types of `Stdlib` that the library lacks.
 const MISSING_NAMES: &str = "open_in open_in_bin open_in_gen open_out open_out_bin open_out_gen \
@@ -155,9 +155,9 @@ impl<'a> Checker<'a> {
                 let type_args = self.expect_named(subject, path.span(), decl, expected)?;
                 Ok(self.constructor_at(decl, index, &type_args))
             }
-            Meaning::Exception(id) => {
+            Meaning::Exception(id, args) => {
                 self.expect_named(subject, path.span(), Builtin::Exn.decl(), expected)?;
-                Ok((Tag::Exception(id), self.program.exceptions[id].args.clone()))
+                Ok((Tag::Exception(id), args))
             }
             _ => unreachable!("only constructors are in their namespace"),
         }
@@ -172,7 +172,9 @@ impl<'a> Checker<'a> {
     ) -> (Tag, Rc<[Ty]>) {
         let types = &mut self.program.types;
         let (params, shape) = (types.decls[decl].params.clone(), types.decls[decl].shape.clone());
-        let Shape::Variant(cases) = shape else { unreachable!("a constructor's type is a variant") };
+        let Shape::Variant(cases) = shape else {
+            unreachable!("a constructor's type is a variant")
+        };
         let args = types.substitute_all(&cases[index as usize].args, &params, type_args);
         (Tag::Variant { index, count: cases.len() as u32 }, args)
     }

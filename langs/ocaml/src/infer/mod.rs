@@ -20,15 +20,18 @@ mod scope;
 mod signature;
 mod value;
 
+use std::rc::Rc;
+
 use rustc_hash::FxHashMap;
 
+use self::module::{Functor, Module};
 use self::scope::{Entry, Environment, Meaning, ScopeId, Scopes};
 use self::value::Value;
 use crate::source::{FileId, Place, Result, Sources};
 use crate::syntax::{Name, Span, Symbol};
 use crate::table::Table;
 use crate::typed::{Definition, GroupId, Program, VarId, Variable};
-use crate::types::{Builtin, Level, Mismatch, Node, Printer, Ty};
+use crate::types::{Builtin, DeclId, Level, Mismatch, Node, Printer, Ty};
 
 /// Checks the program, and as much of the library as it uses.
 pub fn infer<'a>(sources: &'a Sources<'a>) -> Result<Program> {
@@ -58,6 +61,8 @@ struct Checker<'a> {
     library_group: GroupId,
     /// Functions of `Runtime` that a use of a primitive may need, with the type of that use.
     wanted: Vec<(&'static str, Ty)>,
+    /// The top-level applications of library functors, by functor and argument.
+    applications: Vec<(Rc<Functor<'a>>, ScopeId, Module<'a>)>,
     /// How much functor applications have expanded to.
     expansion: usize,
     context: Context,
@@ -71,9 +76,11 @@ struct Context {
     level: Level,
     /// The enclosing modules, each followed by a dot.
     prefix: Symbol,
+    /// How OCaml names the enclosing module when it prints an exception, if it does.
+    path: Option<Symbol>,
     /// Where library values go once they are used.
     group: GroupId,
-    /// Whether this is inside an expression.
+    /// Whether this is inside an expression, or a module that is only being checked.
     is_local: bool,
     /// The outermost functor application being expanded.
     application: Option<Place>,
@@ -102,6 +109,7 @@ impl<'a> Checker<'a> {
             loaded: FxHashMap::default(),
             library_group,
             wanted: Vec::new(),
+            applications: Vec::new(),
             expansion: 0,
             context: Context::top(FileId::PROGRAM, root, library_group),
         };
@@ -118,8 +126,12 @@ impl<'a> Checker<'a> {
     fn file_context(&mut self, file: FileId) -> Context {
         let scope = self.scopes.add(Some(self.scopes.snapshot(self.root, file)));
         let mut context = Context::top(file, scope, self.library_group);
-        if file != FileId::PROGRAM {
-            context.prefix = format!("{}.", self.sources.module_name(file)).into();
+        let module = self.sources.module_name(file);
+        if file == FileId::PROGRAM {
+            context.path = Some(module.into());
+        } else {
+            context.prefix = format!("{module}.").into();
+            context.path = Some(format!("Stdlib.{module}").into());
         }
         context
     }
@@ -199,7 +211,7 @@ impl<'a> Checker<'a> {
         self.program.types.add(Node::Unknown(self.context.level))
     }
 
-    fn unknowns(&mut self, count: usize) -> std::rc::Rc<[Ty]> {
+    fn unknowns(&mut self, count: usize) -> Rc<[Ty]> {
         (0..count).map(|_| self.unknown()).collect()
     }
 
@@ -248,9 +260,9 @@ impl<'a> Checker<'a> {
         &mut self,
         subject: Subject,
         span: Span,
-        decl: crate::types::DeclId,
+        decl: DeclId,
         expected: Ty,
-    ) -> Result<std::rc::Rc<[Ty]>> {
+    ) -> Result<Rc<[Ty]>> {
         if let Node::Named(known, args) = self.program.types.head(expected)
             && known == decl
         {
@@ -269,7 +281,7 @@ impl<'a> Checker<'a> {
         span: Span,
         count: usize,
         expected: Ty,
-    ) -> Result<std::rc::Rc<[Ty]>> {
+    ) -> Result<Rc<[Ty]>> {
         if let Node::Tuple(parts) = self.program.types.head(expected)
             && parts.len() == count
         {
@@ -289,6 +301,7 @@ impl Context {
             scope,
             level: 0,
             prefix: "".into(),
+            path: Some("Stdlib".into()),
             group,
             is_local: false,
             application: None,

@@ -7,8 +7,8 @@ use super::signature::{Sealing, Signature};
 use super::value::Target;
 use super::{Checker, Context};
 use crate::limits;
-use crate::source::{FileId, Result};
-use crate::syntax::{self, ItemKind, ModuleKind, Name, Span, TypeKind};
+use crate::source::{FileId, Place, Result};
+use crate::syntax::{self, ItemKind, ModuleKind, Name, Span, Symbol, TypeKind};
 use crate::typed::{Definition, Pattern, Primitive};
 
 #[derive(Clone)]
@@ -21,6 +21,8 @@ pub enum Module<'a> {
 #[derive(Clone)]
 pub struct Functor<'a> {
     pub environment: Environment,
+    /// How OCaml names its result, when it prints an exception.
+    pub path: Option<Symbol>,
     pub parameter: Option<&'a syntax::FunctorParameter>,
     pub body: Body<'a>,
 }
@@ -42,7 +44,9 @@ impl<'a> Checker<'a> {
         for item in items {
             self.count_expansion()?;
             match item.kind {
-                ItemKind::Let(_) | ItemKind::External { .. } if self.in_library() => self.defer(item),
+                ItemKind::Let(_) | ItemKind::External { .. } if self.in_library() => {
+                    self.defer(item)
+                }
                 _ => self.item(item, out)?,
             }
         }
@@ -71,9 +75,9 @@ impl<'a> Checker<'a> {
                 self.bind_value(name, scheme, Target::Primitive(primitive));
             }
             ItemKind::Types(group) => self.declare_types(group)?,
-            ItemKind::Exception(source) => drop(self.declare_exception(source, out)?),
+            ItemKind::Exception(source) => self.declare_exception(source, out)?,
             ItemKind::ExceptionAlias(name, path) => {
-                let meaning @ Meaning::Exception(_) = self.lookup(Namespace::Constructor, path)?
+                let meaning @ Meaning::Exception(..) = self.lookup(Namespace::Constructor, path)?
                 else {
                     let message = format!("`{}` is not an exception", path.name.text);
                     return self.error(path.span(), message);
@@ -104,7 +108,8 @@ impl<'a> Checker<'a> {
     /// Runs `check` with what it declares named as a member of the module `name`.
     pub(super) fn inside<T>(&mut self, name: &Name, check: impl FnOnce(&mut Self) -> T) -> T {
         let prefix = format!("{}.", self.qualified(name)).into();
-        self.within(Context { prefix, ..self.context.clone() }, check)
+        let path = self.context.path.as_ref().map(|path| format!("{path}.{}", name.text).into());
+        self.within(Context { prefix, path, ..self.context.clone() }, check)
     }
 
     pub(super) fn bind_module_type(
@@ -121,7 +126,12 @@ impl<'a> Checker<'a> {
     }
 
     /// Opens a module or, if its members become members here too, includes it.
-    pub(super) fn import(&mut self, module: &Module<'a>, is_member: bool, span: Span) -> Result<()> {
+    pub(super) fn import(
+        &mut self,
+        module: &Module<'a>,
+        is_member: bool,
+        span: Span,
+    ) -> Result<()> {
         for entry in self.scopes.members(self.structure(module, span)?) {
             self.count_expansion()?;
             self.scopes.push(self.context.scope, Entry { is_member, ..entry });
@@ -151,7 +161,9 @@ impl<'a> Checker<'a> {
             }
             ModuleKind::Functor(parameter, body) => {
                 let (environment, parameter) = (self.environment(), parameter.as_deref());
-                let functor = Functor { environment, parameter, body: Body::Module(body) };
+                let named = self.context.path.as_ref().zip(parameter);
+                let path = named.map(|(path, own)| format!("{path}({})", own.name.text).into());
+                let functor = Functor { environment, path, parameter, body: Body::Module(body) };
                 if !self.in_library() && self.context.application.is_none() {
                     self.check_functor(&functor, source.span)?;
                 }
@@ -163,7 +175,7 @@ impl<'a> Checker<'a> {
                 };
                 let span = argument.as_ref().map_or(source.span, |argument| argument.span);
                 let argument = argument.as_ref().map(|source| self.module(source, out));
-                self.apply_functor(&functor, argument.transpose()?, span, out)
+                self.apply_once(&functor, argument.transpose()?, span, out)
             }
             ModuleKind::Constraint(inner, signature) => {
                 let module = self.module(inner, out)?;
@@ -177,17 +189,50 @@ impl<'a> Checker<'a> {
 
     /// Checks a functor once by itself, knowing of its parameter only what the signature says.
     pub(super) fn check_functor(&mut self, functor: &Functor<'a>, span: Span) -> Result<()> {
-        let context = self.context_in(functor.environment);
-        let place = self.place(span);
+        let (context, place) = (self.context_in(functor.environment), self.place(span));
         self.within(context, |checker| {
             if let Some(syntax::FunctorParameter { name, signature }) = functor.parameter {
                 let argument = checker.inside(name, |checker| checker.signature(signature))?;
                 checker.bind(&name.text, Meaning::Module(argument));
-                return checker.functor_body(functor, Some(name), place, &mut Vec::new());
             }
-            checker.functor_body(functor, None, place, &mut Vec::new())
+            checker.trial(|checker, out| checker.functor_body(functor, place, out)).map(drop)
         })
-        .map(drop)
+    }
+
+    /// Checks a module that will not run.
+    pub(super) fn trial<T>(
+        &mut self,
+        check: impl FnOnce(&mut Self, &mut Vec<Definition>) -> T,
+    ) -> T {
+        let context = Context { is_local: true, ..self.context.clone() };
+        self.within(context, |checker| check(checker, &mut Vec::new()))
+    }
+
+    /// A library functor has no state, so its applications to one module can share an expansion.
+    /// They then have the same types, as they do in OCaml.
+    fn apply_once(
+        &mut self,
+        functor: &Rc<Functor<'a>>,
+        argument: Option<Module<'a>>,
+        span: Span,
+        out: &mut Vec<Definition>,
+    ) -> Result<Module<'a>> {
+        let (Some(Module::Structure(scope)), false) =
+            (&argument, functor.environment.file == FileId::PROGRAM)
+        else {
+            return self.apply_functor(functor, argument, span, out);
+        };
+        let (scope, mut earlier) = (*scope, self.applications.iter());
+        if let Some((.., module)) =
+            earlier.find(|own| Rc::ptr_eq(&own.0, functor) && own.1 == scope)
+        {
+            return Ok(module.clone());
+        }
+        let module = self.apply_functor(functor, argument, span, out)?;
+        if !self.context.is_local && !self.in_library() {
+            self.applications.push((functor.clone(), scope, module.clone()));
+        }
+        Ok(module)
     }
 
     fn apply_functor(
@@ -199,6 +244,7 @@ impl<'a> Checker<'a> {
     ) -> Result<Module<'a>> {
         let place = self.place(span);
         let mut context = self.context_in(functor.environment);
+        context.path = functor.path.clone();
         context.application = context.application.or(Some(place));
         if !self.in_library() && context.file != FileId::PROGRAM {
             context.group = self.program.groups.add(Vec::new());
@@ -206,35 +252,35 @@ impl<'a> Checker<'a> {
         }
         self.within(context, |checker| {
             checker.count_expansion()?;
-            let name = match (functor.parameter, argument) {
+            match (functor.parameter, argument) {
                 (Some(syntax::FunctorParameter { name, signature }), Some(argument)) => {
-                    let argument = checker.ascribe(&argument, Sealing::Transparent, place, |checker| {
-                        checker.inside(name, |checker| checker.signature(signature))
-                    })?;
+                    let argument =
+                        checker.ascribe(&argument, Sealing::Transparent, place, |checker| {
+                            checker.inside(name, |checker| checker.signature(signature))
+                        })?;
                     checker.bind(&name.text, Meaning::Module(argument));
-                    Some(name)
                 }
                 (Some(_), None) => return place.error("this functor needs a module, not `()`"),
                 (None, Some(_)) => return place.error("this functor takes `()`, not a module"),
-                (None, None) => None,
-            };
-            checker.functor_body(functor, name, place, out)
+                (None, None) => {}
+            }
+            checker.functor_body(functor, place, out)
         })
     }
 
-    /// Expands a functor whose argument is bound to `parameter`.
+    /// Expands a functor whose argument is bound to its parameter.
     fn functor_body(
         &mut self,
         functor: &Functor<'a>,
-        parameter: Option<&Name>,
-        place: crate::source::Place,
+        place: Place,
         out: &mut Vec<Definition>,
     ) -> Result<Module<'a>> {
         match &functor.body {
             Body::Module(body) => self.module(body, out),
             Body::Specified(result, None) => self.signature(result),
             Body::Specified(result, Some((actual, sealing))) => {
-                let argument = parameter.map(|name| self.lookup_module(&name.clone().into()));
+                let argument =
+                    functor.parameter.map(|own| self.lookup_module(&own.name.clone().into()));
                 let module = self.apply_functor(actual, argument.transpose()?, result.span, out)?;
                 self.ascribe(&module, *sealing, place, |checker| checker.signature(result))
             }
@@ -247,7 +293,8 @@ impl<'a> Checker<'a> {
         self.expansion += 1;
         if self.expansion > limits::EXPANSION {
             let limit = limits::EXPANSION;
-            return place.error(format!("modules expand to more than {limit} items and expressions"));
+            return place
+                .error(format!("modules expand to more than {limit} items and expressions"));
         }
         Ok(())
     }

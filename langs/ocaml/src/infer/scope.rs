@@ -35,7 +35,8 @@ impl Namespace {
 pub enum Meaning<'a> {
     Value(ValueId<'a>),
     Constructor(DeclId, u32),
-    Exception(ExceptionId),
+    /// With the types of its arguments, which a signature may have made abstract.
+    Exception(ExceptionId, Rc<[Ty]>),
     Field(DeclId),
     Type(DeclId),
     /// A `(type t)`.
@@ -48,7 +49,7 @@ impl Meaning<'_> {
     pub fn namespace(&self) -> Namespace {
         match self {
             Meaning::Value(_) => Namespace::Value,
-            Meaning::Constructor(..) | Meaning::Exception(_) => Namespace::Constructor,
+            Meaning::Constructor(..) | Meaning::Exception(..) => Namespace::Constructor,
             Meaning::Field(_) => Namespace::Field,
             Meaning::Type(_) | Meaning::Rigid(_) => Namespace::Type,
             Meaning::Module(_) => Namespace::Module,

@@ -66,6 +66,7 @@ impl<'a> Checker<'a> {
             }
             ModuleTypeKind::Functor(parameter, result) => Ok(Module::Functor(Rc::new(Functor {
                 environment: self.environment(),
+                path: None,
                 parameter: parameter.as_deref(),
                 body: Body::Specified(result, None),
             }))),
@@ -76,17 +77,19 @@ impl<'a> Checker<'a> {
                 refinements.iter().try_for_each(|source| self.refine(scope, first, source))?;
                 Ok(module)
             }
-            ModuleTypeKind::Of(module) => match self.module(module, &mut Vec::new())? {
-                // A copy, because a refinement changes the scope that it is given.
-                Module::Structure(original) => {
-                    let scope = self.scopes.add(None);
-                    for entry in self.scopes.members(original) {
-                        self.scopes.push(scope, entry);
+            ModuleTypeKind::Of(module) => {
+                match self.trial(|checker, out| checker.module(module, out))? {
+                    // A copy, because a refinement changes the scope that it is given.
+                    Module::Structure(original) => {
+                        let scope = self.scopes.add(None);
+                        for entry in self.scopes.members(original) {
+                            self.scopes.push(scope, entry);
+                        }
+                        Ok(Module::Structure(scope))
                     }
-                    Ok(Module::Structure(scope))
+                    functor => Ok(functor),
                 }
-                functor => Ok(functor),
-            },
+            }
         }
     }
 
@@ -225,7 +228,8 @@ impl<'a> Checker<'a> {
     ) -> Result<ScopeId> {
         let (view, mut members) = (self.scopes.add(None), self.scopes.members(specified));
         // Types come first: constructors and values mention them, also from the same group.
-        let is_early = |entry: &Entry| matches!(entry.meaning, Meaning::Type(_) | Meaning::Module(_));
+        let is_early =
+            |entry: &Entry| matches!(entry.meaning, Meaning::Type(_) | Meaning::Module(_));
         members.sort_by_key(|entry| !is_early(entry));
         let mut definitions = Vec::new();
         for mut entry in members {
@@ -250,17 +254,15 @@ impl<'a> Checker<'a> {
                 (Meaning::Value(own), Some(Meaning::Value(actual))) => {
                     Meaning::Value(self.match_value(actual, own, matching)?)
                 }
-                (Meaning::Exception(own), Some(Meaning::Exception(actual))) => {
-                    let [own_args, args] =
-                        [own, actual].map(|id| self.program.exceptions[id].args.clone());
+                (Meaning::Exception(_, own_args), Some(Meaning::Exception(actual, args))) => {
                     if !self.same_arguments(&args, &own_args) {
                         return matching.fail(&format!("`{name}` has other arguments"));
                     }
-                    Meaning::Exception(actual)
+                    Meaning::Exception(actual, own_args)
                 }
                 (own @ Meaning::ModuleType(_), Some(_)) => own,
                 (own, _) => {
-                    let is_exception = matches!(own, Meaning::Exception(_));
+                    let is_exception = matches!(own, Meaning::Exception(..));
                     let noun = if is_exception { "exception" } else { space.noun() };
                     return matching.fail(&format!("the {noun} `{name}` is missing"));
                 }
@@ -311,7 +313,12 @@ impl<'a> Checker<'a> {
         let name = Name { text: self.values[specified].name.clone(), span: matching.place.span };
         if self.program.types.unify(found.ty, scheme.body).is_err() {
             let own = self.force(actual)?.0.body;
-            return self.mismatched(&format!("`{}` has type", name.text), own, scheme.body, matching);
+            return self.mismatched(
+                &format!("`{}` has type", name.text),
+                own,
+                scheme.body,
+                matching,
+            );
         }
         let target = match found.kind {
             ExprKind::Variable(var, args) => Target::Variable(var, args),
@@ -327,7 +334,12 @@ impl<'a> Checker<'a> {
     }
 
     /// Checks `type t = manifest = definition`.
-    pub(super) fn check_definition(&mut self, decl: DeclId, manifest: Ty, span: Span) -> Result<()> {
+    pub(super) fn check_definition(
+        &mut self,
+        decl: DeclId,
+        manifest: Ty,
+        span: Span,
+    ) -> Result<()> {
         if self.repeats_definition(decl, manifest) {
             return Ok(());
         }

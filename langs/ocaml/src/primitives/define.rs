@@ -14,7 +14,9 @@ pub trait Define {
 impl Define for Imports {
     fn offer<A: Arguments, R: Outcome>(&mut self, name: &str, function: impl Fn(A) -> R + 'static) {
         let signature = Signature::new(A::types(), R::TYPE);
-        self.define(name, signature, move |args| function(A::read(args)).into_result());
+        self.define(format!("ocaml.{name}"), signature, move |args| {
+            function(A::read(args)).into_result()
+        });
     }
 }
 

@@ -145,7 +145,10 @@ impl Parser<'_> {
         expr = self.maybe_constrained(expr)?;
         self.expect(close, expected)?;
         // As in OCaml, whose `Match_failure` and `Assert_failure` show the column of the bracket.
-        expr.span = self.since(start);
+        // That of `function` shows its keyword.
+        if !matches!(expr.kind, ExprKind::Cases(_)) {
+            expr.span = self.since(start);
+        }
         Ok(expr)
     }
 

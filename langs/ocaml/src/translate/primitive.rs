@@ -34,14 +34,20 @@ fn needs_variables(name: &str, result: Type) -> bool {
 fn constant_constructor(kind: &ExprKind) -> Option<u32> {
     match kind {
         ExprKind::List(items, None) if items.is_empty() => Some(0),
-        ExprKind::Construct(Tag::Variant { index, count: 2.. }, args) if args.is_empty() => Some(*index),
+        ExprKind::Construct(Tag::Variant { index, count: 2.. }, args) if args.is_empty() => {
+            Some(*index)
+        }
         _ => None,
     }
 }
 
 impl<'p> Translator<'p> {
     /// The types of the parameters and the result of a primitive, where `source` names it.
-    fn signature(&mut self, primitive: &Primitive, source: &typed::Expr) -> Option<(Vec<Type>, Type)> {
+    fn signature(
+        &mut self,
+        primitive: &Primitive,
+        source: &typed::Expr,
+    ) -> Option<(Vec<Type>, Type)> {
         let (mut params, mut result) = (Vec::new(), self.ty(source.ty));
         for _ in 0..primitive.arity {
             let TypeKind::Func(param, rest) = self.b.kind(result) else { return None };
@@ -53,7 +59,9 @@ impl<'p> Translator<'p> {
 
     /// A primitive that is not applied to all its operands.
     pub(super) fn primitive_value(&mut self, primitive: &Primitive, source: &typed::Expr) -> Expr {
-        let Some((params, result)) = self.signature(primitive, source) else { return self.b.trap() };
+        let Some((params, result)) = self.signature(primitive, source) else {
+            return self.b.trap();
+        };
         let vars: Vec<_> = params.iter().map(|&ty| self.b.var("operand", ty)).collect();
         let operands: Vec<_> = vars.iter().map(|var| var.get()).collect();
         self.locate(source.place);
@@ -72,15 +80,23 @@ impl<'p> Translator<'p> {
             ("%andalso", _) => return b.and(self.expr(&args[0]), self.expr(&args[1])),
             ("%orelse", _) => return b.or(self.expr(&args[0]), self.expr(&args[1])),
             // `x |> f` evaluates `x` first, as `f x` does.
-            ("%revapply", _) => return self.operands([&args[1], &args[0]], |_, p| b.apply(p[0], &p[1..])),
-            ("%div" | "%rem", Some(ExprKind::Constant(Constant::Int(n) | Constant::Int64(n)))) if *n != 0 => {
+            ("%revapply", _) => {
+                return self.operands([&args[1], &args[0]], |_, p| b.apply(p[0], &p[1..]));
+            }
+            ("%div" | "%rem", Some(ExprKind::Constant(Constant::Int(n) | Constant::Int64(n))))
+                if *n != 0 =>
+            {
                 let op = if name == "%div" { BinaryOp::Div } else { BinaryOp::Rem };
                 return b.binary(op, self.expr(&args[0]), b.lit(*n));
             }
             ("%equal" | "%notequal" | "%same" | "%notsame", Some(last)) => {
                 if let Some(case) = constant_constructor(last) {
                     let test = b.is_case(self.typed_expr(&args[0]), case);
-                    return if name.starts_with("%not") { b.unary(UnaryOp::Not, test) } else { test };
+                    return if name.starts_with("%not") {
+                        b.unary(UnaryOp::Not, test)
+                    } else {
+                        test
+                    };
                 }
             }
             _ => {}
@@ -129,20 +145,25 @@ impl<'p> Translator<'p> {
             _ => (self.structural(operation, operands, params))
                 .or_else(|| self.sequence_operation(operation, operands, params, result))
                 .or_else(|| self.arithmetic(operation, operands, result))
-                .unwrap_or_else(|| self.refuse(self.place.error(format!("unknown primitive {name}")))),
+                .unwrap_or_else(|| {
+                    self.refuse(self.place.error(format!("unknown primitive {name}")))
+                }),
         }
     }
 
     fn arithmetic(&mut self, operation: &str, operands: &[Expr], result: Type) -> Option<Expr> {
         let (b, scalar) = (self.b, result.as_scalar()?);
         let unsigned = |value| b.convert(Scalar::U64, value);
-        if let Some(&op) = MathOp::ALL.iter().find(|op| scalar.is_float() && op.name() == operation) {
+        if let Some(&op) = MathOp::ALL.iter().find(|op| scalar.is_float() && op.name() == operation)
+        {
             return Some(b.math(op, operands));
         }
         Some(match (operation, operands) {
             ("conv", &[x]) => b.convert(scalar, x),
             ("bitcast", &[x]) => b.bitcast(scalar, x),
-            ("lsr", &[x, n]) => b.convert(scalar, b.binary(BinaryOp::Shr, unsigned(x), unsigned(n))),
+            ("lsr", &[x, n]) => {
+                b.convert(scalar, b.binary(BinaryOp::Shr, unsigned(x), unsigned(n)))
+            }
             (_, &[x]) => b.unary(*UnaryOp::ALL.iter().find(|op| op.name() == operation)?, x),
             (_, &[x, y]) => {
                 let op = *BinaryOp::ALL.iter().find(|op| op.name() == operation)?;
@@ -190,12 +211,16 @@ impl<'p> Translator<'p> {
         Some(b.if_(b.compare(CompareOp::Lt, index, length), access, outside))
     }
 
-    /// Calls the host, leaving out the operands of type `unit`.
+    /// Calls the host, leaving out the operands of type `unit`. No OCaml function has a name like
+    /// that of the import.
     fn import(&mut self, name: &str, operands: &[Expr], params: &[Type], result: Type) -> Expr {
         let passed = operands.iter().zip(params).filter(|&(_, &ty)| ty != Type::UNIT);
         let (operands, params): (Vec<Expr>, Vec<Type>) = passed.unzip();
         let b = self.b;
-        let import = self.imports.entry(name.into()).or_insert_with(|| b.import(name, &params, result));
+        let import = self
+            .imports
+            .entry(name.into())
+            .or_insert_with(|| b.import(format!("ocaml.{name}"), &params, result));
         b.call(*import, &[], &operands)
     }
 }
