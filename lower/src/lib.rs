@@ -7,6 +7,7 @@
 
 #[doc(hidden)]
 pub mod ssa;
+mod vector;
 #[doc(hidden)]
 pub mod world;
 

@@ -13,6 +13,7 @@ mod references;
 mod scalars;
 mod thunks;
 mod translate;
+mod vector;
 
 use std::fmt::Write as _;
 use std::sync::atomic::{AtomicUsize, Ordering};

@@ -120,6 +120,7 @@ impl Translator<'_> {
                 None
             }
             Op::Resolve(lazy) => Some(self.resolve(inst, lazy)),
+            Op::Vector(op) => self.vector(inst, op),
 
             Op::Unary(op) => Some(self.unary(op, args[0])),
             Op::Binary(op) => Some(self.binary(op, args[0], args[1])),

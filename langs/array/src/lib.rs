@@ -1,1 +1,51 @@
-//! Fused array programs for CPU and GPU.
+//! Array programs that fuse into a few loops, for the CPU and for OpenCL devices.
+//!
+//! ```
+//! use ilx_array::{Array, Program};
+//!
+//! let dot = Program::new(|(xs, ys): (Array<f32, 1>, Array<f32, 1>)| {
+//!     xs.zip_with(ys, |x, y| x * y).fold(0.0, |a, b| a + b)
+//! })?;
+//! let compiled = dot.cpu()?;
+//! assert_eq!(compiled.run((&[1.0, 2.0, 3.0], &[4.0, 5.0, 6.0]))?.into_scalar(), 32.0);
+//! # Ok::<(), ilx_array::Error>(())
+//! ```
+//!
+//! An [`Array`] that is not stored is a shape and an ILX closure from index to element. Composing
+//! operations composes those closures, and ILX's optimiser turns the composition into one loop.
+//! Scalar code is written with the kernel language's [`Exp`].
+
+mod array;
+mod cpu;
+mod element;
+mod error;
+mod exchange;
+mod explain;
+mod function;
+mod fuse;
+mod graph;
+mod inspect;
+mod kind;
+mod memory;
+mod opencl;
+mod plan;
+mod program;
+mod reference;
+mod run;
+mod scalar;
+mod size;
+
+pub use array::{Array, Boundary, Scalar, Target};
+pub use cpu::CpuProgram;
+pub use element::Element;
+pub use error::{Error, Operation};
+pub use exchange::{Arrays, Input};
+pub use ilx_kernel::{
+    Bits, Device, Exp, Float, Integer, Number, Signed, Var, for_range, for_step, if_else, select,
+    var, when, while_loop,
+};
+pub use ndarray;
+pub use opencl::{DeviceArray, DeviceProgram};
+pub use program::Program;
+pub use scalar::{FloatExp, IntegerExp, NumberExp, greatest, least, pi};
+pub use size::Size;

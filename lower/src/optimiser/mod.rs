@@ -217,6 +217,9 @@ impl<'a> Optimiser<'a> {
             _ => crate::build::build(self.catalog, &mut self.functions, id),
         };
         tidy(&mut func);
+        if !self.options.device {
+            crate::vector::tie_marks(&mut func);
+        }
         func
     }
 

@@ -19,7 +19,7 @@ mod small_switches;
 pub mod split_parameters;
 mod straighten;
 #[cfg(test)]
-mod testing;
+pub mod testing;
 mod thread_jumps;
 pub mod tidy;
 mod unbox_merges;
@@ -82,6 +82,7 @@ pub const FINISH: &[Pass] = &[
     cpu_pass("small switches", |_, _, func| small_switches::branch_on_small_switches(func)),
     pass("select", |_, _, func| select::use_selects(func)),
     pass("straighten", |_, _, func| straighten::straighten(func)),
+    cpu_pass("vectorise", |_, _, func| crate::vector::vectorise(func)),
 ];
 
 /// For a back end that has edited `func`: drops what is dead, and joins the blocks that remain.

@@ -28,6 +28,7 @@ use ilx::{Name, Scalar, Space};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+pub use crate::vector::VectorOp;
 use crate::world::{Position, Shape};
 
 /// A function. Ids are unique across all the units of one program.

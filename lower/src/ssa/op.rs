@@ -2,6 +2,7 @@
 
 use ilx::{AtomicOp, BinaryOp, CompareOp, Literal, MathOp, Scalar, Space, Type, UnaryOp, WorkItem};
 
+use super::VectorOp;
 use crate::world::{Global, Lazy, Object, Shape, Table};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -122,8 +123,10 @@ pub enum Op {
     Atomic(AtomicOp, Scalar),
     WorkItem(WorkItem, u8),
     Barrier,
-    /// Marks its loop for the vectoriser. A back end ignores it.
+    /// Marks for the vectoriser the loop whose header defines its operand. A back end ignores it.
     Independent,
+    /// Only the vectoriser makes these.
+    Vector(VectorOp),
 
     /// (): the code of an instance that is compiled on first use, from [`Root::Lazy`].
     ///
@@ -170,6 +173,9 @@ impl Op {
                 Effect::Writes
             }
             Op::StoreBuffer(_) | Op::Atomic(..) | Op::Independent => Effect::Writes,
+            Op::Vector(VectorOp::Load(_)) => Effect::Reads,
+            Op::Vector(VectorOp::Store(_)) => Effect::Writes,
+            Op::Vector(_) => Effect::Pure,
             Op::Barrier => Effect::Convergent,
         }
     }

@@ -72,6 +72,10 @@ impl Listing<'_> {
             Op::StoreGlobal(global) => format!("store {global}"),
             Op::LoadBuffer(part) => format!("load buffer+{}", part.offset),
             Op::StoreBuffer(part) => format!("store buffer+{}", part.offset),
+            Op::Vector(op) => match op.in_each_lane() {
+                Some(scalar) => format!("vector {}", self.op(scalar, ty)),
+                None => format!("vector {op:?}").to_lowercase(),
+            },
             _ => format!("{op:?}").to_lowercase(),
         }
     }

@@ -1,0 +1,52 @@
+//! A plan as text.
+
+use std::fmt;
+
+use crate::function::Capture;
+use crate::graph::{NodeId, Op};
+use crate::plan::{Fate, Plan, Reason};
+
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut temporaries = 0;
+        for (id, node) in self.graph.nodes.iter().enumerate() {
+            let Fate::Stored(reason) = self.fates[id] else { continue };
+            write!(f, "a{id}: Array<{}, {}> = ", node.kind.name(), node.rank)?;
+            if matches!(node.op, Op::Input) {
+                writeln!(f, "input")?;
+                continue;
+            }
+            temporaries += usize::from(reason != Reason::Result);
+            let note = match reason {
+                Reason::Result => "result",
+                Reason::Nature => "temporary",
+                Reason::Indexed => "temporary, as it is indexed",
+                Reason::Reused => "temporary, as its elements are reused",
+                Reason::Depth => "temporary, to bound the size of the next loop",
+            };
+            writeln!(f, "{}  // {note}", self.expression(id))?;
+        }
+        let loops = self.passes().count();
+        let loops_word = if loops == 1 { "loop" } else { "loops" };
+        let temporaries_word = if temporaries == 1 { "temporary" } else { "temporaries" };
+        write!(f, "{loops} {loops_word}, {temporaries} {temporaries_word}")
+    }
+}
+
+impl Plan {
+    /// The operation, applied to its fused sources and to the stored arrays that it reads.
+    fn expression(&self, id: NodeId) -> String {
+        let node = &self.graph.nodes[id];
+        let sources = node.sources.iter().map(|&source| match self.is_stored(source) {
+            true => format!("a{source}"),
+            false => self.expression(source),
+        });
+        let captures = node.op.functions().into_iter().flat_map(|function| &function.captures);
+        let indexed = captures.filter_map(|capture| match capture {
+            Capture::Elements(array) => Some(format!("a{array}[..]")),
+            _ => None,
+        });
+        let name = if matches!(node.op, Op::Total) { "total" } else { node.operation.name() };
+        format!("{name}({})", sources.chain(indexed).collect::<Vec<_>>().join(", "))
+    }
+}

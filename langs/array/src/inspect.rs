@@ -1,0 +1,118 @@
+//! What the ILX of a scalar function shows about it.
+
+use ilx::{BinaryOp, Body, DeclKind, FuncId, Instr, Location, Module, Place, Space};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::Error;
+
+/// Refuses scalar code that could disturb the kernel around it. Only `report` has an atomic.
+pub fn refuse_effects(module: &Module, report: FuncId) -> Result<(), Error> {
+    let functions = module.function_ids().filter(|&id| id != report);
+    let closures = module.type_ids().filter_map(|id| match &module[id].kind {
+        DeclKind::Closure(closure) => Some(&closure.body),
+        _ => None,
+    });
+    for body in functions.filter_map(|id| module[id].body.as_ref()).chain(closures) {
+        let mut at: Option<&Location> = None;
+        for (instr, _) in &body.code {
+            let what = match instr {
+                Instr::Loc(location) => {
+                    at = Some(location);
+                    continue;
+                }
+                Instr::Barrier => "a barrier",
+                Instr::WorkItem(..) => "the ids and sizes of work-items",
+                Instr::Independent => "`independent`",
+                Instr::Atomic(_) => "atomics",
+                Instr::NewBuffer(Space::Local, ..) => "local memory",
+                _ => continue,
+            };
+            return Err(Error::NotScalar { what, at: at.cloned() });
+        }
+    }
+    Ok(())
+}
+
+/// Whether the body plainly has no loop and cannot trap.
+pub fn is_simple(body: &Body) -> bool {
+    use Instr::*;
+    let mut placed = FxHashSet::default();
+    body.code.iter().all(|(instr, _)| match instr {
+        Label(label) => placed.insert(label),
+        Branch(label) | BranchIf(_, label) => !placed.contains(label),
+        Binary(op) => !matches!(op, BinaryOp::Div | BinaryOp::Rem),
+        Loc(_) | Const(_) | Unit | Load(_) | Store(_) | Dup | Pop | Return => true,
+        Unary(_) | Compare(_) | Convert(_) | Bitcast(_) | Math(_) | NewObject(_) | LoadField(_) => {
+            true
+        }
+        _ => false,
+    })
+}
+
+/// A value in a function of two elements. A path lists the fields that lead to a part.
+#[derive(Clone)]
+enum Term {
+    Part { param: u32, path: Vec<u32> },
+    Combined { op: BinaryOp, path: Vec<u32> },
+    Tuple(Vec<Term>),
+}
+
+/// If a function of two elements just combines each scalar of one with the same scalar of the
+/// other, by operators that commute, associate and have a neutral element: those operators.
+///
+/// Loops may then take the elements in any order.
+pub fn operators(module: &Module, body: &Body) -> Option<Vec<BinaryOp>> {
+    use BinaryOp::*;
+    let (mut stack, mut locals) = (Vec::new(), FxHashMap::default());
+    for (instr, _) in &body.code {
+        let term = match *instr {
+            Instr::Loc(_) => continue,
+            Instr::Return => break,
+            Instr::Store(Place::Local(local)) => {
+                locals.insert(local, stack.pop()?);
+                continue;
+            }
+            Instr::Load(Place::Local(local)) => locals.get(&local).cloned()?,
+            Instr::Load(Place::Arg(param @ 0..2)) => Term::Part { param, path: Vec::new() },
+            Instr::Dup => stack.last().cloned()?,
+            Instr::LoadField(field) => match stack.pop()? {
+                Term::Part { param, path } => {
+                    Term::Part { param, path: extended(&path, field.index) }
+                }
+                _ => return None,
+            },
+            Instr::Binary(op @ (Add | Mul | Min | Max | And | Or | Xor)) => {
+                match (stack.pop()?, stack.pop()?) {
+                    (Term::Part { param: a, path }, Term::Part { param: b, path: other })
+                        if a != b && path == other =>
+                    {
+                        Term::Combined { op, path }
+                    }
+                    _ => return None,
+                }
+            }
+            Instr::NewObject(ty) => {
+                let fields = module[module.types.as_named(ty)?.0].fields.len();
+                Term::Tuple(stack.split_off(stack.len() - fields))
+            }
+            _ => return None,
+        };
+        stack.push(term);
+    }
+    leaves(&stack.pop()?, &[])
+}
+
+fn leaves(term: &Term, here: &[u32]) -> Option<Vec<BinaryOp>> {
+    match term {
+        Term::Combined { op, path } if path == here => Some(vec![*op]),
+        Term::Tuple(fields) => {
+            let fields = (0..).zip(fields).map(|(i, field)| leaves(field, &extended(here, i)));
+            Some(fields.collect::<Option<Vec<_>>>()?.concat())
+        }
+        _ => None,
+    }
+}
+
+fn extended(path: &[u32], field: u32) -> Vec<u32> {
+    [path, &[field]].concat()
+}

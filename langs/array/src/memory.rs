@@ -1,0 +1,125 @@
+//! Arrays in the host's memory, laid out as ILX's buffers are.
+
+use std::alloc::{self, Layout};
+use std::any::TypeId;
+use std::borrow::Cow;
+use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
+use std::ptr::NonNull;
+
+use crate::{Element, Error};
+
+/// Elements that are the caller's own slice, or that this owns.
+///
+/// What [`Memory::allocate`] gives is not initialised: each back end writes every element of an
+/// array before anything reads one, and drops it unread if that fails.
+pub struct Memory<'a> {
+    address: NonNull<u8>,
+    len: usize,
+    element: TypeId,
+    /// What to free.
+    allocation: Option<Layout>,
+    lender: PhantomData<&'a [u8]>,
+}
+
+// SAFETY: every `Element` is `Send`, and only kernels write through `address`.
+unsafe impl Send for Memory<'_> {}
+// SAFETY: every `Element` is `Sync`, and a launch of a kernel promises not to race.
+unsafe impl Sync for Memory<'_> {}
+
+impl<'a> Memory<'a> {
+    /// Lends `elements`, or copies them if they are tuples that Rust has reordered.
+    pub fn borrow<T: Element>(elements: &'a [T]) -> Result<Memory<'a>, Error> {
+        if T::IS_FLAT {
+            return Ok(Memory::of::<T>(NonNull::from(elements).cast(), elements.len(), None));
+        }
+        let (memory, size) = (Memory::allocate::<T>(elements.len())?, T::EXTENT.size());
+        // SAFETY: the memory is new, of this size, and zeroed because `T` is not flat.
+        let bytes = unsafe { std::slice::from_raw_parts_mut(memory.address(), size * memory.len) };
+        elements.iter().zip(bytes.chunks_exact_mut(size)).for_each(|(x, bytes)| x.encode(bytes));
+        Ok(memory)
+    }
+
+    pub fn from_vec<T: Element>(elements: Vec<T>) -> Result<Memory<'a>, Error> {
+        if !T::IS_FLAT {
+            let copy = ManuallyDrop::new(Memory::borrow(&elements)?);
+            return Ok(Memory::of::<T>(copy.address, copy.len, copy.allocation));
+        }
+        let elements = Box::leak(elements.into_boxed_slice());
+        let (layout, len) = (Layout::for_value(elements), elements.len());
+        Ok(Memory::of::<T>(NonNull::from(elements).cast(), len, (len > 0).then_some(layout)))
+    }
+
+    pub fn allocate<T: Element>(len: usize) -> Result<Memory<'a>, Error> {
+        if len == 0 {
+            return Ok(Memory::of::<T>(NonNull::<T>::dangling().cast(), 0, None));
+        }
+        let no_room = || Error::OutOfMemory { len, element: std::any::type_name::<T>() };
+        let size = T::EXTENT.size().checked_mul(len).ok_or_else(no_room)?;
+        let layout = Layout::from_size_align(size, align_of::<T>()).map_err(|_| no_room())?;
+        // SAFETY: no element is empty, so the size is not zero.
+        let address =
+            unsafe { if T::IS_FLAT { alloc::alloc(layout) } else { alloc::alloc_zeroed(layout) } };
+        let address = NonNull::new(address).ok_or_else(no_room)?;
+        prefer_huge_pages(address, size);
+        Ok(Memory::of::<T>(address, len, Some(layout)))
+    }
+
+    fn of<T: Element>(address: NonNull<u8>, len: usize, allocation: Option<Layout>) -> Memory<'a> {
+        Memory { address, len, element: TypeId::of::<T>(), allocation, lender: PhantomData }
+    }
+
+    pub fn address(&self) -> *mut u8 {
+        self.address.as_ptr()
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn elements<T: Element>(&self) -> Cow<'_, [T]> {
+        assert_eq!(self.element, TypeId::of::<T>(), "memory is read as the type that it holds");
+        if T::IS_FLAT {
+            // SAFETY: these are `len` aligned `T`s. Kernels store no invalid `bool` or `char`.
+            return unsafe { std::slice::from_raw_parts(self.address().cast(), self.len) }.into();
+        }
+        let size = T::EXTENT.size();
+        // SAFETY: the memory is of this size, and its padding was zeroed.
+        let bytes = unsafe { std::slice::from_raw_parts(self.address(), size * self.len) };
+        bytes.chunks_exact(size).map(|bytes| T::decode(bytes).expect("a valid element")).collect()
+    }
+
+    pub fn into_vec<T: Element>(self) -> Vec<T> {
+        match self.elements::<T>() {
+            Cow::Borrowed(_) if self.allocation.is_some() => {
+                let this = ManuallyDrop::new(self);
+                // SAFETY: it owns `len` `T`s, allocated with just their size and alignment.
+                unsafe { Vec::from_raw_parts(this.address().cast(), this.len, this.len) }
+            }
+            elements => elements.into_owned(),
+        }
+    }
+}
+
+impl Drop for Memory<'_> {
+    fn drop(&mut self) {
+        if let Some(layout) = self.allocation {
+            // SAFETY: the global allocator gave this address for this layout.
+            unsafe { alloc::dealloc(self.address(), layout) };
+        }
+    }
+}
+
+/// Touching a new array one small page at a time takes longer than most loops that fill one.
+fn prefer_huge_pages(address: NonNull<u8>, size: usize) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let skipped = address.align_offset(HUGE_PAGE);
+    let whole = size.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+    if whole > 0 {
+        #[cfg(target_os = "linux")]
+        // SAFETY: the range is inside the allocation, and advice changes no contents.
+        unsafe {
+            libc::madvise(address.add(skipped).as_ptr().cast(), whole, libc::MADV_HUGEPAGE);
+        }
+    }
+}

@@ -1,0 +1,252 @@
+//! The meaning of each operation. Every array is computed whole, one element after another, and
+//! scalar functions run in ILX's interpreter.
+
+use std::rc::Rc;
+
+use ilx::host::{Imports, RunError, Value};
+use ilx::interpret::{Argument, Interpreter};
+use rustc_hash::FxHashMap;
+
+use crate::Error;
+use crate::function::{Capture, Function};
+use crate::graph::{NodeId, Op, Outside, Reduction};
+use crate::plan::Plan;
+use crate::run::{Backend, Operand};
+
+type Elements = Rc<[Value]>;
+type Run<'p> = crate::run::Run<'p, Elements>;
+
+pub struct Reference {
+    interpreter: Interpreter,
+    /// The arrays that scalar code has indexed, as buffers of the interpreter.
+    buffers: FxHashMap<NodeId, Value>,
+}
+
+impl Backend for Reference {
+    type Array = Elements;
+    const FUSES: bool = false;
+
+    fn compute(&mut self, run: &mut Run, id: NodeId) -> Result<(), Error> {
+        let elements = match &run.node(id).op {
+            Op::Fold(reduction) => self.scan(run, id, reduction)?.1,
+            Op::Scan(reduction) => {
+                let (prefixes, totals) = self.scan(run, id, reduction)?;
+                run.arrays[id + 1] = Some(totals.into());
+                prefixes
+            }
+            Op::Permute { combine, target, site } => {
+                self.permute(run, id, combine, target, *site)?
+            }
+            _ => {
+                let mut elements = Vec::new();
+                reserve(&mut elements, run, id, run.len(id))?;
+                for index in indices(&run.shapes[id]) {
+                    elements.push(self.element(run, id, index)?);
+                }
+                elements
+            }
+        };
+        run.arrays[id] = Some(elements.into());
+        Ok(())
+    }
+
+    fn read(&mut self, run: &Run, id: NodeId) -> Result<i64, Error> {
+        Ok(run.array(id)[0].as_i64().expect("a size is an `i64`"))
+    }
+}
+
+impl Reference {
+    pub fn new(plan: &Plan) -> Result<Reference, Error> {
+        let interpreter =
+            Interpreter::new(&plan.functions, Imports::new()).map_err(Error::engine)?;
+        Ok(Reference { interpreter, buffers: FxHashMap::default() })
+    }
+
+    fn element(&mut self, run: &Run, id: NodeId, mut index: Vec<i64>) -> Result<Value, Error> {
+        let sources = &run.node(id).sources;
+        match run.node(id).op {
+            Op::Generate { ref element, .. } => return self.call(run, id, element, values(&index)),
+            Op::Map(ref f) => {
+                let args = sources.iter().map(|&source| get(run, source, &index));
+                return self.call(run, id, f, args.collect());
+            }
+            Op::Stencil { ref element, ref outside } => {
+                return self.call_at(run, id, element, Vec::new(), Some((outside, &index)));
+            }
+            Op::Reshape(_) => {
+                return Ok(run.array(sources[0])[offset(&run.shapes[id], &index)].clone());
+            }
+            Op::Backpermute { ref source_index, site, .. } => {
+                index = numbers(self.call(run, id, source_index, values(&index))?);
+                check(run, site, sources[0], &index)?;
+            }
+            Op::Replicate { axis, .. } => drop(index.remove(axis)),
+            Op::Slice { axis, index: fixed } => index.insert(axis, run.size(fixed)),
+            _ => unreachable!("the other operations make whole arrays"),
+        }
+        Ok(get(run, sources[0], &index))
+    }
+
+    /// What comes before each element of each row, and the whole of each row.
+    fn scan(
+        &mut self,
+        run: &Run,
+        id: NodeId,
+        Reduction { seed, combine }: &Reduction,
+    ) -> Result<(Vec<Value>, Vec<Value>), Error> {
+        let (rows, width) = run.rows(id);
+        let mut elements = run.array(run.node(id).sources[0]).iter();
+        let (mut prefixes, mut totals) = (Vec::new(), Vec::new());
+        reserve(&mut totals, run, id, rows)?;
+        for _ in 0..rows {
+            let mut total = self.call(run, id, seed, Vec::new())?;
+            for element in elements.by_ref().take(width as usize) {
+                prefixes.push(total.clone());
+                total = self.call(run, id, combine, vec![total, element.clone()])?;
+            }
+            totals.push(total);
+        }
+        Ok((prefixes, totals))
+    }
+
+    fn permute(
+        &mut self,
+        run: &Run,
+        id: NodeId,
+        combine: &Option<Function>,
+        target: &Function,
+        site: usize,
+    ) -> Result<Vec<Value>, Error> {
+        let (defaults, source) = (run.node(id).sources[0], run.node(id).sources[1]);
+        let mut result = run.array(defaults).to_vec();
+        for (index, new) in indices(&run.shapes[source]).zip(run.array(source).iter()) {
+            let mut index = numbers(self.call(run, id, target, values(&index))?);
+            if index.pop() == Some(0) {
+                continue;
+            }
+            check(run, site, defaults, &index)?;
+            let old = &mut result[offset(&run.shapes[defaults], &index)];
+            *old = match combine {
+                Some(combine) => self.call(run, id, combine, vec![new.clone(), old.clone()])?,
+                None => new.clone(),
+            };
+        }
+        Ok(result)
+    }
+
+    fn neighbour(
+        &mut self,
+        run: &Run,
+        id: NodeId,
+        (outside, centre): (&Outside, &[i64]),
+        offsets: &[i64],
+    ) -> Result<Value, Error> {
+        let mut index = Vec::new();
+        for ((centre, offset), &extent) in centre.iter().zip(offsets).zip(&run.shapes[id]) {
+            let i = centre + offset;
+            index.push(match outside {
+                _ if (0..extent).contains(&i) => i,
+                Outside::Clamp => i.clamp(0, extent - 1),
+                Outside::Wrap => i.rem_euclid(extent),
+                Outside::Constant(value) => return self.call(run, id, value, Vec::new()),
+            });
+        }
+        Ok(get(run, run.node(id).sources[0], &index))
+    }
+
+    fn call(
+        &mut self,
+        run: &Run,
+        id: NodeId,
+        f: &Function,
+        args: Vec<Value>,
+    ) -> Result<Value, Error> {
+        self.call_at(run, id, f, args, None)
+    }
+
+    /// Calls a scalar function of the node `id`. A stencil's needs its boundary and its centre.
+    fn call_at(
+        &mut self,
+        run: &Run,
+        id: NodeId,
+        f: &Function,
+        args: Vec<Value>,
+        stencil: Option<(&Outside, &[i64])>,
+    ) -> Result<Value, Error> {
+        let function = &run.plan.functions[f.id];
+        let mut record = [0, 0, 0].map(Value::U32);
+        let mut faults = Some(&mut record);
+        let mut args: Vec<_> = args.into_iter().map(Argument::Value).collect();
+        for (capture, param) in f.captures.iter().zip(&function.params[f.arity..]) {
+            args.push(match *capture {
+                Capture::Neighbour(ref offsets) => Argument::Value(self.neighbour(
+                    run,
+                    id,
+                    stencil.expect("a stencil"),
+                    offsets,
+                )?),
+                Capture::Elements(array) => {
+                    let buffer = self.buffers.entry(array).or_insert_with(|| {
+                        self.interpreter.buffer(param.ty, run.array(array)).expect("types agree")
+                    });
+                    Argument::Value(buffer.clone())
+                }
+                _ => match run.captured(capture) {
+                    Operand::Number(number) => Argument::Value(number.into()),
+                    _ => Argument::Buffer(faults.take().expect("one record")),
+                },
+            });
+        }
+        let result = self.interpreter.call_with(&function.name, &[], &mut args);
+        result.map_err(|error| match error {
+            RunError::Trap(trap) => {
+                let faults = record.map(|word| word.as_u32().expect("a word"));
+                run.blame(id, faults, trap.kind, &trap.backtrace)
+            }
+            error => Error::engine(error),
+        })
+    }
+}
+
+/// Every index of `shape`, in row-major order.
+fn indices(shape: &[i64]) -> impl Iterator<Item = Vec<i64>> {
+    (0..shape.iter().product()).map(|mut offset: i64| {
+        let mut index = vec![0; shape.len()];
+        for (i, extent) in index.iter_mut().zip(shape.iter()).rev() {
+            (*i, offset) = (offset % extent, offset / extent);
+        }
+        index
+    })
+}
+
+fn offset(shape: &[i64], index: &[i64]) -> usize {
+    index.iter().zip(shape).fold(0, |offset, (i, extent)| offset * extent + i) as usize
+}
+
+fn get(run: &Run, array: NodeId, index: &[i64]) -> Value {
+    run.array(array)[offset(&run.shapes[array], index)].clone()
+}
+
+fn check(run: &Run, site: usize, array: NodeId, index: &[i64]) -> Result<(), Error> {
+    match index.iter().zip(&run.shapes[array]).position(|(i, &extent)| !(0..extent).contains(i)) {
+        Some(axis) => Err(run.bad_index(site - 1 + axis, index[axis])),
+        None => Ok(()),
+    }
+}
+
+fn reserve(values: &mut Vec<Value>, run: &Run, id: NodeId, len: i64) -> Result<(), Error> {
+    let (len, element) = (len as usize, run.node(id).kind.name());
+    values.try_reserve_exact(len).map_err(|_| Error::OutOfMemory { len, element })
+}
+
+fn values(index: &[i64]) -> Vec<Value> {
+    index.iter().copied().map(Value::I64).collect()
+}
+
+/// The coordinates of an index that a scalar function gave.
+fn numbers(index: Value) -> Vec<i64> {
+    match index {
+        Value::Struct(coordinates) => coordinates.iter().filter_map(Value::as_i64).collect(),
+        other => other.as_i64().into_iter().collect(),
+    }
+}

@@ -1,0 +1,95 @@
+//! Scalar operations beyond the kernel language's.
+
+use ilx_kernel::{Exp, Float, Integer, Number, select};
+
+/// The least value of `T`, which for a float is minus infinity.
+pub fn least<T: Number>() -> Exp<T> {
+    match T::SCALAR.is_float() {
+        true => Exp::from(f32::NEG_INFINITY).cast(),
+        false => greatest::<T>() + Exp::constant(1),
+    }
+}
+
+/// The greatest value of `T`, which for a float is infinity.
+pub fn greatest<T: Number>() -> Exp<T> {
+    let spare_bits = 64 - 8 * T::SCALAR.size() + u32::from(T::SCALAR.is_signed());
+    match T::SCALAR.is_float() {
+        true => Exp::from(f32::INFINITY).cast(),
+        false => Exp::from(u64::MAX >> spare_bits).cast(),
+    }
+}
+
+/// π
+pub fn pi<T: Float>() -> Exp<T> {
+    Exp::from(std::f64::consts::PI).cast()
+}
+
+/// More operations on any number.
+pub trait NumberExp {
+    /// -1, 0 or 1, as it is negative, zero or positive. A float's zero or NaN gives itself.
+    fn signum(self) -> Self;
+}
+
+impl<T: Number> NumberExp for Exp<T> {
+    #[track_caller]
+    fn signum(self) -> Exp<T> {
+        let [minus_one, zero, one] = [-1, 0, 1].map(Exp::<T>::constant);
+        select(self.gt(zero), one, select(self.lt(zero), minus_one, self))
+    }
+}
+
+/// Division that rounds down, where `/` and `%` round toward zero.
+pub trait IntegerExp: Sized {
+    /// The quotient, rounded down.
+    fn div_floor(self, divisor: impl Into<Self>) -> Self;
+    /// The remainder that goes with [`div_floor`](Self::div_floor). It has the divisor's sign.
+    fn mod_floor(self, divisor: impl Into<Self>) -> Self;
+}
+
+impl<T: Integer> IntegerExp for Exp<T> {
+    #[track_caller]
+    fn div_floor(self, divisor: impl Into<Exp<T>>) -> Exp<T> {
+        let divisor = divisor.into();
+        self / divisor - was_rounded_up(self % divisor, divisor).cast::<T>()
+    }
+
+    #[track_caller]
+    fn mod_floor(self, divisor: impl Into<Exp<T>>) -> Exp<T> {
+        let divisor = divisor.into();
+        let remainder = self % divisor;
+        select(was_rounded_up(remainder, divisor), remainder + divisor, remainder)
+    }
+}
+
+#[track_caller]
+fn was_rounded_up<T: Integer>(remainder: Exp<T>, divisor: Exp<T>) -> Exp<bool> {
+    let zero = Exp::<T>::constant(0);
+    remainder.ne(zero) & (remainder ^ divisor).lt(zero)
+}
+
+/// More operations on floats.
+pub trait FloatExp {
+    /// `1 / self`
+    fn recip(self) -> Self;
+    /// The nearest integer, and for a tie the even one. It saturates, and NaN gives 0.
+    fn round<I: Integer>(self) -> Exp<I>;
+    /// The integer toward zero. It saturates, and NaN gives 0.
+    fn truncate<I: Integer>(self) -> Exp<I>;
+}
+
+impl<T: Float> FloatExp for Exp<T> {
+    #[track_caller]
+    fn recip(self) -> Exp<T> {
+        Exp::<T>::constant(1) / self
+    }
+
+    #[track_caller]
+    fn round<I: Integer>(self) -> Exp<I> {
+        self.round_ties_even().cast()
+    }
+
+    #[track_caller]
+    fn truncate<I: Integer>(self) -> Exp<I> {
+        self.cast()
+    }
+}

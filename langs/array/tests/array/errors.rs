@@ -1,0 +1,91 @@
+//! Each error names the operation and the values, alike on every back end.
+
+use ilx_array::ndarray::{arr1, arr2};
+use ilx_array::*;
+
+use crate::{Everywhere, without_positions};
+
+#[test]
+fn bad_shapes() {
+    let reshape = Everywhere::on_host(|(xs, n): (Array<u8, 1>, Scalar<i64>)| {
+        xs.reshape([Size::from(n) * 2, 3.into()]).slice::<0>(1)
+    });
+    let xs = &[1, 2, 3, 4, 5, 6];
+    assert_eq!(reshape.run((xs, 1)), arr1(&[4, 5, 6]));
+    for (n, message) in [
+        (2, "`reshape` at HERE: the shapes [6] and [4, 3] differ in size"),
+        (-1, "`reshape` at HERE: the shape [-2, 3] has a negative extent"),
+        (1 << 61, "`reshape` at HERE: the size of the shape [4611686018427387904, 3] overflows"),
+        (1 << 62, "`*` at HERE has no result for the sizes 4611686018427387904 and 2"),
+    ] {
+        assert_eq!(reshape.fail((xs, n)), message);
+    }
+    let message = "`slice` at HERE: the index 1 is outside axis 0 of the shape [0, 3]";
+    assert_eq!(reshape.fail((&[0; 0], 0)), message);
+
+    let huge = Everywhere::on_host(|()| Array::fill([1 << 58], 0_u64));
+    assert_eq!(huge.fail(()), "cannot allocate 288230376151711744 elements of `u64`");
+}
+
+#[test]
+fn bad_indices_and_traps() {
+    let grid = arr2(&[[1, 2, 3], [4, 5, 6]]);
+    let gather = Everywhere::new(|(grid, places): (Array<i32, 2>, Array<i64, 1>)| {
+        places.map(|place| grid.get([1.into(), 6 / place])).sum()
+    });
+    let outside = |name, index| {
+        format!("`{name}` at HERE: the index {index} is outside axis 1 of the shape [2, 3]")
+    };
+    assert_eq!(gather.fail((&grid, &[6, 2])), outside("get", 3_i64));
+    assert_eq!(gather.fail((&grid, &[-6])), outside("get", -1));
+    assert_eq!(gather.fail((&grid, &[0])), "HERE: trap: divide by zero, in `map` at HERE");
+    assert_eq!(gather.run((&grid, &[6, 3])).into_scalar(), 11);
+
+    let back =
+        Everywhere::new(|grid: Array<i32, 2>| grid.backpermute([2], |[i]| [i, i * i64::MIN]));
+    assert_eq!(back.fail(&grid), outside("backpermute", i64::MIN));
+    let forth = Everywhere::on_host(|grid: Array<i32, 2>| {
+        grid.permute(|new, _| new, grid, |[i, j]| [i, i + j])
+    });
+    assert_eq!(forth.fail(&grid), outside("permute", 3));
+}
+
+fn refusal<O: Arrays>(define: impl FnOnce(Array<f32, 1>) -> O) -> String {
+    without_positions(&Program::new(define).unwrap_err().to_string())
+}
+
+#[test]
+fn arrays_do_not_nest() {
+    assert_eq!(
+        refusal(|xs| xs.map(|x| xs.map(|y| x * y).sum().the())),
+        "`map` at HERE depends on a value of the scalar function around it, and arrays do not nest; \
+         use a loop there, or `replicate` and `fold_last`"
+    );
+    assert!(
+        refusal(|xs| xs.map(|x| xs.fold(x, |a, b| a + b).the()))
+            .starts_with("`fold` at HERE depends")
+    );
+
+    // One that does not depend on the argument is computed once, beforehand.
+    let shares = Everywhere::on_host(|xs: Array<f32, 1>| xs.map(|x| x / xs.sum().the()));
+    assert_eq!(shares.run(&[1.0, 3.0]), arr1(&[0.25, 0.75]));
+}
+
+#[test]
+fn scalar_code_cannot_reach_the_kernel_around_it() {
+    let waits = |x| {
+        ilx_kernel::barrier();
+        x
+    };
+    assert_eq!(refusal(|xs| xs.map(waits)), "HERE: scalar code cannot use a barrier");
+    let takes = |_| ilx_kernel::param::<f32>("more");
+    assert_eq!(refusal(|xs| xs.map(takes)), "HERE: scalar code cannot use parameters of its own");
+}
+
+#[test]
+fn an_array_belongs_to_one_program() {
+    let mut kept = None;
+    Program::new(|xs: Array<f32, 1>| *kept.insert(xs.map(|x| -x))).unwrap();
+    let message = "`zip` at HERE uses an array or size of another program";
+    assert_eq!(refusal(|xs| xs.zip(kept.unwrap())), message);
+}
