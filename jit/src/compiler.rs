@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use ilx::{DeclKind, FuncId, FunctionKind, Module, Type, TypeKind, Verified};
+use ilx::{DeclKind, FuncId, FunctionKind, Module, Prelude, Type, TypeKind, Verified};
 use ilx_lower::Lowerer;
 use ilx_lower::world::{Lazy, Root, Unit};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -20,6 +20,7 @@ pub(crate) struct Compiler {
     pub stats: CompileStats,
     /// Whether the host may ask for more roots than the first, and pass objects in.
     pub is_open: bool,
+    pub entry_points: FxHashSet<FuncId>,
     backend: Backend,
     entries: FxHashMap<Root, Entry>,
     thunks: FxHashMap<Thunk, usize>,
@@ -58,6 +59,7 @@ impl Compiler {
             units: Vec::new(),
             stats: CompileStats::default(),
             is_open,
+            entry_points: entry_points.iter().copied().collect(),
             backend: Backend::new(options, imports),
             entries: FxHashMap::default(),
             thunks: FxHashMap::default(),
@@ -112,10 +114,31 @@ impl Compiler {
         if !self.thunks.contains_key(&thunk) {
             self.generate(&Unit::default(), vec![thunk.clone()])?;
         }
+        let mut methods = vec![self.thunks[&thunk]];
+        for root in self.invoke_fast_roots(param, result) {
+            methods.push(self.entry(&root)?.expect("the world is open").code);
+        }
         let base = self.lowerer.shape_of(function).expect("a class has a shape");
-        let header = self.layouts.host_closure(self.lowerer.world(), base, self.thunks[&thunk])?;
+        let header = self.layouts.host_closure(self.lowerer.world(), base, &methods)?;
         self.host_closures.insert(function, header);
         Ok(header)
+    }
+
+    /// The instances of `ilx.InvokeFast` that can apply a `param -> result`, by arity. They follow
+    /// `Invoke` in a function's table of methods.
+    fn invoke_fast_roots(&self, param: Type, mut result: Type) -> Vec<Root> {
+        let prelude = self.lowerer.module().prelude();
+        let (mut params, mut roots) = (vec![param], Vec::new());
+        while params.len() < Prelude::MAX_ARITY
+            && let Some((class, &[param, rest])) = self.lowerer.types().as_named(result)
+            && class == prelude.func(1)
+        {
+            params.push(param);
+            result = rest;
+            let type_args = params.iter().copied().chain([result]).collect();
+            roots.push(Root::Function(prelude.invoke_fast(params.len()), type_args));
+        }
+        roots
     }
 
     pub fn compile(&mut self, roots: &[Root]) -> Result<(), Error> {

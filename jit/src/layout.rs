@@ -237,14 +237,22 @@ impl Layouts {
         Ok(self.header(shape))
     }
 
-    /// A class that extends the `ilx.Func` shape `base` by one integer, with `code` as its `Invoke`.
-    pub fn host_closure(&mut self, world: &World, base: Shape, code: usize) -> io::Result<Header> {
-        assert_eq!(world.shapes[base].method_count, 1, "`Invoke` is a function's only method");
+    /// A class that extends the `ilx.Func` shape `base` by one integer, and whose table starts with `methods`.
+    pub fn host_closure(
+        &mut self,
+        world: &World,
+        base: Shape,
+        methods: &[usize],
+    ) -> io::Result<Header> {
+        let method_count = world.shapes[base].method_count;
+        assert!(methods.len() <= method_count as usize, "the table has no such entries");
         let (shape, base) = (Some(base), Some(self.require_shape(world, base)?));
-        let plan = Plan { shape, slots: &[Ty::I64], element_size: None, base, method_count: 1 };
+        let plan = Plan { shape, slots: &[Ty::I64], element_size: None, base, method_count };
         let descriptor = self.build_descriptor(plan)?;
-        // SAFETY: the descriptor has room for one method, and no code can see it yet.
-        unsafe { write(descriptor as usize + size_of::<Descriptor>(), code) };
+        for (index, &code) in methods.iter().enumerate() {
+            // SAFETY: the descriptor has room for these methods, and no code can see it yet.
+            unsafe { write(descriptor as usize + size_of::<Descriptor>() + index * WORD, code) };
+        }
         Ok(Header::new(descriptor, 0))
     }
 

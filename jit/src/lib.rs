@@ -4,7 +4,7 @@
 //! heap, stack, statics and imports. All of it is safe Rust.
 //!
 //! ```
-//! use ilx_jit::{Func, Instance, Options, Program, ilx};
+//! use ilx_jit::{Func, Imports, Instance, Options, Program, ilx};
 //!
 //! let text = "fn twice(f: i64 -> i64, x: i64): i64 {
 //!   ldarg f; ldarg f; ldarg x; callfunc (i64) : i64; tail callfunc (i64) : i64
@@ -13,7 +13,7 @@
 //! let program = Program::compile(&module, &Options::default())?;
 //! let twice = program.function::<(Func<(i64,), i64>, i64), i64>("twice")?;
 //!
-//! let mut instance = Instance::new(&program, ilx::host::Imports::new())?;
+//! let mut instance = Instance::new(&program, Imports::new())?;
 //! let square = Func::new(|_, (x,): (i64,)| Ok(x * x));
 //! assert_eq!(twice.call(&mut instance, (square, 3))?, 81);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
@@ -23,7 +23,7 @@
 //! |---|---|
 //! | call a function | [`Program::function`], with the Rust types of [`GuestType`]; or [`Store::call`], with values |
 //! | offer Rust closures | [`TypedImports::define_typed`] and [`Func::new`] |
-//! | keep a value in the guest | a [`Handle`](ilx::host::Handle) or a [`Func`], and the methods of [`Store`] |
+//! | keep a value in the guest | a [`Handle`] or a [`Func`], and the methods of [`Store`] |
 //! | lend memory | [`Arg`] |
 //! | limit or stop a call | [`Options`] and [`Store::interrupter`] |
 
@@ -42,9 +42,15 @@ mod program;
 mod runtime;
 mod stats;
 
-pub use embed::*;
+pub use embed::{
+    Arg, Convert, DynamicFunction, Element, FromGuest, FromParams, Func, Function, GuestType,
+    Instance, Interrupter, Params, Store, Throw, ToGuest, ToParams, TypedImports,
+};
 pub use error::Error;
 pub use ilx;
+pub use ilx::host::{
+    Handle, HostError, Imports, RunError, Signature, Trap, TrapKind, Value, ValueType,
+};
 pub use ilx_erase as erase;
 pub use options::Options;
 pub use program::{Program, Stage};

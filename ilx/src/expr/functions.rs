@@ -1,6 +1,6 @@
 //! Variables, lambdas and calls.
 
-use super::tree::{Arg, Bind, Checked, Fault, Node, Tree, require};
+use super::tree::{Arg, Bind, Checked, Fault, Node, Tree, require, with_stack};
 use super::types::count;
 use super::{Builder, Expr, Var};
 use crate::{Callee, FuncId, FuncRef, Instr, Name, Type, TypeKind};
@@ -36,6 +36,7 @@ impl Builder {
     }
 
     /// [`Builder::let_`] with a new variable of `value`'s type, whose value `body` is given.
+    /// `body` may recurse through this method to any depth: the stack grows as needed.
     pub fn bind(
         &self,
         name: impl Into<Name>,
@@ -44,7 +45,7 @@ impl Builder {
     ) -> Expr {
         let Some(ty) = self.type_of(value) else { return value };
         let var = self.var(name, ty);
-        self.let_(var, value, body(var.get()))
+        self.let_(var, value, with_stack(|| body(var.get())))
     }
 
     /// `let rec f = … and g = … in body`. Each value is a lambda or a type lambda, and sees all

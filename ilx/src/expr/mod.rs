@@ -1,7 +1,8 @@
 //! Typed expression trees, for a compiler that would rather not think about stacks or captures.
 //!
 //! A [`Builder`] makes [`Expr`]s from the leaves up and checks each one's type as it goes.
-//! [`Builder::finish`] then translates the lot to a verified module.
+//! [`Builder::finish`] then translates the lot to a verified module. `docs/tutorial.md` builds a
+//! small language with it.
 //!
 //! ```
 //! use ilx::expr::Builder;
@@ -145,11 +146,6 @@ impl Builder {
     /// expression to carry on with.
     pub fn mistake(&self, message: impl Into<String>) -> Expr {
         self.make(&[], |_| Err(Fault::Mistake(message.into())))
-    }
-
-    /// The module so far. Its functions get their bodies in [`Builder::finish`].
-    pub fn module(&mut self) -> &Module {
-        &self.tree.get_mut().module
     }
 
     /// Translates every definition and verifies the result.

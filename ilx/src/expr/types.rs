@@ -40,6 +40,11 @@ impl Builder {
         self.intern(TypeKind::Buffer(space, element))
     }
 
+    /// `fnptr(params): result`
+    pub fn func_ptr_type(&self, params: &[Type], result: Type) -> Type {
+        self.intern(TypeKind::FnPtr(params.into(), result))
+    }
+
     /// The struct that holds one value of each of these types.
     pub fn tuple_type(&self, fields: &[Type]) -> Type {
         self.tree.borrow_mut().tuple_type(fields)
@@ -55,11 +60,7 @@ impl Builder {
         checked.unwrap_or(Type::UNIT)
     }
 
-    /// The type with this outermost constructor.
-    pub fn intern(&self, kind: TypeKind) -> Type {
-        if let TypeKind::Named(id, args) = &kind {
-            return self.named(*id, args);
-        }
+    fn intern(&self, kind: TypeKind) -> Type {
         self.tree.borrow_mut().module.types.intern(kind)
     }
 

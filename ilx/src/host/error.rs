@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::fmt;
 
-use super::{Signature, Value};
+use super::{Handle, Signature};
 use crate::{Location, Name, Span};
 
 /// The error of an import. Any error converts to it with `?`, and so does a string.
@@ -30,6 +30,11 @@ impl RunError {
         if let RunError::Trap(trap) = self { Some(trap) } else { None }
     }
 
+    /// What was thrown, if this is an uncaught exception.
+    pub fn exception(&self) -> Option<&Handle> {
+        self.trap()?.exception.as_ref()
+    }
+
     /// The error that an import failed with, if it is an `E`.
     pub fn downcast_ref<E: Error + 'static>(&self) -> Option<&E> {
         if let RunError::Host(error) = self { error.downcast_ref() } else { None }
@@ -42,17 +47,19 @@ impl RunError {
 pub struct Trap {
     /// What went wrong.
     pub kind: TrapKind,
-    /// The innermost frames, innermost first, less those that tail calls replaced.
+    /// Up to 32 of the innermost frames, innermost first, less those that tail calls replaced.
     pub backtrace: Vec<Frame>,
-    /// What was thrown, for [`TrapKind::UncaughtException`].
-    pub exception: Option<Value>,
+    /// The object that was thrown, for [`TrapKind::UncaughtException`].
+    pub exception: Option<Handle>,
 }
 
 impl Trap {
     /// The most frames that a backtrace holds.
+    #[doc(hidden)]
     pub const MAX_FRAMES: usize = 32;
 
     /// A trap without an exception.
+    #[doc(hidden)]
     pub fn new(kind: TrapKind, backtrace: Vec<Frame>) -> Trap {
         Trap { kind, backtrace, exception: None }
     }
@@ -93,6 +100,7 @@ pub enum TrapKind {
 
 impl TrapKind {
     /// Every kind, in the order of declaration.
+    #[doc(hidden)]
     pub const ALL: &[TrapKind] = &[
         Self::NullReference,
         Self::InvalidCast,
@@ -139,6 +147,7 @@ pub struct Frame {
 
 impl Frame {
     /// A frame from its parts.
+    #[doc(hidden)]
     pub fn new(function: impl Into<Name>, location: Option<Location>) -> Frame {
         Frame { function: function.into(), location }
     }
@@ -161,7 +170,7 @@ pub struct LinkError {
     /// The import's name.
     pub name: Name,
     /// The host's signature for it, if it has one.
-    pub offered: Option<Box<Signature>>,
+    pub(super) offered: Option<Box<Signature>>,
     /// The file that declares the import.
     pub source_name: Name,
     /// Where in that file.

@@ -67,12 +67,6 @@ impl Imports {
         self
     }
 
-    /// Adds all of `other`, whose imports replace those of the same names.
-    pub fn extend(&mut self, other: Imports) -> &mut Imports {
-        self.by_name.extend(other.by_name);
-        self
-    }
-
     /// Fails on the first import of `module` that is missing or has another signature.
     pub fn check(&self, module: &Module) -> Result<(), LinkError> {
         for id in imports_of(module) {

@@ -19,6 +19,8 @@ mod signature;
 mod value;
 
 pub use error::{Frame, HostError, LinkError, RunError, Trap, TrapKind};
-pub use imports::{Import, Imports};
+#[doc(hidden)]
+pub use imports::Import;
+pub use imports::Imports;
 pub use signature::{Signature, ValueType};
 pub use value::{Handle, Value};

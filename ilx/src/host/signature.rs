@@ -30,11 +30,19 @@ pub enum ValueType {
     Any,
 }
 
-#[allow(missing_docs, reason = "each constant is the type of that name")]
-impl ValueType {
-    pub const BOOL: ValueType = ValueType::Scalar(Scalar::Bool);
-    pub const I64: ValueType = ValueType::Scalar(Scalar::I64);
-    pub const F64: ValueType = ValueType::Scalar(Scalar::F64);
+macro_rules! scalars {
+    ($($constant:ident $scalar:ident $name:literal)*) => {
+        impl ValueType {$(
+            #[doc = concat!("`", $name, "`")]
+            pub const $constant: ValueType = ValueType::Scalar(Scalar::$scalar);
+        )*}
+    };
+}
+
+scalars! {
+    BOOL Bool "bool" F32 F32 "f32" F64 F64 "f64"
+    I8 I8 "i8" I16 I16 "i16" I32 I32 "i32" I64 I64 "i64"
+    U8 U8 "u8" U16 U16 "u16" U32 U32 "u32" U64 U64 "u64"
 }
 
 impl ValueType {
@@ -54,11 +62,11 @@ impl ValueType {
     }
 
     /// Whether this describes `ty`, a type of `module`.
-    pub fn matches(&self, module: &Module, ty: Type) -> bool {
+    fn matches(&self, module: &Module, ty: Type) -> bool {
         self.matches_among(module, &module.types, ty)
     }
 
-    /// As [`ValueType::matches`], for a type of a table that extends the module's.
+    /// Whether this describes `ty`, a type of a table that extends the module's.
     #[doc(hidden)]
     pub fn matches_among(&self, module: &Module, types: &Types, ty: Type) -> bool {
         self.matches_in(module, types, ty, None)
@@ -128,18 +136,8 @@ impl Signature {
         Signature { params: params.into_iter().collect(), result }
     }
 
-    /// The types of the parameters.
-    pub fn params(&self) -> &[ValueType] {
-        &self.params
-    }
-
-    /// The type of the result.
-    pub fn result(&self) -> &ValueType {
-        &self.result
-    }
-
     /// Whether this describes `function`, which `module` declares.
-    pub fn matches(&self, module: &Module, function: &Function) -> bool {
+    pub(super) fn matches(&self, module: &Module, function: &Function) -> bool {
         self.params.len() == function.params.len()
             && self.params.iter().zip(&function.params).all(|(ty, p)| ty.matches(module, p.ty))
             && self.result.matches(module, function.result)

@@ -12,19 +12,30 @@ use crate::{Literal, Scalar};
 /// a [`Handle`].
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-#[allow(missing_docs, reason = "each scalar variant holds the type of that name")]
 pub enum Value {
+    /// `unit`
     Unit,
+    /// `bool`
     Bool(bool),
+    /// `i8`
     I8(i8),
+    /// `i16`
     I16(i16),
+    /// `i32`
     I32(i32),
+    /// `i64`
     I64(i64),
+    /// `u8`
     U8(u8),
+    /// `u16`
     U16(u16),
+    /// `u32`
     U32(u32),
+    /// `u64`
     U64(u64),
+    /// `f32`
     F32(f32),
+    /// `f64`
     F64(f64),
     /// The bytes of a `str`.
     Str(Vec<u8>),
@@ -51,6 +62,7 @@ macro_rules! scalars {
             )*
 
             /// The scalar that this is, if it is one.
+            #[doc(hidden)]
             pub fn as_literal(&self) -> Option<Literal> {
                 match *self {
                     $(Value::$variant(value) => Some(value.into()),)*
@@ -95,6 +107,11 @@ impl Value {
         if let Value::Str(bytes) = self { Some(bytes) } else { None }
     }
 
+    /// The handle that this is, if it is one.
+    pub fn as_handle(&self) -> Option<&Handle> {
+        if let Value::Handle(handle) = self { Some(handle) } else { None }
+    }
+
     /// What sort of value this is, for a message that says what was found.
     #[doc(hidden)]
     pub fn describe(&self) -> String {
@@ -126,6 +143,12 @@ impl From<&str> for Value {
 impl From<String> for Value {
     fn from(text: String) -> Value {
         Value::Str(text.into())
+    }
+}
+
+impl From<Handle> for Value {
+    fn from(handle: Handle) -> Value {
+        Value::Handle(handle)
     }
 }
 

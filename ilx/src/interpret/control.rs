@@ -180,7 +180,7 @@ impl<'a> Machine<'a> {
         });
         let Some((above, frame, label)) = handler else {
             let mut trap = self.trap(TrapKind::UncaughtException);
-            trap.exception = Some(self.state.export_value(&exception, Type::OBJECT));
+            trap.exception = self.state.export_value(&exception, Type::OBJECT).as_handle().cloned();
             return Err(Stop::Failed(Box::new(trap.into())));
         };
         self.callers.truncate(self.callers.len() - above);

@@ -22,7 +22,8 @@ use crate::runtime::object::{LENGTH, MEMORY};
 /// | `&[AtomicU32]` and the like | `buffer<T>` of that integer, or of any number as wide; threads can share it |
 ///
 /// Typed calls take the same slices. When the call ends, in any way, the buffer's length becomes 0,
-/// so a guest that kept it can only trap.
+/// so a guest that kept it can only trap. A slice that is not an argument of a call, such as an
+/// import's result, has no call to be lent for, and arrives empty.
 #[derive(Debug)]
 pub struct Arg<'a>(Source<'a>);
 

@@ -41,7 +41,7 @@ pub trait FromGuest: GuestType + Sized {
 /// Lets a type of your own cross in both directions, by way of a [`Value`].
 ///
 /// ```
-/// use ilx_jit::ilx::host::{Value, ValueType};
+/// use ilx_jit::{Value, ValueType};
 ///
 /// // union Shape { Dot, Circle [radius: f64] }
 /// enum Shape { Dot, Circle(f64) }
@@ -186,7 +186,7 @@ pub trait Params {
     #[doc(hidden)]
     const COUNT: usize;
 
-    /// The ILX type of each.
+    #[doc(hidden)]
     fn value_types() -> Vec<ValueType>;
 }
 

@@ -25,14 +25,8 @@ pub(super) struct Callable {
 impl Callable {
     fn new(program: &Program, root: Root, params: &[Type], result: Type) -> Result<Callable> {
         let entry = program.compiler().entry(&root).map_err(not_compiled)?;
-        let entry = entry.ok_or_else(|| match root {
-            Root::Function(id, _) => {
-                RunError::Mismatch(format!("`{}` is not an entry point", program.module()[id].name))
-            }
-            _ => closed_world(),
-        })?;
         Ok(Callable {
-            entry,
+            entry: entry.ok_or_else(closed_world)?,
             convention: Convention::of(&mut program.compiler().lowerer, params, result),
         })
     }
@@ -84,7 +78,7 @@ impl Program {
     /// The entry point `name`, checked against the tuple of parameters `P` and the result `R`.
     ///
     /// ```
-    /// # use ilx_jit::{Instance, Options, Program, ilx, ilx::host::Imports};
+    /// # use ilx_jit::{Imports, Instance, Options, Program, ilx};
     /// let text = "fn add(a: i64, b: i64): i64 { ldarg a; ldarg b; add; ret }";
     /// let program = Program::compile(&ilx::parse("add.ilx", text)?.verify()?, &Options::default())?;
     /// let add = program.function::<(i64, i64), i64>("add")?;
@@ -105,7 +99,7 @@ impl Program {
         let function = self.dynamic_function(name, type_args)?;
         let (Convention { params, result }, stated) =
             (&function.callable.convention, P::value_types());
-        count(name, "arguments", params.parts.len(), stated.len())?;
+        count(name, "argument", params.parts.len(), stated.len())?;
         for (index, (stated, &(ty, _))) in stated.iter().zip(&params.parts).enumerate() {
             layout::check(self, stated, ty).map_err(|error| function.in_argument(error, index))?;
         }
@@ -116,10 +110,9 @@ impl Program {
 
     /// The entry point `name` at these type arguments, for calling with [`Value`]s.
     pub fn dynamic_function(&self, name: &str, type_args: &[ValueType]) -> Result<DynamicFunction> {
-        let missing = || RunError::Mismatch(format!("the module has no function named `{name}`"));
-        let id = self.module().function_named(name).ok_or_else(missing)?;
+        let id = self.entry_point(name)?;
         let function = &self.module()[id];
-        count(name, "type arguments", function.generics.len(), type_args.len())?;
+        count(name, "type argument", function.generics.len(), type_args.len())?;
         let type_args = type_args.iter().map(|ty| layout::resolve(self, ty));
         let type_args = type_args.collect::<Result<Box<_>>>()?;
         let instantiate = |ty| self.compiler().lowerer.types_mut().substitute(ty, &type_args);
@@ -128,13 +121,22 @@ impl Program {
         let callable = Callable::new(self, Root::Function(id, type_args), &params, result)?;
         Ok(DynamicFunction { program: self.clone(), id, callable: Arc::new(callable) })
     }
+
+    fn entry_point(&self, name: &str) -> Result<FuncId> {
+        match self.module().function_named(name) {
+            Some(id) if self.compiler().entry_points.contains(&id) => Ok(id),
+            Some(_) => Err(RunError::Mismatch(format!("`{name}` is not an entry point"))),
+            None => Err(RunError::Mismatch(format!("the module has no function named `{name}`"))),
+        }
+    }
 }
 
-fn count(name: &str, things: &str, expected: usize, found: usize) -> Result<()> {
+fn count(name: &str, thing: &str, expected: usize, found: usize) -> Result<()> {
     if expected == found {
         return Ok(());
     }
-    Err(RunError::Mismatch(format!("`{name}` takes {expected} {things}, but got {found}")))
+    let plural = if expected == 1 { "" } else { "s" };
+    Err(RunError::Mismatch(format!("`{name}` takes {expected} {thing}{plural}, but got {found}")))
 }
 
 impl DynamicFunction {
@@ -153,7 +155,7 @@ impl DynamicFunction {
                 }
                 found += 1;
             }
-            count(self.name(), "arguments", params.len(), found)
+            count(self.name(), "argument", params.len(), found)
         })
     }
 

@@ -34,6 +34,9 @@ pub trait TypedImports: sealed::Sealed {
     /// It is a `Fn` because the guest may call it again while it runs: keep its state in a `Cell`
     /// or a `RefCell`. A [`Throw`] is an exception in the guest. Any other error, or a panic, goes
     /// straight to the host's innermost call. The interpreter cannot run such an import.
+    ///
+    /// It runs on the instance's stack, and must call back from there: a call from another stack,
+    /// such as a coroutine's, traps as a stack overflow.
     fn define_typed<P: FromParams + 'static, R: ToGuest + 'static>(
         &mut self,
         name: impl Into<Name>,
@@ -112,7 +115,7 @@ fn interpret(error: HostError) -> RunError {
     match error.downcast::<Throw>() {
         Ok(throw) => {
             let mut trap = Trap::new(TrapKind::UncaughtException, Vec::new());
-            trap.exception = Some(Value::Handle(throw.0));
+            trap.exception = Some(throw.0);
             trap.into()
         }
         Err(error) => error.downcast().map_or_else(RunError::Host, |error| *error),
@@ -123,7 +126,7 @@ impl Store {
     #[cold]
     fn raise(&mut self, error: HostError) -> Box<Stop> {
         let error = interpret(error);
-        let Some(Trap { exception: Some(Value::Handle(handle)), .. }) = error.trap() else {
+        let Some(handle) = error.exception() else {
             return Box::new(Stop::Error(error));
         };
         // The exception of another instance, which the import may have called, is only an error here.
@@ -139,7 +142,8 @@ impl Store {
 /// of the guest's or of Rust's. `Func<(i64, bool), f64>` is `i64 -> bool -> f64`, and `Func<(), R>`
 /// is `unit -> R`.
 ///
-/// One that came from the guest is rooted, and belongs to that instance.
+/// One that came from the guest is rooted, and belongs to that instance. The collector cannot see
+/// inside a Rust closure, so a cycle through one lasts as long as the instance.
 pub struct Func<P, R>(Code<P, R>);
 
 type RustClosure<P, R> = dyn Fn(&mut Store, P) -> Result<R, HostError>;

@@ -1,7 +1,7 @@
 //! What the host's side needs to know of a type to take its values apart and to make them.
 
 use ilx::host::{RunError, ValueType};
-use ilx::{Scalar, Space, Type, TypeKind};
+use ilx::{Space, Type, TypeKind};
 use ilx_lower::Lowerer;
 use ilx_lower::ssa::Ty;
 use ilx_lower::world::Form;
@@ -42,8 +42,8 @@ pub(super) struct Layout {
 }
 
 pub(super) enum Kind {
-    Unit,
-    Scalar(Scalar),
+    /// `unit` or a scalar.
+    Plain,
     Str(Header),
     Array(Header, Record),
     /// Its fields, and the header of its object if it is boxed.
@@ -83,8 +83,7 @@ impl Layout {
             _ => None,
         };
         let kind = match (compiler.lowerer.types()[ty].clone(), &repr.form, own) {
-            (TypeKind::Unit, ..) => Kind::Unit,
-            (TypeKind::Scalar(scalar), ..) => Kind::Scalar(scalar),
+            (TypeKind::Unit | TypeKind::Scalar(_), ..) => Kind::Plain,
             (TypeKind::Buffer(space, element), ..) => Kind::Buffer(space, element),
             (TypeKind::Str, _, Some(header)) => Kind::Str(header),
             (TypeKind::Array(element), _, Some(header)) => {

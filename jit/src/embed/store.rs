@@ -139,7 +139,7 @@ impl Store {
                 // SAFETY: what is thrown is an object, and nothing has been allocated since.
                 let exception = self.keep(unsafe { Held::new(Type::OBJECT, &slots) });
                 let mut trap = Trap::new(TrapKind::UncaughtException, backtrace);
-                trap.exception = exception.ok().map(Value::Handle);
+                trap.exception = exception.ok();
                 trap.into()
             }
         }
@@ -170,7 +170,8 @@ pub struct Interrupter(Arc<AtomicBool>);
 
 impl Interrupter {
     /// Makes the running call, or else the next, trap as [`TrapKind::Interrupted`] at its next loop
-    /// or call. An import that is running finishes first.
+    /// or call. An import that is running finishes first. If that import is itself calling the
+    /// guest, its call is the one that traps, and it should pass the error on.
     pub fn interrupt(&self) {
         self.0.store(true, Ordering::Relaxed);
     }

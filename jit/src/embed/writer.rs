@@ -68,9 +68,8 @@ impl<'a> Writer<'a> {
         self.slots.push(scratch.len() as u64);
     }
 
-    /// `header` is from this instance's program, as every layout's is.
     pub(super) fn allocate(&mut self, header: Header, length: usize) -> Result<Ref> {
-        // SAFETY: as said.
+        // SAFETY: the embedding API has headers only from the compiler of the store's own program.
         unsafe { self.store.machine().allocate(header, length) }
             .map_err(|stop| self.store.stopped(*stop))
     }
@@ -182,8 +181,9 @@ impl<'a> Writer<'a> {
                 // SAFETY: the caller's promise.
                 unsafe { machine.store(slot, object) };
             } else {
+                let bytes = bits.to_le_bytes();
                 // SAFETY: the caller's promise.
-                unsafe { bits.to_le_bytes().as_ptr().copy_to_nonoverlapping(slot as _, width) };
+                unsafe { bytes.as_ptr().copy_to_nonoverlapping(slot as _, width) };
             }
         }
         machine.roots().scratch.truncate(mark.1);

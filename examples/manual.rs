@@ -1,0 +1,9 @@
+//! Runs the Rust examples of the manual as tests. Like a user's, they depend on `ilx-jit` alone.
+
+#![cfg(doctest)]
+
+#[doc = include_str!("../docs/tutorial.md")]
+mod tutorial {}
+
+#[doc = include_str!("../docs/embedding.md")]
+mod embedding {}

@@ -1,0 +1,52 @@
+//! The embedding API, as a host uses it.
+
+mod calls;
+mod closures;
+mod nesting;
+mod values;
+
+use std::sync::LazyLock;
+
+use ilx_jit::{
+    HostError, Imports, Instance, Options, Program, RunError, Store, TrapKind, TypedImports, ilx,
+};
+
+fn compile(options: Options) -> Program {
+    let module = ilx::parse("guest.ilx", include_str!("guest.ilx")).and_then(ilx::Module::verify);
+    Program::compile(&module.unwrap(), &options).unwrap()
+}
+
+/// Every allocation moves every object, so a reference that the host forgot to root goes wrong.
+static PROGRAM: LazyLock<Program> =
+    LazyLock::new(|| compile(Options::default().collect_always(true)));
+
+fn hooked(
+    program: &Program,
+    hook: impl Fn(&mut Store, i64) -> Result<i64, HostError> + 'static,
+) -> Instance {
+    let mut imports = Imports::new();
+    imports.define_typed("hook", move |store, (x,)| hook(store, x));
+    Instance::new(program, imports).unwrap()
+}
+
+fn instance() -> Instance {
+    hooked(&PROGRAM, |_, x| Ok(x))
+}
+
+/// Calls a function from `i64` to `i64`.
+fn call(store: &mut Store, name: &str, x: i64) -> Result<i64, RunError> {
+    store.program().function(name)?.call(store, (x,))
+}
+
+#[track_caller]
+fn trap<T>(result: Result<T, RunError>) -> TrapKind {
+    result.map(drop).unwrap_err().trap().expect("a trap").kind
+}
+
+#[track_caller]
+fn mismatch<T>(result: Result<T, RunError>) -> String {
+    match result.map(drop) {
+        Err(RunError::Mismatch(message)) => message,
+        other => panic!("expected a mismatch, found {other:?}"),
+    }
+}

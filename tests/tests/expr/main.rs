@@ -1,0 +1,104 @@
+//! Expression trees mean what a direct evaluator says, in every engine and at any size.
+
+mod careless;
+mod generate;
+mod mistakes;
+mod shapes;
+mod term;
+mod translate;
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use ilx::expr::{Builder, Expr};
+use ilx::host::{Imports, Signature, Value, ValueType};
+use ilx::interpret::Interpreter;
+use ilx::{BinaryOp, Type, Verified};
+use ilx_jit::{Instance, Options, Program};
+
+/// What `main` passes to `print_i64`, when `run` calls it with these imports.
+fn log_of(run: impl FnOnce(Imports)) -> Vec<i64> {
+    let log = Rc::new(RefCell::new(Vec::new()));
+    let (mut imports, writer) = (Imports::new(), Rc::clone(&log));
+    imports.define("print_i64", Signature::new([ValueType::I64], ValueType::Unit), move |args| {
+        writer.borrow_mut().extend(args[0].as_i64());
+        Ok(Value::Unit)
+    });
+    run(imports);
+    log.take()
+}
+
+fn interpreted(module: &Verified) -> Vec<i64> {
+    log_of(|imports| drop(Interpreter::new(module, imports).unwrap().call("main", &[]).unwrap()))
+}
+
+fn compiled(module: &Verified) -> Vec<i64> {
+    let program = Program::compile(module, &Options::default().entry_points(["main"])).unwrap();
+    log_of(|imports| drop(Instance::new(&program, imports).unwrap().call("main", &[]).unwrap()))
+}
+
+/// How many seeds a test tries. `ILX_SEEDS=n` asks for `n` in place of the usual number.
+fn seeds(usual: u64) -> u64 {
+    std::env::var("ILX_SEEDS").map_or(usual, |count| count.parse().unwrap())
+}
+
+fn agrees_with_the_evaluator(seeds: u64, engine: fn(&Verified) -> Vec<i64>) {
+    let mut entries = 0;
+    for seed in 0..seeds {
+        let program = generate::program(seed);
+        let module = translate::translate(&program).unwrap_or_else(|e| panic!("seed {seed}: {e}"));
+        let expected = term::evaluate(&program);
+        assert_eq!(engine(&module), expected, "seed {seed}:\n{}", *module);
+        entries += expected.len() as u64;
+    }
+    assert!(entries > 10 * seeds, "the programs log too little to tell a wrong translation");
+}
+
+#[test]
+fn random_trees_interpret_as_they_evaluate() {
+    agrees_with_the_evaluator(seeds(200), interpreted);
+}
+
+#[test]
+fn random_trees_compile_as_they_evaluate() {
+    agrees_with_the_evaluator(seeds(40), compiled);
+}
+
+#[test]
+fn random_trees_print_as_text_that_parses_back() {
+    for seed in 0..20 {
+        let text = translate::translate(&generate::program(seed)).unwrap().to_string();
+        assert_eq!(ilx::parse("printed.ilx", &text).unwrap().verify().unwrap().to_string(), text);
+    }
+}
+
+/// Builds, compiles, runs and drops a program that prints `value`, all on a 2 MiB thread.
+fn prints_on_a_small_stack(expected: i64, value: fn(&Builder) -> Expr) {
+    let work = move || {
+        let b = Builder::new();
+        let print = b.import("print_i64", &[Type::I64], Type::UNIT);
+        b.define(b.declare("main", &[], &[], Type::UNIT), b.call(print, &[], &[value(&b)]));
+        compiled(&b.finish().unwrap())
+    };
+    let thread = std::thread::Builder::new().stack_size(2 << 20).spawn(work).unwrap();
+    assert_eq!(thread.join().unwrap(), [expected]);
+}
+
+#[test]
+fn a_hundred_thousand_lets_nest_in_their_bodies() {
+    fn nest(b: &Builder, depth: u32, x: Expr) -> Expr {
+        match depth {
+            0 => x,
+            _ => b.bind("x", b.binary(BinaryOp::Add, x, b.lit(1i64)), |x| nest(b, depth - 1, x)),
+        }
+    }
+    prints_on_a_small_stack(100_000, |b| nest(b, 100_000, b.lit(0i64)));
+}
+
+#[test]
+fn a_hundred_thousand_lets_nest_in_their_values() {
+    prints_on_a_small_stack(100_000, |b| {
+        let increment = |x| b.binary(BinaryOp::Add, x, b.lit(1i64));
+        (0..100_000).fold(b.lit(0i64), |value, _| b.bind("x", value, increment))
+    });
+}
