@@ -122,8 +122,9 @@ impl Kernel {
     ///
     /// - If one item writes an element that another reads or writes, both do so with atomics, or
     ///   they are in one group and a barrier lies between.
-    /// - Each condition that decides whether a barrier is reached has one value in all the items
-    ///   of a group. Making a local buffer inside a loop counts as a barrier; a trap is no condition.
+    /// - Each condition that decides whether a barrier is reached, or whether a loop with a barrier
+    ///   goes on, has one value in all the items of a group. Making a local buffer inside a loop
+    ///   counts as a barrier; a trap is no condition.
     pub unsafe fn launch_trusted(
         &self,
         grid: impl Into<Grid>,

@@ -21,8 +21,9 @@ const LONGEST_CHAIN: usize = 16;
 /// A block in C.
 #[derive(Clone, Default)]
 pub struct Node {
-    /// For a loop's header: what comes just before the loop.
+    /// For a loop's header: what comes just before the loop, and what ends each round of it.
     pub before_loop: Vec<Stmt>,
+    pub end_of_round: Vec<Stmt>,
     pub code: Vec<Stmt>,
     /// The first arm whose condition holds is taken, and the last has none. No arms at all means
     /// that `code` ends in a jump.
@@ -41,7 +42,10 @@ pub fn nest(kernel: &Kernel, nodes: SecondaryMap<Block, Node>) -> Result<Vec<Stm
     let (is_inline, after_block, after_loop) = Default::default();
     let mut nester = Nester { kernel, nodes, is_inline, after_block, after_loop };
     nester.place();
-    nester.sequence(Function::ENTRY, Context { next: None, innermost: None, depth: 0 })
+    nester.sequence(
+        Function::ENTRY,
+        Context { next: None, innermost: None, may_continue: false, depth: 0 },
+    )
 }
 
 struct Nester<'a> {
@@ -57,8 +61,10 @@ struct Nester<'a> {
 struct Context {
     /// Where falling off the end leads; none for the end of the kernel.
     next: Option<Block>,
-    /// Where `continue` and `break` lead.
+    /// The header of the innermost loop, and where `break` leads.
     innermost: Option<(Block, Option<Block>)>,
+    /// False if `continue` would skip what ends that loop's rounds.
+    may_continue: bool,
     depth: usize,
 }
 
@@ -123,10 +129,12 @@ impl Nester<'_> {
             if self.kernel.cfg.is_loop_header(block) && !is_open {
                 waiting.extend(&self.after_loop[block]);
                 let innermost = Some((block, waiting.last().copied().or(context.next)));
-                let inside = Context { next: Some(block), innermost, depth: context.depth + 1 };
+                let end_of_round = std::mem::take(&mut self.nodes[block].end_of_round);
+                let (may_continue, depth) = (end_of_round.is_empty(), context.depth + 1);
+                let inside = Context { next: Some(block), innermost, may_continue, depth };
                 out.append(&mut self.nodes[block].before_loop);
                 let body = self.sequence(block, inside)?;
-                add_loop(&mut out, Label("again", block.index()), body);
+                add_loop(&mut out, Label("again", block.index()), body, end_of_round);
                 continue;
             }
             waiting.extend(&self.after_block[block]);
@@ -240,7 +248,7 @@ impl Nester<'_> {
     fn jump(&self, from: Block, to: Option<Block>, context: Context) -> Option<Stmt> {
         Some(match (to, context.innermost) {
             _ if to == context.next => return None,
-            (_, Some((header, _))) if to == Some(header) => Stmt::Continue,
+            (_, Some((header, _))) if to == Some(header) && context.may_continue => Stmt::Continue,
             (_, Some((_, after))) if to == after => Stmt::Break,
             (None, _) => Stmt::Return,
             (Some(to), _) if self.kernel.cfg.goes_back(from, to) => {
@@ -252,8 +260,8 @@ impl Nester<'_> {
 }
 
 /// Appends a loop: as a `while` if it starts with its test, and as a `for` if it also ends by
-/// stepping a variable of that test. `again` stands for its end.
-fn add_loop(out: &mut Vec<Stmt>, again: Label, mut body: Vec<Stmt>) {
+/// stepping a variable of that test. `again` stands for the end of `body`, which `end` follows.
+fn add_loop(out: &mut Vec<Stmt>, again: Label, mut body: Vec<Stmt>, end: Vec<Stmt>) {
     let (mut start, mut condition, mut step) = (None, None, None);
     let mut after = Vec::new();
     if let Some((Stmt::If(arms, otherwise), rest)) = body.split_first()
@@ -276,6 +284,7 @@ fn add_loop(out: &mut Vec<Stmt>, again: Label, mut body: Vec<Stmt>) {
             .as_ref()
             .and_then(|Assign(counter, _)| take_last(out, |first| first.0 == *counter));
     }
+    body.extend(end);
     out.push(Stmt::Loop { start, condition, step, body });
     out.extend(after);
 }

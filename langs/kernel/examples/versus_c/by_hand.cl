@@ -4,7 +4,7 @@
 #define TILE 16
 #define GROUP 256
 
-kernel void stream(global const float *restrict in, global float *restrict out, int n)
+kernel void stream(global const float4 *restrict in, global float4 *restrict out, int n)
 {
     int i = get_global_id(0);
     if (i < n) out[i] = 2.0f * in[i];

@@ -23,6 +23,11 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 const ROUNDS: usize = 15;
 
+/// A GPU reaches its bandwidth only if each item moves several words.
+#[derive(Clone, Copy, Default, PartialEq, Data)]
+#[repr(C)]
+struct Four(f32, f32, f32, f32);
+
 struct Bench {
     device: Device,
     by_hand: ByHand,
@@ -40,9 +45,8 @@ fn main() -> Result<()> {
         if info.kind() == DeviceKind::Cpu { (1 << 22, 256) } else { (1 << 30, 4096) };
     let groups = 8 * info.compute_units() as usize;
     println!("{info}\n");
-    println!(
-        "| kernel | by hand, ms | unchecked / by hand | checked / unchecked |\n|---|---|---|---|"
-    );
+    println!("| kernel | by hand, ms | ILX, ms | ILX / by hand | with checks / without |");
+    println!("|---|---|---|---|---|");
     let bench = Bench { by_hand: ByHand::new(info.name())?, device, bytes, side, groups };
     bench.stream()?;
     bench.matrix_product()?;
@@ -82,7 +86,8 @@ impl Bench {
         }
         let [checked, unchecked, by_hand] = best;
         let (ratio, cost) = (unchecked / by_hand, checked / unchecked);
-        println!("| {name} | {:.3} | {ratio:.2} | {cost:.2} |", by_hand * 1e3);
+        let [by_hand, unchecked] = [by_hand, unchecked].map(|seconds| seconds * 1e3);
+        println!("| {name} | {by_hand:.3} | {unchecked:.3} | {ratio:.2} | {cost:.2} |");
         Ok(())
     }
 
@@ -99,10 +104,11 @@ impl Bench {
     }
 
     fn stream(&self) -> Result<()> {
-        let n = self.bytes / 4;
-        let (ours, theirs) = self.input(n, f32::from)?;
-        let double = kernel!(stream, |input: Global<f32>, out: Global<f32>| {
-            out.set(global_id(0), 2.0 * input.get(global_id(0)));
+        let n = self.bytes / size_of::<Four>();
+        let (ours, theirs) = self.input(n, |byte| Four(byte.into(), 1.0, 2.0, 3.0))?;
+        let double = kernel!(stream, |input: Global<Four>, out: Global<Four>| {
+            let FourExp(x, y, z, w) = input.get(global_id(0)).split();
+            out.set(global_id(0), FourExp(2.0 * x, 2.0 * y, 2.0 * z, 2.0 * w));
         })?;
         self.compare(
             ("stream", n),

@@ -45,9 +45,11 @@ fn shared_device() -> Option<&'static Device> {
     }
 }
 
-/// The seeds of the random tests. Set `ILX_KERNEL_SEEDS` to try more than `usual`.
+/// The seeds of the random tests. Set `ILX_KERNEL_SEEDS` to a range, such as `2..50`, to try others.
 fn seeds(usual: u64) -> Outcome<std::ops::Range<u64>> {
-    Ok(0..std::env::var("ILX_KERNEL_SEEDS").map_or(Ok(usual), |count| count.parse())?)
+    let Ok(range) = std::env::var("ILX_KERNEL_SEEDS") else { return Ok(0..usual) };
+    let (start, end) = range.split_once("..").ok_or("expected a range of seeds")?;
+    Ok(start.parse()?..end.parse()?)
 }
 
 /// A kernel's C, with the default options.

@@ -7,7 +7,7 @@
 //! "Bounds Checking on GPU").
 //!
 //! A landing is a barrier, a branch that decides whether a barrier is reached (which the launcher
-//! promises is uniform), or an edge into the top of a loop with barriers. Going along the chain of
+//! promises is uniform), or an edge to the top of a loop with barriers. Going along the chain of
 //! post-dominators to the first of those skips no barrier.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
@@ -24,7 +24,8 @@ pub enum Landing {
     Branch(Block),
     /// Just before the loop with this header.
     BeforeLoop(Block),
-    /// The start of each round of that loop.
+    /// The end of each round of that loop. At its start, the jumps would be back edges of their
+    /// own, which NVIDIA's compiler takes for another loop; the group then deadlocks.
     EachRound(Block),
 }
 

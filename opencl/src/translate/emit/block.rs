@@ -56,7 +56,7 @@ impl<'a> Emitter<'a> {
             self.settle_loads(&mut code);
         }
         let arms = self.exit(block, landing, &mut code);
-        Node { before_loop: Vec::new(), code, arms }
+        Node { code, arms, ..Node::default() }
     }
 
     /// The expression for a scalar, or for the length of a buffer.

@@ -102,7 +102,7 @@ impl Emitter<'_> {
             Some([label, Stmt::Barrier, leave, Stmt::Text("ilx_phase ^= 1;".into())])
         };
         for &block in &self.kernel.cfg.order {
-            let Node { before_loop, code, .. } = &mut nodes[block];
+            let Node { before_loop, end_of_round, code, .. } = &mut nodes[block];
             code.extend(test(Landing::Branch(block)).into_iter().flatten());
             for landing in
                 self.kernel.func.blocks[block].insts.iter().rev().map(|&i| Landing::Barrier(i))
@@ -112,7 +112,7 @@ impl Emitter<'_> {
                     code.splice(at..=at, lines);
                 }
             }
-            code.splice(..0, test(Landing::EachRound(block)).into_iter().flatten());
+            end_of_round.extend(test(Landing::EachRound(block)).into_iter().flatten());
             before_loop.extend(test(Landing::BeforeLoop(block)).into_iter().flatten());
         }
     }
