@@ -1,24 +1,29 @@
 //! The standard library, as OCaml source.
+//!
+//! A name that starts or ends with `_` is private to the library as a whole.
 
-/// Each module by name. `Balanced` and `Convert` serve the library and the compiler.
-pub(crate) const LIBRARY: &[(&str, &str)] = &[
+/// The modules that a program can name.
+pub const PUBLIC: &[(&str, &str)] = &[
     ("Array", include_str!("../stdlib/array.ml")),
-    ("Balanced", include_str!("../stdlib/balanced.ml")),
     ("Bool", include_str!("../stdlib/bool.ml")),
     ("Buffer", include_str!("../stdlib/buffer.ml")),
     ("Bytes", include_str!("../stdlib/bytes.ml")),
     ("Char", include_str!("../stdlib/char.ml")),
-    ("Convert", include_str!("../stdlib/convert.ml")),
+    ("Complex", include_str!("../stdlib/complex.ml")),
     ("Either", include_str!("../stdlib/either.ml")),
     ("Float", include_str!("../stdlib/float.ml")),
+    ("Format", include_str!("../stdlib/format.ml")),
     ("Fun", include_str!("../stdlib/fun.ml")),
+    ("Gc", include_str!("../stdlib/gc.ml")),
     ("Hashtbl", include_str!("../stdlib/hashtbl.ml")),
     ("In_channel", include_str!("../stdlib/in_channel.ml")),
     ("Int", include_str!("../stdlib/int.ml")),
+    ("Int32", include_str!("../stdlib/int32.ml")),
     ("Int64", include_str!("../stdlib/int64.ml")),
     ("Lazy", include_str!("../stdlib/lazy.ml")),
     ("List", include_str!("../stdlib/list.ml")),
     ("Map", include_str!("../stdlib/map.ml")),
+    ("Nativeint", include_str!("../stdlib/nativeint.ml")),
     ("Option", include_str!("../stdlib/option.ml")),
     ("Out_channel", include_str!("../stdlib/out_channel.ml")),
     ("Printexc", include_str!("../stdlib/printexc.ml")),
@@ -26,22 +31,70 @@ pub(crate) const LIBRARY: &[(&str, &str)] = &[
     ("Queue", include_str!("../stdlib/queue.ml")),
     ("Random", include_str!("../stdlib/random.ml")),
     ("Result", include_str!("../stdlib/result.ml")),
+    ("Scanf", include_str!("../stdlib/scanf.ml")),
     ("Seq", include_str!("../stdlib/seq.ml")),
     ("Set", include_str!("../stdlib/set.ml")),
     ("Stack", include_str!("../stdlib/stack.ml")),
     ("Stdlib", include_str!("../stdlib/stdlib.ml")),
     ("String", include_str!("../stdlib/string.ml")),
     ("Sys", include_str!("../stdlib/sys.ml")),
+    ("Uchar", include_str!("../stdlib/uchar.ml")),
     ("Unit", include_str!("../stdlib/unit.ml")),
 ];
 
+/// The modules that serve the library and the compiler.
+pub const INTERNAL: &[(&str, &str)] = &[
+    ("Balanced", include_str!("../stdlib/balanced.ml")),
+    ("Builtin", include_str!("../stdlib/builtin.ml")),
+    ("Convert", include_str!("../stdlib/convert.ml")),
+    ("Layout", include_str!("../stdlib/layout.ml")),
+    ("Runtime", include_str!("../stdlib/runtime.ml")),
+];
+
+/// The modules of OCaml's distribution that the library lacks.
+pub const MISSING_MODULES: &str = "Arg ArrayLabels Atomic Bigarray BytesLabels Callback Condition \
+    Digest Domain Dynarray Effect Ephemeron Filename Lexing ListLabels Marshal MoreLabels Mutex \
+    Obj Oo Parsing Semaphore StdLabels Str StringLabels Thread Type Unix Weak";
+
+/// The values, types and constructors of `Stdlib` that it lacks.
+pub const MISSING_NAMES: &str = "open_in open_in_bin open_in_gen open_out open_out_bin \
+    open_out_gen open_flag in_channel_length out_channel_length seek_in seek_out pos_in pos_out \
+    close_out close_out_noerr input_value output_value input_binary_int output_binary_int \
+    floatarray Sys_blocked_io Undefined_recursive_module __LOC__ __FILE__ __LINE__ __MODULE__ \
+    __POS__ __FUNCTION__ __LOC_OF__ __LINE_OF__ __POS_OF__";
+
 #[cfg(test)]
 mod tests {
+    use crate::syntax::{self, ItemKind, PatternKind};
+
+    /// A value is only checked when it is used, so a program has to name them all.
     #[test]
-    fn every_module_parses() {
-        for (name, text) in super::LIBRARY {
-            if let Err(error) = crate::syntax::parse(text) {
-                panic!("{name}, at byte {}: {error}", error.span.start);
+    fn every_public_value_compiles() {
+        for (module, text) in super::PUBLIC {
+            let mut names = Vec::new();
+            for item in syntax::parse(text).unwrap() {
+                match item.kind {
+                    ItemKind::External { name, .. } => names.push(name.text),
+                    ItemKind::Let(group) => {
+                        for binding in group.bindings {
+                            let PatternKind::Variable(name) = binding.pattern.kind else {
+                                panic!("{module} binds a pattern, which cannot be checked late")
+                            };
+                            names.push(name.text);
+                        }
+                    }
+                    _ => {}
+                }
+            }
+            names.retain(|name| !name.starts_with('_'));
+            let uses = names.iter().map(|name| match name.starts_with(char::is_alphabetic) {
+                true if !["mod", "land", "lor", "lxor", "lsl", "lsr", "asr"].contains(&&**name) => {
+                    format!("let _ = {module}.{name}\n")
+                }
+                _ => format!("let _ = {module}.( {name} )\n"),
+            });
+            if let Err(error) = crate::compile("uses.ml", &uses.collect::<String>()) {
+                panic!("{module}: {error}");
             }
         }
     }

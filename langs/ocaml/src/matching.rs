@@ -9,7 +9,7 @@ use std::rc::Rc;
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
-use crate::limits;
+use crate::limits::{self, with_stack};
 use crate::syntax::Constant;
 use crate::typed::{Pattern, PatternKind, Tag, VarId};
 
@@ -25,12 +25,28 @@ pub struct Tree<'p> {
 pub enum Decision<'p> {
     Fail,
     /// Chooses a case, unless its guard is false.
-    Leaf { case: usize, bindings: Vec<Binding<'p>>, otherwise: Option<Box<Decision<'p>>> },
+    Leaf {
+        case: usize,
+        bindings: Vec<Binding<'p>>,
+        otherwise: Option<Box<Decision<'p>>>,
+    },
     /// Reads fields of a tuple or record.
-    Unpack { subject: Subject, parts: Vec<Part>, next: Box<Decision<'p>> },
-    Force { subject: Subject, value: Subject, next: Box<Decision<'p>> },
+    Unpack {
+        subject: Subject,
+        parts: Vec<Part>,
+        next: Box<Decision<'p>>,
+    },
+    Force {
+        subject: Subject,
+        value: Subject,
+        next: Box<Decision<'p>>,
+    },
     /// There is a default unless the tests cover every value.
-    Switch { subject: Subject, branches: Vec<Branch<'p>>, default: Option<Box<Decision<'p>>> },
+    Switch {
+        subject: Subject,
+        branches: Vec<Branch<'p>>,
+        default: Option<Box<Decision<'p>>>,
+    },
     /// The second is tried wherever the first fails.
     Either(Box<[Decision<'p>; 2]>),
 }
@@ -121,8 +137,13 @@ impl Compiler {
     }
 
     /// Gives nothing if the budget runs out.
-    fn decide<'p>(&mut self, mut rows: Vec<Row<'p>>) -> Option<Decision<'p>> {
+    fn decide<'p>(&mut self, rows: Vec<Row<'p>>) -> Option<Decision<'p>> {
         self.budget = self.budget.checked_sub(1)?;
+        with_stack(|| self.examine(rows))
+    }
+
+    /// Examines what the first row needs next.
+    fn examine<'p>(&mut self, mut rows: Vec<Row<'p>>) -> Option<Decision<'p>> {
         let Some(first) = rows.first() else { return Some(Decision::Fail) };
         let Some(&(subject, _)) = first.pending.last() else {
             let Row { case, bindings, is_guarded, .. } = rows.remove(0);
@@ -160,9 +181,9 @@ impl Compiler {
         let mut others = Vec::new();
         for split in splits {
             match split.pattern {
-                Some(pattern) => tests(pattern)
-                    .into_iter()
-                    .for_each(|test| by_test.entry(test).or_insert_with(|| others.clone()).push(split)),
+                Some(pattern) => tests(pattern).into_iter().for_each(|test| {
+                    by_test.entry(test).or_insert_with(|| others.clone()).push(split)
+                }),
                 None => {
                     self.budget = self.budget.checked_sub(by_test.len() / 16)?;
                     by_test.values_mut().chain([&mut others]).for_each(|rows| rows.push(split));
@@ -286,6 +307,7 @@ fn tests(pattern: &Pattern) -> Vec<Test> {
         PatternKind::Array(items) => Test::Length(items.len()),
         PatternKind::Constant(Constant::Bool(value)) => Test::Bool(*value),
         PatternKind::Constant(Constant::Int(n) | Constant::Int64(n)) => Test::Integer(*n),
+        PatternKind::Constant(Constant::Int32(n)) => Test::Integer((*n).into()),
         PatternKind::Constant(Constant::Char(c)) => Test::Integer((*c).into()),
         // Adding zero makes -0 into 0, which it equals.
         PatternKind::Constant(Constant::Float(x)) => Test::Float((x + 0.0).to_bits()),

@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use crate::library::LIBRARY;
+use crate::library;
 use crate::limits::{TYPE_DEPTH, TYPE_SIZE};
 use crate::syntax::{self, Item, Span, SyntaxError};
 
@@ -62,11 +62,6 @@ pub struct Sources<'t> {
 impl<'t> Sources<'t> {
     /// `module` is what OCaml would call the program's own module.
     pub fn new(file_name: &str, module: &'t str, text: &'t str) -> Sources<'t> {
-        let own = [
-            (module, text),
-            ("Builtin", include_str!("../stdlib/builtin.ml")),
-            ("Runtime", include_str!("../stdlib/runtime.ml")),
-        ];
         let file = |&(module, text)| File {
             module,
             text,
@@ -74,7 +69,8 @@ impl<'t> Sources<'t> {
             tree: OnceCell::new(),
             line_starts: OnceCell::new(),
         };
-        let mut files: Vec<_> = own.iter().chain(LIBRARY).map(file).collect();
+        let library = library::PUBLIC.iter().chain(library::INTERNAL);
+        let mut files: Vec<_> = [(module, text)].iter().chain(library).map(file).collect();
         files[0].name = OnceCell::from(ilx::Name::from(file_name));
         Sources { files }
     }

@@ -57,11 +57,19 @@ let _add_binary size set buffer n = let at = _extend buffer size in set buffer._
 let add_uint8 buffer n = add_char buffer (Char.unsafe_chr n)
 let add_uint16_le buffer n = _add_binary 2 Bytes.set_uint16_le buffer n
 let add_uint16_be buffer n = _add_binary 2 Bytes.set_uint16_be buffer n
+let add_int32_le buffer n = _add_binary 4 Bytes.set_int32_le buffer n
+let add_int32_be buffer n = _add_binary 4 Bytes.set_int32_be buffer n
 let add_int64_le buffer n = _add_binary 8 Bytes.set_int64_le buffer n
 let add_int64_be buffer n = _add_binary 8 Bytes.set_int64_be buffer n
 let add_int8 = add_uint8
 let add_int16_le = add_uint16_le
 let add_int16_be = add_uint16_be
+
+let add_utf_8_uchar buffer u =
+  let code = Uchar.to_int u and following = Uchar.utf_8_byte_length u - 1 in
+  let marker = if following = 0 then 0 else 0xFF80 lsr following in
+  add_uint8 buffer (marker lor (code lsr (6 * following)));
+  for i = following - 1 downto 0 do add_uint8 buffer (0x80 lor ((code lsr (6 * i)) land 0x3F)) done
 
 let to_seqi buffer = Seq.unfold (fun i -> if i < buffer._length then Some ((i, nth buffer i), i + 1) else None) 0
 let to_seq buffer = Seq.map snd (to_seqi buffer)

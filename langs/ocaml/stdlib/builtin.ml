@@ -1,6 +1,7 @@
-(* What the compiler itself refers to. It knows the types down to [format4] by their places here. *)
+(* What the compiler itself refers to. It knows the types down to [scan_format] by their places here. *)
 
 type int
+type int32
 type int64
 type float
 type char
@@ -17,14 +18,25 @@ type 'a ref = { mutable contents : 'a }
 (* The thunk is null once the value is there. *)
 type 'a lazy_t = { mutable _thunk : unit -> 'a; mutable _value : 'a }
 
-(* [_expand k] takes the format's arguments, and then gives [k] a function that writes them. That
-   function takes the channel for [%a] and [%t], where text goes, and where their results go. *)
-type ('a, 'b, 'c, 'd) format4 = {
-  _source : string;
-  _expand : (('b -> (string -> unit) -> ('c -> unit) -> unit) -> 'd) -> 'a;
+(* [_expand k] takes the format's arguments, and then gives [k] a function that writes them. *)
+type ('a, 'b, 'c, 'd) format4 = { _source : string; _expand : ((('b, 'c) _sink -> unit) -> 'd) -> 'a }
+
+(* [_scan] reads the values of a format of Scanf, and then passes them to a receiver. *)
+and ('input, 'receiver, 'result) scan_format = { _scan : 'input -> 'receiver -> 'result }
+
+(* Where the pieces of a format go. The printer of a [%a] or [%t] is given [_channel], and what it
+   returns goes to [_splice]. *)
+and ('b, 'c) _sink = {
+  _channel : 'b;
+  _text : string -> unit;
+  _converted : string -> unit;
+  _flush : unit -> unit;
+  _splice : 'c -> unit;
 }
 
 type ('a, 'b, 'c) format = ('a, 'b, 'c, 'c) format4
+type ('a, 'b, 'c, 'd, 'e, 'f) format6 = ('a, 'b, 'c, 'f) format4
+type nativeint = int64
 type ('a, 'b) result = Ok of 'a | Error of 'b
 
 exception Not_found

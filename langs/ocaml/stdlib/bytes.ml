@@ -90,6 +90,9 @@ let rindex b c = rindex_from b (length b - 1) c
 let rindex_opt b c = rindex_from_opt b (length b - 1) c
 let contains b c = exists (fun d -> d = c) b
 
+let contains_from b start c = String.contains_from (to_string b) start c
+let rcontains_from b start c = String.rcontains_from (to_string b) start c
+
 let _as_string f b = of_string (f (to_string b))
 let trim b = _as_string String.trim b
 let escaped b = _as_string String.escaped b
@@ -123,11 +126,15 @@ let _get_int64 shift b at =
   let rec from i n = if i = 8 then n else from (i + 1) (n lor (get_uint8 b (at + i) lsl shift i)) in
   Int64.of_int (from 0 0)
 
+let get_int32_le b at = Int32.of_int (get_uint16_le b at lor (get_uint16_le b (at + 2) lsl 16))
+let get_int32_be b at = Int32.of_int ((get_uint16_be b at lsl 16) lor get_uint16_be b (at + 2))
 let get_int64_le b at = _get_int64 (fun i -> 8 * i) b at
 let get_int64_be b at = _get_int64 (fun i -> 56 - 8 * i) b at
 let set_uint8 b at n = set b at (Char.unsafe_chr n)
 let set_uint16_le b at n = _set_integer 2 (fun i -> 8 * i) b at n
 let set_uint16_be b at n = _set_integer 2 (fun i -> 8 - 8 * i) b at n
+let set_int32_le b at n = _set_integer 4 (fun i -> 8 * i) b at (Int32.to_int n)
+let set_int32_be b at n = _set_integer 4 (fun i -> 24 - 8 * i) b at (Int32.to_int n)
 let set_int64_le b at n = _set_integer 8 (fun i -> 8 * i) b at (Int64.to_int n)
 let set_int64_be b at n = _set_integer 8 (fun i -> 56 - 8 * i) b at (Int64.to_int n)
 let set_int8 = set_uint8

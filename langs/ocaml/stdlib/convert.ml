@@ -1,5 +1,13 @@
-(* What the compiler calls for the conversions of a format. The arguments are the flags with the
-   conversion's letter, the width or 0, the precision or -1, and the value. *)
+(* What the compiler calls to write a format. *)
+
+let channel sink = sink._channel
+let text sink piece = sink._text piece
+let converted sink piece = sink._converted piece
+let flush sink = sink._flush ()
+let splice sink result = sink._splice result
+
+(* The conversions. Each takes the flags with the conversion's letter, the width or 0, the precision
+   or -1, and the value. *)
 
 external int : string -> int -> int -> int -> string = "format_int"
 external int64 : string -> int -> int -> int64 -> string = "format_int"
@@ -7,3 +15,7 @@ external float : string -> int -> int -> float -> string = "format_float"
 external string : string -> int -> int -> string -> string = "format_string"
 external char : string -> int -> int -> char -> string = "format_char"
 let bool spec width precision b = string spec width precision (string_of_bool b)
+
+let int32 spec width precision n =
+  let is_signed = String.contains spec 'd' || String.contains spec 'i' in
+  int spec width precision (if is_signed then Int32.to_int n else Int32._unsigned n)

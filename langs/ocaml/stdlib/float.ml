@@ -7,6 +7,7 @@ let pi = 3.14159265358979323846
 let infinity = infinity
 let neg_infinity = neg_infinity
 let nan = nan
+let quiet_nan = nan
 let max_float = max_float
 let min_float = min_float
 let epsilon = epsilon_float
@@ -63,6 +64,7 @@ let of_string_opt s = if _is_float s then Some (_parse_float s) else None
 let equal a b = compare a b = 0
 let is_nan (x : float) = x <> x
 let is_finite x = abs x < infinity
+let is_infinite x = abs x = infinity
 let is_integer x = is_finite x && trunc x = x
 let sign_bit x = _bits x < 0
 let copy_sign x sign = _float_of_bits (_bits (abs x) lor (_bits sign land min_int))

@@ -7,11 +7,13 @@ type ('k, 'v) t = { mutable _chains : ('k, 'v) _cell array; mutable _size : int;
 external hash : 'a -> int = "%hash"
 external _is_end : ('k, 'v) _cell -> bool = "%isnull"
 
-let create expected =
+(* Tables are never randomised. *)
+let create ?random:(_ : bool option) expected =
   let rec fitting width = if width >= expected || width >= 1 lsl 30 then width else fitting (2 * width) in
   let width = fitting 16 in
   { _chains = Array._blank width; _size = 0; _first_width = width }
 
+let randomize () = ()
 let length table = table._size
 let _empty_to width table = table._chains <- Array._blank width; table._size <- 0
 let clear table = if table._size > 0 then _empty_to (Array.length table._chains) table
@@ -133,7 +135,7 @@ module type S = sig
   val of_seq : (key * 'a) Seq.t -> 'a t
 end
 
-module Make (Key : HashedType) = struct
+module Make (Key : HashedType) : S with type key = Key.t = struct
   type key = Key.t
   type nonrec 'a t = (key, 'a) t
 

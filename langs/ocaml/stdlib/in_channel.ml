@@ -26,6 +26,8 @@ let input (_ : t) target at count =
   if not (Array._within (Bytes.length target) at count) then invalid_arg "input";
   String._place (_read count) target at - at
 
+let really_input channel target at count = if input channel target at count = count then Some () else None
+
 let rec fold_lines f acc channel =
   match input_line channel with None -> acc | Some line -> fold_lines f (f acc line) channel
 

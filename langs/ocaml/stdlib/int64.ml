@@ -4,6 +4,9 @@ type t = int64
 
 external of_int : int -> int64 = "%identity"
 external to_int : int64 -> int = "%identity"
+external of_int32 : int32 -> int64 = "%identity"
+external of_nativeint : nativeint -> int64 = "%identity"
+external to_nativeint : int64 -> nativeint = "%identity"
 external neg : int64 -> int64 = "%neg"
 external add : int64 -> int64 -> int64 = "%add"
 external sub : int64 -> int64 -> int64 = "%sub"
@@ -34,6 +37,7 @@ let one = 1L
 let minus_one = -1L
 let max_int = 0x7FFF_FFFF_FFFF_FFFFL
 let min_int = -0x8000_0000_0000_0000L
+let to_int32 n = Int32.of_int (to_int n)
 let succ n = add n 1L
 let pred n = sub n 1L
 let of_string_opt s = if _is_int s then Some (of_int (_parse_int s)) else None

@@ -5,7 +5,7 @@ module type OrderedType = sig
   val compare : t -> t -> int
 end
 
-module Make (Key : OrderedType) = struct
+module Make_ (Key : OrderedType) = struct
   type key = Key.t
   type 'a t = (key, 'a) Balanced.t
 
@@ -155,3 +155,5 @@ module type S = sig
   val compare : ('a -> 'a -> int) -> 'a t -> 'a t -> int
   val equal : ('a -> 'a -> bool) -> 'a t -> 'a t -> bool
 end
+
+module Make (Key : OrderedType) : S with type key = Key.t = Make_ (Key)

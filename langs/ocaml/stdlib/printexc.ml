@@ -26,6 +26,9 @@ let to_string_default = function
 
 let to_string e = match use_printers e with Some text -> text | None -> to_string_default e
 
+(* A program that registers a printer ends with this in place of [Stdlib._uncaught]. *)
+let _uncaught e = prerr_string ("Fatal error: exception " ^ to_string e ^ "\n"); _exit 2
+
 let print f x =
   try f x with e -> prerr_endline ("Uncaught exception: " ^ to_string e); raise e
 

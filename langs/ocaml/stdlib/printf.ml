@@ -1,30 +1,35 @@
-(* The compiler turns a format literal into [_expand]. That takes a continuation, gathers the
-   format's arguments, and gives the continuation a [write] that takes: the channel for [%a] and
-   [%t], a function for each piece of text, and a function for what [%a] and [%t] return.
-   [%!] is an empty piece. *)
+(* The compiler turns a format literal into [_expand]: see [format4] in builtin.ml. *)
 
-let kfprintf continue channel (format : (_, _, unit, _) format4) =
-  let emit piece = if piece = "" then flush channel else output_string channel piece in
-  format._expand (fun write -> write channel emit ignore; continue channel)
+let _sink channel write flush splice =
+  { _channel = channel; _text = write; _converted = write; _flush = flush; _splice = splice }
 
-let kbprintf continue buffer (format : (_, _, unit, _) format4) =
-  format._expand (fun write -> write buffer (Buffer.add_string buffer) ignore; continue buffer)
+let kfprintf continue channel format =
+  let sink = _sink channel (output_string channel) (fun () -> flush channel) (fun () -> ()) in
+  format._expand (fun write -> write sink; continue channel)
+
+let kbprintf continue buffer format =
+  format._expand (fun write -> write (_sink buffer (Buffer.add_string buffer) ignore (fun () -> ())); continue buffer)
 
 let ksprintf continue format =
   format._expand (fun write ->
       let buffer = Buffer.create 64 in
-      let emit piece = Buffer.add_string buffer piece in
-      write () emit emit;
+      write (_sink () (Buffer.add_string buffer) ignore (Buffer.add_string buffer));
       continue (Buffer.contents buffer))
 
 let ikfprintf continue (channel : 'channel) (format : (_, 'channel, _, _) format4) =
   format._expand (fun _ -> continue channel)
 
+let ikbprintf continue (buffer : Buffer.t) format = ikfprintf continue buffer format
 let fprintf channel format = kfprintf ignore channel format
 let printf format = fprintf stdout format
 let eprintf format = fprintf stderr format
 let bprintf buffer format = kbprintf ignore buffer format
 let sprintf format = ksprintf (fun s -> s) format
 let ifprintf channel format = ikfprintf ignore channel format
-let ibprintf (buffer : Buffer.t) format = ifprintf buffer format
+let ibprintf buffer format = ikbprintf ignore buffer format
 let kprintf = ksprintf
+
+let _join first second =
+  let both k write_first write_second = k (fun sink -> write_first sink; write_second sink) in
+  { _source = first._source ^ "%," ^ second._source;
+    _expand = (fun k -> first._expand (fun write -> second._expand (both k write))) }

@@ -57,6 +57,10 @@ module State = struct
       let drawn = _next state in
       if drawn >= min && drawn <= max then drawn else int_in_range state ~min ~max
 
+  let int32 state bound =
+    if bound <= 0l then invalid_arg "Random.int32"
+    else Int32.of_int (_below (fun () -> (_next state land 0xFFFF_FFFF) lsr 1) 0x7FFF_FFFF (Int32.to_int bound))
+
   let int64 state bound =
     if bound <= 0L then invalid_arg "Random.int64"
     else Int64.of_int (_below (fun () -> _next state lsr 1) max_int (Int64.to_int bound))
@@ -82,5 +86,6 @@ let bool () = State.bool !_default
 let int bound = State.int !_default bound
 let full_int bound = State.full_int !_default bound
 let int_in_range ~min ~max = State.int_in_range !_default ~min ~max
+let int32 bound = State.int32 !_default bound
 let int64 bound = State.int64 !_default bound
 let float bound = State.float !_default bound

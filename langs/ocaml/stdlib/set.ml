@@ -2,8 +2,8 @@ open Balanced
 
 module type OrderedType = Map.OrderedType
 
-module Make (Element : OrderedType) = struct
-  module As_map = Map.Make (Element)
+module Make_ (Element : OrderedType) = struct
+  module As_map = Map.Make_ (Element)
 
   type elt = Element.t
   type t = unit As_map.t
@@ -130,3 +130,5 @@ module type S = sig
   val compare : t -> t -> int
   val equal : t -> t -> bool
 end
+
+module Make (Element : OrderedType) : S with type elt = Element.t = Make_ (Element)

@@ -124,6 +124,7 @@ let float_of_string s = Float.of_string s
 let float_of_string_opt s = Float.of_string_opt s
 external string_of_float : float -> string = "float_to_string"
 
+let ( ^^ ) first second = Printf._join first second
 let string_of_format format = format._source
 let format_of_string (format : _ format4) = format
 
@@ -171,6 +172,10 @@ let input_char channel = _or_end_of_file (In_channel.input_char channel)
 let input_byte channel = _or_end_of_file (In_channel.input_byte channel)
 let input channel b start length = In_channel.input channel b start length
 let really_input_string channel n = _or_end_of_file (In_channel.really_input_string channel n)
+let really_input channel b start length = _or_end_of_file (In_channel.really_input channel b start length)
+let set_binary_mode_in (_ : in_channel) (_ : bool) = ()
+let close_in (_ : in_channel) = ()
+let close_in_noerr = close_in
 let read_line () = _flush 1; input_line stdin
 let read_int () = int_of_string (read_line ())
 let read_int_opt () = int_of_string_opt (read_line ())

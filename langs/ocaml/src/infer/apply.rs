@@ -23,8 +23,14 @@ enum Supply<'a> {
 /// Whether an expression's type is found without regard to what is expected of it.
 fn is_inferred(source: &syntax::Expr) -> bool {
     match &source.kind {
-        Source::Variable(_) | Source::Apply(..) | Source::Field(..) | Source::Constraint(..) => true,
+        Source::Variable(_) | Source::Apply(..) | Source::Field(..) | Source::Constraint(..) => {
+            true
+        }
         Source::LetOpen(_, body) => is_inferred(body),
+        Source::Sequence(steps) => steps.last().is_some_and(is_inferred),
+        Source::If { then, otherwise: Some(otherwise), .. } => {
+            is_inferred(then) && is_inferred(otherwise)
+        }
         _ => false,
     }
 }
@@ -107,11 +113,18 @@ impl<'a> Checker<'a> {
             self.program.types.add(Node::Arrow(label.clone(), param, ty))
         });
         let params = omitted.into_iter().map(|(_, _, var)| var).collect();
-        Ok(self.with_definitions(definitions, self.expr(ExprKind::Function(params, body), ty, span)))
+        Ok(self
+            .with_definitions(definitions, self.expr(ExprKind::Function(params, body), ty, span)))
     }
 
     /// `function args`, of type `ty`. `(f a) b` becomes `f a b`, which is evaluated the same way.
-    pub(super) fn apply(&self, mut function: Expr, mut args: Vec<Expr>, ty: Ty, span: Span) -> Expr {
+    pub(super) fn apply(
+        &self,
+        mut function: Expr,
+        mut args: Vec<Expr>,
+        ty: Ty,
+        span: Span,
+    ) -> Expr {
         if args.is_empty() {
             return function;
         }
@@ -137,7 +150,9 @@ impl<'a> Checker<'a> {
                     let (param, result) = self.expect_arrow(next_label, function.place.span, ty)?;
                     (next_label.clone(), param, result)
                 }
-                _ => return self.cannot_apply(function, next_label, next.span, supplies.is_empty()),
+                _ => {
+                    return self.cannot_apply(function, next_label, next.span, supplies.is_empty());
+                }
             };
             let is_optional = matches!(label, Label::Optional(_));
             let wanted = if by_position && !is_optional { None } else { label_name(&label) };
@@ -145,7 +160,9 @@ impl<'a> Checker<'a> {
             let supply = match found.map(|index| remaining.remove(index)) {
                 Some((Label::Named(_), source)) if is_optional => Supply::Wrapped(source),
                 Some((_, source)) => Supply::Given(source),
-                None if is_optional && remaining.iter().any(|(given, _)| **given == Label::None) => {
+                None if is_optional
+                    && remaining.iter().any(|(given, _)| **given == Label::None) =>
+                {
                     Supply::Default
                 }
                 None => Supply::Omitted(label),
@@ -199,21 +216,14 @@ impl<'a> Checker<'a> {
         let (function, mut defaults) = (self.infer(source)?, Vec::new());
         let mut ty = function.ty;
         while let Node::Arrow(Label::Optional(_), param, result) = self.program.types.head(ty) {
-            defaults.push(self.expr(ExprKind::Construct(Tag::NONE, Vec::new()), param, source.span));
+            defaults.push(self.expr(
+                ExprKind::Construct(Tag::NONE, Vec::new()),
+                param,
+                source.span,
+            ));
             ty = result;
         }
         self.unify(Subject::Expression, source.span, ty, expected)?;
         Ok(self.apply(function, defaults, ty, source.span))
-    }
-
-    /// Applies a function without labels to values that are already checked.
-    pub(super) fn call(&mut self, function: Expr, args: Vec<Expr>) -> Result<Expr> {
-        let (mut ty, span) = (function.ty, function.place.span);
-        for arg in &args {
-            let param;
-            (param, ty) = self.expect_arrow(&Label::None, span, ty)?;
-            self.unify(Subject::Expression, arg.place.span, arg.ty, param)?;
-        }
-        Ok(self.apply(function, args, ty, span))
     }
 }

@@ -78,7 +78,9 @@ impl<'a> Checker<'a> {
                 }
                 let names = if scheme.locally_abstract { &[] } else { &scheme.variables[..] };
                 let variables = &mut Variables::new(names, &explicit, Others::Inferred);
-                self.with_abstract_types(source, &explicit, |c| c.read_type(&scheme.body, variables))?
+                self.with_abstract_types(source, &explicit, |c| {
+                    c.read_type(&scheme.body, variables)
+                })?
             }
         };
         let pattern = self.pattern(&source.pattern, ty, &mut bound)?;
@@ -103,12 +105,11 @@ impl<'a> Checker<'a> {
 
     fn bound_value(&mut self, head: &Head<'a>) -> Result<Expr> {
         let (source, ty) = (head.source, head.pattern.ty);
-        let value = self.with_abstract_types(source, &head.explicit, |checker| {
-            match source.annotation {
+        let value =
+            self.with_abstract_types(source, &head.explicit, |checker| match source.annotation {
                 Some(_) => checker.argument(&source.value, ty),
                 None => checker.check(&source.value, ty),
-            }
-        })?;
+            })?;
         Ok(Expr { ty, ..value })
     }
 
@@ -117,9 +118,12 @@ impl<'a> Checker<'a> {
         if explicit.is_empty() || is_nonexpansive(value) {
             return Ok(());
         }
-        if self.program.types.consumed_variables(value.ty).iter().any(|var| explicit.contains(var)) {
+        if self.program.types.consumed_variables(value.ty).iter().any(|var| explicit.contains(var))
+        {
             let ty = self.show(value.ty);
-            return value.place.error(format!("this is not a value, so `{ty}` cannot be polymorphic"));
+            return value
+                .place
+                .error(format!("this is not a value, so `{ty}` cannot be polymorphic"));
         }
         Ok(())
     }
@@ -136,7 +140,9 @@ impl<'a> Checker<'a> {
         if let Some(var) = head.pattern.as_variable() {
             // Another name for a value needs no code, unless it must stop being lazy in an operand.
             let alias = match &value.kind {
-                ExprKind::Variable(original, args) => Some(Target::Variable(*original, args.clone())),
+                ExprKind::Variable(original, args) => {
+                    Some(Target::Variable(*original, args.clone()))
+                }
                 ExprKind::Primitive(p) if !matches!(&*p.name, "%andalso" | "%orelse") => {
                     Some(Target::Primitive(p.clone()))
                 }
@@ -170,8 +176,10 @@ impl<'a> Checker<'a> {
         self.program.variables[whole].scheme = scheme.clone();
         self.program.variables[whole].instances.push(scheme.params.clone());
         out.push(Definition::Value(whole, value));
-        let use_whole = || {
-            Expr { kind: ExprKind::Variable(whole, scheme.params.clone()), ty: scheme.body, place }
+        let use_whole = || Expr {
+            kind: ExprKind::Variable(whole, scheme.params.clone()),
+            ty: scheme.body,
+            place,
         };
         let mut projections = Vec::new();
         let mut matched_once = head.pattern.clone();
@@ -186,8 +194,10 @@ impl<'a> Checker<'a> {
             let (part, mut pattern) = (self.variable("part", ty), head.pattern.clone());
             pattern.rename(&|bound| (bound == var).then_some(part));
             matched_once.rename(&|bound| (bound != var).then_some(bound));
-            let cases = vec![Case { pattern, guard: None, body: self.use_variable(part, place.span) }];
-            let kind = ExprKind::Match { scrutinee: Box::new(use_whole()), cases, handlers: Vec::new() };
+            let cases =
+                vec![Case { pattern, guard: None, body: self.use_variable(part, place.span) }];
+            let kind =
+                ExprKind::Match { scrutinee: Box::new(use_whole()), cases, handlers: Vec::new() };
             projections.push(Definition::Value(var, Expr { kind, ty, place }));
         }
         out.push(Definition::Pattern(matched_once, use_whole(), place));
@@ -231,7 +241,8 @@ impl<'a> Checker<'a> {
         out: &mut Vec<Definition>,
     ) -> Result<()> {
         let vars: Vec<VarId> = heads.iter().map(|head| head.bound.variables[0].1).collect();
-        let group: Vec<_> = vars.into_iter().zip(values).collect();
+        let mut group: Vec<_> = vars.into_iter().zip(values).collect();
+        let mut links = self.untie(&mut group);
         let level = self.context.level;
         // A member that is not a function lives in one variable, so it has one type.
         let mut fixed = Vec::new();
@@ -247,7 +258,8 @@ impl<'a> Checker<'a> {
                 self.program.types.release(var, own.min(level));
             }
         }
-        let mut free = self.program.types.variables(&Vec::from_iter(group.iter().map(|(_, v)| v.ty)));
+        let mut free =
+            self.program.types.variables(&Vec::from_iter(group.iter().map(|(_, v)| v.ty)));
         free.retain(|var| !fixed.contains(var));
         let shared = self.program.types.generalise(&free, level);
         for (head, (var, value)) in heads.iter().zip(&group) {
@@ -258,6 +270,7 @@ impl<'a> Checker<'a> {
             self.bind_all(&head.bound)?;
         }
         out.push(Definition::Recursive(group));
+        out.append(&mut links);
         Ok(())
     }
 }

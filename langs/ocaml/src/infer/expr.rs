@@ -1,25 +1,12 @@
 //! Expressions.
 
-use std::rc::Rc;
-
 use super::scope::Meaning;
 use super::{Checker, Subject};
+use crate::limits::with_stack;
 use crate::source::Result;
 use crate::syntax::{self, Constant, ExprKind as Source, PatternKind, Span};
-use crate::typed::{Definition, Expr, ExprKind, VarId};
+use crate::typed::{Expr, ExprKind};
 use crate::types::{Builtin, Node, Ty};
-
-pub fn type_of(constant: &Constant) -> Builtin {
-    match constant {
-        Constant::Unit => Builtin::Unit,
-        Constant::Bool(_) => Builtin::Bool,
-        Constant::Int(_) => Builtin::Int,
-        Constant::Int64(_) => Builtin::Int64,
-        Constant::Float(_) => Builtin::Float,
-        Constant::Char(_) => Builtin::Char,
-        Constant::String(_) => Builtin::String,
-    }
-}
 
 impl<'a> Checker<'a> {
     pub(super) fn infer(&mut self, source: &'a syntax::Expr) -> Result<Expr> {
@@ -35,7 +22,7 @@ impl<'a> Checker<'a> {
     pub(super) fn check(&mut self, source: &'a syntax::Expr, ty: Ty) -> Result<Expr> {
         self.count_expansion()?;
         let was_local = std::mem::replace(&mut self.context.is_local, true);
-        let checked = self.check_form(source, ty)?;
+        let checked = with_stack(|| self.check_form(source, ty))?;
         self.context.is_local = was_local;
         self.unify(Subject::Expression, source.span, checked.ty, ty)?;
         Ok(checked)
@@ -45,10 +32,12 @@ impl<'a> Checker<'a> {
     fn check_form(&mut self, source: &'a syntax::Expr, ty: Ty) -> Result<Expr> {
         let (subject, span) = (Subject::Expression, source.span);
         let kind = match &source.kind {
-            Source::Constant(Constant::String(text))
-                if self.known_decl(ty) == Some(Builtin::Format.decl()) =>
-            {
-                return self.format(text, span);
+            Source::Constant(Constant::String(text)) => {
+                return match self.known_decl(ty).and_then(Builtin::of) {
+                    Some(Builtin::Format) => self.format(text, span),
+                    Some(Builtin::ScanFormat) => self.scan_format(text, span),
+                    _ => Ok(self.string(text, span)),
+                };
             }
             Source::Constant(constant) => return Ok(self.constant(constant.clone(), span)),
             Source::Variable(path) => {
@@ -58,9 +47,13 @@ impl<'a> Checker<'a> {
             Source::Apply(function, args) => return self.application(function, args, span),
             Source::Function(parameters, body) => return self.function(parameters, body, span, ty),
             Source::Cases(cases) => return self.function_by_cases(cases, span, ty),
-            Source::Record { base, fields } => return self.record(base.as_deref(), fields, span, ty),
+            Source::Record { base, fields } => {
+                return self.record(base.as_deref(), fields, span, ty);
+            }
             Source::Field(record, path) => return self.field(record, path, span),
-            Source::SetField(record, path, value) => return self.set_field(record, path, value, span),
+            Source::SetField(record, path, value) => {
+                return self.set_field(record, path, value, span);
+            }
             Source::Construct(path, argument) => self.construct(path, argument.as_deref(), ty)?,
             Source::Tuple(parts) => {
                 let types = self.expect_tuple(subject, span, parts.len(), ty)?;
@@ -72,7 +65,9 @@ impl<'a> Checker<'a> {
                 let tail = tail.as_ref().map(|tail| self.check(tail, ty)).transpose()?;
                 ExprKind::List(items, tail.map(Box::new))
             }
-            Source::Array(items) => ExprKind::Array(self.elements(Builtin::Array, items, span, ty)?),
+            Source::Array(items) => {
+                ExprKind::Array(self.elements(Builtin::Array, items, span, ty)?)
+            }
             Source::Lazy(inner) => {
                 let value = self.expect_named(subject, span, Builtin::Lazy.decl(), ty)?[0];
                 self.require("Runtime", "force")?;
@@ -90,9 +85,15 @@ impl<'a> Checker<'a> {
             }
             Source::Match(scrutinee, cases) => self.match_(scrutinee, cases, span, ty)?,
             Source::Try(body, cases) => {
-                let (scrutinee, exn) = (Box::new(self.check(body, ty)?), self.builtin(Builtin::Exn));
-                let handlers: Vec<_> = cases.iter().map(|case| (&case.pattern, case, exn)).collect();
-                ExprKind::Match { scrutinee, cases: Vec::new(), handlers: self.cases(&handlers, ty)? }
+                let (scrutinee, exn) =
+                    (Box::new(self.check(body, ty)?), self.builtin(Builtin::Exn));
+                let handlers: Vec<_> =
+                    cases.iter().map(|case| (&case.pattern, case, exn)).collect();
+                ExprKind::Match {
+                    scrutinee,
+                    cases: Vec::new(),
+                    handlers: self.cases(&handlers, ty)?,
+                }
             }
             Source::Sequence(steps) => {
                 let (last, before) = steps.split_last().expect("a sequence has steps");
@@ -102,9 +103,15 @@ impl<'a> Checker<'a> {
             }
             Source::If { condition, then, otherwise: Some(otherwise) } => {
                 let condition = self.check_as(condition, Builtin::Bool)?;
-                ExprKind::If(Box::new([condition, self.check(then, ty)?, self.check(otherwise, ty)?]))
+                ExprKind::If(Box::new([
+                    condition,
+                    self.check(then, ty)?,
+                    self.check(otherwise, ty)?,
+                ]))
             }
-            Source::Assert(condition) if matches!(condition.kind, Source::Constant(Constant::Bool(false))) => {
+            Source::Assert(condition)
+                if matches!(condition.kind, Source::Constant(Constant::Bool(false))) =>
+            {
                 ExprKind::AssertFailure
             }
             Source::If { .. } | Source::Assert(_) | Source::While { .. } | Source::For { .. } => {
@@ -127,9 +134,10 @@ impl<'a> Checker<'a> {
                 let failure = self.expr(ExprKind::AssertFailure, nothing.ty, source.span);
                 ExprKind::If(Box::new([self.check_as(condition, Builtin::Bool)?, nothing, failure]))
             }
-            Source::While { condition, body } => {
-                ExprKind::While(Box::new([self.check_as(condition, Builtin::Bool)?, self.infer(body)?]))
-            }
+            Source::While { condition, body } => ExprKind::While(Box::new([
+                self.check_as(condition, Builtin::Bool)?,
+                self.infer(body)?,
+            ])),
             Source::For { index, first, direction, last, body } => {
                 let first = self.check_as(first, Builtin::Int)?;
                 let last = self.check_as(last, Builtin::Int)?;
@@ -226,7 +234,8 @@ impl<'a> Checker<'a> {
         let (scrutinee, exn) = (Box::new(self.infer(scrutinee)?), self.builtin(Builtin::Exn));
         let (mut values, mut handlers) = (Vec::new(), Vec::new());
         for case in cases {
-            let catches = |pattern: &syntax::Pattern| matches!(pattern.kind, PatternKind::Exception(_));
+            let catches =
+                |pattern: &syntax::Pattern| matches!(pattern.kind, PatternKind::Exception(_));
             // An or-pattern with an `exception` in it is one case for each alternative.
             let alternatives = match &case.pattern.kind {
                 PatternKind::Or(alternatives) if alternatives.iter().any(catches) => alternatives,
@@ -244,34 +253,5 @@ impl<'a> Checker<'a> {
         }
         let cases = self.cases(&values, ty)?;
         Ok(ExprKind::Match { scrutinee, cases, handlers: self.cases(&handlers, ty)? })
-    }
-
-    pub(super) fn expr(&self, kind: ExprKind, ty: Ty, span: Span) -> Expr {
-        Expr { kind, ty, place: self.place(span) }
-    }
-
-    pub(super) fn constant(&mut self, constant: Constant, span: Span) -> Expr {
-        let ty = self.builtin(type_of(&constant));
-        self.expr(ExprKind::Constant(constant), ty, span)
-    }
-
-    /// A use of a monomorphic variable.
-    pub(super) fn use_variable(&self, var: VarId, span: Span) -> Expr {
-        let ty = self.program.variables[var].scheme.body;
-        self.expr(ExprKind::Variable(var, Rc::default()), ty, span)
-    }
-
-    pub(super) fn with_definitions(&self, definitions: Vec<Definition>, body: Expr) -> Expr {
-        if definitions.is_empty() {
-            return body;
-        }
-        Expr { ty: body.ty, place: body.place, kind: ExprKind::Let(definitions, Box::new(body)) }
-    }
-
-    /// Binds `value` to a new variable, and gives a use of that.
-    pub(super) fn save(&mut self, value: Expr, definitions: &mut Vec<Definition>) -> Expr {
-        let (var, span) = (self.variable("saved", value.ty), value.place.span);
-        definitions.push(Definition::Value(var, value));
-        self.use_variable(var, span)
     }
 }

@@ -1,25 +1,26 @@
 //! Format strings, which are read at compile time and become code.
 //!
-//! A literal is a record of its text and `fun k a b -> k (fun channel emit splice -> ..)`, which
-//! takes every argument before anything is written. `emit` writes a string, and `splice` takes what
-//! the printer of a `%a` or `%t` returns.
-
-use std::rc::Rc;
+//! A literal is a record of its text and `fun k a b -> k (fun sink -> ..)`, which takes every
+//! argument before anything is written. `stdlib/builtin.ml` declares both the record and the sink.
 
 use super::apply::Given;
 use super::value::ValueId;
 use super::{Checker, Subject};
 use crate::source::Result;
 use crate::syntax::{self, Constant, Label, Span};
-use crate::typed::{Expr, ExprKind, VarId};
-use crate::types::{Builtin, Ty};
+use crate::typed::{Expr, ExprKind};
+use crate::types::Builtin;
 
 enum Piece {
     Text(Vec<u8>),
+    /// `%@`, which `Format` must not take for a directive.
+    At,
     Flush,
     Conversion(Conversion),
     /// `%a` if it has an argument, else `%t`.
-    Printer { has_argument: bool },
+    Printer {
+        has_argument: bool,
+    },
 }
 
 struct Conversion {
@@ -63,7 +64,7 @@ fn parse(mut text: &[u8]) -> std::result::Result<Vec<Piece>, String> {
     Ok(pieces)
 }
 
-fn take_while<'t>(text: &mut &'t [u8], wanted: impl Fn(u8) -> bool) -> &'t [u8] {
+pub fn take_while<'t>(text: &mut &'t [u8], wanted: impl Fn(u8) -> bool) -> &'t [u8] {
     let taken;
     (taken, *text) = text.split_at(text.iter().take_while(|&&byte| wanted(byte)).count());
     taken
@@ -90,7 +91,8 @@ fn parse_directive(text: &mut &[u8]) -> std::result::Result<Piece, String> {
     let is_integer = |letter: &u8| b"diuxXo".contains(letter);
     let (ty, letter, rest) = match *text {
         [] => return Err("this format ends in the middle of a conversion".into()),
-        [b'L', letter, rest @ ..] if is_integer(letter) => (Builtin::Int64, *letter, rest),
+        [b'l', letter, rest @ ..] if is_integer(letter) => (Builtin::Int32, *letter, rest),
+        [b'L' | b'n', letter, rest @ ..] if is_integer(letter) => (Builtin::Int64, *letter, rest),
         [letter, rest @ ..] if is_integer(letter) => (Builtin::Int, *letter, rest),
         [letter @ (b'f' | b'F' | b'e' | b'E' | b'g' | b'G' | b'h' | b'H'), rest @ ..] => {
             (Builtin::Float, *letter, rest)
@@ -102,7 +104,8 @@ fn parse_directive(text: &mut &[u8]) -> std::result::Result<Piece, String> {
             *text = rest;
             let shown = letter.escape_ascii();
             return match letter {
-                b'%' | b'@' => Ok(Piece::Text(vec![*letter])),
+                b'%' => Ok(Piece::Text(vec![*letter])),
+                b'@' => Ok(Piece::At),
                 b',' => Ok(Piece::Text(Vec::new())),
                 b'!' => Ok(Piece::Flush),
                 b'a' | b't' => Ok(Piece::Printer { has_argument: *letter == b'a' }),
@@ -120,43 +123,40 @@ fn parse_directive(text: &mut &[u8]) -> std::result::Result<Piece, String> {
 
 impl<'a> Checker<'a> {
     /// A literal where a format is expected.
-    pub(super) fn format(&mut self, text: &Rc<[u8]>, span: Span) -> Result<Expr> {
-        let [channel, emit, splice, k] = ["channel", "emit", "splice", "k"].map(|name| {
-            let ty = self.unknown();
-            self.variable(name, ty)
-        });
+    pub(super) fn format(&mut self, text: &[u8], span: Span) -> Result<Expr> {
+        let [sink, k] = ["sink", "k"].map(|name| self.unknown_variable(name));
+        let on_sink = |checker: &mut Self, name, value: Option<Expr>| {
+            let args = [checker.use_variable(sink, span)].into_iter().chain(value).collect();
+            checker.call_library("Convert", name, args, span)
+        };
         let (mut params, mut steps) = (vec![k], Vec::new());
+        let mut parameter = |checker: &mut Self| {
+            params.push(checker.unknown_variable("argument"));
+            checker.use_variable(params[params.len() - 1], span)
+        };
         for piece in parse(text).or_else(|message| self.error(span, message))? {
-            let mut parameter = |checker: &mut Self, ty: Option<Builtin>| {
-                let ty = ty.map(|ty| checker.builtin(ty)).unwrap_or_else(|| checker.unknown());
-                params.push(checker.variable("argument", ty));
-                checker.use_variable(params[params.len() - 1], span)
-            };
-            let (sink, value) = match piece {
-                Piece::Text(text) => (emit, self.string(&text, span)),
-                Piece::Flush => (emit, self.string(b"", span)),
+            let (name, value) = match piece {
+                Piece::Text(text) => ("text", Some(self.string(&text, span))),
+                Piece::At => ("converted", Some(self.string(b"@", span))),
+                Piece::Flush => ("flush", None),
                 Piece::Conversion(conversion) => {
-                    let args = conversion.parameters().map(|ty| parameter(self, Some(ty))).collect();
-                    (emit, self.convert(&conversion, args, span)?)
+                    let args = conversion.parameters().map(|_| parameter(self)).collect();
+                    ("converted", Some(self.convert(&conversion, args, span)?))
                 }
                 Piece::Printer { has_argument } => {
-                    let (printer, mut args) = (parameter(self, None), vec![self.use_variable(channel, span)]);
-                    args.extend(has_argument.then(|| parameter(self, None)));
-                    (splice, self.call(printer, args)?)
+                    let (printer, mut args) =
+                        (parameter(self), vec![on_sink(self, "channel", None)?]);
+                    args.extend(has_argument.then(|| parameter(self)));
+                    ("splice", Some(self.call(printer, args)?))
                 }
             };
-            steps.push(self.call(self.use_variable(sink, span), vec![value])?);
+            steps.push(on_sink(self, name, value)?);
         }
         let writes = self.steps(steps, span);
-        let writer = self.lambda(vec![channel, emit, splice], writes);
+        let writer = self.lambda(vec![sink], writes);
         let continued = self.call(self.use_variable(k, span), vec![writer])?;
-        let expand = self.lambda(params, continued);
-        let (decl, ty) = (Builtin::Format.decl(), self.unknown());
-        let type_args = self.expect_named(Subject::Expression, span, decl, ty)?;
-        let declared: Ty = self.field_at(decl, 1, &type_args);
-        self.unify(Subject::Expression, span, expand.ty, declared)?;
-        let fields = vec![self.string(text, span), expand];
-        Ok(self.expr(ExprKind::Product(fields), ty, span))
+        let fields = vec![self.string(text, span), self.lambda(params, continued)];
+        self.builtin_record(Builtin::Format, fields, span)
     }
 
     /// A full application of `printf`, `eprintf` or `sprintf` to a literal, as plain calls.
@@ -171,7 +171,8 @@ impl<'a> Checker<'a> {
             ("eprintf", Some(("prerr_string", "stderr"))),
             ("sprintf", None),
         ];
-        let known = sinks.into_iter().find(|(name, _)| self.is_library_value(function, "Printf", name));
+        let known =
+            sinks.into_iter().find(|(name, _)| self.is_library_value(function, "Printf", name));
         let (Some((_, sink)), syntax::ExprKind::Constant(Constant::String(text))) =
             (known, &args[0].1.kind)
         else {
@@ -182,7 +183,7 @@ impl<'a> Checker<'a> {
         for piece in &pieces {
             match piece {
                 Piece::Conversion(conversion) => types.extend(conversion.parameters()),
-                Piece::Printer { .. } => return Ok(None),
+                Piece::At | Piece::Printer { .. } => return Ok(None),
                 Piece::Text(_) | Piece::Flush => {}
             }
         }
@@ -220,10 +221,19 @@ impl<'a> Checker<'a> {
     }
 
     /// The text of one conversion. `args` are its `*`s and then its value.
-    fn convert(&mut self, conversion: &Conversion, mut args: Vec<Expr>, span: Span) -> Result<Expr> {
+    fn convert(
+        &mut self,
+        conversion: &Conversion,
+        mut args: Vec<Expr>,
+        span: Span,
+    ) -> Result<Expr> {
         let Conversion { ty, ref spec, width, precision } = *conversion;
         match (ty, &spec[..], width.or(precision)) {
-            (Builtin::String, b"s", None) => return Ok(args.remove(0)),
+            (Builtin::String, b"s", None) => {
+                let string = self.builtin(ty);
+                self.unify(Subject::Expression, span, args[0].ty, string)?;
+                return Ok(args.remove(0));
+            }
             (Builtin::Int, b"d" | b"i", None) => {
                 return self.call_library("Stdlib", "string_of_int", args, span);
             }
@@ -248,32 +258,10 @@ impl<'a> Checker<'a> {
             2 => self.call_library("Stdlib", "^", parts, span),
             _ => {
                 let ty = self.program.types.builtin(Builtin::List, &[parts[0].ty]);
-                let args = vec![self.string(b"", span), self.expr(ExprKind::List(parts, None), ty, span)];
+                let args =
+                    vec![self.string(b"", span), self.expr(ExprKind::List(parts, None), ty, span)];
                 self.call_library("String", "concat", args, span)
             }
         }
-    }
-
-    fn call_library(&mut self, module: &str, name: &str, args: Vec<Expr>, span: Span) -> Result<Expr> {
-        let function = self.use_library(module, name, span)?;
-        self.call(function, args)
-    }
-
-    fn string(&mut self, text: &[u8], span: Span) -> Expr {
-        self.constant(Constant::String(text.into()), span)
-    }
-
-    fn steps(&mut self, mut steps: Vec<Expr>, span: Span) -> Expr {
-        let nothing = self.constant(Constant::Unit, span);
-        let unit = nothing.ty;
-        steps.push(nothing);
-        self.expr(ExprKind::Sequence(steps), unit, span)
-    }
-
-    fn lambda(&mut self, params: Vec<VarId>, body: Expr) -> Expr {
-        let ty = params.iter().rev().fold(body.ty, |ty, &param| {
-            self.program.types.arrow(self.program.variables[param].scheme.body, ty)
-        });
-        Expr { ty, place: body.place, kind: ExprKind::Function(params, Box::new(body)) }
     }
 }

@@ -5,25 +5,11 @@ use std::rc::Rc;
 use super::module::Module;
 use super::scope::{Entry, Meaning, Namespace, ScopeId};
 use super::{Checker, Subject};
+use crate::library::{MISSING_MODULES, MISSING_NAMES, PUBLIC};
 use crate::source::{FileId, Result};
 use crate::syntax::{Name, Path};
 use crate::typed::Tag;
 use crate::types::{Builtin, DeclId, Node, Shape, Ty};
-
-/// Modules of OCaml's distribution that the library lacks.
-const MISSING_MODULES: &str = "Arg ArrayLabels Atomic Bigarray BytesLabels Callback Complex \
-    Condition Digest Domain Dynarray Effect Ephemeron Filename Format Gc Int32 \
-    Lexing ListLabels Marshal MoreLabels Mutex Nativeint Obj Oo Parsing Scanf \
-    Semaphore StdLabels Str StringLabels Thread Type Uchar Unix Weak";
-
-/// Values and types of `Stdlib` that the library lacks.
-const MISSING_NAMES: &str = "open_in open_in_bin open_in_gen open_out open_out_bin open_out_gen \
-    close_in close_out close_in_noerr close_out_noerr input_value output_value in_channel_length \
-    out_channel_length seek_in seek_out pos_in pos_out __LOC__ __FILE__ __LINE__ __MODULE__ \
-    __POS__ __FUNCTION__ __LOC_OF__ __LINE_OF__ __POS_OF__ int32 nativeint format6 floatarray";
-
-/// Library files that are not modules of OCaml's.
-const INTERNAL_MODULES: [&str; 3] = ["Builtin", "Runtime", "Convert"];
 
 impl<'a> Checker<'a> {
     /// The latest meaning of `path`.
@@ -86,7 +72,7 @@ impl<'a> Checker<'a> {
         let is_global = owner.is_none_or(|owner| owner == self.root);
         if is_global && space == Namespace::Module {
             if let Some(file) = self.sources.library(text)
-                && (self.in_library() || !INTERNAL_MODULES.contains(&text))
+                && (self.in_library() || PUBLIC.iter().any(|&(module, _)| module == text))
             {
                 return Ok(Meaning::Module(Module::Structure(self.load(file)?)));
             }
@@ -98,9 +84,10 @@ impl<'a> Checker<'a> {
         }
         let library = self.loaded.iter().find(|&(_, &scope)| !is_global && Some(scope) == owner);
         match library.map(|(&file, _)| self.sources.module_name(file)) {
-            Some(module) => {
-                place.unsupported(&format!("{module}.{text} (it is not in this library)"))
-            }
+            Some(module) => place.error(format!(
+                "not supported: {module}.{text}, or there is no such {}",
+                space.noun()
+            )),
             None => place.error(format!("unbound {} `{text}`", space.noun())),
         }
     }

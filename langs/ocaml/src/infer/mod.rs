@@ -7,6 +7,7 @@
 mod annotation;
 mod apply;
 mod binding;
+mod build;
 mod declare;
 mod expr;
 mod format;
@@ -16,6 +17,7 @@ mod module;
 mod pattern;
 mod record;
 mod recursion;
+mod scan;
 mod scope;
 mod signature;
 mod value;
@@ -131,7 +133,13 @@ impl<'a> Checker<'a> {
             context.path = Some(module.into());
         } else {
             context.prefix = format!("{module}.").into();
-            context.path = Some(format!("Stdlib.{module}").into());
+            // The one exception of `Runtime` is OCaml's `CamlinternalLazy.Undefined`.
+            let is_runtime = module == "Runtime";
+            context.path = Some(if is_runtime {
+                "CamlinternalLazy".into()
+            } else {
+                format!("Stdlib.{module}").into()
+            });
         }
         context
     }

@@ -179,7 +179,7 @@ impl<'a> Checker<'a> {
             }
             ModuleKind::Constraint(inner, signature) => {
                 let module = self.module(inner, out)?;
-                let sealing = if self.in_library() { Sealing::Trusted } else { Sealing::Opaque };
+                let sealing = if self.in_library() { Sealing::Library } else { Sealing::Opaque };
                 self.ascribe(&module, sealing, self.place(inner.span), |checker| {
                     checker.signature(signature)
                 })

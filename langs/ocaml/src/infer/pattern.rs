@@ -55,7 +55,8 @@ impl<'a> Checker<'a> {
         let cases = patterns.into_iter().zip(sources).map(|((pattern, bound), (_, source, _))| {
             self.scoped(|checker| {
                 checker.bind_all(&bound)?;
-                let guard = source.guard.as_ref().map(|guard| checker.check_as(guard, Builtin::Bool));
+                let guard =
+                    source.guard.as_ref().map(|guard| checker.check_as(guard, Builtin::Bool));
                 let guard = guard.transpose()?;
                 Ok(Case { pattern, guard, body: checker.check(&source.body, result)? })
             })
@@ -81,7 +82,7 @@ impl<'a> Checker<'a> {
                 PatternKind::Bind(self.pattern_variable(name, alias, bound)?, Box::new(inner))
             }
             Source::Constant(constant) => {
-                self.expect_named(subject, span, super::expr::type_of(constant).decl(), ty)?;
+                self.expect_named(subject, span, super::build::type_of(constant).decl(), ty)?;
                 PatternKind::Constant(constant.clone())
             }
             Source::Range(low, high) => {
@@ -99,7 +100,9 @@ impl<'a> Checker<'a> {
                         let args = types.iter().copied().map(Pattern::any).collect();
                         return Ok(Pattern { kind: PatternKind::Construct(tag, args), ty });
                     }
-                    Some(syntax::Pattern { kind: Source::Tuple(args), .. }) if types.len() > 1 => args,
+                    Some(syntax::Pattern { kind: Source::Tuple(args), .. }) if types.len() > 1 => {
+                        args
+                    }
                     Some(single) => std::slice::from_ref(single),
                     None => &[],
                 };
@@ -135,7 +138,8 @@ impl<'a> Checker<'a> {
                 PatternKind::Lazy(Box::new(self.pattern(inner, value, bound)?))
             }
             Source::Exception(_) => {
-                return self.error(span, "an `exception` pattern must be a whole case of a `match`");
+                return self
+                    .error(span, "an `exception` pattern must be a whole case of a `match`");
             }
             Source::Open(path, inner) => {
                 return self.scoped(|checker| {
@@ -221,7 +225,8 @@ impl<'a> Checker<'a> {
             PatternKind::Construct(Tag::Variant { index, .. }, args) => {
                 let Some(decl) = self.known_decl(pattern.ty) else { return Ok(pattern.ty) };
                 let type_args = self.unknowns(self.program.types.decls[decl].params.len());
-                for (arg, &ty) in args.iter().zip(&*self.constructor_at(decl, *index, &type_args).1) {
+                for (arg, &ty) in args.iter().zip(&*self.constructor_at(decl, *index, &type_args).1)
+                {
                     let own = self.alias_type(arg, span)?;
                     self.unify(Subject::Pattern, span, own, ty)?;
                 }

@@ -11,7 +11,7 @@ use crate::typed::{Definition, Expr, ExprKind, Pattern, PatternKind};
 use crate::types::{Builtin, DeclId, Field, Node, Shape, Ty};
 
 impl<'a> Checker<'a> {
-    fn fields_of(&self, decl: DeclId) -> Rc<[Field]> {
+    pub(super) fn fields_of(&self, decl: DeclId) -> Rc<[Field]> {
         match &self.program.types.decls[decl].shape {
             Shape::Record(fields) => fields.clone(),
             _ => Rc::default(),

@@ -29,8 +29,8 @@ pub enum Sealing {
     Opaque,
     /// They stay what they are, as for a functor's argument.
     Transparent,
-    /// As `Opaque`, but each value is checked when it is first used, as in the library.
-    Trusted,
+    /// As `Transparent`, but each value is checked when it is first used.
+    Library,
 }
 
 /// One match of a module against a signature.
@@ -252,7 +252,10 @@ impl<'a> Checker<'a> {
                     Meaning::Module(self.match_module(&actual, &own, matching)?)
                 }
                 (Meaning::Value(own), Some(Meaning::Value(actual))) => {
-                    Meaning::Value(self.match_value(actual, own, matching)?)
+                    Meaning::Value(match matching.sealing {
+                        Sealing::Library => self.defer_match(actual, own),
+                        _ => self.match_value(actual, own, matching.place)?,
+                    })
                 }
                 (Meaning::Exception(_, own_args), Some(Meaning::Exception(actual, args))) => {
                     if !self.same_arguments(&args, &own_args) {
@@ -295,30 +298,25 @@ impl<'a> Checker<'a> {
         }
         let [actual, own] = [actual, own].map(|ty| types.expand_once(ty).unwrap_or(ty));
         let name = types.decls[decl].name.clone();
-        self.mismatched(&format!("`{name}` is"), actual, own, matching)
+        self.mismatched(&format!("`{name}` is"), actual, own, matching.place)
     }
 
-    fn match_value(
+    pub(super) fn match_value(
         &mut self,
         actual: ValueId<'a>,
         specified: ValueId<'a>,
-        matching: &Matching,
+        place: Place,
     ) -> Result<ValueId<'a>> {
-        if matching.sealing == Sealing::Trusted || actual == specified {
+        if actual == specified {
             return Ok(actual);
         }
         let (scheme, _) = self.force(specified)?;
         let generic = Context { level: crate::types::GENERIC, ..self.context.clone() };
         let found = self.within(generic, |checker| checker.use_value(actual, Span::default()))?;
-        let name = Name { text: self.values[specified].name.clone(), span: matching.place.span };
+        let name = Name { text: self.values[specified].name.clone(), span: place.span };
         if self.program.types.unify(found.ty, scheme.body).is_err() {
             let own = self.force(actual)?.0.body;
-            return self.mismatched(
-                &format!("`{}` has type", name.text),
-                own,
-                scheme.body,
-                matching,
-            );
+            return self.mismatched(&format!("`{}` has type", name.text), own, scheme.body, place);
         }
         let target = match found.kind {
             ExprKind::Variable(var, args) => Target::Variable(var, args),
@@ -328,9 +326,9 @@ impl<'a> Checker<'a> {
         Ok(self.add_value(&name, scheme, target))
     }
 
-    fn mismatched<T>(&self, subject: &str, found: Ty, own: Ty, matching: &Matching) -> Result<T> {
+    fn mismatched<T>(&self, subject: &str, found: Ty, own: Ty, place: Place) -> Result<T> {
         let [found, own] = [found, own].map(|ty| Printer::new(&self.program.types).show(ty));
-        matching.fail(&format!("{subject} `{found}`, but `{own}` was expected"))
+        fail(place, &format!("{subject} `{found}`, but `{own}` was expected"))
     }
 
     /// Checks `type t = manifest = definition`.
@@ -388,6 +386,10 @@ impl<'a> Checker<'a> {
 
 impl Matching {
     fn fail<T>(&self, reason: &str) -> Result<T> {
-        self.place.error(format!("this module does not match its signature: {reason}"))
+        fail(self.place, reason)
     }
+}
+
+fn fail<T>(module: Place, reason: &str) -> Result<T> {
+    module.error(format!("this module does not match its signature: {reason}"))
 }

@@ -11,6 +11,10 @@ use crate::table::Id;
 use crate::typed::{Expr, ExprKind, Primitive, VarId};
 use crate::types::{Builtin, Node, Scheme, Ty};
 
+/// What `main` calls at its end only if the program uses a certain value: module, value and hook.
+const HOOKS: [(&str, &str, &str); 2] =
+    [("Stdlib", "at_exit", "_do_at_exit"), ("Printexc", "register_printer", "_uncaught")];
+
 pub type ValueId<'a> = Id<Value<'a>>;
 
 pub struct Value<'a> {
@@ -23,6 +27,11 @@ pub struct Value<'a> {
 enum State<'a> {
     Unchecked(Rc<Unchecked<'a>>),
     Checking,
+    /// A library value under a `val`, against which it is checked when it is first used.
+    Ascribed {
+        actual: ValueId<'a>,
+        specified: ValueId<'a>,
+    },
     Checked(Scheme, Target),
 }
 
@@ -62,6 +71,20 @@ impl<'a> Checker<'a> {
         self.bind_value(name, scheme, target);
     }
 
+    /// `actual` at the type of the `val` that is `specified`, without checking either.
+    pub(super) fn defer_match(
+        &mut self,
+        actual: ValueId<'a>,
+        specified: ValueId<'a>,
+    ) -> ValueId<'a> {
+        let Value { ref name, place, .. } = self.values[specified];
+        self.values.add(Value {
+            name: name.clone(),
+            place,
+            state: State::Ascribed { actual, specified },
+        })
+    }
+
     /// Binds the names of a library `let` or `external` without checking it.
     pub(super) fn defer(&mut self, item: &'a syntax::Item) {
         let names: Vec<&Name> = match &item.kind {
@@ -90,6 +113,11 @@ impl<'a> Checker<'a> {
             State::Checked(scheme, target) => return Ok((scheme, target)),
             State::Checking => return self.values[value].place.error("this value needs itself"),
             State::Unchecked(unchecked) => unchecked,
+            State::Ascribed { actual, specified } => {
+                let matched = self.match_value(actual, specified, self.values[value].place)?;
+                self.values[value].state = self.values[matched].state.clone();
+                return self.force(value);
+            }
         };
         for &value in &unchecked.values {
             self.values[value].state = State::Checking;
@@ -105,8 +133,10 @@ impl<'a> Checker<'a> {
                 self.values[value].state = self.values[checked].state.clone();
             }
         }
-        if self.is_library_value(value, "Stdlib", "at_exit") {
-            self.require("Stdlib", "_do_at_exit")?;
+        for (module, name, hook) in HOOKS {
+            if self.is_library_value(value, module, name) {
+                self.require(module, hook)?;
+            }
         }
         self.force(value)
     }

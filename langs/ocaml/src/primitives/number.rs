@@ -34,7 +34,8 @@ fn split_sign(text: &str) -> (bool, &str) {
 fn parse_hex_float(text: &str) -> Option<f64> {
     let (digits, exponent) = text.split_once('p').unwrap_or((text, "0"));
     let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
-    let mut exponent = i64::from(exponent.parse::<i32>().ok()?) - 4 * fraction.len() as i64;
+    let mut exponent =
+        exponent.parse::<i64>().ok()?.clamp(-1 << 40, 1 << 40) - 4 * fraction.len() as i64;
     let mut significand = None;
     for digit in whole.chars().chain(fraction.chars()) {
         let (value, digit) = (significand.unwrap_or(0u64), u64::from(digit.to_digit(16)?));

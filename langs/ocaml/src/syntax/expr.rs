@@ -10,6 +10,9 @@ pub enum Associativity {
     Right,
 }
 
+/// The precedence just above that of the comma.
+pub const TUPLE_PART: u8 = 2;
+
 /// How tightly an infix operator binds, from 0.
 pub fn infix_precedence(token: Token) -> Option<(u8, Associativity)> {
     use Associativity::{Left, Right};
@@ -69,7 +72,7 @@ impl Parser<'_> {
     }
 
     /// An operand, with the infix operators that bind at least as tightly as `loosest`.
-    fn operators(&mut self, loosest: u8) -> Result<Expr> {
+    pub fn operators(&mut self, loosest: u8) -> Result<Expr> {
         self.nested(Nesting::Expression, |p| {
             let start = p.span();
             let mut left = p.operand()?;

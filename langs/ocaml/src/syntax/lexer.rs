@@ -88,7 +88,6 @@ impl Token {
             Token::Object => "objects and classes",
             Token::Backquote => "polymorphic variants",
             Token::Hash => "method calls and toplevel directives",
-            Token::Coercion => "coercions",
             Token::Constraint => "type constraints",
             Token::Effect => "effects",
             Token::Extension => "extension nodes",

@@ -32,11 +32,11 @@ pub fn decode(token: Token, text: &str, span: Span) -> Result<Option<Constant>> 
 pub fn signed(sign: &str, constant: &Constant) -> Option<Constant> {
     Some(match (sign, constant) {
         ("-", Constant::Int(n)) => Constant::Int(n.wrapping_neg()),
+        ("-", Constant::Int32(n)) => Constant::Int32(n.wrapping_neg()),
         ("-", Constant::Int64(n)) => Constant::Int64(n.wrapping_neg()),
         ("-" | "-.", Constant::Float(x)) => Constant::Float(-x),
-        ("+", Constant::Int(_) | Constant::Int64(_)) | ("+" | "+.", Constant::Float(_)) => {
-            constant.clone()
-        }
+        ("+", Constant::Int(_) | Constant::Int32(_) | Constant::Int64(_))
+        | ("+" | "+.", Constant::Float(_)) => constant.clone(),
         _ => return None,
     })
 }
@@ -48,9 +48,14 @@ fn integer(text: &str, span: Span) -> Result<Constant> {
         .map(i64::wrapping_neg)
         .ok_or_else(|| SyntaxError::new(span, "this integer does not fit in 64 bits"));
     match &text[digits.len()..] {
-        "l" => Err(SyntaxError::unsupported(span, "Int32")),
-        "n" => Err(SyntaxError::unsupported(span, "Nativeint")),
-        "L" => value.map(Constant::Int64),
+        "l" => {
+            let has_prefix = digits.contains(char::is_alphabetic);
+            match u32::try_from(value?) {
+                Ok(bits) if has_prefix || bits <= 1 << 31 => Ok(Constant::Int32(bits as i32)),
+                _ => Err(SyntaxError::new(span, "this integer does not fit in 32 bits")),
+            }
+        }
+        "L" | "n" => value.map(Constant::Int64),
         _ => value.map(Constant::Int),
     }
 }

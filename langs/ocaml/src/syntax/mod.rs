@@ -45,8 +45,3 @@ impl SyntaxError {
         SyntaxError::new(span, format!("not supported: {feature}"))
     }
 }
-
-/// Runs one step of a recursive walk, on a new piece of stack if this one is nearly used up.
-pub fn with_stack<R>(step: impl FnOnce() -> R) -> R {
-    stacker::maybe_grow(128 << 10, 2 << 20, step)
-}

@@ -1,7 +1,8 @@
 //! The cursor over the tokens, and the pieces that every part of the grammar uses.
 
 use super::lexer::{self, Token, Token::*};
-use super::{Constant, Name, Path, Result, Span, SyntaxError, literal, with_stack};
+use super::{Constant, Name, Path, Result, Span, SyntaxError, literal};
+use crate::limits::{self, with_stack};
 
 /// What is being nested. Each has its own limit.
 #[derive(Clone, Copy)]
@@ -15,8 +16,8 @@ pub enum Nesting {
 impl Nesting {
     fn limit(self) -> usize {
         match self {
-            Nesting::Expression => 20_000,
-            Nesting::Other => 500,
+            Nesting::Expression => ilx::limits::EXPRESSION_DEPTH,
+            Nesting::Other => limits::NESTING,
         }
     }
 }
@@ -169,6 +170,18 @@ impl<'a> Parser<'a> {
         };
         self.expect(close, expected)?;
         Ok(items)
+    }
+
+    /// What follows the first bracket of `(::) (item, tail)`.
+    pub fn prefix_cons<T>(&mut self, parse: fn(&mut Self) -> Result<T>) -> Result<(T, T)> {
+        self.advance();
+        self.expect(RightParen, "`)`")?;
+        self.expect(LeftParen, "`(`")?;
+        let item = parse(self)?;
+        self.expect(Comma, "`,`")?;
+        let tail = parse(self)?;
+        self.expect(RightParen, "`)`")?;
+        Ok((item, tail))
     }
 
     pub fn literal(&mut self) -> Result<Option<Constant>> {

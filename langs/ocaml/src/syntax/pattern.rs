@@ -114,7 +114,10 @@ impl Parser<'_> {
             RightParen => PatternKind::Constant(Constant::Unit),
             Module => return Err(self.unsupported("first-class modules")),
             Type => return Err(self.unsupported("GADTs")),
-            Cons => return Err(self.unsupported("`(::)` as a prefix constructor")),
+            Cons => {
+                let (item, tail) = self.prefix_cons(|p| p.pattern_at(Level::List))?;
+                return Ok(PatternKind::List { items: vec![item], tail: Some(tail.into()) });
+            }
             _ => constrain(self.pattern()?, self.after(Colon, Self::ty)?).kind,
         };
         self.expect(RightParen, "`)`")?;

@@ -39,7 +39,9 @@ impl Parser<'_> {
     }
 
     pub fn maybe_constrained(&mut self, expr: Expr) -> Result<Expr> {
-        Ok(constrain(expr, self.after(Colon, Self::ty)?))
+        let expr = constrain(expr, self.after(Colon, Self::ty)?);
+        // Without objects, polymorphic variants or private types, a type has no subtype but itself.
+        Ok(constrain(expr, self.after(Coercion, Self::ty)?))
     }
 
     fn selections(&mut self, assignable: bool) -> Result<Expr> {
@@ -138,7 +140,11 @@ impl Parser<'_> {
         self.advance();
         let mut expr = match self.peek() {
             Module => return Err(self.unsupported("first-class modules")),
-            Cons => return Err(self.unsupported("`(::)` as a prefix constructor")),
+            Cons => {
+                let (item, tail) = self.prefix_cons(|p| p.operators(super::expr::TUPLE_PART))?;
+                let kind = ExprKind::List { items: vec![item], tail: Some(tail.into()) };
+                return Ok(Expr { kind, span: self.since(start) });
+            }
             next if next == close => Expr { kind: ExprKind::Constant(Constant::Unit), span: start },
             _ => self.sequence()?,
         };

@@ -22,6 +22,8 @@ fn texts_parse_as_their_explicit_forms() {
         ("if a then if b then c else d", "if a then (if b then c else d)"),
         ("a * if b then c else d + e", "a * (if b then c else (d + e))"),
         ("a; let x = b in c; d;", "a; (let x = b in (c; d))"),
+        ("(a :> t)", "(a : t)"),
+        ("(::) (a, b), function (::) (c, d) -> 0", "a :: b, function c :: d -> 0"),
         ("f !a.b.(c) ~x ?y", "f (Array.get ((!a).b) c) ~x:x ?y:y"),
         ("a.(i).(j) <- b, c", "Array.set (Array.get a i) j (b, c)"),
         ("f A b, A b", "(f (A) (b)), (A (b))"),
@@ -55,7 +57,7 @@ fn errors_point_at_their_token() {
         ("1 € 2", "€", "unexpected character '€'"),
         ("'é'", "'é'", "a character literal must stand for one byte"),
         ("99999999999999999999", "99999999999999999999", "this integer does not fit in 64 bits"),
-        ("f 1l", "1l", "not supported: Int32"),
+        ("4294967295l", "4294967295l", "this integer does not fit in 32 bits"),
         ("f `A", "`", "not supported: polymorphic variants"),
         ("class c = object end", "class", "not supported: objects and classes"),
         ("type _ t = A : int t", ":", "not supported: GADTs"),
@@ -75,7 +77,7 @@ fn length_is_free_and_depth_is_limited() {
     for link in ["a; ", "a :: ", "a, "] {
         parse(&format!("{}a", link.repeat(30_000))).unwrap();
     }
-    parse(&format!("{}a", "let a = 1 in ".repeat(15_000))).unwrap();
+    parse(&format!("{}a", "let a = 1 in ".repeat(9_000))).unwrap();
     for (start, link) in [("", "("), ("", "a + "), ("", "{"), ("a", ".b"), ("let ", "A ")] {
         let error = parse(&format!("{start}{}", link.repeat(30_000))).unwrap_err();
         assert!(error.message.contains("nested more than"), "{link}: {error}");

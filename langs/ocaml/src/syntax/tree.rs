@@ -56,7 +56,9 @@ pub enum Constant {
     Unit,
     Bool(bool),
     Int(i64),
-    /// `1L`
+    /// `1l`
+    Int32(i32),
+    /// `1L` or `1n`
     Int64(i64),
     Float(f64),
     Char(u8),
@@ -81,7 +83,7 @@ pub struct Expr {
 impl Drop for Expr {
     fn drop(&mut self) {
         let kind = std::mem::replace(&mut self.kind, ExprKind::Constant(Constant::Unit));
-        super::with_stack(|| drop(kind));
+        crate::limits::with_stack(|| drop(kind));
     }
 }
 

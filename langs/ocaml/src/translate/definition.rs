@@ -6,6 +6,7 @@ use ilx::{FuncId, StaticId, Type};
 
 use super::pattern::{Failure, is_atom};
 use super::{Binding, Translator};
+use crate::limits::with_stack;
 use crate::typed::{self, Definition, ExprKind, VarId};
 
 /// A declared `fn`, with what its body needs.
@@ -105,7 +106,9 @@ impl<'p> Translator<'p> {
 
     /// Gives one declared function its body, if any lacks one.
     pub(super) fn define_function(&mut self) -> bool {
-        let Some(Undefined { id, var, generics, body }) = self.undefined.pop() else { return false };
+        let Some(Undefined { id, var, generics, body }) = self.undefined.pop() else {
+            return false;
+        };
         self.locate(body.place);
         let params = &self.program.variables[var].scheme.params;
         self.b.define(id, self.with_types(params, &generics, |t| t.expr(body)));
@@ -113,10 +116,14 @@ impl<'p> Translator<'p> {
     }
 
     /// Local definitions, around what `body` builds.
-    pub(super) fn locals(&mut self, definitions: &'p [Definition], body: Continuation<'_, 'p>) -> Expr {
+    pub(super) fn locals(
+        &mut self,
+        definitions: &'p [Definition],
+        body: Continuation<'_, 'p>,
+    ) -> Expr {
         let b = self.b;
         let Some((first, later)) = definitions.split_first() else { return body(self) };
-        let rest = &mut |t: &mut Self| t.locals(later, body);
+        let rest = &mut |t: &mut Self| with_stack(|| t.locals(later, body));
         match first {
             Definition::Library(group) => self.locals(&self.program.groups[*group], rest),
             Definition::Exception(id) => self.local_exception(*id, rest),
@@ -146,19 +153,29 @@ impl<'p> Translator<'p> {
     pub(super) fn generic_local(&mut self, var: VarId) -> (Var, Vec<Type>) {
         let variable = &self.program.variables[var];
         let generics = self.generics(variable.scheme.params.len());
-        let ty = self.with_types(&variable.scheme.params, &generics, |t| t.ty(variable.scheme.body));
+        let ty =
+            self.with_types(&variable.scheme.params, &generics, |t| t.ty(variable.scheme.body));
         let local = self.b.var(&*variable.name, self.b.forall(&generics, ty));
         self.bindings.insert(var, Binding::Value(local.get()));
         (local, generics)
     }
 
-    pub(super) fn generic_value(&mut self, var: VarId, generics: &[Type], value: &'p typed::Expr) -> Expr {
+    pub(super) fn generic_value(
+        &mut self,
+        var: VarId,
+        generics: &[Type],
+        value: &'p typed::Expr,
+    ) -> Expr {
         let params = &self.program.variables[var].scheme.params;
         self.b.type_lambda(generics, self.with_types(params, generics, |t| t.typed_expr(value)))
     }
 
     /// The members that are not functions start empty, and are then assigned in order.
-    fn local_recursive(&mut self, group: &'p [(VarId, typed::Expr)], body: Continuation<'_, 'p>) -> Expr {
+    fn local_recursive(
+        &mut self,
+        group: &'p [(VarId, typed::Expr)],
+        body: Continuation<'_, 'p>,
+    ) -> Expr {
         let b = self.b;
         let (mut functions, mut cells) = (Vec::new(), Vec::new());
         for (var, value) in group {
@@ -172,9 +189,12 @@ impl<'p> Translator<'p> {
             }
         }
         let functions: Vec<_> = (functions.into_iter())
-            .map(|(var, (local, generics), value)| (local, self.generic_value(var, &generics, value)))
+            .map(|(var, (local, generics), value)| {
+                (local, self.generic_value(var, &generics, value))
+            })
             .collect();
-        let mut steps: Vec<_> = cells.iter().map(|&(cell, _, v)| b.set(cell, self.expr(v))).collect();
+        let mut steps: Vec<_> =
+            cells.iter().map(|&(cell, _, v)| b.set(cell, self.expr(v))).collect();
         steps.push(body(self));
         let inner = b.seq(&steps);
         let inner = if functions.is_empty() { inner } else { b.let_rec(&functions, inner) };

@@ -5,6 +5,7 @@ use ilx::{BinaryOp, CompareOp, Type};
 
 use super::pattern::Failure;
 use super::{Binding, Translator};
+use crate::limits::with_stack;
 use crate::syntax::{Constant, Direction};
 use crate::typed::{self, ExprKind, Tag, VarId};
 use crate::types::{Node, Ty};
@@ -33,7 +34,7 @@ impl<'p> Translator<'p> {
     pub(super) fn expr(&mut self, source: &'p typed::Expr) -> Expr {
         match self.replay.get(&std::ptr::from_ref(source)) {
             Some(&replay) => self.replayed(source, replay),
-            None => self.form(source),
+            None => with_stack(|| self.form(source)),
         }
     }
 
@@ -75,7 +76,10 @@ impl<'p> Translator<'p> {
                     unreachable!("a polymorphic field has a `forall` type")
                 };
                 let generics = self.generics(params.len());
-                b.type_lambda(&generics, self.with_types(params, &generics, |t| t.typed_expr(value)))
+                b.type_lambda(
+                    &generics,
+                    self.with_types(params, &generics, |t| t.typed_expr(value)),
+                )
             }
             ExprKind::Construct(tag, args) => {
                 let ty = self.ty(source.ty);
@@ -93,7 +97,9 @@ impl<'p> Translator<'p> {
             ExprKind::Match { scrutinee, cases, handlers } => {
                 self.try_(scrutinee, cases, handlers, source)
             }
-            ExprKind::If(parts) => b.if_(self.expr(&parts[0]), self.expr(&parts[1]), self.expr(&parts[2])),
+            ExprKind::If(parts) => {
+                b.if_(self.expr(&parts[0]), self.expr(&parts[1]), self.expr(&parts[2]))
+            }
             ExprKind::Sequence(steps) => b.seq(&Vec::from_iter(steps.iter().map(|s| self.expr(s)))),
             ExprKind::While(parts) => b.while_(self.expr(&parts[0]), self.expr(&parts[1])),
             ExprKind::For(var, direction, parts) => self.for_(*var, *direction, parts),
@@ -106,6 +112,7 @@ impl<'p> Translator<'p> {
             Constant::Unit => self.b.unit(),
             Constant::Bool(value) => self.b.lit(value),
             Constant::Int(n) | Constant::Int64(n) => self.b.lit(n),
+            Constant::Int32(n) => self.b.lit(i64::from(n)),
             Constant::Float(x) => self.b.lit(x),
             Constant::Char(c) => self.b.lit(c),
             Constant::String(ref text) => self.b.string(text),
@@ -181,9 +188,13 @@ impl<'p> Translator<'p> {
         match &function.kind {
             ExprKind::Primitive(primitive) if args.len() >= primitive.arity => {
                 let (own, extra) = args.split_at(primitive.arity);
-                return self.saving(extra, |source| !is_movable(source, 3), |t, extra| {
-                    b.apply(t.primitive_call(primitive, function, own, whole.place), extra)
-                });
+                return self.saving(
+                    extra,
+                    |source| !is_movable(source, 3),
+                    |t, extra| {
+                        b.apply(t.primitive_call(primitive, function, own, whole.place), extra)
+                    },
+                );
             }
             ExprKind::Variable(var, type_args) => {
                 if let Some(id) = self.function(*var) {
@@ -245,7 +256,8 @@ impl<'p> Translator<'p> {
         let empty = b.new_array(element, b.lit(items.len() as i64), b.zero(element));
         b.bind("array", empty, |array| {
             let items = items.iter().enumerate().rev();
-            let steps = items.map(|(i, item)| b.set_element(array, b.lit(i as i64), self.expr(item)));
+            let steps =
+                items.map(|(i, item)| b.set_element(array, b.lit(i as i64), self.expr(item)));
             b.seq(&steps.chain([array]).collect::<Vec<_>>())
         })
     }

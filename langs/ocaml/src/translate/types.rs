@@ -2,7 +2,7 @@
 //!
 //! | OCaml | ILX |
 //! |---|---|
-//! | `int`, `int64`; `float`; `char`; `string`; `exn` | `i64`; `f64`; `u8`; `str`; `object` |
+//! | `int`, `int32`, `int64`; `float`; `char`; `string`; `exn` | `i64`; `f64`; `u8`; `str`; `object` |
 //! | a tuple, an immutable record, a variant of one constructor | a struct |
 //! | a record with a mutable field, a struct that would contain itself | a class |
 //! | any other variant | a union |
@@ -150,7 +150,9 @@ impl Translator<'_> {
             return Type::UNIT;
         }
         let converted = match *types.node(ty) {
-            Node::Arrow(_, param, result) => b.func_type(&[self.convert(param)], self.convert(result)),
+            Node::Arrow(_, param, result) => {
+                b.func_type(&[self.convert(param)], self.convert(result))
+            }
             Node::Tuple(ref parts) => {
                 let parts: Vec<_> = parts.iter().map(|&part| self.convert(part)).collect();
                 self.tuple_type(&parts)
@@ -209,7 +211,8 @@ impl Translator<'_> {
             return known.clone();
         }
         let (b, decl) = (self.b, &self.program.types.decls[id]);
-        let mut captured = if decl.level > 0 { self.rigid_variables(&decl.parts()) } else { vec![] };
+        let mut captured =
+            if decl.level > 0 { self.rigid_variables(&decl.parts()) } else { vec![] };
         captured.retain(|var| !decl.params.contains(var));
         let params = [&decl.params[..], &captured].concat();
         let generics = self.generics(params.len());
@@ -239,9 +242,10 @@ impl Translator<'_> {
     /// The cases of a type, of which there is at least one.
     fn cases(&mut self, shape: &Shape) -> Vec<Case> {
         match shape {
-            Shape::Variant(cases) if !cases.is_empty() => {
-                cases.iter().map(|case| Case::new(&*case.name, numbered(&self.tys(&case.args)))).collect()
-            }
+            Shape::Variant(cases) if !cases.is_empty() => cases
+                .iter()
+                .map(|case| Case::new(&*case.name, numbered(&self.tys(&case.args))))
+                .collect(),
             Shape::Record(fields) => {
                 let fields = fields.iter().map(|field| match field.mutable {
                     true => Field::mutable(&*field.name, self.ty(field.ty)),
@@ -287,14 +291,15 @@ impl Translator<'_> {
         let TypeKind::Named(id, args) = self.b.kind(ty) else { return None };
         let layout = self.types.layouts.get(&id)?.clone();
         let at_args = |&field: &Type| self.b.substitute(field, &layout.generics, &args);
-        let cases = layout.cases.iter().map(|fields| fields.iter().map(at_args).collect()).collect();
+        let cases =
+            layout.cases.iter().map(|fields| fields.iter().map(at_args).collect()).collect();
         Some((layout, cases))
     }
 }
 
 fn primitive_type(builtin: Builtin) -> Option<Type> {
     Some(match builtin {
-        Builtin::Int | Builtin::Int64 => Type::I64,
+        Builtin::Int | Builtin::Int32 | Builtin::Int64 => Type::I64,
         Builtin::Float => Type::F64,
         Builtin::Char => Type::U8,
         Builtin::String => Type::STR,

@@ -103,6 +103,7 @@ pub struct Field {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Builtin {
     Int,
+    Int32,
     Int64,
     Float,
     Char,
@@ -117,6 +118,7 @@ pub enum Builtin {
     Ref,
     Lazy,
     Format,
+    ScanFormat,
 }
 
 impl Builtin {
@@ -127,8 +129,8 @@ impl Builtin {
     pub fn of(decl: DeclId) -> Option<Builtin> {
         use Builtin::*;
         let all = [
-            Int, Int64, Float, Char, String, Bool, Unit, Exn, Array, Bytes, List, Option, Ref,
-            Lazy, Format,
+            Int, Int32, Int64, Float, Char, String, Bool, Unit, Exn, Array, Bytes, List, Option,
+            Ref, Lazy, Format, ScanFormat,
         ];
         all.get(decl.index()).copied()
     }
