@@ -31,7 +31,7 @@ const EMIT_EXAMPLES: &str = "\
 Examples:
   ilx emit ilx program.ml
   ilx emit ssa -O0 program.ilx
-  ilx emit opencl --entry saxpy kernels.ilx";
+  ilx emit opencl kernels.ilx --kernel saxpy";
 
 /// Runs, checks and translates ILX, a typed IL with first-class closures, and core OCaml.
 #[derive(Parser)]
@@ -97,7 +97,7 @@ pub struct Emit {
     #[command(flatten)]
     pub compile: Compile,
     /// The function to start from [default: main; without one, every fn, or for opencl the last]
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, visible_alias = "kernel", value_name = "NAME")]
     pub entry: Option<String>,
     #[command(flatten)]
     pub input: Input,

@@ -32,12 +32,9 @@ fn execute(command: Command) -> Result<ExitCode, Failure> {
         }
         Command::Emit(args) => emit(args)?,
         Command::Devices => {
-            print(
-                ilx_opencl::devices()?
-                    .iter()
-                    .map(|device| format!("{device}\n"))
-                    .collect::<String>(),
-            )?;
+            for device in ilx_opencl::devices()? {
+                print(format_args!("{device}\n"))?;
+            }
         }
     }
     Ok(ExitCode::SUCCESS)

@@ -1,6 +1,10 @@
-//! Each rule's file opens with an example. These tests check that erasure does what they show.
+//! Erasure does what the example that opens each rule's file shows, and what the manual does.
 
 use ilx_erase::{Mode, erase_with};
+
+fn verified(text: &str) -> ilx::Verified {
+    ilx::parse("example", text).and_then(ilx::Module::verify).unwrap()
+}
 
 /// The `ilx` blocks in the comment that opens `source`.
 fn examples(source: &str) -> Vec<String> {
@@ -12,7 +16,6 @@ fn examples(source: &str) -> Vec<String> {
 #[track_caller]
 fn check(source: &str, mode: Mode) {
     let [before, after] = &examples(source)[..] else { panic!("expected a before and an after") };
-    let verified = |text| ilx::parse("example", text).and_then(ilx::Module::verify).unwrap();
     let (erased, expected) = (erase_with(&verified(before), mode), verified(after));
     assert!(erased.to_string() == expected.to_string(), "expected\n{expected}\nfound\n{erased}");
 }
@@ -30,4 +33,25 @@ rules! {
     types: Classes, function: Classes, type_function: Classes, split: Classes, object: Classes,
     captures: Classes, callfunc: Classes, callclo: Classes, dead_code: Classes, names: Classes,
     pointers: Pointers
+}
+
+/// The page's first block is a module. Each later one is a part of its erasure, but for layout.
+#[test]
+fn manual() {
+    fn blocks(page: &str) -> impl Iterator<Item = &str> {
+        page.split("```ilx\n").skip(1).map(|rest| rest.split_once("```").unwrap().0)
+    }
+    let words =
+        |text: &str| text.replace(';', " ").split_whitespace().collect::<Vec<_>>().join(" ");
+    let page = include_str!("../../docs/erasure.md");
+    let (source, rest) = page.split_once("## To classes").unwrap();
+    let (classes, pointers) = rest.split_once("## To code pointers").unwrap();
+    let module = verified(blocks(source).next().unwrap());
+    for (section, mode) in [(classes, Mode::Classes), (pointers, Mode::Pointers)] {
+        let erased = erase_with(&module, mode).to_string();
+        assert!(blocks(section).count() > 0);
+        for block in blocks(section) {
+            assert!(words(&erased).contains(&words(block)), "expected\n{block}\nin\n{erased}");
+        }
+    }
 }

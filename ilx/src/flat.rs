@@ -1,12 +1,5 @@
-//! The one layout of buffer elements, which hosts, devices and both engines share.
-//!
-//! It is C's. A scalar is aligned to its size and stored in the machine's byte order. A `bool` is
-//! one byte, and any but zero reads as true. `unit` takes no room. A struct's fields follow each
-//! other in order, each aligned, and its size is rounded up to its alignment. A union is a `u32`
-//! tag, the number of its case, and then a C union of one struct per case. A tag that is no case's
-//! reads as the union's zero, and the null union is written as the number of cases.
-//!
-//! No other type is flat, nor is one that contains itself. A new buffer has zero in every byte.
+//! The one layout of buffer elements, which hosts, devices and both engines share. It is C's, and
+//! `docs/il.md` spells it out.
 
 use std::sync::Arc;
 

@@ -2,12 +2,32 @@
 //!
 //! A [`Module`] is parsed from text, built from expression trees, or assembled by hand.
 //! Verifying it gives the proof that the eraser, the interpreter and the compiler ask for.
+//!
+//! ```
+//! let text = "closure Add [n: i64] (x: i64) : i64 { ldarg x; ldenv n; add; ret }";
+//! let module = ilx::parse("add.ilx", text)?.verify()?;
+//! assert!(module.type_named("Add").is_some());
+//!
+//! let error = ilx::parse("add.ilx", &text.replace("n: i64", "n: f64"))?.verify().unwrap_err();
+//! assert!(error.to_string().starts_with("add.ilx:1:57: "));
+//! # Ok::<(), ilx::Error>(())
+//! ```
+//!
+//! | to | use |
+//! |---|---|
+//! | compile a language of your own | [`expr`], which finds captures and writes the stack code |
+//! | read and print text | [`parse`], and `Display` on a [`Module`] |
+//! | write or inspect instructions | [`Module`], [`Body`] and [`Instr`] |
+//! | run a module without compiling it | [`interpret`], with imports from [`host`] |
+//!
+//! What this documentation leaves out is shared between ILX's own crates, and may change.
 
 #![forbid(unsafe_code)]
 
 mod context;
 mod error;
 pub mod expr;
+#[doc(hidden)]
 pub mod flat;
 mod hierarchy;
 pub mod host;
@@ -31,6 +51,7 @@ mod walk;
 pub use error::Error;
 pub use instr::*;
 pub use module::*;
+#[doc(hidden)]
 pub use prelude::Prelude;
 #[doc(hidden)]
 pub use stack::{BodyId, Stack, Stacks};

@@ -1,5 +1,5 @@
 //! The bounds on what ILX accepts. Each is far above real use, and exceeding one is an ordinary
-//! error. Below them, time and memory grow in step with the input.
+//! error. Below them, time and memory grow in step with the input. A later version may raise them.
 
 /// The size of a source file, in bytes.
 pub const FILE_BYTES: usize = 64 << 20;
@@ -34,6 +34,10 @@ pub const INHERITANCE_DEPTH: usize = 20_000;
 
 /// The instances of functions that compiling one program makes.
 pub const INSTANCES: usize = 1_000_000;
+
+/// How often a running program stops to compile instances that were not made ahead, as those of a
+/// polymorphic recursion are not. Their type arguments are also bound by [`TYPE_DEPTH`].
+pub const LAZY_COMPILATIONS: usize = 10_000;
 
 /// How deeply the structs and unions of a buffer's element nest.
 pub const FLAT_DEPTH: usize = 64;

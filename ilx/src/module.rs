@@ -84,11 +84,6 @@ impl Module {
         !self.type_decls.is_shared_part_changed() && !self.functions.is_shared_part_changed()
     }
 
-    /// The ids of the prelude's declarations, which are the same in every module.
-    pub fn prelude(&self) -> &'static Prelude {
-        Prelude::get()
-    }
-
     /// Declares a type. To make it recursive, add it first and fill it in through its id.
     pub fn add_type(&mut self, decl: TypeDecl) -> TypeId {
         TypeId::new(self.type_decls.push(decl))
@@ -144,9 +139,14 @@ impl Module {
     }
 }
 
-/// For the crates that make tables of their own, where the prelude counts too.
+/// For the eraser and the compiler, to which the prelude counts too.
 #[doc(hidden)]
 impl Module {
+    /// The ids of the prelude's declarations, which are the same in every module.
+    pub fn prelude(&self) -> &'static Prelude {
+        Prelude::get()
+    }
+
     pub fn type_count(&self) -> usize {
         self.type_decls.own().end
     }

@@ -12,6 +12,7 @@ macro_rules! id_type {
 
         impl $name {
             /// The id of the entry at `index`.
+            #[doc(hidden)]
             #[inline]
             pub fn new(index: usize) -> Self {
                 Self(u32::try_from(index).expect("a table has fewer than 2^32 entries"))

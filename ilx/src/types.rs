@@ -144,6 +144,7 @@ impl TypeKind {
     }
 
     /// The same constructor over other children.
+    #[doc(hidden)]
     pub fn map(&self, mut f: impl FnMut(Type) -> Type) -> TypeKind {
         match *self {
             Self::Unit | Self::Str | Self::Object | Self::Scalar(_) => self.clone(),
@@ -294,11 +295,13 @@ impl Types {
     }
 
     /// How deeply constructors nest in `ty`; 1 for a type without children.
+    #[doc(hidden)]
     pub fn depth(&self, ty: Type) -> u32 {
         self.summaries[ty.index()].depth
     }
 
     /// One more than the highest [`TypeKind::Var`] in `ty`; 0 if it has none.
+    #[doc(hidden)]
     pub fn vars_needed(&self, ty: Type) -> u32 {
         self.summaries[ty.index()].vars
     }
@@ -339,6 +342,7 @@ impl Types {
     }
 
     /// Applies `forall T. body` to `arg`.
+    #[doc(hidden)]
     pub fn open(&mut self, body: Type, arg: Type) -> Type {
         self.rewrite(body, 0, &mut FxHashMap::default(), &|types, ty, binders| match types[ty] {
             _ if types.summaries[ty.index()].loose <= binders => Some(ty),

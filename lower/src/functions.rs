@@ -14,6 +14,11 @@ use crate::world::{Lazy, Position, Selector, Shape};
 const MAX_EXPANSIONS: u32 = 3;
 /// How many instances in all one unit makes for polymorphic recursion.
 const MAX_EXPANDED: usize = 200;
+/// How many functions a unit may have before it puts off every further instance: this many, and
+/// this many for each function of the module.
+const FLOOD: (usize, usize) = (8_000, 16);
+/// The same for a unit that the running program waits for.
+const LAZY_FLOOD: usize = 500;
 /// How far back the chain of requests is searched for signs of endless growth.
 const LINEAGE: usize = 48;
 
@@ -53,6 +58,8 @@ pub struct Functions {
     pub entries: PrimaryMap<Func, Entry>,
     ids: FxHashMap<Origin, Func>,
     expanded: usize,
+    /// Whether the unit is compiled on first use.
+    pub is_lazy: bool,
 }
 
 impl Functions {
@@ -112,7 +119,8 @@ impl Functions {
         let expansions =
             parent.map_or(0, |parent| self.entries[parent].expansions) + u32::from(expands);
         // Growth round a cycle too long for the lineage to show is stopped by its sheer amount.
-        let is_flooded = self.entries.len() > 20_000 + 16 * catalog.module.function_count();
+        let flood = FLOOD.0 + FLOOD.1 * catalog.module.function_count();
+        let is_flooded = self.entries.len() > if self.is_lazy { LAZY_FLOOD } else { flood };
         if expands && (expansions > MAX_EXPANSIONS || self.expanded >= MAX_EXPANDED)
             || is_flooded && !instance.type_args.is_empty()
         {

@@ -34,6 +34,10 @@ impl Default for Options {
 pub enum Error {
     #[error("the program needs more than {} instances of its functions", limits::INSTANCES)]
     TooManyInstances,
+    #[error("the program compiles more than {} times on first use", limits::LAZY_COMPILATIONS)]
+    TooManyLazyUnits,
+    #[error("an instance's type is nested too deeply: the limit is {}", limits::TYPE_DEPTH)]
+    InstanceTooDeep,
 }
 
 /// Lowers one erased module, a batch of roots at a time.
@@ -44,6 +48,8 @@ pub struct Lowerer {
     met: Met,
     /// How many functions the units so far have had.
     function_count: usize,
+    /// How many of those units were compiled on first use.
+    lazy_units: usize,
 }
 
 impl Lowerer {
@@ -52,16 +58,16 @@ impl Lowerer {
     pub fn new(erased: Verified, options: Options) -> Lowerer {
         assert!(erased.is_erased(), "only an erased module can be lowered");
         let catalog = Catalog::new(erased, &options);
-        Lowerer { catalog, options, statics: None, met: Met::default(), function_count: 0 }
+        let met = Met::default();
+        Lowerer { catalog, options, statics: None, met, function_count: 0, lazy_units: 0 }
     }
 
     pub fn lower(&mut self, roots: &[Root]) -> Result<Unit, Error> {
-        if self.function_count > limits::INSTANCES {
-            return Err(Error::TooManyInstances);
-        }
+        self.check_limits(roots)?;
         let statics =
             self.statics.get_or_insert_with(|| Statics::new(&self.catalog, &self.options, roots));
         let mut optimiser = Optimiser::new(&mut self.catalog, &self.options, statics);
+        optimiser.functions.is_lazy = matches!(roots, [Root::Lazy(_)]);
         let roots: Vec<Func> =
             roots.iter().map(|root| root_function(&mut optimiser, root)).collect();
         let (reached, mut bodies) = optimiser.finish(&roots, &self.met);
@@ -87,6 +93,24 @@ impl Lowerer {
             roots: roots.iter().map(|&root| ids[root]).collect(),
             methods: methods.collect(),
         })
+    }
+
+    /// Each unit is bounded by itself. This stops a program that asks for one after another.
+    fn check_limits(&mut self, roots: &[Root]) -> Result<(), Error> {
+        if self.function_count > limits::INSTANCES {
+            return Err(Error::TooManyInstances);
+        }
+        let &[Root::Lazy(lazy)] = roots else { return Ok(()) };
+        self.lazy_units += 1;
+        if self.lazy_units > limits::LAZY_COMPILATIONS {
+            return Err(Error::TooManyLazyUnits);
+        }
+        let Catalog { types, lazy: instances, .. } = &self.catalog;
+        let is_too_deep = |&ty: &Type| types.depth(ty) as usize > limits::TYPE_DEPTH;
+        match instances[lazy].type_args.iter().any(is_too_deep) {
+            true => Err(Error::InstanceTooDeep),
+            false => Ok(()),
+        }
     }
 
     /// The erased module.

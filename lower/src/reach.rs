@@ -15,7 +15,7 @@ pub struct Met {
     shapes: FxHashSet<Shape>,
     selectors: FxHashSet<Selector>,
     objects: FxHashSet<Object>,
-    /// The allocated shapes that extend each shape.
+    /// The allocated shapes that extend each owner of selectors.
     below: FxHashMap<Shape, Vec<(Shape, Option<Func>)>>,
     /// The called selectors that each shape introduces.
     introduced: FxHashMap<Shape, Vec<(Selector, Option<Func>)>>,
@@ -115,7 +115,7 @@ impl Met {
             if !catalog.info(shape).has_code || !self.shapes.insert(shape) {
                 continue;
             }
-            for above in catalog.ancestors(shape) {
+            for above in catalog.selector_owners(shape) {
                 self.below.entry(above).or_default().push((shape, Some(id)));
                 let called = self.introduced.get(&above).into_iter().flatten();
                 needs.extend(called.map(|&(selector, by)| Need {

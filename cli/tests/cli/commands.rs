@@ -61,9 +61,20 @@ fn emit_prints_each_stage() {
 fn emit_prints_a_kernel() {
     let kernel = "fn fill(out: buffer<i64>): unit {
       ldarg out; workitem global_id 0; ldc i64 7; stelem; ldunit; ret
-    }";
-    let source = Folder::with("fill.ilx", kernel).shell("ilx emit opencl fill.ilx").success();
+    }
+    fn grow(out: buffer<i64>): unit { ldarg out; call grow; pop; ldarg out; call grow; ret }";
+    let folder = Folder::with("a.ilx", kernel);
+    let source = folder.shell("ilx emit opencl a.ilx --kernel fill").success();
     assert!(source.contains("kernel void") && source.contains("get_global_id(0)"), "{source}");
+    let refusal = folder.shell("ilx emit opencl a.ilx").refusal();
+    assert!(refusal.contains("a.ilx:4:") && refusal.contains("recurs"), "{refusal}");
+}
+
+#[test]
+fn devices_says_when_there_is_no_driver() {
+    let line = "mkdir vendors; OCL_ICD_VENDORS=$PWD/vendors/ ilx devices";
+    let refusal = Folder::with("unused", "").shell(line).refusal();
+    assert!(refusal.starts_with("error: no OpenCL driver is installed"), "{refusal}");
 }
 
 #[test]

@@ -126,6 +126,36 @@ fn instances_that_double_are_made_only_when_called() {
 }
 
 #[test]
+fn a_polymorphic_recursion_without_end_traps() {
+    let text = "struct Pair<T> [a: T, b: T]
+                fn grow<T>(): unit { tail call grow<Pair<T>> }
+                fn main(): unit { tail call grow<i64> }";
+    let outcome = capped("ilx run a.ilx", "a.ilx", text);
+    assert_eq!(
+        (outcome.code, outcome.stderr.lines().next()),
+        (Some(3), Some("trap: out of memory"))
+    );
+}
+
+/// The types stay shallow, but every call is to a new instance.
+#[test]
+#[ignore = "takes seconds even when optimised"]
+fn a_program_that_keeps_asking_for_instances_traps() {
+    let text = "fn grow<T>(n: i64): unit {
+                  ldarg n; ldc i64 0; ceq; brtrue done
+                  ldarg n; ldc i64 1; sub; call grow<array<T>>; pop
+                  ldarg n; ldc i64 1; sub; call grow<T -> T>; pop
+                  done: ldunit; ret }
+                fn main(): unit { ldc i64 40; tail call grow<i64> }";
+    let outcome =
+        Folder::with("a.ilx", text).shell(&format!("ulimit -v {MEMORY_KIB}; ilx run a.ilx"));
+    assert_eq!(
+        (outcome.code, outcome.stderr.lines().next()),
+        (Some(3), Some("trap: out of memory"))
+    );
+}
+
+#[test]
 fn a_deep_stack_that_keeps_widening_is_refused() {
     const N: usize = 3_000;
     let classes = each(N, |i| format!("class C{} extends C{i} {{}}\n", i + 1));

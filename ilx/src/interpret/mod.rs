@@ -58,6 +58,7 @@ struct State {
 
 /// How much a call may use before it traps.
 #[derive(Clone, Copy, Debug)]
+#[must_use]
 pub struct Limits {
     stack_bytes: usize,
     heap_bytes: usize,

@@ -46,13 +46,11 @@ impl Prelude {
     }
 
     /// Any type of the prelude, by its full name.
-    #[doc(hidden)]
     pub fn type_named(&self, name: &str) -> Option<TypeId> {
         self.proof.names.types.get(name).copied()
     }
 
     /// Any `fn` of the prelude, by its full name.
-    #[doc(hidden)]
     pub fn function_named(&self, name: &str) -> Option<FuncId> {
         self.proof.names.functions.get(name).copied()
     }

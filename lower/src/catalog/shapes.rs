@@ -35,6 +35,8 @@ pub struct ShapeInfo {
     pub is_final: bool,
     /// How many shapes its refinements mention, itself included.
     pub weight: u32,
+    /// The nearest of its ancestors, itself included, that selectors may belong to.
+    pub(super) selector_owner: Option<Shape>,
 }
 
 impl Catalog {
@@ -55,19 +57,38 @@ impl Catalog {
     }
 
     /// `shape`, and then each shape that it extends.
-    pub fn ancestors(&self, shape: Shape) -> impl Iterator<Item = Shape> + '_ {
+    fn ancestors(&self, shape: Shape) -> impl Iterator<Item = Shape> + '_ {
         std::iter::successors(Some(shape), |&shape| self.world.shapes[shape].base)
+    }
+
+    /// The ancestors of `shape` that selectors may belong to, in a step for each.
+    pub fn selector_owners(&self, shape: Shape) -> impl Iterator<Item = Shape> + '_ {
+        std::iter::successors(self.info(shape).selector_owner, |&owner| {
+            self.info(self.world.shapes[owner].base?).selector_owner
+        })
     }
 
     pub fn shape(&mut self, key: ShapeKey) -> Shape {
         if let Some(&shape) = self.shapes.get(&key) {
             return shape;
         }
-        let (data, info) = crate::deep(|| self.describe(&key));
+        let (data, mut info) = crate::deep(|| self.describe(&key));
+        info.selector_owner = match self.introduces_selectors(&key) {
+            true => Some(self.world.shapes.next_key()),
+            false => data.base.and_then(|base| self.info(base).selector_owner),
+        };
         self.shape_info.push(info);
         let shape = self.world.shapes.push(data);
         self.shapes.insert(key, shape);
         shape
+    }
+
+    fn introduces_selectors(&self, key: &ShapeKey) -> bool {
+        let &ShapeKey::Of(ty) = key else { return false };
+        match self.types[ty] {
+            TypeKind::Named(id, _) => self.virtual_methods(id).next().is_some(),
+            ref kind => matches!(kind, TypeKind::FnPtr(..)),
+        }
     }
 
     fn describe(&mut self, key: &ShapeKey) -> (ShapeData, ShapeInfo) {
@@ -171,6 +192,7 @@ impl Catalog {
                 has_code: false,
                 is_final: true,
                 weight: 1,
+                selector_owner: None,
             },
         )
     }
