@@ -4,8 +4,8 @@ use ilx::Scalar;
 
 use crate::{Extent, Layout, Record};
 
-/// A Rust type with a flat layout: `()`, `bool`, `char`, a number, a tuple or `Option` of elements, or a
-/// struct or enum that derives `ilx_kernel::Data`.
+/// A Rust type with a flat layout: `()`, `bool`, `char`, a number, a tuple or `Option` of
+/// elements, or a struct or enum that derives `ilx_kernel::Data`.
 ///
 /// Values cross field by field, so padding is never read, and nothing that a device wrote becomes
 /// a `bool` or an enum unchecked. A wrong implementation gives wrong values, not undefined behaviour.

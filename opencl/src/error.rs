@@ -24,6 +24,7 @@ pub enum Error {
     NoDevice,
     /// The kernel needs something optional, such as `f64`.
     #[error("the kernel uses {feature}, which `{device}` lacks")]
+    #[non_exhaustive]
     Unsupported {
         /// What it needs.
         feature: &'static str,
@@ -32,6 +33,7 @@ pub enum Error {
     },
     /// The kernel or launch asks for more than the device has.
     #[error("{what} is {needed}, over this device's limit of {limit}")]
+    #[non_exhaustive]
     Limit {
         /// The quantity, with its unit.
         what: &'static str,
@@ -42,6 +44,7 @@ pub enum Error {
     },
     /// The driver's compiler refused the OpenCL C.
     #[error("the driver could not build `{kernel}`:\n{log}")]
+    #[non_exhaustive]
     Build {
         /// The kernel's name.
         kernel: Name,
@@ -50,6 +53,7 @@ pub enum Error {
     },
     /// There is no room for a buffer.
     #[error("cannot allocate {bytes} bytes on the device: {reason}")]
+    #[non_exhaustive]
     Allocation {
         /// The buffer's size.
         bytes: u128,
@@ -67,6 +71,7 @@ pub enum Error {
     Fault(Fault),
     /// An element read from a device has a `bool` or a tag that its type lacks.
     #[error("element {index} of the buffer is not a valid `{ty}`")]
+    #[non_exhaustive]
     InvalidElement {
         /// Which element.
         index: usize,
@@ -75,6 +80,7 @@ pub enum Error {
     },
     /// The driver reported some other failure.
     #[error("the OpenCL driver failed to {action}: {}", ClError(*code))]
+    #[non_exhaustive]
     Driver {
         /// What it was asked to do.
         action: &'static str,

@@ -14,13 +14,13 @@ use crate::buffer::Memory;
 use crate::error::failed_to;
 use crate::grid::GridLimits;
 use crate::signature::{self, Passed};
-use crate::{Argument, Device, Element, Error, Fault, Grid, Source};
+use crate::{Argument, Device, DeviceKind, Element, Error, Fault, Grid, Source};
 
 /// What a kernel writes when it traps: the site, or 0 for none, and then an index and a length.
 type Status = (u32, i64, i64);
 
-/// The driver's compiler recurses on the caller's stack, which may be small or nearly used.
-const BUILD_STACK: usize = 64 << 20;
+/// A driver's compiler recurses on the caller's stack, which may be small or nearly used.
+const COMPILER_STACK: usize = 64 << 20;
 
 /// The programs that a device has built, by their text.
 #[derive(Default)]
@@ -65,7 +65,7 @@ impl Device {
             options += " -cl-fp32-correctly-rounded-divide-sqrt";
         }
         let mut program = Program::create_from_source(self.context(), text).map_err(failed)?;
-        match stacker::grow(BUILD_STACK, || program.build(&[id], &options)) {
+        match stacker::grow(COMPILER_STACK, || program.build(&[id], &options)) {
             Ok(()) => Ok(programs.entry(text.clone()).or_insert(program.into()).clone()),
             Err(ClError(CL_BUILD_PROGRAM_FAILURE)) => Err(Error::Build {
                 kernel: source.name.clone(),
@@ -106,7 +106,7 @@ impl Kernel {
     /// Fails with [`Error::MayRace`] unless its items plainly keep apart: it has no barrier, and
     /// each shared buffer that it changes is used only by atomics, or only at the item's own index.
     /// That is `global_id 0`, or `global_id 1 * global_size 0 + global_id 0` in two dimensions,
-    /// and likewise in three.
+    /// and likewise in three. An item may also own a run, `own * WIDTH + k` with `k` below `WIDTH`.
     pub fn launch(&self, grid: impl Into<Grid>, args: &[Argument]) -> Result<Duration, Error> {
         let grid = grid.into();
         if let Some(hazard) = &self.source().isolation.hazards[grid.last_dimension()] {
@@ -179,13 +179,18 @@ impl Kernel {
         // SAFETY: the values are those of the C function's parameters, in order and of their sizes,
         // and each length is its buffer's own. The kernel checks its indices against the lengths,
         // unless its options came with a promise; races and barriers are the caller's promise.
-        let event = unsafe {
+        let submit = || unsafe {
             for (index, value) in (0..).zip(&values) {
                 set_kernel_arg(handle.get(), index, value.len(), value.as_ptr().cast())
-                    .map_err(|code| failed(ClError(code)))?;
+                    .map_err(ClError)?;
             }
             let (origin, whole, group) = (std::ptr::null(), whole.as_ptr(), group.as_ptr());
             device.queue().enqueue_nd_range_kernel(handle.get(), 3, origin, whole, group, &[])
+        };
+        // A CPU driver finishes compiling here, once it knows the size of a group.
+        let event = match device.info().kind() {
+            DeviceKind::Cpu => stacker::grow(COMPILER_STACK, submit),
+            _ => submit(),
         };
         Ok(Launch { event: Some(event.map_err(failed)?), record, kernel: self.clone() })
     }

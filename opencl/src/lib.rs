@@ -5,6 +5,17 @@
 //! work-items with [`Buffer`]s and plain values as its arguments. The OpenCL library is loaded when
 //! a device is first asked for.
 //!
+//! ```
+//! use ilx_opencl::{Options, translate};
+//!
+//! let text = "fn fill(out: buffer<i32>, x: i32): unit {
+//!     ldarg out; workitem global_id 0; ldarg x; stelem; ldunit; ret
+//! }";
+//! let source = translate(&ilx::parse("fill.ilx", text)?.verify()?, "fill", &Options::default())?;
+//! assert!(source.to_string().contains("kernel void fill_kernel("));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
 //! A CPU driver runs kernels inside this process, so whatever could corrupt it is `unsafe`:
 //! [`Options::without_checks`], [`Options::with_c`], and launching a kernel that is not known to
 //! be free of races, with [`Kernel::launch_trusted`] or [`Kernel::enqueue`].

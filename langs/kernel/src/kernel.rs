@@ -130,6 +130,11 @@ impl<P: Params> Kernel<P> {
         &self.untyped
     }
 
+    /// The most items that a work-group of this kernel can have.
+    pub fn max_group_size(&self) -> usize {
+        self.untyped.max_group_size()
+    }
+
     /// Runs a kernel whose items plainly keep apart, waits for it, and gives its time on the
     /// device. [`ilx_opencl::Kernel::launch`] says which kernels those are.
     pub fn launch(&self, grid: impl Into<Grid>, args: P::Args<'_>) -> Result<Duration, Error> {

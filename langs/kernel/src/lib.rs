@@ -42,6 +42,7 @@ pub use closure::*;
 pub use control::*;
 pub use data::{Struct, Union};
 pub use exp::{Dyn, Exp};
+pub use ilx::host::TrapKind;
 pub use ilx_kernel_derive::Data;
 pub use ilx_opencl::{
     Buffer, Device, DeviceInfo, DeviceKind, Element, Error, Fault, Finding, Grid, Launch, Options,

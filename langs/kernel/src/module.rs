@@ -16,6 +16,7 @@ pub enum DefinitionError {
         "{}:{}:{}: this uses a value from {}:{}:{}, whose branch, loop, lambda or function has ended",
         used.file, used.line, used.column, made.file, made.line, made.column
     )]
+    #[non_exhaustive]
     OutOfScope {
         /// Where it was made.
         made: Location,
@@ -133,8 +134,8 @@ pub fn located<R>(position: Location, body: impl FnOnce() -> R) -> R {
 
 /// Calls a function of OpenCL C by name, on scalars and slices, for a scalar or `()`.
 ///
-/// A built-in that computes a number from numbers, such as `popcount` or `fma`, needs nothing more.
-/// Any other function needs [`Options::with_c`](crate::Options::with_c).
+/// A built-in that computes a number from numbers, such as `popcount` or `fma`, needs nothing more,
+/// but its types must fit exactly. Any other function needs [`Options::with_c`](crate::Options::with_c).
 #[track_caller]
 pub fn call_c<R: Ty>(name: &str, args: &[Dyn]) -> Exp<R> {
     let import = trace::with(|trace| {

@@ -10,11 +10,14 @@ use crate::{Data, Exp, Integer, Primitive, Ty, Var};
 
 /// Where a slice lives.
 pub mod space {
-    /// One of the four spaces.
-    pub trait Space: 'static {
-        #[doc(hidden)]
-        const SPACE: ilx::Space;
+    mod sealed {
+        pub trait Sealed {
+            const SPACE: ilx::Space;
+        }
     }
+
+    /// One of the four spaces.
+    pub trait Space: sealed::Sealed + 'static {}
 
     /// A space that a kernel can write.
     pub trait Writable: Space {}
@@ -28,7 +31,9 @@ pub mod space {
             #[derive(Debug)]
             pub enum $name {}
 
-            impl Space for $name {
+            impl Space for $name {}
+
+            impl sealed::Sealed for $name {
                 const SPACE: ilx::Space = ilx::Space::$name;
             }
 

@@ -9,7 +9,7 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use ilx_lower::ssa::{Block, Function};
 
 use super::Kernel;
-use super::c::{Assign, Expr, Label, Stmt};
+use super::c::{Assign, Expr, Label, Stmt, any_statement};
 use crate::Error;
 
 /// Clang, which is inside every driver, takes 256 levels of brackets of all kinds.
@@ -287,17 +287,6 @@ fn add_loop(out: &mut Vec<Stmt>, again: Label, mut body: Vec<Stmt>, end: Vec<Stm
     body.extend(end);
     out.push(Stmt::Loop { start, condition, step, body });
     out.extend(after);
-}
-
-fn any_statement(list: &[Stmt], enter_loops: bool, test: &impl Fn(&Stmt) -> bool) -> bool {
-    list.iter().any(|statement| {
-        test(statement)
-            || (enter_loops || !matches!(statement, Stmt::Loop { .. }))
-                && statement
-                    .lists()
-                    .into_iter()
-                    .any(|inner| any_statement(inner, enter_loops, test))
-    })
 }
 
 /// Removes a `wanted` assignment from those that end `list`, if it could as well come last.

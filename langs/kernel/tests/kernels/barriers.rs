@@ -153,7 +153,8 @@ fn a_trap_anywhere_spares_the_other_groups() -> Outcome {
     let device = device!();
     // PoCL compiles anew for each size of group, and runs no items in lockstep.
     let groups = &GROUPS[..if device.info().kind() == DeviceKind::Cpu { 1 } else { 2 }];
-    for seed in crate::seeds(2)? {
+    // The first traps at the end of a loop with barriers. In the second, a round may pass none.
+    for seed in crate::seeds(&[1, 5])? {
         let mut count = 0;
         let steps = steps(&mut Rng::with_seed(seed), &mut count, 2, true);
         let definition =

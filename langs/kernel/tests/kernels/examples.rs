@@ -105,3 +105,16 @@ fn mandelbrot_to_the_last_bit() -> Outcome {
     assert_eq!(out.to_vec()?, (0..width * height).map(steps).collect::<Vec<_>>());
     Ok(())
 }
+
+#[test]
+fn the_manual_shows_the_c_of_its_ilx() -> Outcome {
+    let page = include_str!("../../../../docs/kernels.md");
+    let block =
+        |language| page.split("```").find_map(|block| block.strip_prefix(language)).unwrap();
+    let module = ilx::parse("scale.ilx", block("ilx\n"))?.verify()?;
+    assert_eq!(
+        ilx_opencl::translate(&module, "scale", &Options::default())?.to_string(),
+        block("c\n")
+    );
+    Ok(())
+}

@@ -1,6 +1,5 @@
 //! A trap comes back as an error from the launch, and leaves no barrier half entered.
 
-use ilx::host::TrapKind;
 use ilx_kernel::*;
 
 use crate::{Outcome, c_of};

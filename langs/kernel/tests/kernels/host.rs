@@ -20,22 +20,29 @@ fn the_best_device_is_listed_first() -> Outcome {
     Ok(())
 }
 
-/// The loader looks for drivers once, so this runs itself again with none to find.
+/// The loader and the drivers read their settings once, so this runs itself again for each.
 #[test]
 #[cfg(target_os = "linux")]
-fn without_a_driver_the_error_says_so() -> Outcome {
-    let nowhere = "/nonexistent/";
-    if std::env::var("OCL_ICD_VENDORS").is_ok_and(|path| path == nowhere) {
-        assert!(message(Device::best()).starts_with("no OpenCL driver is installed"));
+fn without_a_driver_or_a_device_the_error_says_so() -> Outcome {
+    if let Ok(expected) = std::env::var("ILX_EXPECTED_ERROR") {
+        assert!(message(Device::best()).starts_with(&expected));
         return Ok(());
     }
-    let output = Command::new(std::env::current_exe()?)
-        .args(["--exact", "host::without_a_driver_the_error_says_so"])
-        .env("OCL_ICD_VENDORS", nowhere)
-        .env_remove("OCL_ICD_FILENAMES")
-        .output()?;
-    let report = String::from_utf8(output.stdout)?;
-    assert!(report.contains("1 passed"), "{report}");
+    let fails_with = |(setting, value), expected| -> Outcome {
+        let output = Command::new(std::env::current_exe()?)
+            .args(["--exact", "host::without_a_driver_or_a_device_the_error_says_so"])
+            .envs([(setting, value), ("ILX_EXPECTED_ERROR", expected)])
+            .env_remove("OCL_ICD_FILENAMES")
+            .output()?;
+        let report = String::from_utf8(output.stdout)?;
+        assert!(report.contains("1 passed"), "{report}");
+        Ok(())
+    };
+    fails_with(("OCL_ICD_VENDORS", "/nonexistent/"), "no OpenCL driver is installed")?;
+    let is_pocl = |info: &DeviceInfo| info.platform() == "Portable Computing Language";
+    if devices().is_ok_and(|all| all.iter().all(is_pocl)) {
+        fails_with(("POCL_DEVICES", "none"), "an OpenCL driver is installed, but it offers no")?;
+    }
     Ok(())
 }
 
@@ -135,5 +142,23 @@ fn a_kernel_that_needs_too_much_memory_is_not_built() -> Outcome {
             "{error}"
         );
     }
+    Ok(())
+}
+
+/// A CPU driver checks neither, and keeps the private arrays of a whole group on one stack.
+#[test]
+fn a_kernel_runs_with_all_the_memory_that_it_may_have() -> Outcome {
+    let device = device!();
+    let (local, private) = (device.info().local_memory() as u32 / 4 - 256, 1 << 12);
+    let definition = kernel!(greedy, |step: Exp<u32>, out: Global<u32>| {
+        let (shared, own) = (local_slice::<u32>(local), private_slice::<u32>(private));
+        own.set((private - step) % private, 7);
+        shared.at((local - step) % local).atomic_max(own.get(private - 1));
+        out.set(global_id(0), shared.at(local - 1).atomic_get());
+    })?;
+    let kernel = definition.compile(device)?;
+    let (items, out) = (kernel.max_group_size(), device.zeroed(kernel.max_group_size())?);
+    kernel.launch(Grid::new([items], [items]), (1, &out))?;
+    assert_eq!(out.to_vec()?, vec![7; items]);
     Ok(())
 }

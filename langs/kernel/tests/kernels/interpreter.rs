@@ -176,7 +176,7 @@ impl Generator {
 #[test]
 fn random_functions() -> Outcome {
     let device = device!();
-    for seed in crate::seeds(1)? {
+    for seed in crate::seeds(&[0])? {
         let typed = |scalar| operations(scalar).into_iter().map(move |op| (scalar, op));
         let operations = Scalar::ALL.into_iter().flat_map(typed).collect();
         let mut generator = Generator { rng: Rng::with_seed(seed), operations };

@@ -99,7 +99,9 @@ fn a_value_cannot_outlive_its_branch() {
         when(out.len().ne(0), || quotient = 1 / out.len());
         out.set(0, quotient);
     });
-    let Err(DefinitionError::OutOfScope { made, used }) = escaped else { panic!("{escaped:?}") };
+    let Err(DefinitionError::OutOfScope { made, used, .. }) = escaped else {
+        panic!("{escaped:?}")
+    };
     assert_eq!(made.line + 1, used.line);
 
     let mut kept = None;

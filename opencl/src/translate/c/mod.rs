@@ -30,6 +30,11 @@ pub type Variables = PrimaryMap<Var, Variable>;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Label(pub &'static str, pub usize);
 
+impl Label {
+    /// The word for a label that a barrier follows at once.
+    pub const BEFORE_BARRIER: &str = "together";
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Assign(pub Var, pub Expr);
 
@@ -72,6 +77,18 @@ impl Stmt {
             _ => Vec::new(),
         }
     }
+}
+
+/// Whether a statement of `list`, or one inside it, passes `test`.
+pub fn any_statement(list: &[Stmt], enter_loops: bool, test: &impl Fn(&Stmt) -> bool) -> bool {
+    list.iter().any(|statement| {
+        test(statement)
+            || (enter_loops || !matches!(statement, Stmt::Loop { .. }))
+                && statement
+                    .lists()
+                    .into_iter()
+                    .any(|inner| any_statement(inner, enter_loops, test))
+    })
 }
 
 /// The C type of a scalar in a variable.

@@ -5,10 +5,13 @@
 //! process or sends every item the first one's way. So there the kernel is a coroutine: each of its
 //! barriers notes where to resume and jumps to the one real barrier, at the end of a loop around it.
 //! No other loop then looks uniform to PoCL, which would add conditional barriers of its own.
+//!
+//! Resuming enters a loop in its middle, and PoCL recurses for ever on a cycle with two entries. So
+//! each round of a loop with barriers must pass one. All items run the same rounds, so one can be added.
 
 use ilx::CompareOp;
 
-use super::{Expr, Label, Stmt, Variable, Variables, body};
+use super::{Expr, Label, Stmt, Variable, Variables, any_statement, body};
 
 const WAIT: Label = Label("wait", 0);
 
@@ -46,7 +49,12 @@ fn suspend(list: &mut Vec<Stmt>, barriers: &mut i64) {
                 list.push(note(END));
                 statement = Stmt::Goto(WAIT);
             }
-            Stmt::Loop { body, .. } => suspend(body, barriers),
+            Stmt::Loop { body, .. } => {
+                if any_statement(body, true, &|s| *s == Stmt::Barrier) && !always_waits(body) {
+                    body.insert(0, Stmt::Barrier);
+                }
+                suspend(body, barriers);
+            }
             Stmt::If(arms, otherwise) => {
                 arms.iter_mut().for_each(|(_, arm)| suspend(arm, barriers));
                 suspend(otherwise, barriers);
@@ -55,6 +63,17 @@ fn suspend(list: &mut Vec<Stmt>, barriers: &mut i64) {
         }
         list.push(statement);
     }
+}
+
+/// Whether each round of a loop plainly passes a barrier.
+fn always_waits(body: &[Stmt]) -> bool {
+    let Some(first) = body.iter().position(|statement| *statement == Stmt::Barrier) else {
+        return false;
+    };
+    !any_statement(&body[..first], true, &|statement| match statement {
+        Stmt::Goto(Label(word, _)) => *word != Label::BEFORE_BARRIER,
+        _ => *statement == Stmt::Continue,
+    })
 }
 
 fn note(place: i64) -> Stmt {

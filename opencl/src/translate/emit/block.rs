@@ -117,11 +117,12 @@ impl<'a> Emitter<'a> {
                 && self.facts.ranges.never_wraps(inst)
                 && matches!(&value, Expr::Prefix(_, operand) if matches!(**operand, Expr::Var(_)));
             let is_small = value.count(|_| true) <= LARGEST_EXPRESSION;
-            if self.name_of(inst).is_some() {
+            let is_used_once = uses.count[inst] == 1 && !uses.escapes[inst];
+            if self.name_of(inst).is_some() && !(is_used_once && self.passes_on_name(inst, block)) {
                 self.assign(inst, value, code);
             } else if is_widened_variable {
                 self.known.insert((inst, Facet::Number), value);
-            } else if uses.count[inst] == 1 && !uses.escapes[inst] && is_small {
+            } else if is_used_once && is_small {
                 self.waiting.push((inst, value));
             } else {
                 self.assign(inst, value, code);
@@ -131,6 +132,16 @@ impl<'a> Emitter<'a> {
                 self.assign(oldest, value, code);
             }
         }
+    }
+
+    /// Whether `block` passes `value` to a parameter of the same name, which can stand for both.
+    fn passes_on_name(&self, value: Value, block: Block) -> bool {
+        let func = &self.kernel.func;
+        let Exit::Jump(Target { block: next, args }) = &func.blocks[block].exit else {
+            return false;
+        };
+        let mut moves = args.iter().zip(&func.blocks[*next].params);
+        moves.any(|(&arg, &param)| arg == value && self.name_of(param) == self.name_of(value))
     }
 
     fn work_item(&self, question: WorkItem, dimension: u8) -> Expr {

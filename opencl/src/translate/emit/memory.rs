@@ -24,6 +24,9 @@ uint ilx_group_items(void)
 }
 ";
 
+/// A driver may align each local array as its widest vector, `double16`.
+pub const LOCAL_ALIGNMENT: u64 = 128;
+
 const ENTRIES_PER_LINE: usize = 8;
 
 fn qualifier(space: Space) -> &'static str {
@@ -161,7 +164,7 @@ impl Emitter<'_> {
         self.add_array(inst, kind, Expr::Atom(name.clone()), length.into());
         let (ty, qualifier) = (self.structs.type_of(&layout), qualifier(space));
         let (start, step) = if space == Space::Local {
-            self.needs.local_bytes += bytes;
+            self.needs.local_bytes += bytes.max(1).next_multiple_of(LOCAL_ALIGNMENT);
             self.define(GROUP_HELPERS.into());
             ("ilx_group_place()", " += ilx_group_items()")
         } else {

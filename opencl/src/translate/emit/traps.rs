@@ -10,6 +10,7 @@ use ilx_lower::world::Position;
 use rustc_hash::FxHashMap;
 
 use super::Emitter;
+use super::memory::{GROUP_HELPERS, LOCAL_ALIGNMENT};
 use crate::Fault;
 use crate::translate::analysis::{Landing, bounds_of};
 use crate::translate::c::{Expr, Label, Stmt};
@@ -81,7 +82,7 @@ impl Emitter<'_> {
         let Some(landing) = landing else {
             return vec![Stmt::Do(Expr::call("ilx_trap", args)), Stmt::Return];
         };
-        let fresh = Label("together", labels.len());
+        let fresh = Label(Label::BEFORE_BARRIER, labels.len());
         args.insert(0, Expr::Atom("ilx_failed + ilx_phase".into()));
         vec![
             Stmt::Do(Expr::call("ilx_group_trap", args)),
@@ -125,8 +126,8 @@ impl Emitter<'_> {
         }
         if !self.traps.labels.is_empty() {
             self.define(REPORT_TO_GROUP.into());
-            self.define(super::memory::GROUP_HELPERS.into());
-            self.needs.local_bytes += 8;
+            self.define(GROUP_HELPERS.into());
+            self.needs.local_bytes += LOCAL_ALIGNMENT;
             let declarations = ["local uint ilx_failed[2];", "uint ilx_phase = 0;"];
             self.arrays.extend(declarations.map(|line| Stmt::Text(line.into())));
             let lower = "if (ilx_group_place() == 0) ilx_failed[0] = ilx_failed[1] = 0;";
