@@ -8,12 +8,15 @@ use rustc_hash::FxHashMap;
 
 use crate::catalog::{Catalog, Instance, ShapeKey, Signature};
 use crate::ssa::{Func, Ty};
-use crate::world::{Lazy, Position, Selector, Shape};
+use crate::world::{self, Lazy, Position, Selector, Shape};
 
 /// How many levels of polymorphic recursion one unit instantiates ahead.
 const MAX_EXPANSIONS: u32 = 3;
 /// How many instances in all one unit makes for polymorphic recursion.
 const MAX_EXPANDED: usize = 200;
+/// How many instances of generic virtual methods the first unit makes only because a call might
+/// reach them, besides one for each function of the module.
+const MAX_SPECULATED: usize = 100;
 /// How many functions a unit may have before it puts off every further instance: this many, and
 /// this many for each function of the module.
 const FLOOD: (usize, usize) = (8_000, 16);
@@ -58,6 +61,7 @@ pub struct Functions {
     pub entries: PrimaryMap<Func, Entry>,
     ids: FxHashMap<Origin, Func>,
     expanded: usize,
+    speculated: usize,
     /// Whether the unit is compiled on first use.
     pub is_lazy: bool,
 }
@@ -124,13 +128,39 @@ impl Functions {
         if expands && (expansions > MAX_EXPANSIONS || self.expanded >= MAX_EXPANDED)
             || is_flooded && !instance.type_args.is_empty()
         {
-            let lazy = catalog.lazy_id(instance);
-            return self.request(catalog, Origin::Stub(lazy), parent);
+            return self.stub(catalog, instance, parent);
         }
         self.expanded += usize::from(expands);
         let func = self.request(catalog, origin, parent);
         self.entries[func].expansions = expansions;
         func
+    }
+
+    fn stub(&mut self, catalog: &mut Catalog, instance: Instance, parent: Option<Func>) -> Func {
+        let lazy = catalog.lazy_id(instance);
+        self.request(catalog, Origin::Stub(lazy), parent)
+    }
+
+    /// What the table of `shape` holds for `selector`. Any `Specialize` may be called at any type
+    /// that one is, and few are, so past a budget these are stubs.
+    pub fn table_entry(
+        &mut self,
+        catalog: &mut Catalog,
+        shape: Shape,
+        selector: Selector,
+        parent: Option<Func>,
+    ) -> Func {
+        if let world::Entry::Generic(_) = catalog.world.selectors[selector].entry {
+            let instance = catalog.implementation(shape, selector);
+            if self.get(&Origin::Instance(instance.clone())).is_none() {
+                let budget = MAX_SPECULATED + catalog.module.function_ids().len();
+                if self.is_lazy || self.speculated >= budget {
+                    return self.stub(catalog, instance, parent);
+                }
+                self.speculated += 1;
+            }
+        }
+        self.method(catalog, shape, selector, parent)
     }
 
     /// The function that `selector` runs on an object of `shape`.

@@ -47,8 +47,9 @@ impl Engine {
 
     /// Calls each of `entries` in turn, in one instance. The compiler verifies its SSA after each pass.
     pub fn run_each(self, module: &Verified, entries: &[&str]) -> Vec<Outcome> {
-        // Enough for any test, and quick to fill in one that overflows it.
-        let limits = Limits::default().stack_bytes(16 << 20);
+        // For the slow engines: enough for any test, and quick to fill in one that overflows it.
+        const STACK_BYTES: usize = 16 << 20;
+        let limits = Limits::default().stack_bytes(STACK_BYTES);
         let open = Options::default().verify(true);
         let closed = open.clone().entry_points(entries.iter().copied());
         match self {
@@ -57,7 +58,9 @@ impl Engine {
             Engine::Unoptimised => compile(module, entries, &closed.optimise(false)),
             Engine::Optimised(mode) => compile(module, entries, &closed.mode(mode)),
             Engine::OpenWorld => compile(module, entries, &open),
-            Engine::Collecting => compile(module, entries, &closed.collect_always(true)),
+            Engine::Collecting => {
+                compile(module, entries, &closed.collect_always(true).stack_limit(STACK_BYTES))
+            }
         }
     }
 }

@@ -294,7 +294,7 @@ impl Supplier for Optimiser<'_> {
 
     fn method(&mut self, need: &Need) -> Func {
         let asker = self.functions.deeper(need.askers[0], need.askers[1]);
-        let method = self.functions.method(self.catalog, need.shape, need.selector, asker);
+        let method = self.functions.table_entry(self.catalog, need.shape, need.selector, asker);
         if !self.options.optimise {
             return method;
         }
