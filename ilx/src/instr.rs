@@ -59,6 +59,7 @@ pub struct Literal {
 
 impl Literal {
     /// The value of type `scalar` held in the low bits of `bits`.
+    #[inline]
     pub fn from_bits(scalar: Scalar, bits: u64) -> Literal {
         let spare = if scalar == Scalar::Bool { 63 } else { 64 - 8 * scalar.size() };
         let bits = if scalar.is_signed() {
@@ -70,11 +71,13 @@ impl Literal {
     }
 
     /// Its type.
+    #[inline]
     pub fn scalar(self) -> Scalar {
         self.scalar
     }
 
     /// Its bits: sign-extended for a signed integer, else zero-extended.
+    #[inline]
     pub fn bits(self) -> u64 {
         self.bits
     }
@@ -83,6 +86,7 @@ impl Literal {
 macro_rules! literal_from {
     ($($rust:ty => $scalar:ident, $bits:expr;)*) => {$(
         impl From<$rust> for Literal {
+            #[inline]
             fn from(value: $rust) -> Literal {
                 Literal::from_bits(Scalar::$scalar, $bits(value) as u64)
             }

@@ -45,6 +45,7 @@ impl Scalar {
     }
 
     /// The size in memory, in bytes. A `bool` takes one.
+    #[inline]
     pub fn size(self) -> u32 {
         match self {
             Scalar::Bool | Scalar::I8 | Scalar::U8 => 1,
@@ -65,6 +66,7 @@ impl Scalar {
     }
 
     /// Whether this is a signed integer type.
+    #[inline]
     pub fn is_signed(self) -> bool {
         matches!(self, Scalar::I8 | Scalar::I16 | Scalar::I32 | Scalar::I64)
     }
@@ -180,11 +182,13 @@ impl Type {
 
 impl Type {
     /// The type of a scalar, which is the same in every module.
+    #[inline]
     pub const fn scalar(scalar: Scalar) -> Type {
         Type(3 + scalar as u32)
     }
 
     /// The scalar that this type is, if any.
+    #[inline]
     pub fn as_scalar(self) -> Option<Scalar> {
         Scalar::ALL.get(self.index().checked_sub(3)?).copied()
     }

@@ -1,6 +1,7 @@
 //! What it costs to cross between Rust and compiled code, and whether programs free what they own.
 //!
 //! `docs/embedding.md` has the figures. Times are this thread's CPU time, from the best of many rounds.
+//! The argument `calls` or `cycles` runs that part alone.
 
 use std::cell::Cell;
 use std::error::Error;
@@ -44,8 +45,14 @@ const CYCLES: usize = 10_000;
 type Outcome<T> = Result<T, Box<dyn Error>>;
 
 fn main() -> Outcome<()> {
-    calls()?;
-    cycles()
+    let is_wanted = |part| std::env::args().skip(1).all(|arg| arg == "--bench" || arg == part);
+    if is_wanted("calls") {
+        calls()?;
+    }
+    if is_wanted("cycles") {
+        cycles()?;
+    }
+    Ok(())
 }
 
 fn compile() -> Outcome<Program> {

@@ -63,6 +63,7 @@ macro_rules! scalars {
 
             /// The scalar that this is, if it is one.
             #[doc(hidden)]
+            #[inline]
             pub fn as_literal(&self) -> Option<Literal> {
                 match *self {
                     $(Value::$variant(value) => Some(value.into()),)*
@@ -72,6 +73,7 @@ macro_rules! scalars {
         }
 
         impl From<Literal> for Value {
+            #[inline]
             fn from(literal: Literal) -> Value {
                 match literal.scalar() {
                     $(Scalar::$variant => Value::$variant($from_bits(literal.bits())),)*

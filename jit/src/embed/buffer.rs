@@ -68,27 +68,33 @@ impl<'a> Arg<'a> {
         Arg(Source::Loan(Loan { memory, length, access, borrow: PhantomData }))
     }
 
+    #[inline]
     pub(super) fn write(self, writer: &mut Writer, ty: Type) -> Result<()> {
-        let loan = match self.0 {
-            Source::Value(value) => return writer.value(ty, &value),
-            Source::Loan(loan) => loan,
-        };
+        match &self.0 {
+            Source::Value(value) => writer.value(ty, value),
+            Source::Loan(loan) => loan.write(writer, ty),
+        }
+    }
+}
+
+impl Loan<'_> {
+    fn write(&self, writer: &mut Writer, ty: Type) -> Result<()> {
         let fits = match writer.store.layout(ty)?.kind {
             Kind::Buffer(space @ (Space::Global | Space::Constant), element) => {
-                loan.access.allows(space, element.as_scalar())
+                self.access.allows(space, element.as_scalar())
             }
             _ => false,
         };
         if !fits {
-            return Err(writer.misfit(ty, &loan.access.describe()));
+            return Err(writer.misfit(ty, &self.access.describe()));
         }
         let header = writer.store.program().compiler().layouts.require_buffer(None);
         let buffer = writer.allocate(header.map_err(|error| not_compiled(error.into()))?, 0)?;
         writer.loans.push(writer.store.machine().roots().insert(buffer));
         // SAFETY: a lent buffer has these two words. The writer empties it before the borrow ends.
         unsafe {
-            write(buffer + LENGTH, loan.length);
-            write(buffer + MEMORY, loan.memory as usize);
+            write(buffer + LENGTH, self.length);
+            write(buffer + MEMORY, self.memory as usize);
         }
         writer.reference(buffer);
         Ok(())
@@ -119,12 +125,14 @@ impl Access {
 }
 
 impl From<Value> for Arg<'_> {
+    #[inline]
     fn from(value: Value) -> Self {
         Arg(Source::Value(Cow::Owned(value)))
     }
 }
 
 impl<'a> From<&'a Value> for Arg<'a> {
+    #[inline]
     fn from(value: &'a Value) -> Arg<'a> {
         Arg(Source::Value(Cow::Borrowed(value)))
     }

@@ -1,7 +1,7 @@
 //! The Rust types that stand for ILX types.
 
 use ilx::host::{Handle, RunError, Value, ValueType};
-use ilx::{Literal, Scalar, Type};
+use ilx::{Literal, Type};
 
 use super::layout::unexpected;
 use super::reader::{Fields, Held};
@@ -30,6 +30,13 @@ pub trait GuestType {
 pub trait ToGuest: GuestType {
     #[doc(hidden)]
     fn write(self, writer: &mut Writer, ty: Type) -> Result<()>;
+
+    /// Its bits, if it is a scalar or `unit` of type `ty`. Such a value needs no [`Writer`].
+    #[doc(hidden)]
+    #[inline(always)]
+    fn to_bits(&self, _ty: Type) -> Option<u64> {
+        None
+    }
 }
 
 /// A type that can come from the guest out to Rust. Implement [`Convert`] to add one.
@@ -98,12 +105,13 @@ impl<T: Convert> FromGuest for T {
     }
 }
 
-/// Implements the three traits, or the two for going in.
+/// Implements the traits for going in, and for coming out if there is a way to read.
 macro_rules! crosses {
     ($(
         $rust:ty: $value_type:expr,
-        |$this:pat_param, $writer:ident, $ty:ident| $write:expr
-        $(, |$store:ident, $held:ident| $read:expr)?;
+        write |$this:ident, $writer:ident, $ty:ident| $write:expr
+        $(, to_bits $to_bits:expr)?
+        $(, read |$store:ident, $held:ident| $read:expr)?;
     )*) => {$(
         impl GuestType for $rust {
             fn value_type() -> ValueType {
@@ -117,6 +125,12 @@ macro_rules! crosses {
                 let $this = self;
                 $write
             }
+
+            $(#[inline(always)]
+            fn to_bits(&self, $ty: Type) -> Option<u64> {
+                let $this = *self;
+                $to_bits
+            })?
         }
 
         $(impl FromGuest for $rust {
@@ -129,28 +143,36 @@ macro_rules! crosses {
 }
 
 crosses! {
-    (): ValueType::Unit, |(), writer, ty| writer.unit(ty), |_store, _held| Ok(());
-    &str: ValueType::Str, |text, writer, ty| writer.str(ty, text.as_bytes());
-    String: ValueType::Str, |text, writer, ty| writer.str(ty, text.as_bytes()),
-        |store, held| Ok(String::from_utf8_lossy(&store.read_str(held)?).into_owned());
-    Handle: ValueType::Any, |handle, writer, ty| writer.handle(ty, &handle),
-        |store, held| store.keep(held);
-    Value: ValueType::Any, |value, writer, ty| writer.value(ty, &value),
-        |store, held| store.read_value(held);
+    (): ValueType::Unit,
+        write |_unit, writer, ty| writer.unit(ty),
+        to_bits (ty == Type::UNIT).then_some(0),
+        read |_store, _held| Ok(());
+    &str: ValueType::Str,
+        write |text, writer, ty| writer.str(ty, text.as_bytes());
+    String: ValueType::Str,
+        write |text, writer, ty| writer.str(ty, text.as_bytes()),
+        read |store, held| Ok(String::from_utf8_lossy(&store.read_str(held)?).into_owned());
+    Handle: ValueType::Any,
+        write |handle, writer, ty| writer.handle(ty, &handle),
+        read |store, held| store.keep(held);
+    Value: ValueType::Any,
+        write |value, writer, ty| writer.value(ty, &value),
+        read |store, held| store.read_value(held);
 }
 
 macro_rules! scalars {
     ($($rust:ident $scalar:ident $from_bits:expr;)*) => {
         crosses! {$(
-            $rust: ValueType::Scalar(Scalar::$scalar),
-                |value, writer, ty| writer.scalar(ty, Literal::from(value)),
-                |store, held| store.read_scalar(held, Scalar::$scalar).map($from_bits);
+            $rust: ValueType::$scalar,
+                write |value, writer, ty| writer.scalar(ty, value.into()),
+                to_bits (ty == Type::$scalar).then(|| Literal::from(value).bits()),
+                read |store, held| store.read_scalar(held, Type::$scalar).map($from_bits);
         )*}
     };
 }
 
 scalars! {
-    bool Bool |bits| bits as u8 != 0;
+    bool BOOL |bits| bits as u8 != 0;
     i8 I8 |bits| bits as i8;
     i16 I16 |bits| bits as i16;
     i32 I32 |bits| bits as i32;
@@ -194,7 +216,14 @@ pub trait Params {
 pub trait ToParams: Params {
     #[doc(hidden)]
     fn write_each(self, writer: &mut Writer, parts: &[(Type, usize)]) -> Result<()>;
+
+    /// Their slots, if they are scalars of the types of `parts`.
+    #[doc(hidden)]
+    fn to_scalars(&self, parts: &[(Type, usize)]) -> Option<Scalars>;
 }
+
+/// Room for the longest tuple.
+pub(super) type Scalars = [u64; 12];
 
 /// Parameters that Rust can take.
 pub trait FromParams: Params + Sized {
@@ -218,6 +247,16 @@ macro_rules! params {
             fn write_each(self, writer: &mut Writer, parts: &[(Type, usize)]) -> Result<()> {
                 $(self.$index.write(writer, parts[$index].0)?;)*
                 Ok(())
+            }
+
+            #[inline(always)]
+            fn to_scalars(&self, parts: &[(Type, usize)]) -> Option<Scalars> {
+                let mut slots = Scalars::default();
+                $(
+                    let (ty, 1) = parts[$index] else { return None };
+                    slots[$index] = self.$index.to_bits(ty)?;
+                )*
+                (parts.len() == Self::COUNT).then_some(slots)
             }
         }
 

@@ -47,8 +47,19 @@ impl Callable {
         write(&mut writer, &params.parts)?;
         writer.settle(params);
         let Writer { store, slots, .. } = &mut writer;
-        slots.resize(params.len().max(result.len()), 0);
+        while slots.len() < result.len() {
+            slots.push(0);
+        }
         // SAFETY: the caller's promise, and the writer checked each argument against its type.
+        unsafe { self.enter(store, slots) }
+    }
+
+    /// # Safety
+    /// As for [`Callable::call`], and `slots` holds the arguments and has room for the result.
+    #[inline(always)]
+    unsafe fn enter<R: FromGuest>(&self, store: &mut Store, slots: &mut [u64]) -> Result<R> {
+        let result = &self.convention.result;
+        // SAFETY: the caller's promise.
         unsafe { store.machine().call(self.entry, slots.as_mut_ptr()) }
             .map_err(|stop| store.stopped(*stop))?;
         // SAFETY: the call has left its result there.
@@ -155,11 +166,13 @@ impl DynamicFunction {
                 }
                 found += 1;
             }
-            count(self.name(), "argument", params.len(), found)
+            match found == params.len() {
+                true => Ok(()),
+                false => count(self.name(), "argument", params.len(), found),
+            }
         })
     }
 
-    #[inline]
     fn call_with<R: FromGuest>(
         &self,
         store: &mut Store,
@@ -186,39 +199,61 @@ impl<P: ToParams, R: FromGuest> Function<P, R> {
     /// Calls it in `store`, which is an [`Instance`](super::Instance) or what an import was given.
     #[inline]
     pub fn call(&self, store: &mut Store, args: P) -> Result<R> {
+        let DynamicFunction { program, callable, .. } = &self.function;
+        if let Some(mut slots) = args.to_scalars(&callable.convention.params.parts)
+            && slots.len() >= callable.convention.result.len()
+            && program.is(store.program())
+        {
+            store.release_dropped();
+            // SAFETY: just checked.
+            return unsafe { callable.enter(store, &mut slots) };
+        }
         self.function.call_with(store, |writer, params| args.write_each(writer, params))
     }
 }
 
-impl Store {
-    /// Applies `closure` to `count` values, which `write` writes.
-    pub(super) fn apply_with<R: FromGuest>(
-        &mut self,
-        closure: &Handle,
-        count: usize,
-        write: impl FnOnce(&mut Writer, &[(Type, usize)]) -> Result<()>,
-    ) -> Result<R> {
-        let root = self.root_of(closure)?;
-        let (ty, _) = self.seen_as(root);
-        let applier = match self.state().appliers.get(&(ty, count)) {
-            Some(applier) => Rc::clone(applier),
+/// A closure of the guest's, with the code that applies it to some number of values.
+#[derive(Clone)]
+pub(super) struct Applier {
+    closure: Handle,
+    /// Made for the program of the instance that owns the closure.
+    callable: Rc<Callable>,
+}
+
+impl Applier {
+    pub fn new(store: &mut Store, closure: &Handle, count: usize) -> Result<Applier> {
+        let root = store.root_of(closure)?;
+        let (ty, _) = store.seen_as(root);
+        let callable = match store.state().appliers.get(&(ty, count)) {
+            Some(callable) => Rc::clone(callable),
             None if count == 0 => {
                 return Err(RunError::Mismatch("a closure needs an argument".into()));
             }
             None => {
-                let (params, result) = layout::uncurry(self.program(), ty, count)?;
+                let (params, result) = layout::uncurry(store.program(), ty, count)?;
                 let (root, params) = (Root::Apply(ty, count as u32), [&[ty], &params[..]].concat());
-                let applier = Rc::new(Callable::new(self.program(), root, &params, result)?);
-                self.state().appliers.insert((ty, count), Rc::clone(&applier));
-                applier
+                let callable = Rc::new(Callable::new(store.program(), root, &params, result)?);
+                store.state().appliers.insert((ty, count), Rc::clone(&callable));
+                callable
             }
         };
+        Ok(Applier { closure: closure.clone(), callable })
+    }
+
+    /// Applies the closure to the values that `write` writes.
+    #[inline]
+    pub fn call<R: FromGuest>(
+        &self,
+        store: &mut Store,
+        write: impl FnOnce(&mut Writer, &[(Type, usize)]) -> Result<()>,
+    ) -> Result<R> {
+        let root = store.root_of(&self.closure)?;
         let write = |writer: &mut Writer, params: &[(Type, usize)]| {
-            writer.handle(ty, closure)?;
+            writer.root(params[0].0, root)?;
             write(writer, &params[1..])
         };
-        // SAFETY: it was made for this store's program.
-        unsafe { applier.call(self, write) }
+        // SAFETY: `store` owns the closure, as was just checked.
+        unsafe { self.callable.call(store, write) }
     }
 }
 

@@ -7,6 +7,7 @@ use ilx::Type;
 use ilx::host::{Handle, RunError, Value, ValueType};
 use ilx_lower::world::{Shape, ShapeKind};
 
+use super::function::Applier;
 use super::layout::{self, Kind, Record, unexpected};
 use super::reader::{Fields, Held, Slots};
 use super::writer::Writer;
@@ -119,7 +120,7 @@ impl Store {
 
     /// Applies the closure that a handle holds to one or more values.
     pub fn apply(&mut self, closure: &Handle, args: &[Value]) -> Result<Value> {
-        self.apply_with(closure, args.len(), |writer, params| {
+        Applier::new(self, closure, args.len())?.call(self, |writer, params| {
             params.iter().zip(args).try_for_each(|(&(ty, _), arg)| writer.value(ty, arg))
         })
     }

@@ -1,6 +1,6 @@
 //! Rust closures that the guest calls: imports, and function values.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::fmt;
 use std::rc::Rc;
 
@@ -10,7 +10,8 @@ use ilx::host::{
 use ilx::{FuncId, Name, Type};
 use smallvec::SmallVec;
 
-use super::layout::{self, Convention, within};
+use super::function::Applier;
+use super::layout::{self, Convention, Record, within};
 use super::reader::{Fields, Held, Slots};
 use super::writer::Writer;
 use super::{
@@ -91,6 +92,7 @@ fn adapt<P, R: ToGuest>(
     read: impl Fn(&mut Store, Fields) -> Result<P> + 'static,
     function: impl Fn(&mut Store, P) -> Result<R, HostError> + 'static,
 ) -> HostFunction {
+    let (result_type, result_slots) = convention.result.parts[0];
     Rc::new(move |machine, slots| {
         let (store, Convention { params, result }) = (Store::of(machine), &convention);
         let stop =
@@ -99,15 +101,25 @@ fn adapt<P, R: ToGuest>(
         let args = unsafe { Fields::new(params, std::slice::from_raw_parts(slots, params.len())) };
         let args = read(store, args).map_err(|error| stop(error, "an argument"))?;
         let value = function(store, args).map_err(|error| store.raise(error))?;
-        let mut writer = Writer::new(store);
-        value.write(&mut writer, result.parts[0].0).map_err(|error| stop(error, "the result"))?;
-        writer.settle(result);
-        for (index, &bits) in writer.slots.iter().enumerate() {
-            // SAFETY: there is room for the result.
-            unsafe { slots.add(index).write(bits) };
+        // SAFETY: the runtime leaves room there for the result.
+        let slots = unsafe { std::slice::from_raw_parts_mut(slots, result_slots) };
+        match (value.to_bits(result_type), slots) {
+            (Some(_), []) => {}
+            (Some(bits), [slot]) => *slot = bits,
+            (_, slots) => write_result(store, value, result, slots).map_err(|error| stop(error, "the result"))?,
         }
         Ok(())
     })
+}
+
+/// Kept out of line, so that an import that gives a scalar has a small frame.
+#[inline(never)]
+fn write_result(store: &mut Store, value: impl ToGuest, result: &Record, slots: &mut [u64]) -> Result<()> {
+    let mut writer = Writer::new(store);
+    value.write(&mut writer, result.parts[0].0)?;
+    writer.settle(result);
+    slots.copy_from_slice(&writer.slots);
+    Ok(())
 }
 
 /// What a host's closure means by `error`: a throw is an exception that is not caught yet.
@@ -149,7 +161,8 @@ pub struct Func<P, R>(Code<P, R>);
 type RustClosure<P, R> = dyn Fn(&mut Store, P) -> Result<R, HostError>;
 
 enum Code<P, R> {
-    Guest(Handle),
+    /// With its applier, from the first call on.
+    Guest(Handle, OnceCell<Applier>),
     Rust(Rc<RustClosure<P, R>>),
 }
 
@@ -166,16 +179,18 @@ impl<P: Params, R> Func<P, R> {
         P: ToParams,
         R: FromGuest,
     {
-        match &self.0 {
-            Code::Rust(function) => function(store, args).map_err(interpret),
-            Code::Guest(closure) => store.apply_with(closure, P::COUNT.max(1), |writer, params| {
-                if P::COUNT == 0 {
-                    writer.unit(params[0].0)
-                } else {
-                    args.write_each(writer, params)
-                }
-            }),
-        }
+        let applier = match &self.0 {
+            Code::Rust(function) => return function(store, args).map_err(interpret),
+            Code::Guest(_, applier) if let Some(applier) = applier.get() => applier,
+            Code::Guest(closure, applier) => {
+                let made = Applier::new(store, closure, P::COUNT.max(1))?;
+                applier.get_or_init(|| made)
+            }
+        };
+        applier.call(store, |writer, params| match P::COUNT {
+            0 => writer.unit(params[0].0),
+            _ => args.write_each(writer, params),
+        })
     }
 }
 
@@ -188,14 +203,14 @@ impl<P: Params, R: GuestType> GuestType for Func<P, R> {
 
 impl<P: Params, R: GuestType> FromGuest for Func<P, R> {
     fn read(store: &mut Store, held: Held) -> Result<Self> {
-        Ok(Func(Code::Guest(store.keep(held)?)))
+        Ok(Func(Code::Guest(store.keep(held)?, OnceCell::new())))
     }
 }
 
 impl<P: FromParams + 'static, R: ToGuest + 'static> ToGuest for Func<P, R> {
     fn write(self, writer: &mut Writer, ty: Type) -> Result<()> {
         let function = match self.0 {
-            Code::Guest(closure) => return writer.handle(ty, &closure),
+            Code::Guest(closure, _) => return writer.handle(ty, &closure),
             Code::Rust(function) => function,
         };
         let (program, arity) = (writer.store.program(), P::COUNT.max(1));
@@ -290,7 +305,7 @@ impl Curried {
 impl<P, R> Clone for Func<P, R> {
     fn clone(&self) -> Self {
         Func(match &self.0 {
-            Code::Guest(closure) => Code::Guest(closure.clone()),
+            Code::Guest(closure, applier) => Code::Guest(closure.clone(), applier.clone()),
             Code::Rust(function) => Code::Rust(Rc::clone(function)),
         })
     }

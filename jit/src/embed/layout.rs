@@ -30,6 +30,7 @@ impl Record {
         Record { parts: types.iter().map(part).collect(), is_ref: is_ref.into() }
     }
 
+    #[inline]
     pub(super) fn len(&self) -> usize {
         self.is_ref.len()
     }

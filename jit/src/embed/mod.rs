@@ -2,7 +2,7 @@
 //!
 //! Everything that a host supplies is checked against the guest's type on its way in, so all of it
 //! is safe. The typed API checks a signature once for a good message, and is fast because its
-//! checks of scalars are one comparison each.
+//! checks of scalars are one comparison each, and scalars bypass the [`writer`].
 
 mod buffer;
 mod data;

@@ -1,7 +1,7 @@
 //! Copies values out of an instance. Reading never allocates there, so nothing moves meanwhile.
 
 use ilx::host::Value;
-use ilx::{Literal, Scalar, Type};
+use ilx::{Literal, Type};
 use smallvec::SmallVec;
 
 use super::layout::{CaseForm, Kind, Record, unexpected};
@@ -99,10 +99,10 @@ struct Progress {
 
 impl Store {
     #[inline(always)]
-    pub(super) fn read_scalar(&self, held: Held, scalar: Scalar) -> Result<u64> {
+    pub(super) fn read_scalar(&self, held: Held, scalar: Type) -> Result<u64> {
         match *held.slots {
-            [bits] if held.ty == Type::scalar(scalar) => Ok(bits),
-            _ => Err(unexpected(self.program(), scalar.name(), held.ty)),
+            [bits] if held.ty == scalar => Ok(bits),
+            _ => Err(unexpected(self.program(), "a scalar of another type", held.ty)),
         }
     }
 

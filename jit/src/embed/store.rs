@@ -38,6 +38,7 @@ impl Instance {
 impl Deref for Instance {
     type Target = Store;
 
+    #[inline]
     fn deref(&self) -> &Store {
         let machine: *const [Machine] = std::slice::from_ref(&*self.0);
         // SAFETY: a store is transparent.

@@ -6,7 +6,7 @@
 use ilx::host::{Handle, RunError, Value};
 use ilx::{Literal, Type};
 
-use super::handle::Kept;
+use super::handle::{Kept, Root};
 use super::layout::{CaseForm, Kind, Record, misfit};
 use super::reader::{Slots, at_depth};
 use super::{Result, Store};
@@ -25,20 +25,26 @@ pub struct Writer<'a> {
 }
 
 impl Drop for Writer<'_> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
-        let roots = self.store.machine().roots();
-        roots.scratch.truncate(self.outer_roots);
-        for &loan in &self.loans {
-            // SAFETY: the root is a buffer. With no elements, its memory is out of reach.
-            unsafe { write(roots.get(loan) + LENGTH, 0) };
-            roots.remove(loan);
+        self.store.machine().roots().scratch.truncate(self.outer_roots);
+        if !self.loans.is_empty() {
+            end_loans(self.store, &self.loans);
         }
     }
 }
 
+fn end_loans(store: &mut Store, loans: &[usize]) {
+    let roots = store.machine().roots();
+    for &loan in loans {
+        // SAFETY: the root is a buffer. With no elements, its memory is out of reach.
+        unsafe { write(roots.get(loan) + LENGTH, 0) };
+        roots.remove(loan);
+    }
+}
+
 impl<'a> Writer<'a> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(store: &'a mut Store) -> Writer<'a> {
         let outer_roots = store.machine().roots().scratch.len();
         Writer { store, slots: Slots::new(), outer_roots, loans: Vec::new(), depth: 0 }
@@ -46,9 +52,9 @@ impl<'a> Writer<'a> {
 
     /// Turns all that was written, which is one `record`, into values that compiled code can use.
     /// They are good until the next allocation.
-    #[inline]
+    #[inline(always)]
     pub(super) fn settle(&mut self, record: &Record) {
-        assert_eq!(self.slots.len(), record.len(), "each part was written at its type");
+        assert!(self.slots.len() == record.len(), "each part was written at its type");
         let scratch = &mut self.store.machine().roots().scratch;
         if scratch.len() > self.outer_roots {
             let references = self.slots.iter_mut().zip(&record.is_ref).filter(|slot| *slot.1);
@@ -191,6 +197,11 @@ impl<'a> Writer<'a> {
 
     pub(super) fn handle(&mut self, ty: Type, handle: &Handle) -> Result<()> {
         let root = self.store.root_of(handle)?;
+        self.root(ty, root)
+    }
+
+    /// `root` is from [`Store::root_of`] on this writer's store.
+    pub(super) fn root(&mut self, ty: Type, root: &Root) -> Result<()> {
         if root.ty != ty && !self.store.is_instance(root, ty)? {
             return Err(self.misfit(ty, "a handle of another type"));
         }

@@ -115,12 +115,14 @@ impl Drop for OwnedMachine {
 impl Deref for OwnedMachine {
     type Target = Machine;
 
+    #[inline]
     fn deref(&self) -> &Machine {
         &self.0
     }
 }
 
 impl DerefMut for OwnedMachine {
+    #[inline]
     fn deref_mut(&mut self) -> &mut Machine {
         &mut self.0
     }

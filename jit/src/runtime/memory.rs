@@ -84,6 +84,7 @@ impl Mapping {
         Ok(Mapping(start as usize..start as usize + size))
     }
 
+    #[inline]
     pub fn start(&self) -> usize {
         self.0.start
     }
@@ -92,6 +93,7 @@ impl Mapping {
         self.0.len()
     }
 
+    #[inline]
     pub fn end(&self) -> usize {
         self.0.end
     }

@@ -57,11 +57,13 @@ impl Stack {
         Ok(Stack { memory, context, sites, markers, frames_per_marker, candidates })
     }
 
+    #[inline]
     pub fn top(&self) -> usize {
         self.memory.end()
     }
 
     /// Whether compiled code may run with this stack pointer.
+    #[inline]
     pub fn has_room_at(&self, pointer: usize) -> bool {
         (self.memory.start() + SLACK..self.top()).contains(&pointer)
     }

@@ -115,6 +115,11 @@ fn a_handle_is_refused_by_another_instance() {
         "the handle is another instance's"
     );
     assert_eq!(mismatch(other.read::<Value>(&handle)), "the handle is another instance's");
+    let add: Func<(i64, i64), i64> = PROGRAM.function("adder").unwrap().call(&mut mine, (1i64,)).unwrap();
+    for _ in 0..2 {
+        assert_eq!(mismatch(add.call(&mut other, (2, 0))), "the handle is another instance's");
+        assert_eq!(add.call(&mut mine, (2, 0)).unwrap(), 3);
+    }
     for expected in 1..=3 {
         mine.collect();
         assert_eq!(count.call(&mut mine, (handle.clone(),)).unwrap(), expected);

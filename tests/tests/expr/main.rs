@@ -72,33 +72,33 @@ fn random_trees_print_as_text_that_parses_back() {
     }
 }
 
-/// Builds, compiles, runs and drops a program that prints `value`, all on a 2 MiB thread.
-fn prints_on_a_small_stack(expected: i64, value: fn(&Builder) -> Expr) {
+/// Builds, compiles, runs and drops a function of one number, all on a 2 MiB thread.
+fn on_a_small_stack(argument: i64, body: fn(&Builder, Expr) -> Expr) -> i64 {
     let work = move || {
         let b = Builder::new();
-        let print = b.import("print_i64", &[Type::I64], Type::UNIT);
-        b.define(b.declare("main", &[], &[], Type::UNIT), b.call(print, &[], &[value(&b)]));
-        compiled(&b.finish().unwrap())
+        let n = b.var("n", Type::I64);
+        b.define(b.declare("main", &[], &[n], Type::I64), body(&b, n.get()));
+        let program = Program::compile(&b.finish().unwrap(), &Options::default()).unwrap();
+        let mut instance = Instance::new(&program, Imports::new()).unwrap();
+        program.function("main").unwrap().call(&mut instance, (argument,)).unwrap()
     };
-    let thread = std::thread::Builder::new().stack_size(2 << 20).spawn(work).unwrap();
-    assert_eq!(thread.join().unwrap(), [expected]);
+    std::thread::Builder::new().stack_size(2 << 20).spawn(work).unwrap().join().unwrap()
 }
 
+/// The sum depends on the argument, so all of it reaches the code generator.
 #[test]
 fn a_hundred_thousand_lets_nest_in_their_bodies() {
-    fn nest(b: &Builder, depth: u32, x: Expr) -> Expr {
+    fn nest(b: &Builder, depth: u32, x: Expr, n: Expr) -> Expr {
         match depth {
             0 => x,
-            _ => b.bind("x", b.binary(BinaryOp::Add, x, b.lit(1i64)), |x| nest(b, depth - 1, x)),
+            _ => b.bind("x", b.binary(BinaryOp::Add, x, n), |x| nest(b, depth - 1, x, n)),
         }
     }
-    prints_on_a_small_stack(100_000, |b| nest(b, 100_000, b.lit(0i64)));
+    assert_eq!(on_a_small_stack(3, |b, n| nest(b, 100_000, b.lit(0i64), n)), 300_000);
 }
 
 #[test]
 fn a_hundred_thousand_lets_nest_in_their_values() {
-    prints_on_a_small_stack(100_000, |b| {
-        let increment = |x| b.binary(BinaryOp::Add, x, b.lit(1i64));
-        (0..100_000).fold(b.lit(0i64), |value, _| b.bind("x", value, increment))
-    });
+    let nest = |b: &Builder, n| (0..100_000).fold(n, |value, _| b.bind("x", value, |x| x));
+    assert_eq!(on_a_small_stack(3, nest), 3);
 }
