@@ -48,8 +48,8 @@ impl Options {
 
     /// The only functions that the host will call. By default it may call any `fn`.
     ///
-    /// Less is compiled; and if no object can cross between the host and the program, the optimiser
-    /// knows every closure that a call can reach.
+    /// Less is compiled. And if none of them is generic, and neither they nor the imports pass an
+    /// object, the optimiser knows every use of a static; no closure can then cross to or from Rust.
     pub fn entry_points(self, names: impl IntoIterator<Item = impl Into<Name>>) -> Options {
         Options { entry_points: Some(names.into_iter().map(Into::into).collect()), ..self }
     }

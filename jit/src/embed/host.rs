@@ -37,7 +37,7 @@ pub trait TypedImports: sealed::Sealed {
     /// straight to the host's innermost call. The interpreter cannot run such an import.
     ///
     /// It runs on the instance's stack, and must call back from there: a call from another stack,
-    /// such as a coroutine's, traps as a stack overflow.
+    /// such as a coroutine's or one that `stacker` made, traps as a stack overflow.
     fn define_typed<P: FromParams + 'static, R: ToGuest + 'static>(
         &mut self,
         name: impl Into<Name>,
@@ -106,7 +106,8 @@ fn adapt<P, R: ToGuest>(
         match (value.to_bits(result_type), slots) {
             (Some(_), []) => {}
             (Some(bits), [slot]) => *slot = bits,
-            (_, slots) => write_result(store, value, result, slots).map_err(|error| stop(error, "the result"))?,
+            (_, slots) => write_result(store, value, result, slots)
+                .map_err(|error| stop(error, "the result"))?,
         }
         Ok(())
     })
@@ -114,7 +115,12 @@ fn adapt<P, R: ToGuest>(
 
 /// Kept out of line, so that an import that gives a scalar has a small frame.
 #[inline(never)]
-fn write_result(store: &mut Store, value: impl ToGuest, result: &Record, slots: &mut [u64]) -> Result<()> {
+fn write_result(
+    store: &mut Store,
+    value: impl ToGuest,
+    result: &Record,
+    slots: &mut [u64],
+) -> Result<()> {
     let mut writer = Writer::new(store);
     value.write(&mut writer, result.parts[0].0)?;
     writer.settle(result);

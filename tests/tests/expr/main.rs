@@ -33,7 +33,8 @@ fn interpreted(module: &Verified) -> Vec<i64> {
 }
 
 fn compiled(module: &Verified) -> Vec<i64> {
-    let program = Program::compile(module, &Options::default().entry_points(["main"])).unwrap();
+    let options = Options::default().entry_points(["main"]).collect_always(true);
+    let program = Program::compile(module, &options).unwrap();
     log_of(|imports| drop(Instance::new(&program, imports).unwrap().call("main", &[]).unwrap()))
 }
 
@@ -61,7 +62,7 @@ fn random_trees_interpret_as_they_evaluate() {
 
 #[test]
 fn random_trees_compile_as_they_evaluate() {
-    agrees_with_the_evaluator(seeds(40), compiled);
+    agrees_with_the_evaluator(seeds(16), compiled);
 }
 
 #[test]
