@@ -45,7 +45,7 @@ pub struct Lowerer {
     catalog: Catalog,
     options: Options,
     statics: Option<Statics>,
-    met: Met,
+    met: Option<Met>,
     /// How many functions the units so far have had.
     function_count: usize,
     /// How many of those units were compiled on first use.
@@ -58,8 +58,7 @@ impl Lowerer {
     pub fn new(erased: Verified, options: Options) -> Lowerer {
         assert!(erased.is_erased(), "only an erased module can be lowered");
         let catalog = Catalog::new(erased, &options);
-        let met = Met::default();
-        Lowerer { catalog, options, statics: None, met, function_count: 0, lazy_units: 0 }
+        Lowerer { catalog, options, statics: None, met: None, function_count: 0, lazy_units: 0 }
     }
 
     pub fn lower(&mut self, roots: &[Root]) -> Result<Unit, Error> {
@@ -70,7 +69,7 @@ impl Lowerer {
         optimiser.functions.is_lazy = matches!(roots, [Root::Lazy(_)]);
         let roots: Vec<Func> =
             roots.iter().map(|root| root_function(&mut optimiser, root)).collect();
-        let (reached, mut bodies) = optimiser.finish(&roots, &self.met);
+        let (reached, mut bodies) = optimiser.finish(&roots, self.met.as_ref());
 
         let mut ids = SecondaryMap::with_default(Func::new(0));
         for &func in &reached.functions {
@@ -84,8 +83,7 @@ impl Lowerer {
                 *callee = ids[*callee];
             }
         }
-        self.met = reached.met;
-        self.met.forget_functions();
+        self.met.insert(reached.met).forget_functions();
         let methods =
             reached.methods.iter().map(|(&(shape, selector), &func)| (shape, selector, ids[func]));
         Ok(Unit {

@@ -28,12 +28,14 @@ pub struct Need {
     pub askers: [Option<Func>; 2],
 }
 
+pub type Methods = IndexMap<(Shape, Selector), Func, FxBuildHasher>;
+
 /// What a unit consists of.
 #[derive(Default)]
 pub struct Reached {
     /// In the order they were found.
     pub functions: Vec<Func>,
-    pub methods: IndexMap<(Shape, Selector), Func, FxBuildHasher>,
+    pub methods: Methods,
     pub met: Met,
 }
 

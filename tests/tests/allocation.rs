@@ -1,6 +1,7 @@
 //! What must cost no allocation, read from the collector's own counter.
 
 use std::cell::RefCell;
+use std::io;
 use std::rc::Rc;
 
 use ilx::host::Imports;
@@ -67,12 +68,16 @@ fn a_saturated_call_of_an_unknown_closure() {
         let binders = each(&|i| format!("(x{i}: i64)"));
         let (sum, args) =
             (each(&|i| format!("ldarg x{i}; add;")), each(&|i| format!("ldc i64 {i};")));
-        // Two stores, with a call between them and the load, hide which closure it is.
+        // Stores of many closures, with a call between them and the load, hide which it is.
+        let many = |item: &dyn Fn(usize) -> String| (0..20).rev().map(item).collect::<String>();
+        let closures =
+            many(&|k| format!("closure Sum{k} [] {binders} : i64 {{ ldc i64 {k}; {sum} ret }}\n"));
+        let stores = many(&|k| format!("newclo Sum{k}; stsfld hidden;"));
         let text = format!(
             "static hidden: {ty}
-            closure Sum [] {binders} : i64 {{ ldc i64 0; {sum} ret }}
+            {closures}
             fn main(): unit {{
-              ldzero {ty}; stsfld hidden; newclo Sum; stsfld hidden
+              {stores}
               ldc i64 0; call print_i64; pop
               ldsfld hidden; {args} callfunc {steps} : i64; tail call print_i64
             }}"
@@ -101,4 +106,57 @@ fn a_generic_function_at_f64() {
     for optimise in [false, true] {
         assert_eq!(run_ilx(text, optimise, "2"), 0);
     }
+}
+
+/// Checks that an OCaml program passes its own assertions, and allocates as much for 1,000
+/// iterations as for 10. It finds their number in `n`.
+fn assert_free_iterations(text: &str) {
+    let text = format!("let n = int_of_string Sys.argv.(1)\n{text}");
+    let module = ilx_ocaml::compile("test.ml", &text).unwrap();
+    let [few, many] = ["0010", "1000"].map(|n| {
+        let streams = ilx_ocaml::Streams::new(io::empty(), io::sink(), io::stderr());
+        let bytes = bytes_allocated(&module, ilx_ocaml::imports(["test", n], &streams), true);
+        assert_eq!(streams.finish(Ok(())).unwrap(), 0);
+        bytes
+    });
+    assert_eq!(many, few);
+}
+
+#[test]
+fn a_state_monad_loop() {
+    let text = "
+        let return x s = (x, s)
+        let ( >>= ) m f = fun s -> let x, s = m s in f x s
+        let get s = (s, s)
+        let put s _ = ((), s)
+        let rec count i =
+          if i > n then return () else get >>= fun s -> put (s + i) >>= fun () -> count (i + 1)
+        let () = assert (snd (count 1 0) = n * (n + 1) / 2)";
+    assert_free_iterations(text);
+}
+
+#[test]
+fn an_integrator_over_composed_float_closures() {
+    let text = "
+        let compose f g = fun x -> f (g x)
+        let scale k = fun x -> k *. x
+        let integrate f =
+          let h = 1. /. float n in
+          let rec from i sum = if i = n then sum else from (i + 1) (sum +. h *. f (h *. float i)) in
+          from 0 0.
+        let area k = integrate (compose (scale k) (compose (fun x -> x *. x) (scale 2.)))
+        let () = assert (abs_float (area (float (Array.length Sys.argv)) -. 8. /. 3.) < 5. /. float n)";
+    assert_free_iterations(text);
+}
+
+#[test]
+fn a_fold_with_a_capturing_closure() {
+    let text = "
+        let weights = [ 3; 1; 4; 1; 5 ]
+        let total = ref 0
+        let () = for i = 1 to n do
+          total := List.fold_left (fun sum w -> sum + (w * i)) !total weights
+        done
+        let () = assert (!total = 7 * n * (n + 1))";
+    assert_free_iterations(text);
 }

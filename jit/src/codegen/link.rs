@@ -9,7 +9,7 @@ use std::sync::Arc;
 use cranelift_codegen::isa::CallConv;
 use cranelift_codegen::{Context, ir};
 use cranelift_jit::{ArenaMemoryProvider, JITBuilder, JITModule};
-use cranelift_module::{FuncId, Module, ModuleReloc, default_libcall_names};
+use cranelift_module::{FuncId, Linkage, Module, ModuleReloc, default_libcall_names};
 use ilx_lower::ssa::Func;
 use ilx_lower::world::Position;
 use rustc_hash::FxHashMap;
@@ -132,8 +132,12 @@ pub(super) fn link(env: &Environment, compiled: Vec<Compiled>) -> Result<Code, E
     let mut module = JITModule::new(builder);
     // Ids count up as symbols do. Only a module that compiles for itself reads the signatures.
     let unused = ir::Signature::new(CallConv::Tail);
-    for (bytes, relocations) in pieces {
-        let id = module.declare_anonymous_function(&unused).map_err(io::Error::other)?;
+    // Under `perf record`, the module lists these names in the process's perf map.
+    let stub_names = (0..Stub::ALL.len()).map(|index| format!("stub{index}"));
+    let names = stub_names.chain((0..compiled.len()).map(|index| env.symbol_name(index)));
+    for ((bytes, relocations), name) in pieces.zip(names) {
+        let id = module.declare_function(&name, Linkage::Local, &unused);
+        let id = id.map_err(io::Error::other)?;
         let defined = module.define_function_bytes(id, ALIGNMENT as u64, bytes, relocations);
         defined.map_err(io::Error::other)?;
     }
@@ -172,11 +176,7 @@ pub(super) fn link(env: &Environment, compiled: Vec<Compiled>) -> Result<Code, E
 fn list_for_perf(env: &Environment, addresses: &[usize], compiled: &[Compiled]) -> io::Result<()> {
     let mut lines = Vec::new();
     for (index, (address, code)) in addresses.iter().zip(compiled).enumerate() {
-        write!(lines, "{address:x} {:x} ", code.bytes.len())?;
-        if let Some((id, _)) = env.unit.functions.get(index) {
-            write!(lines, "{id}:")?;
-        }
-        writeln!(lines, "{}", env.name(index).escape_debug())?;
+        writeln!(lines, "{address:x} {:x} {}", code.bytes.len(), env.symbol_name(index))?;
     }
     let path = format!("/tmp/perf-{}.map", std::process::id());
     OpenOptions::new().create(true).append(true).open(path)?.write_all(&lines)

@@ -118,9 +118,9 @@ impl Backend {
     ) -> Result<String, Error> {
         let environment = Environment::new(self, world, layouts, unit, &[]);
         let (mut context, mut text) = (Context::new(), String::new());
-        for (index, (id, func)) in unit.functions.iter().enumerate() {
+        for (index, (id, _)) in unit.functions.iter().enumerate() {
             let symbol = environment.symbols[id].name();
-            _ = writeln!(text, "; {symbol} is {id}:{}", func.name.escape_debug());
+            _ = writeln!(text, "; {symbol} is {}", environment.symbol_name(index));
             environment.translate(index, &mut context)?;
             if as_assembly {
                 context.set_disasm(true);
@@ -151,6 +151,14 @@ impl<'a> Environment<'a> {
     /// `index` counts the unit's functions and then the thunks.
     fn name(&self, index: usize) -> Name {
         self.unit.functions.get(index).map_or_else(|| "thunk".into(), |(_, func)| func.name.clone())
+    }
+
+    /// A name of one line that nothing else in the unit has.
+    fn symbol_name(&self, index: usize) -> String {
+        match self.unit.functions.get(index) {
+            Some((id, func)) => format!("{id}:{}", func.name.escape_debug()),
+            None => format!("thunk{index}"),
+        }
     }
 
     fn compile(&self, index: usize, context: &mut Context) -> Result<Compiled, Error> {

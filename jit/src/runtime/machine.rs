@@ -254,22 +254,6 @@ impl Machine {
     /// # Safety
     /// `header` is from this instance's program.
     pub unsafe fn allocate(&mut self, header: Header, length: usize) -> Result<Ref, Box<Stop>> {
-        // SAFETY: the caller's promise. The zeros cover the object but for its header and length.
-        unsafe {
-            let (object, size) = self.allocate_uninitialised(header, length)?;
-            let start = if header.descriptor().has_elements { 2 * WORD } else { WORD };
-            ((object + start) as *mut u8).write_bytes(0, size - start);
-            Ok(object)
-        }
-    }
-
-    /// As [`Machine::allocate`], with the size; only the header and the length are written.
-    #[inline]
-    pub(super) unsafe fn allocate_uninitialised(
-        &mut self,
-        header: Header,
-        length: usize,
-    ) -> Result<(Ref, usize), Box<Stop>> {
         // SAFETY: the caller's promise.
         let descriptor = unsafe { header.descriptor() };
         let size = match descriptor.has_elements {
@@ -281,12 +265,13 @@ impl Machine {
         let object = object.map_err(|OutOfMemory| self.trap(TrapKind::OutOfMemory))?;
         // SAFETY: the heap has just given this memory.
         unsafe {
+            (object as *mut u8).write_bytes(0, size);
             write(object, header.0);
             if descriptor.has_elements {
                 write(object + LENGTH, length);
             }
         }
-        Ok((object, size))
+        Ok(object)
     }
 
     /// Stores a reference into an object, with the barrier.

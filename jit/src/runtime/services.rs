@@ -12,9 +12,9 @@ use cranelift_entity::EntityRef;
 use ilx::host::TrapKind;
 use ilx_lower::world::Lazy;
 
-use super::machine::{Ending, Machine, Stop};
+use super::machine::{Ending, Machine, State, Stop};
 use super::memory::{WORD, read, write};
-use super::object::{self, ELEMENTS, Header, Ref};
+use super::object::{self, ELEMENTS, Header, LENGTH, Ref};
 use super::sites::SiteKind;
 
 pub(crate) type Service = unsafe extern "C" fn(usize, usize, Machine) -> Outcome;
@@ -138,27 +138,17 @@ unsafe fn filled_array(
     header: Header,
     operands: usize,
 ) -> Result<Ref, Box<Stop>> {
-    // SAFETY: as `new_array` was promised. The element's references are roots while it allocates.
-    // They are old if the array is, so filling it needs no barrier.
+    // SAFETY: as `new_array` was promised. The element's references are old if the array is, so
+    // filling it needs no barrier.
     unsafe {
         let (descriptor, length, element) = (header.descriptor(), read(operands), operands + WORD);
-        let references = || descriptor.reference_offsets().iter().map(|&at| element + at as usize);
-        let scratch = machine.roots().scratch.len();
-        machine.roots().scratch.extend(references().map(|slot| read(slot)));
-        let state = machine.state();
-        let mut result = Ok(());
-        if state.heap.is_large(descriptor.array_size(length).unwrap_or(0))
-            && references().any(|slot| state.heap.is_young(read(slot)))
-        {
-            result = state.heap.promote_all(false, &mut state.roots);
-        }
-        let result = match result {
-            Ok(()) => machine.allocate_uninitialised(header, length),
-            Err(_) => Err(machine.trap(TrapKind::OutOfMemory)),
+        let size = descriptor.array_size(length).unwrap_or(usize::MAX);
+        let array = match machine.state().heap.allocate_quickly(size) {
+            Some(array) => array,
+            None => allocate_keeping(machine, size, element, descriptor.reference_offsets())?,
         };
-        let moved = machine.roots().scratch.drain(scratch..);
-        references().zip(moved).for_each(|(slot, object)| write(slot, object));
-        let (array, size) = result?;
+        write(array, header.0);
+        write(array + LENGTH, length);
 
         let words = (size - ELEMENTS) / WORD;
         let words = std::slice::from_raw_parts_mut((array + ELEMENTS) as *mut usize, words);
@@ -178,6 +168,34 @@ unsafe fn filled_array(
     }
 }
 
+/// Memory for an object that will hold the references at `offsets` from `operands`. They are
+/// updated if they move, and are old if it is.
+#[cold]
+unsafe fn allocate_keeping(
+    machine: &mut Machine,
+    size: usize,
+    operands: usize,
+    offsets: &[u32],
+) -> Result<Ref, Box<Stop>> {
+    let State { heap, roots, .. } = machine.state();
+    let (slots, first) =
+        (offsets.iter().map(|&at| operands + at as usize), roots.host.scratch.len());
+    // SAFETY: the caller's operands, which hold null or live objects.
+    roots.host.scratch.extend(slots.clone().map(|slot| unsafe { read(slot) }));
+    let promoted = match heap.is_large(size)
+        && roots.host.scratch[first..].iter().any(|&it| heap.is_young(it))
+    {
+        true => heap.promote_all(false, roots),
+        false => Ok(()),
+    };
+    let memory = promoted.and_then(|()| heap.allocate(size, roots));
+    // SAFETY: as above.
+    slots
+        .zip(roots.host.scratch.drain(first..))
+        .for_each(|(slot, object)| unsafe { write(slot, object) });
+    memory.map_err(|_| machine.trap(TrapKind::OutOfMemory))
+}
+
 /// Makes a string from the words at `operands`: an array, a start and a length.
 ///
 /// # Safety
@@ -189,14 +207,16 @@ pub(crate) unsafe extern "C" fn new_string(
 ) -> Outcome {
     // SAFETY: the caller's promise. The array is a root while the string is allocated.
     let result = unsafe {
-        let [array, start, length] = *(operands as *const [usize; 3]);
-        machine.roots().scratch.push(array);
-        let result = machine.allocate_uninitialised(Header(header), length);
-        let array = machine.roots().scratch.pop().expect("it was pushed");
-        result.map(|(string, _)| {
-            let bytes = (array + ELEMENTS + start) as *const u8;
+        let [_, start, length] = *(operands as *const [usize; 3]);
+        let size = ELEMENTS + length.next_multiple_of(WORD);
+        let memory = machine.state().heap.allocate_quickly(size);
+        let memory =
+            memory.map_or_else(|| allocate_keeping(&mut machine, size, operands, &[0]), Ok);
+        memory.inspect(|&string| {
+            write(string, header);
+            write(string + LENGTH, length);
+            let bytes = (read(operands) + ELEMENTS + start) as *const u8;
             bytes.copy_to_nonoverlapping((string + ELEMENTS) as *mut u8, length);
-            string
         })
     };
     Outcome::of(result, &mut machine)

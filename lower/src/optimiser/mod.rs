@@ -6,6 +6,7 @@
 //!    shapes each virtual call may meet. Loops and recursion are reshaped here.
 //! 3. **Finishing.** Each function is made ready for a back end, and is never simplified again.
 
+mod flow;
 mod specialise;
 mod statics;
 mod template;
@@ -14,15 +15,17 @@ mod whole;
 use std::rc::Rc;
 
 use cranelift_entity::{EntitySet, SecondaryMap};
-use rustc_hash::FxHashMap;
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::Options;
 use crate::catalog::Catalog;
 use crate::functions::{Functions, Origin};
-use crate::passes::{self, Pass, split_parameters::Part, tidy::tidy};
+use crate::passes::{self, Pass, decide_tests::decide_tests, split_parameters::Part, tidy::tidy};
 use crate::reach::{Met, Need, Reached, Supplier, reach};
 use crate::ssa::*;
-use crate::world::Global;
+use crate::world::{Global, Shape};
+pub use flow::Flow;
 pub use specialise::Argument;
 pub use statics::Statics;
 pub use template::Template;
@@ -65,6 +68,8 @@ pub struct Optimiser<'a> {
     states: SecondaryMap<Func, State>,
     /// The functions that were asked for while in progress.
     recursive: EntitySet<Func>,
+    /// For each class, the refinements that its own specialised methods allocate.
+    bred: FxHashMap<Shape, IndexSet<Shape, FxBuildHasher>>,
     jobs: Vec<Job>,
     copy_budget: isize,
     /// In the second stage, what the first found.
@@ -83,6 +88,7 @@ impl<'a> Optimiser<'a> {
             functions: Functions::default(),
             states: SecondaryMap::new(),
             recursive: EntitySet::new(),
+            bred: FxHashMap::default(),
             jobs: Vec::new(),
             copy_budget: if options.device { isize::MAX / 2 } else { COPIES.0 as isize },
             census: None,
@@ -91,18 +97,33 @@ impl<'a> Optimiser<'a> {
         }
     }
 
-    /// What `roots` need, given what earlier units `met`, and the final body of each function.
-    pub fn finish(mut self, roots: &[Func], met: &Met) -> (Reached, Vec<Function>) {
-        let mut reached = reach(&mut self, roots, met.clone());
+    /// What `roots` need, and the final body of each function. `earlier` is what the units before
+    /// this one met, if there are any.
+    pub fn finish(mut self, roots: &[Func], earlier: Option<&Met>) -> (Reached, Vec<Function>) {
+        let met = || earlier.cloned().unwrap_or_default();
+        let mut reached = reach(&mut self, roots, met());
+        let mut flow = None;
         if self.options.optimise && !self.options.device {
-            self.census = Some(Census::new(std::mem::take(&mut self.states), roots, reached));
-            reached = reach(&mut self, roots, met.clone());
+            let guess = self.flow(roots, &reached);
+            self.census =
+                Some(Census::new(std::mem::take(&mut self.states), roots, reached, guess));
+            reached = reach(&mut self, roots, met());
             self.census = None;
+            let mut functions = reached.functions.iter();
+            let is_whole_program = earlier.is_none()
+                && !self.options.open_world
+                && functions.all(|&id| self.body(id).calls().all(|it| it.1.callee != Callee::Code));
+            flow = (is_whole_program).then(|| self.flow(roots, &reached));
         }
         let bodies: Vec<_> = reached.functions.iter().map(|&id| self.body(id)).collect();
         self.states.clear();
         let finish = |(&id, body)| {
             let mut func = Rc::unwrap_or_clone(body);
+            if flow.as_ref().is_some_and(|flow| decide_tests(flow, &reached.methods, id, &mut func))
+            {
+                tidy(&mut func);
+                self.verify("decide tests", &func);
+            }
             if self.options.optimise {
                 self.run(passes::FINISH, id, &mut func);
             }
@@ -110,6 +131,11 @@ impl<'a> Optimiser<'a> {
         };
         let bodies = reached.functions.iter().zip(bodies).map(finish).collect();
         (reached, bodies)
+    }
+
+    fn flow(&mut self, roots: &[Func], reached: &Reached) -> Flow {
+        let bodies: Vec<_> = reached.functions.iter().map(|&id| self.body(id)).collect();
+        Flow::new(self.catalog, self.statics, roots, reached, &bodies)
     }
 
     pub fn finished(&self, id: Func) -> Option<&Template> {
@@ -298,9 +324,10 @@ impl Supplier for Optimiser<'_> {
         if !self.options.optimise {
             return method;
         }
+        let shape = self.shape_for_methods(need.shape, need.askers[0]);
         let mut args =
             vec![Argument::default(); self.functions.entries[method].signature.params.len()];
-        args[0].shape = Some(need.shape);
+        args[0].shape = Some(shape);
         let (version, template) =
             self.best_version(method, &args, need.askers[0].unwrap_or(method));
         template.and_then(|template| template.forwards_to()).unwrap_or(version)

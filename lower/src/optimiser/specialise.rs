@@ -23,6 +23,8 @@ const PER_CONSTANT: usize = 6;
 const MAX_SPECIALISED: usize = 1500;
 /// How many copies of one function may each have asked for the next.
 const MAX_NESTED_COPIES: usize = 10;
+/// How many refinements that come of a class's own methods get methods of their own.
+const MAX_BRED: usize = 2;
 
 /// What a call site knows of one argument.
 #[derive(Clone, Copy, Default)]
@@ -97,6 +99,19 @@ impl Optimiser<'_> {
             };
             count >= MAX_NESTED_COPIES || shapes.iter().zip(earlier).any(wraps)
         })
+    }
+
+    /// What the methods of `shape`, which `maker` allocates, are specialised on. A class whose
+    /// refinements breed may have ever more of them, so all but the first few share its own code.
+    pub(super) fn shape_for_methods(&mut self, shape: Shape, maker: Option<Func>) -> Shape {
+        let class = self.catalog.unrefined(shape);
+        let is_kin = |other: Shape| other != shape && self.catalog.unrefined(other) == class;
+        let is_bred = self.functions.lineage(maker).any(|entry| {
+            matches!(&entry.origin, Origin::Specialised(_, shapes) if shapes[0].is_some_and(is_kin))
+        });
+        let bred = self.bred.entry(class).or_default();
+        bred.extend((is_bred && self.census.is_none()).then_some(shape));
+        if bred.get_index_of(&shape).is_some_and(|index| index >= MAX_BRED) { class } else { shape }
     }
 
     /// The function for an [`Origin::Applied`], if it is worth having.

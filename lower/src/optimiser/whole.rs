@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
-use super::{Argument, Optimiser, State, Template};
+use super::{Argument, Flow, Optimiser, State, Template};
 use crate::catalog::Signature;
 use crate::passes::split_parameters::{self, Part};
 use crate::reach::Reached;
@@ -16,11 +16,14 @@ const FEW_RECEIVERS: usize = 2;
 /// A virtual call with no more than this many tests for those whose method is next to nothing.
 const SOME_RECEIVERS: usize = 16;
 const CHEAP_METHOD: usize = 10;
+/// The most tests before one call.
+const MAX_TESTS: usize = 4;
 
 /// What the first stage found.
 pub struct Census {
     templates: SecondaryMap<Func, State>,
     reached: Reached,
+    flow: Flow,
     call_counts: SecondaryMap<Func, u32>,
     /// The roots and methods, whose code stays whatever becomes of the direct calls.
     exported: EntitySet<Func>,
@@ -31,10 +34,12 @@ impl Census {
         templates: SecondaryMap<Func, State>,
         roots: &[Func],
         reached: Reached,
+        flow: Flow,
     ) -> Census {
         let mut exported = EntitySet::new();
         exported.extend(roots.iter().chain(reached.methods.values()).copied());
-        let mut census = Census { templates, reached, call_counts: SecondaryMap::new(), exported };
+        let mut census =
+            Census { templates, reached, flow, call_counts: SecondaryMap::new(), exported };
         for &id in &census.reached.functions {
             for (_, call) in census.template(id).expect("it was reached").body.calls() {
                 if let Callee::Direct(callee) = call.callee {
@@ -60,21 +65,39 @@ impl Census {
 impl Optimiser<'_> {
     /// The shapes that a call of `selector` should test for, so as to call their methods directly.
     /// The virtual call stays behind the tests, so a shape that comes later is no error.
-    pub fn likely_receivers(&self, selector: Selector) -> Vec<Shape> {
+    /// `receiver` is a value of the first stage's body of `id`.
+    pub fn likely_receivers(&self, id: Func, selector: Selector, receiver: Value) -> Vec<Shape> {
         let Some(census) =
             self.census.as_ref().filter(|_| self.jobs.last().is_some_and(|job| job.may_guard))
         else {
             return Vec::new();
         };
-        let receivers = census.reached.met.receivers(self.catalog, selector);
+        let mut receivers: Vec<Shape> = match census.flow.possible(id, receiver).shapes() {
+            Some(shapes @ [_, ..]) => shapes.to_vec(),
+            _ => census
+                .reached
+                .met
+                .receivers(self.catalog, selector)
+                .take(4 * SOME_RECEIVERS)
+                .collect(),
+        };
+        // A class that comes refined and plain is likely made by a recursion, and refined only in
+        // its first rounds.
+        let all = receivers.clone();
+        receivers.retain(|&shape| {
+            let class = self.catalog.unrefined(shape);
+            class == shape || !all.contains(&class)
+        });
         let count = receivers.len();
-        let size = |shape| Some(census.template(*census.reached.methods.get(&(shape, selector))?)?);
+        let method = |shape| census.template(*census.reached.methods.get(&(shape, selector))?);
         let is_worth_a_test = |&shape: &Shape| {
-            size(shape)
+            method(shape)
                 .is_some_and(|it| count <= FEW_RECEIVERS || it.is_leaf && it.size <= CHEAP_METHOD)
         };
-        let likely: Vec<Shape> = receivers.take(SOME_RECEIVERS).filter(is_worth_a_test).collect();
-        if count <= SOME_RECEIVERS && likely.len() <= FEW_RECEIVERS { likely } else { Vec::new() }
+        let mut likely: Vec<Shape> = receivers.into_iter().filter(is_worth_a_test).collect();
+        // A closure that captures nothing is one object, where another class may have many.
+        likely.sort_by_key(|&shape| self.catalog.world.shapes[shape].slots.is_empty());
+        if count <= SOME_RECEIVERS && likely.len() <= MAX_TESTS { likely } else { Vec::new() }
     }
 
     /// A private copy of `id` to call in its place, and what to pass it.

@@ -5,6 +5,7 @@
 
 mod accumulate;
 mod bounds;
+pub mod decide_tests;
 mod hoist_invariants;
 mod lists_in_place;
 mod peel_recursion;

@@ -18,15 +18,18 @@ pub fn use_selects(func: &mut Function) -> bool {
             continue;
         };
         let arms = [0, 1].map(|arm| &func.blocks[arms[arm].block]);
-        let [Exit::Jump(a), Exit::Jump(b)] = arms.map(|arm| &arm.exit) else { continue };
+        let [a, b] = match arms.map(|arm| &arm.exit) {
+            [Exit::Jump(a), Exit::Jump(b)] if a.block == b.block => [&a.args, &b.args],
+            [Exit::Return(a), Exit::Return(b)] => [a, b],
+            _ => continue,
+        };
         let insts: Vec<Value> = arms.iter().flat_map(|arm| &arm.insts).copied().collect();
-        let chosen =
-            || a.args.iter().zip(&b.args).filter(|(x, y)| x != y).map(|(&x, _)| func.ty(x));
+        let chosen = || a.iter().copied().zip(b.iter().copied()).filter(|(x, y)| x != y);
         // x86-64 has no conditional move for floats.
-        let is_movable =
-            |ty| ty == Ty::Ref || matches!(ty, Ty::Scalar(scalar) if !scalar.is_float());
-        if a.block != b.block
-            || !arms.iter().all(|arm| arm.params.is_empty())
+        let is_movable = |(x, _)| {
+            func.ty(x) == Ty::Ref || matches!(func.ty(x), Ty::Scalar(scalar) if !scalar.is_float())
+        };
+        if !arms.iter().all(|arm| arm.params.is_empty())
             || insts.len() > MAX_INSTS
             || !insts.iter().all(|&inst| is_cheap(func.values[inst].op))
             || chosen().count() > MAX_SELECTS
@@ -34,7 +37,8 @@ pub fn use_selects(func: &mut Function) -> bool {
         {
             continue;
         }
-        let (mut target, others) = (a.clone(), b.args.clone());
+        let (mut exit, pairs) =
+            (arms[0].exit.clone(), a.iter().copied().zip(b.clone()).collect::<Vec<_>>());
         // The arms may have other predecessors, so they stay as they are.
         let mut copies = rustc_hash::FxHashMap::default();
         for inst in insts {
@@ -46,15 +50,17 @@ pub fn use_selects(func: &mut Function) -> bool {
             func.blocks[block].insts.push(copy);
             copies.insert(inst, copy);
         }
-        for (arg, other) in target.args.iter_mut().zip(others) {
-            let [x, y] = [*arg, other].map(|value| *copies.get(&value).unwrap_or(&value));
-            *arg = match [x, y].map(|value| func.as_literal(value)) {
+        let mut pairs = pairs.into_iter();
+        exit.map_uses(|_| {
+            let pair: [Value; 2] = pairs.next().expect("both exits use as many values").into();
+            let [x, y] = pair.map(|value| *copies.get(&value).unwrap_or(&value));
+            match [x, y].map(|value| func.as_literal(value)) {
                 _ if x == y => x,
                 literals if literals == [Some(true.into()), Some(false.into())] => condition,
                 _ => func.append(block, Op::Select, &[condition, x, y], func.ty(x), position),
-            };
-        }
-        func.blocks[block].exit = Exit::Jump(target);
+            }
+        });
+        func.blocks[block].exit = exit;
         changed = true;
     }
     changed

@@ -1,10 +1,13 @@
 //! Shows what one pass does to one small function.
 
+use ilx::FunctionKind;
+
 use super::{FINISH, Pass, RESHAPE, SIMPLIFY, WHOLE};
-use crate::Options;
 use crate::catalog::{Catalog, Instance};
 use crate::optimiser::{Optimiser, Statics};
 use crate::ssa::{Func, Function};
+use crate::world::Root;
+use crate::{Lowerer, Options};
 
 /// Builds `fn f` of the module `text` and runs the passes named in `first`. Then lists `f` before
 /// and after `change`.
@@ -29,6 +32,22 @@ pub fn before_and_after_with(
 /// As [`before_and_after_with`], for the passes named in `then`.
 pub fn before_and_after(text: &str, first: &[&str], then: &[&str]) -> String {
     before_and_after_with(text, first, |optimiser, id, func| run(optimiser, then, id, func))
+}
+
+/// Lists `fn f` as it is lowered for an open world, and for one where nothing else can happen.
+pub fn open_and_closed(text: &str) -> String {
+    let module = ilx_erase::erase(&ilx::parse("test.ilx", text).unwrap().verify().unwrap());
+    let functions = module.function_ids().filter(|&id| module[id].kind == FunctionKind::Plain);
+    let roots: Vec<Root> = functions.map(|id| Root::Function(id, [].into())).collect();
+    let listings = [true, false].map(|open_world| {
+        let options = Options { verify: true, open_world, ..Options::default() };
+        let mut lowerer = Lowerer::new(module.clone(), options);
+        let mut unit = lowerer.lower(&roots).unwrap();
+        unit.functions.retain(|(_, func)| &*func.name == "f");
+        unit.methods.clear();
+        lowerer.display(&unit)
+    });
+    listings.join("\nbecomes\n\n")
 }
 
 pub fn run(optimiser: &mut Optimiser, names: &[&str], id: Func, func: &mut Function) {

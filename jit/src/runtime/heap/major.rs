@@ -115,11 +115,14 @@ impl LiveWords {
             unsafe {
                 let descriptor = Header::of(object).descriptor();
                 self.mark_words(object, descriptor.size_of(object) / WORD);
+                let first = pending.len();
                 descriptor.for_each_reference(object, |slot| {
                     if self.is_unmarked(read(slot)) {
                         pending.push(read(slot));
                     }
                 });
+                // The first slot first, which is the order that promotion laid them out in.
+                pending[first..].reverse();
             }
         }
     }

@@ -118,14 +118,25 @@ impl Heap {
     /// [large](Self::is_large), young references go into it through [`Heap::store`].
     #[inline]
     pub fn allocate(&mut self, size: usize, roots: &mut Roots) -> Result<Ref, OutOfMemory> {
+        if let Some(object) = self.allocate_quickly(size) {
+            return Ok(object);
+        }
         if self.is_large(size) {
             return self.allocate_old(size, roots);
         }
-        if self.is_stress_test || self.young() - self.nursery_start() < size {
-            self.collect(size, roots)?;
-        }
+        self.collect(size, roots)?;
         self.set_young(self.young() - size);
         Ok(self.young())
+    }
+
+    /// Memory for a young object, if that takes no collection.
+    #[inline(always)]
+    pub fn allocate_quickly(&mut self, size: usize) -> Option<Ref> {
+        let fits = size <= self.young() - self.nursery_start();
+        (fits && !self.is_large(size) && !self.is_stress_test).then(|| {
+            self.set_young(self.young() - size);
+            self.young()
+        })
     }
 
     #[cold]
@@ -224,7 +235,9 @@ impl Heap {
         }
         let fits = live <= self.limit;
         let live = if fits { live } else { self.old_size() };
-        let growth = (live + roots.stack.depth()).max(MIN_OLD_GROWTH);
+        // A collection that found little to free is a sign that the next would too.
+        let was_futile = old_top - self.old_top < live / 8;
+        let growth = ((live << u32::from(was_futile)) + roots.stack.depth()).max(MIN_OLD_GROWTH);
         self.old_threshold = (live + growth).min(self.limit);
         let keep = (self.old_threshold + self.nursery_size).max(self.old_size());
         // SAFETY: no object is past `old_top`.

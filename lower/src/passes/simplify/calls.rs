@@ -8,7 +8,7 @@ use super::{Outcome, Simplifier, Site};
 use crate::optimiser::{Argument, Template};
 use crate::passes::split_parameters::Part;
 use crate::ssa::*;
-use crate::world::Selector;
+use crate::world::{Selector, Shape};
 
 /// The deepest nest of inlined bodies.
 const MAX_DEPTH: usize = 200;
@@ -16,11 +16,12 @@ const MAX_DEPTH: usize = 200;
 impl Simplifier<'_, '_> {
     pub(super) fn call(
         &mut self,
-        callee: Callee,
+        source: &Call,
         args: Values,
         results: &[Ty],
         site: Site,
     ) -> Outcome {
+        let callee = source.callee;
         match (callee, self.replacement) {
             (Callee::Direct(func), Some((replaced, body)))
                 if func == replaced && self.inlining.is_empty() =>
@@ -31,13 +32,21 @@ impl Simplifier<'_, '_> {
                 self.emit_call(callee, args, results, site, None)
             }
             (Callee::Direct(func), None) => self.call_direct(func, args, results, site),
-            (Callee::Virtual(selector), None) => self.call_virtual(selector, args, results, site),
+            (Callee::Virtual(selector), None) => {
+                // An inlined body has had its calls guarded already.
+                let likely = match self.inlining.is_empty() {
+                    true => self.optimiser.likely_receivers(self.id, selector, source.args[0]),
+                    false => Vec::new(),
+                };
+                self.call_virtual(selector, &likely, args, results, site)
+            }
         }
     }
 
     fn call_virtual(
         &mut self,
         selector: Selector,
+        likely: &[Shape],
         args: Values,
         results: &[Ty],
         site: Site,
@@ -55,19 +64,13 @@ impl Simplifier<'_, '_> {
             outcome.returns.extend(more.returns);
             outcome.throws.extend(more.throws);
         };
-        // An inlined body has had its calls guarded already.
-        let likely = if self.inlining.is_empty() {
-            self.optimiser.likely_receivers(selector)
-        } else {
-            Vec::new()
-        };
-        for shape in likely {
+        for &shape in likely {
             let is_shape = self.inst(Op::HasShape(shape), &[receiver], Ty::BOOL);
             if self.out.as_const(is_shape).is_none() {
                 let ([if_so, if_not], memory, position) =
                     (self.branch(is_shape), self.memory.clone(), self.position);
                 self.block = if_so;
-                add(self.call_virtual(selector, args.clone(), results, site));
+                add(self.call_virtual(selector, &[], args.clone(), results, site));
                 (self.block, self.memory, self.position) = (if_not, memory, position);
             }
         }

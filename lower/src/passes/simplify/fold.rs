@@ -24,7 +24,7 @@ impl Simplifier<'_, '_> {
             },
             (Op::Binary(op), &[a, b], Ty::Scalar(scalar)) => self.binary(op, a, b, scalar),
             (Op::Compare(op), &[a, b], _) => self.compare(op, a, b),
-            (Op::Below, &[a, b], _) => self.below(a, b),
+            (Op::Below, &[a, b], _) => self.order_by_range(op, a, b),
             (Op::Convert | Op::Bitcast, &[a], Ty::Scalar(to)) => self.convert(op, a, to),
             (Op::Select, &[condition, a, b], _) => match self.out.as_literal(condition) {
                 Some(literal) => Some(if literal.bits() != 0 { a } else { b }),
@@ -43,7 +43,7 @@ impl Simplifier<'_, '_> {
         self.fold(Op::Compare(op), &[a, b], Ty::BOOL)
     }
 
-    fn with_literal(&mut self, op: BinaryOp, a: Value, literal: Literal) -> Value {
+    pub(super) fn with_literal(&mut self, op: BinaryOp, a: Value, literal: Literal) -> Value {
         let b = self.out.literal(literal);
         self.fold(Op::Binary(op), &[a, b], Ty::Scalar(literal.scalar()))
     }
@@ -84,6 +84,7 @@ impl Simplifier<'_, '_> {
             Add | Sub | Or | Xor | Shl | Shr if is_zero => Some(a),
             Mul | And if is_zero => Some(b),
             Mul | Div if is_one => Some(a),
+            Div | Rem if scalar == Scalar::I64 => self.divide_natural(op, a, literal.bits() as i64),
             And if is_ones => Some(a),
             Or if is_ones => Some(b),
             Sub if scalar.is_signed() => {
@@ -148,10 +149,22 @@ impl Simplifier<'_, '_> {
             return Some(test);
         }
         if op == CompareOp::Eq {
+            // Whether a power of two divides a number is in its low bits, whatever its sign.
+            if let Some((dividend, divisor)) = self.split(BinaryOp::Rem, a)
+                && divisor.bits().is_power_of_two()
+                && self.out.as_literal(b).is_some_and(|literal| literal.bits() == 0)
+            {
+                let mask = Literal::from_bits(divisor.scalar(), divisor.bits() - 1);
+                let low_bits = self.with_literal(BinaryOp::And, dividend, mask);
+                return Some(self.test(op, low_bits, b));
+            }
             let ((inner, offset), literal) =
                 (self.split(BinaryOp::Add, a)?, self.out.as_literal(b)?);
             let rest = self.out.literal(scalar::binary(BinaryOp::Sub, literal, offset)?);
             return Some(self.test(op, inner, rest));
+        }
+        if self.out.ty(a) == Ty::I64 {
+            return self.order_by_range(Op::Compare(op), a, b);
         }
         let mut signed = |value| match self.definition(value) {
             _ if self.out.ty(value) != Ty::Scalar(Scalar::U64) => None,
@@ -161,11 +174,6 @@ impl Simplifier<'_, '_> {
         };
         let args = [signed(a)?, signed(b)?];
         Some(self.fold(Op::Below, &args, Ty::BOOL))
-    }
-
-    fn below(&mut self, index: Value, length: Value) -> Option<Value> {
-        let (mask, length) = (self.split(BinaryOp::And, index)?.1, self.out.as_literal(length)?);
-        (mask.bits() < length.bits()).then(|| self.out.literal(true))
     }
 
     /// Compares a constant with a number that is made of at most two tests, such as the result of a

@@ -10,6 +10,7 @@ mod facts;
 mod fold;
 mod memory;
 mod objects;
+mod ranges;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use smallvec::SmallVec;
@@ -399,7 +400,7 @@ impl Simplifier<'_, '_> {
                 (Site { is_tail: false, catches, position: self.position }, results)
             }
         };
-        let Outcome { returns, throws } = self.call(call.callee, args, &results, site);
+        let Outcome { returns, throws } = self.call(call, args, &results, site);
         match call.then {
             Then::Return => frame.outcome.returns.extend(returns),
             Then::Next(next) | Then::Catch { next, .. } => {
