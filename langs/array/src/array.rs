@@ -104,17 +104,17 @@ impl<T: Element, const N: usize> Array<T, N> {
     pub fn get(self, index: [impl Into<Exp<i64>>; N]) -> Exp<T> {
         let operation = Operation::here("get");
         let (array, index) = (self.id(operation), index.map(Into::into));
+        if N == 0 {
+            return capture(Capture::The(array));
+        }
         let elements = capture::<Slice<T>>(Capture::Elements(array));
         located(operation.location(), || {
             // Checking against the buffer's own length lets the optimiser drop its second check.
             let shape =
                 self.shape().map(|extent| if N == 1 { elements.len() } else { extent.get() });
-            if N > 0 {
-                let report =
-                    graph::with(|recording| recording.graph.report).expect("defined first");
-                let faults = capture::<Slice<u32>>(Capture::Faults).erase();
-                check_index(report, faults, add_sites(operation, array, N), &index, &shape);
-            }
+            let report = graph::with(|recording| recording.graph.report).expect("defined first");
+            let faults = capture::<Slice<u32>>(Capture::Faults).erase();
+            check_index(report, faults, add_sites(operation, array, N), &index, &shape);
             elements.get(offset_of(&index, &shape))
         })
     }
@@ -320,6 +320,14 @@ impl<T: Element> Scalar<T> {
     #[track_caller]
     pub fn the(self) -> Exp<T> {
         self.get([0_i64; 0])
+    }
+}
+
+/// A scalar can stand for its element, in a scalar function or as a seed.
+impl<T: Element> From<Scalar<T>> for Exp<T> {
+    #[track_caller]
+    fn from(scalar: Scalar<T>) -> Exp<T> {
+        scalar.the()
     }
 }
 

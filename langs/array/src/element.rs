@@ -8,7 +8,7 @@ use ilx::host::Value;
 use ilx_kernel::{Data, Exp, Number, private_slice};
 use ilx_opencl::Extent;
 
-use crate::{greatest, least};
+use crate::{Bounded, greatest, least};
 
 /// `bool`, `char`, a number, or a tuple of two to eight elements.
 pub trait Element: Data + Parts {}
@@ -61,7 +61,7 @@ pub trait Parts: Data {
     fn from_value(value: &Value) -> Option<Self>;
 }
 
-fn neutral_number<T: Number>(operators: &mut Operators) -> Exp<T> {
+fn neutral_number<T: Number + Bounded>(operators: &mut Operators) -> Exp<T> {
     match operators.next() {
         Some(BinaryOp::Min) => greatest(),
         Some(BinaryOp::Max) => least(),

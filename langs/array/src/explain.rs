@@ -44,6 +44,7 @@ impl Plan {
         let captures = node.op.functions().into_iter().flat_map(|function| &function.captures);
         let indexed = captures.filter_map(|capture| match capture {
             Capture::Elements(array) => Some(format!("a{array}[..]")),
+            Capture::The(array) => Some(format!("a{array}[]")),
             _ => None,
         });
         let name = if matches!(node.op, Op::Total) { "total" } else { node.operation.name() };

@@ -20,6 +20,8 @@ pub struct Function {
 pub enum Capture {
     /// The buffer of a stored array.
     Elements(NodeId),
+    /// The element of a stored array of rank 0.
+    The(NodeId),
     Extent(NodeId, usize),
     Size(SizeId),
     /// The record of the first bad index: see [`Faults`].
@@ -40,6 +42,7 @@ impl Captures {
         }
         let declared = declare(&match capture {
             Capture::Elements(node) => format!("a{node}"),
+            Capture::The(node) => format!("the_a{node}"),
             Capture::Extent(node, axis) => format!("a{node}_extent{axis}"),
             Capture::Size(size) => format!("size{size}"),
             Capture::Faults => "faults".into(),

@@ -10,7 +10,7 @@ use ilx_kernel::{Dyn, Exp, Global, ModuleBuilder, Slice, call, located, param, s
 
 use crate::function::{Capture, Captures, Function, check_index, index_at, offset_of};
 use crate::graph::{Node, NodeId, Op, Outside};
-use crate::inspect;
+use crate::inspect::{self, Conduct};
 use crate::kind::{Index, Kind, Variable, at_rank, typed};
 use crate::plan::Plan;
 
@@ -18,8 +18,8 @@ use crate::plan::Plan;
 pub struct Kernel {
     pub id: FuncId,
     pub captures: Vec<Capture>,
-    /// Whether its scalar code has no loop and cannot trap, and no index comes from scalar code.
-    pub is_simple: bool,
+    /// That of its scalar code. Checking an index that scalar code gave may trap.
+    pub conduct: Conduct,
 }
 
 /// An array inside a kernel.
@@ -44,7 +44,7 @@ pub struct Fusion<'p> {
     /// The type of the node's elements.
     pub kind: Kind,
     captures: RefCell<Captures>,
-    is_simple: Cell<bool>,
+    conduct: Cell<Conduct>,
 }
 
 /// Defines a kernel of the node `id`. `body` must declare its own parameters before all else.
@@ -56,11 +56,11 @@ pub fn kernel(
     body: impl FnOnce(&Fusion),
 ) -> Kernel {
     let node = &plan.graph.nodes[id];
-    let (captures, is_simple) = (RefCell::default(), Cell::new(true));
-    let fusion = Fusion { plan, id, node, kind: node.kind, captures, is_simple };
+    let (captures, conduct) = (RefCell::default(), Cell::new(Conduct::Straight));
+    let fusion = Fusion { plan, id, node, kind: node.kind, captures, conduct };
     let at = node.operation.location();
     let id = module.function(&format!("{role}_a{id}"), || located(at, || body(&fusion)));
-    Kernel { id, is_simple: fusion.is_simple(), captures: fusion.captures.into_inner().into_list() }
+    Kernel { id, conduct: fusion.conduct(), captures: fusion.captures.into_inner().into_list() }
 }
 
 impl Fusion<'_> {
@@ -81,7 +81,7 @@ impl Fusion<'_> {
     fn view(&self, stored: NodeId, id: NodeId) -> Delayed {
         let (buffer, kind) =
             (self.capture(&Capture::Elements(stored)), self.plan.graph.nodes[id].kind);
-        self.delay(id, |index, shape| kind.load(buffer, offset_of(index, shape)))
+        self.delay(id, self.shape(id), |index, shape| kind.load(buffer, offset_of(index, shape)))
     }
 
     /// The array `id` in terms of its sources.
@@ -91,7 +91,16 @@ impl Fusion<'_> {
             return self.view(node.sources[0], id);
         }
         let sources: Vec<_> = node.sources.iter().map(|&source| self.array(source)).collect();
-        self.delay(id, |index, shape| {
+        // A device takes few parameters, so a chain of maps must not add some at each step.
+        let shape = match node.op {
+            Op::Map(_) | Op::Stencil { .. } => {
+                let extent =
+                    |axis| sources.iter().map(|source| source.shape[axis]).reduce(Exp::min);
+                (0..node.rank).filter_map(extent).collect()
+            }
+            _ => self.shape(id),
+        };
+        self.delay(id, shape, |index, shape| {
             let mut index = index.to_vec();
             match node.op {
                 Op::Generate { ref element, .. } => {
@@ -122,10 +131,14 @@ impl Fusion<'_> {
         })
     }
 
-    fn delay(&self, id: NodeId, element: impl Fn(&[Exp<i64>], &[Exp<i64>]) -> Dyn) -> Delayed {
-        let (node, shape) = (&self.plan.graph.nodes[id], self.shape(id));
-        let value =
-            node.kind.delay(&format!("delayed_a{id}"), &shape, &|index| element(index, &shape));
+    fn delay(
+        &self,
+        id: NodeId,
+        shape: Vec<Exp<i64>>,
+        element: impl Fn(&[Exp<i64>], &[Exp<i64>]) -> Dyn,
+    ) -> Delayed {
+        let (node, name) = (&self.plan.graph.nodes[id], format!("delayed_a{id}"));
+        let value = node.kind.delay(&name, &shape, &|index| element(index, &shape));
         Delayed { shape, kind: node.kind, value }
     }
 
@@ -216,18 +229,19 @@ impl Fusion<'_> {
         Some(self.kind.neutral(&self.plan.operators(self.id)?))
     }
 
-    /// Whether all that the kernel has used so far is simple: see [`Kernel::is_simple`].
-    pub fn is_simple(&self) -> bool {
-        self.is_simple.get()
+    /// The conduct of all that the kernel has used so far.
+    pub fn conduct(&self) -> Conduct {
+        self.conduct.get()
     }
 
-    pub fn shape(&self, id: NodeId) -> Vec<Exp<i64>> {
+    /// The shape of `id`, from the kernel's parameters.
+    fn shape(&self, id: NodeId) -> Vec<Exp<i64>> {
         let axes = 0..self.plan.graph.nodes[id].rank;
         axes.map(|axis| typed(self.capture(&Capture::Extent(id, axis)))).collect()
     }
 
     fn check(&self, site: usize, index: &[Exp<i64>], shape: &[Exp<i64>]) {
-        self.is_simple.set(false);
+        self.conduct.update(|so_far| so_far.max(Conduct::MayTrap));
         let report = self.plan.graph.report.expect("defined first");
         check_index(report, self.capture(&Capture::Faults), site, index, shape);
     }
@@ -242,9 +256,13 @@ impl Fusion<'_> {
     }
 
     fn arguments(&self, f: &Function, args: &[Dyn], neighbour: impl Fn(&[i64]) -> Dyn) -> Vec<Dyn> {
-        self.is_simple.set(self.is_simple() && inspect::is_simple(self.plan.body(f)));
+        self.conduct.update(|so_far| so_far.max(inspect::conduct(&self.plan.functions, f.id)));
         let captures = f.captures.iter().map(|capture| match capture {
             Capture::Neighbour(offsets) => neighbour(offsets),
+            &Capture::The(array) => {
+                let buffer = self.capture(&Capture::Elements(array));
+                self.plan.graph.nodes[array].kind.load(buffer, 0.into())
+            }
             _ => self.capture(capture),
         });
         args.iter().copied().chain(captures).collect()

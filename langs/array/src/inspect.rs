@@ -1,6 +1,9 @@
 //! What the ILX of a scalar function shows about it.
 
-use ilx::{BinaryOp, Body, DeclKind, FuncId, Instr, Location, Module, Place, Space};
+use ilx::{
+    BinaryOp, Body, BodyId, DeclKind, FuncId, Instr, Location, Module, Place, Scalar, Space,
+    Verified,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Error;
@@ -33,20 +36,42 @@ pub fn refuse_effects(module: &Module, report: FuncId) -> Result<(), Error> {
     Ok(())
 }
 
-/// Whether the body plainly has no loop and cannot trap.
-pub fn is_simple(body: &Body) -> bool {
+/// How scalar code runs, from the tamest way to the least.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Conduct {
+    /// It plainly has no loop and cannot trap.
+    Straight,
+    MayTrap,
+    /// It has a loop, so one element may be much work. It may trap too.
+    Loops,
+}
+
+pub fn conduct(module: &Verified, function: FuncId) -> Conduct {
     use Instr::*;
+    let (code, stacks) = (&body(module, function).code, module.stacks(BodyId::Function(function)));
+    let divisor_is_safe = |index: usize| {
+        let top = stacks.before(index).and_then(|stack| stack.iter().next()?.as_scalar());
+        let last = code[..index].iter().rfind(|(instr, _)| !matches!(instr, Loc(_)));
+        top.is_some_and(Scalar::is_float) || matches!(last, Some((Const(c), _)) if c.bits() != 0)
+    };
     let mut placed = FxHashSet::default();
-    body.code.iter().all(|(instr, _)| match instr {
-        Label(label) => placed.insert(label),
-        Branch(label) | BranchIf(_, label) => !placed.contains(label),
-        Binary(op) => !matches!(op, BinaryOp::Div | BinaryOp::Rem),
-        Loc(_) | Const(_) | Unit | Load(_) | Store(_) | Dup | Pop | Return => true,
-        Unary(_) | Compare(_) | Convert(_) | Bitcast(_) | Math(_) | NewObject(_) | LoadField(_) => {
-            true
+    let conducts = code.iter().enumerate().map(|(index, (instr, _))| match instr {
+        Label(label) => {
+            placed.insert(label);
+            Conduct::Straight
         }
-        _ => false,
-    })
+        Branch(label) | BranchIf(_, label) if placed.contains(label) => Conduct::Loops,
+        Binary(BinaryOp::Div | BinaryOp::Rem) if !divisor_is_safe(index) => Conduct::MayTrap,
+        Loc(_) | Const(_) | Unit | Load(_) | Store(_) | Dup | Pop | Branch(_) | BranchIf(..)
+        | Return | Unary(_) | Binary(_) | Compare(_) | Convert(_) | Bitcast(_) | Math(_)
+        | NewObject(_) | LoadField(_) => Conduct::Straight,
+        _ => Conduct::MayTrap,
+    });
+    conducts.max().unwrap_or(Conduct::Straight)
+}
+
+fn body(module: &Module, function: FuncId) -> &Body {
+    module[function].body.as_ref().expect("a scalar function is defined")
 }
 
 /// A value in a function of two elements. A path lists the fields that lead to a part.
@@ -61,10 +86,10 @@ enum Term {
 /// other, by operators that commute, associate and have a neutral element: those operators.
 ///
 /// Loops may then take the elements in any order.
-pub fn operators(module: &Module, body: &Body) -> Option<Vec<BinaryOp>> {
+pub fn operators(module: &Module, function: FuncId) -> Option<Vec<BinaryOp>> {
     use BinaryOp::*;
     let (mut stack, mut locals) = (Vec::new(), FxHashMap::default());
-    for (instr, _) in &body.code {
+    for (instr, _) in &body(module, function).code {
         let term = match *instr {
             Instr::Loc(_) => continue,
             Instr::Return => break,

@@ -14,6 +14,13 @@
 //! An [`Array`] that is not stored is a shape and an ILX closure from index to element. Composing
 //! operations composes those closures, and ILX's optimiser turns the composition into one loop.
 //! Scalar code is written with the kernel language's [`Exp`].
+//!
+//! Start from [`Program`], and see [`Array`] for the operations. Rust checks ranks and elements:
+//!
+//! ```compile_fail,E0308
+//! # use ilx_array::{Array, Program};
+//! Program::new(|(row, grid): (Array<f32, 1>, Array<f32, 2>)| row.zip(grid));
+//! ```
 
 mod array;
 mod cpu;
@@ -44,8 +51,12 @@ pub use ilx_kernel::{
     Bits, Device, Exp, Float, Integer, Number, Signed, Var, for_range, for_step, if_else, select,
     var, when, while_loop,
 };
-pub use ndarray;
 pub use opencl::{DeviceArray, DeviceProgram};
 pub use program::Program;
-pub use scalar::{FloatExp, IntegerExp, NumberExp, greatest, least, pi};
+pub use scalar::{Bounded, FloatExp, IntegerExp, NumberExp, greatest, least, pi};
 pub use size::Size;
+pub use {ilx_kernel, ndarray};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/arrays.md")]
+struct Manual;

@@ -1,8 +1,8 @@
 //! Decides which arrays are stored. The others fuse into the loops that use them.
 
-use ilx::{BinaryOp, Body, Verified};
+use ilx::{BinaryOp, Verified};
 
-use crate::function::{Capture, Function};
+use crate::function::Capture;
 use crate::graph::{Graph, Node, NodeId, Op, SizeOp};
 use crate::{Error, inspect};
 
@@ -94,7 +94,7 @@ impl Plan {
                     return Err(Error::NotScalar { what: "parameters of its own", at });
                 }
                 for capture in &function.captures {
-                    if let Capture::Elements(array) = *capture {
+                    if let Capture::Elements(array) | Capture::The(array) = *capture {
                         demands[array].store.get_or_insert(Reason::Indexed);
                         demands[array].until = demands[array].until.max(until);
                     }
@@ -124,11 +124,7 @@ impl Plan {
 
     /// What [`inspect::operators`] finds in the operator of the node `id`.
     pub fn operators(&self, id: NodeId) -> Option<Vec<BinaryOp>> {
-        inspect::operators(&self.functions, self.body(self.graph.nodes[id].op.combine()?))
-    }
-
-    pub fn body(&self, function: &Function) -> &Body {
-        self.functions[function.id].body.as_ref().expect("a scalar function is defined")
+        inspect::operators(&self.functions, self.graph.nodes[id].op.combine()?.id)
     }
 }
 

@@ -185,6 +185,7 @@ impl Reference {
                     stencil.expect("a stencil"),
                     offsets,
                 )?),
+                Capture::The(array) => Argument::Value(run.array(array)[0].clone()),
                 Capture::Elements(array) => {
                     let buffer = self.buffers.entry(array).or_insert_with(|| {
                         self.interpreter.buffer(param.ty, run.array(array)).expect("types agree")

@@ -168,7 +168,9 @@ impl<'p, A: Clone> Run<'p, A> {
             Capture::Extent(array, axis) => Operand::Number(self.shapes[array][axis]),
             Capture::Size(size) => Operand::Number(self.sizes[size]),
             Capture::Faults => Operand::Faults,
-            Capture::Neighbour(_) => unreachable!("a stencil finds its own neighbours"),
+            Capture::The(_) | Capture::Neighbour(_) => {
+                unreachable!("a kernel loads its own elements")
+            }
         }
     }
 

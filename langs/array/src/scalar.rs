@@ -2,24 +2,40 @@
 
 use ilx_kernel::{Exp, Float, Integer, Number, select};
 
+use crate::Element;
+
+/// `bool`, `char` or a number: what has a [`least`] and a [`greatest`] value.
+pub trait Bounded: Element {
+    #[doc(hidden)]
+    const BOUNDS: [Self; 2];
+}
+
+macro_rules! bounds {
+    ($($($rust:ident)*: $bounds:expr;)*) => {$($(
+        impl Bounded for $rust {
+            const BOUNDS: [Self; 2] = $bounds;
+        }
+    )*)*};
+}
+
+bounds! {
+    bool: [false, true];
+    char i8 i16 i32 i64 u8 u16 u32 u64: [Self::MIN, Self::MAX];
+    f32 f64: [Self::NEG_INFINITY, Self::INFINITY];
+}
+
 /// The least value of `T`, which for a float is minus infinity.
-pub fn least<T: Number>() -> Exp<T> {
-    match T::SCALAR.is_float() {
-        true => Exp::from(f32::NEG_INFINITY).cast(),
-        false => greatest::<T>() + Exp::constant(1),
-    }
+pub fn least<T: Bounded>() -> Exp<T> {
+    T::BOUNDS[0].into()
 }
 
 /// The greatest value of `T`, which for a float is infinity.
-pub fn greatest<T: Number>() -> Exp<T> {
-    let spare_bits = 64 - 8 * T::SCALAR.size() + u32::from(T::SCALAR.is_signed());
-    match T::SCALAR.is_float() {
-        true => Exp::from(f32::INFINITY).cast(),
-        false => Exp::from(u64::MAX >> spare_bits).cast(),
-    }
+pub fn greatest<T: Bounded>() -> Exp<T> {
+    T::BOUNDS[1].into()
 }
 
-/// π
+/// π, in a scalar function.
+#[track_caller]
 pub fn pi<T: Float>() -> Exp<T> {
     Exp::from(std::f64::consts::PI).cast()
 }

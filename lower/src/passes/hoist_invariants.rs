@@ -31,9 +31,12 @@ pub fn hoist_invariants(catalog: &Catalog, func: &mut Function) -> bool {
         let is_unwritten =
             |load: Op| writes.len() < 32 && !writes.iter().any(|&write| may_change(write, load));
 
+        let mut past_bounds = Some(data.header);
         for &block in &data.blocks {
             // Whether the first iteration gets here without a test or an effect.
             let mut is_certain = block == data.header;
+            // Whether it passes only bounds tests, which never show what type a value has.
+            let mut is_typed = past_bounds == Some(block);
             let (mut hoisted, mut insts) =
                 (Vec::new(), std::mem::take(&mut func.blocks[block].insts));
             insts.retain(|&inst| {
@@ -44,7 +47,9 @@ pub fn hoist_invariants(catalog: &Catalog, func: &mut Function) -> bool {
                             .shape
                             .is_some_and(|shape| catalog.extends(shape, base)),
                         Op::LoadGlobal(_) => true,
-                        Op::Length => matches!(func.values[args[0]].op, Op::NewArray(_)),
+                        Op::Length | Op::BufferMemory => {
+                            is_typed || matches!(func.values[args[0]].op, Op::NewArray(_))
+                        }
                         _ => op.effect() == Effect::Pure,
                     };
                 let is_invariant =
@@ -60,11 +65,18 @@ pub fn hoist_invariants(catalog: &Catalog, func: &mut Function) -> bool {
                     return false;
                 }
                 is_certain &= op.effect() < Effect::Traps;
+                is_typed &= !matches!(op, Op::TrapIf(_, trap) if trap != Trap::IndexOutOfRange);
                 true
             });
             changed |= !hoisted.is_empty();
             func.blocks[block].insts = insts;
             func.blocks[before].insts.extend(hoisted);
+            if let Exit::Branch(test, [inside, _]) = &func.blocks[block].exit
+                && is_typed
+                && func.values[*test].op == Op::Below
+            {
+                past_bounds = Some(inside.block).filter(|&next| cfg.edges_in(next).len() == 1);
+            }
         }
     }
     changed

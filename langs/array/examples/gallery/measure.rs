@@ -31,7 +31,8 @@ struct Times {
     compile: f64,
     ilx: f64,
     rust: f64,
-    python: Option<f64>,
+    /// NaN without a Python.
+    python: f64,
 }
 
 /// The scalars of an element.
@@ -94,7 +95,7 @@ where
         Some(device) => {
             let inputs =
                 Program::new(|inputs: E::In| inputs)?.opencl(device)?.run(example.inputs())?;
-            let program = timed(&mut compile, || Program::new(E::define)?.opencl(device))?;
+            let program = Program::new(E::define)?.opencl(device)?;
             for _ in 0..rounds {
                 timed(&mut ilx, || program.run(E::lend(&inputs)))?;
             }
@@ -107,16 +108,14 @@ where
     let total: f64 = numbers().map(f64::abs).sum();
     let found = result.iter().flat_map(|x| x.numbers());
     let error: f64 = found.zip(numbers()).map(|(a, b)| (a - b).abs()).sum();
-    let agree = |who: &str, error: f64| match error <= 1e-3 * total
-        && result.len() == expected.len()
-    {
-        true => Ok(()),
-        false => Err(format!("{}: {who} differs from plain Rust by {error} in {total}", E::NAME)),
-    };
-    agree("ILX", error)?;
+    if result.len() != expected.len() || error > 1e-4 * total || error.is_nan() {
+        Err(format!("{}: ILX differs from plain Rust by {error} in {total}", E::NAME))?;
+    }
     let peer = in_python(setting, E::NAME, size)?;
-    peer.iter().try_for_each(|[_, peer_total]| agree("Python", (peer_total - total).abs()))?;
-    Ok(Times { size, compile, ilx, rust, python: peer.map(|[time, _]| time) })
+    if let Some([_, sum]) = peer.filter(|[_, sum]| (sum - total).abs() > 1e-3 * total) {
+        Err(format!("{}: Python's result adds up to {sum}, and Rust's to {total}", E::NAME))?;
+    }
+    Ok(Times { size, compile, ilx, rust, python: peer.map_or(f64::NAN, |[time, _]| time) })
 }
 
 /// The time of the peer in `peers.py`, and the sum of the magnitudes in its result.
@@ -130,39 +129,59 @@ fn in_python(setting: &Setting, name: &str, size: usize) -> Outcome<Option<[f64;
     Ok(Some([time.parse()?, total.parse()?]))
 }
 
-/// Prints a Markdown table. `map` only shows the speed of memory, and is left out of the means.
+/// Prints a Markdown table, with times in milliseconds.
 pub fn report(setting: &Setting, subjects: impl Iterator<Item = Subject>) -> Outcome {
-    let library = if setting.device.is_some() { "CuPy" } else { "NumPy" };
-    println!(
-        "| example | size | compile, ms | ILX, ms | Rust, ms | {library}, ms | ILX / Rust | ILX / {library} |"
-    );
-    println!("|---|--:|--:|--:|--:|--:|--:|--:|");
-    let mut all = Vec::new();
-    for subject in subjects {
-        let Times { size, compile, ilx, rust, python } = (subject.measure)(setting)?;
-        let [compile, ilx, rust, python] =
-            [compile, ilx, rust, python.unwrap_or(f64::NAN)].map(|s| s * 1e3);
-        let (name, ratios) = (subject.name, [ilx / rust, ilx / python]);
-        print!("| {name} | {size} | {compile:.1} | {ilx:.3} | {rust:.3} | {python:.3} ");
-        println!("| {:.3} | {:.3} |", ratios[0], ratios[1]);
-        all.push((name, size, ilx, ratios));
-    }
-    let counted: Vec<_> = all.iter().filter(|(name, ..)| *name != "map").map(|row| row.3).collect();
-    let mean = |peer: usize| {
-        (counted.iter().map(|r| r[peer].ln()).sum::<f64>() / counted.len() as f64).exp()
-    };
-    println!("| geometric mean | | | | | | {:.3} | {:.3} |", mean(0), mean(1));
-
-    // Both of these move eight bytes for each element.
-    let streams =
-        all.iter().filter(|(name, ..)| setting.device.is_some() && ["map", "dot"].contains(name));
-    for &(name, size, ilx, _) in streams {
-        let Some([plain, _]) = in_python(setting, "stream", size)? else { break };
-        let [ilx, plain] = [ilx / 1e3, plain].map(|seconds| 8.0 * size as f64 / seconds / 1e12);
-        println!(
-            "{name}: {ilx:.2} TB/s, {:.0}% of a plain kernel's {plain:.2}",
-            100.0 * ilx / plain
-        );
+    let measure = |subject: Subject| Ok((subject.name, (subject.measure)(setting)?));
+    let rows = subjects.map(measure).collect::<Outcome<Vec<_>>>()?;
+    match &setting.device {
+        None => report_cpu(&rows),
+        Some(device) => {
+            println!("{}\n", device.info());
+            report_gpu(&rows);
+            report_bandwidth(setting, &rows)?;
+        }
     }
     Ok(())
+}
+
+fn report_cpu(rows: &[(&str, Times)]) {
+    let vectors = if cfg!(target_feature = "avx2") { "with" } else { "without" };
+    println!("{} threads; Rust built {vectors} AVX2\n", rayon::current_num_threads());
+    println!("| example | size | compile | ILX | Rust | NumPy | ILX / Rust | ILX / NumPy |");
+    println!("|---|--:|--:|--:|--:|--:|--:|--:|");
+    for &(name, Times { size, compile, ilx, rust, python }) in rows {
+        let [compile, ilx, rust, numpy] = [compile, ilx, rust, python].map(|time| time * 1e3);
+        print!("| {name} | {size} | {compile:.1} | {ilx:.1} | {rust:.1} | {numpy:.1} ");
+        println!("| {:.2} | {:.2} |", ilx / rust, ilx / numpy);
+    }
+    let (to_rust, to_numpy) = (mean_ratio(rows, |it| it.rust), mean_ratio(rows, |it| it.python));
+    println!("| geometric mean | | | | | | {to_rust:.2} | {to_numpy:.2} |");
+}
+
+fn report_gpu(rows: &[(&str, Times)]) {
+    println!("| example | size | ILX | CuPy | ILX / CuPy |\n|---|--:|--:|--:|--:|");
+    for &(name, Times { size, ilx, python, .. }) in rows {
+        let [ilx, cupy] = [ilx, python].map(|time| time * 1e3);
+        println!("| {name} | {size} | {ilx:.3} | {cupy:.3} | {:.3} |", ilx / cupy);
+    }
+    println!("| geometric mean | | | | {:.3} |\n", mean_ratio(rows, |it| it.python));
+}
+
+/// `map` and `dot` each move eight bytes for an element, as a copy does.
+fn report_bandwidth(setting: &Setting, rows: &[(&str, Times)]) -> Outcome {
+    for (name, times) in rows.iter().filter(|(name, _)| ["map", "dot"].contains(name)) {
+        let Some([plain, _]) = in_python(setting, "stream", times.size)? else { break };
+        let [ilx, plain] = [times.ilx, plain].map(|time| 8.0 * times.size as f64 / time / 1e12);
+        let share = 100.0 * ilx / plain;
+        println!("{name}: {ilx:.2} TB/s, {share:.0}% of a plain kernel's {plain:.2}");
+    }
+    Ok(())
+}
+
+/// The geometric mean of ILX's time over a peer's. `map` only shows the speed of memory, and is
+/// left out.
+fn mean_ratio(rows: &[(&str, Times)], peer: fn(&Times) -> f64) -> f64 {
+    let counted = rows.iter().filter(|(name, _)| *name != "map");
+    let logarithms: Vec<_> = counted.map(|(_, times)| (times.ilx / peer(times)).ln()).collect();
+    (logarithms.iter().sum::<f64>() / logarithms.len() as f64).exp()
 }

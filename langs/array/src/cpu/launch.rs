@@ -13,6 +13,7 @@ use crate::Error;
 use crate::function::Faults;
 use crate::fuse::Kernel;
 use crate::graph::NodeId;
+use crate::inspect::Conduct;
 use crate::memory::Memory;
 use crate::run::{Operand, Run};
 
@@ -66,6 +67,11 @@ pub struct Launcher<'r, 'a> {
 }
 
 impl Launcher<'_, '_> {
+    /// Runs `kernel` on this many elements.
+    pub fn each(&self, kernel: &Kernel, count: i64, operands: Operands) -> Result<(), Error> {
+        self.split(kernel, count, pieces(kernel, count), operands)
+    }
+
     /// Runs `kernel` on `0..count`, in at most this many pieces at once.
     pub fn split(
         &self,
@@ -114,6 +120,17 @@ impl Launcher<'_, '_> {
             Err(error) => Err(Error::engine(error)),
         }
     }
+}
+
+pub fn threads() -> i64 {
+    rayon::current_num_threads() as i64
+}
+
+/// How many pieces to cut work on this many elements into. Each is worth waking a thread for, and
+/// there are enough for threads that finish early to take over from others.
+pub fn pieces(kernel: &Kernel, elements: i64) -> i64 {
+    let grain = if kernel.conduct == Conduct::Loops { 16 } else { 4096 };
+    (elements / grain).clamp(1, 16 * threads())
 }
 
 /// Piece `number` of `0..count`, when that is cut evenly.

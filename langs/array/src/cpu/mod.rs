@@ -12,7 +12,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use self::kernels::{CHUNK, Pass};
-use self::launch::{Code, Launcher};
+use self::launch::{Code, Launcher, piece, pieces, threads};
 use crate::graph::NodeId;
 use crate::memory::Memory;
 use crate::plan::Plan;
@@ -20,9 +20,6 @@ use crate::program::admit;
 use crate::run::Operand::{Array, Number};
 use crate::run::{Backend, Run};
 use crate::{Arrays, Error, Input, Program};
-
-/// The fewest elements that are worth waking another thread for.
-const GRAIN: i64 = 1 << 12;
 
 /// A [`Program`] as native code. Any number of threads may run it at once.
 pub struct CpuProgram<I, O> {
@@ -75,70 +72,62 @@ impl<'a> Backend for Cpu<'_, 'a> {
         let (node, len) = (run.node(id), run.len(id));
         let allocate = |len: i64| node.kind.allocate(len as usize).map(Arc::new);
         let launcher = Launcher { code: self.code, run, id };
-        let (result, threads) = (allocate(len)?, rayon::current_num_threads() as i64);
-        let (out, pieces) =
-            (Array(&result), |elements: i64| (elements / GRAIN).clamp(1, 16 * threads));
-        let fill = |kernel| launcher.split(kernel, len, pieces(len), &[out]);
+        let result = allocate(len)?;
+        let out = Array(&result);
         let sent = node.sources.last().map_or(0, |&source| run.len(source));
 
         match &self.passes[&id] {
-            Pass::Store(store) => fill(store)?,
+            Pass::Store(store) => launcher.each(store, len, &[out])?,
             Pass::Fold { chunks, rows: finish } => {
                 let (rows, width) = run.rows(id);
-                let (parts, pieces) = (parts_of(width), pieces(sent.max(rows)));
+                let parts = parts_of(width);
                 let sums = if parts > 1 { allocate(rows * parts)? } else { Arc::clone(&result) };
                 let operands = [Array(&sums), Number(width), Number(parts)];
-                launcher.split(chunks, rows * parts, pieces, &operands)?;
+                launcher.split(chunks, rows * parts, pieces(chunks, sent.max(rows)), &operands)?;
                 if parts > 1 {
-                    launcher.split(finish, rows, 1, &[Array(&sums), out, Number(parts)])?;
+                    launcher.each(finish, rows, &[Array(&sums), out, Number(parts)])?;
                 }
             }
             Pass::Scan { chunks, rows: carry, scan } => {
                 let (rows, width) = run.rows(id);
-                let (parts, pieces) = (parts_of(width), pieces(sent.max(rows)));
-                let count = rows * parts;
-                let (sums, totals) =
-                    (allocate(if parts > 1 { count } else { 0 })?, allocate(rows)?);
+                let (parts, pieces) = (parts_of(width), pieces(scan, sent.max(rows)));
+                let sums = allocate(if parts > 1 { rows * parts } else { 0 })?;
+                let totals = allocate(rows)?;
                 let operands = [out, Array(&totals), Array(&sums), Number(width), Number(parts)];
                 if parts > 1 {
-                    launcher.split(chunks, count, pieces, &operands[2..])?;
-                    launcher.split(
-                        carry,
-                        rows,
-                        1,
-                        &[Array(&sums), Array(&totals), Number(parts)],
-                    )?;
+                    launcher.split(chunks, rows * parts, pieces, &operands[2..])?;
+                    launcher.each(carry, rows, &[Array(&sums), Array(&totals), Number(parts)])?;
                 }
-                launcher.split(scan, count, pieces, &operands)?;
+                launcher.split(scan, rows * parts, pieces, &operands)?;
                 run.arrays[id + 1] = Some(totals);
             }
             Pass::Scatter { defaults, scatter } => {
-                fill(defaults)?;
-                launcher.split(scatter, sent, pieces(sent), &[out])?;
+                launcher.each(defaults, len, &[out])?;
+                launcher.each(scatter, sent, &[out])?;
             }
             Pass::Tally { defaults, scatter, clear, merge } => {
-                fill(defaults)?;
+                launcher.each(defaults, len, &[out])?;
                 // A table is worth making only for more elements than it has.
-                let count = (sent / len.max(GRAIN)).clamp(1, threads);
+                let count = (sent / len.max(1)).clamp(1, pieces(scatter, sent).min(threads()));
                 let tally = |number: i64| {
                     let table = if number == 0 { Arc::clone(&result) } else { allocate(len)? };
                     if number > 0 {
                         launcher.call(clear, 0..len, &[Array(&table)])?;
                     }
-                    launcher.call(scatter, launch::piece(sent, count, number), &[Array(&table)])?;
+                    launcher.call(scatter, piece(sent, count, number), &[Array(&table)])?;
                     Ok(table)
                 };
                 let tables: Vec<Result<_, Error>> = (0..count).into_par_iter().map(tally).collect();
                 for table in &tables.into_iter().collect::<Result<Vec<_>, _>>()?[1..] {
-                    launcher.split(merge, len, pieces(len), &[out, Array(table)])?;
+                    launcher.each(merge, len, &[out, Array(table)])?;
                 }
             }
             Pass::Route { defaults, route, deliver } => {
-                fill(defaults)?;
+                launcher.each(defaults, len, &[out])?;
                 let targets = Arc::new(Memory::allocate::<i64>(sent as usize)?);
                 let operands = [out, Array(&targets), Array(&allocate(sent)?)];
-                launcher.split(route, sent, pieces(sent), &operands[1..])?;
-                launcher.split(deliver, len, pieces(sent).min(threads), &operands)?;
+                launcher.each(route, sent, &operands[1..])?;
+                launcher.split(deliver, len, pieces(deliver, sent).min(threads()), &operands)?;
             }
         }
         run.arrays[id] = Some(result);

@@ -7,6 +7,7 @@ use super::reduce::{self, Level, scan_share};
 use crate::function::index_at;
 use crate::fuse::{Fusion, Kernel, kernel};
 use crate::graph::{NodeId, Op};
+use crate::inspect::Conduct;
 use crate::plan::Plan;
 
 /// An index into [`Kernels::all`].
@@ -107,13 +108,13 @@ impl Kernels<'_> {
     }
 
     /// A GPU reaches its bandwidth only with several loads in flight from each item, so an item
-    /// computes a few simple elements before it stores any.
+    /// computes a few elements before it stores any, unless they take loops.
     fn store(&mut self, id: NodeId) -> Store {
         let (group, mut share) = (i64::from(self.group), 1);
         let kernel = self.define(id, "store", |fusion| {
             let (out, len) = (fusion.kind.buffer_param("out"), param::<i64>("len"));
             let array = fusion.initial();
-            share = if fusion.is_simple() { 4 } else { 1 };
+            share = if fusion.conduct() == Conduct::Loops { 1 } else { 4 };
             let first = group_id(0) * (group * share) + local_id(0);
             when(first.lt(len), || {
                 let offsets: Vec<_> = (0..share).map(|round| first + round * group).collect();

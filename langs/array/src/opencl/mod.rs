@@ -53,7 +53,7 @@ impl<I: Arrays, O: Arrays> DeviceProgram<I, O> {
             Kernels { module, plan: &plan, device: device.info(), group, all: Vec::new() };
         let passes = plan.passes().map(|(id, _)| (id, kernels.pass(id))).collect();
         let module = kernels.module.finish()?;
-        let kernels = kernels.all.into_iter().map(|kernel| Translated::new(&module, kernel));
+        let kernels = kernels.all.into_iter().map(|kernel| Translated::new(&module, kernel, group));
         let (kernels, device) = (kernels.collect::<Result<_, _>>()?, device.clone());
         let (spares, signature) = Default::default();
         Ok(DeviceProgram { plan, passes, kernels, device, group, spares, signature })

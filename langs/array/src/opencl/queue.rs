@@ -12,6 +12,7 @@ use crate::Error;
 use crate::function::Faults;
 use crate::fuse::Kernel;
 use crate::graph::NodeId;
+use crate::inspect::Conduct;
 use crate::kind::Kind;
 use crate::run::Operand;
 
@@ -25,10 +26,10 @@ pub struct Translated {
 }
 
 impl Translated {
-    pub fn new(module: &Verified, kernel: Kernel) -> Result<Translated, Error> {
-        let mut options = Options::default();
+    pub fn new(module: &Verified, kernel: Kernel, group: u32) -> Result<Translated, Error> {
+        let mut options = Options::default().with_group_size([group as usize]);
         // Debug builds keep the checks, so that tests would find a wrong index.
-        if kernel.is_simple && !cfg!(debug_assertions) {
+        if kernel.conduct == Conduct::Straight && !cfg!(debug_assertions) {
             // SAFETY: its scalar code cannot trap, and its own indices come from checked shapes.
             options = unsafe { options.without_checks() };
         }
@@ -100,10 +101,11 @@ impl<'p> Queue<'p> {
             return Ok(());
         }
         // What a trap leaves unwritten must not reach scalar code, which could loop on it for ever.
-        if !kernel.is_simple && self.is_at_risk {
+        let may_trap = kernel.conduct != Conduct::Straight;
+        if may_trap && self.is_at_risk {
             self.wait(run)?;
         }
-        self.is_at_risk |= !kernel.is_simple;
+        self.is_at_risk |= may_trap;
         let built = match built.get() {
             Some(built) => built,
             None => self.device.compile(source).map(|kernel| built.get_or_init(|| kernel))?,

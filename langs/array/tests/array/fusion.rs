@@ -39,13 +39,20 @@ fn allocated<R>(run: impl Fn() -> R) -> usize {
     ALLOCATED.get() - before
 }
 
-/// Checks that the optimiser left no call and no object in `kernel`, and made vectors.
+fn listing<I: Arrays, O: Arrays>(program: &CpuProgram<I, O>, kernel: &str) -> String {
+    let options = Options::default().entry_points([kernel]).verify(true);
+    ilx_jit::Program::listing(program.module(), &options, Stage::Ssa).unwrap()
+}
+
+#[track_caller]
+fn assert_no_closure(listing: &str) {
+    assert!(!listing.contains("call ") && !listing.contains("= new "), "{listing}");
+}
+
 #[track_caller]
 fn assert_one_vector_loop<I: Arrays, O: Arrays>(program: &CpuProgram<I, O>, kernel: &str) {
-    let options = Options::default().entry_points([kernel]).verify(true);
-    let listing = ilx_jit::Program::listing(program.module(), &options, Stage::Ssa).unwrap();
-    let listing = listing.to_lowercase();
-    assert!(!listing.contains("call ") && !listing.contains("= new "), "{listing}");
+    let listing = listing(program, kernel);
+    assert_no_closure(&listing);
     assert!(listing.contains("vector store"), "{listing}");
 }
 
@@ -70,7 +77,7 @@ fn a_dot_product_is_one_pass_without_a_temporary() {
 fn ten_maps_are_one_pass_without_a_temporary() {
     let chain =
         Program::new(|xs: Array<i32, 1>| (1..=10).fold(xs, |xs, i| xs.map(|x| (x ^ 1) + i)));
-    let (chain, xs) = (chain.unwrap(), vec![2; LEN]);
+    let (chain, xs) = (chain.unwrap(), ndarray::Array1::from_elem(LEN, 2));
     assert!(chain.explain().ends_with("1 loop, 0 temporaries"));
     let (cpu, expected) = (chain.cpu().unwrap(), (1..=10).fold(2, |x, i| (x ^ 1) + i));
     assert!(allocated(|| assert_eq!(cpu.run(&xs).unwrap()[LEN - 1], expected)) < 4 * LEN + 8192);
@@ -103,7 +110,9 @@ fn delayed_arrays_are_closures_before_erasure() {
         (!parts.is_empty()).then(|| format!("{indent}{}\n", parts.join("; ")))
     };
     assert_eq!(text.matches("newclo").count(), 4, "one for each of the four arrays");
-    insta::assert_snapshot!(text.lines().filter_map(without_marks).collect::<String>());
+    let closures = text.split("\n\n").filter(|item| item.starts_with("closure "));
+    let lines = closures.flat_map(str::lines).filter_map(without_marks);
+    insta::assert_snapshot!(lines.collect::<String>());
 }
 
 #[test]
@@ -125,8 +134,20 @@ fn what_is_costly_and_reused_is_computed_once() {
 
 #[test]
 fn a_long_chain_is_cut_into_loops() {
-    let program =
-        Everywhere::on_host(|xs: Array<i32, 1>| (0..200).fold(xs, |xs, _| xs.map(|x| x + 1)));
-    assert!(program.program.explain().ends_with("4 loops, 3 temporaries"));
-    assert_eq!(program.run(&[1]).to_vec(), [201]);
+    let chain = |xs: Array<i32, 3>| (0..70).fold(xs, |xs, _| xs.map(|x| x + 1));
+    let program = Everywhere::new(chain);
+    assert!(program.program.explain().ends_with("2 loops, 1 temporary"));
+    assert_eq!(program.run(&ndarray::arr3(&[[[1]]]))[[0, 0, 0]], 71);
+}
+
+#[test]
+fn closures_vanish_from_loops_that_are_not_vectorised() {
+    let program = Program::new(|xs: Array<i32, 1>| {
+        let chain = || (0..40).fold(xs, |xs, i| xs.map(|x| (x ^ i) * x + (x >> 3) - x.min(i)));
+        (chain().fold(0, |a, b| a * 31 + b), chain().permute(|new, _| new, xs, |i| i))
+    });
+    let cpu = program.unwrap().cpu().unwrap();
+    for kernel in ["fold_a41", "route_a82"] {
+        assert_no_closure(&listing(&cpu, kernel));
+    }
 }

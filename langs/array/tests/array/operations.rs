@@ -52,6 +52,9 @@ fn inputs_may_be_strided_or_reordered_and_results_come_in_tuples() {
     let expected = (turned.clone(), (next, turned), arr1(inputs.1), arr0(4_i64));
     assert_eq!(program.interpret(inputs).unwrap(), expected);
     assert_eq!(program.cpu().unwrap().run(inputs).unwrap(), expected);
+    let Some(device) = device() else { return };
+    let (_, (next, turned), _, _) = program.opencl(device).unwrap().run(inputs).unwrap();
+    assert_eq!((next.to_host().unwrap(), turned.to_host().unwrap()), expected.1);
 }
 
 #[test]
@@ -85,6 +88,16 @@ fn division_rounding_and_bounds() {
     };
     let expected = (i16::MIN, i16::MAX, 0, u64::MAX, f32::NEG_INFINITY, std::f64::consts::PI);
     assert_eq!(Everywhere::on_host(|()| Array::unit(bounds)).run(()), arr0(expected));
+}
+
+#[test]
+fn a_seed_may_be_a_bound_or_another_scalar() {
+    let program = Everywhere::on_host(|xs: Array<i64, 1>| {
+        let most = xs.fold(least(), |a, b| a.max(b));
+        xs.map(|x| x - most).fold(most, |a, b| a * 10 + b).zip(most)
+    });
+    assert_eq!(program.run(&[-3, -1, -2]), arr0((-1201, -1)));
+    assert_eq!(program.run(&[0; 0]), arr0((i64::MIN, i64::MIN)));
 }
 
 #[test]
