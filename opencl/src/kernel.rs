@@ -51,8 +51,7 @@ impl Device {
     }
 
     fn program(&self, source: &Source) -> Result<Arc<Program>, Error> {
-        let is_pocl = self.info().platform() == "Portable Computing Language";
-        let text = source.text_for_pocl.as_ref().filter(|_| is_pocl).unwrap_or(&source.text);
+        let text = source.text_for(self.info().platform());
         let mut programs = lock(&self.programs().0);
         if let Some(program) = programs.get(text) {
             return Ok(program.clone());
@@ -66,7 +65,7 @@ impl Device {
         }
         let mut program = Program::create_from_source(self.context(), text).map_err(failed)?;
         match stacker::grow(COMPILER_STACK, || program.build(&[id], &options)) {
-            Ok(()) => Ok(programs.entry(text.clone()).or_insert(program.into()).clone()),
+            Ok(()) => Ok(programs.entry(text.into()).or_insert(program.into()).clone()),
             Err(ClError(CL_BUILD_PROGRAM_FAILURE)) => Err(Error::Build {
                 kernel: source.name.clone(),
                 log: program.get_build_log(id).map_err(failed)?.trim_end().into(),

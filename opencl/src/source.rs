@@ -15,8 +15,8 @@ pub struct Source {
     /// in each of the first `masked_dimensions`, and then, if it has `sites`, its status record.
     pub(crate) entry: String,
     pub(crate) text: String,
-    /// The same kernel in a form that PoCL compiles correctly, if `text` may not be one.
-    pub(crate) text_for_pocl: Option<String>,
+    /// The same kernel for each driver that may miscompile `text`.
+    pub(crate) variants: Vec<(Driver, String)>,
     pub(crate) params: Vec<Parameter>,
     /// The dimensions in which the grid may be rounded up to whole groups, as surplus items leave
     /// at once. There are none if items wait for each other.
@@ -27,6 +27,22 @@ pub struct Source {
     pub(crate) sites: Vec<Fault>,
     pub(crate) needs: Needs,
     pub(crate) isolation: Isolation,
+}
+
+/// A driver with faults that the translator knows how to avoid.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Driver {
+    Pocl,
+    Nvidia,
+}
+
+impl Driver {
+    fn platform(self) -> &'static str {
+        match self {
+            Driver::Pocl => "Portable Computing Language",
+            Driver::Nvidia => "NVIDIA CUDA",
+        }
+    }
 }
 
 /// What a kernel asks of a device.
@@ -50,6 +66,12 @@ impl Source {
     /// The name of the function that it was translated from.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// The C to give the driver of this platform.
+    pub(crate) fn text_for(&self, platform: &str) -> &str {
+        let variant = self.variants.iter().find(|(driver, _)| driver.platform() == platform);
+        variant.map_or(&self.text, |(_, text)| text)
     }
 }
 

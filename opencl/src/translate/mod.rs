@@ -62,7 +62,7 @@ pub fn translate(module: &Verified, kernel: &str, options: &Options) -> Result<S
     let facts = analysis::Facts::new(&kernel, &params)?;
     let layouts = parameters::element_layouts(&kernel, &facts.buffers);
     parameters::mark_written(&mut params, &facts.buffers);
-    emit::kernel(&kernel, &facts, &layouts, params)
+    emit::kernel(&kernel, &facts, &layouts, &params)
 }
 
 /// The function that is being translated.

@@ -6,7 +6,7 @@ use fastrand::Rng;
 use ilx::host::{Imports, Value};
 use ilx::interpret::Interpreter;
 use ilx::{BinaryOp, CompareOp, Scalar};
-use ilx_kernel::{Device, Options};
+use ilx_kernel::{Device, DeviceKind, Options};
 
 use crate::Outcome;
 
@@ -58,12 +58,17 @@ fn check(device: &Device, bodies: &[String], inputs: &[(u64, u64)]) -> Outcome {
     kernel.launch(inputs.len(), &[(&pairs).into(), (&out).into()])?;
 
     let mut interpreter = Interpreter::new(&module, Imports::new())?;
-    for (&(a, b), results) in inputs.iter().zip(out.to_vec()?.chunks(count)) {
-        for (n, &result) in results.iter().enumerate() {
+    let (results, mut wrong) = (out.to_vec()?, String::new());
+    for (n, body) in bodies.iter().enumerate() {
+        for (&(a, b), &found) in inputs.iter().zip(results[n..].iter().step_by(count)) {
             let expected = interpreter.call(&format!("f{n}"), &[a.into(), b.into()])?;
-            assert_eq!(Value::from(result), expected, "with a = {a:#x}, b = {b:#x}: {}", bodies[n]);
+            if Value::from(found) != expected {
+                writeln!(wrong, "f{n}({a:#x}, {b:#x}) is {found}, not {expected:?}: {body}")?;
+                break;
+            }
         }
     }
+    assert!(wrong.is_empty(), "{wrong}");
     Ok(())
 }
 
@@ -113,6 +118,65 @@ fn every_operation_at_every_type() -> Outcome {
     check(device!(), &bodies, &pairs)
 }
 
+/// A driver that folds one operation into the next may forget that the first can wrap.
+#[test]
+fn the_least_integer_is_its_own_negation_whatever_comes_next() -> Outcome {
+    let negations = [
+        "neg",
+        "abs",
+        "pop; ldc T 0; ldloc x; sub",
+        "ldc T -1; mul",
+        "ldc T -1; div",
+        "not; ldc T 1; add",
+        "conv U; neg; conv T",
+        "conv i64; neg; conv T",
+        "dup; ldc T 0; cge; brtrue L; neg; L: dup; pop",
+        "dup; neg; max",
+    ];
+    let uses = [
+        "conv i64; conv u64",
+        "conv f32; call bits_f32",
+        "ldc T 0; clt; conv u64",
+        "ldloc x; cne; conv u64",
+        "ldloc x; cgt; conv u64",
+        "ldc T 0; min; conv u64",
+        "ldc T 3; shr; conv u64",
+        "ldc T 4; div; conv u64",
+    ];
+    let mut bodies = Vec::new();
+    for bits in [8, 16, 32, 64] {
+        for (negation, next) in
+            negations.iter().flat_map(|negation| uses.map(|next| (negation, next)))
+        {
+            // Each has an operand of its own, so that the driver shares nothing between them.
+            let n = bodies.len();
+            let body = format!(
+                "local x: T; ldarg a; ldc u64 {}; shr; ldarg b; ldc u64 {n}; mul; add; conv T; dup; stloc x; {negation}; {next}; ret",
+                64 - bits
+            );
+            bodies.push(body.replace('T', &format!("i{bits}")).replace('U', &format!("u{bits}")));
+        }
+    }
+    check(device!(), &bodies, &[(1 << 63, 0), (u64::MAX, 0), (5 << 60, 1)])
+}
+
+/// A driver folds its library's code when it can see an operand.
+#[test]
+fn library_functions_of_constants_that_are_not_finite() -> Outcome {
+    let mut bodies = Vec::new();
+    for ty in ["f32", "f64"] {
+        for x in ["nan", "inf", "-inf"] {
+            // Unlike the optimiser, a driver sees that the table's index is 0.
+            let operand =
+                format!("ldbuf {ty} [{x}, 1]; ldarg a; ldarg a; not; and; conv i64; ldelem");
+            for op in ["floor", "ceil", "trunc", "nearest", "math exp", "math sinh"] {
+                bodies.push(format!("{operand}; {op}; call bits_{ty}; ret"));
+            }
+        }
+    }
+    check(device!(), &bodies, &[(0, 0)])
+}
+
 /// Writes a function over one variable of each type, with any control flow. It ends because each
 /// backward branch burns fuel.
 struct Generator {
@@ -122,7 +186,13 @@ struct Generator {
 
 impl Generator {
     fn expression(&mut self, scalar: Scalar, depth: u32) -> String {
-        match self.rng.u32(0..8) {
+        match self.rng.u32(0..10) {
+            // Small numbers and narrow variables give the translator ranges to reason with.
+            8 => format!("ldc i64 {}; conv u64; {}", self.rng.i64(-3..9), from_bits(scalar)),
+            9 if scalar.is_integer() => {
+                let narrow = self.rng.choice(["bool", "i8", "u8"]).unwrap();
+                format!("ldloc {narrow}_var; conv {}", scalar.name())
+            }
             0 => format!("ldc u64 {}; {}", self.rng.choice(edges()).unwrap(), from_bits(scalar)),
             choice if depth == 0 || choice == 1 => format!("ldloc {}_var", scalar.name()),
             _ => {
@@ -176,7 +246,9 @@ impl Generator {
 #[test]
 fn random_functions() -> Outcome {
     let device = device!();
-    for seed in crate::seeds(&[0])? {
+    // With 40, NVIDIA's assembler drops a conversion to `float` unless its result is hidden.
+    let is_cpu = device.info().kind() == DeviceKind::Cpu;
+    for seed in crate::seeds(if is_cpu { &[0] } else { &[0, 40] })? {
         let typed = |scalar| operations(scalar).into_iter().map(move |op| (scalar, op));
         let operations = Scalar::ALL.into_iter().flat_map(typed).collect();
         let mut generator = Generator { rng: Rng::with_seed(seed), operations };

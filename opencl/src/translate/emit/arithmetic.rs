@@ -9,6 +9,11 @@ use crate::translate::c::{Expr, scalar_type};
 
 impl Emitter<'_> {
     pub(super) fn arithmetic(&mut self, inst: Value, block: Block) -> Expr {
+        let result = self.operation(inst, block);
+        self.arithmetic_result(inst, result)
+    }
+
+    fn operation(&mut self, inst: Value, block: Block) -> Expr {
         let (func, ranges) = (&self.kernel.func, &self.facts.ranges);
         let (op, args) = (func.values[inst].op, &func.values[inst].args);
         let (from, to) = (self.scalar(args[0]), self.scalar(inst));
@@ -50,7 +55,10 @@ impl Emitter<'_> {
             }
             .cast(scalar_type(to)),
             Op::Bitcast => reinterpret(next().exactly(from), to),
-            Op::Math(op) => Expr::Call(op.name().into(), operands.collect()),
+            Op::Math(op) => Expr::Call(
+                op.name().into(),
+                operands.map(|x| self.library_operand(x, to)).collect(),
+            ),
             Op::Select => match [next(), next(), next()] {
                 [test, a, b] if b == Expr::Literal(false.into()) => test.infix("&&", a),
                 [test, a, b] if a == Expr::Literal(true.into()) => test.infix("||", b),
@@ -85,8 +93,8 @@ impl Emitter<'_> {
                 self.helper(format!("abs_{ty}"), ty, &format!("{ty} x"), &body, [x])
             }
             UnaryOp::Abs => x.exactly(scalar),
-            UnaryOp::Nearest => Expr::call("rint", [x]),
-            _ => Expr::call(op.name(), [x]),
+            UnaryOp::Nearest => Expr::call("rint", [self.library_operand(x, scalar)]),
+            _ => Expr::call(op.name(), [self.library_operand(x, scalar)]),
         }
     }
 
@@ -125,7 +133,7 @@ impl Emitter<'_> {
     }
 
     /// A call to a function of one expression, which is defined before the kernel.
-    fn helper<const N: usize>(
+    pub(super) fn helper<const N: usize>(
         &mut self,
         name: String,
         result: &str,

@@ -255,7 +255,10 @@ impl<'a> Emitter<'a> {
         let args = call.args.iter().zip(&import.params).map(|(&arg, param)| {
             match Kind::of(&lowerer.types()[param.ty]) {
                 Some(kind) => self.facet(arg, Facet::Pointer(kind)),
-                None => self.number(arg).exactly(self.scalar(arg)),
+                None => {
+                    let operand = self.number(arg).exactly(self.scalar(arg));
+                    self.library_operand(operand, self.scalar(arg))
+                }
             }
         });
         let invocation = Expr::Call(c_function(&import.name).into(), args.collect());

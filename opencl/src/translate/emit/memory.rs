@@ -193,12 +193,14 @@ impl Emitter<'_> {
         let name = self.names.fresh(&format!("table_{}", self.name_of(inst).unwrap_or_default()));
         let kind = self.facts.buffers.kinds(inst)[0];
         let mut pointer = Expr::Atom(name.clone());
-        // C has no constant expression for a given NaN.
+        // C has no constant expression for a given NaN, nor NVIDIA's for infinity.
         let stored = match scalar {
-            Scalar::F32 if entries.iter().any(|x| f32::from_bits(x.bits() as u32).is_nan()) => {
+            Scalar::F32 if entries.iter().any(|x| !f32::from_bits(x.bits() as u32).is_finite()) => {
                 Scalar::U32
             }
-            Scalar::F64 if entries.iter().any(|x| f64::from_bits(x.bits()).is_nan()) => Scalar::U64,
+            Scalar::F64 if entries.iter().any(|x| !f64::from_bits(x.bits()).is_finite()) => {
+                Scalar::U64
+            }
             _ => scalar,
         };
         if stored != scalar {

@@ -3,6 +3,7 @@
 mod arithmetic;
 mod block;
 mod memory;
+mod quirks;
 mod structs;
 mod traps;
 
@@ -18,7 +19,7 @@ use super::c::{self, Expr, Names, Stmt, Var, Variable, Variables};
 use super::refuse::c_function;
 use super::{Kernel, structure};
 use crate::signature::{Parameter, Passing};
-use crate::source::Needs;
+use crate::source::{Driver, Needs};
 use crate::{Error, Layout, Source};
 
 /// A buffer is a pointer and a length, so a value may be several things in C.
@@ -34,6 +35,9 @@ struct Emitter<'a> {
     kernel: &'a Kernel<'a>,
     facts: &'a Facts,
     layouts: &'a FxHashMap<Type, Layout>,
+    /// The driver that this text is for, and those that need a text of their own.
+    driver: Option<Driver>,
+    faulty: Vec<Driver>,
     names: Names,
     vars: Variables,
     /// The variable, or the expression as cheap as one, for each value that is computed.
@@ -55,13 +59,23 @@ pub fn kernel(
     kernel: &Kernel,
     facts: &Facts,
     layouts: &FxHashMap<Type, Layout>,
-    params: Vec<Parameter>,
+    params: &[Parameter],
 ) -> Result<Source, Error> {
-    let mut emitter = Emitter::new(kernel, facts, layouts);
+    let write = |driver| write(Emitter::new(kernel, facts, layouts, driver), params);
+    let (mut source, faulty) = write(None)?;
+    for driver in faulty {
+        source.variants.push((driver, write(Some(driver))?.0.text));
+    }
+    Ok(source)
+}
+
+/// The kernel in one text, and the drivers that need another.
+fn write(mut emitter: Emitter, params: &[Parameter]) -> Result<(Source, Vec<Driver>), Error> {
+    let Emitter { kernel, facts, .. } = emitter;
     let name = kernel.lowerer.module()[kernel.id].name.clone();
     // Without a suffix, a kernel named `dot` or `step` would clash with a built-in.
     let entry = emitter.names.fresh(&format!("{}_kernel", Names::default().fresh(&name)));
-    let mut declared = emitter.parameters(&params);
+    let mut declared = emitter.parameters(params);
     let mask = emitter.mask(&mut declared);
 
     let mut nodes = SecondaryMap::new();
@@ -75,12 +89,16 @@ pub fn kernel(
         emitter.group_setup.push(Stmt::Barrier);
     }
 
+    let has_barriers = facts.landings.has_barriers() || !emitter.group_setup.is_empty();
+    let has_one_barrier = has_barriers && emitter.steers_round(Driver::Pocl);
+
     let Emitter { vars, structs, traps, mut needs, helpers, arrays, group_setup, .. } = emitter;
     needs.f64 |= structs.has_f64;
-    let has_barriers = facts.landings.has_barriers() || !group_setup.is_empty();
     let code = [group_setup, mask, code].concat();
-    let for_pocl = has_barriers.then(|| c::body_with_one_barrier(&arrays, code.clone(), &vars));
-    let body = c::body(&[arrays, code].concat(), &vars);
+    let body = match has_one_barrier {
+        true => c::body_with_one_barrier(&arrays, code, &vars),
+        false => c::body(&[arrays, code].concat(), &vars),
+    };
     let declared =
         declared.iter().map(|line| format!("\n    {line}")).collect::<Vec<_>>().join(",");
     let attribute = kernel.options.group.map_or(String::new(), |[x, y, z]| {
@@ -93,19 +111,19 @@ pub fn kernel(
         .chain(helpers)
         .chain([format!("{attribute}kernel void {entry}({declared})")]);
     let head = sections.collect::<Vec<_>>().join("\n");
-    let whole = |body| format!("{head}\n{{\n{body}}}\n");
-    Ok(Source {
+    let source = Source {
         name,
         entry,
-        text: whole(body),
-        text_for_pocl: for_pocl.map(whole),
-        params,
+        text: format!("{head}\n{{\n{body}}}\n"),
+        variants: Vec::new(),
+        params: params.into(),
         masked_dimensions: emitter.masked_dimensions,
         group: kernel.options.group,
         sites: traps.sites,
         needs,
         isolation: facts.isolation.clone(),
-    })
+    };
+    Ok((source, emitter.faulty))
 }
 
 fn pragmas(kernel: &Kernel, needs: &Needs) -> String {
@@ -117,7 +135,12 @@ fn pragmas(kernel: &Kernel, needs: &Needs) -> String {
 }
 
 impl<'a> Emitter<'a> {
-    fn new(kernel: &'a Kernel, facts: &'a Facts, layouts: &'a FxHashMap<Type, Layout>) -> Self {
+    fn new(
+        kernel: &'a Kernel,
+        facts: &'a Facts,
+        layouts: &'a FxHashMap<Type, Layout>,
+        driver: Option<Driver>,
+    ) -> Self {
         let Kernel { func, lowerer, .. } = kernel;
         let mut names = Names::default();
         for (_, call) in func.calls() {
@@ -138,6 +161,8 @@ impl<'a> Emitter<'a> {
             kernel,
             facts,
             layouts,
+            driver,
+            faulty: Vec::new(),
             names,
             vars: Variables::new(),
             known: FxHashMap::default(),
