@@ -25,8 +25,8 @@ impl Source {
         let text =
             if is_stdin { read_text(io::stdin()) } else { File::open(path).and_then(read_text) };
         let text = text.map_err(|cause| Failure::Read { name: name.clone(), cause })?;
-        let source =
-            Source { name, text, is_ocaml: path.extension().is_some_and(|end| end == "ml") };
+        let is_ocaml = path.extension().is_some_and(|end| end.eq_ignore_ascii_case("ml"));
+        let source = Source { name, text, is_ocaml };
         if source.text.trim_start_matches('\u{feff}').trim().is_empty() {
             return Err(source.refuse(START, "the file is empty".into()));
         }

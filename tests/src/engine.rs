@@ -97,7 +97,7 @@ fn compile(module: &Verified, entries: &[&str], options: &Options) -> Vec<Outcom
     let program = Program::compile(module, options).expect("it compiles");
     let mut instance =
         Instance::new(&program, Imports::standard(output.clone())).expect("it links");
-    entries.iter().map(|_| Outcome::new(instance.run_main().map(Value::from), &output)).collect()
+    entries.iter().map(|entry| Outcome::new(instance.call(entry, &[]), &output)).collect()
 }
 
 type Output = Rc<RefCell<Vec<u8>>>;

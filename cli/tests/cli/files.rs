@@ -9,7 +9,7 @@ const PROGRAMS: &[(&str, &str, &str)] = &[
         "import fn print_str(s: str): unit // déjà vu\nfn main(): unit {\n ldstr \"é\\n\" @\n tail call print_str\n}\n",
         "mistake",
     ),
-    ("café.ml", "(* déjà vu *)\nlet () = print_string\n (\"é\" ^ \"\\n\" @)\n", "#"),
+    ("café.ML", "(* déjà vu *)\nlet () = print_string\n (\"é\" ^ \"\\n\" @)\n", "#"),
 ];
 
 fn variants(text: &str) -> [String; 5] {
@@ -26,6 +26,13 @@ fn each_variant_runs_like_the_clean_file() {
             assert_eq!(outcome.success(), "é\n");
         }
     }
+}
+
+#[test]
+fn a_lone_carriage_return_ends_a_comment() {
+    let (name, text, _) = PROGRAMS[0];
+    let folder = Folder::with(name, text.replace('@', "").replace('\n', "\r"));
+    assert_eq!(folder.shell(&format!("ilx run {name}")).success(), "é\n");
 }
 
 #[test]

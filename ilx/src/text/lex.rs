@@ -89,7 +89,10 @@ impl<'a> Token<'a> {
         loop {
             match bytes[start..] {
                 [b' ' | b'\t' | b'\r' | b'\n' | b'\x0c', ..] => start += 1,
-                [b'/', b'/', ..] => start += text[start..].find('\n').unwrap_or(text.len() - start),
+                [b'/', b'/', ..] => {
+                    start +=
+                        bytes[start..].iter().take_while(|byte| !b"\r\n".contains(byte)).count();
+                }
                 _ => break,
             }
         }

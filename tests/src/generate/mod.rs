@@ -101,7 +101,7 @@ impl Generator {
             let ty = self.fresh_type(2);
             self.favourites.push(ty);
         }
-        let entries = [1, 1, 1, 1][self.rng.usize(..4)];
+        let entries = [1, 1, 2, 4][self.rng.usize(..4)];
         for name in &["main", "main2", "main3", "main4"][..entries] {
             let body = self.body(Frame::new(Vec::new(), Ty::UNIT), |g| {
                 let steps = g.repeat(2..=12 / entries, Generator::top_level_step);

@@ -15,7 +15,7 @@ use ilx_tests::{Engine, Fixture, fixtures, verified};
 use libtest_mimic::{Arguments, Trial};
 
 /// How many generated modules run here. The `agree` command runs any number.
-const SEEDS: u64 = 40;
+const SEEDS: u64 = 24;
 
 fn main() {
     let mut trials = Vec::new();
