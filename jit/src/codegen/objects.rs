@@ -84,9 +84,7 @@ impl Translator<'_> {
                 let element = self.element(args[0], args[1], stride(&self.env.world.shapes[shape]));
                 return self.store(inst, &args, element, ELEMENTS + slot as usize * WORD);
             }
-            Op::StrEqual => {
-                self.call_c(services::strings_equal as *const () as usize, &args, types::I8)
-            }
+            Op::StrEqual => self.strings_equal(args[0], args[1]),
 
             Op::SlotOffset(_, slot) => self.word(slot_offset(slot)),
             Op::ElementOffset(shape) => {
@@ -270,6 +268,40 @@ impl Translator<'_> {
         let (stub, slot) =
             (self.stub(Stub::Barrier), self.cursor.ins().iadd_imm_s(base, offset as i64));
         self.cursor.ins().call(stub, &[slot, value]);
+    }
+
+    /// Compares a word at a time. Most strings are short, and a call would spill registers.
+    fn strings_equal(&mut self, a: ir::Value, b: ir::Value) -> ir::Value {
+        let [distinct, next, word, done] = [(); 4].map(|()| self.new_block(false));
+        let [no, yes] = [0, 1].map(|answer| self.integer(types::I8, answer).into());
+        let is_same = self.cursor.ins().icmp(IntCC::Equal, a, b);
+        self.cursor.ins().brif(is_same, done, &[yes], distinct, &[]);
+
+        self.cursor.goto_bottom(distinct);
+        let [length, other] = [a, b].map(|string| self.load(types::I64, string, LENGTH));
+        let (differ, start) = (self.cursor.ins().icmp(IntCC::NotEqual, length, other), self.word(0));
+        self.cursor.ins().brif(differ, done, &[no], next, &[start.into()]);
+
+        self.cursor.goto_bottom(next);
+        let offset = self.cursor.func.dfg.append_block_param(next, types::I64);
+        let is_end = self.cursor.ins().icmp(IntCC::SignedGreaterThanOrEqual, offset, length);
+        self.cursor.ins().brif(is_end, done, &[yes], word, &[]);
+
+        self.cursor.goto_bottom(word);
+        let [x, y] = [a, b].map(|string| {
+            let address = self.cursor.ins().iadd(string, offset);
+            self.load(types::I64, address, ELEMENTS)
+        });
+        // The bytes past the end of a string mean nothing, and are shifted out.
+        let (bits, after) = (self.cursor.ins().bxor(x, y), self.cursor.ins().iadd_imm_s(offset, WORD as i64));
+        let excess = self.cursor.ins().isub(after, length);
+        let excess = self.cursor.ins().smax(excess, start);
+        let excess = self.cursor.ins().ishl_imm_u(excess, 3);
+        let bits = self.cursor.ins().ishl(bits, excess);
+        self.cursor.ins().brif(bits, done, &[no], next, &[after.into()]);
+
+        self.cursor.goto_bottom(done);
+        self.cursor.func.dfg.append_block_param(done, types::I8)
     }
 
     /// Whether the 32 bits at an address are the descriptor of `shape`.

@@ -14,7 +14,7 @@ use ilx_lower::world::Lazy;
 
 use super::machine::{Ending, Machine, State, Stop};
 use super::memory::{WORD, read, write};
-use super::object::{self, ELEMENTS, Header, LENGTH, Ref};
+use super::object::{ELEMENTS, Header, LENGTH, Ref};
 use super::sites::SiteKind;
 
 pub(crate) type Service = unsafe extern "C" fn(usize, usize, Machine) -> Outcome;
@@ -234,11 +234,4 @@ pub(crate) unsafe extern "C" fn new_buffer(
     // SAFETY: the caller's promise.
     let result = unsafe { machine.allocate(Header(header), length) };
     Outcome::of(result, &mut machine)
-}
-
-/// # Safety
-/// Both are strings.
-pub(crate) unsafe extern "C" fn strings_equal(a: Ref, b: Ref) -> bool {
-    // SAFETY: the caller's promise.
-    unsafe { object::bytes(a) == object::bytes(b) }
 }

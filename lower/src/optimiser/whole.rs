@@ -11,13 +11,11 @@ use crate::reach::Reached;
 use crate::ssa::*;
 use crate::world::{Selector, Shape};
 
-/// A virtual call with no more possible receivers than this tests for each of them.
-const FEW_RECEIVERS: usize = 2;
+/// The most tests before a virtual call. One with no more possible receivers tests for each.
+const MAX_TESTS: usize = 3;
 /// A virtual call with no more than this many tests for those whose method is next to nothing.
 const SOME_RECEIVERS: usize = 16;
 const CHEAP_METHOD: usize = 10;
-/// The most tests before one call.
-const MAX_TESTS: usize = 4;
 
 /// What the first stage found.
 pub struct Census {
@@ -89,15 +87,17 @@ impl Optimiser<'_> {
             class == shape || !all.contains(&class)
         });
         let count = receivers.len();
-        let method = |shape| census.template(*census.reached.methods.get(&(shape, selector))?);
-        let is_worth_a_test = |&shape: &Shape| {
-            method(shape)
-                .is_some_and(|it| count <= FEW_RECEIVERS || it.is_leaf && it.size <= CHEAP_METHOD)
+        let rank = |shape: Shape| {
+            let method = census.template(*census.reached.methods.get(&(shape, selector))?)?;
+            let is_cheap = method.is_leaf && method.size <= CHEAP_METHOD;
+            // A closure that captures nothing is one object, where another class may have many.
+            let is_one_object = self.catalog.world.shapes[shape].slots.is_empty();
+            (count <= MAX_TESTS || is_cheap && count <= SOME_RECEIVERS)
+                .then_some((method.body.insts().any(|it| matches!(it.1.op, Op::New(_))), is_one_object, method.size, shape))
         };
-        let mut likely: Vec<Shape> = receivers.into_iter().filter(is_worth_a_test).collect();
-        // A closure that captures nothing is one object, where another class may have many.
-        likely.sort_by_key(|&shape| self.catalog.world.shapes[shape].slots.is_empty());
-        if count <= SOME_RECEIVERS && likely.len() <= MAX_TESTS { likely } else { Vec::new() }
+        let mut likely: Vec<_> = receivers.into_iter().filter_map(rank).collect();
+        likely.sort_unstable();
+        likely.into_iter().take(MAX_TESTS).map(|(.., shape)| shape).collect()
     }
 
     /// A private copy of `id` to call in its place, and what to pass it.

@@ -6,12 +6,13 @@
 
 use cranelift_entity::SecondaryMap;
 use ilx::{BinaryOp, CompareOp};
+use rustc_hash::FxHashMap;
 
 use crate::ssa::*;
 
-/// The steps of search for one test, and the dominators looked at in each.
+/// The steps of search for one test, and the branches on one value that are looked at in each.
 const FUEL: u32 = 120;
-const DOMINATORS: usize = 24;
+const BRANCHES: usize = 16;
 
 pub fn remove_bounds_tests(func: &mut Function) -> bool {
     if !func.has_loop() || !func.insts().any(|(_, inst)| inst.op == Op::Below) {
@@ -19,8 +20,16 @@ pub fn remove_bounds_tests(func: &mut Function) -> bool {
     }
     let (zero, truth) = (func.literal(0i64), func.literal(true));
     let (cfg, homes) = (Cfg::new(func), func.defining_blocks());
+    let mut facts = FxHashMap::<Value, Vec<(Block, Fact)>>::default();
+    for (arm, fact) in cfg.order.iter().filter_map(|&arm| Some((arm, fact(func, &cfg, arm)?))) {
+        let (Fact::Ordered(Claim { low: a, high: b, .. }) | Fact::Unequal(a, b)) = fact;
+        for value in [a, b].into_iter().filter(|&value| func.as_const(value).is_none()) {
+            facts.entry(value).or_default().push((arm, fact));
+        }
+    }
+    let (cfg, homes, facts) = (&cfg, &homes, &facts);
     let mut prover =
-        Prover { func, cfg: &cfg, homes: &homes, zero, length: zero, assumed: Vec::new(), fuel: 0 };
+        Prover { func, cfg, homes, facts, zero, length: zero, assumed: Vec::new(), fuel: 0 };
     let (mut aliases, mut changed) = (Aliases::default(), false);
     for (test, inst) in func.insts().filter(|(_, inst)| inst.op == Op::Below) {
         let (index, length, block) = (inst.args[0], inst.args[1], homes[test]);
@@ -45,15 +54,33 @@ struct Claim {
 }
 
 /// What a branch has shown of two values.
+#[derive(Clone, Copy)]
 enum Fact {
     Ordered(Claim),
     Unequal(Value, Value),
+}
+
+/// What the branch that leads to `arm` has shown.
+fn fact(func: &Function, cfg: &Cfg, arm: Block) -> Option<Fact> {
+    let &[Edge { from, index }] = cfg.edges_in(arm) else { return None };
+    let Exit::Branch(condition, _) = func.blocks[from].exit else { return None };
+    let test = &func.values[condition];
+    let &[a, b] = &test.args[..] else { return None };
+    match (test.op, index == 0) {
+        _ if func.ty(a) != Ty::I64 => None,
+        (Op::Compare(CompareOp::Lt), true) => Some(Fact::Ordered(Claim { low: a, high: b, gap: 1 })),
+        (Op::Compare(CompareOp::Lt), false) => Some(Fact::Ordered(Claim { low: b, high: a, gap: 0 })),
+        (Op::Compare(CompareOp::Eq), false) => Some(Fact::Unequal(a, b)),
+        _ => None,
+    }
 }
 
 struct Prover<'a> {
     func: &'a Function,
     cfg: &'a Cfg,
     homes: &'a SecondaryMap<Value, Block>,
+    /// What is known of each value, with the block from which it holds, in the order of the blocks.
+    facts: &'a FxHashMap<Value, Vec<(Block, Fact)>>,
     zero: Value,
     /// The length in the test. An index that is below it can be stepped up to it without wrapping.
     length: Value,
@@ -85,10 +112,13 @@ impl Prover<'_> {
 
     fn by_facts(&mut self, claim: Claim, block: Block) -> bool {
         let Claim { low, high, gap } = claim;
-        let dominators = std::iter::successors(Some(block), |&block| self.cfg.idom(block));
-        let facts: Vec<(Block, Fact)> =
-            dominators.take(DOMINATORS).filter_map(|arm| self.fact(arm)).collect();
-        facts.into_iter().any(|(before, fact)| match fact {
+        let (cfg, facts) = (self.cfg, self.facts);
+        let about = |value| {
+            let all = facts.get(&value).map_or(&[][..], Vec::as_slice);
+            all[..all.partition_point(|it| cfg.rank(it.0) <= cfg.rank(block))].iter().rev().take(BRANCHES)
+        };
+        let holding = about(low).chain(about(high)).filter(|it| cfg.dominates(it.0, block));
+        holding.map(|&(arm, fact)| (cfg.edges_in(arm)[0].from, fact)).any(|(before, fact)| match fact {
             Fact::Ordered(it)
                 if it.low == low && (it.high == high || self.number(low).is_none()) =>
             {
@@ -108,22 +138,6 @@ impl Prover<'_> {
             }
             _ => false,
         })
-    }
-
-    /// What the branch that leads to `arm` has shown, and the block that it ends.
-    fn fact(&self, arm: Block) -> Option<(Block, Fact)> {
-        let &[Edge { from, index }] = self.cfg.edges_in(arm) else { return None };
-        let Exit::Branch(condition, _) = self.func.blocks[from].exit else { return None };
-        let test = &self.func.values[condition];
-        let &[a, b] = &test.args[..] else { return None };
-        let fact = match (test.op, index == 0) {
-            _ if self.func.ty(a) != Ty::I64 => return None,
-            (Op::Compare(CompareOp::Lt), true) => Fact::Ordered(Claim { low: a, high: b, gap: 1 }),
-            (Op::Compare(CompareOp::Lt), false) => Fact::Ordered(Claim { low: b, high: a, gap: 0 }),
-            (Op::Compare(CompareOp::Eq), false) => Fact::Unequal(a, b),
-            _ => return None,
-        };
-        Some((from, fact))
     }
 
     fn by_sums(&mut self, Claim { low, high, gap }: Claim, block: Block) -> bool {

@@ -8,7 +8,7 @@ use crate::ssa::*;
 const MAX_TESTS: usize = 3;
 
 pub fn branch_on_small_switches(func: &mut Function) -> bool {
-    let mut changed = false;
+    let mut changed = skip_empty_arms(func);
     for mut block in func.blocks.keys() {
         let BlockData { exit: Exit::Switch(index, ref targets), position, .. } = func.blocks[block]
         else {
@@ -17,7 +17,11 @@ pub fn branch_on_small_switches(func: &mut Function) -> bool {
         let Ty::Scalar(scalar) = func.ty(index) else { unreachable!("an index is an integer") };
         let mut cases: Vec<(u64, Target)> = (0..).zip(targets.iter().cloned()).collect();
         cases.retain(|(_, target)| !func.is_impossible(target.block));
-        let Some((_, otherwise)) = cases.pop() else { continue };
+        // If no index is past the end, the target of the most cases needs no test.
+        let is_open = targets.last().is_some_and(|last| !func.is_impossible(last.block));
+        let count = |target: &&Target| cases.iter().filter(|case| case.1 == **target).count();
+        let candidates = cases.iter().map(|case| &case.1).rev().take(if is_open { 1 } else { MAX_TESTS + 1 });
+        let Some(otherwise) = candidates.rev().max_by_key(count).cloned() else { continue };
         cases.retain(|(_, target)| *target != otherwise);
         if cases.len() > MAX_TESTS {
             continue;
@@ -31,6 +35,18 @@ pub fn branch_on_small_switches(func: &mut Function) -> bool {
         }
         func.set_exit(block, Exit::Jump(otherwise), position);
         changed = true;
+    }
+    changed
+}
+
+/// Cases with the same target often reach it through empty blocks of their own.
+fn skip_empty_arms(func: &mut Function) -> bool {
+    let mut changed = false;
+    for from in func.blocks.keys() {
+        let Exit::Switch(_, targets) = &func.blocks[from].exit else { continue };
+        for index in 0..targets.len() {
+            changed |= func.skip_empty_block(Edge { from, index });
+        }
     }
     changed
 }

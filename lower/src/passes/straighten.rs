@@ -25,14 +25,7 @@ pub fn straighten(func: &mut Function) -> bool {
     func.replace_uses(&mut aliases);
     for &from in cfg.order.iter().rev() {
         for index in 0..func.blocks[from].exit.targets().len() {
-            let next = &func.blocks[func.blocks[from].exit.targets()[index].block];
-            if let Exit::Jump(onward) = &next.exit
-                && next.params.is_empty()
-                && next.insts.is_empty()
-            {
-                *func.target_mut(Edge { from, index }) = onward.clone();
-                changed = true;
-            }
+            changed |= func.skip_empty_block(Edge { from, index });
         }
     }
     changed

@@ -99,6 +99,17 @@ impl Function {
         block
     }
 
+    /// Leads an edge past its target, if that block only jumps. Tells whether it did.
+    pub fn skip_empty_block(&mut self, edge: Edge) -> bool {
+        let next = &self.blocks[self.blocks[edge.from].exit.targets()[edge.index].block];
+        let Exit::Jump(onward) = &next.exit else { return false };
+        let is_empty = next.params.is_empty() && next.insts.is_empty();
+        if is_empty {
+            *self.target_mut(edge) = onward.clone();
+        }
+        is_empty
+    }
+
     /// Moves the code of the entry to a new block, which can then have predecessors, and leaves a
     /// jump to it with the function's new parameters.
     pub fn split_entry(&mut self) -> Block {

@@ -6,6 +6,9 @@
 use crate::runtime::context::Context;
 use crate::runtime::memory::WORD;
 
+/// Up to this many slots, repeats cost the collector less than sorting would.
+const UNSORTED: usize = 1 << 17;
+
 pub(crate) struct Remembered {
     /// Its length is stale: the context has the true end.
     slots: Vec<usize>,
@@ -60,7 +63,9 @@ impl Remembered {
 
 /// Leaves at least half of the buffer free.
 fn compact(slots: &mut Vec<usize>) {
-    slots.sort_unstable();
-    slots.dedup();
+    if slots.len() >= UNSORTED {
+        slots.sort_unstable();
+        slots.dedup();
+    }
     slots.reserve(slots.len());
 }
