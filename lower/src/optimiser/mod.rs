@@ -54,6 +54,8 @@ enum State {
 struct Job {
     /// How much more may be inlined into it.
     room: usize,
+    /// How much each callee has added.
+    inlined: FxHashMap<Func, usize>,
     /// Whether it runs on a device or holds a loop to vectorise, so that no call should remain.
     is_kernel: bool,
     /// Whether its virtual calls may still get tests for likely receivers, which happens once.
@@ -187,7 +189,8 @@ impl<'a> Optimiser<'a> {
         let may_guard = first.is_some();
         let func = first.map_or_else(|| self.draft(id), |first| (*first.body).clone());
         self.verify("build", &func);
-        self.jobs.push(Job { room: ROOM.0 + ROOM.1 * func.size(), is_kernel: false, may_guard });
+        let room = ROOM.0 + ROOM.1 * func.size();
+        self.jobs.push(Job { room, inlined: FxHashMap::default(), is_kernel: false, may_guard });
         func
     }
 

@@ -19,6 +19,8 @@ const CONSUMER: usize = 160;
 const SINGLE_USE: usize = 300;
 /// What each constant argument adds to those.
 const PER_CONSTANT: usize = 6;
+/// How much code one function may get from inlining another again and again.
+const MAX_REPEATED: usize = 300;
 /// The largest function that is copied for the shapes of its arguments.
 const MAX_SPECIALISED: usize = 1500;
 /// How many copies of one function may each have asked for the next.
@@ -159,11 +161,14 @@ impl Optimiser<'_> {
             _ if template.returns_fresh => MAKER,
             _ => SMALL + PER_CONSTANT * args.iter().filter(|arg| arg.is_constant).count(),
         };
-        let room = &mut self.jobs.last_mut().expect("a function is being optimised").room;
+        let job = self.jobs.last_mut().expect("a function is being optimised");
         let is_free = template.size <= TINY && template.is_leaf;
-        let fits = is_free || template.size <= limit.min(*room);
+        let spent = job.inlined.entry(func).or_default();
+        let is_overused = *spent > MAX_REPEATED && !template.returns_fresh && !job.is_kernel;
+        let fits = is_free || template.size <= limit.min(job.room) && !is_overused;
         if fits && !is_free {
-            *room = room.saturating_sub(template.size.max(1));
+            *spent += template.size;
+            job.room = job.room.saturating_sub(template.size.max(1));
         }
         fits
     }

@@ -23,7 +23,8 @@ pub fn remove_bounds_tests(func: &mut Function) -> bool {
     let mut facts = FxHashMap::<Value, Vec<(Block, Fact)>>::default();
     for (arm, fact) in cfg.order.iter().filter_map(|&arm| Some((arm, fact(func, &cfg, arm)?))) {
         let (Fact::Ordered(Claim { low: a, high: b, .. }) | Fact::Unequal(a, b)) = fact;
-        for value in [a, b].into_iter().filter(|&value| func.as_const(value).is_none()) {
+        let base = sum(func, b).map(|(base, _)| base);
+        for value in [a, b].into_iter().chain(base).filter(|&value| func.as_const(value).is_none()) {
             facts.entry(value).or_default().push((arm, fact));
         }
     }
@@ -58,6 +59,12 @@ struct Claim {
 enum Fact {
     Ordered(Claim),
     Unequal(Value, Value),
+}
+
+/// `value` as another plus a constant.
+fn sum(func: &Function, value: Value) -> Option<(Value, i128)> {
+    let ValueData { op: Op::Binary(BinaryOp::Add), args, .. } = &func.values[value] else { return None };
+    Some((args[0], i128::from(func.as_literal(args[1])?.bits() as i64)))
 }
 
 /// What the branch that leads to `arm` has shown.
@@ -119,9 +126,7 @@ impl Prover<'_> {
         };
         let holding = about(low).chain(about(high)).filter(|it| cfg.dominates(it.0, block));
         holding.map(|&(arm, fact)| (cfg.edges_in(arm)[0].from, fact)).any(|(before, fact)| match fact {
-            Fact::Ordered(it)
-                if it.low == low && (it.high == high || self.number(low).is_none()) =>
-            {
+            Fact::Ordered(it) if it.low == low => {
                 self.prove(Claim { low: it.high, high, gap: gap - it.gap }, before)
             }
             Fact::Ordered(it) if it.high == high && self.number(high).is_none() => {
@@ -141,13 +146,7 @@ impl Prover<'_> {
     }
 
     fn by_sums(&mut self, Claim { low, high, gap }: Claim, block: Block) -> bool {
-        let sum = |value: Value| match self.func.values[value] {
-            ValueData { op: Op::Binary(BinaryOp::Add), ref args, .. } => {
-                Some((args[0], self.number(args[1])?))
-            }
-            _ => None,
-        };
-        let (lower, higher) = (sum(low), sum(high));
+        let (lower, higher) = (sum(self.func, low), sum(self.func, high));
         // Wrapping makes a larger sum smaller, and a smaller one larger.
         lower.is_some_and(|(base, step)| {
             self.prove(Claim { low: base, high, gap: gap + step }, block)

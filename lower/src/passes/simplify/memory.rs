@@ -1,6 +1,8 @@
 //! What a few mutable places are known to hold at one point of one path.
 
-use crate::ssa::Value;
+use std::cell::OnceCell;
+
+use crate::ssa::*;
 use crate::world::{Global, Shape};
 
 /// The most places remembered. Each branch copies the list.
@@ -46,6 +48,25 @@ impl Memory {
             _ => place != other,
         });
         self.remember(place, value);
+    }
+
+    /// Forgets all that the loop at `header` might change. Globals outlast an innermost loop without
+    /// calls, so that an array that is tested before it is known to be the one inside it.
+    pub fn enter_loop(&mut self, func: &Function, header: Block, loops: &OnceCell<Loops>) {
+        self.0.retain(|(place, _)| matches!(place, Place::Global(_)));
+        if self.0.is_empty() {
+            return;
+        }
+        let loops = loops.get_or_init(|| Loops::new(&Cfg::new(func)));
+        let keeps_globals = |&block: &Block| {
+            let BlockData { insts, exit, .. } = &func.blocks[block];
+            let stores = |&inst: &Value| matches!(func.values[inst].op, Op::StoreGlobal(_));
+            !matches!(exit, Exit::Call(_)) && !insts.iter().any(stores)
+        };
+        let this = loops.innermost(header).map(|this| &loops.all[this]);
+        if !this.is_some_and(|it| it.header == header && it.is_innermost && it.blocks.iter().all(keeps_globals)) {
+            self.0.clear();
+        }
     }
 
     /// What all of several paths agree on.

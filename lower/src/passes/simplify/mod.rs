@@ -128,7 +128,7 @@ impl Simplifier<'_, '_> {
                 .for_each(|next| is_header[next.index()] = true);
         }
         frame.arrivals[0].push(self.arrival(self.block, args));
-        let mut loops = Vec::new();
+        let (mut loops, source_loops) = (Vec::new(), std::cell::OnceCell::new());
         for (block, data) in &source.blocks {
             let arrivals = std::mem::take(&mut frame.arrivals[block.index()]);
             if arrivals.is_empty() {
@@ -140,7 +140,8 @@ impl Simplifier<'_, '_> {
                 self.exit(Exit::Jump(Target { block: header, args: args.clone() }));
                 loops.push((block, header, args));
                 args = self.add_params_like(header, source, block);
-                (self.block, self.memory) = (header, Memory::default());
+                self.block = header;
+                self.memory.enter_loop(source, block, &source_loops);
             }
             for (&param, arg) in data.params.iter().zip(args) {
                 self.bind(&mut frame, param, arg);
