@@ -160,6 +160,21 @@ fn the_least_integer_is_its_own_negation_whatever_comes_next() -> Outcome {
     check(device!(), &bodies, &[(1 << 63, 0), (u64::MAX, 0), (5 << 60, 1)])
 }
 
+/// A driver that knows the range of a function may forget that NaN is outside every range.
+#[test]
+fn nan_is_within_no_bounds() -> Outcome {
+    let mut bodies = Vec::new();
+    for (ty, bits) in [("f32", "u32"), ("f64", "u64")] {
+        for op in ["abs", "sqrt", "dup; mul"] {
+            let operand = format!("ldarg a; conv {bits}; bitcast {ty}; {op}");
+            for test in ["-1; cge", "-1; cgt", "0; cge", "inf; cle", "-1; cge; not"] {
+                bodies.push(format!("{operand}; ldc {ty} {test}; conv u64; ret"));
+            }
+        }
+    }
+    check(device!(), &bodies, &[(u64::MAX, 0), (u64::MAX / 2, 0), (0, 0)])
+}
+
 /// A driver folds its library's code when it can see an operand.
 #[test]
 fn library_functions_of_constants_that_are_not_finite() -> Outcome {
@@ -246,9 +261,9 @@ impl Generator {
 #[test]
 fn random_functions() -> Outcome {
     let device = device!();
-    // With 40, NVIDIA's assembler drops a conversion to `float` unless its result is hidden.
+    // NVIDIA's driver gets 40 and 110 wrong, unless the translator steers round its faults.
     let is_cpu = device.info().kind() == DeviceKind::Cpu;
-    for seed in crate::seeds(if is_cpu { &[0] } else { &[0, 40] })? {
+    for seed in crate::seeds(if is_cpu { &[0] } else { &[0, 40, 110] })? {
         let typed = |scalar| operations(scalar).into_iter().map(move |op| (scalar, op));
         let operations = Scalar::ALL.into_iter().flat_map(typed).collect();
         let mut generator = Generator { rng: Rng::with_seed(seed), operations };

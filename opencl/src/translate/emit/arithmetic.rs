@@ -42,7 +42,10 @@ impl Emitter<'_> {
             }
             Op::Binary(op) if to.is_float() => next().infix(symbol(op), next()),
             Op::Binary(op) => integer(op, to, next(), next(), ranges.never_wraps(inst)),
-            Op::Compare(op) => Expr::Compare(op, [next(), next()].into(), from.is_float()),
+            Op::Compare(op) => {
+                let operands = [next(), next()].map(|operand| self.compared(operand, from));
+                Expr::Compare(op, operands.into(), from.is_float())
+            }
             Op::Below if range(0).low >= 0 && range(1).low >= 0 => {
                 next().compare(CompareOp::Lt, next())
             }

@@ -4,7 +4,8 @@
 //! - Its library converts floats to integers unguarded. That is undefined once it can see that an
 //!   operand is NaN or infinite, and the kernel then skips stores or crashes.
 //! - NVIDIA's 580 takes the magnitude of an integer never to be negative, leaves the negation of
-//!   the least `short` as 32768, and may take the bits of `(float)n` to be `n`.
+//!   the least `short` as 32768, may take the bits of `(float)n` to be `n`, and forgets NaN when
+//!   it sees that `fabs(x) >= -1`.
 //!
 //! The last two are cured by *hiding* a value, so that the driver cannot tell how it was made.
 
@@ -27,6 +28,15 @@ impl Emitter<'_> {
     /// An operand of a function of the driver's library.
     pub(super) fn library_operand(&mut self, operand: Expr, scalar: Scalar) -> Expr {
         match scalar.is_float() && self.steers_round(Driver::Pocl) {
+            true => self.hide(operand, scalar),
+            false => operand,
+        }
+    }
+
+    /// An operand of a comparison.
+    pub(super) fn compared(&mut self, operand: Expr, scalar: Scalar) -> Expr {
+        let is_bound = scalar.is_float() && matches!(operand, Expr::Literal(_));
+        match is_bound && self.steers_round(Driver::Nvidia) {
             true => self.hide(operand, scalar),
             false => operand,
         }
