@@ -11,7 +11,7 @@ use std::process::Command;
 type Shape = fn(usize) -> (String, usize);
 
 const SHAPES: &[(&str, usize, Shape)] = &[
-    ("closures in a module", 10_000, closures),
+    ("closures in a module", 2_000, closures),
     ("instructions in a body", 10_000, instructions),
     ("labels", 1_000, labels),
     ("locals", 1_000, locals),

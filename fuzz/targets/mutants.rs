@@ -6,20 +6,31 @@ use std::sync::LazyLock;
 
 use ilx::host::Imports;
 use ilx::{BodyId, CompareOp, Instr, Module, Type, Verified};
+use ilx_erase::Mode;
 use ilx_tests::{Engine, generate::generate, interpret_briefly, verified};
 use libfuzzer_sys::arbitrary::Unstructured;
 
 /// The fixtures that are not refused, and some generated modules.
 static SEEDS: LazyLock<Vec<Module>> = LazyLock::new(|| {
     let fixtures = ilx_tests::fixtures().into_iter().filter(|f| f.refused_at().is_none());
-    let generated = (0..60).map(|seed| generate(seed).text());
+    let generated = (0..20).map(|seed| generate(seed).text());
     let texts = fixtures.map(|fixture| fixture.text).chain(generated);
     texts.map(|text| verified(&text).into_module()).collect()
 });
 
+const COMPILED: &[Engine] = &[
+    Engine::Unoptimised,
+    Engine::Optimised(Mode::Classes),
+    Engine::Optimised(Mode::Pointers),
+    Engine::OpenWorld,
+    Engine::Collecting,
+];
+
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut input = Unstructured::new(bytes);
     let mut module = input.choose(&SEEDS).expect("there are seeds").clone();
+    // Compiling takes most of the time, so each input tries one way of doing it.
+    let compiled = *input.choose(COMPILED).expect("there are engines");
     // Most edits are refused. Those are undone, so that the others can add up.
     let mut accepted = None;
     while !input.is_empty() {
@@ -36,11 +47,11 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
             println!("{module}");
         }
         ilx_fuzz::check_prints_and_erases(&module);
-        compare_engines(&module);
+        compare_engines(&module, compiled);
     }
 });
 
-fn compare_engines(module: &Verified) {
+fn compare_engines(module: &Verified, compiled: Engine) {
     let imports = Imports::standard(std::rc::Rc::new(std::io::sink().into()));
     let main = module.function_named("main").map(|id| &module[id]);
     let can_run = main.is_some_and(|main| main.generics.is_empty() && main.result == Type::UNIT);
@@ -50,7 +61,7 @@ fn compare_engines(module: &Verified) {
     }
     let expected = interpret_briefly(module, &["main"]).remove(0);
     if expected.is_fixed_by_the_language() {
-        for engine in Engine::ALL {
+        for engine in [Engine::Erased(Mode::Classes), Engine::Erased(Mode::Pointers), compiled] {
             let found = engine.run(module);
             assert!(expected == found, "{engine}: {}", expected.difference(&found));
         }
