@@ -29,7 +29,9 @@ pub(super) fn collect(heap: &mut Heap, to: Range<usize>, roots: &mut Roots) {
     unsafe {
         roots.stack.for_each_recent_root(|root| copier.trace_root(root));
         roots.host.for_each(|root| _ = copier.trace_root(root));
-        remembered.retain(|&slot| copier.trace_root(slot));
+        // A slot that was remembered twice has been updated already.
+        remembered
+            .retain(|&slot| !copier.survivors.contains(&read(slot)) && copier.trace_root(slot));
     }
     roots.host.sweep(|object| {
         // SAFETY: what a weak reference points to is intact until the end of this collection.
@@ -68,7 +70,7 @@ impl Copier {
             if !in_window(object, self.nursery) {
                 return false;
             }
-            // A slot that was remembered twice has been updated already.
+            // A root that is visited twice has been updated already.
             if !self.survivors.contains(&object) {
                 self.trace(root);
             }
