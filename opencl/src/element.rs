@@ -8,7 +8,8 @@ use crate::{Extent, Layout, Record};
 /// elements, or a struct or enum that derives `ilx_kernel::Data`.
 ///
 /// Values cross field by field, so padding is never read, and nothing that a device wrote becomes
-/// a `bool` or an enum unchecked. A wrong implementation gives wrong values, not undefined behaviour.
+/// a `bool` or an enum unchecked. A wrong implementation gives wrong values, not undefined
+/// behaviour.
 pub trait Element: Copy + Send + Sync + 'static {
     /// The extent of [`Element::layout`].
     const EXTENT: Extent;

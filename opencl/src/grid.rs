@@ -89,7 +89,8 @@ impl Grid {
                 (0, _) => room.min(32),
                 _ => room.min(self.size[d].max(1)),
             };
-            let suits = |&side: &usize| d < limits.masked_dimensions || self.size[d] % side == 0;
+            let suits =
+                |&side: &usize| d < limits.masked_dimensions || self.size[d].is_multiple_of(side);
             let side = (1..=widest.min(limits.sides[d])).rev().find(suits).unwrap_or(1);
             room /= side;
             side

@@ -74,7 +74,8 @@ impl Extent {
         self.align
     }
 
-    /// Where the payload of a union of this extent starts: at the first aligned place after the tag.
+    /// Where the payload of a union of this extent starts: at the first aligned place after the
+    /// tag.
     pub(crate) const fn payload_offset(self) -> usize {
         self.align
     }

@@ -6,7 +6,8 @@ use crate::space::Shared;
 use crate::trace::Root;
 use crate::{Exp, Integer, Number, Var, var, while_loop};
 
-/// A number of 32 or 64 bits. Not every device has [atomics on 64](crate::DeviceInfo::has_atomics_64).
+/// A number of 32 or 64 bits. Not every device has
+/// [atomics on 64](crate::DeviceInfo::has_atomics_64).
 pub trait Atomic: Number {}
 
 impl Atomic for i32 {}

@@ -11,7 +11,8 @@ use crate::{Dyn, Exp, Ty};
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum DefinitionError {
-    /// An [`Exp`] or [`Var`](crate::Var) outlived the branch, loop, lambda or function that made it.
+    /// An [`Exp`] or [`Var`](crate::Var) outlived the branch, loop, lambda or function that made
+    /// it.
     #[error(
         "{}:{}:{}: this uses a value from {}:{}:{}, whose branch, loop, lambda or function has ended",
         used.file, used.line, used.column, made.file, made.line, made.column
@@ -135,7 +136,8 @@ pub fn located<R>(position: Location, body: impl FnOnce() -> R) -> R {
 /// Calls a function of OpenCL C by name, on scalars and slices, for a scalar or `()`.
 ///
 /// A built-in that computes a number from numbers, such as `popcount` or `fma`, needs nothing more,
-/// but its types must fit exactly. Any other function needs [`Options::with_c`](crate::Options::with_c).
+/// but its types must fit exactly. Any other function needs
+/// [`Options::with_c`](crate::Options::with_c).
 #[track_caller]
 pub fn call_c<R: Ty>(name: &str, args: &[Dyn]) -> Exp<R> {
     let import = trace::with(|trace| {

@@ -29,8 +29,8 @@ fn round(func: &mut Function, options: &Options) -> bool {
     for &block in &cfg.order {
         for inst in std::mem::take(&mut func.blocks[block].insts) {
             func.values[inst].args.iter_mut().for_each(|arg| *arg = aliases.resolve(*arg));
-            let data = &func.values[inst];
-            if matches!(data.op, Op::TrapIf(failing, _) if truth(func, data.args[0]) == Some(!failing))
+            if let Op::TrapIf(failing, _) = func.values[inst].op
+                && truth(func, func.values[inst].args[0]) == Some(!failing)
             {
                 changed = true;
             } else if let Some(same) = decided(func, &ranges, inst, block) {

@@ -3,8 +3,8 @@
 //! The optimiser leaves a kernel as one SSA function over scalars and buffers. From there:
 //!
 //! 1. [`refuse`] reports whatever else is left;
-//! 2. [`decide`] folds what the ranges of integers settle, and [`prepare`] reshapes the branches that
-//!    remain so that they print well;
+//! 2. [`decide`] folds what the ranges of integers settle, and [`prepare`] reshapes the branches
+//!    that remain so that they print well;
 //! 3. [`analysis`] finds what each buffer is, the range of each integer, where an item that traps
 //!    meets its group again, and whether items can race;
 //! 4. [`emit`] turns each block into statements, and [`structure`] nests them as `if`s and loops;

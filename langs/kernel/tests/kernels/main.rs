@@ -45,7 +45,8 @@ fn shared_device() -> Option<&'static Device> {
     }
 }
 
-/// The seeds of the random tests. Set `ILX_KERNEL_SEEDS` to a range, such as `2..50`, to try others.
+/// The seeds of the random tests. Set `ILX_KERNEL_SEEDS` to a range, such as `2..50`, to try
+/// others.
 fn seeds(usual: &[u64]) -> Outcome<Vec<u64>> {
     let Ok(range) = std::env::var("ILX_KERNEL_SEEDS") else { return Ok(usual.into()) };
     let (start, end) = range.split_once("..").ok_or("expected a range of seeds")?;

@@ -12,7 +12,7 @@ fn operators_keep_their_grouping_and_wrap() -> Outcome {
         let results = [
             a - (b - c),
             a - b - c,
-            a / (b * c | 1),
+            a / ((b * c) | 1),
             (a + b) * c % 1000,
             -(-a) - -b,
             (a & b | c) ^ !a,

@@ -181,7 +181,8 @@ impl Ranges {
         }
     }
 
-    /// What comparing `a` with `b` gives in `block`, if they are integers and that is always one thing.
+    /// What comparing `a` with `b` gives in `block`, if they are integers and that is always one
+    /// thing.
     pub fn compare(
         &self,
         func: &Function,

@@ -3,11 +3,12 @@
 //! PoCL runs a group as loops over the code between barriers. When a barrier is inside a branch, or
 //! follows an early return, version 3.1 may find that code wrongly, and then hangs, aborts the
 //! process or sends every item the first one's way. So there the kernel is a coroutine: each of its
-//! barriers notes where to resume and jumps to the one real barrier, at the end of a loop around it.
-//! No other loop then looks uniform to PoCL, which would add conditional barriers of its own.
+//! barriers notes where to resume and jumps to the one real barrier, at the end of a loop around
+//! it. No other loop then looks uniform to PoCL, which would add conditional barriers of its own.
 //!
 //! Resuming enters a loop in its middle, and PoCL recurses for ever on a cycle with two entries. So
-//! each round of a loop with barriers must pass one. All items run the same rounds, so one can be added.
+//! each round of a loop with barriers must pass one. All items run the same rounds, so one can be
+//! added.
 
 use ilx::CompareOp;
 
