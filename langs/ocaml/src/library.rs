@@ -51,17 +51,12 @@ pub const INTERNAL: &[(&str, &str)] = &[
     ("Runtime", include_str!("../stdlib/runtime.ml")),
 ];
 
-/// The modules of OCaml's distribution that the library lacks.
-pub const MISSING_MODULES: &str = "Arg ArrayLabels Atomic Bigarray BytesLabels Callback Condition \
-    Digest Domain Dynarray Effect Ephemeron Filename Lexing ListLabels Marshal MoreLabels Mutex \
-    Obj Oo Parsing Semaphore StdLabels Str StringLabels Thread Type Unix Weak";
-
-/// The values, types and constructors of `Stdlib` that it lacks.
-pub const MISSING_NAMES: &str = "open_in open_in_bin open_in_gen open_out open_out_bin \
-    open_out_gen open_flag in_channel_length out_channel_length seek_in seek_out pos_in pos_out \
-    close_out close_out_noerr input_value output_value input_binary_int output_binary_int \
-    floatarray Sys_blocked_io Undefined_recursive_module __LOC__ __FILE__ __LINE__ __MODULE__ \
-    __POS__ __FUNCTION__ __LOC_OF__ __LINE_OF__ __POS_OF__";
+/// Whether OCaml has `module.name`, given that this library does not.
+pub fn lacks(module: &str, name: &str) -> bool {
+    let words = include_str!("../stdlib/missing.txt").split_whitespace();
+    let mut names = words.skip_while(|word| word.strip_suffix(':') != Some(module)).skip(1);
+    names.find(|&word| word == name || word.ends_with(':')) == Some(name)
+}
 
 #[cfg(test)]
 mod tests {

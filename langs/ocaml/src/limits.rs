@@ -9,8 +9,12 @@ pub const NESTING: usize = 500;
 /// How many distinct parts one type may have.
 pub const TYPE_SIZE: usize = 50_000;
 
-/// How many items and expressions functor applications may expand to, in all.
-pub const EXPANSION: usize = 1_000_000;
+/// How many items and expressions may be copies, in all. Copies are made by applying a functor,
+/// naming a signature, including a module, and sharing a case between a value and an exception.
+pub const EXPANSION: usize = 250_000;
+
+/// How many fields a record may have, or parts a tuple.
+pub const FIELDS: usize = 1_000;
 
 /// How many items a list pattern may have.
 pub const LIST_PATTERN: usize = 1_000;

@@ -99,6 +99,17 @@ let rec filter_map f = function
       let data = f key data in
       join_opt left key data (filter_map f right)
 
+(* As OCaml promises, a tree that loses nothing is not copied. *)
+let rec filter keep = function
+  | Leaf -> Leaf
+  | Branch (left, key, data, right, _) as tree ->
+      let kept_left = filter keep left in
+      let is_kept = keep key data in
+      let kept_right = filter keep right in
+      if not is_kept then append kept_left kept_right
+      else if kept_left == left && kept_right == right then tree
+      else join kept_left key data kept_right
+
 let rec partition test = function
   | Leaf -> (Leaf, Leaf)
   | Branch (left, key, data, right, _) ->

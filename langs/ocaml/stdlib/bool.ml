@@ -8,4 +8,5 @@ external compare : bool -> bool -> int = "%compare"
 external to_int : bool -> int = "%conv"
 external to_float : bool -> float = "%conv"
 external hash : bool -> int = "%hash"
+external seeded_hash : int -> bool -> int = "%seeded_hash"
 let to_string = string_of_bool

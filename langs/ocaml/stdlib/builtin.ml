@@ -37,6 +37,7 @@ and ('b, 'c) _sink = {
 type ('a, 'b, 'c) format = ('a, 'b, 'c, 'c) format4
 type ('a, 'b, 'c, 'd, 'e, 'f) format6 = ('a, 'b, 'c, 'f) format4
 type nativeint = int64
+type floatarray = float array
 type ('a, 'b) result = Ok of 'a | Error of 'b
 
 exception Not_found

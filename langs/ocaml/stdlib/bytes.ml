@@ -141,5 +141,8 @@ let set_int8 = set_uint8
 let set_int16_le = set_uint16_le
 let set_int16_be = set_uint16_be
 
+let get_utf_8_uchar b at = Uchar._decode_utf_8 (length b) (get_uint8 b) at
+let is_valid_utf_8 b = String.is_valid_utf_8 (to_string b)
+
 external equal : bytes -> bytes -> bool = "%equal"
 external compare : bytes -> bytes -> int = "%compare"

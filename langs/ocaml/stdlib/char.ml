@@ -12,3 +12,4 @@ let compare a b = code a - code b
 
 external equal : char -> char -> bool = "%equal"
 external hash : char -> int = "%hash"
+external seeded_hash : int -> char -> int = "%seeded_hash"

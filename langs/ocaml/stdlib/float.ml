@@ -55,6 +55,7 @@ external ldexp : float -> int -> float = "scale"
 external to_string : float -> string = "float_to_string"
 external compare : float -> float -> int = "%compare"
 external hash : float -> int = "%hash"
+external seeded_hash : int -> float -> int = "%seeded_hash"
 external _bits : float -> int = "%bitcast"
 external _is_float : string -> bool = "is_float"
 external _parse_float : string -> float = "parse_float"
@@ -100,3 +101,15 @@ let rec frexp x =
   | _ -> (x, 0)
 
 let modf x = (copy_sign (if abs x = infinity then 0. else x -. trunc x) x, trunc x)
+
+(* Every array of floats is flat. *)
+module Array = struct
+  include Array
+
+  type t = floatarray
+
+  let create = create_float
+  let mem_ieee (x : float) a = exists (fun y -> y = x) a
+  let map_to_array = map
+  let map_from_array = map
+end

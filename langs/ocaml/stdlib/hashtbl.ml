@@ -5,6 +5,7 @@ type ('k, 'v) _cell = { _hash : int; mutable _key : 'k; mutable _data : 'v; muta
 type ('k, 'v) t = { mutable _chains : ('k, 'v) _cell array; mutable _size : int; _first_width : int }
 
 external hash : 'a -> int = "%hash"
+external seeded_hash : int -> 'a -> int = "%seeded_hash"
 external _is_end : ('k, 'v) _cell -> bool = "%isnull"
 
 (* Tables are never randomised. *)

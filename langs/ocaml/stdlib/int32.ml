@@ -14,6 +14,7 @@ external compare : int32 -> int32 -> int = "%compare"
 external min : int32 -> int32 -> int32 = "%min"
 external max : int32 -> int32 -> int32 = "%max"
 external hash : int32 -> int = "%hash"
+external seeded_hash : int -> int32 -> int = "%seeded_hash"
 external to_string : int32 -> string = "int_to_string"
 
 let of_int n = _of_fitting ((n lsl 32) asr 32)

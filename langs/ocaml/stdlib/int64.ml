@@ -30,6 +30,7 @@ external compare : int64 -> int64 -> int = "%compare"
 external min : int64 -> int64 -> int64 = "%min"
 external max : int64 -> int64 -> int64 = "%max"
 external hash : int64 -> int = "%hash"
+external seeded_hash : int -> int64 -> int = "%seeded_hash"
 external to_string : int64 -> string = "int_to_string"
 
 let zero = 0L

@@ -29,7 +29,15 @@ module Make_ (Key : OrderedType) = struct
         else if c > 0 then balance left k v (update key change right)
         else join_opt left key (change (Some v)) right
 
-  let remove key map = update key (fun _ -> None) map
+  (* As OCaml promises, a map without [key] is not copied. *)
+  let rec remove key = function
+    | Leaf -> Leaf
+    | Branch (left, k, v, right, _) as map ->
+        let c = Key.compare key k in
+        if c < 0 then let rest = remove key left in if rest == left then map else balance rest k v right
+        else if c > 0 then let rest = remove key right in if rest == right then map else balance left k v rest
+        else append left right
+
   let add_to_list key x map = update key (fun old -> Some (x :: Option.value old ~default:[])) map
 
   (* The subtree whose root holds [key]. *)
@@ -83,7 +91,7 @@ module Make_ (Key : OrderedType) = struct
   let mapi = mapi
   let map f map = mapi (fun _ data -> f data) map
   let filter_map = filter_map
-  let filter keep map = filter_map (fun key data -> if keep key data then Some data else None) map
+  let filter = filter
   let partition = partition
   let exists = exists
   let for_all test map = not (exists (fun key data -> not (test key data)) map)

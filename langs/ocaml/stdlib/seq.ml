@@ -91,7 +91,7 @@ let take n seq =
 
 let drop n seq =
   let rec skip n seq () = match seq () with Cons (_, rest) when n > 0 -> skip (n - 1) rest () | node -> node in
-  if n < 0 then invalid_arg "Seq.drop" else skip n seq
+  if n < 0 then invalid_arg "Seq.drop" else if n = 0 then seq else skip n seq
 
 let rec take_while keep seq () =
   match seq () with Cons (x, rest) when keep x -> Cons (x, take_while keep rest) | _ -> Nil

@@ -120,6 +120,25 @@ let of_seq seq = Buffer.contents (Buffer.of_seq seq)
 let get_uint8 s i = Char.code (get s i)
 let get_int8 s i = (get_uint8 s i lsl 56) asr 56
 
+let _get_integer size read s at =
+  if Array._within (length s) at size then read (Bytes.init size (fun i -> unsafe_get s (at + i))) 0
+  else invalid_arg "index out of bounds"
+
+let get_uint16_le s at = _get_integer 2 Bytes.get_uint16_le s at
+let get_uint16_be s at = _get_integer 2 Bytes.get_uint16_be s at
+let get_int16_le s at = _get_integer 2 Bytes.get_int16_le s at
+let get_int16_be s at = _get_integer 2 Bytes.get_int16_be s at
+let get_int32_le s at = _get_integer 4 Bytes.get_int32_le s at
+let get_int32_be s at = _get_integer 4 Bytes.get_int32_be s at
+let get_int64_le s at = _get_integer 8 Bytes.get_int64_le s at
+let get_int64_be s at = _get_integer 8 Bytes.get_int64_be s at
+let get_utf_8_uchar s at = Uchar._decode_utf_8 (length s) (get_uint8 s) at
+
+let is_valid_utf_8 s =
+  let rec from at = at = length s || (let decode = get_utf_8_uchar s at in decode._is_valid && from (at + decode._length)) in
+  from 0
+
 external equal : string -> string -> bool = "%equal"
 external compare : string -> string -> int = "%compare"
 external hash : string -> int = "%hash"
+external seeded_hash : int -> string -> int = "%seeded_hash"

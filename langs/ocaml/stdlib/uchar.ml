@@ -14,3 +14,33 @@ let min = { _code = 0 }
 let max = { _code = 0x10FFFF }
 let bom = { _code = 0xFEFF }
 let rep = { _code = 0xFFFD }
+let succ u = of_int (if u._code = 0xD7FF then 0xE000 else u._code + 1)
+let pred u = of_int (if u._code = 0xE000 then 0xD7FF else u._code - 1)
+let hash = to_int
+
+type utf_decode = { _decoded : t; _length : int; _is_valid : bool }
+
+let utf_decode length u = { _decoded = u; _length = length; _is_valid = true }
+let utf_decode_invalid length = { _decoded = rep; _length = length; _is_valid = false }
+let utf_decode_uchar decode = decode._decoded
+let utf_decode_length decode = decode._length
+let utf_decode_is_valid decode = decode._is_valid
+
+(* Decodes at [start], among the [size] bytes that [get] reads. The range of the second byte rules out
+   surrogates, and what has a shorter form or is too large. *)
+let _decode_utf_8 size get start =
+  let rec rest code length ~total ~low ~high =
+    if length = total then utf_decode total { _code = code }
+    else
+      let byte = if start + length < size then get (start + length) else 0 in
+      if byte < low || byte > high then utf_decode_invalid length
+      else rest ((code lsl 6) lor (byte land 0x3F)) (length + 1) ~total ~low:0x80 ~high:0xBF
+  in
+  match get start with
+  | lead when lead < 0x80 -> utf_decode 1 { _code = lead }
+  | lead when lead < 0xC2 || lead > 0xF4 -> utf_decode_invalid 1
+  | lead ->
+      let total = if lead < 0xE0 then 2 else if lead < 0xF0 then 3 else 4 in
+      let low = match lead with 0xE0 -> 0xA0 | 0xF0 -> 0x90 | _ -> 0x80 in
+      let high = match lead with 0xED -> 0x9F | 0xF4 -> 0x8F | _ -> 0xBF in
+      rest (lead land (0x7F lsr total)) 1 ~total ~low ~high

@@ -3,7 +3,7 @@
 use super::{Checker, Subject};
 use crate::source::Result;
 use crate::syntax::{self, ExprKind as Source, Label, Span};
-use crate::typed::{Expr, ExprKind, Tag};
+use crate::typed::{Expr, ExprKind, Tag, VarId};
 use crate::types::{Builtin, Node, Ty};
 
 /// An argument as it was written.
@@ -18,6 +18,13 @@ enum Supply<'a> {
     Default,
     /// It is left for a later application.
     Omitted(Label),
+}
+
+/// A parameter that an application passes over, and the variable that stands for its argument.
+struct Omitted {
+    index: usize,
+    label: Label,
+    var: VarId,
 }
 
 /// Whether an expression's type is found without regard to what is expected of it.
@@ -89,16 +96,37 @@ impl<'a> Checker<'a> {
                 Supply::Default => self.expr(ExprKind::Construct(Tag::NONE, Vec::new()), ty, span),
                 Supply::Omitted(label) => {
                     let var = self.variable("omitted", ty);
-                    omitted.push((values.len(), label, var));
+                    omitted.push(Omitted { index: values.len(), label, var });
                     self.use_variable(var, span)
                 }
             });
         }
-        let Some(&(first_omitted, ..)) = omitted.first() else {
+        if omitted.is_empty() {
             return Ok(self.apply(function, values, result, span));
-        };
-        // What is given is evaluated now, and the function waits for the rest.
-        let later = values.split_off(first_omitted);
+        }
+        Ok(self.await_omitted(function, values, &omitted, result, span))
+    }
+
+    /// An application of type `result` as a function of its `omitted` arguments. What is given is
+    /// evaluated now, and so is the application to what precedes them, unless that is all optional.
+    fn await_omitted(
+        &mut self,
+        function: Expr,
+        mut values: Vec<Expr>,
+        omitted: &[Omitted],
+        result: Ty,
+        span: Span,
+    ) -> Expr {
+        let first = omitted[0].index;
+        let mut labels = function.ty;
+        let all_optional = (0..first).all(|_| match self.program.types.head(labels) {
+            Node::Arrow(Label::Optional(_), _, rest) => {
+                labels = rest;
+                true
+            }
+            _ => false,
+        });
+        let later = values.split_off(if all_optional { 0 } else { first });
         let rest = later.iter().rev().fold(result, |ty, arg| self.program.types.arrow(arg.ty, ty));
         let (function, mut definitions) = (self.apply(function, values, rest, span), Vec::new());
         let function = self.save(function, &mut definitions);
@@ -107,14 +135,14 @@ impl<'a> Checker<'a> {
             _ => self.save(value, &mut definitions),
         });
         let later = later.collect();
+        definitions.reverse();
         let body = Box::new(self.apply(function, later, result, span));
-        let ty = omitted.iter().rev().fold(result, |ty, (_, label, var)| {
+        let ty = omitted.iter().rev().fold(result, |ty, Omitted { label, var, .. }| {
             let param = self.program.variables[*var].scheme.body;
             self.program.types.add(Node::Arrow(label.clone(), param, ty))
         });
-        let params = omitted.into_iter().map(|(_, _, var)| var).collect();
-        Ok(self
-            .with_definitions(definitions, self.expr(ExprKind::Function(params, body), ty, span)))
+        let params = omitted.iter().map(|omitted| omitted.var).collect();
+        self.with_definitions(definitions, self.expr(ExprKind::Function(params, body), ty, span))
     }
 
     /// `function args`, of type `ty`. `(f a) b` becomes `f a b`, which is evaluated the same way.

@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use rustc_hash::FxHashSet;
+
 use super::annotation::{Others, Variables};
 use super::pattern::Bound;
 use super::scope::Meaning;
@@ -55,10 +57,16 @@ impl<'a> Checker<'a> {
             return self.define_recursive(&heads, values, out);
         }
         let types: Vec<_> = heads.iter().map(|head| head.pattern.ty).collect();
-        let generalised = self.program.types.generalise(&types, self.context.level);
+        let generalised =
+            FxHashSet::from_iter(self.program.types.generalise(&types, self.context.level));
         for (head, value) in heads.into_iter().zip(values) {
             let mut params = self.program.types.variables(&[value.ty]);
             params.retain(|var| generalised.contains(var) || head.explicit.contains(var));
+            if params.len() > ilx::limits::BINDERS {
+                return value
+                    .place
+                    .error(format!("a type may have at most {} variables", ilx::limits::BINDERS));
+            }
             let whole = local.filter(|_| group.bindings.len() == 1);
             let place = self.place(whole.unwrap_or(head.source.pattern.span));
             self.define(head, value, params.into(), place, out)?;

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use super::annotation::{Others, Variables};
 use super::scope::Meaning;
 use super::{Checker, Context};
+use crate::limits;
 use crate::source::Result;
 use crate::syntax::{self, Payload, Symbol, TypeDefinition};
 use crate::typed::{Definition, Exception};
@@ -15,10 +16,10 @@ use crate::types::{Constructor, Decl, DeclId, Field, Node, Shape, Ty, Variance};
 impl Checker<'_> {
     pub(super) fn declare_types(&mut self, group: &syntax::TypeDeclarations) -> Result<()> {
         self.distinct("the type", group.declarations.iter().map(|source| &source.name))?;
-        let mut ids = Vec::new();
+        let (mut ids, first) = (Vec::new(), self.program.types.decls.next_id());
         for source in &group.declarations {
             let params = self.parameters(&source.parameters)?;
-            ids.push(self.add_decl(self.qualified(&source.name), params));
+            ids.push(self.add_decl(self.qualified(&source.name), params, first));
         }
         let declarations = || group.declarations.iter().zip(ids.iter().copied());
         let bind_names = |checker: &mut Self| {
@@ -36,13 +37,13 @@ impl Checker<'_> {
         }
         let mut visited = FxHashMap::default();
         for (source, id) in declarations() {
-            if self.abbreviates_itself(id, ids[0], &mut visited) {
+            if self.abbreviates_itself(id, first, &mut visited) {
                 let message = format!("the abbreviation `{}` is cyclic", source.name.text);
                 return self.error(source.name.span, message);
             }
         }
         // The types of inline records were declared after the group's own.
-        let all = ids[0].index()..self.program.types.decls.next_id().index();
+        let all = first.index()..self.program.types.decls.next_id().index();
         self.program.types.infer_variance(&all.map(DeclId::new).collect::<Vec<_>>());
         for (source, id) in declarations().rev() {
             if let Some(manifest) = self.program.types.decls[id].manifest {
@@ -53,7 +54,7 @@ impl Checker<'_> {
         Ok(())
     }
 
-    fn add_decl(&mut self, name: Symbol, params: Rc<[Ty]>) -> DeclId {
+    fn add_decl(&mut self, name: Symbol, params: Rc<[Ty]>, group: DeclId) -> DeclId {
         self.program.types.decls.add(Decl {
             name,
             variance: vec![Variance::INVARIANT; params.len()],
@@ -61,12 +62,14 @@ impl Checker<'_> {
             shape: Shape::Abstract,
             manifest: None,
             hidden: None,
+            group,
             level: self.context.level,
         })
     }
 
     fn define_type(&mut self, source: &syntax::TypeDeclaration, id: DeclId) -> Result<()> {
-        let params = self.program.types.decls[id].params.clone();
+        let Decl { ref params, group, .. } = self.program.types.decls[id];
+        let params = params.clone();
         let variables = &mut Variables::new(&source.parameters, &params, Others::Refused);
         let manifest = source.manifest.as_ref().map(|ty| self.read_type(ty, variables));
         self.program.types.decls[id].manifest = manifest.transpose()?;
@@ -76,7 +79,7 @@ impl Checker<'_> {
             TypeDefinition::Variant(cases) => {
                 self.distinct("the constructor", cases.iter().map(|case| &case.name))?;
                 let cases = cases.iter().map(|case| {
-                    let args = self.payload(case, &params, variables)?;
+                    let args = self.payload(case, &params, group, variables)?;
                     Ok(Constructor { name: case.name.text.clone(), args })
                 });
                 Shape::Variant(cases.collect::<Result<_>>()?)
@@ -90,6 +93,12 @@ impl Checker<'_> {
         fields: &[syntax::FieldDeclaration],
         variables: &mut Variables,
     ) -> Result<Shape> {
+        if let Some(extra) = fields.get(limits::FIELDS) {
+            return self.error(
+                extra.name.span,
+                format!("a record may have at most {} fields", limits::FIELDS),
+            );
+        }
         self.distinct("the field", fields.iter().map(|field| &field.name))?;
         let fields = fields.iter().map(|field| {
             let ty = self.field_type(&field.scheme, variables)?;
@@ -102,12 +111,13 @@ impl Checker<'_> {
         &mut self,
         case: &syntax::ConstructorDeclaration,
         params: &Rc<[Ty]>,
+        group: DeclId,
         variables: &mut Variables,
     ) -> Result<Rc<[Ty]>> {
         match &case.payload {
             Payload::Positional(args) => self.read_types(args, variables),
             Payload::Record(fields) => {
-                let record = self.add_decl(self.qualified(&case.name), params.clone());
+                let record = self.add_decl(self.qualified(&case.name), params.clone(), group);
                 self.program.types.decls[record].shape = self.record_shape(fields, variables)?;
                 Ok([self.program.types.add(Node::Named(record, params.clone()))].into())
             }
@@ -164,7 +174,8 @@ impl Checker<'_> {
         definitions: &mut Vec<Definition>,
     ) -> Result<()> {
         let variables = &mut Variables::new(&[], &[], Others::Refused);
-        let args = self.payload(source, &Rc::default(), variables)?;
+        let args =
+            self.payload(source, &Rc::default(), self.program.types.decls.next_id(), variables)?;
         let Context { file, is_local, ref path, .. } = self.context;
         let is_builtin = self.sources.library("Builtin") == Some(file);
         let name = match path {

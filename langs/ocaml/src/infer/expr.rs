@@ -251,7 +251,11 @@ impl<'a> Checker<'a> {
         if values.is_empty() {
             return self.error(span, "a `match` needs a case that is not an `exception`");
         }
-        let cases = self.cases(&values, ty)?;
-        Ok(ExprKind::Match { scrutinee, cases, handlers: self.cases(&handlers, ty)? })
+        let has_copies = values.len() + handlers.len() > cases.len();
+        let check = |checker: &mut Self| {
+            let cases = checker.cases(&values, ty)?;
+            Ok(ExprKind::Match { scrutinee, cases, handlers: checker.cases(&handlers, ty)? })
+        };
+        if has_copies { self.expand(span, check) } else { check(self) }
     }
 }

@@ -187,6 +187,9 @@ impl<'a> Checker<'a> {
                 Piece::Text(_) | Piece::Flush => {}
             }
         }
+        if let Some((_, extra)) = args.get(types.len() + 1) {
+            return self.error(extra.span, "the format has no conversion left for this argument");
+        }
         if args.len() != types.len() + 1 || args.iter().any(|(label, _)| **label != Label::None) {
             return Ok(None);
         }

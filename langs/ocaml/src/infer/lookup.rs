@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::module::Module;
 use super::scope::{Entry, Meaning, Namespace, ScopeId};
 use super::{Checker, Subject};
-use crate::library::{MISSING_MODULES, MISSING_NAMES, PUBLIC};
+use crate::library;
 use crate::source::{FileId, Result};
 use crate::syntax::{Name, Path};
 use crate::typed::Tag;
@@ -18,10 +18,16 @@ impl<'a> Checker<'a> {
         self.lookup_in(owner, space, &path.name)
     }
 
-    /// Every meaning of `path`, latest first. There may be none.
-    pub(super) fn candidates(&mut self, space: Namespace, path: &Path) -> Result<Vec<Meaning<'a>>> {
+    /// The latest meaning of `path` that is `wanted`, if there is one.
+    pub(super) fn lookup_where(
+        &mut self,
+        space: Namespace,
+        path: &Path,
+        wanted: impl Fn(&Self, &Meaning) -> bool,
+    ) -> Result<Option<Meaning<'a>>> {
         let owner = self.owner(&path.modules)?;
-        Ok(self.entries(owner, space, &path.name).map(|entry| entry.meaning.clone()).collect())
+        let mut meanings = self.entries(owner, space, &path.name).map(|entry| &entry.meaning);
+        Ok(meanings.find(|meaning| wanted(self, meaning)).cloned())
     }
 
     pub(super) fn lookup_module(&mut self, path: &Path) -> Result<Module<'a>> {
@@ -68,26 +74,28 @@ impl<'a> Checker<'a> {
         if let Some(entry) = self.entries(owner, space, name).next() {
             return Ok(entry.meaning.clone());
         }
-        let (text, place) = (&*name.text, self.place(name.span));
         let is_global = owner.is_none_or(|owner| owner == self.root);
-        if is_global && space == Namespace::Module {
-            if let Some(file) = self.sources.library(text)
-                && (self.in_library() || PUBLIC.iter().any(|&(module, _)| module == text))
-            {
-                return Ok(Meaning::Module(Module::Structure(self.load(file)?)));
-            }
-            if MISSING_MODULES.split(' ').any(|missing| missing == text) {
-                return place.unsupported(&format!("the module {text}"));
-            }
-        } else if is_global && MISSING_NAMES.split(' ').any(|missing| missing == text) {
-            return place.unsupported(&format!("Stdlib.{text}"));
+        if is_global
+            && space == Namespace::Module
+            && let Some(file) = self.sources.library(&name.text)
+            && (self.in_library()
+                || library::PUBLIC.iter().any(|&(module, _)| module == &*name.text))
+        {
+            return Ok(Meaning::Module(Module::Structure(self.load(file)?)));
         }
-        let library = self.loaded.iter().find(|&(_, &scope)| !is_global && Some(scope) == owner);
-        match library.map(|(&file, _)| self.sources.module_name(file)) {
-            Some(module) => place.error(format!(
-                "not supported: {module}.{text}, or there is no such {}",
-                space.noun()
-            )),
+        self.unbound(space, name)
+    }
+
+    /// Refuses a name that is not in scope. If a library module in use lacks it, that is the reason,
+    /// since the module may have been opened, included or given another name.
+    fn unbound<T>(&self, space: Namespace, name: &Name) -> Result<T> {
+        let (text, place) = (&*name.text, self.place(name.span));
+        let modules = self.loaded.keys().map(|&file| self.sources.module_name(file));
+        match modules.filter(|module| library::lacks(module, text)).min() {
+            Some("Stdlib") if space == Namespace::Module => {
+                place.unsupported(&format!("the module {text}"))
+            }
+            Some(module) => place.unsupported(&format!("{module}.{text}")),
             None => place.error(format!("unbound {} `{text}`", space.noun())),
         }
     }
@@ -120,11 +128,12 @@ impl<'a> Checker<'a> {
         expected: Ty,
     ) -> Result<(Tag, Rc<[Ty]>)> {
         let known = self.known_decl(expected);
-        let candidates = self.candidates(Namespace::Constructor, path)?;
-        let of_known_type = candidates.into_iter().find(|candidate| match *candidate {
-            Meaning::Constructor(decl, _) => Some(decl) == known,
-            _ => known == Some(Builtin::Exn.decl()),
-        });
+        let fitting = self.lookup_where(Namespace::Constructor, path, |_, candidate| {
+            known.is_none_or(|known| match *candidate {
+                Meaning::Constructor(decl, _) => decl == known,
+                _ => known == Builtin::Exn.decl(),
+            })
+        })?;
         // A constructor of the known type need not be in scope.
         let out_of_scope = || match &self.program.types.decls[known?].shape {
             Shape::Variant(cases) if path.modules.is_empty() => {
@@ -133,7 +142,7 @@ impl<'a> Checker<'a> {
             }
             _ => None,
         };
-        let meaning = match of_known_type.or_else(out_of_scope) {
+        let meaning = match fitting.or_else(out_of_scope) {
             Some(meaning) => meaning,
             None => self.lookup(Namespace::Constructor, path)?,
         };

@@ -29,6 +29,7 @@ use rustc_hash::FxHashMap;
 use self::module::{Functor, Module};
 use self::scope::{Entry, Environment, Meaning, ScopeId, Scopes};
 use self::value::Value;
+use crate::limits;
 use crate::source::{FileId, Place, Result, Sources};
 use crate::syntax::{Name, Span, Symbol};
 use crate::table::Table;
@@ -65,7 +66,7 @@ struct Checker<'a> {
     wanted: Vec<(&'static str, Ty)>,
     /// The top-level applications of library functors, by functor and argument.
     applications: Vec<(Rc<Functor<'a>>, ScopeId, Module<'a>)>,
-    /// How much functor applications have expanded to.
+    /// See [`limits::EXPANSION`].
     expansion: usize,
     context: Context,
 }
@@ -84,8 +85,8 @@ struct Context {
     group: GroupId,
     /// Whether this is inside an expression, or a module that is only being checked.
     is_local: bool,
-    /// The outermost functor application being expanded.
-    application: Option<Place>,
+    /// The outermost place that is being expanded to a copy of other text.
+    expanding: Option<Place>,
     /// The `'a`s of annotations, which the whole of one item of a structure shares, and their level.
     named_variables: Vec<(Symbol, Ty)>,
     item_level: Level,
@@ -295,6 +296,9 @@ impl<'a> Checker<'a> {
         {
             return Ok(parts);
         }
+        if count > limits::FIELDS {
+            return self.error(span, format!("a tuple may have at most {} parts", limits::FIELDS));
+        }
         let parts = self.unknowns(count);
         let found = self.program.types.add(Node::Tuple(parts.clone()));
         self.unify(subject, span, found, expected)?;
@@ -312,7 +316,7 @@ impl Context {
             path: Some("Stdlib".into()),
             group,
             is_local: false,
-            application: None,
+            expanding: None,
             named_variables: Vec::new(),
             item_level: 1,
         }

@@ -133,7 +133,9 @@ impl<'a> Checker<'a> {
         span: Span,
     ) -> Result<()> {
         for entry in self.scopes.members(self.structure(module, span)?) {
-            self.count_expansion()?;
+            if is_member {
+                self.expand(span, Self::count_expansion)?;
+            }
             self.scopes.push(self.context.scope, Entry { is_member, ..entry });
         }
         Ok(())
@@ -164,7 +166,7 @@ impl<'a> Checker<'a> {
                 let named = self.context.path.as_ref().zip(parameter);
                 let path = named.map(|(path, own)| format!("{path}({})", own.name.text).into());
                 let functor = Functor { environment, path, parameter, body: Body::Module(body) };
-                if !self.in_library() && self.context.application.is_none() {
+                if !self.in_library() && self.context.expanding.is_none() {
                     self.check_functor(&functor, source.span)?;
                 }
                 Ok(Module::Functor(Rc::new(functor)))
@@ -245,7 +247,7 @@ impl<'a> Checker<'a> {
         let place = self.place(span);
         let mut context = self.context_in(functor.environment);
         context.path = functor.path.clone();
-        context.application = context.application.or(Some(place));
+        context.expanding = context.expanding.or(Some(place));
         if !self.in_library() && context.file != FileId::PROGRAM {
             context.group = self.program.groups.add(Vec::new());
             out.push(Definition::Library(context.group));
@@ -287,14 +289,24 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// Bounds the work of expanding functors and signatures, which can double at each level.
+    /// Runs `check`, counting what it checks as a copy made at `span`.
+    pub(super) fn expand<T>(&mut self, span: Span, check: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.context.expanding;
+        self.context.expanding = outer.or(Some(self.place(span)));
+        let result = check(self);
+        self.context.expanding = outer;
+        result
+    }
+
+    /// Bounds the work of making copies, which can double at each level.
     pub(super) fn count_expansion(&mut self) -> Result<()> {
-        let Some(place) = self.context.application else { return Ok(()) };
+        let Some(place) = self.context.expanding else { return Ok(()) };
         self.expansion += 1;
         if self.expansion > limits::EXPANSION {
             let limit = limits::EXPANSION;
-            return place
-                .error(format!("modules expand to more than {limit} items and expressions"));
+            return place.error(format!(
+                "this expands the program to more than {limit} items and expressions"
+            ));
         }
         Ok(())
     }

@@ -30,19 +30,19 @@ impl<'a> Checker<'a> {
         let lead = paths.iter().find(|path| !path.modules.is_empty()).unwrap_or(&paths[0]);
         let has = |fields: &[Field], path: &Path| fields.iter().any(|f| f.name == path.name.text);
         let known = self.known_decl(hint).filter(|&decl| has(&self.fields_of(decl), lead));
-        let candidates = self.candidates(Namespace::Field, lead)?;
-        let mut owners = candidates.iter().filter_map(|candidate| match candidate {
-            Meaning::Field(decl) => Some(*decl),
-            _ => None,
-        });
-        let fits = |&decl: &DeclId| {
-            let fields = self.fields_of(decl);
+        let fits = |checker: &Self, candidate: &Meaning| {
+            let &Meaning::Field(decl) = candidate else { return false };
+            let fields = checker.fields_of(decl);
             paths.iter().all(|path| has(&fields, path)) && !(complete && fields.len() > paths.len())
         };
-        let Some(decl) = known.or_else(|| owners.clone().find(fits)).or_else(|| owners.next())
+        let fitting = match known {
+            Some(decl) => Some(Meaning::Field(decl)),
+            None => self.lookup_where(Namespace::Field, lead, fits)?,
+        };
+        let Meaning::Field(decl) =
+            fitting.map_or_else(|| self.lookup(Namespace::Field, lead), Ok)?
         else {
-            self.lookup(Namespace::Field, lead)?;
-            unreachable!("a field without candidates is unbound")
+            unreachable!("only fields are in their namespace")
         };
         let fields = self.fields_of(decl);
         let places = paths.iter().map(|path| {

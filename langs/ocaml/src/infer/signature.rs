@@ -52,8 +52,8 @@ impl<'a> Checker<'a> {
                 let Meaning::ModuleType(named) = self.lookup(Namespace::ModuleType, path)? else {
                     unreachable!("only module types are in their namespace")
                 };
-                let application = self.context.application.or(Some(self.place(source.span)));
-                let context = Context { application, ..self.context_in(named.environment) };
+                let expanding = self.context.expanding.or(Some(self.place(source.span)));
+                let context = Context { expanding, ..self.context_in(named.environment) };
                 self.within(context, |checker| checker.signature(named.source))
             }
             ModuleTypeKind::Signature(specifications) => {
@@ -210,7 +210,7 @@ impl<'a> Checker<'a> {
                 };
                 let body = Body::Specified(result, Some((actual.clone(), matching.sealing)));
                 let functor = Functor { body, ..(**specified).clone() };
-                if matching.sealing == Sealing::Opaque && self.context.application.is_none() {
+                if matching.sealing == Sealing::Opaque && self.context.expanding.is_none() {
                     self.check_functor(&functor, matching.place.span)?;
                 }
                 Ok(Module::Functor(Rc::new(functor)))

@@ -25,6 +25,9 @@ impl<'p> Translator<'p> {
     pub(super) fn top_level(&mut self, definitions: &'p [Definition], steps: &mut Vec<Expr>) {
         let b = self.b;
         for definition in definitions {
+            if let Some(value) = definition.values().first() {
+                self.locate(value.place);
+            }
             match definition {
                 Definition::Library(group) => self.top_level(&self.program.groups[*group], steps),
                 Definition::Exception(_) => unreachable!("a local exception is in an expression"),

@@ -276,7 +276,11 @@ impl Translator<'_> {
                     if is_inline {
                         pending.extend(args.iter());
                     }
-                    if is_inline && seen.insert(own) {
+                    // An earlier group of declarations cannot mention `id`, except through its arguments.
+                    if is_inline
+                        && decl.group.index() >= types.decls[id].group.index()
+                        && seen.insert(own)
+                    {
                         pending.extend(contents(decl));
                     }
                 }

@@ -74,6 +74,8 @@ pub struct Decl {
     pub hidden: Option<Ty>,
     /// How it varies with each parameter.
     pub variance: Vec<Variance>,
+    /// The first declaration of its `type .. and ..`.
+    pub group: DeclId,
     /// It may not appear in the type of anything at a lower level.
     pub level: Level,
 }
@@ -215,7 +217,11 @@ impl Types {
     }
 
     pub fn substitute_all(&mut self, types: &[Ty], params: &[Ty], args: &[Ty]) -> Rc<[Ty]> {
-        types.iter().map(|&ty| self.substitute(ty, params, args)).collect()
+        if params.is_empty() {
+            return types.into();
+        }
+        let mut copies = params.iter().copied().zip(args.iter().copied()).collect();
+        types.iter().map(|&ty| self.copy(ty, &mut copies)).collect()
     }
 
     fn copy(&mut self, ty: Ty, copies: &mut FxHashMap<Ty, Ty>) -> Ty {

@@ -36,9 +36,15 @@ pub fn support_for(primitive: &str) -> &'static [&'static str] {
         "%compare" | "%less" | "%lessequal" | "%greater" | "%greaterequal" => {
             &["order_array", "order_string", "order_bytes"]
         }
-        "%hash" => &[
-            "hash_int", "hash_float", "hash_string", "hash_bytes", "hash_array", "hash_block",
-            "hash_is_done", "hash_finish",
+        "%hash" | "%seeded_hash" => &[
+            "hash_int",
+            "hash_float",
+            "hash_string",
+            "hash_bytes",
+            "hash_array",
+            "hash_block",
+            "hash_is_done",
+            "hash_finish",
         ],
         _ => &[],
     }
@@ -50,7 +56,12 @@ fn is_primitive(ty: Type) -> bool {
 
 impl Translator<'_> {
     /// The code of a structural primitive, if `name` is one.
-    pub(super) fn structural(&mut self, name: &str, operands: &[Expr], params: &[Type]) -> Option<Expr> {
+    pub(super) fn structural(
+        &mut self,
+        name: &str,
+        operands: &[Expr],
+        params: &[Type],
+    ) -> Option<Expr> {
         let (b, ty) = (self.b, *params.first()?);
         Some(match (name, operands) {
             ("equal", _) => self.at_type(Operation::Equal, ty, operands),
@@ -64,7 +75,11 @@ impl Translator<'_> {
             ("compare", &[x, y]) => self.at_type(Operation::Order, ty, &[x, y, b.lit(0i64)]),
             ("hash_into", _) => self.at_type(Operation::Hash, params[1], operands),
             ("hash", &[value]) => {
-                let state = self.at_type(Operation::Hash, ty, &[b.lit(0i64), value]);
+                self.structural("seeded_hash", &[b.lit(0i64), value], &[Type::I64, ty])?
+            }
+            ("seeded_hash", &[seed, value]) => {
+                let start = b.binary(BinaryOp::And, seed, b.lit(i64::from(u32::MAX)));
+                let state = self.at_type(Operation::Hash, params[1], &[start, value]);
                 self.call_support("hash_finish", &[], &[state])
             }
             _ => return None,
@@ -74,7 +89,11 @@ impl Translator<'_> {
     /// An operation at the type `ty`. The operands of `Order` must have no effects.
     fn at_type(&mut self, operation: Operation, ty: Type, operands: &[Expr]) -> Expr {
         if let TypeKind::Forall(_) = self.b.kind(ty) {
-            return if operation == Operation::Hash { operands[0] } else { self.functional_value() };
+            return if operation == Operation::Hash {
+                operands[0]
+            } else {
+                self.functional_value()
+            };
         }
         self.at_primitive(operation, ty, operands)
             .unwrap_or_else(|| self.b.call(self.generic(operation), &[ty], operands))
@@ -97,13 +116,20 @@ impl Translator<'_> {
                 let is_total = b.compare(CompareOp::Eq, operands[2], b.lit(0i64));
                 let nan = b.if_(is_total, total, operands[2]);
                 let cases = [(CompareOp::Eq, 0i64), (CompareOp::Gt, 1), (CompareOp::Lt, -1)];
-                (cases.into_iter()).fold(nan, |rest, (op, n)| b.if_(b.compare(op, x, y), b.lit(n), rest))
+                (cases.into_iter())
+                    .fold(nan, |rest, (op, n)| b.if_(b.compare(op, x, y), b.lit(n), rest))
             }
-            (Operation::Order, _) => difference(test(CompareOp::Gt, x, y), test(CompareOp::Lt, x, y)),
+            (Operation::Order, _) => {
+                difference(test(CompareOp::Gt, x, y), test(CompareOp::Lt, x, y))
+            }
             (Operation::Hash, Type::STR) => self.call_support("hash_string", &[], operands),
             (Operation::Hash, Type::F64) => self.call_support("hash_float", &[], operands),
-            (Operation::Hash, Type::UNIT) => self.call_support("hash_int", &[], &[x, b.seq(&[y, b.lit(0i64)])]),
-            (Operation::Hash, _) => self.call_support("hash_int", &[], &[x, b.convert(Scalar::I64, y)]),
+            (Operation::Hash, Type::UNIT) => {
+                self.call_support("hash_int", &[], &[x, b.seq(&[y, b.lit(0i64)])])
+            }
+            (Operation::Hash, _) => {
+                self.call_support("hash_int", &[], &[x, b.convert(Scalar::I64, y)])
+            }
         })
     }
 
@@ -111,11 +137,19 @@ impl Translator<'_> {
         self.raise("Invalid_argument", &[self.b.string("compare: functional value")])
     }
 
-    fn declare(&self, operation: Operation, suffix: &str, generics: &[Type], ty: Type) -> (FuncId, Vec<Expr>) {
+    fn declare(
+        &self,
+        operation: Operation,
+        suffix: &str,
+        generics: &[Type],
+        ty: Type,
+    ) -> (FuncId, Vec<Expr>) {
         let (name, params, result) = match operation {
             Operation::Equal => ("equal", vec![("a", ty), ("b", ty)], Type::BOOL),
             Operation::Compare(op) => (op.name(), vec![("a", ty), ("b", ty)], Type::BOOL),
-            Operation::Order => ("order", vec![("a", ty), ("b", ty), ("unordered", Type::I64)], Type::I64),
+            Operation::Order => {
+                ("order", vec![("a", ty), ("b", ty), ("unordered", Type::I64)], Type::I64)
+            }
             Operation::Hash => ("hash", vec![("state", Type::I64), ("value", ty)], Type::I64),
         };
         let params: Vec<_> = params.into_iter().map(|(name, ty)| self.b.var(name, ty)).collect();
@@ -159,8 +193,11 @@ impl Translator<'_> {
         };
         b.define(id, default);
         for &ty in with_cases {
-            let name = ty.as_scalar().map_or(if ty == Type::STR { "str" } else { "unit" }, Scalar::name);
-            self.add_case(operation, (name, &[], ty), |t, operands| t.at_type(operation, ty, operands));
+            let name =
+                ty.as_scalar().map_or(if ty == Type::STR { "str" } else { "unit" }, Scalar::name);
+            self.add_case(operation, (name, &[], ty), |t, operands| {
+                t.at_type(operation, ty, operands)
+            });
         }
         let array = match operation {
             Operation::Equal => "equal_array",
@@ -169,7 +206,9 @@ impl Translator<'_> {
             Operation::Compare(_) => return id,
         };
         let pattern = ("array", &generics[..1], b.array_type(generics[0]));
-        self.add_case(operation, pattern, |t, operands| t.call_support(array, &generics[..1], operands));
+        self.add_case(operation, pattern, |t, operands| {
+            t.call_support(array, &generics[..1], operands)
+        });
         if operation != Operation::Hash {
             let pattern = ("function", &generics[..], b.func_type(&generics[..1], generics[1]));
             self.add_case(operation, pattern, |t, operands| t.functions(operation, operands));

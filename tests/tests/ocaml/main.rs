@@ -1,5 +1,8 @@
-//! OCaml programs do on ILX what they do on OCaml: `fixtures/ocaml`, and the benchmarks at their
-//! small sizes.
+//! OCaml programs do on ILX what they do on OCaml: `fixtures/ocaml`, and the benchmarks.
+//!
+//! The slow trials are ignored unless asked for, as by `--release -- --ignored large`.
+
+mod refusals;
 
 use std::cell::RefCell;
 use std::io::{self, Cursor, Write};
@@ -25,7 +28,7 @@ struct Case {
 
 fn main() {
     let arguments = Arguments::from_args();
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+    let root = root();
     let skip_ocamlopt = !has_ocamlopt() && env::var("CI").as_deref() != Ok("true");
     if skip_ocamlopt {
         eprintln!("skipped: the check of the fixtures against ocamlopt, which is not on PATH");
@@ -39,13 +42,24 @@ fn main() {
         trials.push(case.trial("compiled", compiled));
         trials.push(case.trial("ocamlopt", ocamlopt).with_ignored_flag(skip_ocamlopt));
     }
-    for case in
-        ["programs", "fresh"].iter().flat_map(|set| benchmarks(&root.join("bench").join(set)))
-    {
-        trials.push(case.trial("interpreted", interpreted));
-        trials.push(case.trial("compiled", compiled));
+    for set in ["programs", "fresh"] {
+        for [small, large] in benchmarks(&root.join("bench").join(set)) {
+            trials.push(small.trial("compiled", compiled));
+            trials.push(small.trial("interpreted", interpreted).with_ignored_flag(set == "fresh"));
+            trials.push(large.trial("large", compiled).with_ignored_flag(true));
+        }
     }
+    trials.push(Trial::test("refused", refusals::match_their_diagnostics));
+    trials.push(
+        Trial::test("ocamlopt::refused", refusals::agree_with_ocamlopt)
+            .with_ignored_flag(skip_ocamlopt),
+    );
+    trials.push(Trial::test("limits", refusals::limits_are_kept));
     libtest_mimic::run(&arguments, trials).exit();
+}
+
+fn root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
 }
 
 fn fixtures(folder: &Path) -> Vec<Case> {
@@ -64,11 +78,16 @@ fn fixtures(folder: &Path) -> Vec<Case> {
     sources.into_iter().map(case).collect()
 }
 
-fn benchmarks(folder: &Path) -> Vec<Case> {
+/// Each benchmark at its small size and its standard one.
+fn benchmarks(folder: &Path) -> Vec<[Case; 2]> {
     let case = |line: &str| {
         let columns: Vec<&str> = line.split('\t').collect();
         let source = folder.join(columns[0]).with_extension("ml");
-        Case { source, arguments: vec![columns[1].into()], expected: format!("{}\n", columns[2]) }
+        [1, 3].map(|at| Case {
+            source: source.clone(),
+            arguments: vec![columns[at].into()],
+            expected: format!("{}\n", columns[at + 1]),
+        })
     };
     fs::read_to_string(folder.join("cases.tsv")).unwrap().lines().skip(1).map(case).collect()
 }
