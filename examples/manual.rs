@@ -2,6 +2,9 @@
 
 #![cfg(doctest)]
 
+#[doc = include_str!("../README.md")]
+mod readme {}
+
 #[doc = include_str!("../docs/tutorial.md")]
 mod tutorial {}
 

@@ -35,12 +35,19 @@ rules! {
     pointers: Pointers
 }
 
+fn blocks(page: &str) -> impl Iterator<Item = &str> {
+    page.split("```ilx\n").skip(1).map(|rest| rest.split_once("```").unwrap().0)
+}
+
+#[test]
+fn readme() {
+    let modules: Vec<_> = blocks(include_str!("../../README.md")).map(verified).collect();
+    assert_eq!(erase_with(&modules[0], Mode::Classes).to_string(), modules[1].to_string());
+}
+
 /// The page's first block is a module. Each later one is a part of its erasure, but for layout.
 #[test]
 fn manual() {
-    fn blocks(page: &str) -> impl Iterator<Item = &str> {
-        page.split("```ilx\n").skip(1).map(|rest| rest.split_once("```").unwrap().0)
-    }
     let words =
         |text: &str| text.replace(';', " ").split_whitespace().collect::<Vec<_>>().join(" ");
     let page = include_str!("../../docs/erasure.md");
