@@ -4,7 +4,8 @@
 //!    and only code that survives asks for more. Nothing is assumed of the rest of the program.
 //! 2. **The whole unit.** The same again, now knowing how often each function is called and which
 //!    shapes each virtual call may meet. Loops and recursion are reshaped here.
-//! 3. **Finishing.** Each function is made ready for a back end, and is never simplified again.
+//! 3. **Finishing.** Tests that the flow of references decides are dropped. Each function is made
+//!    ready for a back end, and is never simplified again.
 
 mod flow;
 mod specialise;
@@ -21,7 +22,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use crate::Options;
 use crate::catalog::Catalog;
 use crate::functions::{Functions, Origin};
-use crate::passes::{self, Pass, decide_tests::decide_tests, split_parameters::Part, tidy::tidy};
+use crate::passes::{self, Pass, decide_tests::decide_tests, tidy::tidy};
 use crate::reach::{Met, Need, Reached, Supplier, reach};
 use crate::ssa::*;
 use crate::world::{Global, Shape};
@@ -29,7 +30,7 @@ pub use flow::Flow;
 pub use specialise::Argument;
 pub use statics::Statics;
 pub use template::Template;
-use whole::Census;
+use whole::{Census, Worker};
 
 /// How many times the passes may run on one function, on a CPU and where nothing may remain.
 const ROUNDS: usize = 6;
@@ -76,7 +77,7 @@ pub struct Optimiser<'a> {
     copy_budget: isize,
     /// In the second stage, what the first found.
     census: Option<Census>,
-    workers: FxHashMap<Func, Option<(Func, Rc<[Part]>)>>,
+    workers: FxHashMap<Func, Option<Worker>>,
     /// The bodies that [`Origin::Derived`] functions start from.
     drafts: FxHashMap<Func, Function>,
 }
@@ -111,11 +112,10 @@ impl<'a> Optimiser<'a> {
                 Some(Census::new(std::mem::take(&mut self.states), roots, reached, guess));
             reached = reach(&mut self, roots, met());
             self.census = None;
-            let mut functions = reached.functions.iter();
-            let is_whole_program = earlier.is_none()
-                && !self.options.open_world
-                && functions.all(|&id| self.body(id).calls().all(|it| it.1.callee != Callee::Code));
-            flow = (is_whole_program).then(|| self.flow(roots, &reached));
+            let is_closed = earlier.is_none() && !self.options.open_world;
+            if is_closed && !reached.functions.iter().any(|&id| calls_lazy_code(&self.body(id))) {
+                flow = Some(self.flow(roots, &reached));
+            }
         }
         let bodies: Vec<_> = reached.functions.iter().map(|&id| self.body(id)).collect();
         self.states.clear();
@@ -310,6 +310,10 @@ impl<'a> Optimiser<'a> {
             && !self.recursive.contains(id)
             && self.statics.0.get(&global) == Some(&instance.id)
     }
+}
+
+fn calls_lazy_code(func: &Function) -> bool {
+    func.calls().any(|(_, call)| call.callee == Callee::Code)
 }
 
 impl Supplier for Optimiser<'_> {

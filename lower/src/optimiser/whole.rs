@@ -17,6 +17,9 @@ const MAX_TESTS: usize = 3;
 const SOME_RECEIVERS: usize = 16;
 const CHEAP_METHOD: usize = 10;
 
+/// A private copy of a function, and what to pass it.
+pub type Worker = (Func, Rc<[Part]>);
+
 /// What the first stage found.
 pub struct Census {
     templates: SecondaryMap<Func, State>,
@@ -92,16 +95,20 @@ impl Optimiser<'_> {
             let is_cheap = method.is_leaf && method.size <= CHEAP_METHOD;
             // A closure that captures nothing is one object, where another class may have many.
             let is_one_object = self.catalog.world.shapes[shape].slots.is_empty();
-            (count <= MAX_TESTS || is_cheap && count <= SOME_RECEIVERS)
-                .then_some((method.body.insts().any(|it| matches!(it.1.op, Op::New(_))), is_one_object, method.size, shape))
+            (count <= MAX_TESTS || is_cheap && count <= SOME_RECEIVERS).then_some((
+                method.body.insts().any(|it| matches!(it.1.op, Op::New(_))),
+                is_one_object,
+                method.size,
+                shape,
+            ))
         };
         let mut likely: Vec<_> = receivers.into_iter().filter_map(rank).collect();
         likely.sort_unstable();
         likely.into_iter().take(MAX_TESTS).map(|(.., shape)| shape).collect()
     }
 
-    /// A private copy of `id` to call in its place, and what to pass it.
-    pub fn worker(&mut self, id: Func, args: &[Argument]) -> Option<(Func, Rc<[Part]>)> {
+    /// What to call in place of `id`.
+    pub fn worker(&mut self, id: Func, args: &[Argument]) -> Option<Worker> {
         let (census, template) = (self.census.as_ref()?, self.finished(id)?);
         // An exported function's code would be there twice.
         if census.exported.contains(id)

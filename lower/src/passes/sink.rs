@@ -21,10 +21,8 @@ pub fn sink(func: &mut Function) -> bool {
     let mut needed_in = SecondaryMap::<Value, Option<Block>>::new();
     let mut arrivals = SecondaryMap::<Block, Vec<Value>>::new();
     let homes = func.defining_blocks();
-    let can_sink = |value: Value| match func.values[value].op {
-        Op::New(_) | Op::Load(_, _, false) => true,
-        _ => false,
-    };
+    let can_sink =
+        |value: Value| matches!(func.values[value].op, Op::New(_) | Op::Load(_, _, false));
     let note = |needed_in: &mut SecondaryMap<_, Option<Block>>, value: Value, block| {
         if can_sink(value) {
             let above = std::iter::successors(needed_in[value].or(Some(block)), |&it| cfg.idom(it));

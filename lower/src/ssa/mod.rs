@@ -5,17 +5,20 @@
 //! Constants belong to no block; a back end makes each where it is used. Every call ends its block.
 //! Control flow is always reducible, and the entry block has no predecessor.
 
+mod aliases;
 mod cfg;
+mod copy;
 mod edit;
 mod exit;
 mod loops;
 mod op;
 mod print;
+mod query;
 mod variables;
 mod verify;
 
+pub use aliases::Aliases;
 pub use cfg::{Cfg, Edge};
-pub use edit::Aliases;
 pub use exit::{Call, Callee, Exit, Target, Then};
 pub use loops::{Loop, LoopData, Loops};
 pub use op::{BufferPart, Const, Effect, Op, Trap};
@@ -106,19 +109,4 @@ pub struct Function {
 
 impl Function {
     pub const ENTRY: Block = Block(0);
-
-    pub fn params(&self) -> &[Value] {
-        &self.blocks[Self::ENTRY].params
-    }
-
-    pub fn ty(&self, value: Value) -> Ty {
-        self.values[value].ty
-    }
-
-    pub fn as_const(&self, value: Value) -> Option<Const> {
-        match self.values[value].op {
-            Op::Const(constant) => Some(constant),
-            _ => None,
-        }
-    }
 }

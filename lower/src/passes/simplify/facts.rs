@@ -127,11 +127,11 @@ impl Simplifier<'_, '_> {
                     self.facts.constants.entry(operand).or_default().push((block, constant));
                 }
             }
-            (Op::Compare(CompareOp::Eq), &[a, b]) if holds && self.out.as_const(b).is_some() => {
-                // Equal floats may differ in the sign of zero.
-                if !matches!(self.out.ty(a), Ty::Scalar(scalar) if scalar.is_float()) {
-                    self.facts.constants.entry(a).or_default().push((block, b));
-                }
+            // Equal floats may differ in the sign of zero.
+            (Op::Compare(CompareOp::Eq), &[a, b])
+                if holds && self.out.as_const(b).is_some() && !self.is_float(a) =>
+            {
+                self.facts.constants.entry(a).or_default().push((block, b));
             }
             (Op::HasShape(shape), &[object]) if holds => {
                 self.facts.shapes.entry(object).or_default().push((block, shape));

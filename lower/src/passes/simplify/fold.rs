@@ -112,7 +112,7 @@ impl Simplifier<'_, '_> {
         }
     }
 
-    fn is_float(&self, value: Value) -> bool {
+    pub(super) fn is_float(&self, value: Value) -> bool {
         matches!(self.out.ty(value), Ty::Scalar(scalar) if scalar.is_float())
     }
 

@@ -1,0 +1,119 @@
+//! Questions about a function.
+
+use cranelift_entity::SecondaryMap;
+use ilx::Literal;
+
+use super::*;
+
+impl Function {
+    pub fn params(&self) -> &[Value] {
+        &self.blocks[Self::ENTRY].params
+    }
+
+    pub fn ty(&self, value: Value) -> Ty {
+        self.values[value].ty
+    }
+
+    pub fn as_const(&self, value: Value) -> Option<Const> {
+        match self.values[value].op {
+            Op::Const(constant) => Some(constant),
+            _ => None,
+        }
+    }
+
+    pub fn as_literal(&self, value: Value) -> Option<Literal> {
+        match self.values[value].op {
+            Op::Const(Const::Scalar(literal)) => Some(literal),
+            _ => None,
+        }
+    }
+
+    pub fn tys(&self, values: &[Value]) -> Tys {
+        values.iter().map(|&value| self.ty(value)).collect()
+    }
+
+    /// The values that an edge passes; none if it leaves a call.
+    pub fn edge_args(&self, edge: Edge) -> &[Value] {
+        self.blocks[edge.from].exit.targets().get(edge.index).map_or(&[], |target| &target.args)
+    }
+
+    /// The values that `block` uses, once for each use.
+    pub fn block_uses(&self, block: Block) -> impl Iterator<Item = Value> + '_ {
+        let block = &self.blocks[block];
+        let by_insts = block.insts.iter().flat_map(|&inst| &self.values[inst].args);
+        by_insts.copied().chain(block.exit.uses())
+    }
+
+    pub fn use_counts(&self) -> SecondaryMap<Value, u32> {
+        let mut counts = SecondaryMap::new();
+        counts.resize(self.values.len());
+        for block in self.blocks.keys() {
+            self.block_uses(block).for_each(|value| counts[value] += 1);
+        }
+        counts
+    }
+
+    /// The block that defines each value; the entry for a constant.
+    pub fn defining_blocks(&self) -> SecondaryMap<Value, Block> {
+        let mut blocks = SecondaryMap::with_default(Self::ENTRY);
+        blocks.resize(self.values.len());
+        for (block, data) in &self.blocks {
+            data.params.iter().chain(&data.insts).for_each(|&value| blocks[value] = block);
+        }
+        blocks
+    }
+
+    /// Whether `block` says only that control never gets there.
+    pub fn is_impossible(&self, block: Block) -> bool {
+        self.blocks[block].exit == Exit::Impossible && self.blocks[block].insts.is_empty()
+    }
+
+    /// What `block` returns, itself or by a jump to a block that does nothing else.
+    pub fn returned_by(&self, block: Block) -> Option<&[Value]> {
+        match &self.blocks[block].exit {
+            Exit::Return(values) => Some(values),
+            Exit::Jump(Target { block, args }) => {
+                let BlockData { params, insts, exit, .. } = &self.blocks[*block];
+                (insts.is_empty() && matches!(exit, Exit::Return(values) if values == params))
+                    .then_some(args)
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether any edge goes back, given blocks in reverse postorder.
+    pub fn has_loop(&self) -> bool {
+        self.blocks.iter().any(|(block, data)| data.exit.successors().any(|next| next <= block))
+    }
+
+    /// A measure of the code that a back end would make of it.
+    pub fn size(&self) -> usize {
+        let of_exit = |exit: &Exit| match exit {
+            Exit::Jump(_) | Exit::Return(_) | Exit::Impossible => 0,
+            Exit::Branch(..) | Exit::Trap(_) => 1,
+            Exit::Switch(_, targets) => targets.len() / 2,
+            Exit::Throw(_) => 2,
+            Exit::Call(call) => 2 + call.args.len() / 2,
+        };
+        let of_inst = |(_, inst): (_, &ValueData)| match inst.op {
+            Op::New(_) | Op::NewArray(_) => 2 + inst.args.len() / 2,
+            Op::TrapIf(..) => 0,
+            _ => 1,
+        };
+        self.blocks.values().map(|block| of_exit(&block.exit)).sum::<usize>()
+            + self.insts().map(of_inst).sum::<usize>()
+    }
+
+    /// Every instruction.
+    pub fn insts(&self) -> impl Iterator<Item = (Value, &ValueData)> {
+        self.blocks.values().flat_map(|block| &block.insts).map(|&inst| (inst, &self.values[inst]))
+    }
+
+    /// Every call, with the block that it ends.
+    pub fn calls(&self) -> impl Iterator<Item = (Block, &Call)> {
+        self.blocks.iter().filter_map(|(block, data)| match &data.exit {
+            Exit::Call(call) => Some((block, call)),
+            _ => None,
+        })
+    }
+}
