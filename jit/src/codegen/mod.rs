@@ -22,8 +22,8 @@ use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_codegen::{CodegenError, Context};
-use ilx::{FuncId, Name};
-use ilx_lower::ssa::Func;
+use ilx::{BinaryOp, FuncId, Name};
+use ilx_lower::ssa::{Func, Function, Op, ValueData};
 use ilx_lower::world::{Unit, World};
 use rustc_hash::FxHashMap;
 
@@ -39,6 +39,7 @@ const VALUES_PER_THREAD: usize = 1_500;
 
 pub(crate) struct Backend {
     isa: OwnedTargetIsa,
+    optimising_isa: OwnedTargetIsa,
     options: Options,
     /// In the module's order, which is that of their ids.
     imports: Vec<FuncId>,
@@ -56,19 +57,26 @@ struct Environment<'a> {
 
 impl Backend {
     pub fn new(options: &Options, imports: Vec<FuncId>) -> Backend {
-        let mut flags = settings::builder();
-        for (name, value) in [
-            ("opt_level", if options.optimise { "speed" } else { "none" }),
-            ("enable_verifier", if options.verify { "true" } else { "false" }),
-            ("preserve_frame_pointers", "true"),
-            ("enable_pinned_reg", "true"),
-            ("unwind_info", "false"),
-        ] {
-            flags.set(name, value).expect("Cranelift has this setting");
+        let isa = |opt_level| {
+            let mut flags = settings::builder();
+            for (name, value) in [
+                ("opt_level", opt_level),
+                ("enable_verifier", if options.verify { "true" } else { "false" }),
+                ("preserve_frame_pointers", "true"),
+                ("enable_pinned_reg", "true"),
+                ("unwind_info", "false"),
+            ] {
+                flags.set(name, value).expect("Cranelift has this setting");
+            }
+            let isa = cranelift_native::builder().expect("Cranelift supports x86-64");
+            isa.finish(settings::Flags::new(flags)).expect("the settings agree")
+        };
+        Backend {
+            isa: isa("none"),
+            optimising_isa: isa("speed"),
+            options: options.clone(),
+            imports,
         }
-        let isa = cranelift_native::builder().expect("Cranelift supports x86-64");
-        let isa = isa.finish(settings::Flags::new(flags)).expect("the settings agree");
-        Backend { isa, options: options.clone(), imports }
     }
 
     pub fn compile(
@@ -181,7 +189,11 @@ impl<'a> Environment<'a> {
     }
 
     fn run_cranelift(&self, index: usize, context: &mut Context) -> Result<(), Error> {
-        match context.compile(&*self.backend.isa, &mut ControlPlane::default()) {
+        let Backend { isa, optimising_isa, options, .. } = self.backend;
+        let func = self.unit.functions.get(index).filter(|_| options.optimise);
+        let isa =
+            if func.is_some_and(|(_, func)| needs_optimiser(func)) { optimising_isa } else { isa };
+        match context.compile(&**isa, &mut ControlPlane::default()) {
             Ok(_) => Ok(()),
             Err(error) => match error.inner {
                 CodegenError::CodeTooLarge | CodegenError::ImplLimitExceeded => {
@@ -195,4 +207,15 @@ impl<'a> Environment<'a> {
     fn too_large(&self, index: usize) -> Error {
         Error::TooLarge(format!("the function `{}` is too large to compile", self.name(index)))
     }
+}
+
+/// Cranelift's optimiser takes a third of its time, and adds two things to ILX's: it moves
+/// arithmetic out of loops, which pays only where no call spills it, and divides by a constant
+/// with a multiplication.
+fn needs_optimiser(func: &Function) -> bool {
+    let divides_by_constant = |(_, inst): (_, &ValueData)| {
+        matches!(inst.op, Op::Binary(BinaryOp::Div | BinaryOp::Rem))
+            && func.as_const(inst.args[1]).is_some()
+    };
+    func.has_loop() && func.calls().next().is_none() || func.insts().any(divides_by_constant)
 }
