@@ -20,6 +20,7 @@ use crate::{Element, Error, Operation, Size};
 ///
 /// Operations panic outside [`Program::new`](crate::Program::new), and those that give an [`Exp`]
 /// panic outside a scalar function.
+#[must_use = "an array is computed only if a result needs it"]
 pub struct Array<T, const N: usize> {
     handle: Handle,
     element: PhantomData<fn() -> T>,
@@ -43,18 +44,23 @@ pub enum Boundary<T> {
 /// Where [`Array::permute`] sends an element: an index, or `(keep, index)` to drop it unless `keep`.
 pub trait Target<const N: usize> {
     #[doc(hidden)]
-    fn split(self) -> (Exp<bool>, [Exp<i64>; N]);
+    fn destination(self) -> Destination<N>;
+}
+
+pub struct Destination<const N: usize> {
+    keep: Exp<bool>,
+    index: [Exp<i64>; N],
 }
 
 impl<const N: usize> Target<N> for [Exp<i64>; N] {
-    fn split(self) -> (Exp<bool>, [Exp<i64>; N]) {
-        (true.into(), self)
+    fn destination(self) -> Destination<N> {
+        Destination { keep: true.into(), index: self }
     }
 }
 
 impl<const N: usize> Target<N> for (Exp<bool>, [Exp<i64>; N]) {
-    fn split(self) -> (Exp<bool>, [Exp<i64>; N]) {
-        self
+    fn destination(self) -> Destination<N> {
+        Destination { keep: self.0, index: self.1 }
     }
 }
 
@@ -163,7 +169,7 @@ impl<T: Element, const N: usize> Array<T, N> {
     }
 
     /// Computes each element from those around it. `f` is given a function from an offset to the
-    /// element there.
+    /// element there, and `boundary` says what lies past the edges.
     #[track_caller]
     pub fn stencil<U: Element, R: Into<Exp<U>>>(
         self,
@@ -203,6 +209,16 @@ impl<T: Element, const N: usize> Array<T, N> {
 
     /// Sends each element to `target(index)` in a copy of `defaults`, where it becomes
     /// `combine(new, old)`. Elements that collide arrive in any order, each whole.
+    ///
+    /// ```
+    /// # use ilx_array::{*, ndarray::arr1};
+    /// let count_digits = Program::new(|digits: Array<i64, 1>| {
+    ///     let (ones, none) = (Array::fill(digits.shape(), 1), Array::fill([4], 0));
+    ///     ones.permute(|new, old| new + old, none, |i| (digits.get(i).lt(4), [digits.get(i)]))
+    /// })?;
+    /// assert_eq!(count_digits.cpu()?.run(&[3, 1, 9, 3])?, arr1(&[0, 1, 0, 2]));
+    /// # Ok::<(), Error>(())
+    /// ```
     #[track_caller]
     pub fn permute<const M: usize, R: Into<Exp<T>>, To: Target<M>>(
         self,
@@ -281,7 +297,7 @@ impl<T: Element, const N: usize> Array<T, N> {
         target: impl FnOnce([Exp<i64>; N]) -> To,
     ) -> Array<T, M> {
         let target = index_function(operation, M + 1, |index| {
-            let (keep, index) = target(index).split();
+            let Destination { keep, index } = target(index).destination();
             index.into_iter().chain([keep.cast()]).collect()
         });
         let sources = vec![defaults.id(operation), self.id(operation)];

@@ -22,6 +22,7 @@ pub enum Error {
     OtherProgram(Operation),
     /// Scalar code does what only a whole kernel may, such as a barrier.
     #[error("{}scalar code cannot use {what}", place(at))]
+    #[non_exhaustive]
     NotScalar {
         /// What it does.
         what: &'static str,
@@ -33,6 +34,7 @@ pub enum Error {
     Definition(#[from] DefinitionError),
     /// A shape has a negative extent.
     #[error("{operation}: the shape {shape:?} has a negative extent")]
+    #[non_exhaustive]
     NegativeExtent {
         /// What made the shape.
         operation: Operation,
@@ -41,6 +43,7 @@ pub enum Error {
     },
     /// A shape has more elements than an `isize` counts.
     #[error("{operation}: the size of the shape {shape:?} overflows")]
+    #[non_exhaustive]
     ShapeOverflow {
         /// What made the shape.
         operation: Operation,
@@ -49,6 +52,7 @@ pub enum Error {
     },
     /// Arithmetic on [`Size`](crate::Size)s overflows or divides by zero.
     #[error("{operation} has no result for the sizes {left} and {right}")]
+    #[non_exhaustive]
     SizeArithmetic {
         /// The operator.
         operation: Operation,
@@ -59,6 +63,7 @@ pub enum Error {
     },
     /// `reshape` would change the number of elements.
     #[error("{operation}: the shapes {from:?} and {to:?} differ in size")]
+    #[non_exhaustive]
     ShapeMismatch {
         /// The `reshape`.
         operation: Operation,
@@ -69,6 +74,7 @@ pub enum Error {
     },
     /// An index is negative or past the end.
     #[error("{operation}: the index {index} is outside axis {axis} of the shape {shape:?}")]
+    #[non_exhaustive]
     Index {
         /// What used the index.
         operation: Operation,
@@ -81,6 +87,7 @@ pub enum Error {
     },
     /// Scalar code trapped, as on a division by zero.
     #[error("{}trap: {kind}, in {operation}", place(at))]
+    #[non_exhaustive]
     Trap {
         /// The operation that the scalar code belongs to.
         operation: Operation,
@@ -91,6 +98,7 @@ pub enum Error {
     },
     /// The host has no room for an array.
     #[error("cannot allocate {len} elements of `{element}`")]
+    #[non_exhaustive]
     OutOfMemory {
         /// How many elements.
         len: usize,

@@ -117,14 +117,15 @@ pub fn read_faults([site, low, high]: Faults) -> Option<(usize, i64)> {
     Some((site.checked_sub(1)? as usize, (u64::from(high) << 32 | u64::from(low)) as i64))
 }
 
-/// The body of the function that records a bad index, unless one has been recorded.
+/// The body of the function that records a bad index, unless one has been recorded. It has no
+/// branch, so that in OpenCL C each check is one short `if`, and many checks do not nest.
 pub fn report() {
     let faults = param::<Slice<u32>>("faults");
     let (site, index) = (param::<u32>("site"), param::<i64>("index"));
-    when(faults.at(0).atomic_compare_exchange(0, site).eq(0), || {
-        faults.set(1, index.cast::<u32>());
-        faults.set(2, (index >> 32).cast::<u32>());
-    });
+    let is_first = faults.at(0).atomic_compare_exchange(0, site).eq(0);
+    let index = index * is_first.cast::<i64>();
+    faults.at(1).atomic_or(index.cast::<u32>());
+    faults.at(2).atomic_or((index >> 32).cast::<u32>());
 }
 
 /// Reports and traps unless `index` is inside `shape`. Its first axis has the number `site`.

@@ -40,8 +40,14 @@ pub fn pi<T: Float>() -> Exp<T> {
     Exp::from(std::f64::consts::PI).cast()
 }
 
-/// More operations on any number.
-pub trait NumberExp {
+mod sealed {
+    pub trait Sealed: Sized {}
+
+    impl<T> Sealed for ilx_kernel::Exp<T> {}
+}
+
+/// More operations on an [`Exp`] of any number.
+pub trait NumberExp: sealed::Sealed {
     /// -1, 0 or 1, as it is negative, zero or positive. A float's zero or NaN gives itself.
     fn signum(self) -> Self;
 }
@@ -54,8 +60,8 @@ impl<T: Number> NumberExp for Exp<T> {
     }
 }
 
-/// Division that rounds down, where `/` and `%` round toward zero.
-pub trait IntegerExp: Sized {
+/// Division of an integer [`Exp`] that rounds down, where `/` and `%` round toward zero.
+pub trait IntegerExp: sealed::Sealed {
     /// The quotient, rounded down.
     fn div_floor(self, divisor: impl Into<Self>) -> Self;
     /// The remainder that goes with [`div_floor`](Self::div_floor). It has the divisor's sign.
@@ -83,8 +89,8 @@ fn was_rounded_up<T: Integer>(remainder: Exp<T>, divisor: Exp<T>) -> Exp<bool> {
     remainder.ne(zero) & (remainder ^ divisor).lt(zero)
 }
 
-/// More operations on floats.
-pub trait FloatExp {
+/// More operations on an [`Exp`] of a float.
+pub trait FloatExp: sealed::Sealed {
     /// `1 / self`
     fn recip(self) -> Self;
     /// The nearest integer, and for a tie the even one. It saturates, and NaN gives 0.

@@ -45,7 +45,8 @@ pub fn translate(module: &Verified, kernel: &str, options: &Options) -> Result<S
         verify: cfg!(debug_assertions),
         ..Default::default()
     };
-    let mut lowerer = Lowerer::new(ilx_erase::erase(module), for_device);
+    let erased = if module.is_erased() { module.clone() } else { ilx_erase::erase(module) };
+    let mut lowerer = Lowerer::new(erased, for_device);
     let mut params = parameters::describe(&mut lowerer, id)?;
     let mut unit = lowerer.lower(&[Root::Function(id, [].into())]).map_err(|error| {
         Error::Refused(at_declaration(module, id, module[id].span, error.to_string()))

@@ -20,8 +20,10 @@ xp: Any = importlib.import_module(library)
 
 
 def noise(size: int, seed: int) -> Array:
-    x = (xp.arange(size, dtype=xp.uint32) + xp.uint32(seed << 28)) * xp.uint32(0x9E3779B1)
-    return (((x ^ (x >> 15)) * xp.uint32(0x85EBCA6B)) >> 8).astype(xp.float32) / (1 << 24)
+    x = xp.arange(size, dtype=xp.uint32) + xp.uint32(seed << 28)
+    x *= xp.uint32(0x9E3779B1)
+    x = (x ^ (x >> 15)) * xp.uint32(0x85EBCA6B)
+    return (x >> 8).astype(xp.float32) / (1 << 24)
 
 
 def dot(size: int) -> Work:
@@ -59,7 +61,8 @@ def black_scholes(size: int) -> Work:
 def mandelbrot(side: int) -> Work:
     def work() -> list[Array]:
         place = xp.arange(side, dtype=xp.float32) * (2.5 / side)
-        c = ((place - 2)[None, :] + 1j * (place - 1.25)[:, None]).astype(xp.complex64).ravel()
+        plane = (place - 2)[None, :] + 1j * (place - 1.25)[:, None]
+        c = plane.astype(xp.complex64).ravel()
         z, near = xp.zeros_like(c), xp.arange(c.size)
         steps = xp.full(c.size, 255, dtype=xp.int32)
         for step in range(1, 255):
@@ -121,9 +124,18 @@ def stream(size: int) -> Work:
 
 
 def main() -> None:
-    peers = [dot, black_scholes, mandelbrot, n_body, histogram, prefix_sum, stencil, stream]
-    by_name = {peer.__name__.replace("_", "-"): peer for peer in peers} | {"map": scale}
-    work = by_name[name](int(size_text))
+    peers: dict[str, Callable[[int], Work]] = {
+        "dot": dot,
+        "black-scholes": black_scholes,
+        "mandelbrot": mandelbrot,
+        "n-body": n_body,
+        "histogram": histogram,
+        "prefix-sum": prefix_sum,
+        "stencil": stencil,
+        "map": scale,
+        "stream": stream,
+    }
+    work = peers[name](int(size_text))
     times: list[float] = []
     while len(times) < 3 or (len(times) < 15 and sum(times) < 3):
         start = time.perf_counter()

@@ -28,9 +28,6 @@ use crate::{Arrays, Error, Input, Program};
 
 type Run<'p> = crate::run::Run<'p, Buffer>;
 
-/// The size of a work-group, where the device allows it.
-const GROUP: usize = 256;
-
 /// A [`Program`] for one OpenCL device. Runs from several threads take turns.
 ///
 /// Allocating on a device is slow, so it keeps the buffers of its last run, and uses again those
@@ -48,11 +45,12 @@ pub struct DeviceProgram<I, O> {
 impl<I: Arrays, O: Arrays> DeviceProgram<I, O> {
     pub(crate) fn new(program: &Program<I, O>, device: &Device) -> Result<Self, Error> {
         let (plan, module) = (Arc::clone(&program.plan), program.module.clone());
-        let group = 1 << device.info().max_group_size().min(GROUP).ilog2();
+        let group = reduce::group_size(&plan, device.info());
         let mut kernels =
             Kernels { module, plan: &plan, device: device.info(), group, all: Vec::new() };
         let passes = plan.passes().map(|(id, _)| (id, kernels.pass(id))).collect();
-        let module = kernels.module.finish()?;
+        // Erasing once spares the translator from doing so for each kernel.
+        let module = ilx_jit::erase::erase(&kernels.module.finish()?);
         let kernels = kernels.all.into_iter().map(|kernel| Translated::new(&module, kernel, group));
         let (kernels, device) = (kernels.collect::<Result<_, _>>()?, device.clone());
         let (spares, signature) = Default::default();

@@ -5,13 +5,32 @@
 //! done, until one tile is left. How a row is cut depends on its length alone, so results repeat.
 
 use ilx_kernel::{
-    Dyn, Exp, barrier, for_range, global_id, if_else, local_id, param, select, var, when,
-    while_loop,
+    DeviceInfo, Dyn, Exp, barrier, for_range, global_id, if_else, local_id, param, select, var,
+    when, while_loop,
 };
 
 use crate::function::index_at;
 use crate::fuse::Fusion;
+use crate::graph::Op;
 use crate::kind::Kind;
+use crate::plan::Plan;
+
+/// The most items in a work-group.
+const GROUP: usize = 256;
+/// The most bytes in a table of local memory. A scan has two, and every device has room for them.
+const TABLE_BYTES: usize = 16 << 10;
+
+/// The size of all the groups of a program: a power of two, for whose folds and scans a table has
+/// an element for each item.
+pub fn group_size(plan: &Plan, device: &DeviceInfo) -> u32 {
+    let reductions = plan.passes().filter(|(_, node)| matches!(node.op, Op::Fold(_) | Op::Scan(_)));
+    let fitting = reductions.map(|(_, node)| table_len(node.kind));
+    1 << fitting.fold(GROUP.min(device.max_group_size()), usize::min).max(1).ilog2()
+}
+
+fn table_len(kind: Kind) -> usize {
+    TABLE_BYTES / kind.layout().extent().size()
+}
 
 /// How rows of one length are cut.
 #[derive(Clone, Copy)]
@@ -35,7 +54,7 @@ impl Tiling {
 
 /// The share of a scan, whose tile must fit in local memory. Odd numbers spread over its banks.
 pub fn scan_share(kind: Kind, group: u32) -> i64 {
-    let fitting = (16 << 10) / (kind.layout().extent().size() as i64 * i64::from(group));
+    let fitting = table_len(kind) as i64 / i64::from(group);
     (fitting.clamp(1, 15) - 1) | 1
 }
 

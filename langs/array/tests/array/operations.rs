@@ -122,6 +122,18 @@ fn folds_and_scans_keep_order_and_use_the_seed_once() {
 }
 
 #[test]
+fn large_elements_are_scanned_in_smaller_groups() {
+    type Row = (i64, i64, i64, i64, i64, i64, i64, i64);
+    let program = Everywhere::new(|xs: Array<(Row, Row), 1>| {
+        let seed = (-1, 0, 0, 0, 0, 0, 0, -2);
+        xs.scan((seed, seed), |first, last| (first.split().0, last.split().1)).0
+    });
+    let row = |i: i64| (i, 1, 2, 3, 4, 5, 6, -i);
+    let found = program.run(&(0..100).map(|i| (row(i), row(2 * i))).collect::<Vec<_>>());
+    assert_eq!(found[99], ((-1, 0, 0, 0, 0, 0, 0, -2), row(196)));
+}
+
+#[test]
 fn rows_of_any_length_are_folded_and_scanned() {
     let program = Everywhere::new(|xs: Array<i32, 2>| {
         let ([_, width], (prefixes, totals)) = (xs.shape(), xs.scan(5, |a, b| a + b));
@@ -172,18 +184,20 @@ fn permute_combines_new_with_old_and_can_drop() {
     assert_eq!(program.run(&[0; 0]), arr2(&[[1, 2], [3, 4]]));
 }
 
-/// Sends 20,000 copies of `one` to a few places and to many, and checks that `times(n)` arrives.
+/// Sends copies of `times(1)` to a few places and to many, dropping every other one, and checks
+/// that `times(n)` arrives.
 fn collide<T: Element + std::fmt::Debug + PartialEq>(
     times: fn(u16) -> T,
     combine: fn(Exp<T>, Exp<T>) -> Exp<T>,
 ) {
-    let program = Everywhere::new(|places: Scalar<i64>| {
-        let defaults = Array::fill([places], times(0));
-        Array::fill([20_000], times(1)).permute(combine, defaults, |[i]| [i * 7 % places.the()])
+    let program = Everywhere::new(|(kept, places): (Scalar<i64>, Scalar<i64>)| {
+        let (source, defaults) =
+            (Array::fill([Size::from(kept) * 2], times(1)), Array::fill([places], times(0)));
+        source.permute(combine, defaults, |[i]| ((i & 1).eq(0), [i / 2 * 7 % places]))
     });
-    for places in [4, 2500] {
-        program
-            .expect(i64::from(places), &Array1::from_elem(places as usize, times(20_000 / places)));
+    for (kept, places) in [(10_000, 4), (10_000, 2500), (0, 3), (0, 0)] {
+        let expected = Array1::from_elem(usize::from(places), times(kept / places.max(1)));
+        program.expect((i64::from(kept), i64::from(places)), &expected);
     }
 }
 
@@ -205,6 +219,42 @@ fn colliding_updates_are_whole() {
             (old.0 + new.0, old.1 + old.0 * 2 + new.1).into()
         },
     );
+}
+
+#[test]
+fn scalar_code_may_index_any_number_of_times() {
+    let chase = |next: Array<i64, 1>| next.map(|x| (0..60).fold(x, |x, _| next.get([x])));
+    let program = Everywhere::on_host(chase);
+    assert_eq!(program.run(&[1, 2, 3, 4, 5, 6, 0]), arr1(&[5, 6, 0, 1, 2, 3, 4]));
+    device().iter().for_each(|device| drop(program.program.opencl(device).unwrap()));
+}
+
+#[test]
+fn truth_values_fold_and_collide() {
+    let program = Everywhere::on_host(|xs: Array<u8, 2>| {
+        let large = xs.map(|x| x.gt(100));
+        let (all, any) =
+            (large.fold_last(true, |a, b| a & b), large.fold_last(false, |a, b| a | b));
+        let none = Array::fill([xs.shape()[0]], false);
+        all.zip(any).zip(large.permute(|a, b| a ^ b, none, |[row, _]| [row]))
+    });
+    let xs = Array2::from_shape_fn((3, 301), |(row, i)| [200, i as u8, 100][row]);
+    assert_eq!(
+        program.run(&xs),
+        arr1(&[((true, true), true), ((false, true), true), ((false, false), false)])
+    );
+}
+
+#[test]
+fn arrays_have_up_to_six_axes() {
+    let program = Everywhere::on_host(|xs: Array<i32, 1>| {
+        let cube = xs.reshape([2, 1, 2, 1, 1, 3]);
+        let turned = cube.permute(|new, _| new, cube, |[a, b, c, d, e, f]| [c, b, a, d, e, f]);
+        let (_, totals) =
+            turned.stencil(Boundary::Wrap, |at| at([0, 1, 0, 0, 0, 1])).scan(0, |a, b| a + b);
+        totals.reshape([4])
+    });
+    assert_eq!(program.run(&(1..=12).collect::<Vec<_>>()), arr1(&[6, 24, 15, 33]));
 }
 
 #[test]
@@ -241,6 +291,7 @@ fn arrays_stay_on_the_device_and_are_never_overwritten() {
     let Some(device) = device() else { return };
     let double = Program::new(|xs: Array<f32, 1>| xs.map(|x| x * 2.0)).unwrap();
     let on_device = double.opencl(device).unwrap();
+    assert!(on_device.sources().any(|source| source.to_string().contains("* 2.0f")));
     let first = on_device.run(&DeviceArray::new(device, &[1.0, 3.0]).unwrap()).unwrap();
     let last = (0..5).fold(first.clone(), |xs, _| on_device.run(&xs).unwrap());
     assert_eq!((first.shape(), first.to_host().unwrap()), ([2], arr1(&[2.0, 6.0])));
