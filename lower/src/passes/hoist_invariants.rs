@@ -46,7 +46,8 @@ pub fn hoist_invariants(catalog: &Catalog, func: &mut Function) -> bool {
                         Op::Load(base, ..) => func.values[args[0]]
                             .shape
                             .is_some_and(|shape| catalog.extends(shape, base)),
-                        Op::LoadGlobal(_) => true,
+                        // What is known of a static may not hold yet, and then it is still null.
+                        Op::LoadGlobal(global) => catalog.world.globals[global].1 != Const::Null,
                         Op::Length | Op::BufferMemory => {
                             is_typed || matches!(func.values[args[0]].op, Op::NewArray(_))
                         }
@@ -60,6 +61,12 @@ pub fn hoist_invariants(catalog: &Catalog, func: &mut Function) -> bool {
                             _ => op.effect() <= Effect::Guarded,
                         };
                 if is_safe && is_invariant {
+                    // Its shape may have come from a test that it now precedes.
+                    if let (Op::Load(_, slot, _), false) = (op, is_certain) {
+                        let object = func.values[args[0]].shape;
+                        func.values[inst].shape =
+                            object.and_then(|it| catalog.known_slot(it, slot));
+                    }
                     homes[inst] = before;
                     hoisted.push(inst);
                     return false;

@@ -178,11 +178,10 @@ impl Rewrite<'_> {
                     (Op::Load(base, slot, _), Some(shape)) if catalog.extends(shape, base) => {
                         self.parts[&object][self.range(web, index).start + slot as usize]
                     }
-                    (Op::Extends(base) | Op::HasShape(base), Some(shape))
-                        if catalog.extends(shape, base) =>
-                    {
+                    (Op::Extends(base), Some(shape)) if catalog.extends(shape, base) => {
                         self.func.literal(true)
                     }
+                    (Op::HasShape(exact), Some(shape)) if shape == exact => self.func.literal(true),
                     _ => continue,
                 };
                 let is_test = matches!(op, Op::Compare(_) | Op::Extends(_) | Op::HasShape(_));
