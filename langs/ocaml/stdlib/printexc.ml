@@ -26,8 +26,23 @@ let to_string_default = function
 
 let to_string e = match use_printers e with Some text -> text | None -> to_string_default e
 
-(* A program that registers a printer ends with this in place of [Stdlib._uncaught]. *)
-let _uncaught e = prerr_string ("Fatal error: exception " ^ to_string e ^ "\n"); _exit 2
+(* How a program ends that has registered a printer. *)
+let _uncaught_by_printers e = prerr_string ("Fatal error: exception " ^ to_string e ^ "\n"); _exit 2
+
+(* The same without printers, in much less code to compile. *)
+let _uncaught_by_printexc e =
+  let write = function
+    | Runtime.String s -> _write_field (Runtime.String (String.escaped s))
+    | Runtime.Float x -> prerr_float x
+    | field -> _write_field field
+  in
+  match e with
+  | Match_failure (file, line, column) | Assert_failure (file, line, column) ->
+      let width, problem = match e with Match_failure _ -> (5, "Pattern matching") | _ -> (6, "Assertion") in
+      Printf.eprintf "Fatal error: exception File \"%s\", line %d, characters %d-%d: %s failed\n" file line column
+        (column + width) problem;
+      _exit 2
+  | _ -> _report write e
 
 let print f x =
   try f x with e -> prerr_endline ("Uncaught exception: " ^ to_string e); raise e

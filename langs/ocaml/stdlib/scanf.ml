@@ -15,26 +15,35 @@ module Scanning = struct
   let from_channel (_ : In_channel.t) = stdin
   let beginning_of_input input = input._taken = 0
 
-  let end_of_input input =
-    if input._at = String.length input._ahead then (input._ahead <- input._refill (); input._at <- 0);
-    input._at = String.length input._ahead
+let _load input =
+    input._ahead <- input._refill ();
+    input._at <- 0;
+    if input._ahead = "" then -1 else Char.code input._ahead.[0]
+
+  (* The code of the next byte, or -1 at the end. *)
+  let _next input =
+    if input._at < String.length input._ahead then Char.code (String.unsafe_get input._ahead input._at) else _load input
+
+  let end_of_input input = _next input < 0
 end
 
 open Scanning
 
-let _peek input = if end_of_input input then raise End_of_file else input._ahead.[input._at]
+let _peek input = match _next input with -1 -> raise End_of_file | code -> Char.unsafe_chr code
 let _skip input = input._at <- input._at + 1; input._taken <- input._taken + 1
-let _sees input test = (not (end_of_input input)) && test (_peek input)
+let _quoted c = Convert.char "C" 0 (-1) c
+let _fail parts = failwith (String.concat "" parts)
 
 (* Text of the format *)
 
-let _blanks input = while _sees input (String.contains " \t\n\r") do _skip input done
+let rec _blanks input = match _next input with 9 | 10 | 13 | 32 -> _skip input; _blanks input | _ -> ()
 
-let _expect input c =
-  if c = '\n' && _peek input = '\r' then _skip input;
-  if _peek input = c then _skip input else Printf.ksprintf failwith "looking for %C, found %C" c (_peek input)
+let rec _expect input c =
+  match _peek input with
+  | found when found = c -> _skip input
+  | '\r' when c = '\n' -> _skip input; _expect input c
+  | found -> _fail [ "looking for "; _quoted c; ", found "; _quoted found ]
 
-let _literal input text = String.iter (fun c -> if c = ' ' then _blanks input else _expect input c) text
 let _end input = if not (end_of_input input) then failwith "end of input not found"
 
 (* Conversions, each of which reads at most [width] bytes *)
@@ -43,40 +52,41 @@ type _token = { _input : in_channel; _text_read : Buffer.t; _limit : int }
 
 let _accept token test =
   let input = token._input in
-  input._taken < token._limit && _sees input test
-  && (Buffer.add_char token._text_read (_peek input); _skip input; true)
+  let code = if input._taken < token._limit then _next input else -1 in
+  code >= 0 && test (Char.unsafe_chr code) && (Buffer.add_uint8 token._text_read code; _skip input; true)
 
 let _accept_all token test = while _accept token test do () done
-let _accept_one_of token choices = _accept token (String.contains choices)
+let _sign token = ignore (_accept token (function '+' | '-' -> true | _ -> false))
 
 let _token input width read =
-  let token = { _input = input; _text_read = Buffer.create 16; _limit = input._taken + width } in
+  let token = { _input = input; _text_read = Buffer.create 24; _limit = input._taken + width } in
   read token;
   Buffer.contents token._text_read
 
-let _decimal = "0123456789"
-let _hexadecimal = "0123456789abcdefABCDEF"
-let _more_digits token digits = _accept_all token (fun c -> c = '_' || String.contains digits c)
+let _digit_value = function
+  | '0' .. '9' as c -> Char.code c - 48
+  | ('a' .. 'f' | 'A' .. 'F') as c -> 9 + (Char.code c land 7)
+  | _ -> 16
 
-let _digits token (name, digits) =
+let _more_digits token base = _accept_all token (fun c -> _digit_value c < base || c = '_')
+
+let _digits token base =
   let first = _peek token._input in
-  if _accept_one_of token digits then _more_digits token digits
-  else Printf.ksprintf failwith "character %C is not a %s digit" first name
+  let name = match base with 2 -> "valid binary" | 8 -> "valid octal" | 10 -> "decimal" | _ -> "valid hexadecimal" in
+  if _digit_value first < base then _more_digits token base
+  else _fail [ "character "; _quoted first; " is not a "; name; " digit" ]
 
-let _base = function
-  | 'x' | 'X' -> ("valid hexadecimal", _hexadecimal)
-  | 'o' -> ("valid octal", "01234567")
-  | 'b' -> ("valid binary", "01")
-  | _ -> ("decimal", _decimal)
+let _base = function 'x' | 'X' -> 16 | 'o' -> 8 | 'b' -> 2 | _ -> 10
+let _decimal input width (_ : char) = int_of_string (_token input width (fun token -> _sign token; _digits token 10))
 
 let _integer input width letter =
   let read token =
-    if letter = 'd' || letter = 'i' then ignore (_accept_one_of token "+-");
-    if letter <> 'i' || not (_accept_one_of token "0") then _digits token (_base letter)
+    if letter = 'd' || letter = 'i' then _sign token;
+    if letter <> 'i' || not (_accept token (( = ) '0')) then _digits token (_base letter)
     else if end_of_input input then ()
     else
       let prefix = _peek input in
-      if _accept_one_of token "xXob" then _digits token (_base prefix) else _more_digits token _decimal
+      if _accept token (fun c -> _base c <> 10) then _digits token (_base prefix) else _more_digits token 10
   in
   (if letter = 'd' || letter = 'i' then "" else "0" ^ String.make 1 letter) ^ _token input width read
 
@@ -87,10 +97,10 @@ let _int64 input width letter = Int64.of_string (_integer input width letter)
 let _float input width (_ : char) =
   let read token =
     ignore (_peek input);
-    ignore (_accept_one_of token "+-");
-    _more_digits token _decimal;
-    if _accept_one_of token "." then _more_digits token _decimal;
-    if _accept_one_of token "eE" then (ignore (_accept_one_of token "+-"); _digits token (_base 'd'))
+    _sign token;
+    _more_digits token 10;
+    if _accept token (( = ) '.') then _more_digits token 10;
+    if _accept token (fun c -> c = 'e' || c = 'E') then (_sign token; _digits token 10)
   in
   float_of_string (_token input width read)
 
@@ -98,9 +108,9 @@ let _char input (_ : int) (_ : char) = let c = _peek input in _skip input; c
 
 let _bool input (_ : int) (_ : char) =
   let first = _peek input in
-  if first <> 't' && first <> 'f' then Printf.ksprintf failwith "the character %C cannot start a boolean" first;
+  if first <> 't' && first <> 'f' then _fail [ "the character "; _quoted first; " cannot start a boolean" ];
   let text = _token input (if first = 't' then 4 else 5) (fun token -> _accept_all token (fun c -> c > ' ')) in
-  match bool_of_string_opt text with Some b -> b | None -> failwith ("invalid boolean '" ^ text ^ "'")
+  match bool_of_string_opt text with Some b -> b | None -> _fail [ "invalid boolean '"; text; "'" ]
 
 (* [members] has a byte for each character, which is not 0 if the string may hold that. *)
 let _string input width members =

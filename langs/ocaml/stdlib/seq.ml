@@ -122,9 +122,8 @@ let concat_map = flat_map
 let concat seqs = flat_map (fun seq -> seq) seqs
 
 let rec transpose rows () =
-  match List.of_seq (filter_map uncons rows) with
-  | [] -> Nil
-  | split -> let heads, tails = List.split split in Cons (List.to_seq heads, transpose (List.to_seq tails))
+  let split = filter_map uncons rows in
+  if is_empty split then Nil else Cons (map fst split, transpose (map snd split))
 
 let unzip pairs = (map fst pairs, map snd pairs)
 let split = unzip

@@ -197,18 +197,23 @@ let exit code = _do_at_exit (); _exit code; raise Exit
 external _exception_name : exn -> string = "%exn_name"
 external _exception_fields : exn -> Runtime.field list = "%exn_fields"
 
-let _uncaught e =
+(* Ends the program with the exception [e], whose fields [write] shows. *)
+let _report write e =
   let rec report before after = function
     | [] -> _write 2 after
     | field :: rest ->
         _write 2 before;
-        (match field with
-        | Runtime.Int n -> _write_int 2 n
-        | Runtime.String s -> _write 2 "\""; _write 2 s; _write 2 "\""
-        | _ -> _write 2 "_");
+        write field;
         report ", " ")\n" rest
   in
   _write 2 "Fatal error: exception ";
   _write 2 (_exception_name e);
   report "(" "\n" (_exception_fields e);
   _exit 2
+
+let _write_field = function
+  | Runtime.Int n -> _write_int 2 n
+  | Runtime.String s -> _write 2 "\""; _write 2 s; _write 2 "\""
+  | _ -> _write 2 "_"
+
+let _uncaught e = _report _write_field e

@@ -54,6 +54,7 @@ fn main() {
         Trial::test("ocamlopt::refused", refusals::agree_with_ocamlopt)
             .with_ignored_flag(skip_ocamlopt),
     );
+    trials.push(Trial::test("manual", manual));
     trials.push(Trial::test("limits", refusals::limits_are_kept));
     libtest_mimic::run(&arguments, trials).exit();
 }
@@ -169,6 +170,21 @@ fn compiled(case: &Case) -> Result<String, Failed> {
         let program = Program::compile(module, &Options::default().entry_points(["main"]))?;
         Ok(Instance::new(&program, imports)?.run_main())
     })
+}
+
+/// The first two blocks of `docs/ocaml.md` are a program and a session that runs it.
+fn manual() -> Result<(), Failed> {
+    let page = fs::read_to_string(root().join("docs/ocaml.md"))?;
+    let mut blocks =
+        page.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap().1);
+    let (program, session) = (blocks.next().unwrap(), blocks.next().unwrap());
+    let (command, output) = session.split_once('\n').unwrap();
+    let folder = tempfile::tempdir()?;
+    let arguments = command.split(' ').skip(4).map(String::from).collect();
+    let case = Case { source: folder.path().join(FILE_NAME), arguments, expected: output.into() };
+    fs::write(&case.source, program)?;
+    assert_eq!(compiled(&case)?, case.expected);
+    Ok(())
 }
 
 fn has_ocamlopt() -> bool {

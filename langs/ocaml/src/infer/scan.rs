@@ -45,17 +45,22 @@ impl Step {
         Step { function, arguments: Vec::from_iter(argument), is_kept: false }
     }
 
-    fn literal(text: &[u8]) -> Step {
-        Step::check("_literal", Some(Constant::String(text.into())))
+    /// A space stands for any white space, and another character for itself.
+    fn literal(byte: u8) -> Step {
+        match byte {
+            b' ' => Step::check("_blanks", None),
+            _ => Step::check("_expect", Some(Constant::Char(byte))),
+        }
     }
 }
 
 fn parse(mut text: &[u8]) -> std::result::Result<Vec<Step>, String> {
     let mut steps = Vec::new();
-    while !text.is_empty() {
-        match text.strip_prefix(b"%") {
-            Some(rest) => text = parse_conversion(rest, &mut steps)?,
-            None => steps.push(Step::literal(take_while(&mut text, |byte| byte != b'%'))),
+    while let Some((&byte, rest)) = text.split_first() {
+        text = rest;
+        match byte {
+            b'%' => text = parse_conversion(rest, &mut steps)?,
+            _ => steps.push(Step::literal(byte)),
         }
     }
     Ok(steps)
@@ -77,6 +82,7 @@ fn parse_conversion<'t>(
         [] => return Err("this format ends in the middle of a conversion".into()),
         [b'l', letter, rest @ ..] if is_integer(letter) => ("_int32", letter, rest),
         [b'L' | b'n', letter, rest @ ..] if is_integer(letter) => ("_int64", letter, rest),
+        [letter @ b'd', rest @ ..] => ("_decimal", letter, rest),
         [letter, rest @ ..] if is_integer(letter) => ("_int", letter, rest),
         [letter @ (b'f' | b'e' | b'E' | b'g' | b'G'), rest @ ..] => ("_float", letter, rest),
         [letter @ (b'b' | b'B'), rest @ ..] => ("_bool", letter, rest),
@@ -89,7 +95,7 @@ fn parse_conversion<'t>(
         }
         [letter, rest @ ..] => {
             match letter {
-                b'%' | b'@' => steps.push(Step::literal(&[*letter])),
+                b'%' | b'@' => steps.push(Step::literal(*letter)),
                 b'!' => steps.push(Step::check("_end", None)),
                 b',' => {}
                 _ => {

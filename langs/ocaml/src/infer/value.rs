@@ -11,9 +11,18 @@ use crate::table::Id;
 use crate::typed::{Expr, ExprKind, Primitive, VarId};
 use crate::types::{Builtin, Node, Scheme, Ty};
 
-/// What `main` calls at its end only if the program uses a certain value: module, value and hook.
-const HOOKS: [(&str, &str, &str); 2] =
-    [("Stdlib", "at_exit", "_do_at_exit"), ("Printexc", "register_printer", "_uncaught")];
+/// Library values whose use changes how a program ends, and the function that `main` then needs.
+/// OCaml reports an uncaught exception through `Printexc` if a module in use depends on that.
+const ENDINGS: [[&str; 4]; 8] = [
+    ["Stdlib", "at_exit", "Stdlib", "_do_at_exit"],
+    ["Printexc", "register_printer", "Printexc", "_uncaught_by_printers"],
+    ["Printexc", "to_string", "Printexc", "_uncaught_by_printexc"],
+    ["Fun", "protect", "Printexc", "_uncaught_by_printexc"],
+    ["Hashtbl", "create", "Printexc", "_uncaught_by_printexc"],
+    ["In_channel", "input_all", "Printexc", "_uncaught_by_printexc"],
+    ["In_channel", "input_lines", "Printexc", "_uncaught_by_printexc"],
+    ["Random", "_default", "Printexc", "_uncaught_by_printexc"],
+];
 
 pub type ValueId<'a> = Id<Value<'a>>;
 
@@ -133,9 +142,9 @@ impl<'a> Checker<'a> {
                 self.values[value].state = self.values[checked].state.clone();
             }
         }
-        for (module, name, hook) in HOOKS {
+        for [module, name, owner, ending] in ENDINGS {
             if self.is_library_value(value, module, name) {
-                self.require(module, hook)?;
+                self.require(owner, ending)?;
             }
         }
         self.force(value)

@@ -95,7 +95,9 @@ impl Translator<'_> {
             false => b.unit(),
         };
         let thrown = b.var("exception", Type::OBJECT);
-        let report = self.call_support("_uncaught", &[], &[thrown.get()]);
+        let mut reporters = ["_uncaught_by_printers", "_uncaught_by_printexc"].into_iter();
+        let reporter = reporters.find(|name| self.program.support.contains_key(name));
+        let report = self.call_support(reporter.unwrap_or("_uncaught"), &[], &[thrown.get()]);
         let run = b.seq(&[b.call(program, &[], &[]), at_exit]);
         b.define(main, b.try_(run, thrown, b.seq(&[at_exit, report, b.unit()])));
     }
