@@ -82,12 +82,7 @@ mod tests {
                 }
             }
             names.retain(|name| !name.starts_with('_'));
-            let uses = names.iter().map(|name| match name.starts_with(char::is_alphabetic) {
-                true if !["mod", "land", "lor", "lxor", "lsl", "lsr", "asr"].contains(&&**name) => {
-                    format!("let _ = {module}.{name}\n")
-                }
-                _ => format!("let _ = {module}.( {name} )\n"),
-            });
+            let uses = names.iter().map(|name| format!("let _ = {module}.( {name} )\n"));
             if let Err(error) = crate::compile("uses.ml", &uses.collect::<String>()) {
                 panic!("{module}: {error}");
             }
