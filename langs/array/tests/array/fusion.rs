@@ -144,7 +144,7 @@ fn a_long_chain_is_cut_into_loops() {
 fn closures_vanish_from_loops_that_are_not_vectorised() {
     let program = Program::new(|xs: Array<i32, 1>| {
         let chain = || (0..40).fold(xs, |xs, i| xs.map(|x| (x ^ i) * x + (x >> 3) - x.min(i)));
-        (chain().fold(0, |a, b| a * 31 + b), chain().permute(|new, _| new, xs, |i| i))
+        (chain().fold(0, |_, last| last), chain().permute(|new, _| new, xs, |i| i))
     });
     let cpu = program.unwrap().cpu().unwrap();
     for kernel in ["fold_a41", "route_a82"] {

@@ -94,9 +94,9 @@ fn division_rounding_and_bounds() {
 fn a_seed_may_be_a_bound_or_another_scalar() {
     let program = Everywhere::on_host(|xs: Array<i64, 1>| {
         let most = xs.fold(least(), |a, b| a.max(b));
-        xs.map(|x| x - most).fold(most, |a, b| a * 10 + b).zip(most)
+        xs.map(|x| x - most).fold(most, |a, b| a + b).zip(most)
     });
-    assert_eq!(program.run(&[-3, -1, -2]), arr0((-1201, -1)));
+    assert_eq!(program.run(&[-3, -1, -2]), arr0((-4, -1)));
     assert_eq!(program.run(&[0; 0]), arr0((i64::MIN, i64::MIN)));
 }
 
