@@ -3,6 +3,7 @@
 //! The slow trials are ignored unless asked for, as by `--release -- --ignored large`.
 
 mod refusals;
+mod translation;
 
 use std::cell::RefCell;
 use std::io::{self, Cursor, Write};
@@ -55,6 +56,8 @@ fn main() {
             .with_ignored_flag(skip_ocamlopt),
     );
     trials.push(Trial::test("manual", manual));
+    trials.push(Trial::test("specialised", translation::comparisons_are_specialised));
+    trials.push(Trial::test("backtrace", translation::a_trap_names_source_lines));
     trials.push(Trial::test("limits", refusals::limits_are_kept));
     libtest_mimic::run(&arguments, trials).exit();
 }

@@ -8,6 +8,10 @@ use crate::syntax::{self, Constant, ExprKind as Source, PatternKind, Span};
 use crate::typed::{Expr, ExprKind};
 use crate::types::{Builtin, Node, Ty};
 
+fn is_literally(value: bool, source: &syntax::Expr) -> bool {
+    matches!(source.kind, Source::Constant(Constant::Bool(own)) if own == value)
+}
+
 impl<'a> Checker<'a> {
     pub(super) fn infer(&mut self, source: &'a syntax::Expr) -> Result<Expr> {
         let ty = self.unknown();
@@ -109,10 +113,14 @@ impl<'a> Checker<'a> {
                     self.check(otherwise, ty)?,
                 ]))
             }
-            Source::Assert(condition)
-                if matches!(condition.kind, Source::Constant(Constant::Bool(false))) =>
-            {
-                ExprKind::AssertFailure
+            Source::Assert(condition) if is_literally(false, condition) => ExprKind::AssertFailure,
+            // Like `assert false`, `while true` has any type.
+            Source::While { condition, .. } if is_literally(true, condition) => {
+                let (repeat, unit) = (self.statement(source)?, self.builtin(Builtin::Unit));
+                ExprKind::Sequence(vec![
+                    self.expr(repeat, unit, span),
+                    self.expr(ExprKind::AssertFailure, ty, span),
+                ])
             }
             Source::If { .. } | Source::Assert(_) | Source::While { .. } | Source::For { .. } => {
                 let (kind, unit) = (self.statement(source)?, self.builtin(Builtin::Unit));

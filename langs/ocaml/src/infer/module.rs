@@ -41,6 +41,7 @@ impl<'a> Checker<'a> {
         items: &'a [syntax::Item],
         out: &mut Vec<Definition>,
     ) -> Result<()> {
+        self.refuse_redefinitions(items)?;
         for item in items {
             self.count_expansion()?;
             match item.kind {
@@ -51,6 +52,26 @@ impl<'a> Checker<'a> {
             }
         }
         Ok(())
+    }
+
+    /// A structure may not declare two of a kind under one name, except for values.
+    fn refuse_redefinitions(&self, items: &[syntax::Item]) -> Result<()> {
+        let [mut types, mut exceptions, mut modules, mut module_types] = [const { Vec::new() }; 4];
+        for item in items {
+            match &item.kind {
+                ItemKind::Types(group) => {
+                    types.extend(group.declarations.iter().map(|own| &own.name))
+                }
+                ItemKind::Exception(own) => exceptions.push(&own.name),
+                ItemKind::Module(name, _) => modules.push(name),
+                ItemKind::ModuleType(name, _) => module_types.push(name),
+                _ => {}
+            }
+        }
+        self.distinct("the type", types)?;
+        self.distinct("the exception", exceptions)?;
+        self.distinct("the module", modules)?;
+        self.distinct("the module type", module_types)
     }
 
     pub(super) fn item(&mut self, item: &'a syntax::Item, out: &mut Vec<Definition>) -> Result<()> {
