@@ -72,7 +72,8 @@ pub enum Op {
     Tag,
     /// (object): whether its shape is this one or extends it. Not for null.
     Extends(Shape),
-    /// (object): whether its shape is exactly this one. Not for null.
+    /// (object): whether its shape is exactly this one. Not for null. A refinement can stand for its
+    /// class anywhere, so a pass may answer true for one.
     HasShape(Shape),
 
     /// (length, slots…): a new array of copies of one element. The length is not negative, but
