@@ -27,7 +27,7 @@ let to_string_default = function
 let to_string e = match use_printers e with Some text -> text | None -> to_string_default e
 
 (* How a program ends that has registered a printer. *)
-let _uncaught_by_printers e = prerr_string ("Fatal error: exception " ^ to_string e ^ "\n"); _exit 2
+let _uncaught_by_printers e = flush_all (); prerr_string ("Fatal error: exception " ^ to_string e ^ "\n"); _exit 2
 
 (* The same without printers, in much less code to compile. *)
 let _uncaught_by_printexc e =
@@ -39,6 +39,7 @@ let _uncaught_by_printexc e =
   match e with
   | Match_failure (file, line, column) | Assert_failure (file, line, column) ->
       let width, problem = match e with Match_failure _ -> (5, "Pattern matching") | _ -> (6, "Assertion") in
+      flush_all ();
       Printf.eprintf "Fatal error: exception File \"%s\", line %d, characters %d-%d: %s failed\n" file line column
         (column + width) problem;
       _exit 2

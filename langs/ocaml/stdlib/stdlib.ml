@@ -141,7 +141,7 @@ let stdout = { _descriptor = 1 }
 let stderr = { _descriptor = 2 }
 
 let flush channel = _flush channel._descriptor
-let flush_all () = _flush 1; _flush 2
+let flush_all () = _flush 2; _flush 1
 let output_string channel s = _write channel._descriptor s
 let output_char channel c = _write_char channel._descriptor c
 let output_byte channel n = output_char channel (Char.unsafe_chr n)
@@ -206,6 +206,7 @@ let _report write e =
         write field;
         report ", " ")\n" rest
   in
+  flush_all ();
   _write 2 "Fatal error: exception ";
   _write 2 (_exception_name e);
   report "(" "\n" (_exception_fields e);

@@ -50,8 +50,9 @@ impl Streams {
     /// pipe ends the program quietly. Any other trap or failed write is returned.
     pub fn finish<T>(&self, result: Result<T, RunError>) -> Result<u8, RunError> {
         let Channels { output, error, .. } = &mut *self.0.borrow_mut();
+        // OCaml's order, which shows when both go to one file.
+        let flushed = error.flush().and(output.flush());
         let mut fatal = |name| writeln!(error, "Fatal error: exception {name}").map(|()| 2);
-        let flushed = output.flush();
         let code = match result {
             Ok(_) => Ok(0),
             Err(RunError::Trap(trap)) => match trap.kind {
