@@ -145,7 +145,7 @@ pub(crate) fn instantiate(types: &mut Types, ty: Type, instance: Type) -> Type {
 }
 
 /// The function type that `binders` spell in a closure with this many `generics`.
-fn spell(types: &mut Types, generics: usize, binders: &[Binder], result: Type) -> Type {
+pub(crate) fn spell(types: &mut Types, generics: usize, binders: &[Binder], result: Type) -> Type {
     let mut foralls = binders.iter().filter(|binder| matches!(binder, Binder::Type(_))).count();
     let bind = |types: &mut Types, ty: Type, foralls: usize| {
         if types.vars_needed(ty) as usize <= generics {

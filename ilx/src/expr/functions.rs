@@ -121,6 +121,7 @@ impl Builder {
         if args.is_empty() {
             return function;
         }
+        let function = self.as_function(function);
         self.make(&[function], |tree| {
             let mut ty = tree.type_of(function)?;
             let mut steps = Vec::with_capacity(args.len());
@@ -142,6 +143,7 @@ impl Builder {
         if types.is_empty() {
             return value;
         }
+        let value = self.as_function(value);
         self.make(&[value], |tree| {
             let mut ty = tree.type_of(value)?;
             for &arg in types {
@@ -152,6 +154,12 @@ impl Builder {
             }
             Ok((Node::Apply(value, types.iter().copied().map(Arg::Type).collect()), Some(ty)))
         })
+    }
+
+    /// `value` at a `->` or `forall` type, if its own is a closure's name.
+    fn as_function(&self, value: Expr) -> Expr {
+        let spelled = self.type_of(value).and_then(|ty| self.tree.borrow_mut().spelled(ty));
+        spelled.map_or(value, |ty| self.typed(ty, value))
     }
 
     /// Applies a top-level function to all its type arguments and to any number of values. Fewer

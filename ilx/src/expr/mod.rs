@@ -118,6 +118,14 @@ impl From<Module> for Builder {
     }
 }
 
+impl From<&Verified> for Builder {
+    /// A builder that adds to a copy of `library`. Ids carry over, so [`Verified::function_named`]
+    /// and its kin find what to use.
+    fn from(library: &Verified) -> Builder {
+        Builder::from(Module::clone(library))
+    }
+}
+
 impl std::fmt::Debug for Builder {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         f.debug_struct("Builder").finish_non_exhaustive()
@@ -156,6 +164,7 @@ impl Builder {
         let captures = captures::analyse(&mut tree);
         tree.take_mistakes()?;
         emit::definitions(&mut tree, &captures);
+        tree.name_source();
         let Tree { module, locations, .. } = tree;
         module.verify().map_err(|error| Error::from_verifier(error, &locations))
     }

@@ -68,13 +68,42 @@ impl Builder {
         type_args: &[Type],
         args: &[Expr],
     ) -> Expr {
-        let name = name.into();
+        self.invoke(receiver, name.into(), type_args, args, true)
+    }
+
+    /// Calls the very body that the type of `receiver` has or inherits, whatever overrides it. On
+    /// `this` in an [object expression](Builder::object), or [typed](Builder::typed) as the base in
+    /// a method, it is `base.name(args)`.
+    pub fn call_base_method(
+        &self,
+        receiver: Expr,
+        name: impl Into<Name>,
+        type_args: &[Type],
+        args: &[Expr],
+    ) -> Expr {
+        self.invoke(receiver, name.into(), type_args, args, false)
+    }
+
+    fn invoke(
+        &self,
+        receiver: Expr,
+        name: Name,
+        type_args: &[Type],
+        args: &[Expr],
+        may_dispatch: bool,
+    ) -> Expr {
         self.op(&[&[receiver], args].concat(), |tree| {
             let class = tree.type_of(receiver)?;
             let found = tree.method(class, &name, type_args)?;
             tree.expect_all(args, &found.params, "argument", &name)?;
+            let is_virtual = may_dispatch && found.dispatch != Dispatch::Direct;
+            require!(
+                is_virtual || found.dispatch != Dispatch::Abstract,
+                "`{name}` is abstract in `{}`",
+                tree.show(class)
+            );
             let method = FuncRef { id: found.id, type_args: type_args.into() };
-            let callee = if found.is_virtual { Callee::Virtual } else { Callee::Method };
+            let callee = if is_virtual { Callee::Virtual } else { Callee::Method };
             Ok((Instr::Call(callee(class, method)), found.result))
         })
     }
@@ -108,7 +137,7 @@ impl Builder {
 /// A method as one receiver and one list of type arguments see it.
 struct Found {
     id: FuncId,
-    is_virtual: bool,
+    dispatch: Dispatch,
     params: Vec<Type>,
     result: Type,
 }
@@ -126,9 +155,9 @@ impl Tree {
                 continue;
             };
             count("type arguments", name, self.module[id].generics.len(), type_args.len())?;
-            let direct = FunctionKind::Method { owner, dispatch: Dispatch::Direct };
+            let FunctionKind::Method { dispatch, .. } = self.module[id].kind else { break };
             let (params, result) = self.signature(id, &[owner_args, type_args].concat());
-            return Ok(Found { id, is_virtual: self.module[id].kind != direct, params, result });
+            return Ok(Found { id, dispatch, params, result });
         }
         Err(Fault::Mistake(format!("`{}` has no method `{name}`", self.show(class))))
     }
@@ -147,7 +176,7 @@ impl Tree {
         let name = &method.name;
         self.check_binders(&method.generics)?;
         let found = self.method(base, name, &method.generics)?;
-        require!(found.is_virtual, "`{name}` is not virtual");
+        require!(found.dispatch != Dispatch::Direct, "`{name}` is not virtual");
         count("parameters", name, found.params.len(), method.params.len())?;
         for (&param, &ty) in method.params.iter().zip(&found.params) {
             self.expect_declared(param, ty)?;

@@ -273,6 +273,17 @@ impl Tree {
         self.here = Some(self.locations.len() as u32 - 1);
     }
 
+    /// Spans have no file but the module's. If it has no name, and every position is in one file,
+    /// this names it after that.
+    pub fn name_source(&mut self) {
+        if let [first, rest @ ..] = &self.locations[..]
+            && self.module.source_name == Module::new().source_name
+            && rest.iter().all(|at| at.file == first.file)
+        {
+            self.module.source_name = first.file.clone();
+        }
+    }
+
     pub fn location(&self, at: Position) -> Option<&Location> {
         at.map(|index| &self.locations[index as usize])
     }
@@ -350,7 +361,10 @@ impl Lambda {
             (merged.result, merged.body) = (*result, *body);
             // An inner lambda shares an assigned parameter between its runs, which a closure's
             // parameters, fresh on each run, would not.
-            let is_assigned = |bind: &Bind| matches!(bind, Bind::Value(var) if vars[var.index as usize].is_assigned);
+            let is_assigned = |bind: &Bind| match bind {
+                Bind::Type(_) => false,
+                Bind::Value(var) => vars[var.index as usize].is_assigned,
+            };
             if binders.iter().any(is_assigned) {
                 break;
             }

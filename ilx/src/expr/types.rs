@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::names::{Names, unreserved};
 use super::tree::{Checked, Fault, Tree, VarData, require, with_stack};
 use super::{Builder, Expr, Var};
-use crate::subtype::{instantiate, is_object_type};
+use crate::subtype::{instantiate, is_object_type, spell};
 use crate::{DeclKind, Field, Name, Space, Type, TypeDecl, TypeId, TypeKind, Types};
 
 /// Types. The built-in ones are constants of [`Type`].
@@ -52,12 +52,11 @@ impl Builder {
 
     /// A declared type at these type arguments.
     pub fn named(&self, id: TypeId, args: &[Type]) -> Type {
-        let checked = self.edit(|tree| {
-            let decl = &tree.module[id];
-            count("type arguments", &decl.name, decl.generics.len(), args.len())?;
-            Ok(tree.module.types.named(id, args))
-        });
-        checked.unwrap_or(Type::UNIT)
+        let tree = &mut *self.tree.borrow_mut();
+        let (arity, mut args) = (tree.module[id].generics.len(), args.to_vec());
+        tree.recover(count("type arguments", &tree.module[id].name, arity, args.len()));
+        args.resize(arity, Type::UNIT);
+        tree.module.types.named(id, &args)
     }
 
     fn intern(&self, kind: TypeKind) -> Type {
@@ -262,7 +261,7 @@ impl Tree {
         ty == of || self.is_object(ty) && (of == Type::OBJECT || self.ancestry(ty).contains(&of))
     }
 
-    /// `ty` and then its bases, nearest first.
+    /// `ty` and then its bases, nearest first, or the function type that it is a closure of.
     pub fn ancestry(&mut self, ty: Type) -> Vec<Type> {
         let mut line = vec![ty];
         // A module that the builder was given may have a cycle, for the verifier to refuse.
@@ -272,7 +271,18 @@ impl Tree {
             let Some(base) = named.and_then(|(id, _)| self.module[id].base()) else { break };
             line.push(self.inside(last, base));
         }
+        line.extend(self.spelled(ty));
         line
+    }
+
+    /// The type that the binders of `ty` spell, if it names a closure of the builder's first module.
+    pub fn spelled(&mut self, ty: Type) -> Option<Type> {
+        let decl = &self.module[self.module.types.as_named(ty)?.0];
+        let DeclKind::Closure(closure) = &decl.kind else { return None };
+        let (arity, binders, result) =
+            (decl.generics.len(), closure.binders.clone(), closure.result);
+        let spelled = spell(&mut self.module.types, arity, &binders, result);
+        Some(self.inside(ty, spelled))
     }
 
     /// `member`, a type written in the declaration of `owner`, at `owner`'s type arguments.

@@ -41,7 +41,8 @@ impl RunError {
     }
 }
 
-/// A failure that ILX code cannot catch. It prints as `trap: KIND` and then a line for each frame.
+/// A failure that ILX code cannot catch. It prints as `trap: KIND` and then a line for each frame,
+/// or for each run of equal frames.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Trap {
@@ -68,7 +69,16 @@ impl Trap {
 impl fmt::Display for Trap {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "trap: {}", self.kind)?;
-        self.backtrace.iter().try_for_each(|frame| write!(f, "\n  in {frame}"))
+        for run in self.backtrace.chunk_by(Frame::eq) {
+            write!(f, "\n  in {}", run[0])?;
+            if run.len() > 1 {
+                write!(f, " ({} frames)", run.len())?;
+            }
+        }
+        if self.backtrace.len() == Trap::MAX_FRAMES {
+            write!(f, "\n  (a backtrace stops at {} frames)", Trap::MAX_FRAMES)?;
+        }
+        Ok(())
     }
 }
 
@@ -198,3 +208,13 @@ impl fmt::Display for LinkError {
 }
 
 impl Error for LinkError {}
+
+#[test]
+fn a_recursion_takes_one_line_of_a_backtrace() {
+    let mut frames = vec![Frame::new("deep", None); Trap::MAX_FRAMES];
+    frames[0] = Frame::new("leaf", None);
+    assert_eq!(
+        Trap::new(TrapKind::StackOverflow, frames).to_string(),
+        "trap: stack overflow\n  in leaf\n  in deep (31 frames)\n  (a backtrace stops at 32 frames)"
+    );
+}

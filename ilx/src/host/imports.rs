@@ -50,7 +50,8 @@ impl Imports {
     /// Offers `function` as `name`, in place of any earlier import of that name.
     ///
     /// Its arguments fit `signature`, and the engine checks that its result does. An error ends the
-    /// host's call as a [`RunError::Host`](super::RunError::Host); ILX code cannot catch it.
+    /// host's call as a [`RunError::Host`](super::RunError::Host); ILX code cannot catch it, unless
+    /// it is the `Throw` of `ilx-jit`.
     pub fn define(
         &mut self,
         name: impl Into<Name>,

@@ -279,7 +279,8 @@ impl Translator<'_> {
 
         self.cursor.goto_bottom(distinct);
         let [length, other] = [a, b].map(|string| self.load(types::I64, string, LENGTH));
-        let (differ, start) = (self.cursor.ins().icmp(IntCC::NotEqual, length, other), self.word(0));
+        let (differ, start) =
+            (self.cursor.ins().icmp(IntCC::NotEqual, length, other), self.word(0));
         self.cursor.ins().brif(differ, done, &[no], next, &[start.into()]);
 
         self.cursor.goto_bottom(next);
@@ -293,7 +294,8 @@ impl Translator<'_> {
             self.load(types::I64, address, ELEMENTS)
         });
         // The bytes past the end of a string mean nothing, and are shifted out.
-        let (bits, after) = (self.cursor.ins().bxor(x, y), self.cursor.ins().iadd_imm_s(offset, WORD as i64));
+        let (bits, after) =
+            (self.cursor.ins().bxor(x, y), self.cursor.ins().iadd_imm_s(offset, WORD as i64));
         let excess = self.cursor.ins().isub(after, length);
         let excess = self.cursor.ins().smax(excess, start);
         let excess = self.cursor.ins().ishl_imm_u(excess, 3);

@@ -197,8 +197,20 @@ pub(super) fn check(program: &Program, stated: &ValueType, ty: Type) -> Result<(
     if matches { Ok(()) } else { Err(misfit(program, ty, &format!("`{stated}`"))) }
 }
 
+/// The erased `ty`, with the arrows that the user wrote in place of `ilx.Func`.
 fn show(program: &Program, ty: Type) -> String {
-    program.module().show_type(program.compiler().lowerer.types(), ty, &[])
+    // A type's tree can be exponential, and only the module's printer bounds its text.
+    fn with_arrows(program: &Program, ty: Type, levels: u32) -> String {
+        let Some((param, result)) = as_function(program, ty).filter(|_| levels > 0) else {
+            return program.module().show_type(program.compiler().lowerer.types(), ty, &[]);
+        };
+        let [left, right] = [param, result].map(|part| with_arrows(program, part, levels - 1));
+        match as_function(program, param) {
+            Some(_) => format!("({left}) -> {right}"),
+            None => format!("{left} -> {right}"),
+        }
+    }
+    with_arrows(program, ty, 5)
 }
 
 /// The guest wants a `ty`, and the host has what `found` describes.

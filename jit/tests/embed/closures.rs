@@ -42,6 +42,14 @@ fn a_handle_is_applied_to_values() {
 }
 
 #[test]
+fn a_mismatch_spells_function_types_with_arrows() {
+    assert_eq!(
+        mismatch(PROGRAM.function::<(i64,), IntFunc>("adder")),
+        "the result of `adder`: expected `i64 -> i64 -> i64`, found `i64 -> i64`"
+    );
+}
+
+#[test]
 fn a_rust_closure_has_state_and_calls_back() {
     let mut instance = instance();
     let twice = PROGRAM.function::<(IntFunc, i64), i64>("twice").unwrap();
@@ -115,7 +123,8 @@ fn a_handle_is_refused_by_another_instance() {
         "the handle is another instance's"
     );
     assert_eq!(mismatch(other.read::<Value>(&handle)), "the handle is another instance's");
-    let add: Func<(i64, i64), i64> = PROGRAM.function("adder").unwrap().call(&mut mine, (1i64,)).unwrap();
+    let add: Func<(i64, i64), i64> =
+        PROGRAM.function("adder").unwrap().call(&mut mine, (1i64,)).unwrap();
     for _ in 0..2 {
         assert_eq!(mismatch(add.call(&mut other, (2, 0))), "the handle is another instance's");
         assert_eq!(add.call(&mut mine, (2, 0)).unwrap(), 3);

@@ -2,8 +2,9 @@
 
 use ilx::Type;
 
+use crate::control::trap_if;
 use crate::ty::Declarer;
-use crate::{Exp, Ty, trap, when};
+use crate::{Exp, Ty};
 
 impl Ty for char {
     fn declare(_: &mut Declarer) -> Type {
@@ -27,7 +28,7 @@ impl Exp<char> {
     #[track_caller]
     pub fn from_code(code: Exp<u32>) -> Exp<char> {
         let is_surrogate = code.ge(0xD800) & code.le(0xDFFF);
-        when(is_surrogate | code.gt(u32::from(char::MAX)), || _ = trap::<()>());
+        trap_if(is_surrogate | code.gt(u32::from(char::MAX)));
         Exp::new(code.atom)
     }
 }

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use ilx::Type;
 use ilx::expr::Expr;
 
-use crate::trace::{self, Atom, emit, scoped};
+use crate::trace::{self, Atom, close_scope, emit, open_scope, scoped};
 use crate::ty::Declarer;
 use crate::{Exp, Ty};
 
@@ -34,13 +34,9 @@ macro_rules! lambdas {
         pub fn $name<$($T: Ty,)* R: Ty, Given: Into<Exp<R>>>(
             body: impl FnOnce($(Exp<$T>),*) -> Given,
         ) -> Exp<$Func<$($T,)* R>> {
-            let mut params = Vec::new();
-            let body = scoped(|| {
-                $(let $param = trace::with(|trace| trace.parameter(stringify!($param)));)*
-                params = vec![$($param.atom),*];
-                body($($param),*)
-            });
-            let closure = close::<R>(&params, body);
+            open_scope();
+            $(let $param = trace::with(|trace| trace.parameter(stringify!($param)));)*
+            let closure = close::<R>(&[$($param.atom),*], close_scope(body($($param),*)));
             emit([], |_, []| closure)
         }
     )*};
@@ -71,14 +67,10 @@ pub fn recursive<A: Ty, R: Ty, Given: Into<Exp<R>>>(
     name: &str,
     body: impl FnOnce(Exp<Func<A, R>>, Exp<A>) -> Given,
 ) -> Exp<Func<A, R>> {
-    let mut atoms = [Atom::Unit; 2];
-    let body = scoped(|| {
-        let (this, x) = trace::with(|trace| (trace.parameter(name), trace.parameter("x")));
-        atoms = [this.atom, x.atom];
-        body(this, x)
-    });
-    let closure = close::<R>(&atoms[1..], body);
-    let this = trace::with(|trace| trace.variable(atoms[0]));
+    open_scope();
+    let (this, x) = trace::with(|trace| (trace.parameter(name), trace.parameter("x")));
+    let closure = close::<R>(&[x.atom], close_scope(body(this, x)));
+    let this = trace::with(|trace| trace.variable(this.atom));
     emit([], |b, []| b.let_rec(&[(this, closure)], this.get()))
 }
 

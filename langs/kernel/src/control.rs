@@ -1,6 +1,8 @@
 //! Branches and loops that happen when the kernel runs.
 
-use crate::trace::{self, emit, scoped};
+use ilx::expr::Expr;
+
+use crate::trace::{self, close_scope, emit, open_scope, scoped};
 use crate::{Exp, Integer, Ty, Var, var};
 
 /// `if condition { then() } else { otherwise() }`, as a statement or for its value.
@@ -50,7 +52,11 @@ pub fn switch<K: Integer, T: Ty, R: Into<Exp<T>>>(
 /// `while condition() { body() }`
 #[track_caller]
 pub fn while_loop(condition: impl FnOnce() -> Exp<bool>, body: impl FnOnce()) {
-    let (condition, body) = (scoped(condition), scoped(body));
+    repeat(scoped(condition), scoped(body));
+}
+
+#[track_caller]
+fn repeat(condition: Expr, body: Expr) {
     emit::<(), 0>([], |b, []| b.while_(condition, body));
 }
 
@@ -62,7 +68,11 @@ pub fn for_range<T: Integer>(
     body: impl FnOnce(Exp<T>),
 ) {
     let (counter, end) = (counter(start.into()), end.into());
-    while_loop(|| counter.get().lt(end), || counter.set(round(counter, body) + Exp::constant(1)));
+    open_scope();
+    let goes_on = close_scope(counter.get().lt(end));
+    open_scope();
+    counter.set(round(counter, body) + Exp::constant(1));
+    repeat(goes_on, close_scope(()));
 }
 
 /// Runs `body` on `start`, `start + step` and so on, up to but not including `end`; or down to it,
@@ -77,16 +87,21 @@ pub fn for_step<T: Integer>(
     let (start, end, step) = (start.into(), end.into(), step.into());
     let zero = Exp::<T>::constant(0);
     // Where the translator can see the step's sign, and that no sum wraps, these choices all go.
-    when(step.eq(zero), || _ = trap::<()>());
+    trap_if(step.eq(zero));
     let is_down = if T::SCALAR.is_signed() { step.lt(zero) } else { false.into() };
-    let is_before = |a: Exp<T>, b| select(is_down, a.gt(b), a.lt(b));
     let counter = counter(start);
-    let each = || {
-        let i = round(counter, body);
-        let next = i + step;
-        counter.set(select(is_before(next, i), end, next));
-    };
-    while_loop(|| is_before(counter.get(), end), each);
+    open_scope();
+    let goes_on = close_scope(is_before(counter.get(), end, is_down));
+    open_scope();
+    let i = round(counter, body);
+    let next = i + step;
+    counter.set(select(is_before(next, i, is_down), end, next));
+    repeat(goes_on, close_scope(()));
+}
+
+#[track_caller]
+fn is_before<T: Integer>(a: Exp<T>, b: Exp<T>, is_down: Exp<bool>) -> Exp<bool> {
+    select(is_down, a.gt(b), a.lt(b))
 }
 
 #[track_caller]
@@ -95,6 +110,7 @@ fn counter<T: Integer>(start: Exp<T>) -> Var<T> {
 }
 
 /// Runs `body` on the counter's value, and gives that value.
+#[track_caller]
 fn round<T: Integer>(counter: Var<T>, body: impl FnOnce(Exp<T>)) -> Exp<T> {
     let i = counter.get();
     trace::with(|trace| trace.open.loop_depth += 1);
@@ -107,6 +123,11 @@ fn round<T: Integer>(counter: Var<T>, body: impl FnOnce(Exp<T>)) -> Exp<T> {
 #[track_caller]
 pub fn trap<T: Ty>() -> Exp<T> {
     emit([], |b, []| b.trap())
+}
+
+#[track_caller]
+pub(crate) fn trap_if(condition: Exp<bool>) {
+    emit::<(), 1>([condition.atom], |b, [condition]| b.if_(condition, b.trap(), b.unit()));
 }
 
 /// Promises that no round of the innermost loop around it reads or writes an element of a slice

@@ -3,7 +3,7 @@
 use ilx::Type;
 use ilx::expr::{Arm, Builder, Expr};
 
-use crate::trace::{self, PathStep, emit, scoped};
+use crate::trace::{self, PathStep, close_scope, emit, open_scope};
 use crate::ty::Declarer;
 use crate::{Dyn, Exp, Ty, Var};
 
@@ -54,7 +54,8 @@ impl<T: Union> Exp<T> {
     pub fn match_with<U: Ty, R: Into<Exp<U>>>(self, mut arm: impl FnMut(T::Cases) -> R) -> Exp<U> {
         let mut arms = Vec::new();
         for case in 0..T::COUNT {
-            arms.push(Arm::new(case, &[], scoped(|| arm(T::case(self, case)))));
+            open_scope();
+            arms.push(Arm::new(case, &[], close_scope(arm(T::case(self, case)))));
         }
         emit([self.atom], |b, [whole]| b.case(whole, &arms, None))
     }
@@ -152,8 +153,9 @@ impl<T: Ty> Union for Option<T> {
 
     const COUNT: u32 = 2;
 
+    #[track_caller]
     fn case(whole: Exp<Self>, case: u32) -> Option<Exp<T>> {
-        (case == 1).then(|| case_field(whole, 1, 0))
+        if case == 1 { Some(case_field(whole, 1, 0)) } else { None }
     }
 }
 

@@ -96,7 +96,7 @@ macro_rules! constant_indices {
     )*};
 }
 
-constant_indices!(i32 i64 u32 usize);
+constant_indices!(i8 i16 i32 i64 isize u8 u16 u32 u64 usize);
 
 impl<T: Data, S: space::Space> Exp<Slice<T, S>> {
     /// How many elements it has.

@@ -71,7 +71,7 @@ pub struct PathStep {
 enum Statement {
     Do(Expr),
     Let(Handle, Expr),
-    Declare(expr::Var, Expr),
+    Declare(expr::Var, Expr, Location),
 }
 
 #[derive(Clone)]
@@ -124,7 +124,7 @@ pub fn with<R>(work: impl FnOnce(&mut Trace) -> R) -> R {
     let result = CURRENT.with_borrow_mut(|trace| {
         let trace = trace.as_mut()?;
         trace.caller = Some(caller);
-        let at = trace.position.clone().unwrap_or_else(|| location(caller));
+        let at = trace.here();
         trace.builder.at(at.file, at.line, at.column);
         Some(work(trace))
     });
@@ -147,10 +147,23 @@ pub fn emit<T: Ty, const N: usize>(
 /// Records `body` in a scope of its own, and gives it as one expression.
 #[track_caller]
 pub fn scoped<T: Ty, R: Into<Exp<T>>>(body: impl FnOnce() -> R) -> Expr {
+    open_scope();
+    close_scope(body())
+}
+
+/// The first half of [`scoped`]. This crate's own steps go between the halves, because inside a
+/// Rust closure they would have its position and not the user's.
+#[track_caller]
+pub fn open_scope() {
     static SCOPES: AtomicU64 = AtomicU64::new(0);
     let scope = Scope { id: SCOPES.fetch_add(1, Ordering::Relaxed), statements: Vec::new() };
     with(|trace| trace.open.scopes.push(scope));
-    let result = body().into();
+}
+
+/// The second half of [`scoped`].
+#[track_caller]
+pub fn close_scope<T: Ty>(result: impl Into<Exp<T>>) -> Expr {
+    let result = result.into();
     with(|trace| trace.close(result.atom))
 }
 
@@ -197,7 +210,7 @@ impl Trace {
     /// Declares a mutable variable here.
     pub fn declare(&mut self, name: &str, ty: Type, initial: Expr) -> expr::Var {
         let variable = self.builder.mutable(name, ty);
-        self.push(Statement::Declare(variable, initial));
+        self.push(Statement::Declare(variable, initial, self.here()));
         variable
     }
 
@@ -226,6 +239,10 @@ impl Trace {
     /// None if it is out of scope, which is then the trace's error.
     pub fn place(&mut self, handle: Handle) -> Option<Place> {
         self.check(handle).then(|| self.places[handle.index as usize].clone())
+    }
+
+    fn here(&self) -> Location {
+        self.position.clone().unwrap_or_else(|| location(self.caller.expect("set by `with`")))
     }
 
     fn add_binding(&mut self, name: &str, ty: Type) -> Handle {
@@ -274,7 +291,9 @@ impl Trace {
         statements.into_iter().rfold(value, |rest, statement| match statement {
             Statement::Do(effect) => self.builder.seq(&[effect, rest]),
             Statement::Let(handle, value) => self.builder.let_(self.var_of(handle), value, rest),
-            Statement::Declare(variable, value) => self.builder.let_(variable, value, rest),
+            Statement::Declare(variable, value, at) => {
+                self.builder.at(at.file, at.line, at.column).let_(variable, value, rest)
+            }
         })
     }
 }

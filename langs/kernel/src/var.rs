@@ -76,11 +76,7 @@ impl<T: Ty, S> Var<T, S> {
                 Root::Element { slice, index } => {
                     let (slice, index) = (trace.get(slice), trace.get(index));
                     let fields: Vec<_> = path.iter().map(|step| step.index).collect();
-                    if fields.is_empty() {
-                        trace.builder.set_element(slice, index, value)
-                    } else {
-                        trace.builder.set_part(slice, index, &fields, value)
-                    }
+                    trace.builder.set_part(slice, index, &fields, value)
                 }
             }
         });

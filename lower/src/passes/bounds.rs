@@ -24,7 +24,8 @@ pub fn remove_bounds_tests(func: &mut Function) -> bool {
     for (arm, fact) in cfg.order.iter().filter_map(|&arm| Some((arm, fact(func, &cfg, arm)?))) {
         let (Fact::Ordered(Claim { low: a, high: b, .. }) | Fact::Unequal(a, b)) = fact;
         let base = sum(func, b).map(|(base, _)| base);
-        for value in [a, b].into_iter().chain(base).filter(|&value| func.as_const(value).is_none()) {
+        for value in [a, b].into_iter().chain(base).filter(|&value| func.as_const(value).is_none())
+        {
             facts.entry(value).or_default().push((arm, fact));
         }
     }
@@ -63,7 +64,9 @@ enum Fact {
 
 /// `value` as another plus a constant.
 fn sum(func: &Function, value: Value) -> Option<(Value, i128)> {
-    let ValueData { op: Op::Binary(BinaryOp::Add), args, .. } = &func.values[value] else { return None };
+    let ValueData { op: Op::Binary(BinaryOp::Add), args, .. } = &func.values[value] else {
+        return None;
+    };
     Some((args[0], i128::from(func.as_literal(args[1])?.bits() as i64)))
 }
 
@@ -75,8 +78,12 @@ fn fact(func: &Function, cfg: &Cfg, arm: Block) -> Option<Fact> {
     let &[a, b] = &test.args[..] else { return None };
     match (test.op, index == 0) {
         _ if func.ty(a) != Ty::I64 => None,
-        (Op::Compare(CompareOp::Lt), true) => Some(Fact::Ordered(Claim { low: a, high: b, gap: 1 })),
-        (Op::Compare(CompareOp::Lt), false) => Some(Fact::Ordered(Claim { low: b, high: a, gap: 0 })),
+        (Op::Compare(CompareOp::Lt), true) => {
+            Some(Fact::Ordered(Claim { low: a, high: b, gap: 1 }))
+        }
+        (Op::Compare(CompareOp::Lt), false) => {
+            Some(Fact::Ordered(Claim { low: b, high: a, gap: 0 }))
+        }
         (Op::Compare(CompareOp::Eq), false) => Some(Fact::Unequal(a, b)),
         _ => None,
     }
@@ -122,26 +129,31 @@ impl Prover<'_> {
         let (cfg, facts) = (self.cfg, self.facts);
         let about = |value| {
             let all = facts.get(&value).map_or(&[][..], Vec::as_slice);
-            all[..all.partition_point(|it| cfg.rank(it.0) <= cfg.rank(block))].iter().rev().take(BRANCHES)
+            all[..all.partition_point(|it| cfg.rank(it.0) <= cfg.rank(block))]
+                .iter()
+                .rev()
+                .take(BRANCHES)
         };
         let holding = about(low).chain(about(high)).filter(|it| cfg.dominates(it.0, block));
-        holding.map(|&(arm, fact)| (cfg.edges_in(arm)[0].from, fact)).any(|(before, fact)| match fact {
-            Fact::Ordered(it) if it.low == low => {
-                self.prove(Claim { low: it.high, high, gap: gap - it.gap }, before)
+        holding.map(|&(arm, fact)| (cfg.edges_in(arm)[0].from, fact)).any(|(before, fact)| {
+            match fact {
+                Fact::Ordered(it) if it.low == low => {
+                    self.prove(Claim { low: it.high, high, gap: gap - it.gap }, before)
+                }
+                Fact::Ordered(it) if it.high == high && self.number(high).is_none() => {
+                    self.prove(Claim { low, high: it.low, gap: gap - it.gap }, before)
+                }
+                // A counter that has not passed its limit, and is not at it, is short of it.
+                Fact::Unequal(counter, limit) if counter == low => {
+                    self.prove(Claim { low: limit, high, gap: gap - 1 }, before)
+                        && self.prove(Claim { low, high: limit, gap: 0 }, before)
+                }
+                Fact::Unequal(counter, limit) if counter == high => {
+                    self.prove(Claim { low, high: limit, gap: gap - 1 }, before)
+                        && self.prove(Claim { low: limit, high, gap: 0 }, before)
+                }
+                _ => false,
             }
-            Fact::Ordered(it) if it.high == high && self.number(high).is_none() => {
-                self.prove(Claim { low, high: it.low, gap: gap - it.gap }, before)
-            }
-            // A counter that has not passed its limit, and is not at it, is short of it.
-            Fact::Unequal(counter, limit) if counter == low => {
-                self.prove(Claim { low: limit, high, gap: gap - 1 }, before)
-                    && self.prove(Claim { low, high: limit, gap: 0 }, before)
-            }
-            Fact::Unequal(counter, limit) if counter == high => {
-                self.prove(Claim { low, high: limit, gap: gap - 1 }, before)
-                    && self.prove(Claim { low: limit, high, gap: 0 }, before)
-            }
-            _ => false,
         })
     }
 

@@ -20,7 +20,8 @@ pub fn branch_on_small_switches(func: &mut Function) -> bool {
         // If no index is past the end, the target of the most cases needs no test.
         let is_open = targets.last().is_some_and(|last| !func.is_impossible(last.block));
         let count = |target: &&Target| cases.iter().filter(|case| case.1 == **target).count();
-        let candidates = cases.iter().map(|case| &case.1).rev().take(if is_open { 1 } else { MAX_TESTS + 1 });
+        let candidates =
+            cases.iter().map(|case| &case.1).rev().take(if is_open { 1 } else { MAX_TESTS + 1 });
         let Some(otherwise) = candidates.rev().max_by_key(count).cloned() else { continue };
         cases.retain(|(_, target)| *target != otherwise);
         if cases.len() > MAX_TESTS {

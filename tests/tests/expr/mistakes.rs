@@ -124,3 +124,33 @@ fn sharing_that_would_explode_is_refused() {
     let found = mistakes(|b| (0..100).fold(one(b), |x, _| b.binary(BinaryOp::Add, x, x)));
     assert!(found.starts_with("t.ml:1:1: more than 20000000 expressions"), "{found}");
 }
+
+#[test]
+fn an_abstract_method_has_no_body_to_call() {
+    let found = mistakes(|b| {
+        let id = b.declare_type("Shape", &[]);
+        b.define_abstract_class(id, None, &[]);
+        let this = b.var("this", b.named(id, &[]));
+        b.declare_method(id, Dispatch::Abstract, "sides", &[], this, &[], Type::I64);
+        b.call_base_method(b.zero(b.named(id, &[])), "sides", &[], &[])
+    });
+    assert_eq!(found, "t.ml:2:5: `sides` is abstract in `Shape`");
+}
+
+#[test]
+fn a_missing_import_is_blamed_on_the_users_file() {
+    let b = Builder::new();
+    b.at("t.ml", 3, 1).import("clock", &[], Type::I64);
+    let error = ilx::host::Imports::new().check(&b.finish().unwrap()).unwrap_err();
+    assert_eq!(error.to_string(), "t.ml:3:1: the host has no import named `clock`");
+}
+
+#[test]
+fn a_type_with_too_many_arguments_is_one_mistake() {
+    let found = mistakes(|b| {
+        let id = b.declare_type("Metres", &[]);
+        b.define_struct(id, &[Field::new("value", Type::I64)]);
+        b.field(b.construct(b.named(id, &[Type::I64]), &[one(b)]), 0)
+    });
+    assert_eq!(found, "t.ml:2:5: wrong number of type arguments for Metres: expected 0, found 1");
+}

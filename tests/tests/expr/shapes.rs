@@ -1,6 +1,6 @@
 //! The code that each kind of tree becomes, and that it gives the right answer.
 
-use ilx::expr::{Builder, Expr, Var};
+use ilx::expr::{Builder, Expr, Method, Var};
 use ilx::host::{Imports, Value};
 use ilx::interpret::Interpreter;
 use ilx::{BinaryOp, CompareOp, Dispatch, Field, Type};
@@ -174,4 +174,34 @@ fn a_builder_extends_a_parsed_module() {
     b.define(b.declare("double", &[], &[], Type::I64), b.call(double, &[], &[b.lit(4i64)]));
     let mut interpreter = Interpreter::new(&b.finish().unwrap(), Imports::new()).unwrap();
     assert_eq!(interpreter.call("double_2", &[]).unwrap(), Value::I64(8));
+}
+
+#[test]
+fn a_closure_of_a_library_is_a_function() {
+    let text = "
+        closure Add [n: i64] (x: i64) : i64 { ldarg x; ldenv n; add; ret }
+        fn adder(n: i64): Add { ldarg n; newclo Add; ret }
+        fn at_ten(f: i64 -> i64): i64 { ldarg f; ldc i64 10; tail callfunc (i64) : i64 }";
+    let library = ilx::parse("library.ilx", text).unwrap().verify().unwrap();
+    let [adder, at_ten] = ["adder", "at_ten"].map(|name| library.function_named(name).unwrap());
+    let b = Builder::from(&library);
+    let add_one = b.apply(b.func(adder), &[b.lit(1i64)]);
+    let body = b.apply(add_one, &[b.call(at_ten, &[], &[add_one])]);
+    b.define(b.declare("main", &[], &[], Type::I64), body);
+    let mut interpreter = Interpreter::new(&b.finish().unwrap(), Imports::new()).unwrap();
+    assert_eq!(interpreter.call("main", &[]).unwrap(), Value::I64(12));
+}
+
+#[test]
+fn an_override_calls_the_method_of_its_base() {
+    listing(16, |b, n| {
+        let class = b.declare_type("Counter", &[]);
+        b.define_class(class, None, &[Field::new("start", Type::I64)]);
+        let [own, this] = ["own", "this"].map(|name| b.var(name, b.named(class, &[])));
+        let next = b.declare_method(class, Dispatch::Virtual, "next", &[], own, &[], Type::I64);
+        b.define(next, add(b, b.field(own.get(), 0), b.lit(1i64)));
+        let more = add(b, b.call_base_method(this.get(), "next", &[], &[]), b.lit(10i64));
+        let object = b.object(this, &[n], &[Method::new("next", &[], &[], more)], None);
+        b.call_method(object, "next", &[], &[])
+    });
 }

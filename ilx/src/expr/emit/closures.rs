@@ -105,7 +105,7 @@ impl Emitter<'_> {
     fn fill(&mut self, holder: Type, env: &Environment, new: fn(Type) -> Instr) {
         env.vars.iter().for_each(|&var| self.load(var));
         let holder = self.number(holder);
-        self.push(new(holder));
+        if env.vars.is_empty() { self.push(new(holder)) } else { self.push_located(new(holder)) }
     }
 
     /// The frame of a closure's body or method, with these type variables of its own.

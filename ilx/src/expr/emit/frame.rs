@@ -173,7 +173,7 @@ impl Emitter<'_> {
 
     pub fn initialise_at(&mut self, var: Var, home: Home) {
         if let Some(contents) = self.cell_contents(var) {
-            self.push(Instr::NewObject(contents.owner));
+            self.push_located(Instr::NewObject(contents.owner));
         }
         self.store_at(home);
     }

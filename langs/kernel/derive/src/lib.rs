@@ -219,13 +219,18 @@ fn derive_enum(input: &DeriveInput, cases: &[Record]) -> TokenStream {
             types.union(#name, cases)
         },
     };
-    let convert = |from: &Ident| quote!(match value { #(#from::#idents #patterns => derived::variant(#tags, #erased),)* });
+    let convert = |from: &Ident| {
+        quote!(match value {
+            #(#from::#idents #patterns => derived::variant(#tags, #erased),)*
+        })
+    };
     let own = quote! {
         impl #params ::ilx_kernel::Union for #ident #args #bounds {
             type Cases = #exp #args;
 
             const COUNT: u32 = #count;
 
+            #[track_caller]
             fn case(whole: ::ilx_kernel::Exp<Self>, case: u32) -> Self::Cases {
                 match case {
                     #(#tags => #exp::#idents #exps,)*
@@ -242,7 +247,7 @@ fn companion(doc: &str, declaration: TokenStream) -> TokenStream {
     quote! {
         #[doc = #doc]
         #[derive(Clone, Copy, Debug)]
-        #[allow(dead_code, missing_docs)]
+        #[allow(dead_code, missing_docs, nonstandard_style)]
         #declaration
     }
 }

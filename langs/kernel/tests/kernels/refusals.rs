@@ -127,3 +127,50 @@ fn a_safe_launch_is_refused_if_items_may_race() -> Outcome {
     assert_eq!(xs.to_vec()?, [1, 2]);
     Ok(())
 }
+
+#[test]
+fn every_position_is_the_users() -> Outcome {
+    let definition = kernel!(varied, |n: Exp<u32>, maybe: Exp<Option<u32>>, out: Global<char>| {
+        let halve = recursive("halve", |_, x: Exp<u32>| x / 2);
+        let code = maybe.match_with(|maybe| maybe.unwrap_or(n));
+        for_range(0, n, |i| out.set(1u8, Exp::from_code(halve.call(i))));
+        for_step(0, n, n, |i| out.set(2u64, Exp::from_code(lambda(|x| x + i).call(code))));
+    })?;
+    let text = definition.module().to_string();
+    assert_eq!(text.matches("loc \"").count(), text.matches(file!()).count(), "{text}");
+
+    let escapes: [fn(&mut Exp<i64>); 3] = [
+        |kept| for_range(0, 3, |i| *kept = i),
+        |kept| _ = lambda(|x| *kept = x),
+        |kept| _ = Exp::none().match_with(|some| *kept = some.unwrap_or(*kept)),
+    ];
+    for escape in escapes {
+        let escaped = kernel!(escape, |start: Exp<i64>| {
+            let mut kept = start;
+            escape(&mut kept);
+            for_range(0, kept, |_| ());
+        });
+        let Err(DefinitionError::OutOfScope { made, used, .. }) = escaped else { panic!() };
+        assert_eq!([&*made.file, &*used.file], [file!(); 2]);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_variable_that_needs_a_heap_is_refused_where_it_is_declared() -> Outcome {
+    let line = line!() + 4;
+    let definition = kernel!(counters, |out: Global<i64>| {
+        let last = var("last", lambda(|x: Exp<i64>| x));
+        for_range(0, out.len(), |i| {
+            let count = var("count", i);
+            out.set(i, last.get().call(i));
+            last.set(lambda(|x| {
+                count.update(|count| count + x);
+                count.get()
+            }));
+        });
+    })?;
+    let refusal = definition.translate(&Options::default()).unwrap_err().to_string();
+    assert!(refusal.starts_with(&format!("{}:{line}:", file!())), "{refusal}");
+    Ok(())
+}

@@ -64,7 +64,9 @@ impl Memory {
             !matches!(exit, Exit::Call(_)) && !insts.iter().any(stores)
         };
         let this = loops.innermost(header).map(|this| &loops.all[this]);
-        if !this.is_some_and(|it| it.header == header && it.is_innermost && it.blocks.iter().all(keeps_globals)) {
+        if !this.is_some_and(|it| {
+            it.header == header && it.is_innermost && it.blocks.iter().all(keeps_globals)
+        }) {
             self.0.clear();
         }
     }
