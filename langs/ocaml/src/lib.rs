@@ -22,6 +22,8 @@
 //! | `infer` | that tree, and the library's | a `typed` program without modules or labels |
 //! | `matching` | the patterns of a match | a decision tree |
 //! | `translate` | the typed program | [`ilx::expr`] trees |
+//!
+//! The library is OCaml source in `stdlib/`, over the host imports of `primitives`.
 
 #![forbid(unsafe_code)]
 
@@ -57,7 +59,8 @@ pub fn compile(file_name: &str, text: &str) -> Result<Verified, Error> {
     // Every stage recurses on trees, as does dropping one.
     stacker::grow(limits::STACK_BYTES, || {
         let (module, builder) = (module_name(file_name), Builder::new());
-        let sources = Sources::new(file_name, &module, text.strip_prefix('\u{feff}').unwrap_or(text));
+        let sources =
+            Sources::new(file_name, &module, text.strip_prefix('\u{feff}').unwrap_or(text));
         let translated = infer::infer(&sources)
             .and_then(|program| translate::translate(&program, &sources, &builder));
         if let Err(problem) = translated {

@@ -51,6 +51,10 @@ pub const INTERNAL: &[(&str, &str)] = &[
     ("Runtime", include_str!("../stdlib/runtime.ml")),
 ];
 
+pub fn is_public(module: &str) -> bool {
+    PUBLIC.iter().any(|&(own, _)| own == module)
+}
+
 /// Whether OCaml has `module.name`, given that this library does not.
 pub fn lacks(module: &str, name: &str) -> bool {
     let words = include_str!("../stdlib/missing.txt").split_whitespace();

@@ -91,7 +91,11 @@ pub enum ExprKind {
     Array(Vec<Expr>),
     Lazy(Box<Expr>),
     /// `try e with ..` is a match with `handlers` and no `cases`.
-    Match { scrutinee: Box<Expr>, cases: Vec<Case>, handlers: Vec<Case> },
+    Match {
+        scrutinee: Box<Expr>,
+        cases: Vec<Case>,
+        handlers: Vec<Case>,
+    },
     If(Box<[Expr; 3]>),
     Sequence(Vec<Expr>),
     While(Box<[Expr; 2]>),
@@ -113,7 +117,10 @@ pub struct Primitive {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Tag {
     /// Its place in its type's declaration, and how many that declares.
-    Variant { index: u32, count: u32 },
+    Variant {
+        index: u32,
+        count: u32,
+    },
     Exception(ExceptionId),
 }
 
@@ -167,7 +174,9 @@ impl Pattern {
     pub fn as_variable(&self) -> Option<VarId> {
         match &self.kind {
             PatternKind::Bind(var, inner) if matches!(inner.kind, PatternKind::Any) => Some(*var),
-            PatternKind::Or(alternatives) if alternatives.len() == 1 => alternatives[0].as_variable(),
+            PatternKind::Or(alternatives) if alternatives.len() == 1 => {
+                alternatives[0].as_variable()
+            }
             _ => None,
         }
     }
@@ -244,9 +253,11 @@ impl Expr {
             Let(definitions, body) => {
                 definitions.iter().flat_map(Definition::values).chain([&**body]).collect()
             }
-            Product(parts) | MutableRecord(parts) | Construct(_, parts) | Array(parts) | Sequence(parts) => {
-                parts.iter().collect()
-            }
+            Product(parts)
+            | MutableRecord(parts)
+            | Construct(_, parts)
+            | Array(parts)
+            | Sequence(parts) => parts.iter().collect(),
             SetField(record, _, value) => vec![record, value],
             List(items, tail) => items.iter().chain(tail.as_deref()).collect(),
             Match { scrutinee, cases, handlers } => {

@@ -29,20 +29,26 @@ let to_string e = match use_printers e with Some text -> text | None -> to_strin
 (* How a program ends that has registered a printer. *)
 let _uncaught_by_printers e = flush_all (); prerr_string ("Fatal error: exception " ^ to_string e ^ "\n"); _exit 2
 
-(* The same without printers, in much less code to compile. *)
+external _escape : string -> string = "escape"
+
+(* The same without printers. It uses no other module, so that it adds little to compile. *)
 let _uncaught_by_printexc e =
   let write = function
-    | Runtime.String s -> _write_field (Runtime.String (String.escaped s))
     | Runtime.Float x -> prerr_float x
+    | Runtime.String s -> _write_field (Runtime.String (_escape s))
     | field -> _write_field field
   in
+  let located (file, line, column) width problem =
+    flush_all ();
+    prerr_string "Fatal error: exception File \""; prerr_string file;
+    prerr_string "\", line "; prerr_int line;
+    prerr_string ", characters "; prerr_int column; prerr_char '-'; prerr_int (column + width);
+    prerr_string problem;
+    _exit 2
+  in
   match e with
-  | Match_failure (file, line, column) | Assert_failure (file, line, column) ->
-      let width, problem = match e with Match_failure _ -> (5, "Pattern matching") | _ -> (6, "Assertion") in
-      flush_all ();
-      Printf.eprintf "Fatal error: exception File \"%s\", line %d, characters %d-%d: %s failed\n" file line column
-        (column + width) problem;
-      _exit 2
+  | Match_failure place -> located place 5 ": Pattern matching failed\n"
+  | Assert_failure place -> located place 6 ": Assertion failed\n"
   | _ -> _report write e
 
 let print f x =

@@ -45,12 +45,18 @@ impl<'a> Checker<'a> {
         let sources: Vec<_> = cases.iter().map(|case| (&case.pattern, case, param)).collect();
         let (var, cases) = (self.variable("argument", param), self.cases(&sources, result)?);
         let scrutinee = Box::new(self.use_variable(var, span));
-        let body = self.expr(ExprKind::Match { scrutinee, cases, handlers: Vec::new() }, result, span);
+        let body =
+            self.expr(ExprKind::Match { scrutinee, cases, handlers: Vec::new() }, result, span);
         Ok(self.expr(ExprKind::Function(vec![var], Box::new(body)), ty, span))
     }
 
     /// The parameter and result of `expected`, as a function with this label.
-    pub(super) fn expect_arrow(&mut self, label: &Label, span: Span, expected: Ty) -> Result<(Ty, Ty)> {
+    pub(super) fn expect_arrow(
+        &mut self,
+        label: &Label,
+        span: Span,
+        expected: Ty,
+    ) -> Result<(Ty, Ty)> {
         if let Node::Arrow(own, param, result) = self.program.types.head(expected)
             && own == *label
         {
@@ -95,7 +101,8 @@ impl<'a> Checker<'a> {
             Case { pattern: Pattern::any(ty), guard: None, body: default },
         ];
         let scrutinee = Box::new(self.use_variable(var, span));
-        let value = self.expr(ExprKind::Match { scrutinee, cases, handlers: Vec::new() }, inner, span);
+        let value =
+            self.expr(ExprKind::Match { scrutinee, cases, handlers: Vec::new() }, inner, span);
         unpacking.push(Definition::Pattern(pattern, value, place));
         Ok(var)
     }

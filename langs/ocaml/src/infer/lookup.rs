@@ -78,16 +78,15 @@ impl<'a> Checker<'a> {
         if is_global
             && space == Namespace::Module
             && let Some(file) = self.sources.library(&name.text)
-            && (self.in_library()
-                || library::PUBLIC.iter().any(|&(module, _)| module == &*name.text))
+            && (self.in_library() || library::is_public(&name.text))
         {
             return Ok(Meaning::Module(Module::Structure(self.load(file)?)));
         }
         self.unbound(space, name)
     }
 
-    /// Refuses a name that is not in scope. If a library module in use lacks it, that is the reason,
-    /// since the module may have been opened, included or given another name.
+    /// Refuses a name that is not in scope. If a library module in use lacks it, that is the
+    /// reason, since the module may have been opened, included or given another name.
     fn unbound<T>(&self, space: Namespace, name: &Name) -> Result<T> {
         let (text, place) = (&*name.text, self.place(name.span));
         let modules = self.loaded.keys().map(|&file| self.sources.module_name(file));

@@ -2,7 +2,7 @@
 //!
 //! The members are computed in order, so one may mention the others only where that runs nothing:
 //! in a function or a `lazy` that is stored in the result, and not called or passed on the way.
-//! A cycle is allowed if it goes through a mutable field, which is then assigned afterwards.
+//! A cycle is allowed if it goes through a mutable field, which is assigned afterwards.
 
 use super::Checker;
 use crate::source::{Place, Result};

@@ -1,7 +1,7 @@
 //! The formats of `Scanf`, which are read at compile time and become code.
 //!
-//! A literal is a record of `fun input -> let a = .. in let b = .. in fun receiver -> receiver a b`,
-//! where each step calls a private function of `stdlib/scanf.ml`.
+//! A literal is a record of `fun input -> let a = .. in fun receiver -> receiver a`, with a `let`
+//! for each step, which calls a private function of `stdlib/scanf.ml`.
 
 use super::Checker;
 use super::format::take_while;

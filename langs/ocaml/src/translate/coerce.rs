@@ -43,7 +43,8 @@ impl Translator<'_> {
             (TypeKind::Func(own_param, _), TypeKind::Func(param, result)) => {
                 b.bind("original", value, |function| {
                     let argument = b.var("argument", param);
-                    let call = b.apply(function, &[self.coerce_in(argument.get(), own_param, coercion)]);
+                    let call =
+                        b.apply(function, &[self.coerce_in(argument.get(), own_param, coercion)]);
                     b.lambda(&[argument], result, self.coerce_in(call, result, coercion))
                 })
             }
@@ -52,7 +53,8 @@ impl Translator<'_> {
                 self.refuse(self.place.unsupported(feature))
             }
             (TypeKind::Named(own, _), TypeKind::Named(id, _)) if own == id => {
-                let (function, original) = (b.var("convert", b.func_type(&[from], to)), b.var("value", from));
+                let (function, original) =
+                    (b.var("convert", b.func_type(&[from], to)), b.var("value", from));
                 coercion.open.push((from, to, function));
                 let body = self.coerce_declared(original.get(), to, coercion);
                 coercion.open.pop();
@@ -83,7 +85,9 @@ impl Translator<'_> {
         while let Some(pattern) = pending.pop() {
             match &pattern.kind {
                 PatternKind::Or(_) | PatternKind::Bind(..) => pending.extend(pattern.children()),
-                PatternKind::Construct(Tag::Variant { index, .. }, args) => heads.push((*index, args)),
+                PatternKind::Construct(Tag::Variant { index, .. }, args) => {
+                    heads.push((*index, args))
+                }
                 PatternKind::Product(parts) => heads.push((0, parts)),
                 _ => {}
             }

@@ -69,7 +69,8 @@ impl<'p> Translator<'p> {
     fn local_classes(&mut self) -> (Type, Type) {
         let b = self.b;
         *self.exceptions.local.get_or_insert_with(|| {
-            let [base, identity] = ["local_exn", "exn_identity"].map(|name| b.declare_type(name, &[]));
+            let [base, identity] =
+                ["local_exn", "exn_identity"].map(|name| b.declare_type(name, &[]));
             // A mutable field is what gives an object identity.
             b.define_class(identity, None, &[Field::mutable("name", Type::STR)]);
             b.define_abstract_class(base, None, &[Field::new("identity", b.named(identity, &[]))]);
@@ -95,7 +96,10 @@ impl<'p> Translator<'p> {
         let (b, class) = (self.b, self.exception_type(id));
         let is_instance = b.is_instance(class, value);
         self.exceptions.identities.get(&id).map_or(is_instance, |&identity| {
-            b.and(is_instance, b.compare(CompareOp::Eq, b.field(b.unbox(class, value), 0), identity))
+            b.and(
+                is_instance,
+                b.compare(CompareOp::Eq, b.field(b.unbox(class, value), 0), identity),
+            )
         })
     }
 
@@ -120,10 +124,12 @@ impl<'p> Translator<'p> {
 
     pub(super) fn describe(&mut self, what: Description, exception: Expr, result: Type) -> Expr {
         let b = self.b;
-        let (function, ..) = *self.exceptions.descriptions[what as usize].get_or_insert_with(|| {
-            let (name, param) = (["exn.name", "exn.fields"][what as usize], b.var("e", Type::OBJECT));
-            (b.declare(name, &[], &[param], result), param.get(), result)
-        });
+        let (function, ..) =
+            *self.exceptions.descriptions[what as usize].get_or_insert_with(|| {
+                let (name, param) =
+                    (["exn.name", "exn.fields"][what as usize], b.var("e", Type::OBJECT));
+                (b.declare(name, &[], &[param], result), param.get(), result)
+            });
         b.call(function, &[], &[exception])
     }
 
@@ -181,7 +187,9 @@ impl<'p> Translator<'p> {
             ty => match self.layout(ty) {
                 Some((_, cases)) if cases.len() > 1 => {
                     let constants = (0..).zip(&cases).filter(|(_, fields)| fields.is_empty());
-                    let arms = constants.zip(0i64..).map(|((case, _), n)| Arm::new(case, &[], int(b.lit(n))));
+                    let arms = constants
+                        .zip(0i64..)
+                        .map(|((case, _), n)| Arm::new(case, &[], int(b.lit(n))));
                     b.case(value, &arms.collect::<Vec<_>>(), Some(other))
                 }
                 _ => other,

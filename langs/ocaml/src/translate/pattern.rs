@@ -64,11 +64,21 @@ impl<'p> Translator<'p> {
         };
         // Here alone, OCaml evaluates a tuple from left to right.
         let ty = self.ty(scrutinee.ty);
-        self.saving(parts.iter().rev(), |part| !is_atom(part), |t, reversed| {
-            let components: Vec<_> = reversed.iter().rev().copied().collect();
-            let bodies = &mut |t: &mut Self, case: usize| t.expr(&cases[case].body);
-            t.emit_match(b.construct(ty, &components), components, &heads(cases), failure, bodies)
-        })
+        self.saving(
+            parts.iter().rev(),
+            |part| !is_atom(part),
+            |t, reversed| {
+                let components: Vec<_> = reversed.iter().rev().copied().collect();
+                let bodies = &mut |t: &mut Self, case: usize| t.expr(&cases[case].body);
+                t.emit_match(
+                    b.construct(ty, &components),
+                    components,
+                    &heads(cases),
+                    failure,
+                    bodies,
+                )
+            },
+        )
     }
 
     /// `let pattern = scrutinee in body`
@@ -82,13 +92,20 @@ impl<'p> Translator<'p> {
         if matching::is_ignored(pattern) {
             return self.b.seq(&[self.expr(scrutinee), body(self, 0)]);
         }
-        self.saving([scrutinee], |source| !is_atom(source), |t, value| {
-            t.emit_match(value[0], Vec::new(), &[(pattern, None)], failure, body)
-        })
+        self.saving(
+            [scrutinee],
+            |source| !is_atom(source),
+            |t, value| t.emit_match(value[0], Vec::new(), &[(pattern, None)], failure, body),
+        )
     }
 
     /// Matches `value`, which has no effects.
-    pub(super) fn match_value(&mut self, value: Expr, cases: &'p [typed::Case], failure: Failure) -> Expr {
+    pub(super) fn match_value(
+        &mut self,
+        value: Expr,
+        cases: &'p [typed::Case],
+        failure: Failure,
+    ) -> Expr {
         let bodies = &mut |t: &mut Self, case: usize| t.expr(&cases[case].body);
         self.emit_match(value, Vec::new(), &heads(cases), failure, bodies)
     }
@@ -102,12 +119,14 @@ impl<'p> Translator<'p> {
         bodies: Bodies<'_, 'p>,
     ) -> Expr {
         let b = self.b;
-        let rows: Vec<_> = heads.iter().map(|&(pattern, guard)| (pattern, guard.is_some())).collect();
+        let rows: Vec<_> =
+            heads.iter().map(|&(pattern, guard)| (pattern, guard.is_some())).collect();
         let Some(tree) = matching::compile(&rows) else {
             return self.refuse(self.place.error("this pattern has too many alternatives"));
         };
         let subjects = FxHashMap::from_iter([(0, value)]);
-        let mut m = Match { heads, bodies, failure, subjects, components, shared: FxHashMap::default() };
+        let mut m =
+            Match { heads, bodies, failure, subjects, components, shared: FxHashMap::default() };
         let mut blocks = Vec::new();
         for case in (0..heads.len()).filter(|&case| tree.uses[case] > 1) {
             let mut vars = Vec::new();
@@ -154,7 +173,8 @@ impl<'p> Translator<'p> {
                 self.with_parts(parts, next, m, |_, index| b.field(value, index))
             }
             Decision::Force { subject, value, next } => {
-                let (cell, part) = (m.subjects[subject], Part { index: 0, subject: *value, name: None });
+                let (cell, part) =
+                    (m.subjects[subject], Part { index: 0, subject: *value, name: None });
                 self.with_parts(&[part], next, m, |t, _| t.force(cell))
             }
             Decision::Switch { subject, branches, default } => {
@@ -257,7 +277,9 @@ impl<'p> Translator<'p> {
                 let arms = keyed().map(|(case, code)| Arm::new(case as u32, &[], code));
                 return b.case(value, &arms.collect::<Vec<_>>(), default);
             }
-            (Test::Integer(_), Some(default)) => return self.ranges(value, keyed().collect(), default),
+            (Test::Integer(_), Some(default)) => {
+                return self.ranges(value, keyed().collect(), default);
+            }
             (Test::Length(_), Some(default)) => {
                 return b.switch(b.length(value), &keyed().collect::<Vec<_>>(), default);
             }
@@ -270,7 +292,9 @@ impl<'p> Translator<'p> {
             Test::Float(bits) => {
                 b.if_(b.compare(CompareOp::Eq, value, b.lit(f64::from_bits(bits))), code, rest)
             }
-            Test::String(ref text) => b.if_(b.compare(CompareOp::Eq, value, b.string(text)), code, rest),
+            Test::String(ref text) => {
+                b.if_(b.compare(CompareOp::Eq, value, b.string(text)), code, rest)
+            }
             Test::Tag(Tag::Exception(id)) => b.if_(self.is_exception(id, value), code, rest),
             _ => unreachable!("the other tests are switched on"),
         })
@@ -285,10 +309,15 @@ impl<'p> Translator<'p> {
         arms.sort_by_key(|&(key, _)| key);
         let runs = arms.chunk_by(|&(key, code), &(next, same)| key + 1 == next && code == same);
         let (long, short): (Vec<_>, Vec<_>) = runs.partition(|run| run.len() > 4);
-        let rest = if short.is_empty() { default } else { b.switch(value, &short.concat(), default) };
+        let rest =
+            if short.is_empty() { default } else { b.switch(value, &short.concat(), default) };
         long.into_iter().fold(rest, |rest, run| {
             let [low, width] = [run[0].0, run.len() as i64 - 1].map(|n| b.lit(n as u8));
-            b.if_(b.compare(CompareOp::Le, b.binary(BinaryOp::Sub, value, low), width), run[0].1, rest)
+            b.if_(
+                b.compare(CompareOp::Le, b.binary(BinaryOp::Sub, value, low), width),
+                run[0].1,
+                rest,
+            )
         })
     }
 }

@@ -48,7 +48,11 @@ enum Effect {
 
 impl<'p> Translator<'p> {
     /// Gives the code to run where the value is defined.
-    pub(super) fn top_level_polymorphic(&mut self, var: VarId, value: &'p typed::Expr) -> Option<Expr> {
+    pub(super) fn top_level_polymorphic(
+        &mut self,
+        var: VarId,
+        value: &'p typed::Expr,
+    ) -> Option<Expr> {
         let (b, variable) = (self.b, &self.program.variables[var]);
         let (binding, run) = match self.strategy(var, value) {
             Strategy::Generic => (Binding::Unused(value), None),
@@ -123,7 +127,11 @@ impl<'p> Translator<'p> {
     }
 
     /// Appends the parts of `value` that have effects, and says whether the rest can run again.
-    fn find_effects(&self, value: &'p typed::Expr, effects: &mut Vec<(&'p typed::Expr, Effect)>) -> bool {
+    fn find_effects(
+        &self,
+        value: &'p typed::Expr,
+        effects: &mut Vec<(&'p typed::Expr, Effect)>,
+    ) -> bool {
         use ExprKind::*;
         let parts = match &value.kind {
             Function(..) | Polymorphic(_) => vec![],
@@ -148,11 +156,15 @@ impl<'p> Translator<'p> {
                 let mut delayed = Vec::new();
                 return self.find_effects(inner, &mut delayed) && delayed.is_empty();
             }
-            Let(definitions, _) if definitions.iter().any(|d| matches!(d, Definition::Exception(_))) => {
+            Let(definitions, _)
+                if definitions.iter().any(|d| matches!(d, Definition::Exception(_))) =>
+            {
                 return false;
             }
             Array(items) if items.is_empty() => vec![],
-            Apply(..) | MutableRecord(_) | SetField(..) | Array(_) | While(_) | For(..) => return false,
+            Apply(..) | MutableRecord(_) | SetField(..) | Array(_) | While(_) | For(..) => {
+                return false;
+            }
             _ => value.children(),
         };
         parts.into_iter().all(|part| self.find_effects(part, effects))

@@ -15,15 +15,20 @@ impl Translator<'_> {
     pub(in crate::translate) fn define_structural_case(&mut self) -> bool {
         let count = self.types.layouts.len();
         let mut generics = self.structural.generics.iter_mut();
-        let missing = generics.find(|(own, _, done)| !matches!(own, Operation::Compare(_)) && *done < count);
+        let missing =
+            generics.find(|(own, _, done)| !matches!(own, Operation::Compare(_)) && *done < count);
         let Some(&mut (operation, _, ref mut done)) = missing else { return false };
         let (&id, layout) = self.types.layouts.get_index(*done).expect("`done` is below the count");
         *done += 1;
         let (layout, ty) = (layout.clone(), self.b.named(id, &layout.generics));
         self.add_case(operation, (&layout.name, &layout.generics, ty), |t, operands| {
             match (operation, layout.builtin) {
-                (Operation::Order, Some(Builtin::Bytes)) => t.call_support("order_bytes", &[], operands),
-                (Operation::Hash, Some(Builtin::Bytes)) => t.call_support("hash_bytes", &[], operands),
+                (Operation::Order, Some(Builtin::Bytes)) => {
+                    t.call_support("order_bytes", &[], operands)
+                }
+                (Operation::Hash, Some(Builtin::Bytes)) => {
+                    t.call_support("hash_bytes", &[], operands)
+                }
                 (Operation::Hash, _) => t.hash_declared(&layout, operands[0], operands[1]),
                 _ if layout.form == Form::Union => t.compare_unions(operation, &layout, operands),
                 _ => t.compare_records(operation, &layout, operands),
@@ -37,11 +42,13 @@ impl Translator<'_> {
         let ranks = ranks(layout).into_iter().zip(0..);
         let ranks: Vec<_> = ranks.map(|(rank, case)| Arm::new(case, &[], b.lit(rank))).collect();
         let differ = b.target("differ", &[]);
-        let arms = layout.cases.iter().zip(0..).filter(|(types, _)| !types.is_empty()).map(|(types, case)| {
-            let read = |value, index| b.case_field(value, case, index);
-            let same = self.compare_fields(operation, types, operands, read);
-            Arm::new(case, &[], b.if_(b.is_case(y, case), same, b.jump(differ, &[])))
-        });
+        let arms = layout.cases.iter().zip(0..).filter(|(types, _)| !types.is_empty()).map(
+            |(types, case)| {
+                let read = |value, index| b.case_field(value, case, index);
+                let same = self.compare_fields(operation, types, operands, read);
+                Arm::new(case, &[], b.if_(b.is_case(y, case), same, b.jump(differ, &[])))
+            },
+        );
         let by_fields = b.case(x, &arms.collect::<Vec<_>>(), Some(b.jump(differ, &[])));
         // What is left is two different cases, or a case without fields, which equals itself alone.
         let by_case = match operation {
@@ -55,7 +62,12 @@ impl Translator<'_> {
         b.block(differ, by_case, by_fields)
     }
 
-    fn compare_records(&mut self, operation: Operation, layout: &Layout, operands: &[Expr]) -> Expr {
+    fn compare_records(
+        &mut self,
+        operation: Operation,
+        layout: &Layout,
+        operands: &[Expr],
+    ) -> Expr {
         let b = self.b;
         let read = |value, index| b.field(value, index);
         let mut fields = self.compare_fields(operation, &layout.cases[0], operands, read);
@@ -116,8 +128,13 @@ impl Translator<'_> {
         if layout.form == Form::Class {
             stop = b.or(b.is_null(value), stop);
         }
-        let arms: Vec<_> = bodies.iter().zip(0..).map(|(&body, case)| Arm::new(case, &[], body)).collect();
-        b.if_(stop, state, if layout.form == Form::Union { b.case(value, &arms, None) } else { bodies[0] })
+        let arms: Vec<_> =
+            bodies.iter().zip(0..).map(|(&body, case)| Arm::new(case, &[], body)).collect();
+        b.if_(
+            stop,
+            state,
+            if layout.form == Form::Union { b.case(value, &arms, None) } else { bodies[0] },
+        )
     }
 
     /// Adds the cases for `exn`, once every exception is known.
@@ -129,7 +146,8 @@ impl Translator<'_> {
             }
             self.add_case(operation, ("exn", &[], Type::OBJECT), |t, operands| {
                 let (x, y, is_order) = (operands[0], operands[1], operation == Operation::Order);
-                let [less, greater] = [-1i64, 1].map(|n| if is_order { b.lit(n) } else { b.lit(false) });
+                let [less, greater] =
+                    [-1i64, 1].map(|n| if is_order { b.lit(n) } else { b.lit(false) });
                 let unknown = b.if_(b.compare(CompareOp::Eq, x, y), t.sameness(operation), greater);
                 t.known_exceptions().into_iter().fold(unknown, |rest, (id, class)| {
                     let read = |value, index| b.field(b.unbox(class, value), index);
