@@ -12,6 +12,8 @@ pub enum Failure {
     Refused(String),
     #[error("{0}")]
     Trap(Trap),
+    #[error("error: {0}")]
+    Usage(&'static str),
     #[error("error: cannot read {name}: {cause}")]
     Read { name: String, cause: io::Error },
     #[error("error: cannot write the output: {0}")]
@@ -43,6 +45,7 @@ impl Failure {
             Failure::Write(error) if error.kind() == io::ErrorKind::BrokenPipe => {
                 return ExitCode::SUCCESS;
             }
+            Failure::Usage(_) => 2,
             Failure::Trap(_) => 3,
             _ => 1,
         };

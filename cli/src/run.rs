@@ -1,6 +1,7 @@
 //! `ilx run`.
 
 use std::cell::RefCell;
+use std::ffi::OsString;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::Path;
 use std::process::ExitCode;
@@ -21,6 +22,11 @@ use crate::source::{START, Source};
 pub fn run(args: Run) -> Result<ExitCode, Failure> {
     let mut stats = Stats::default();
     let source = Source::read(Path::new(&args.file_and_args[0]))?;
+    let is_option = |arg: &OsString| arg.as_encoded_bytes().starts_with(b"-");
+    if !source.is_ocaml && args.file_and_args[1..].iter().any(is_option) {
+        // An ILX program cannot read its arguments, so this one was meant for the command.
+        return Err(Failure::Usage("options come before FILE"));
+    }
     let module = stats.timed("front end", || source.module())?;
     check_main(&source, &module)?;
 

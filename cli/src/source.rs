@@ -22,9 +22,14 @@ impl Source {
     pub fn read(path: &Path) -> Result<Source, Failure> {
         let is_stdin = path == Path::new("-");
         let name = if is_stdin { "<stdin>".into() } else { path.display().to_string() };
-        let text =
-            if is_stdin { read_text(io::stdin()) } else { File::open(path).and_then(read_text) };
-        let text = text.map_err(|cause| Failure::Read { name: name.clone(), cause })?;
+        let bytes = if is_stdin { read(io::stdin()) } else { File::open(path).and_then(read) };
+        let bytes = bytes.map_err(|cause| Failure::Read { name: name.clone(), cause })?;
+        let text = String::from_utf8(bytes).map_err(|error| {
+            let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+            let span = end_of(&String::from_utf8_lossy(valid));
+            // With no text to show, this renders as one line.
+            Failure::Refused(ilx::Error::new(&*name, span, "the file is not UTF-8").render(""))
+        })?;
         let is_ocaml = path.extension().is_some_and(|end| end.eq_ignore_ascii_case("ml"));
         let source = Source { name, text, is_ocaml };
         if source.text.trim_start_matches('\u{feff}').trim().is_empty() {
@@ -49,12 +54,18 @@ impl Source {
 }
 
 /// Stops at the limit, since the input may have no end.
-fn read_text(input: impl Read) -> io::Result<String> {
-    let mut input = input.take(limits::FILE_BYTES as u64 + 1);
-    let text = io::read_to_string(&mut input);
-    if input.limit() == 0 {
+fn read(input: impl Read) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if input.take(limits::FILE_BYTES as u64 + 1).read_to_end(&mut bytes)? > limits::FILE_BYTES {
         let message = format!("the file has too many bytes: the limit is {}", limits::FILE_BYTES);
         return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
     }
-    text
+    Ok(bytes)
+}
+
+/// The place just after `text`.
+fn end_of(text: &str) -> Span {
+    let lines = text.trim_start_matches('\u{feff}').split('\n');
+    let (last, line) = lines.zip(1..).last().expect("even an empty text has a line");
+    Span { line, column: last.chars().count() as u32 + 1 }
 }

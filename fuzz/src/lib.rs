@@ -1,10 +1,12 @@
 //! What the fuzz targets share.
 
 mod mutate;
+mod words;
 
 use ilx::Verified;
 use ilx_erase::{Mode, erase_with};
 pub use mutate::mutate;
+pub use words::mutate_words;
 
 /// Checks that `module` and both its erasures print as text that reads back the same, and that a
 /// second erasure changes nothing.

@@ -11,3 +11,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         }
     }
 });
+
+libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
+    ilx_fuzz::mutate_words(data, size, max_size, seed)
+});

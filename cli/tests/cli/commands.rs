@@ -23,6 +23,12 @@ fn run_on_each_engine() {
 }
 
 #[test]
+fn an_option_after_an_ilx_file_is_not_ignored() {
+    let outcome = Folder::with("add.ilx", ADD).shell("ilx run add.ilx --interpret");
+    assert_eq!((outcome.code, &*outcome.stderr), (Some(2), "error: options come before FILE\n"));
+}
+
+#[test]
 fn erased_text_runs_from_standard_input() {
     let folder = Folder::with("add.ilx", ADD);
     assert!(folder.shell("ilx erase add.ilx").success().contains("class Add [n: i64] extends"));

@@ -52,8 +52,8 @@ fn an_unreadable_file_gets_its_cause() {
     for name in ["a.ilx", "a.ml"] {
         let run = |folder: Folder| folder.shell(&format!("ilx run {name}")).refusal();
         assert_eq!(run(Folder::with(name, "")), format!("{name}:1:1: error: the file is empty"));
-        let not_utf8 = run(Folder::with(name, b"caf\xe9"));
-        assert!(not_utf8.contains(name) && not_utf8.contains("UTF-8"), "{not_utf8}");
+        let not_utf8 = run(Folder::with(name, b"\n\xc3\xa9 caf\xe9"));
+        assert_eq!(not_utf8, format!("{name}:2:6: error: the file is not UTF-8"));
         let missing = run(Folder::with("other", ""));
         assert!(missing.contains(name) && missing.contains("No such file"), "{missing}");
     }

@@ -67,7 +67,10 @@ pub fn compile(file_name: &str, text: &str) -> Result<Verified, Error> {
             let file = sources.file_name(problem.place.file).clone();
             return Err(Error::new(file, sources.position(problem.place), problem.message));
         }
-        Ok(builder.finish()?)
+        builder.finish().map_err(Error::from).map_err(|error| {
+            let message = format!("the program's ILX is refused: {}", error.message());
+            Error::new(error.file(), error.span(), message)
+        })
     })
 }
 
