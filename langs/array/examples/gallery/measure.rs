@@ -146,7 +146,7 @@ pub fn report(setting: &Setting, subjects: impl Iterator<Item = Subject>) -> Out
 
 fn report_cpu(rows: &[(&str, Times)]) {
     let vectors = if cfg!(target_feature = "avx2") { "with" } else { "without" };
-    println!("{} threads; Rust built {vectors} AVX2\n", rayon::current_num_threads());
+    println!("Threads: {}. Rust is built {vectors} AVX2\n", rayon::current_num_threads());
     println!("| example | size | compile | ILX | Rust | NumPy | ILX / Rust | ILX / NumPy |");
     println!("|---|--:|--:|--:|--:|--:|--:|--:|");
     for &(name, Times { size, compile, ilx, rust, python }) in rows {

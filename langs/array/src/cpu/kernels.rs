@@ -18,6 +18,9 @@ const ELEMENTS_PER_LANE: i64 = 32;
 /// The fewest accumulators, of which there are a multiple: as many bytes as fill a vector.
 const LANE_GROUP: i64 = 16;
 
+/// The elements in one round of a scan's loop.
+const UNROLLING: i64 = 4;
+
 /// The kernels of one operation.
 pub enum Pass {
     Store(Kernel),
@@ -110,6 +113,21 @@ fn for_each_row(
 fn for_each(shape: &[Exp<i64>], range: Range, body: impl FnOnce(Exp<i64>, &[Exp<i64>])) {
     for_each_row(shape, range, |row, (first, last), index| {
         for_range(first, last, |x| body(row + x, &index(x)));
+    });
+}
+
+/// As [`for_each`], with several elements in each round. It is for a short `body` that depends on
+/// the one before, which the vectoriser must leave alone.
+fn for_each_unrolled(shape: &[Exp<i64>], range: Range, body: impl Fn(Exp<i64>, &[Exp<i64>])) {
+    for_each_row(shape, range, |row, (first, last), index| {
+        let (next, end) = (var::<i64>("next", first), last - UNROLLING);
+        let round = || {
+            let base = next.get();
+            (0..UNROLLING).map(|step| base + step).for_each(|x| body(row + x, &index(x)));
+            next.set(base + UNROLLING);
+        };
+        while_loop(|| next.get().le(end), round);
+        for_range(next.get(), last, |x| body(row + x, &index(x)));
     });
 }
 
@@ -208,7 +226,7 @@ fn scan(fusion: &Fusion, range: Range) {
     for_each_chunk(range, (width, parts), |chunk, part, elements| {
         let total = kind.var("total", fusion.seed());
         when(part.ne(0), || total.set(kind.load(sums, chunk - 1)));
-        for_each(&source.shape, elements, |offset, index| {
+        for_each_unrolled(&source.shape, elements, |offset, index| {
             let x = source.at(index);
             kind.store(out, offset, total.get());
             fusion.add(&total, x);
