@@ -89,7 +89,7 @@ impl Generator {
                 let is_spent = self.depth == 0 || self.budget == 0;
                 let (fields, instr) = match self.pick(&decl.cases[..]) {
                     Some(case) => {
-                        let recurs = case.1.iter().any(|field| field.ty == *ty);
+                        let recurs = case.1.iter().any(|field| field.ty.mentions(&ty.head));
                         let (name, fields) =
                             if recurs && is_spent { decl.cases[0].clone() } else { case };
                         (fields, format!("newdata {ty}::{name}; "))

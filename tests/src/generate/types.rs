@@ -92,10 +92,19 @@ impl Ty {
         1 + self.args.iter().map(Ty::nodes).sum::<usize>()
     }
 
+    pub fn mentions(&self, head: &Head) -> bool {
+        self.head == *head || self.args.iter().any(|arg| arg.mentions(head))
+    }
+
     pub fn substitute(&self, bindings: &[(u32, Ty)]) -> Ty {
         match bindings.iter().find(|(number, _)| self.head == Head::Var(*number)) {
             Some((_, ty)) => ty.clone(),
-            None => Ty::new(self.head.clone(), self.args.iter().map(|t| t.substitute(bindings))),
+            None => {
+                // A type that is applied to itself holds its own binders, which shadow the outer.
+                let free = bindings.iter().filter(|(number, _)| self.head != Head::Forall(*number));
+                let free: Bindings = free.cloned().collect();
+                Ty::new(self.head.clone(), self.args.iter().map(|arg| arg.substitute(&free)))
+            }
         }
     }
 
