@@ -103,7 +103,8 @@ impl Generator {
         self.frame.is_quiet = true;
         code += &if self.one_in(2) { self.counted_loop() } else { self.array_loop() };
         self.frame.is_quiet = false;
-        for variable in self.frame.variables[first..].to_vec() {
+        for index in first..self.frame.variables.len() {
+            let variable = self.frame.variables[index].clone();
             let shown = variable.load + &self.digest(&variable.ty) + "call print_i64; pop\n";
             code += &optional("", &shown);
         }
