@@ -18,10 +18,12 @@ impl Error {
     }
 
     /// The rules about whole declarations are left to the verifier. Its spans have no file, which
-    /// is recovered from the positions that the builder was given.
+    /// is recovered from the positions that the builder was given: the last that fits, since a
+    /// compiler builds its library before its user's program.
     pub(super) fn from_verifier(error: crate::Error, locations: &[Location]) -> Error {
         let span = error.span();
-        let location = locations.iter().find(|at| (at.line, at.column) == (span.line, span.column));
+        let location =
+            locations.iter().rfind(|at| (at.line, at.column) == (span.line, span.column));
         let located = location.map(|at| crate::Error::new(at.file.clone(), span, error.message()));
         Error { mistakes: vec![located.unwrap_or(error)] }
     }

@@ -154,3 +154,14 @@ fn a_type_with_too_many_arguments_is_one_mistake() {
     });
     assert_eq!(found, "t.ml:2:5: wrong number of type arguments for Metres: expected 0, found 1");
 }
+
+#[test]
+fn a_library_is_not_blamed_for_a_later_file_at_the_same_place() {
+    let found = mistakes(|b| {
+        b.at("library.ml", 4, 1).declare_static("ready", Type::BOOL);
+        let id = b.at("t.ml", 4, 1).declare_type("Point", &[]);
+        b.define_struct(id, &[Field::new("x", Type::I64), Field::new("x", Type::I64)]);
+        one(b)
+    });
+    assert_eq!(found, "t.ml:4:1: the field or method `x` is declared twice");
+}
