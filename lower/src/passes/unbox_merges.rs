@@ -21,6 +21,8 @@ const MAX_SLOTS: usize = 12;
 struct Web {
     /// What enters; `None` is null.
     cases: Vec<Option<Shape>>,
+    /// The objects that enter.
+    entrants: Vec<Value>,
     saves_allocation: bool,
     is_called: bool,
     is_spoiled: bool,
@@ -37,6 +39,12 @@ pub fn unbox_merges(catalog: &Catalog, func: &mut Function, has_budget: bool) ->
     if webs.is_empty() {
         return false;
     }
+    // On a CPU this would keep a cell alive for a closure that does not hold it.
+    let cells = if has_budget {
+        FxHashMap::default()
+    } else {
+        shared_cells(catalog, func, &mut roots, &webs)
+    };
     let mut rewrite =
         Rewrite { catalog, func, parts: FxHashMap::default(), aliases: Aliases::default() };
     let mut members = FxHashMap::default();
@@ -44,7 +52,10 @@ pub fn unbox_merges(catalog: &Catalog, func: &mut Function, has_budget: bool) ->
         for param in rewrite.func.blocks[block].params.clone() {
             if let Some(web) = webs.get(&roots.resolve(param)) {
                 members.insert(param, web);
-                let parts = rewrite.func.add_params(block, &rewrite.slots(web));
+                let mut parts = rewrite.func.add_params(block, &rewrite.slots(web));
+                for &(case, slot, cell) in cells.get(&roots.resolve(param)).into_iter().flatten() {
+                    parts[rewrite.range(web, case).start + slot] = cell;
+                }
                 rewrite.parts.insert(param, parts);
             }
         }
@@ -56,6 +67,45 @@ pub fn unbox_merges(catalog: &Catalog, func: &mut Function, has_budget: bool) ->
     }
     rewrite.func.replace_uses(&mut rewrite.aliases);
     true
+}
+
+/// For each web, the slots that hold the same mutable object whenever their case is the one, as
+/// `(case, slot, object)`. Made before all the web's blocks, it needs no parameter, which would
+/// hide it from scalar replacement.
+fn shared_cells(
+    catalog: &Catalog,
+    func: &Function,
+    roots: &mut Aliases,
+    webs: &IndexMap<Value, Web, FxBuildHasher>,
+) -> FxHashMap<Value, Vec<(usize, usize, Value)>> {
+    let (cfg, homes) = (Cfg::new(func), func.defining_blocks());
+    let mut blocks = FxHashMap::<Value, Vec<Block>>::default();
+    for (block, data) in &func.blocks {
+        for &param in &data.params {
+            blocks.entry(roots.resolve(param)).or_default().push(block);
+        }
+    }
+    let mut cells = FxHashMap::<_, Vec<_>>::default();
+    for (&root, web) in webs {
+        for (case, &shape) in web.cases.iter().enumerate() {
+            let objects = web.entrants.iter().filter(|&&it| shape_of(catalog, func, it) == shape);
+            let objects: Vec<_> = objects.map(|&object| &func.values[object]).collect();
+            if !objects.iter().all(|object| matches!(object.op, Op::New(_))) {
+                continue;
+            }
+            for (slot, &cell) in objects[0].args.iter().enumerate() {
+                let precedes =
+                    |&block: &Block| homes[cell] != block && cfg.dominates(homes[cell], block);
+                if matches!(func.values[cell].op, Op::New(shape) if catalog.info(shape).has_identity)
+                    && objects.iter().all(|object| object.args[slot] == cell)
+                    && blocks[&root].iter().all(precedes)
+                {
+                    cells.entry(root).or_default().push((case, slot, cell));
+                }
+            }
+        }
+    }
+    cells
 }
 
 fn shape_of(catalog: &Catalog, func: &Function, value: Value) -> Option<Shape> {
@@ -98,6 +148,7 @@ fn find_webs(catalog: &Catalog, func: &Function) -> (Aliases, IndexMap<Value, We
                     || matches!(catalog.world.shapes[shape].kind, ShapeKind::Array | ShapeKind::Str)
             }
         };
+        web.entrants.push(arg);
         web.saves_allocation |= matches!(func.values[arg].op, Op::New(_));
         if !web.is_spoiled && !web.cases.contains(&shape) {
             web.cases.push(shape);

@@ -89,6 +89,32 @@ fn a_closure_chosen_when_the_kernel_runs() -> Outcome {
 }
 
 #[test]
+fn chosen_closures_share_a_variable() -> Outcome {
+    let definition = kernel!(shared, |out: Global<i64>| {
+        let (n, total) = (global_id(0), var("total", 1));
+        let add = lambda(|x: Exp<i64>| total.update(|total| total + x));
+        let step = var("step", add);
+        for_range(0, n, |i| {
+            step.get().call(i + 2);
+            let triple_and_add = lambda(|x| {
+                total.update(|total| total * 3);
+                add.call(x)
+            });
+            when(i.eq(1), || step.set(triple_and_add));
+            when(i.eq(3), || step.set(lambda(|_| ())));
+        });
+        out.set(n, total.get());
+    })?;
+    c_of(&definition)?;
+
+    let device = device!();
+    let out = device.zeroed(6)?;
+    definition.compile(device)?.launch(6, (&out,))?;
+    assert_eq!(out.to_vec()?, [1, 3, 6, 22, 71, 71]);
+    Ok(())
+}
+
+#[test]
 fn helper_functions_and_built_ins() -> Outcome {
     let definition = kernel!(helped, |xs: Global<f32>, out: Global<(f32, f32, bool)>| {
         let clamped = define("clamped", || {
