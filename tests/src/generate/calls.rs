@@ -130,7 +130,7 @@ impl Generator {
         self.depth = depth.min(self.rng.u32(..3));
         let base = self.scoped(Generator::finish);
         self.depth = depth.max(2);
-        self.budget += 4;
+        self.budget += if self.constructions < 100 { 4 } else { 0 };
         self.frame.variables[fuel].fuels = group;
         let step = self.recursive_step();
         self.depth = depth;

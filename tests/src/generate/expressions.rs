@@ -65,7 +65,10 @@ impl Generator {
 
     /// Makes a new value.
     fn construct(&mut self, ty: &Ty) -> Code {
+        self.constructions += 1;
         match &ty.head {
+            // A value may need a closure that needs such a value, for ever.
+            Head::Named(_) if self.constructions > 300 => format!("ldzero {ty}; "),
             Head::Unit => "ldunit; ".into(),
             Head::Str => self.string(),
             Head::Scalar(scalar) => self.scalar_leaf(*scalar),

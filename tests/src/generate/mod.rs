@@ -52,6 +52,8 @@ struct Generator {
     depth: u32,
     /// How many more expressions may be other than leaves.
     budget: u32,
+    /// How many values have been made since the budget was last filled.
+    constructions: u32,
     /// The last number used in a name.
     names: u32,
     text: String,
@@ -75,6 +77,7 @@ impl Generator {
             rng,
             depth: 0,
             budget: 0,
+            constructions: 0,
             names: 9,
             text: String::new(),
             decls: Vec::new(),
@@ -123,6 +126,7 @@ impl Generator {
     }
 
     fn refill(&mut self) {
+        self.constructions = 0;
         (self.depth, self.budget) = (self.rng.u32(3..7), self.rng.u32(8..40));
     }
 
