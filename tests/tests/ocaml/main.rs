@@ -175,13 +175,13 @@ fn compiled(case: &Case) -> Result<String, Failed> {
     })
 }
 
-/// The first two blocks of `docs/ocaml.md` are a program and a session that runs it.
+/// The first two blocks of `docs/ocaml.md` are a program and a command that runs it.
 fn manual() -> Result<(), Failed> {
     let page = fs::read_to_string(root().join("docs/ocaml.md"))?;
     let mut blocks =
         page.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap().1);
-    let (program, session) = (blocks.next().unwrap(), blocks.next().unwrap());
-    let (command, output) = session.split_once('\n').unwrap();
+    let (program, console) = (blocks.next().unwrap(), blocks.next().unwrap());
+    let (command, output) = console.split_once('\n').unwrap();
     let folder = tempfile::tempdir()?;
     let arguments = command.split(' ').skip(4).map(String::from).collect();
     let case = Case { source: folder.path().join(FILE_NAME), arguments, expected: output.into() };
