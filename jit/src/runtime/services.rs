@@ -132,6 +132,8 @@ pub(crate) unsafe extern "C" fn new_array(
     Outcome::of(result, &mut machine)
 }
 
+/// # Safety
+/// As for [`new_array`].
 #[inline(always)]
 unsafe fn filled_array(
     machine: &mut Machine,
@@ -170,6 +172,9 @@ unsafe fn filled_array(
 
 /// Memory for an object that will hold the references at `offsets` from `operands`. They are
 /// updated if they move, and are old if it is.
+///
+/// # Safety
+/// Each of those words is writable, and holds null or a live object.
 #[cold]
 unsafe fn allocate_keeping(
     machine: &mut Machine,
@@ -180,7 +185,7 @@ unsafe fn allocate_keeping(
     let State { heap, roots, .. } = machine.state();
     let (slots, first) =
         (offsets.iter().map(|&at| operands + at as usize), roots.host.scratch.len());
-    // SAFETY: the caller's operands, which hold null or live objects.
+    // SAFETY: the caller's promise.
     roots.host.scratch.extend(slots.clone().map(|slot| unsafe { read(slot) }));
     let promoted = match heap.is_large(size)
         && roots.host.scratch[first..].iter().any(|&it| heap.is_young(it))
