@@ -64,6 +64,18 @@ pub fn trace<T: Ty>(operation: Operation, arity: usize, body: impl FnOnce() -> E
         recording.open.push(Captures::default());
         recording.module.take()
     });
+    // Were a capture another function's parameter, one of the user's own could get its buffer.
+    let body = || {
+        let result = body();
+        graph::with(|recording| {
+            let Captures(captures) = recording.open.last().expect("this function");
+            if !captures.iter().all(|(_, param)| param.is_in_scope()) {
+                let what = "an array or size inside a function that it defines";
+                recording.fail(Error::NotScalar { what, at: Some(operation.location()) });
+            }
+        });
+        result
+    };
     let id = match &mut module {
         Some(module) => Ok(module.function(operation.name(), body)),
         None => ilx_kernel::define(operation.name(), body),

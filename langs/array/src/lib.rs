@@ -53,7 +53,7 @@ pub use ilx_kernel::{
 };
 pub use opencl::{DeviceArray, DeviceProgram};
 pub use program::Program;
-pub use scalar::{Bounded, FloatExp, IntegerExp, NumberExp, greatest, least, pi};
+pub use scalar::{Bounded, CharExp, FloatExp, IntegerExp, NumberExp, greatest, least, pi};
 pub use size::Size;
 pub use {ilx_kernel, ndarray};
 

@@ -60,6 +60,37 @@ impl<T: Number> NumberExp for Exp<T> {
     }
 }
 
+macro_rules! comparisons {
+    ($($name:ident $symbol:literal)*) => {$(
+        #[doc = concat!("`self ", $symbol, " other`")]
+        #[track_caller]
+        fn $name(self, other: impl Into<Exp<char>>) -> Exp<bool> {
+            self.into().code().$name(other.into().code())
+        }
+    )*};
+}
+
+/// The order of an [`Exp`] of a `char`, which is that of its code.
+pub trait CharExp: sealed::Sealed + Into<Exp<char>> + Copy {
+    comparisons!(eq "==" ne "!=" lt "<" le "<=" gt ">" ge ">=");
+
+    /// The earlier.
+    #[track_caller]
+    fn min(self, other: impl Into<Exp<char>>) -> Exp<char> {
+        let other = other.into();
+        select(self.le(other), self, other)
+    }
+
+    /// The later.
+    #[track_caller]
+    fn max(self, other: impl Into<Exp<char>>) -> Exp<char> {
+        let other = other.into();
+        select(self.ge(other), self, other)
+    }
+}
+
+impl CharExp for Exp<char> {}
+
 /// Division of an integer [`Exp`] that rounds down, where `/` and `%` round toward zero.
 pub trait IntegerExp: sealed::Sealed {
     /// The quotient, rounded down.

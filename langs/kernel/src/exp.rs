@@ -61,12 +61,19 @@ impl From<()> for Exp<()> {
 pub struct Dyn {
     pub(crate) atom: Atom,
     pub(crate) ty: fn(&mut trace::Trace) -> ilx::Type,
-    id: TypeId,
+    pub(crate) id: TypeId,
 }
 
 impl Dyn {
     /// The `Exp` that it was erased from, if that is a `T`.
     pub fn typed<T: Ty>(self) -> Option<Exp<T>> {
         (self.id == TypeId::of::<T>()).then(|| Exp::new(self.atom))
+    }
+
+    /// Whether it can be used here: the branch, loop, lambda or function that made it is open.
+    #[track_caller]
+    pub fn is_in_scope(self) -> bool {
+        let Atom::Bound(handle) = self.atom else { return true };
+        trace::with(|trace| trace.is_open(handle))
     }
 }

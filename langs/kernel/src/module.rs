@@ -1,5 +1,6 @@
 //! ILX modules whose functions are written with `Exp`s, for a device or for the CPU.
 
+use std::any::TypeId;
 use std::fmt;
 
 use ilx::{FuncId, Location, Verified, expr};
@@ -23,6 +24,13 @@ pub enum DefinitionError {
         made: Location,
         /// Where it was used.
         used: Location,
+    },
+    /// A [`call`] has other types of arguments or result than its function.
+    #[error("{}:{}:{}: the types of this call are not its function's", at.file, at.line, at.column)]
+    #[non_exhaustive]
+    Signature {
+        /// Where the call is.
+        at: Location,
     },
     /// ILX refuses what was built: it is over a limit, or names a fourth dimension, say.
     #[error(transparent)]
@@ -98,12 +106,18 @@ fn add_function<T: Ty, R: Into<Exp<T>>>(name: &str, body: impl FnOnce() -> R) ->
     let body = scoped(body);
     trace::with(|trace| {
         let params = std::mem::take(&mut trace.open.params);
-        let params: Vec<_> = params.into_iter().map(|param| trace.variable(param)).collect();
+        let signature = signature::<T>(&params);
+        let params: Vec<_> = params.iter().map(|param| trace.variable(param.atom)).collect();
         let result = trace.ty::<T>();
         let function = trace.builder.declare(name, &[], &params, result);
         trace.builder.define(function, body);
+        trace.signatures.insert(function, signature);
         function
     })
+}
+
+fn signature<R: Ty>(params: &[Dyn]) -> (Vec<TypeId>, TypeId) {
+    (params.iter().map(|param| param.id).collect(), TypeId::of::<R>())
 }
 
 /// Adds a parameter to the function that is being defined, from any scope in it.
@@ -117,6 +131,10 @@ pub fn param<T: Ty>(name: &str) -> Exp<T> {
 #[track_caller]
 pub fn call<R: Ty>(function: FuncId, args: &[Dyn]) -> Exp<R> {
     trace::with(|trace| {
+        if trace.signatures.get(&function).is_some_and(|known| *known != signature::<R>(args)) {
+            let at = trace.here();
+            trace.error.get_or_insert(DefinitionError::Signature { at });
+        }
         let args: Vec<_> = args.iter().map(|arg| trace.get(arg.atom)).collect();
         let call = trace.builder.call(function, &[], &args);
         trace.bind(call)

@@ -4,6 +4,7 @@
 //! are always atoms and nothing is ever moved or repeated. The trace is never borrowed while a
 //! user's closure runs.
 
+use std::any::TypeId;
 use std::cell::{OnceCell, RefCell};
 use std::panic::Location as Caller;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -13,7 +14,7 @@ use ilx::{FuncId, Literal, Location, Name, Type};
 use rustc_hash::FxHashMap;
 
 use crate::ty::{Declarer, KnownTypes};
-use crate::{DefinitionError, Exp, Ty};
+use crate::{DefinitionError, Dyn, Exp, Ty};
 
 /// The translator leaves values that have this name unnamed.
 const TEMPORARY: &str = "_";
@@ -83,7 +84,7 @@ struct Scope {
 
 #[derive(Clone, Default)]
 pub struct OpenFunction {
-    pub params: Vec<Atom>,
+    pub params: Vec<Dyn>,
     pub loop_depth: usize,
     scopes: Vec<Scope>,
 }
@@ -94,6 +95,8 @@ pub struct Trace {
     pub builder: Builder,
     pub open: OpenFunction,
     pub imports: FxHashMap<(String, Vec<Type>, Type), FuncId>,
+    /// The Rust types of each function's parameters and result. ILX takes a `char` for a `u32`.
+    pub signatures: FxHashMap<FuncId, (Vec<TypeId>, TypeId)>,
     /// The position that stands in for the Rust caller's.
     pub position: Option<Location>,
     pub error: Option<DefinitionError>,
@@ -195,7 +198,7 @@ impl Trace {
         let ty = self.ty::<T>();
         let atom =
             Atom::Bound(Handle { scope: self.open.scopes[0].id, ..self.add_binding(name, ty) });
-        self.open.params.push(atom);
+        self.open.params.push(Exp::<T>::new(atom).erase());
         Exp::new(atom)
     }
 
@@ -241,7 +244,7 @@ impl Trace {
         self.check(handle).then(|| self.places[handle.index as usize].clone())
     }
 
-    fn here(&self) -> Location {
+    pub fn here(&self) -> Location {
         self.position.clone().unwrap_or_else(|| location(self.caller.expect("set by `with`")))
     }
 
@@ -260,9 +263,12 @@ impl Trace {
         *var.get_or_init(|| self.builder.var(&**name, *ty))
     }
 
+    pub fn is_open(&self, handle: Handle) -> bool {
+        self.open.scopes.binary_search_by_key(&handle.scope, |scope| scope.id).is_ok()
+    }
+
     fn check(&mut self, handle: Handle) -> bool {
-        let is_open =
-            self.open.scopes.binary_search_by_key(&handle.scope, |scope| scope.id).is_ok();
+        let is_open = self.is_open(handle);
         if !is_open {
             let (made, used) =
                 (location(handle.made), location(self.caller.expect("set by `with`")));

@@ -83,6 +83,24 @@ fn scalar_code_cannot_reach_the_kernel_around_it() {
 }
 
 #[test]
+fn scalar_code_cannot_make_a_bad_char_or_write_to_an_input() {
+    use ilx_kernel::{Slice, call, define, param};
+    let surrogate = |_| call::<char>(define::<u32, _>("code", || 0xD800).unwrap(), &[]);
+    let message = "HERE: the types of this call are not its function's";
+    assert_eq!(refusal(|xs| xs.map(surrogate)), message);
+
+    let overwrite = |xs: Array<f32, 1>| {
+        xs.map(|x| {
+            define::<f32, _>("first", || xs.get([0])).unwrap();
+            param::<Slice<f32>>("xs").set(0, x);
+            param::<Slice<u32>>("faults").len()
+        })
+    };
+    let message = "HERE: scalar code cannot use an array or size inside a function that it defines";
+    assert_eq!(refusal(overwrite), message);
+}
+
+#[test]
 fn an_array_belongs_to_one_program() {
     let mut kept = None;
     Program::new(|xs: Array<f32, 1>| *kept.insert(xs.map(|x| -x))).unwrap();

@@ -91,6 +91,15 @@ fn division_rounding_and_bounds() {
 }
 
 #[test]
+fn characters_are_ordered_by_code() {
+    let program = Everywhere::on_host(|text: Array<char, 1>| {
+        let letters = text.filter(|c| c.ne(' ') & c.ge('A'));
+        letters.fold(greatest(), |a, b| a.min(b)).zip(letters.fold(least(), |a, b| a.max(b)))
+    });
+    assert_eq!(program.run(&['z', ' ', 'é', '1', 'b']), arr0(('b', 'é')));
+}
+
+#[test]
 fn a_seed_may_be_a_bound_or_another_scalar() {
     let program = Everywhere::on_host(|xs: Array<i64, 1>| {
         let most = xs.fold(least(), |a, b| a.max(b));
