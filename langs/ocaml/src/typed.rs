@@ -235,6 +235,19 @@ impl Expr {
         matches!(self.kind, ExprKind::Function(..))
     }
 
+    /// Whether it only puts functions and immutable data together, so that it may run at each use.
+    pub fn is_inert(&self) -> bool {
+        use ExprKind::*;
+        let is_plain = match &self.kind {
+            Function(..) | Polymorphic(_) => return true,
+            Constant(_) | Variable(..) | Primitive(_) => true,
+            Product(_) | Construct(..) | List(..) | Lazy(_) => true,
+            Let(definitions, _) => definitions.iter().all(|d| matches!(d, Definition::Value(..))),
+            _ => false,
+        };
+        is_plain && self.children().into_iter().all(Expr::is_inert)
+    }
+
     pub fn is_raise(&self) -> bool {
         match &self.kind {
             ExprKind::Apply(function, _) => {

@@ -66,7 +66,13 @@ external substring : bytes -> int -> int -> string = "%substring"
 let low = 0xFFFF_FFFF
 let leaf = 0x1_0000_0000
 let block = 0x100_0000_0000
-let hash_is_done state = state land (0xFF * leaf) >= 10 * leaf || state >= 100 * block
+let leaves state = state land (0xFF * leaf)
+let is_full state = leaves state >= 10 * leaf
+let hash_is_done state = is_full state || state >= 100 * block
+
+(* Counts a part of a block as one leaf at most, so that a long part does not hide the next. *)
+let hash_part before after = if leaves after > leaves before then after - leaves after + leaves before + leaf else after
+
 let rotate x n = (x lsl n) lor (x lsr (32 - n))
 
 let mix state word =
@@ -78,11 +84,11 @@ let hash_block state tag size = mix (state + block) ((size lsl 10) lor tag)
 
 let hash_int state n =
   let word = (2 * n) + 1 in
-  if hash_is_done state then state else mix (state + leaf) (word lxor (word asr 32) lxor (word asr 63))
+  if is_full state then state else mix (state + leaf) (word lxor (word asr 32) lxor (word asr 63))
 
 let hash_float state x =
   let word = if x <> x then 0x7FF0_0000_0000_0001 else if x = 0. then 0 else bits x in
-  if hash_is_done state then state else mix (mix (state + leaf) word) (word lsr 32)
+  if is_full state then state else mix (mix (state + leaf) word) (word lsr 32)
 
 let hash_string state s =
   let length = string_length s in
@@ -92,13 +98,14 @@ let hash_string state s =
       let word = word lor (code (byte s i) lsl (8 * (i land 3))) in
       if i land 3 = 3 then from (mix state word) (i + 1) 0 else from state (i + 1) word
   in
-  if hash_is_done state then state else from (state + leaf) 0 0 lxor (length land low)
+  if is_full state then state else from (state + leaf) 0 0 lxor (length land low)
 
 let hash_bytes state b = hash_string state (substring b 0 (array_length b._data))
 
 let hash_array state a =
   let rec from state i =
-    if i = array_length a || hash_is_done state then state else from (hash state (item a i)) (i + 1)
+    if i = array_length a || hash_is_done state then state
+    else from (hash_part state (hash state (item a i))) (i + 1)
   in
   if hash_is_done state then state else from (hash_block state 0 (array_length a)) 0
 

@@ -252,13 +252,16 @@ impl<'a> Checker<'a> {
         let mut group: Vec<_> = vars.into_iter().zip(values).collect();
         let mut links = self.untie(&mut group);
         let level = self.context.level;
-        // A member that is not a function lives in one variable, so it has one type.
+        // A member that must be computed only once lives in one variable, so it has one type.
         let mut fixed = Vec::new();
         for (index, (_, value)) in group.iter().enumerate().filter(|(_, (_, v))| !v.is_function()) {
             super::recursion::check_member(&group, index)?;
+            if value.is_inert() {
+                continue;
+            }
             fixed.extend(self.program.types.variables(&[value.ty]));
             if !heads[index].explicit.is_empty() {
-                return value.place.unsupported("a polymorphic `let rec` that is not a function");
+                return value.place.unsupported("a polymorphic `let rec` of a computed value");
             }
         }
         for &var in &fixed {
@@ -271,8 +274,9 @@ impl<'a> Checker<'a> {
         free.retain(|var| !fixed.contains(var));
         let shared = self.program.types.generalise(&free, level);
         for (head, (var, value)) in heads.iter().zip(&group) {
-            if value.is_function() {
-                let params = head.explicit.iter().chain(&shared).copied().collect();
+            let params: Rc<[Ty]> = head.explicit.iter().chain(&shared).copied().collect();
+            let is_open = |own: Vec<Ty>| own.iter().any(|ty| params.contains(ty));
+            if value.is_function() || is_open(self.program.types.variables(&[value.ty])) {
                 self.program.variables[*var].scheme.params = params;
             }
             self.bind_all(&head.bound)?;

@@ -85,7 +85,7 @@ impl Spec {
         if matches!(self.letter, b'E' | b'G' | b'H') {
             digits.make_ascii_uppercase();
         }
-        self.number(self.sign(x.is_sign_negative()), &digits, x.is_finite())
+        self.number(self.sign(x.is_sign_negative()), &digits, true)
     }
 
     fn sign(&self, negative: bool) -> &'static str {

@@ -4,22 +4,32 @@
 //! the value is rebuilt. Wherever the two types disagree outright the value has nothing, so that
 //! code cannot be reached.
 
+use std::iter::zip;
+
 use ilx::expr::{Arm, Expr, Var};
-use ilx::{Type, TypeKind};
+use ilx::{Type, TypeId, TypeKind};
 
 use super::Translator;
 use super::types::Form;
 use crate::typed::{Pattern, PatternKind, Tag};
 use crate::types::Builtin;
 
-/// How many types one conversion may take apart. A nested datatype would never end.
-const STEPS: usize = 300;
+/// How many types one conversion may take apart.
+const STEPS: usize = 1000;
 
 #[derive(Default)]
 struct Coercion {
-    /// The conversions being built, which a recursive type calls again.
-    open: Vec<(Type, Type, Var)>,
+    /// The maps being built, which a recursive type calls again, with the arguments they change.
+    maps: Vec<(TypeId, Vec<bool>, Var)>,
+    /// The parameters of those maps, each a function from one type variable to another.
+    given: Vec<(Type, Type, Var)>,
     steps: usize,
+}
+
+impl Coercion {
+    fn given(&self, from: Type, to: Type) -> Option<Expr> {
+        self.given.iter().find(|given| (given.0, given.1) == (from, to)).map(|given| given.2.get())
+    }
 }
 
 impl Translator<'_> {
@@ -31,12 +41,12 @@ impl Translator<'_> {
     fn coerce_in(&mut self, value: Expr, to: Type, coercion: &mut Coercion) -> Expr {
         let b = self.b;
         let Some(from) = b.type_of(value).filter(|&from| from != to) else { return value };
-        if let Some(&(.., function)) = coercion.open.iter().find(|c| (c.0, c.1) == (from, to)) {
-            return b.apply(function.get(), &[value]);
+        if let Some(function) = coercion.given(from, to) {
+            return b.apply(function, &[value]);
         }
         coercion.steps += 1;
         if coercion.steps > STEPS {
-            let feature = "using a computed value of a nested datatype at several types";
+            let feature = "using a computed value of so large a type at several types";
             return self.refuse(self.place.unsupported(feature));
         }
         match (b.kind(from), b.kind(to)) {
@@ -48,21 +58,64 @@ impl Translator<'_> {
                     b.lambda(&[argument], result, self.coerce_in(call, result, coercion))
                 })
             }
-            (TypeKind::Forall(_), TypeKind::Forall(_)) => {
-                let feature = "using a computed value with a polymorphic field at several types";
-                self.refuse(self.place.unsupported(feature))
-            }
-            (TypeKind::Named(own, _), TypeKind::Named(id, _)) if own == id => {
-                let (function, original) =
-                    (b.var("convert", b.func_type(&[from], to)), b.var("value", from));
-                coercion.open.push((from, to, function));
-                let body = self.coerce_declared(original.get(), to, coercion);
-                coercion.open.pop();
-                let call = b.apply(function.get(), &[value]);
-                b.let_rec(&[(function, b.lambda(&[original], to, body))], call)
+            (TypeKind::Forall(_), TypeKind::Forall(_)) => b.bind("original", value, |original| {
+                let generic = self.generics(1);
+                let opened = b.type_of(b.instantiate(b.zero(to), &generic)).unwrap_or(to);
+                let instance = b.instantiate(original, &generic);
+                b.type_lambda(&generic, self.coerce_in(instance, opened, coercion))
+            }),
+            (TypeKind::Named(own, sources), TypeKind::Named(id, targets)) if own == id => {
+                let changed: Vec<_> = zip(&*sources, &*targets).map(|(a, b)| a != b).collect();
+                let convert = |(from, to)| self.conversion(from, to, coercion);
+                let args: Vec<_> =
+                    both_ways(&sources, &targets).map(convert).chain([value]).collect();
+                let types = map_generics(&sources, &targets);
+                let call = |map: Var| b.apply(b.instantiate(map.get(), &types), &args);
+                match coercion.maps.iter().find(|map| map.0 == id && map.1 == changed) {
+                    Some(&(.., map)) => call(map),
+                    None => {
+                        let (map, definition) = self.map(id, changed, coercion);
+                        b.let_rec(&[(map, definition)], call(map))
+                    }
+                }
             }
             _ => b.typed(to, b.seq(&[value, b.trap()])),
         }
+    }
+
+    /// A function from one type to another. One that was given is passed on as it is, or each
+    /// cell of a list would wrap it again.
+    fn conversion(&mut self, from: Type, to: Type, coercion: &mut Coercion) -> Expr {
+        coercion.given(from, to).unwrap_or_else(|| {
+            let (b, part) = (self.b, self.b.var("part", from));
+            b.lambda(&[part], to, self.coerce_in(part.get(), to, coercion))
+        })
+    }
+
+    /// A recursive function that changes some arguments of a declared type, given conversions of
+    /// each in both directions. It is generic, because a nested datatype recurs at ever new types.
+    fn map(&mut self, id: TypeId, changed: Vec<bool>, coercion: &mut Coercion) -> (Var, Expr) {
+        let (b, sources) = (self.b, self.generics(changed.len()));
+        let target = |(&source, &changes)| if changes { b.type_var("Target") } else { source };
+        let targets: Vec<_> = zip(&sources, &changed).map(target).collect();
+        let (from, to) = (b.named(id, &sources), b.named(id, &targets));
+        let (outer, mut params, mut types) = (coercion.given.len(), Vec::new(), Vec::new());
+        for (source, target) in both_ways(&sources, &targets) {
+            let ty = b.func_type(&[source], target);
+            let convert = b.var("convert", ty);
+            coercion.given.push((source, target, convert));
+            params.push(convert);
+            types.push(ty);
+        }
+        let (original, generics) = (b.var("value", from), map_generics(&sources, &targets));
+        params.push(original);
+        types.push(from);
+        let map = b.var("map", b.forall(&generics, b.func_type(&types, to)));
+        coercion.maps.push((id, changed, map));
+        let body = self.coerce_declared(original.get(), to, coercion);
+        coercion.maps.pop();
+        coercion.given.truncate(outer);
+        (map, b.type_lambda(&generics, b.lambda(&params, to, body)))
     }
 
     fn coerce_declared(&mut self, value: Expr, to: Type, coercion: &mut Coercion) -> Expr {
@@ -125,4 +178,15 @@ impl Translator<'_> {
         }
         b.case(value, &arms, (arms.len() < cases.len()).then(|| b.trap()))
     }
+}
+
+/// Each pair of type arguments that differ, followed by its reverse.
+fn both_ways(sources: &[Type], targets: &[Type]) -> impl Iterator<Item = (Type, Type)> {
+    zip(sources, targets).filter(|(a, b)| a != b).flat_map(|(&a, &b)| [(a, b), (b, a)])
+}
+
+/// The type arguments of a map: every source, and then each target that differs.
+fn map_generics(sources: &[Type], targets: &[Type]) -> Vec<Type> {
+    let changed = zip(sources, targets).filter(|(a, b)| a != b).map(|(_, target)| target);
+    sources.iter().chain(changed).copied().collect()
 }

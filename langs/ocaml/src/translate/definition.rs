@@ -60,7 +60,7 @@ impl<'p> Translator<'p> {
                 Definition::Recursive(group) => {
                     let mut statics = Vec::new();
                     for (var, value) in group {
-                        if value.is_function() {
+                        if value.is_function() || self.is_polymorphic(*var) {
                             self.bindings.insert(*var, Binding::Unused(value));
                         } else {
                             statics.push((self.declare_static(*var), value));
@@ -173,7 +173,7 @@ impl<'p> Translator<'p> {
         self.b.type_lambda(generics, self.with_types(params, generics, |t| t.typed_expr(value)))
     }
 
-    /// The members that are not functions start empty, and are then assigned in order.
+    /// The members that are neither functions nor generic start empty, and are then assigned in order.
     fn local_recursive(
         &mut self,
         group: &'p [(VarId, typed::Expr)],
@@ -182,7 +182,7 @@ impl<'p> Translator<'p> {
         let b = self.b;
         let (mut functions, mut cells) = (Vec::new(), Vec::new());
         for (var, value) in group {
-            if value.is_function() {
+            if value.is_function() || self.is_polymorphic(*var) {
                 functions.push((*var, self.generic_local(*var), value));
             } else {
                 let ty = self.ty(value.ty);

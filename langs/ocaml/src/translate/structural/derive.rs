@@ -59,7 +59,7 @@ impl Translator<'_> {
                 })
             }),
         };
-        b.block(differ, by_case, by_fields)
+        self.unless_same(operation, operands, b.block(differ, by_case, by_fields))
     }
 
     fn compare_records(
@@ -70,13 +70,11 @@ impl Translator<'_> {
     ) -> Expr {
         let b = self.b;
         let read = |value, index| b.field(value, index);
-        let mut fields = self.compare_fields(operation, &layout.cases[0], operands, read);
+        let fields = self.compare_fields(operation, &layout.cases[0], operands, read);
         if layout.form == Form::Struct {
             return fields;
         }
-        if operation == Operation::Order {
-            fields = b.if_(self.is_same_in_total_order(operands), b.lit(0i64), fields);
-        }
+        let fields = self.unless_same(operation, operands, fields);
         // The library ends its chains of cells with null.
         let nulls = [b.is_null(operands[1]), b.is_null(operands[0]), b.lit(0i64)];
         let by_nullness = self.at_type(operation, Type::BOOL, &nulls[..operands.len()]);
@@ -120,7 +118,11 @@ impl Translator<'_> {
                 let header = [state, b.lit(rank - constants), b.lit(types.len() as i64)];
                 let state = self.call_support("hash_block", &[], &header);
                 types.iter().zip(0..).fold(state, |state, (&ty, index)| {
-                    self.at_type(Operation::Hash, ty, &[state, layout.field(b, value, case, index)])
+                    b.bind("before", state, |before| {
+                        let field = layout.field(b, value, case, index);
+                        let after = self.at_type(Operation::Hash, ty, &[before, field]);
+                        self.call_support("hash_part", &[], &[before, after])
+                    })
                 })
             });
         }

@@ -43,6 +43,7 @@ pub fn support_for(primitive: &str) -> &'static [&'static str] {
             "hash_bytes",
             "hash_array",
             "hash_block",
+            "hash_part",
             "hash_is_done",
             "hash_finish",
         ],
@@ -207,7 +208,8 @@ impl Translator<'_> {
         };
         let pattern = ("array", &generics[..1], b.array_type(generics[0]));
         self.add_case(operation, pattern, |t, operands| {
-            t.call_support(array, &generics[..1], operands)
+            let by_items = t.call_support(array, &generics[..1], operands);
+            t.unless_same(operation, operands, by_items)
         });
         if operation != Operation::Hash {
             let pattern = ("function", &generics[..], b.func_type(&generics[..1], generics[1]));
@@ -219,18 +221,20 @@ impl Translator<'_> {
     /// Functions cannot be compared, except for the null thunks of lazy values that are forced.
     fn functions(&mut self, operation: Operation, operands: &[Expr]) -> Expr {
         let b = self.b;
-        let mut same = b.and(b.is_null(operands[0]), b.is_null(operands[1]));
-        if operation == Operation::Order {
-            same = b.or(same, self.is_same_in_total_order(operands));
-        }
-        b.if_(same, self.sameness(operation), self.functional_value())
+        let are_null = b.and(b.is_null(operands[0]), b.is_null(operands[1]));
+        let by_nullness = b.if_(are_null, self.sameness(operation), self.functional_value());
+        self.unless_same(operation, operands, by_nullness)
     }
 
-    /// `compare` takes a value to equal itself without looking inside.
-    fn is_same_in_total_order(&self, operands: &[Expr]) -> Expr {
+    /// `compare` takes a value to equal itself without looking inside, where there may be a cycle.
+    fn unless_same(&self, operation: Operation, operands: &[Expr], by_contents: Expr) -> Expr {
+        if operation != Operation::Order {
+            return by_contents;
+        }
         let b = self.b;
         let is_total = b.compare(CompareOp::Eq, operands[2], b.lit(0i64));
-        b.and(is_total, b.compare(CompareOp::Eq, operands[0], operands[1]))
+        let is_same = b.compare(CompareOp::Eq, operands[0], operands[1]);
+        b.if_(b.and(is_total, is_same), b.lit(0i64), by_contents)
     }
 
     /// What `Equal` or `Order` gives for equal values.
