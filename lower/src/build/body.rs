@@ -28,7 +28,7 @@ pub(super) fn translate(builder: Builder, instance: &Instance) -> Function {
         handlers: Vec::new(),
         is_open: true,
     };
-    let start = walk.declare_variables(body);
+    walk.declare_variables(body);
     let (mut marked, mut current) = (None, None);
     for (index, (instr, span)) in body.code.iter().enumerate() {
         match (instr, stacks.before(index)) {
@@ -51,7 +51,7 @@ pub(super) fn translate(builder: Builder, instance: &Instance) -> Function {
         }
     }
     let Walk { b: Builder { mut func, .. }, mut variables, .. } = walk;
-    reducible::make_reducible(&mut func, &mut variables, start);
+    reducible::make_reducible(&mut func, &mut variables);
     variables.finish(&mut func, Aliases::default());
     func
 }
@@ -88,8 +88,8 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    /// Fills the entry block, and gives the block where the code starts.
-    fn declare_variables(&mut self, body: &Body) -> Block {
+    /// Fills the entry block, and goes on in a new one.
+    fn declare_variables(&mut self, body: &Body) {
         let module = self.b.catalog.module.clone();
         let function = &module[self.instance.id];
         let addressed = body.code.iter().filter_map(|(instr, _)| match instr {
@@ -123,7 +123,6 @@ impl Walk<'_> {
         let start = self.b.func.add_block();
         self.b.exit(Exit::Jump(Target::to(start)));
         self.b.block = start;
-        start
     }
 
     fn ty(&mut self, ty: Type) -> Type {

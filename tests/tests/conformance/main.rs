@@ -4,6 +4,7 @@
 
 mod binders;
 mod erasure;
+mod jumps;
 mod stress;
 
 use std::cell::RefCell;
@@ -35,6 +36,7 @@ fn main() {
         trials.extend(erasure::trials(&fixture));
     }
     trials.extend(binders::trials());
+    trials.extend(jumps::trials());
     trials.extend((0..SEEDS).map(|seed| {
         trial(format!("generated/{seed}"), move || {
             if let Some((engine, difference)) = generate(seed).disagreement(Engine::ALL) {

@@ -274,3 +274,20 @@ fn random_functions() -> Outcome {
     }
     Ok(())
 }
+
+/// Giving the loop one entrance must not draw the code before it, with its buffer, into the loop.
+#[test]
+fn a_loop_with_two_entrances_uses_a_buffer_made_before_it() -> Outcome {
+    let body = "local sums: buffer.private<u64>
+         newbuf private u64 4; stloc sums
+         ldarg a; ldc u64 7; and; starg a
+         ldarg b; ldc u64 1; and; ldc u64 0; ceq; brtrue second
+       first:
+         ldloc sums; ldarg a; ldc u64 3; and; conv i64; ldarg b; stelem
+       second:
+         ldloc sums; ldc i64 1; ldelem; ldarg b; add; ldarg a; add; starg b
+         ldarg a; dup; ldc u64 1; sub; starg a; ldc u64 0; cne; brtrue first
+         ldarg b; ret";
+    let pairs: Vec<_> = (0..8).flat_map(|a| (0..4).map(move |b| (a, b))).collect();
+    check(device!(), &[body.into()], &pairs)
+}
