@@ -39,6 +39,10 @@ pub const INSTANCES: usize = 1_000_000;
 /// polymorphic recursion are not. Their type arguments are also bound by [`TYPE_DEPTH`].
 pub const LAZY_COMPILATIONS: usize = 10_000;
 
+/// The instances of any one generic function that those stops make. A polymorphic recursion needs
+/// one or a few for each level; one that branches at every level is stopped here.
+pub const LAZY_INSTANCES: usize = 5_000;
+
 /// How deeply the structs and unions of a buffer's element nest.
 pub const FLAT_DEPTH: usize = 64;
 

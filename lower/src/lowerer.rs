@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
-use ilx::{Type, Types, Verified, limits};
+use ilx::{FuncId, Name, Type, Types, Verified, limits};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::catalog::{Catalog, Instance, ShapeKey};
-use crate::functions::Origin;
+use crate::functions::{Functions, Origin};
 use crate::optimiser::{Optimiser, Statics};
 use crate::reach::Met;
 use crate::ssa::{Callee, Exit, Func, Listing};
@@ -36,6 +37,8 @@ pub enum Error {
     TooManyInstances,
     #[error("the program compiles more than {} times on first use", limits::LAZY_COMPILATIONS)]
     TooManyLazyUnits,
+    #[error("`{0}` needs more than {limit} instances on first use", limit = limits::LAZY_INSTANCES)]
+    TooManyLazyInstances(Name),
     #[error("an instance's type is nested too deeply: the limit is {}", limits::TYPE_DEPTH)]
     InstanceTooDeep,
 }
@@ -50,6 +53,8 @@ pub struct Lowerer {
     function_count: usize,
     /// How many of those units were compiled on first use.
     lazy_units: usize,
+    /// The type arguments that those have instantiated each function at.
+    lazy_instances: FxHashMap<FuncId, FxHashSet<Box<[Type]>>>,
 }
 
 impl Lowerer {
@@ -58,7 +63,15 @@ impl Lowerer {
     pub fn new(erased: Verified, options: Options) -> Lowerer {
         assert!(erased.is_erased(), "only an erased module can be lowered");
         let catalog = Catalog::new(erased, &options);
-        Lowerer { catalog, options, statics: None, met: None, function_count: 0, lazy_units: 0 }
+        Lowerer {
+            catalog,
+            options,
+            statics: None,
+            met: None,
+            function_count: 0,
+            lazy_units: 0,
+            lazy_instances: FxHashMap::default(),
+        }
     }
 
     pub fn lower(&mut self, roots: &[Root]) -> Result<Unit, Error> {
@@ -70,6 +83,10 @@ impl Lowerer {
         let roots: Vec<Func> =
             roots.iter().map(|root| root_function(&mut optimiser, root)).collect();
         let (reached, mut bodies) = optimiser.finish(&roots, self.met.as_ref());
+        let functions = optimiser.functions;
+        if functions.is_lazy {
+            self.count_lazy_instances(functions)?;
+        }
 
         let mut ids = SecondaryMap::with_default(Func::new(0));
         for &func in &reached.functions {
@@ -109,6 +126,22 @@ impl Lowerer {
             true => Err(Error::InstanceTooDeep),
             false => Ok(()),
         }
+    }
+
+    /// The prelude is left out, since it serves every function type of the program.
+    fn count_lazy_instances(&mut self, functions: Functions) -> Result<(), Error> {
+        for (_, entry) in functions.entries {
+            if let Origin::Instance(Instance { id, type_args }) = entry.origin
+                && !self.catalog.module.is_prelude_function(id)
+            {
+                let instances = self.lazy_instances.entry(id).or_default();
+                instances.insert(type_args);
+                if instances.len() > limits::LAZY_INSTANCES {
+                    return Err(Error::TooManyLazyInstances(entry.name));
+                }
+            }
+        }
+        Ok(())
     }
 
     /// The erased module.

@@ -26,6 +26,14 @@ fn assert_limit(limit: usize, module: impl Fn(usize) -> String) {
     assert_refused("a.ilx", &module(limit + 1), &format!("the limit is {limit}"));
 }
 
+#[track_caller]
+fn assert_traps_at(limit: usize, name: &str, text: &str) {
+    let Outcome { code, stderr, .. } = capped(&format!("ilx run {name}"), name, text);
+    let mut lines = stderr.lines();
+    assert_eq!((code, lines.next()), (Some(3), Some("trap: out of memory")));
+    assert!(lines.next().is_some_and(|reason| reason.contains(&limit.to_string())), "{stderr}");
+}
+
 fn each(count: usize, item: impl Fn(usize) -> String) -> String {
     (0..count).map(item).collect()
 }
@@ -130,29 +138,29 @@ fn a_polymorphic_recursion_without_end_traps() {
     let text = "struct Pair<T> [a: T, b: T]
                 fn grow<T>(): unit { tail call grow<Pair<T>> }
                 fn main(): unit { tail call grow<i64> }";
-    let outcome = capped("ilx run a.ilx", "a.ilx", text);
-    assert_eq!(
-        (outcome.code, outcome.stderr.lines().next()),
-        (Some(3), Some("trap: out of memory"))
-    );
+    assert_traps_at(limits::TYPE_DEPTH, "a.ilx", text);
+
+    let text = "let rec grow : 'a. 'a list -> unit = fun x -> grow [x]\nlet () = grow [1]";
+    assert_traps_at(limits::TYPE_DEPTH, "a.ml", text);
 }
 
-/// The types stay shallow, but every call is to a new instance.
+/// The types stay shallow, but every call is to a new instance: 2^(n + 1) - 1 in all.
 #[test]
-#[ignore = "takes seconds even when optimised"]
-fn a_program_that_keeps_asking_for_instances_traps() {
-    let text = "fn grow<T>(n: i64): unit {
-                  ldarg n; ldc i64 0; ceq; brtrue done
-                  ldarg n; ldc i64 1; sub; call grow<array<T>>; pop
-                  ldarg n; ldc i64 1; sub; call grow<T -> T>; pop
-                  done: ldunit; ret }
-                fn main(): unit { ldc i64 40; tail call grow<i64> }";
-    let outcome =
-        Folder::with("a.ilx", text).shell(&format!("ulimit -v {MEMORY_KIB}; ilx run a.ilx"));
-    assert_eq!(
-        (outcome.code, outcome.stderr.lines().next()),
-        (Some(3), Some("trap: out of memory"))
-    );
+fn a_polymorphic_recursion_that_branches_traps_past_the_limit() {
+    let text = |n: u32| {
+        format!(
+            "fn grow<T>(n: i64): unit {{
+               ldarg n; ldc i64 0; ceq; brtrue done
+               ldarg n; ldc i64 1; sub; call grow<array<T>>; pop
+               ldarg n; ldc i64 1; sub; call grow<T -> T>; pop
+               done: ldunit; ret }}
+             fn main(): unit {{ ldc i64 {n}; tail call grow<i64> }}"
+        )
+    };
+    // Instances are made a few levels ahead of the calls.
+    let within = limits::LAZY_INSTANCES.ilog2() - 4;
+    assert_eq!(capped("ilx run a.ilx", "a.ilx", &text(within)).success(), "");
+    assert_traps_at(limits::LAZY_INSTANCES, "a.ilx", &text(40));
 }
 
 #[test]

@@ -41,8 +41,8 @@ impl RunError {
     }
 }
 
-/// A failure that ILX code cannot catch. It prints as `trap: KIND` and then a line for each frame,
-/// or for each run of equal frames.
+/// A failure that ILX code cannot catch. It prints as `trap: KIND`, its reason if it has one, and
+/// then a line for each frame, or for each run of equal frames.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Trap {
@@ -52,6 +52,8 @@ pub struct Trap {
     pub backtrace: Vec<Frame>,
     /// The object that was thrown, for [`TrapKind::UncaughtException`].
     pub exception: Option<Handle>,
+    /// Why a function could not be compiled on first use, for such a [`TrapKind::OutOfMemory`].
+    pub reason: Option<Name>,
 }
 
 impl Trap {
@@ -59,16 +61,19 @@ impl Trap {
     #[doc(hidden)]
     pub const MAX_FRAMES: usize = 32;
 
-    /// A trap without an exception.
+    /// A trap without an exception or a reason.
     #[doc(hidden)]
     pub fn new(kind: TrapKind, backtrace: Vec<Frame>) -> Trap {
-        Trap { kind, backtrace, exception: None }
+        Trap { kind, backtrace, exception: None, reason: None }
     }
 }
 
 impl fmt::Display for Trap {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "trap: {}", self.kind)?;
+        if let Some(reason) = &self.reason {
+            write!(f, "\n  because {reason}")?;
+        }
         for run in self.backtrace.chunk_by(Frame::eq) {
             write!(f, "\n  in {}", run[0])?;
             if run.len() > 1 {

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use cranelift_entity::EntityRef;
-use ilx::host::TrapKind;
+use ilx::host::{Trap, TrapKind};
 use ilx_lower::world::Lazy;
 
 use super::machine::{Ending, Machine, State, Stop};
@@ -110,7 +110,11 @@ pub(crate) unsafe extern "C" fn resolve(lazy: usize, cell: usize, mut machine: M
         let code = stacker::grow(8 << 20, || machine.program().compiler().resolve(Lazy::new(lazy)));
         machine.state().lazy_time += start.elapsed();
         // The instance is too large to make, as a value can be.
-        let code = code.map_err(|_| machine.trap(TrapKind::OutOfMemory))?;
+        let code = code.map_err(|error| {
+            let mut trap = Trap::new(TrapKind::OutOfMemory, machine.backtrace());
+            trap.reason = Some(error.to_string().into());
+            Box::new(Stop::Error(trap.into()))
+        })?;
         machine.catch_up();
         // SAFETY: the caller's promise.
         unsafe { write(cell, code) };

@@ -102,15 +102,15 @@ impl<'a> Optimiser<'a> {
 
     /// What `roots` need, and the final body of each function. `earlier` is what the units before
     /// this one met, if there are any.
-    pub fn finish(mut self, roots: &[Func], earlier: Option<&Met>) -> (Reached, Vec<Function>) {
+    pub fn finish(&mut self, roots: &[Func], earlier: Option<&Met>) -> (Reached, Vec<Function>) {
         let met = || earlier.cloned().unwrap_or_default();
-        let mut reached = reach(&mut self, roots, met());
+        let mut reached = reach(self, roots, met());
         let mut flow = None;
         if self.options.optimise && !self.options.device {
             let guess = self.flow(roots, &reached);
             self.census =
                 Some(Census::new(std::mem::take(&mut self.states), roots, reached, guess));
-            reached = reach(&mut self, roots, met());
+            reached = reach(self, roots, met());
             self.census = None;
             let is_closed = earlier.is_none() && !self.options.open_world;
             if is_closed && !reached.functions.iter().any(|&id| calls_lazy_code(&self.body(id))) {

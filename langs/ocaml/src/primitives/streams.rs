@@ -57,7 +57,9 @@ impl Streams {
             Ok(_) => Ok(0),
             Err(RunError::Trap(trap)) => match trap.kind {
                 TrapKind::StackOverflow => fatal("Stack_overflow").map_err(host_error),
-                TrapKind::OutOfMemory => fatal("Out_of_memory").map_err(host_error),
+                TrapKind::OutOfMemory if trap.reason.is_none() => {
+                    fatal("Out_of_memory").map_err(host_error)
+                }
                 _ => Err(trap.into()),
             },
             Err(failure) => failure.downcast_ref().map(|&Exit(code)| code).ok_or(failure),
