@@ -48,7 +48,7 @@ pub struct Lowerer {
     catalog: Catalog,
     options: Options,
     statics: Option<Statics>,
-    met: Option<Met>,
+    met: Met,
     /// How many functions the units so far have had.
     function_count: usize,
     /// How many of those units were compiled on first use.
@@ -67,7 +67,7 @@ impl Lowerer {
             catalog,
             options,
             statics: None,
-            met: None,
+            met: Met::default(),
             function_count: 0,
             lazy_units: 0,
             lazy_instances: FxHashMap::default(),
@@ -76,13 +76,14 @@ impl Lowerer {
 
     pub fn lower(&mut self, roots: &[Root]) -> Result<Unit, Error> {
         self.check_limits(roots)?;
+        let is_first = self.statics.is_none();
         let statics =
             self.statics.get_or_insert_with(|| Statics::new(&self.catalog, &self.options, roots));
-        let mut optimiser = Optimiser::new(&mut self.catalog, &self.options, statics);
+        let mut optimiser = Optimiser::new(&mut self.catalog, &self.options, statics, &self.met);
         optimiser.functions.is_lazy = matches!(roots, [Root::Lazy(_)]);
         let roots: Vec<Func> =
             roots.iter().map(|root| root_function(&mut optimiser, root)).collect();
-        let (reached, mut bodies) = optimiser.finish(&roots, self.met.as_ref());
+        let (reached, mut bodies) = optimiser.finish(&roots, is_first);
         let functions = optimiser.functions;
         if functions.is_lazy {
             self.count_lazy_instances(functions)?;
@@ -100,7 +101,7 @@ impl Lowerer {
                 *callee = ids[*callee];
             }
         }
-        self.met.insert(reached.met).forget_functions();
+        self.met.absorb(reached.met);
         let methods =
             reached.methods.iter().map(|(&(shape, selector), &func)| (shape, selector, ids[func]));
         Ok(Unit {

@@ -9,8 +9,9 @@ use crate::catalog::Catalog;
 use crate::ssa::*;
 use crate::world::{Contents, Object, Selector, Shape};
 
-/// The shapes and selectors met so far, each with the function of this unit where it first was.
-#[derive(Clone, Default)]
+/// The shapes and selectors that one unit is the first to meet, each with the function where it
+/// was met; or those of all earlier units. They are kept apart so that a unit's cost is its own.
+#[derive(Default)]
 pub struct Met {
     shapes: FxHashSet<Shape>,
     selectors: FxHashSet<Selector>,
@@ -46,9 +47,9 @@ pub trait Supplier {
     fn method(&mut self, need: &Need) -> Func;
 }
 
-/// Everything that `roots` need, given what earlier units `met`.
-pub fn reach(supplier: &mut impl Supplier, roots: &[Func], met: Met) -> Reached {
-    let mut reached = Reached { met, ..Reached::default() };
+/// Everything that `roots` need, given what `earlier` units met.
+pub fn reach(supplier: &mut impl Supplier, roots: &[Func], earlier: &Met) -> Reached {
+    let mut reached = Reached::default();
     let (mut seen, mut needs) = (EntitySet::new(), Vec::new());
     let mut visit =
         |functions: &mut Vec<Func>, func| functions.extend(seen.insert(func).then_some(func));
@@ -59,7 +60,7 @@ pub fn reach(supplier: &mut impl Supplier, roots: &[Func], met: Met) -> Reached 
         if let Some(&id) = reached.functions.get(visited) {
             visited += 1;
             let func = supplier.body(id);
-            reached.met.scan(supplier.catalog(), id, &func, &mut needs);
+            reached.met.scan(earlier, supplier.catalog(), id, &func, &mut needs);
             for (_, call) in func.calls() {
                 if let Callee::Direct(callee) = call.callee {
                     visit(&mut reached.functions, callee);
@@ -79,22 +80,39 @@ pub fn reach(supplier: &mut impl Supplier, roots: &[Func], met: Met) -> Reached 
 
 impl Met {
     /// The allocated shapes that a call of `selector` may have as its receiver.
-    pub fn receivers(
-        &self,
+    pub fn receivers(&self, catalog: &Catalog, selector: Selector) -> impl Iterator<Item = Shape> {
+        self.below(catalog.world.selectors[selector].owner).map(|(shape, _)| shape)
+    }
+
+    /// Adds what a unit met, without the ids of its functions, which mean nothing to the next.
+    pub fn absorb(&mut self, unit: Met) {
+        self.shapes.extend(unit.shapes);
+        self.selectors.extend(unit.selectors);
+        self.objects.extend(unit.objects);
+        for (owner, shapes) in unit.below {
+            self.below.entry(owner).or_default().extend(shapes.iter().map(|it| (it.0, None)));
+        }
+        for (owner, called) in unit.introduced {
+            self.introduced.entry(owner).or_default().extend(called.iter().map(|it| (it.0, None)));
+        }
+    }
+
+    fn below(&self, owner: Shape) -> impl Iterator<Item = (Shape, Option<Func>)> {
+        self.below.get(&owner).into_iter().flatten().copied()
+    }
+
+    fn introduced(&self, owner: Shape) -> impl Iterator<Item = (Selector, Option<Func>)> {
+        self.introduced.get(&owner).into_iter().flatten().copied()
+    }
+
+    fn scan(
+        &mut self,
+        earlier: &Met,
         catalog: &Catalog,
-        selector: Selector,
-    ) -> impl ExactSizeIterator<Item = Shape> {
-        let below = self.below.get(&catalog.world.selectors[selector].owner);
-        below.map_or(&[][..], Vec::as_slice).iter().map(|&(shape, _)| shape)
-    }
-
-    /// Drops the ids of this unit's functions, which mean nothing to the next.
-    pub fn forget_functions(&mut self) {
-        self.below.values_mut().flatten().for_each(|(_, asker)| *asker = None);
-        self.introduced.values_mut().flatten().for_each(|(_, asker)| *asker = None);
-    }
-
-    fn scan(&mut self, catalog: &Catalog, id: Func, func: &Function, needs: &mut Vec<Need>) {
+        id: Func,
+        func: &Function,
+        needs: &mut Vec<Need>,
+    ) {
         let (mut shapes, mut constants) = (Vec::new(), Vec::new());
         for data in func.values.values() {
             match data.op {
@@ -105,6 +123,7 @@ impl Met {
         }
         while let Some(constant) = constants.pop() {
             if let Const::Object(object) = constant
+                && !earlier.objects.contains(&object)
                 && self.objects.insert(object)
             {
                 shapes.push(catalog.world.objects[object].shape);
@@ -114,13 +133,16 @@ impl Met {
             }
         }
         for shape in shapes {
-            if !catalog.info(shape).has_code || !self.shapes.insert(shape) {
+            if !catalog.info(shape).has_code
+                || earlier.shapes.contains(&shape)
+                || !self.shapes.insert(shape)
+            {
                 continue;
             }
             for above in catalog.selector_owners(shape) {
                 self.below.entry(above).or_default().push((shape, Some(id)));
-                let called = self.introduced.get(&above).into_iter().flatten();
-                needs.extend(called.map(|&(selector, by)| Need {
+                let called = earlier.introduced(above).chain(self.introduced(above));
+                needs.extend(called.map(|(selector, by)| Need {
                     shape,
                     selector,
                     askers: [Some(id), by],
@@ -129,12 +151,13 @@ impl Met {
         }
         for (_, call) in func.calls() {
             if let Callee::Virtual(selector) = call.callee
+                && !earlier.selectors.contains(&selector)
                 && self.selectors.insert(selector)
             {
                 let owner = catalog.world.selectors[selector].owner;
                 self.introduced.entry(owner).or_default().push((selector, Some(id)));
-                let allocated = self.below.get(&owner).into_iter().flatten();
-                needs.extend(allocated.map(|&(shape, by)| Need {
+                let allocated = earlier.below(owner).chain(self.below(owner));
+                needs.extend(allocated.map(|(shape, by)| Need {
                     shape,
                     selector,
                     askers: [by, Some(id)],

@@ -37,6 +37,8 @@ pub struct ShapeInfo {
     pub weight: u32,
     /// The nearest of its ancestors, itself included, that selectors may belong to.
     pub(super) selector_owner: Option<Shape>,
+    /// The highest of its bases that has any slot.
+    pub(super) slot_owner: Option<Shape>,
 }
 
 impl Catalog {
@@ -68,6 +70,12 @@ impl Catalog {
         })
     }
 
+    /// The highest of `shape` and its bases that has any slot, or else `shape`. Shapes that share a
+    /// slot have one family.
+    pub fn family(&self, shape: Shape) -> Shape {
+        self.info(shape).slot_owner.unwrap_or(shape)
+    }
+
     pub fn shape(&mut self, key: ShapeKey) -> Shape {
         if let Some(&shape) = self.shapes.get(&key) {
             return shape;
@@ -77,6 +85,8 @@ impl Catalog {
             true => Some(self.world.shapes.next_key()),
             false => data.base.and_then(|base| self.info(base).selector_owner),
         };
+        let base = data.base.filter(|&base| !self.world.shapes[base].slots.is_empty());
+        info.slot_owner = base.map(|base| self.family(base));
         self.shape_info.push(info);
         let shape = self.world.shapes.push(data);
         self.shapes.insert(key, shape);
@@ -193,6 +203,7 @@ impl Catalog {
                 is_final: true,
                 weight: 1,
                 selector_owner: None,
+                slot_owner: None,
             },
         )
     }

@@ -7,7 +7,7 @@
 
 use std::rc::Rc;
 
-use cranelift_entity::{EntitySet, PrimaryMap};
+use cranelift_entity::EntitySet;
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
@@ -100,13 +100,7 @@ impl Flow {
     ) -> Flow {
         let bodies: IndexMap<Func, &Function, FxBuildHasher> =
             reached.functions.iter().copied().zip(bodies.iter().map(|body| &**body)).collect();
-        let mut families = PrimaryMap::new();
-        for (shape, data) in &catalog.world.shapes {
-            let base = data.base.filter(|&base| !catalog.world.shapes[base].slots.is_empty());
-            families.push(base.map_or(shape, |base| families[base]));
-        }
-        let mut graph =
-            Graph { catalog, families, nodes: IndexMap::default(), objects: EntitySet::new() };
+        let mut graph = Graph { catalog, nodes: IndexMap::default(), objects: EntitySet::new() };
         for (global, &(_, initial)) in &catalog.world.globals {
             if !statics.0.contains_key(&global) {
                 graph.constant(initial, Node::Global(global));
@@ -137,8 +131,6 @@ impl Flow {
 struct Graph<'a> {
     catalog: &'a Catalog,
     nodes: IndexMap<Node, NodeData, FxBuildHasher>,
-    /// For each shape, the highest of itself and those above it that has any slot.
-    families: PrimaryMap<Shape, Shape>,
     /// The constants whose slots have been seeded.
     objects: EntitySet<Object>,
 }
@@ -176,7 +168,7 @@ impl Graph<'_> {
     }
 
     fn slot(&self, shape: Shape, slot: usize) -> Node {
-        Node::Slot(self.families[shape], slot as u32)
+        Node::Slot(self.catalog.family(shape), slot as u32)
     }
 
     fn constant(&mut self, constant: Const, node: Node) {

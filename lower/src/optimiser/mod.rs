@@ -68,6 +68,8 @@ pub struct Optimiser<'a> {
     pub functions: Functions,
     pub options: &'a Options,
     statics: &'a Statics,
+    /// What the units before this one met.
+    earlier: &'a Met,
     states: SecondaryMap<Func, State>,
     /// The functions that were asked for while in progress.
     recursive: EntitySet<Func>,
@@ -83,11 +85,17 @@ pub struct Optimiser<'a> {
 }
 
 impl<'a> Optimiser<'a> {
-    pub fn new(catalog: &'a mut Catalog, options: &'a Options, statics: &'a Statics) -> Self {
+    pub fn new(
+        catalog: &'a mut Catalog,
+        options: &'a Options,
+        statics: &'a Statics,
+        earlier: &'a Met,
+    ) -> Self {
         Optimiser {
             catalog,
             options,
             statics,
+            earlier,
             functions: Functions::default(),
             states: SecondaryMap::new(),
             recursive: EntitySet::new(),
@@ -100,19 +108,18 @@ impl<'a> Optimiser<'a> {
         }
     }
 
-    /// What `roots` need, and the final body of each function. `earlier` is what the units before
-    /// this one met, if there are any.
-    pub fn finish(&mut self, roots: &[Func], earlier: Option<&Met>) -> (Reached, Vec<Function>) {
-        let met = || earlier.cloned().unwrap_or_default();
-        let mut reached = reach(self, roots, met());
+    /// What `roots` need, and the final body of each function. `is_first` says that no unit came
+    /// before this one.
+    pub fn finish(&mut self, roots: &[Func], is_first: bool) -> (Reached, Vec<Function>) {
+        let mut reached = reach(self, roots, self.earlier);
         let mut flow = None;
         if self.options.optimise && !self.options.device {
             let guess = self.flow(roots, &reached);
             self.census =
                 Some(Census::new(std::mem::take(&mut self.states), roots, reached, guess));
-            reached = reach(self, roots, met());
+            reached = reach(self, roots, self.earlier);
             self.census = None;
-            let is_closed = earlier.is_none() && !self.options.open_world;
+            let is_closed = is_first && !self.options.open_world;
             if is_closed && !reached.functions.iter().any(|&id| calls_lazy_code(&self.body(id))) {
                 flow = Some(self.flow(roots, &reached));
             }

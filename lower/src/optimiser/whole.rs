@@ -75,10 +75,9 @@ impl Optimiser<'_> {
         };
         let mut receivers: Vec<Shape> = match census.flow.possible(id, receiver).shapes() {
             Some(shapes @ [_, ..]) => shapes.to_vec(),
-            _ => census
-                .reached
-                .met
-                .receivers(self.catalog, selector)
+            _ => [self.earlier, &census.reached.met]
+                .into_iter()
+                .flat_map(|met| met.receivers(self.catalog, selector))
                 .take(4 * SOME_RECEIVERS)
                 .collect(),
         };

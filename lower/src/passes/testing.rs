@@ -20,7 +20,8 @@ pub fn before_and_after_with(
     let instance = Instance { id: module.function_named("f").unwrap(), type_args: [].into() };
     let (options, statics) = (Options { verify: true, ..Options::default() }, Statics::default());
     let mut catalog = Catalog::new(module, &options);
-    let mut optimiser = Optimiser::new(&mut catalog, &options, &statics);
+    let earlier = Default::default();
+    let mut optimiser = Optimiser::new(&mut catalog, &options, &statics, &earlier);
     let id = optimiser.functions.instance(optimiser.catalog, instance, None);
     let mut func = optimiser.begin(id);
     run(&mut optimiser, first, id, &mut func);
