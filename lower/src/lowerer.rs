@@ -217,3 +217,39 @@ fn root_function(optimiser: &mut Optimiser, root: &Root) -> Func {
         }
     }
 }
+
+/// Reaching these limits by running a program is too slow for a test, so the counts start near them.
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn lowerer() -> (Lowerer, FuncId) {
+        let text = "fn zero<T>(): T { ldzero T; ret }";
+        let module = ilx_erase::erase(&ilx::parse("test.ilx", text).unwrap().verify().unwrap());
+        let zero = module.function_named("zero").unwrap();
+        (Lowerer::new(module, Options::default()), zero)
+    }
+
+    #[test]
+    fn no_unit_follows_the_one_that_passes_the_limit_on_instances() {
+        let (mut lowerer, zero) = lowerer();
+        lowerer.function_count = limits::INSTANCES;
+        let mut lower_at = |ty| lowerer.lower(&[Root::Function(zero, [ty].into())]);
+        assert!(lower_at(Type::I64).is_ok());
+        assert!(matches!(lower_at(Type::F64), Err(Error::TooManyInstances)));
+    }
+
+    #[test]
+    fn only_lazy_units_count_towards_their_limit() {
+        let (mut lowerer, id) = lowerer();
+        let [last, one_more] = [Type::I64, Type::F64]
+            .map(|ty| Root::Lazy(lowerer.catalog.lazy_id(Instance { id, type_args: [ty].into() })));
+        let asked_by_host = |ty| [Root::Function(id, [ty].into())];
+        lowerer.lazy_units = limits::LAZY_COMPILATIONS - 1;
+
+        assert!(lowerer.lower(&asked_by_host(Type::UNIT)).is_ok());
+        assert!(lowerer.lower(&[last]).is_ok());
+        assert!(matches!(lowerer.lower(&[one_more]), Err(Error::TooManyLazyUnits)));
+        assert!(lowerer.lower(&asked_by_host(Type::BOOL)).is_ok());
+    }
+}
