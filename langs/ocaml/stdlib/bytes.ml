@@ -111,32 +111,33 @@ let of_seq seq = of_string (String.of_seq seq)
 (* Binary integers *)
 
 let get_uint8 b i = Char.code (get b i)
-let get_int8 b i = (get_uint8 b i lsl 56) asr 56
+let get_int8 b i = (get_uint8 b i lsl 55) asr 55
 let get_uint16_le b i = get_uint8 b i lor (get_uint8 b (i + 1) lsl 8)
 let get_uint16_be b i = (get_uint8 b i lsl 8) lor get_uint8 b (i + 1)
-let get_int16_le b i = (get_uint16_le b i lsl 48) asr 48
-let get_int16_be b i = (get_uint16_be b i lsl 48) asr 48
+let get_int16_le b i = (get_uint16_le b i lsl 47) asr 47
+let get_int16_be b i = (get_uint16_be b i lsl 47) asr 47
 
 (* Sets [size] bytes, or none if they do not fit. [shift] says which bits of [n] each one takes. *)
 let _set_integer size shift b at n =
   if not (Array._within (length b) at size) then invalid_arg "index out of bounds";
-  for i = 0 to size - 1 do unsafe_set b (at + i) (Char.unsafe_chr (n lsr shift i)) done
+  for i = 0 to size - 1 do unsafe_set b (at + i) (Char.unsafe_chr (Int64.to_int (Int64.shift_right n (shift i)))) done
 
 let _get_int64 shift b at =
-  let rec from i n = if i = 8 then n else from (i + 1) (n lor (get_uint8 b (at + i) lsl shift i)) in
-  Int64.of_int (from 0 0)
+  let byte i = Int64.shift_left (Int64.of_int (get_uint8 b (at + i))) (shift i) in
+  let rec from i n = if i = 8 then n else from (i + 1) (Int64.logor n (byte i)) in
+  from 0 0L
 
 let get_int32_le b at = Int32.of_int (get_uint16_le b at lor (get_uint16_le b (at + 2) lsl 16))
 let get_int32_be b at = Int32.of_int ((get_uint16_be b at lsl 16) lor get_uint16_be b (at + 2))
 let get_int64_le b at = _get_int64 (fun i -> 8 * i) b at
 let get_int64_be b at = _get_int64 (fun i -> 56 - 8 * i) b at
 let set_uint8 b at n = set b at (Char.unsafe_chr n)
-let set_uint16_le b at n = _set_integer 2 (fun i -> 8 * i) b at n
-let set_uint16_be b at n = _set_integer 2 (fun i -> 8 - 8 * i) b at n
-let set_int32_le b at n = _set_integer 4 (fun i -> 8 * i) b at (Int32.to_int n)
-let set_int32_be b at n = _set_integer 4 (fun i -> 24 - 8 * i) b at (Int32.to_int n)
-let set_int64_le b at n = _set_integer 8 (fun i -> 8 * i) b at (Int64.to_int n)
-let set_int64_be b at n = _set_integer 8 (fun i -> 56 - 8 * i) b at (Int64.to_int n)
+let set_uint16_le b at n = _set_integer 2 (fun i -> 8 * i) b at (Int64.of_int n)
+let set_uint16_be b at n = _set_integer 2 (fun i -> 8 - 8 * i) b at (Int64.of_int n)
+let set_int32_le b at n = _set_integer 4 (fun i -> 8 * i) b at (Int64.of_int32 n)
+let set_int32_be b at n = _set_integer 4 (fun i -> 24 - 8 * i) b at (Int64.of_int32 n)
+let set_int64_le b at n = _set_integer 8 (fun i -> 8 * i) b at n
+let set_int64_be b at n = _set_integer 8 (fun i -> 56 - 8 * i) b at n
 let set_int8 = set_uint8
 let set_int16_le = set_uint16_le
 let set_int16_be = set_uint16_be

@@ -9,13 +9,16 @@ let splice sink result = sink._splice result
 (* The conversions. Each takes the flags with the conversion's letter, the width or 0, the precision
    or -1, and the value. *)
 
-external int : string -> int -> int -> int -> string = "format_int"
 external int64 : string -> int -> int -> int64 -> string = "format_int"
 external float : string -> int -> int -> float -> string = "format_float"
 external string : string -> int -> int -> string -> string = "format_string"
 external char : string -> int -> int -> char -> string = "format_char"
 let bool spec width precision b = string spec width precision (string_of_bool b)
 
-let int32 spec width precision n =
+(* An unsigned conversion shows only the bits of [mask]. *)
+let _narrow mask spec width precision n =
   let is_signed = String.contains spec 'd' || String.contains spec 'i' in
-  int spec width precision (if is_signed then Int32.to_int n else Int32._unsigned n)
+  int64 spec width precision (if is_signed then n else Int64.logand n mask)
+
+let int spec width precision n = _narrow Int64.max_int spec width precision (Int64.of_int n)
+let int32 spec width precision n = _narrow 0xFFFF_FFFFL spec width precision (Int64.of_int32 n)

@@ -56,7 +56,7 @@ external to_string : float -> string = "float_to_string"
 external compare : float -> float -> int = "%compare"
 external hash : float -> int = "%hash"
 external seeded_hash : int -> float -> int = "%seeded_hash"
-external _bits : float -> int = "%bitcast"
+external _bits : float -> int64 = "%bitcast"
 external _is_float : string -> bool = "is_float"
 external _parse_float : string -> float = "parse_float"
 
@@ -67,8 +67,8 @@ let is_nan (x : float) = x <> x
 let is_finite x = abs x < infinity
 let is_infinite x = abs x = infinity
 let is_integer x = is_finite x && trunc x = x
-let sign_bit x = _bits x < 0
-let copy_sign x sign = _float_of_bits (_bits (abs x) lor (_bits sign land min_int))
+let sign_bit x = _bits x < 0L
+let copy_sign x sign = _float_of_bits Int64.(logor (logand (_bits x) max_int) (logand (_bits sign) min_int))
 let min_num a b = if is_nan a then b else if is_nan b then a else min a b
 let max_num a b = if is_nan a then b else if is_nan b then a else max a b
 let min_max a b = (min a b, max a b)
@@ -81,8 +81,8 @@ let round x =
 
 let succ x =
   if is_nan x || x = infinity then x
-  else if x = 0. then _float_of_bits 1
-  else _float_of_bits (if x > 0. then _bits x + 1 else _bits x - 1)
+  else if x = 0. then _float_of_bits 1L
+  else _float_of_bits (if x > 0. then Int64.succ (_bits x) else Int64.pred (_bits x))
 
 let pred x = -.succ (-.x)
 let next_after x towards = if x < towards then succ x else if x > towards then pred x else if is_nan x then x else towards
@@ -96,7 +96,7 @@ let classify_float x =
 
 let rec frexp x =
   match classify_float x with
-  | FP_normal -> let exponent = (_bits (abs x) lsr 52) - 1022 in (ldexp x (-exponent), exponent)
+  | FP_normal -> let exponent = Int64.to_int (Int64.shift_right (_bits (abs x)) 52) - 1022 in (ldexp x (-exponent), exponent)
   | FP_subnormal -> let fraction, exponent = frexp (x *. 0x1p64) in (fraction, exponent - 64)
   | _ -> (x, 0)
 

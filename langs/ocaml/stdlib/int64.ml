@@ -1,10 +1,9 @@
-(* [int64] and [int] are the same 64 bits under two types. *)
-
 type t = int64
 
-external of_int : int -> int64 = "%identity"
-external to_int : int64 -> int = "%identity"
-external of_int32 : int32 -> int64 = "%identity"
+external of_int : int -> int64 = "%conv"
+external to_int : int64 -> int = "%conv"
+external of_int32 : int32 -> int64 = "%conv"
+external to_int32 : int64 -> int32 = "%conv"
 external of_nativeint : nativeint -> int64 = "%identity"
 external to_nativeint : int64 -> nativeint = "%identity"
 external neg : int64 -> int64 = "%neg"
@@ -32,18 +31,18 @@ external max : int64 -> int64 -> int64 = "%max"
 external hash : int64 -> int = "%hash"
 external seeded_hash : int -> int64 -> int = "%seeded_hash"
 external to_string : int64 -> string = "int_to_string"
+external _parse : int -> string -> int64 = "parse_int"
 
 let zero = 0L
 let one = 1L
 let minus_one = -1L
 let max_int = 0x7FFF_FFFF_FFFF_FFFFL
 let min_int = -0x8000_0000_0000_0000L
-let to_int32 n = Int32.of_int (to_int n)
 let succ n = add n 1L
 let pred n = sub n 1L
-let of_string_opt s = if _is_int s then Some (of_int (_parse_int s)) else None
+let of_string_opt s = if _is_int 64 s then Some (_parse 64 s) else None
 let of_string s = match of_string_opt s with Some n -> n | None -> failwith "Int64.of_string"
-let unsigned_to_int n = if n >= 0L then Some (to_int n) else None
+let unsigned_to_int n = if n >= 0L && n <= of_int Int.max_int then Some (to_int n) else None
 let unsigned_compare a b = compare (logxor a min_int) (logxor b min_int)
 
 (* Halving the dividend makes it positive, and leaves the quotient at most one short. *)

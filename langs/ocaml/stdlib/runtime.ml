@@ -12,7 +12,7 @@ external item : 'a array -> int -> 'a = "%unsafe_get"
 external string_length : string -> int = "%length"
 external byte : string -> int -> char = "%unsafe_get"
 external code : char -> int = "%conv"
-external bits : float -> int = "%bitcast"
+external bits : float -> int64 = "%bitcast"
 
 (* Lazy values *)
 
@@ -83,12 +83,11 @@ let mix state word =
 let hash_block state tag size = mix (state + block) ((size lsl 10) lor tag)
 
 let hash_int state n =
-  let word = (2 * n) + 1 in
-  if is_full state then state else mix (state + leaf) (word lxor (word asr 32) lxor (word asr 63))
+  if is_full state then state else mix (state + leaf) (((2 * n) + 1) lxor (n asr 31) lxor (n asr 62))
 
 let hash_float state x =
-  let word = if x <> x then 0x7FF0_0000_0000_0001 else if x = 0. then 0 else bits x in
-  if is_full state then state else mix (mix (state + leaf) word) (word lsr 32)
+  let word = if x <> x then 0x7FF0_0000_0000_0001L else if x = 0. then 0L else bits x in
+  if is_full state then state else mix (mix (state + leaf) (Int64.to_int word)) (Int64.to_int (Int64.shift_right word 32))
 
 let hash_string state s =
   let length = string_length s in

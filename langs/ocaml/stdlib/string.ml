@@ -118,7 +118,7 @@ let to_seqi s = Seq.init (length s) (fun i -> (i, unsafe_get s i))
 let of_seq seq = Buffer.contents (Buffer.of_seq seq)
 
 let get_uint8 s i = Char.code (get s i)
-let get_int8 s i = (get_uint8 s i lsl 56) asr 56
+let get_int8 s i = (get_uint8 s i lsl 55) asr 55
 
 let _get_integer size read s at =
   if Array._within (length s) at size then read (Bytes.init size (fun i -> unsafe_get s (at + i))) 0

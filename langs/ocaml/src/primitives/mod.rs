@@ -36,8 +36,12 @@ fn offer_system(imports: &mut Imports, args: Vec<Bytes>) {
 }
 
 fn offer_numbers(imports: &mut Imports) {
-    imports.offer("is_int", |(text,): (Bytes,)| number::parse_int(&text).is_some());
-    imports.offer("parse_int", |(text,): (Bytes,)| number::parse_int(&text).unwrap_or_default());
+    imports.offer("is_int", |(bits, text): (i64, Bytes)| {
+        number::parse_int(&text, bits as u32).is_some()
+    });
+    imports.offer("parse_int", |(bits, text): (i64, Bytes)| {
+        number::parse_int(&text, bits as u32).unwrap_or_default()
+    });
     imports.offer("is_float", |(text,): (Bytes,)| number::parse_float(&text).is_some());
     imports
         .offer("parse_float", |(text,): (Bytes,)| number::parse_float(&text).unwrap_or_default());

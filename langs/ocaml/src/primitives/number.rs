@@ -1,7 +1,7 @@
 //! Numbers to and from text, in OCaml's notation.
 
-/// Reads what `int_of_string` accepts. With a base prefix, all 64 bits may be given.
-pub fn parse_int(text: &[u8]) -> Option<i64> {
+/// Reads an integer of `bits` bits, as `int_of_string` does. With a base prefix, all may be given.
+pub fn parse_int(text: &[u8], bits: u32) -> Option<i64> {
     let (negative, text) = split_sign(str::from_utf8(text).ok()?);
     let (radix, digits) = match text.as_bytes() {
         [b'0', b'x' | b'X', ..] => (16, &text[2..]),
@@ -15,8 +15,15 @@ pub fn parse_int(text: &[u8]) -> Option<i64> {
         value.checked_mul(radix.into())?.checked_add(digit.to_digit(radix)?.into())
     })?;
     let has_prefix = digits.len() < text.len();
-    let fits = has_prefix || magnitude <= i64::MAX as u64 + u64::from(negative);
-    fits.then_some(if negative { magnitude.wrapping_neg() } else { magnitude } as i64)
+    let all_ones = u64::MAX >> (64 - bits);
+    let most = if has_prefix { all_ones } else { all_ones / 2 + u64::from(negative) };
+    let value = if negative { magnitude.wrapping_neg() } else { magnitude };
+    (magnitude <= most).then_some(wrap(value as i64, bits))
+}
+
+/// The low `bits` bits of `n`, as a signed number.
+pub fn wrap(n: i64, bits: u32) -> i64 {
+    n << (64 - bits) >> (64 - bits)
 }
 
 /// Reads what `float_of_string` accepts.

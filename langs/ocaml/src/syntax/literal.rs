@@ -2,7 +2,7 @@
 
 use super::lexer::Token;
 use super::{Constant, Result, Span, SyntaxError};
-use crate::primitives::number::{parse_float, parse_int};
+use crate::primitives::number::{parse_float, parse_int, wrap};
 
 /// The value of `token`, or nothing if it is not a literal.
 pub fn decode(token: Token, text: &str, span: Span) -> Result<Option<Constant>> {
@@ -31,7 +31,7 @@ pub fn decode(token: Token, text: &str, span: Span) -> Result<Option<Constant>> 
 /// The literal that `sign` in front of `constant` spells, if the two make one.
 pub fn signed(sign: &str, constant: &Constant) -> Option<Constant> {
     Some(match (sign, constant) {
-        ("-", Constant::Int(n)) => Constant::Int(n.wrapping_neg()),
+        ("-", Constant::Int(n)) => Constant::Int(wrap(n.wrapping_neg(), 63)),
         ("-", Constant::Int32(n)) => Constant::Int32(n.wrapping_neg()),
         ("-", Constant::Int64(n)) => Constant::Int64(n.wrapping_neg()),
         ("-" | "-.", Constant::Float(x)) => Constant::Float(-x),
@@ -44,19 +44,14 @@ pub fn signed(sign: &str, constant: &Constant) -> Option<Constant> {
 fn integer(text: &str, span: Span) -> Result<Constant> {
     let digits = text.trim_end_matches(['l', 'L', 'n']);
     // Read as a negative number, so that the least integer can be written.
-    let value = parse_int(format!("-{digits}").as_bytes())
-        .map(i64::wrapping_neg)
-        .ok_or_else(|| SyntaxError::new(span, "this integer does not fit in 64 bits"));
+    let read = |bits| match parse_int(format!("-{digits}").as_bytes(), bits) {
+        Some(negated) => Ok(wrap(negated.wrapping_neg(), bits)),
+        None => Err(SyntaxError::new(span, format!("this integer does not fit in {bits} bits"))),
+    };
     match &text[digits.len()..] {
-        "l" => {
-            let has_prefix = digits.contains(char::is_alphabetic);
-            match u32::try_from(value?) {
-                Ok(bits) if has_prefix || bits <= 1 << 31 => Ok(Constant::Int32(bits as i32)),
-                _ => Err(SyntaxError::new(span, "this integer does not fit in 32 bits")),
-            }
-        }
-        "L" | "n" => value.map(Constant::Int64),
-        _ => value.map(Constant::Int),
+        "l" => read(32).map(|n| Constant::Int32(n as i32)),
+        "L" | "n" => read(64).map(Constant::Int64),
+        _ => read(63).map(Constant::Int),
     }
 }
 

@@ -56,7 +56,7 @@ fn errors_point_at_their_token() {
         ("let s = \"a", "\"", "this string is never closed"),
         ("1 € 2", "€", "unexpected character '€'"),
         ("'é'", "'é'", "a character literal must stand for one byte"),
-        ("99999999999999999999", "99999999999999999999", "this integer does not fit in 64 bits"),
+        ("99999999999999999999", "99999999999999999999", "this integer does not fit in 63 bits"),
         ("4294967295l", "4294967295l", "this integer does not fit in 32 bits"),
         ("f `A", "`", "not supported: polymorphic variants"),
         ("class c = object end", "class", "not supported: objects and classes"),

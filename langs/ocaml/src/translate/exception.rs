@@ -12,6 +12,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Translator;
 use super::definition::Continuation;
+use super::number::INT;
 use super::types::numbered;
 use crate::source::Place;
 use crate::typed::ExceptionId;
@@ -117,8 +118,8 @@ impl<'p> Translator<'p> {
     pub(super) fn raise_located(&mut self, name: &str, place: Place) -> Expr {
         let (b, (line, before)) = (self.b, self.sources.locate(place));
         let file = b.string(self.sources.file_name(place.file).as_bytes());
-        let parts = [file, b.lit(i64::from(line)), b.lit(before.len() as i64)];
-        let location = b.construct(self.tuple_type(&[Type::STR, Type::I64, Type::I64]), &parts);
+        let parts = [file, self.int(line.into()), self.int(before.len() as i64)];
+        let location = b.construct(self.tuple_type(&[Type::STR, INT, INT]), &parts);
         self.raise(name, &[location])
     }
 
@@ -179,9 +180,9 @@ impl<'p> Translator<'p> {
         let b = self.b;
         let (int, other) = (|n| b.variant(field, 0, &[n]), b.variant(field, 3, &[]));
         match b.type_of(value).unwrap_or(Type::UNIT) {
-            Type::I64 => int(value),
-            Type::U8 | Type::BOOL => int(b.convert(ilx::Scalar::I64, value)),
-            Type::UNIT => int(b.lit(0i64)),
+            INT => int(value),
+            Type::U8 | Type::BOOL => int(self.represent(b.convert(ilx::Scalar::I64, value), INT)),
+            Type::UNIT => int(self.int(0)),
             Type::STR => b.variant(field, 1, &[value]),
             Type::F64 => b.variant(field, 2, &[value]),
             ty => match self.layout(ty) {
@@ -189,7 +190,7 @@ impl<'p> Translator<'p> {
                     let constants = (0..).zip(&cases).filter(|(_, fields)| fields.is_empty());
                     let arms = constants
                         .zip(0i64..)
-                        .map(|((case, _), n)| Arm::new(case, &[], int(b.lit(n))));
+                        .map(|((case, _), n)| Arm::new(case, &[], int(self.int(n))));
                     b.case(value, &arms.collect::<Vec<_>>(), Some(other))
                 }
                 _ => other,

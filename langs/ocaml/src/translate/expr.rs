@@ -3,6 +3,7 @@
 use ilx::expr::Expr;
 use ilx::{BinaryOp, CompareOp, Type};
 
+use super::number::{INT, INT32, INT64};
 use super::pattern::Failure;
 use super::{Binding, Translator};
 use crate::limits::with_stack;
@@ -107,12 +108,13 @@ impl<'p> Translator<'p> {
         }
     }
 
-    fn constant(&self, constant: &Constant) -> Expr {
+    fn constant(&mut self, constant: &Constant) -> Expr {
         match *constant {
             Constant::Unit => self.b.unit(),
             Constant::Bool(value) => self.b.lit(value),
-            Constant::Int(n) | Constant::Int64(n) => self.b.lit(n),
-            Constant::Int32(n) => self.b.lit(i64::from(n)),
+            Constant::Int(n) => self.integer_constant(n, INT),
+            Constant::Int32(n) => self.integer_constant(n.into(), INT32),
+            Constant::Int64(n) => self.integer_constant(n, INT64),
             Constant::Float(x) => self.b.lit(x),
             Constant::Char(c) => self.b.lit(c),
             Constant::String(ref text) => self.b.string(text),
@@ -266,14 +268,14 @@ impl<'p> Translator<'p> {
     fn for_(&mut self, var: VarId, direction: Direction, parts: &'p [typed::Expr; 3]) -> Expr {
         let b = self.b;
         let (enters, continues, step) = match direction {
-            Direction::Up => (CompareOp::Le, CompareOp::Lt, 1i64),
+            Direction::Up => (CompareOp::Le, CompareOp::Lt, 1),
             Direction::Down => (CompareOp::Ge, CompareOp::Gt, -1),
         };
         let (first, last, index) = (self.expr(&parts[0]), self.expr(&parts[1]), self.local(var));
         let (top, body) = (b.target("for", &[index]), self.expr(&parts[2]));
         b.bind("first", first, |first| {
             b.bind("last", last, |last| {
-                let next = b.jump(top, &[b.binary(BinaryOp::Add, index.get(), b.lit(step))]);
+                let next = b.jump(top, &[b.binary(BinaryOp::Add, index.get(), self.int(step))]);
                 let again = b.if_(b.compare(continues, index.get(), last), next, b.unit());
                 let repeat = b.loop_(top, &[first], b.seq(&[body, again]));
                 b.if_(b.compare(enters, first, last), repeat, b.unit())

@@ -8,6 +8,7 @@ mod coerce;
 mod definition;
 mod exception;
 mod expr;
+mod number;
 mod pattern;
 mod polymorphic;
 mod primitive;
@@ -34,6 +35,7 @@ pub fn translate(program: &Program, sources: &Sources, builder: &Builder) -> Res
         bindings: FxHashMap::default(),
         undefined: Vec::new(),
         imports: FxHashMap::default(),
+        integers: FxHashMap::default(),
         types: types::Tables::default(),
         exceptions: exception::Tables::default(),
         structural: structural::Tables::default(),
@@ -59,6 +61,8 @@ struct Translator<'p> {
     /// Top-level functions that are declared and still lack a body.
     undefined: Vec<definition::Undefined<'p>>,
     imports: FxHashMap<Symbol, FuncId>,
+    /// The plain values of the integer constants.
+    integers: FxHashMap<Expr, i64>,
     types: types::Tables,
     exceptions: exception::Tables,
     structural: structural::Tables,

@@ -4,6 +4,7 @@ use ilx::expr::{Arm, Expr, Target, Var};
 use ilx::{BinaryOp, CompareOp, Type};
 use rustc_hash::FxHashMap;
 
+use super::number::INT;
 use super::{Binding, Translator};
 use crate::matching::{self, Branch, Decision, Part, Subject, Test};
 use crate::source::Place;
@@ -303,8 +304,14 @@ impl<'p> Translator<'p> {
     /// A switch on an integer. A long run of characters with one arm is a single comparison.
     fn ranges(&self, value: Expr, mut arms: Vec<(i64, Expr)>, default: Expr) -> Expr {
         let b = self.b;
-        if b.type_of(value) != Some(Type::U8) {
-            return b.switch(value, &arms, default);
+        match b.type_of(value) {
+            Some(Type::U8) => {}
+            // A few comparisons need no plain value, but a jump table is dense only with one.
+            Some(INT) if arms.len() < 4 => {
+                arms.iter_mut().for_each(|(key, _)| *key <<= 1);
+                return b.switch(value, &arms, default);
+            }
+            _ => return b.switch(self.plain(value), &arms, default),
         }
         arms.sort_by_key(|&(key, _)| key);
         let runs = arms.chunk_by(|&(key, code), &(next, same)| key + 1 == next && code == same);

@@ -4,13 +4,13 @@
 //! cannot be caught, so where OCaml raises, a test that throws comes first.
 
 use ilx::expr::Expr;
-use ilx::{BinaryOp, CompareOp, MathOp, Scalar, Type, TypeKind, UnaryOp};
+use ilx::{BinaryOp, CompareOp, Scalar, Type, TypeKind, UnaryOp};
 
 use super::Translator;
 use super::exception::Description;
+use super::number::{INT, plain_type};
 use super::pattern::is_atom;
 use crate::source::Place;
-use crate::syntax::Constant;
 use crate::typed::{self, ExprKind, Primitive, Tag};
 use crate::types::Builtin;
 
@@ -83,12 +83,6 @@ impl<'p> Translator<'p> {
             ("%revapply", _) => {
                 return self.operands([&args[1], &args[0]], |_, p| b.apply(p[0], &p[1..]));
             }
-            ("%div" | "%rem", Some(ExprKind::Constant(Constant::Int(n) | Constant::Int64(n))))
-                if *n != 0 =>
-            {
-                let op = if name == "%div" { BinaryOp::Div } else { BinaryOp::Rem };
-                return b.binary(op, self.expr(&args[0]), b.lit(*n));
-            }
             ("%equal" | "%notequal" | "%same" | "%notsame", Some(last)) => {
                 if let Some(case) = constant_constructor(last) {
                     let test = b.is_case(self.typed_expr(&args[0]), case);
@@ -120,7 +114,7 @@ impl<'p> Translator<'p> {
         let Some(operation) = name.strip_prefix('%') else {
             return self.import(name, operands, params, result);
         };
-        let step = |op, cell| b.set_field(cell, 0, b.binary(op, b.field(cell, 0), b.lit(1i64)));
+        let step = |op, cell| b.set_field(cell, 0, b.binary(op, b.field(cell, 0), self.int(1)));
         match (operation, operands) {
             ("identity" | "opaque", &[value]) => value,
             ("ignore", &[value]) => b.seq(&[value, b.unit()]),
@@ -138,7 +132,7 @@ impl<'p> Translator<'p> {
             ("assign", &[cell, value]) => b.set_field(cell, 0, value),
             ("incr", &[cell]) => step(BinaryOp::Add, cell),
             ("decr", &[cell]) => step(BinaryOp::Sub, cell),
-            ("same", &[x, y]) => b.compare(CompareOp::Eq, x, y),
+            ("same" | "unchanged", &[x, y]) => b.compare(CompareOp::Eq, x, y),
             ("notsame", &[x, y]) => b.compare(CompareOp::Ne, x, y),
             ("zero", &[unit]) => b.seq(&[unit, b.zero(result)]),
             ("isnull", &[value]) => b.is_null(value),
@@ -149,32 +143,6 @@ impl<'p> Translator<'p> {
                     self.refuse(self.place.error(format!("unknown primitive {name}")))
                 }),
         }
-    }
-
-    fn arithmetic(&mut self, operation: &str, operands: &[Expr], result: Type) -> Option<Expr> {
-        let (b, scalar) = (self.b, result.as_scalar()?);
-        let unsigned = |value| b.convert(Scalar::U64, value);
-        if let Some(&op) = MathOp::ALL.iter().find(|op| scalar.is_float() && op.name() == operation)
-        {
-            return Some(b.math(op, operands));
-        }
-        Some(match (operation, operands) {
-            ("conv", &[x]) => b.convert(scalar, x),
-            ("bitcast", &[x]) => b.bitcast(scalar, x),
-            ("lsr", &[x, n]) => {
-                b.convert(scalar, b.binary(BinaryOp::Shr, unsigned(x), unsigned(n)))
-            }
-            (_, &[x]) => b.unary(*UnaryOp::ALL.iter().find(|op| op.name() == operation)?, x),
-            (_, &[x, y]) => {
-                let op = *BinaryOp::ALL.iter().find(|op| op.name() == operation)?;
-                if scalar.is_float() || !matches!(op, BinaryOp::Div | BinaryOp::Rem) {
-                    return Some(b.binary(op, x, y));
-                }
-                let is_zero = b.compare(CompareOp::Eq, y, b.lit(0i64));
-                b.if_(is_zero, self.raise("Division_by_zero", &[]), b.binary(op, x, y))
-            }
-            _ => return None,
-        })
     }
 
     /// The operations on arrays, strings and bytes. A `bytes` is a struct around an array.
@@ -191,36 +159,42 @@ impl<'p> Translator<'p> {
                 if self.types.layouts.get(&id).is_some_and(|own| own.builtin == Some(Builtin::Bytes)))
         };
         if let ("make", &[length, fill]) = (operation, operands) {
-            let array = b.new_array(params[1], length, fill);
+            let array = b.new_array(params[1], self.plain(length), fill);
             return Some(if is_bytes(result) { b.construct(result, &[array]) } else { array });
         }
         let (&first, rest) = operands.split_first()?;
         let items = || if is_bytes(params[0]) { b.field(first, 0) } else { first };
         let access = match (operation, rest) {
-            ("length", []) => b.length(items()),
-            ("substring", &[start, length]) => b.new_string(items(), start, length),
-            ("get" | "unsafe_get", &[index]) => b.element(items(), index),
-            ("set" | "unsafe_set", &[index, value]) => b.set_element(items(), index, value),
+            ("length", []) => self.represent(b.length(items()), INT),
+            ("substring", &[start, length]) => {
+                b.new_string(items(), self.plain(start), self.plain(length))
+            }
+            ("get" | "unsafe_get", &[index]) => b.element(items(), self.plain(index)),
+            ("set" | "unsafe_set", &[index, value]) => {
+                b.set_element(items(), self.plain(index), value)
+            }
             _ => return None,
         };
         if !matches!(operation, "get" | "set") {
             return Some(access);
         }
-        let [index, length] = [rest[0], b.length(items())].map(|n| b.convert(Scalar::U64, n));
+        let [index, length] =
+            [self.plain(rest[0]), b.length(items())].map(|n| b.convert(Scalar::U64, n));
         let outside = self.raise("Invalid_argument", &[b.string("index out of bounds")]);
         Some(b.if_(b.compare(CompareOp::Lt, index, length), access, outside))
     }
 
-    /// Calls the host, leaving out the operands of type `unit`. No OCaml function has a name like
-    /// that of the import.
+    /// Calls the host with plain values, leaving out the operands of type `unit`. No OCaml function
+    /// has a name like that of the import.
     fn import(&mut self, name: &str, operands: &[Expr], params: &[Type], result: Type) -> Expr {
         let passed = operands.iter().zip(params).filter(|&(_, &ty)| ty != Type::UNIT);
-        let (operands, params): (Vec<Expr>, Vec<Type>) = passed.unzip();
+        let (operands, params): (Vec<Expr>, Vec<Type>) =
+            passed.map(|(&operand, &ty)| (self.plain(operand), plain_type(ty))).unzip();
         let b = self.b;
-        let import = self
+        let import = *self
             .imports
             .entry(name.into())
-            .or_insert_with(|| b.import(format!("ocaml.{name}"), &params, result));
-        b.call(*import, &[], &operands)
+            .or_insert_with(|| b.import(format!("ocaml.{name}"), &params, plain_type(result)));
+        self.represent(b.call(import, &[], &operands), result)
     }
 }

@@ -2,7 +2,8 @@
 //!
 //! | OCaml | ILX |
 //! |---|---|
-//! | `int`, `int32`, `int64`; `float`; `char`; `string`; `exn` | `i64`; `f64`; `u8`; `str`; `object` |
+//! | `int`; `int32`; `int64` | `i64`; `i32`; `u64`, as `number` explains |
+//! | `float`; `char`; `string`; `exn` | `f64`; `u8`; `str`; `object` |
 //! | a tuple, an immutable record, a variant of one constructor | a struct |
 //! | a record with a mutable field, a struct that would contain itself | a class |
 //! | any other variant | a union |
@@ -16,6 +17,7 @@ use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::Translator;
+use super::number::{INT, INT32, INT64};
 use crate::limits;
 use crate::types::{Builtin, Decl, DeclId, Node, Shape, Ty};
 
@@ -303,7 +305,9 @@ impl Translator<'_> {
 
 fn primitive_type(builtin: Builtin) -> Option<Type> {
     Some(match builtin {
-        Builtin::Int | Builtin::Int32 | Builtin::Int64 => Type::I64,
+        Builtin::Int => INT,
+        Builtin::Int32 => INT32,
+        Builtin::Int64 => INT64,
         Builtin::Float => Type::F64,
         Builtin::Char => Type::U8,
         Builtin::String => Type::STR,

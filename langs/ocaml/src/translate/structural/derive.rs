@@ -40,7 +40,7 @@ impl Translator<'_> {
     fn compare_unions(&mut self, operation: Operation, layout: &Layout, operands: &[Expr]) -> Expr {
         let (b, x, y) = (self.b, operands[0], operands[1]);
         let ranks = ranks(layout).into_iter().zip(0..);
-        let ranks: Vec<_> = ranks.map(|(rank, case)| Arm::new(case, &[], b.lit(rank))).collect();
+        let ranks: Vec<_> = ranks.map(|(rank, case)| Arm::new(case, &[], self.int(rank))).collect();
         let differ = b.target("differ", &[]);
         let arms = layout.cases.iter().zip(0..).filter(|(types, _)| !types.is_empty()).map(
             |(types, case)| {
@@ -113,9 +113,9 @@ impl Translator<'_> {
         let mut bodies = Vec::new();
         for ((types, rank), case) in layout.cases.iter().zip(ranks(layout)).zip(0..) {
             bodies.push(if types.is_empty() {
-                self.call_support("hash_int", &[], &[state, b.lit(rank)])
+                self.call_support("hash_int", &[], &[state, self.int(rank)])
             } else {
-                let header = [state, b.lit(rank - constants), b.lit(types.len() as i64)];
+                let header = [state, self.int(rank - constants), self.int(types.len() as i64)];
                 let state = self.call_support("hash_block", &[], &header);
                 types.iter().zip(0..).fold(state, |state, (&ty, index)| {
                     b.bind("before", state, |before| {

@@ -10,12 +10,13 @@ use ilx::expr::Expr;
 use ilx::{BinaryOp, CompareOp, FuncId, Scalar, Type, TypeKind, UnaryOp};
 
 use super::Translator;
+use super::number::{INT, INT32, INT64};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Operation {
     /// `(a: T, b: T): bool`
     Equal,
-    /// `(a: T, b: T, unordered: i64): i64`. A NaN gives `unordered`, or is least if that is 0.
+    /// `(a: T, b: T, unordered: int): int`. A NaN gives `unordered`, or is least if that is 0.
     Order,
     /// `(state: i64, value: T): i64`, with the state of `stdlib/runtime.ml`.
     Hash,
@@ -79,7 +80,7 @@ impl Translator<'_> {
                 self.structural("seeded_hash", &[b.lit(0i64), value], &[Type::I64, ty])?
             }
             ("seeded_hash", &[seed, value]) => {
-                let start = b.binary(BinaryOp::And, seed, b.lit(i64::from(u32::MAX)));
+                let start = b.binary(BinaryOp::And, seed, self.int(u32::MAX.into()));
                 let state = self.at_type(Operation::Hash, params[1], &[start, value]);
                 self.call_support("hash_finish", &[], &[state])
             }
@@ -103,13 +104,17 @@ impl Translator<'_> {
     /// An operation at a scalar type, `unit` or `str`.
     fn at_primitive(&mut self, operation: Operation, ty: Type, operands: &[Expr]) -> Option<Expr> {
         let (b, x, y) = (self.b, operands[0], operands[1]);
-        let test = |op, x, y| b.convert(Scalar::I64, b.compare(op, x, y));
-        let difference = |x, y| b.binary(BinaryOp::Sub, x, y);
+        let compare = |op, x, y| match ty {
+            INT64 => b.compare(op, self.plain(x), self.plain(y)),
+            _ => b.compare(op, x, y),
+        };
+        let test = |op, x, y| b.convert(Scalar::I64, compare(op, x, y));
+        let difference = |x, y| self.represent(b.binary(BinaryOp::Sub, x, y), INT);
         Some(match (operation, ty) {
             _ if !is_primitive(ty) => return None,
             (Operation::Equal, _) => b.compare(CompareOp::Eq, x, y),
             (Operation::Compare(_), Type::STR | Type::UNIT) => return None,
-            (Operation::Compare(op), _) => b.compare(op, x, y),
+            (Operation::Compare(op), _) => compare(op, x, y),
             (Operation::Order, Type::UNIT) => b.lit(0i64),
             (Operation::Order, Type::STR) => self.call_support("order_string", &[], operands),
             (Operation::Order, Type::F64) => {
@@ -118,7 +123,7 @@ impl Translator<'_> {
                 let nan = b.if_(is_total, total, operands[2]);
                 let cases = [(CompareOp::Eq, 0i64), (CompareOp::Gt, 1), (CompareOp::Lt, -1)];
                 (cases.into_iter())
-                    .fold(nan, |rest, (op, n)| b.if_(b.compare(op, x, y), b.lit(n), rest))
+                    .fold(nan, |rest, (op, n)| b.if_(b.compare(op, x, y), self.int(n), rest))
             }
             (Operation::Order, _) => {
                 difference(test(CompareOp::Gt, x, y), test(CompareOp::Lt, x, y))
@@ -128,8 +133,9 @@ impl Translator<'_> {
             (Operation::Hash, Type::UNIT) => {
                 self.call_support("hash_int", &[], &[x, b.seq(&[y, b.lit(0i64)])])
             }
+            (Operation::Hash, INT) => self.call_support("hash_int", &[], operands),
             (Operation::Hash, _) => {
-                self.call_support("hash_int", &[], &[x, b.convert(Scalar::I64, y)])
+                self.call_support("hash_int", &[], &[x, self.convert_number(y, INT)?])
             }
         })
     }
@@ -180,16 +186,18 @@ impl Translator<'_> {
         let (id, operands) = self.declare(operation, "any", &generics[..1], generics[0]);
         self.structural.generics.push((operation, id, 0));
         let (x, y) = (operands[0], operands[1]);
-        let primitives = [Type::I64, Type::F64, Type::U8, Type::BOOL, Type::STR, Type::UNIT];
+        let primitives =
+            [INT, INT32, INT64, Type::F64, Type::U8, Type::BOOL, Type::STR, Type::UNIT];
         let (default, with_cases) = match operation {
             Operation::Equal => (b.compare(CompareOp::Eq, x, y), &primitives[..0]),
-            Operation::Order => (b.lit(0i64), &primitives[..5]),
+            Operation::Order => (b.lit(0i64), &primitives[..7]),
             Operation::Hash => (x, &primitives[..]),
             Operation::Compare(op) => {
                 // An unordered pair gives the order that makes this comparison false.
                 let unordered = if matches!(op, CompareOp::Lt | CompareOp::Le) { 1i64 } else { -1 };
-                let order = self.at_type(Operation::Order, generics[0], &[x, y, b.lit(unordered)]);
-                (b.compare(op, order, b.lit(0i64)), &primitives[..3])
+                let order =
+                    self.at_type(Operation::Order, generics[0], &[x, y, self.int(unordered)]);
+                (b.compare(op, order, b.lit(0i64)), &primitives[..5])
             }
         };
         b.define(id, default);
