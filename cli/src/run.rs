@@ -85,7 +85,9 @@ fn check_main(source: &Source, module: &Verified) -> Result<(), Failure> {
     };
     let takes_nothing = main.params.is_empty() && main.generics.is_empty();
     if main.kind == FunctionKind::Import || !takes_nothing || main.result != Type::UNIT {
-        return Err(source.refuse(main.span, "expected `main` to be `fn main(): unit`".into()));
+        return Err(
+            source.refuse(main.span.in_file(), "expected `main` to be `fn main(): unit`".into())
+        );
     }
     Ok(())
 }

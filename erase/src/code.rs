@@ -1,6 +1,6 @@
 //! A body as it is being written, with the locals that erasure adds to it.
 
-use ilx::{Body, Instr, Place, Span, Type};
+use ilx::{Body, FileSpan, Instr, Place, Type};
 use rustc_hash::FxHashMap;
 
 use crate::body::Frame;
@@ -15,7 +15,7 @@ pub(crate) struct Code {
     pub copies: FxHashMap<u32, Place>,
     pub body: Body,
     /// The place of the instruction being translated, which all that it becomes inherits.
-    pub span: Span,
+    pub span: FileSpan,
     /// The names of the locals, once one has been added.
     local_names: Option<Scope>,
     /// The locals in which operands can wait: by type, and by how many of that type wait already.
@@ -23,7 +23,7 @@ pub(crate) struct Code {
 }
 
 impl Code {
-    pub fn new(frame: Frame, span: Span) -> Code {
+    pub fn new(frame: Frame, span: FileSpan) -> Code {
         Code {
             frame,
             boxes_result: None,

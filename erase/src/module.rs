@@ -59,7 +59,7 @@ impl<'a> Eraser<'a> {
     /// Starts the output, with a blank declaration for each type that it will keep.
     fn new(input: &'a Verified, mode: Mode) -> Eraser<'a> {
         let mut output = Module::new();
-        output.source_name = input.source_name.clone();
+        output.copy_files_from(input);
         let classless = match mode {
             Mode::Classes => {
                 output.types = input.types.clone();

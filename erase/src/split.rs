@@ -32,7 +32,9 @@
 //! A later closure holds the original, not copies of its captures, because those may change. It is
 //! generic in the types supplied so far, in order, so every type variable keeps its number.
 
-use ilx::{Binder, BodyId, Closure, Field, FuncId, Instr, Name, Prelude, Span, Step, Type, TypeId};
+use ilx::{
+    Binder, BodyId, Closure, Field, FileSpan, FuncId, Instr, Name, Prelude, Step, Type, TypeId,
+};
 
 use crate::Mode;
 use crate::body::Frame;
@@ -51,7 +53,7 @@ pub(crate) struct Part {
     pub result: Type,
     /// The name of the closure that it is part of.
     pub origin: Name,
-    pub span: Span,
+    pub span: FileSpan,
 }
 
 /// One link of a split closure, as declared. Its types are over its own type variables.

@@ -25,7 +25,7 @@ pub fn mutate(module: &mut Module, input: &mut Unstructured) -> Result<()> {
 struct Material {
     ty: Type,
     function: FuncId,
-    piece: Vec<(Instr, ilx::Span)>,
+    piece: Vec<(Instr, ilx::FileSpan)>,
 }
 
 fn code(body: &mut Body, material: Material, input: &mut Unstructured) -> Result<()> {

@@ -1,6 +1,6 @@
 //! What a body sees of the declaration around it, whether that is a function or a closure.
 
-use crate::{Binder, Body, BodyId, DeclKind, Module, Name, Span, Type, TypeId, Variable};
+use crate::{Binder, Body, BodyId, DeclKind, FileSpan, Module, Name, Type, TypeId, Variable};
 
 pub(crate) struct Context<'m> {
     /// The declaration of `self`.
@@ -10,7 +10,7 @@ pub(crate) struct Context<'m> {
     pub params: Vec<&'m Variable>,
     pub result: Type,
     pub body: Option<&'m Body>,
-    pub span: Span,
+    pub span: FileSpan,
 }
 
 impl Module {

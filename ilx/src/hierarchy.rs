@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::problem::Problem;
-use crate::{DeclKind, Dispatch, Error, FuncId, FunctionKind, Module, Name, Span, TypeId};
+use crate::{DeclKind, Dispatch, Error, FileSpan, FuncId, FunctionKind, Module, Name, TypeId};
 
 /// What a name means in a declared type.
 #[derive(Clone, Copy, Debug)]
@@ -241,7 +241,7 @@ fn dispatch(module: &Module, method: FuncId) -> Dispatch {
     }
 }
 
-fn clash(module: &Module, name: &Name, span: Span, other: Member) -> Error {
+fn clash(module: &Module, name: &Name, span: FileSpan, other: Member) -> Error {
     let other = match other {
         Member::Field(owner, index) => module[owner].fields[index as usize].span,
         Member::Method(method) => module[method].span,

@@ -1,7 +1,7 @@
 //! Bodies and their instructions. `docs/il.md` gives the typing and meaning of each.
 
 use crate::table::id_type;
-use crate::{FuncId, Name, Scalar, Space, Span, StaticId, Type, Variable};
+use crate::{FileSpan, FuncId, Name, Scalar, Space, StaticId, Type, Variable};
 
 id_type! {
     /// A label of a [`Body`].
@@ -17,7 +17,7 @@ pub struct Body {
     /// The name of each [`Label`].
     pub labels: Vec<Name>,
     /// Its instructions, each with the place it was parsed from.
-    pub code: Vec<(Instr, Span)>,
+    pub code: Vec<(Instr, FileSpan)>,
 }
 
 impl Body {
@@ -35,7 +35,7 @@ impl Body {
 
     /// Appends an instruction.
     pub fn push(&mut self, instr: Instr) {
-        self.code.push((instr, Span::default()));
+        self.code.push((instr, FileSpan::default()));
     }
 }
 

@@ -36,6 +36,7 @@ pub mod interpret;
 pub mod limits;
 mod module;
 mod names;
+mod position;
 mod prelude;
 mod problem;
 mod stack;
@@ -51,6 +52,7 @@ mod walk;
 pub use error::Error;
 pub use instr::*;
 pub use module::*;
+pub use position::{FileId, FileSpan, Span};
 #[doc(hidden)]
 pub use prelude::Prelude;
 #[doc(hidden)]

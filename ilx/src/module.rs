@@ -2,9 +2,11 @@
 
 use std::ops::{Index, IndexMut};
 
+use indexmap::IndexSet;
+
 use crate::problem::Problem;
 use crate::table::{Table, id_type};
-use crate::{Body, Error, Name, Prelude, Type, TypeKind, Types};
+use crate::{Body, Error, FileSpan, Name, Prelude, Type, TypeKind, Types};
 
 id_type! {
     /// A struct, union, class or closure of a [`Module`].
@@ -19,16 +21,6 @@ id_type! {
     StaticId
 }
 
-/// A place in the text that a module was parsed from. Both numbers count from 1, columns in
-/// characters; the default, all zero, is for what was never text.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Span {
-    /// The line.
-    pub line: u32,
-    /// The column.
-    pub column: u32,
-}
-
 /// A unit of ILX: types, functions and statics that refer to each other by id.
 ///
 /// Index a module with a [`TypeId`], [`FuncId`] or [`StaticId`] to read or change a declaration.
@@ -36,8 +28,9 @@ pub struct Span {
 /// The verifier refuses a module in which an entry of the prelude was indexed mutably.
 #[derive(Clone, Debug)]
 pub struct Module {
-    /// The file that its [`Span`]s refer to.
+    /// The file that it was parsed from. [`Module::add_file`] names others.
     pub source_name: Name,
+    pub(crate) files: IndexSet<Name>,
     /// The table of its types.
     pub types: Types,
     type_decls: Table<TypeDecl>,
@@ -66,6 +59,7 @@ impl Module {
     pub(crate) fn without_prelude() -> Module {
         Module {
             source_name: "<module>".into(),
+            files: IndexSet::new(),
             types: Types::new(),
             type_decls: Table::default(),
             functions: Table::default(),
@@ -134,8 +128,8 @@ impl Module {
         }
     }
 
-    pub(crate) fn error(&self, span: Span, problem: Problem) -> Error {
-        Error::at(&self.source_name, span, problem)
+    pub(crate) fn error(&self, span: FileSpan, problem: Problem) -> Error {
+        Error::at(self.file(span.file), span.in_file(), problem)
     }
 }
 
@@ -208,7 +202,7 @@ pub struct TypeDecl {
     /// What sort of type it is.
     pub kind: DeclKind,
     /// Where it was declared.
-    pub span: Span,
+    pub span: FileSpan,
     /// The closure that erasure made it from, which backtraces name in its place.
     pub origin: Option<Name>,
 }
@@ -216,7 +210,7 @@ pub struct TypeDecl {
 impl TypeDecl {
     /// A declaration without type variables.
     pub fn new(name: impl Into<Name>, fields: Vec<Field>, kind: DeclKind) -> TypeDecl {
-        let (name, span) = (name.into(), Span::default());
+        let (name, span) = (name.into(), FileSpan::default());
         TypeDecl { name, generics: Vec::new(), fields, kind, span, origin: None }
     }
 
@@ -295,13 +289,13 @@ pub struct Case {
     /// What it carries.
     pub fields: Vec<Field>,
     /// Where it was declared.
-    pub span: Span,
+    pub span: FileSpan,
 }
 
 impl Case {
     /// A case from its parts.
     pub fn new(name: impl Into<Name>, fields: Vec<Field>) -> Case {
-        Case { name: name.into(), fields, span: Span::default() }
+        Case { name: name.into(), fields, span: FileSpan::default() }
     }
 }
 
@@ -316,13 +310,13 @@ pub struct Field {
     /// Whether it is `mut`.
     pub mutable: bool,
     /// Where it was declared.
-    pub span: Span,
+    pub span: FileSpan,
 }
 
 impl Field {
     /// An immutable field.
     pub fn new(name: impl Into<Name>, ty: Type) -> Field {
-        Field { name: name.into(), ty, mutable: false, span: Span::default() }
+        Field { name: name.into(), ty, mutable: false, span: FileSpan::default() }
     }
 
     /// A `mut` field.
@@ -340,13 +334,13 @@ pub struct Variable {
     /// Its type.
     pub ty: Type,
     /// Where it was declared.
-    pub span: Span,
+    pub span: FileSpan,
 }
 
 impl Variable {
     /// A variable from its parts.
     pub fn new(name: impl Into<Name>, ty: Type) -> Variable {
-        Variable { name: name.into(), ty, span: Span::default() }
+        Variable { name: name.into(), ty, span: FileSpan::default() }
     }
 }
 
@@ -370,7 +364,7 @@ pub struct Function {
     /// Its code, which an import and an abstract method lack.
     pub body: Option<Body>,
     /// Where it was declared.
-    pub span: Span,
+    pub span: FileSpan,
     /// The closure that erasure made it from, which backtraces name in its place. A method without
     /// one has its owner's.
     pub origin: Option<Name>,
@@ -386,7 +380,7 @@ impl Function {
             params,
             result,
             body: None,
-            span: Span::default(),
+            span: FileSpan::default(),
             origin: None,
         }
     }

@@ -5,7 +5,7 @@ use super::tree::{Checked, Definition, Fault, Tree, require};
 use super::types::Generics;
 use super::{Builder, Expr, Var};
 use crate::{
-    Case, DeclKind, Field, FuncId, Function, FunctionKind, Instr, Name, Place, Span, StaticId,
+    Case, DeclKind, Field, FileSpan, FuncId, Function, FunctionKind, Instr, Name, Place, StaticId,
     Type, TypeDecl, TypeId, Variable,
 };
 
@@ -152,8 +152,8 @@ impl Builder {
 }
 
 impl Tree {
-    fn span_or_here(&self, span: Span) -> Span {
-        if span == Span::default() { self.span(self.here) } else { span }
+    fn span_or_here(&self, span: FileSpan) -> FileSpan {
+        if span == FileSpan::default() { self.span(self.here) } else { span }
     }
 
     fn numbered_fields(

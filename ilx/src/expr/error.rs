@@ -2,8 +2,6 @@
 
 use std::fmt;
 
-use crate::Location;
-
 /// The mistakes in a builder's trees. It displays one on each line.
 #[derive(Clone, Debug)]
 pub struct Error {
@@ -15,17 +13,6 @@ impl Error {
     /// that [`Builder::at`](super::Builder::at) gave to the offending part.
     pub fn mistakes(&self) -> &[crate::Error] {
         &self.mistakes
-    }
-
-    /// The rules about whole declarations are left to the verifier. Its spans have no file, which
-    /// is recovered from the positions that the builder was given: the last that fits, since a
-    /// compiler builds its library before its user's program.
-    pub(super) fn from_verifier(error: crate::Error, locations: &[Location]) -> Error {
-        let span = error.span();
-        let location =
-            locations.iter().rfind(|at| (at.line, at.column) == (span.line, span.column));
-        let located = location.map(|at| crate::Error::new(at.file.clone(), span, error.message()));
-        Error { mistakes: vec![located.unwrap_or(error)] }
     }
 }
 

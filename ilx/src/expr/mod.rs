@@ -70,7 +70,7 @@ pub use control::Arm;
 pub use error::Error;
 pub use objects::Method;
 
-use crate::{Location, Module, Name, Type, Verified};
+use crate::{Module, Name, Type, Verified};
 use tree::{Checked, Fault, Node, Tree};
 
 /// An expression in a [`Builder`].
@@ -141,7 +141,7 @@ impl Builder {
     /// Sets the source position of whatever is made next, for mistakes, traps and backtraces.
     /// Call it after making an expression's parts and just before making the expression.
     pub fn at(&self, file: impl Into<Name>, line: u32, column: u32) -> &Builder {
-        self.tree.borrow_mut().move_to(Location { file: file.into(), line, column });
+        self.tree.borrow_mut().move_to(file.into(), line, column);
         self
     }
 
@@ -164,9 +164,8 @@ impl Builder {
         let captures = captures::analyse(&mut tree);
         tree.take_mistakes()?;
         emit::definitions(&mut tree, &captures);
-        tree.name_source();
-        let Tree { module, locations, .. } = tree;
-        module.verify().map_err(|error| Error::from_verifier(error, &locations))
+        // The rules about whole declarations are left to the verifier.
+        tree.module.verify().map_err(|error| Error { mistakes: vec![error] })
     }
 
     /// Adds the node that `check` gives. `operands` are what it would evaluate first, which is all

@@ -9,7 +9,8 @@ use smallvec::SmallVec;
 
 use super::names::Names;
 use super::{Arm, Error, Expr, Method, Target, Var};
-use crate::{FuncId, FunctionKind, Instr, Location, Module, Name, Span, Type, TypeId};
+use crate::problem::Problem;
+use crate::{FileSpan, FuncId, FunctionKind, Instr, Location, Module, Name, Type, TypeId};
 
 pub(super) type Operands = SmallVec<[Expr; 4]>;
 
@@ -112,7 +113,7 @@ impl Node {
     }
 }
 
-/// An index into [`Tree::locations`].
+/// An index into [`Tree::spans`].
 pub(super) type Position = Option<u32>;
 
 #[derive(Clone)]
@@ -194,7 +195,7 @@ pub(super) struct Tree {
     pub function_names: Names,
     pub static_names: Names,
 
-    pub locations: Vec<Location>,
+    spans: Vec<FileSpan>,
     pub here: Position,
     mistakes: Vec<crate::Error>,
 }
@@ -229,7 +230,7 @@ impl Tree {
             type_names: Names::without(module.type_ids().map(|id| module[id].name.clone())),
             function_names: Names::without(functions),
             static_names: Names::without(module.static_ids().map(|id| module[id].name.clone())),
-            locations: Vec::new(),
+            spans: Vec::new(),
             here: None,
             mistakes: Vec::new(),
             module,
@@ -266,35 +267,24 @@ impl Tree {
         var
     }
 
-    pub fn move_to(&mut self, location: Location) {
-        if self.locations.last() != Some(&location) {
-            self.locations.push(location);
+    pub fn move_to(&mut self, file: Name, line: u32, column: u32) {
+        let span = FileSpan { file: self.module.add_file(file), line, column };
+        if self.spans.last() != Some(&span) {
+            self.spans.push(span);
         }
-        self.here = Some(self.locations.len() as u32 - 1);
+        self.here = Some(self.spans.len() as u32 - 1);
     }
 
-    /// Spans have no file but the module's. If it has no name, and every position is in one file,
-    /// this names it after that.
-    pub fn name_source(&mut self) {
-        if let [first, rest @ ..] = &self.locations[..]
-            && self.module.source_name == Module::new().source_name
-            && rest.iter().all(|at| at.file == first.file)
-        {
-            self.module.source_name = first.file.clone();
-        }
+    pub fn location(&self, at: Position) -> Option<Location> {
+        self.module.locate(self.span(at))
     }
 
-    pub fn location(&self, at: Position) -> Option<&Location> {
-        at.map(|index| &self.locations[index as usize])
-    }
-
-    pub fn span(&self, at: Position) -> Span {
-        self.location(at).map(|at| Span { line: at.line, column: at.column }).unwrap_or_default()
+    pub fn span(&self, at: Position) -> FileSpan {
+        at.map(|index| self.spans[index as usize]).unwrap_or_default()
     }
 
     pub fn report(&mut self, at: Position, message: String) {
-        let file = self.location(at).map_or(&self.module.source_name, |at| &at.file);
-        self.mistakes.push(crate::Error::new(file.clone(), self.span(at), message));
+        self.mistakes.push(self.module.error(self.span(at), Problem::Other(message)));
     }
 
     pub fn has_mistakes(&self) -> bool {

@@ -77,8 +77,8 @@ impl Imports {
                 return Err(LinkError {
                     name: wanted.name.clone(),
                     offered: offered.cloned().map(Box::new),
-                    source_name: module.source_name.clone(),
-                    span: wanted.span,
+                    source_name: module.file(wanted.span.file).clone(),
+                    span: wanted.span.in_file(),
                 });
             }
         }

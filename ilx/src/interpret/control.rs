@@ -5,7 +5,7 @@ use super::apply::Progress;
 use super::heap::Val;
 use super::routine::{RoutineId, describe};
 use crate::host::{RunError, Trap, TrapKind};
-use crate::{BodyId, Callee, FuncId, Instr, Label, Span, Type, Verified};
+use crate::{BodyId, Callee, FileSpan, FuncId, Instr, Label, Type, Verified};
 
 /// One call from the host.
 pub(super) struct Machine<'a> {
@@ -21,7 +21,7 @@ pub(super) struct Machine<'a> {
 #[derive(Clone, Copy)]
 pub(super) struct Activation<'a> {
     pub routine: RoutineId,
-    pub code: &'a [(Instr, Span)],
+    pub code: &'a [(Instr, FileSpan)],
     /// The instruction after the one that is running.
     pub next: usize,
     /// Where its part of the stack starts, and where its parameters and locals do.

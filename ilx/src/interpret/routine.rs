@@ -10,8 +10,8 @@ use super::heap::Val;
 use super::types::{TypeList, TypeVec};
 use crate::host::Frame;
 use crate::{
-    Binder, Body, BodyId, Callee, Closure, DeclKind, FuncId, FuncRef, Instr, Label, Location,
-    Module, Span, Type, TypeId, Verified,
+    Binder, Body, BodyId, Callee, Closure, DeclKind, FuncId, FuncRef, Instr, Label, Module, Type,
+    TypeId, Verified,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -166,9 +166,7 @@ pub(super) fn describe(module: &Verified, source: BodyId, pc: usize) -> Option<F
         Instr::Loc(location) => Some(location.clone()),
         _ => None,
     });
-    let Span { line, column } = code[pc].1;
-    let in_text = (line > 0).then(|| Location { file: module.source_name.clone(), line, column });
-    Some(Frame::new(name, mark.or(in_text)))
+    Some(Frame::new(name, mark.or_else(|| module.locate(code[pc].1))))
 }
 
 impl Targets {

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::Span;
+use crate::FileSpan;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -22,7 +22,7 @@ pub(super) enum Kind {
 #[derive(Clone, Copy)]
 pub(super) struct Token<'a> {
     pub kind: Kind,
-    pub span: Span,
+    pub span: FileSpan,
     /// The text from this token to the end of the file.
     rest: &'a str,
     len: usize,
@@ -30,7 +30,7 @@ pub(super) struct Token<'a> {
 
 impl<'a> Token<'a> {
     pub fn first(text: &'a str) -> Token<'a> {
-        Token::after(text.strip_prefix('\u{feff}').unwrap_or(text), 0, Span { line: 1, column: 1 })
+        Token::after(text.strip_prefix('\u{feff}').unwrap_or(text), 0, FileSpan::start())
     }
 
     pub fn next(&self) -> Token<'a> {
@@ -63,7 +63,7 @@ impl<'a> Token<'a> {
     }
 
     /// The place of the byte at `offset` in it.
-    pub fn span_at(&self, offset: usize) -> Span {
+    pub fn span_at(&self, offset: usize) -> FileSpan {
         advance(self.span, &self.rest.as_bytes()[..offset])
     }
 
@@ -83,7 +83,7 @@ impl<'a> Token<'a> {
     }
 
     /// The first token after the `len` bytes that begin `text`, which is at `span`.
-    fn after(text: &'a str, len: usize, span: Span) -> Token<'a> {
+    fn after(text: &'a str, len: usize, span: FileSpan) -> Token<'a> {
         let bytes = text.as_bytes();
         let mut start = len;
         loop {
@@ -107,10 +107,10 @@ pub(super) fn is_word(name: &str) -> bool {
     scan(name) == (Kind::Word, name.len())
 }
 
-fn advance(mut span: Span, over: &[u8]) -> Span {
+fn advance(mut span: FileSpan, over: &[u8]) -> FileSpan {
     for &byte in over {
         match byte {
-            b'\n' => span = Span { line: span.line + 1, column: 1 },
+            b'\n' => span = FileSpan { line: span.line + 1, column: 1, ..span },
             0x80..0xc0 => {} // Continues a character.
             _ => span.column += 1,
         }

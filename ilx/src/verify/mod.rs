@@ -29,7 +29,7 @@ use crate::problem::Problem;
 use crate::subtype::Supertypes;
 use crate::verified::{BodyStacks, Proof};
 use crate::{
-    BodyId, DeclKind, Error, FuncId, Instr, Module, Name, Span, StaticId, Type, TypeId, Types,
+    BodyId, DeclKind, Error, FileSpan, FuncId, Instr, Module, Name, StaticId, Type, TypeId, Types,
     Verified, limits,
 };
 use types::TypeChecks;
@@ -64,7 +64,7 @@ enum Author {
 
 fn verify(mut module: Module, author: Author) -> Result<Proof, Error> {
     if !module.prelude_is_intact() {
-        return Err(module.error(Span::default(), Problem::PreludeChanged));
+        return Err(module.error(FileSpan::default(), Problem::PreludeChanged));
     }
     let hierarchy = Hierarchy::new(&module)?;
     // The table grows while the declarations are read, so it leaves the module meanwhile.
@@ -102,14 +102,14 @@ struct Verifier<'m> {
 /// A part of a module that an error can point to.
 #[derive(Clone, Copy)]
 enum Site {
-    Type(TypeId, Span),
-    Function(FuncId, Span),
+    Type(TypeId, FileSpan),
+    Function(FuncId, FileSpan),
     Static(StaticId),
     Instr(BodyId, usize),
 }
 
 impl Site {
-    fn in_body(id: BodyId, span: Span) -> Site {
+    fn in_body(id: BodyId, span: FileSpan) -> Site {
         match id {
             BodyId::Function(id) => Site::Function(id, span),
             BodyId::Closure(id) => Site::Type(id, span),

@@ -37,7 +37,7 @@ pub(super) fn translate(builder: Builder, instance: &Instance) -> Function {
             (Instr::EndTry, _) => drop(walk.handlers.pop()),
             (_, None) => {}
             (_, Some(stack)) => {
-                let place = marked.map_or((&module.source_name, span.line, span.column), |at| {
+                let place = marked.map_or((module.file(span.file), span.line, span.column), |at| {
                     (&at.file, at.line, at.column)
                 });
                 if has_source && !only_moves(instr) && current.replace(place) != Some(place) {

@@ -24,7 +24,7 @@ mod structure;
 pub use options::Options;
 
 use ilx::host::Frame;
-use ilx::{FuncId, Location, Span, Verified};
+use ilx::{FileSpan, FuncId, Verified};
 use ilx_lower::Lowerer;
 use ilx_lower::ssa::{Cfg, Function, Loops};
 use ilx_lower::world::{Position, Root};
@@ -94,8 +94,6 @@ fn finding(lowerer: &Lowerer, kernel: FuncId, position: Position, reason: String
     }
 }
 
-fn at_declaration(module: &Verified, kernel: FuncId, span: Span, reason: String) -> Finding {
-    let Span { line, column } = span;
-    let location = (line > 0).then(|| Location { file: module.source_name.clone(), line, column });
-    Finding { reason, frames: vec![Frame::new(module[kernel].name.clone(), location)] }
+fn at_declaration(module: &Verified, kernel: FuncId, span: FileSpan, reason: String) -> Finding {
+    Finding { reason, frames: vec![Frame::new(module[kernel].name.clone(), module.locate(span))] }
 }

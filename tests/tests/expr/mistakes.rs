@@ -165,3 +165,21 @@ fn a_library_is_not_blamed_for_a_later_file_at_the_same_place() {
     });
     assert_eq!(found, "t.ml:4:1: the field or method `x` is declared twice");
 }
+
+#[test]
+fn each_error_names_its_own_file_among_several_at_the_same_place() {
+    let found = mistakes(|b| {
+        let id = b.at("first.ml", 4, 1).declare_type("Point", &[]);
+        b.define_struct(id, &[Field::new("x", Type::I64), Field::new("x", Type::I64)]);
+        b.at("second.ml", 4, 1).declare_static("ready", Type::BOOL);
+        one(b)
+    });
+    assert_eq!(found, "first.ml:4:1: the field or method `x` is declared twice");
+
+    let b = Builder::new();
+    b.at("first.ml", 3, 1).import("clock", &[], Type::I64);
+    b.at("second.ml", 3, 1).declare_static("ready", Type::BOOL);
+    let erased = ilx_erase::erase(&b.finish().unwrap());
+    let error = ilx::host::Imports::new().check(&erased).unwrap_err();
+    assert_eq!(error.to_string(), "first.ml:3:1: the host has no import named `clock`");
+}

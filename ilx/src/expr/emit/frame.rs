@@ -100,7 +100,7 @@ impl Emitter<'_> {
             && let Some(location) = self.tree.location(self.at)
         {
             self.frame.located = self.at;
-            self.push(Instr::Loc(location.clone()));
+            self.push(Instr::Loc(location));
         }
         self.push(instr);
     }

@@ -11,7 +11,7 @@ use crate::problem::Problem;
 use crate::text::lex::Token;
 use crate::{
     Application, AtomicOp, BinaryOp, Body, BodyId, Callee, CaseRef, CompareOp, DeclKind, Error,
-    FieldRef, FuncRef, Instr, Label, Location, MathOp, Name, Place, Scalar, Space, Span, Step,
+    FieldRef, FileSpan, FuncRef, Instr, Label, Location, MathOp, Name, Place, Scalar, Space, Step,
     Type, TypeId, UnaryOp, WorkItem,
 };
 
@@ -65,7 +65,7 @@ struct BodyParser<'p, 'a> {
     locals: FxHashMap<Name, u32>,
     labels: FxHashMap<Cow<'a, str>, Label>,
     /// For each label that is not placed yet, where it was first used.
-    unplaced: Vec<Option<Span>>,
+    unplaced: Vec<Option<FileSpan>>,
     /// The file of the last `loc`, which the next will most likely share.
     file: Option<Name>,
     body: Body,
@@ -420,7 +420,7 @@ impl<'p, 'a> BodyParser<'p, 'a> {
         found.ok_or_else(|| self.no_member(owner, what, &name, span))
     }
 
-    fn no_member(&self, owner: Type, what: &'static str, name: &str, span: Span) -> Error {
+    fn no_member(&self, owner: Type, what: &'static str, name: &str, span: FileSpan) -> Error {
         let module = &self.p.module;
         let owner = module.show_type(&module.types, owner, &self.p.scope.vars).into();
         self.p.error(span, Problem::UnknownMember { owner, what, name: name.into() })

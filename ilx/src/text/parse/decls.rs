@@ -9,8 +9,8 @@ use super::{Parser, Result};
 use crate::problem::Problem;
 use crate::text::lex::Kind;
 use crate::{
-    Binder, Body, BodyId, Case, Closure, DeclKind, Dispatch, Field, FuncId, Function, FunctionKind,
-    Name, Span, Type, TypeDecl, TypeId, Variable, limits, names,
+    Binder, Body, BodyId, Case, Closure, DeclKind, Dispatch, Field, FileSpan, FuncId, Function,
+    FunctionKind, Name, Type, TypeDecl, TypeId, Variable, limits, names,
 };
 
 impl Parser<'_> {
@@ -190,7 +190,7 @@ impl Parser<'_> {
         self.ty().map(drop)
     }
 
-    fn type_name(&mut self) -> Result<(Name, Span)> {
+    fn type_name(&mut self) -> Result<(Name, FileSpan)> {
         let (name, span) = self.name("the name of a type")?;
         if self.prelude.is_some() {
             self.check(span, names::check_type_name(&name, "declared type"))?;
@@ -206,7 +206,7 @@ impl Parser<'_> {
         self.list("<", ">", |p| p.type_variable().and_then(|variable| p.bind(variable)))
     }
 
-    fn bind(&mut self, (name, span): (Name, Span)) -> Result<Name> {
+    fn bind(&mut self, (name, span): (Name, FileSpan)) -> Result<Name> {
         if self.scope.vars.contains(&name) {
             return Err(self.error(span, Problem::Duplicate { what: "type variable", name }));
         }
@@ -241,7 +241,7 @@ impl Parser<'_> {
         space: fn(&mut Self) -> &mut FxHashMap<Name, T>,
         what: &'static str,
         name: Name,
-        span: Span,
+        span: FileSpan,
         meaning: T,
     ) -> Result<()> {
         if !self.is_outline {

@@ -18,7 +18,7 @@ use super::literal::{self, BadLiteral};
 use crate::problem::Problem;
 use crate::type_size::TypeSizes;
 use crate::{
-    BodyId, Error, FuncId, Literal, Module, Name, Prelude, Scalar, Span, StaticId, limits,
+    BodyId, Error, FileSpan, FuncId, Literal, Module, Name, Prelude, Scalar, StaticId, limits,
 };
 use types::{Abbreviation, Declared, Scope};
 
@@ -38,7 +38,7 @@ pub fn parse(source_name: &str, text: &str) -> Result<Module> {
     let mut module = Module::new();
     module.source_name = source_name.into();
     Problem::limit(text.len(), limits::FILE_BYTES, "the file has too many bytes")
-        .map_err(|problem| module.error(Span { line: 1, column: 1 }, problem))?;
+        .map_err(|problem| module.error(FileSpan::start(), problem))?;
     Parser::new(module, Some(Prelude::get()), text).module()
 }
 
@@ -126,24 +126,24 @@ impl<'a> Parser<'a> {
         self.error(token.span, Problem::Syntax { expected: what.into(), found: token.describe() })
     }
 
-    fn error(&self, span: Span, problem: Problem) -> Error {
+    fn error(&self, span: FileSpan, problem: Problem) -> Error {
         self.module.error(span, problem)
     }
 
-    fn check<T>(&self, span: Span, outcome: std::result::Result<T, Problem>) -> Result<T> {
+    fn check<T>(&self, span: FileSpan, outcome: std::result::Result<T, Problem>) -> Result<T> {
         outcome.map_err(|problem| self.error(span, problem))
     }
 
-    fn name(&mut self, what: &str) -> Result<(Cow<'a, str>, Span)> {
+    fn name(&mut self, what: &str) -> Result<(Cow<'a, str>, FileSpan)> {
         let name = self.token.name().ok_or_else(|| self.expected(what))?;
         Ok((name, self.bump().span))
     }
 
-    fn unknown(&self, what: &'static str, name: &str, span: Span) -> Error {
+    fn unknown(&self, what: &'static str, name: &str, span: FileSpan) -> Error {
         self.error(span, Problem::Unknown { what, name: name.into() })
     }
 
-    fn function_named(&self, name: &str, span: Span) -> Result<FuncId> {
+    fn function_named(&self, name: &str, span: FileSpan) -> Result<FuncId> {
         let found = self.functions.get(name).copied();
         let found = found.or_else(|| self.prelude?.function_named(name));
         found.ok_or_else(|| self.unknown("function", name, span))

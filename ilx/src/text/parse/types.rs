@@ -5,7 +5,7 @@ use std::mem;
 use super::{Parser, Result};
 use crate::problem::Problem;
 use crate::text::lex::Token;
-use crate::{Name, Space, Span, Type, TypeId, TypeKind, limits, names};
+use crate::{FileSpan, Name, Space, Type, TypeId, TypeKind, limits, names};
 
 /// What a name in the name space of types stands for.
 #[derive(Clone, Copy)]
@@ -95,21 +95,21 @@ impl Parser<'_> {
     }
 
     /// Reads what follows `forall`: a variable and a dot.
-    pub(super) fn forall_variable(&mut self) -> Result<(Name, Span)> {
+    pub(super) fn forall_variable(&mut self) -> Result<(Name, FileSpan)> {
         self.token.stop_at_dot();
         let variable = self.type_variable()?;
         self.expect(".")?;
         Ok(variable)
     }
 
-    pub(super) fn type_variable(&mut self) -> Result<(Name, Span)> {
+    pub(super) fn type_variable(&mut self) -> Result<(Name, FileSpan)> {
         let (name, span) = self.name("a type variable")?;
         self.check(span, names::check_type_name(&name, "type variable"))?;
         Ok((name.into(), span))
     }
 
     /// The type that `name<args>` means here.
-    pub(super) fn apply(&mut self, name: &str, span: Span, args: &[Type]) -> Result<Type> {
+    pub(super) fn apply(&mut self, name: &str, span: FileSpan, args: &[Type]) -> Result<Type> {
         if self.is_outline {
             return Ok(Type::UNIT);
         }
@@ -147,7 +147,7 @@ impl Parser<'_> {
     }
 
     /// What an abbreviation stands for, in terms of its own type variables.
-    pub(super) fn expand(&mut self, index: usize, name: &str, span: Span) -> Result<Type> {
+    pub(super) fn expand(&mut self, index: usize, name: &str, span: FileSpan) -> Result<Type> {
         let abbreviation = &mut self.abbreviations[index];
         let ty = match mem::replace(&mut abbreviation.expansion, Expansion::BeingRead) {
             Expansion::Known(ty) => ty,
@@ -202,7 +202,7 @@ impl Parser<'_> {
         ty
     }
 
-    fn not_an_address(&self, ty: Type, span: Span) -> Result<Type> {
+    fn not_an_address(&self, ty: Type, span: FileSpan) -> Result<Type> {
         match self.module.types[ty] {
             TypeKind::Address(_) => Err(self.error(span, Problem::MisplacedAddress)),
             _ => Ok(ty),
