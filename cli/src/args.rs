@@ -20,7 +20,9 @@ An OCaml program chooses its own.";
 const RUN_EXAMPLES: &str = "\
 Examples:
   ilx run program.ilx
-  ilx run --stats program.ml 1000 --flag-for-the-program";
+  ilx run --stats program.ml 1000 --flag-for-the-program
+  ilx run --heap-limit 64M --stack-limit 1M program.ml
+  ilx run --language ocaml - < script";
 
 const ERASE_EXAMPLES: &str = "\
 Examples:
@@ -67,8 +69,50 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Input {
-    /// An .ilx or .ml file, or - for ILX on standard input
+    #[command(flatten)]
+    pub syntax: Syntax,
+    /// An .ilx or .ml file, or - for standard input
     pub file: PathBuf,
+}
+
+#[derive(Args)]
+pub struct Syntax {
+    /// The language of FILE [default: ocaml if its name ends in .ml, and otherwise ilx]
+    #[arg(long, value_enum)]
+    pub language: Option<Language>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Language {
+    /// The text form of ILX
+    Ilx,
+    /// Core OCaml
+    #[value(alias = "ml")]
+    Ocaml,
+}
+
+#[derive(Args)]
+pub struct Limits {
+    /// The most memory that the program's data may take, such as 512M [default: 4G]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    pub heap_limit: Option<usize>,
+    /// The most memory that its calls may take, up to 2G [default: 512M]
+    #[arg(long, value_name = "SIZE", value_parser = parse_stack_size)]
+    pub stack_limit: Option<usize>,
+}
+
+/// A number of bytes, or of K, M, G or T, each of which is 1,024 of the one before.
+fn parse_size(text: &str) -> Result<usize, String> {
+    let config = parse_size::Config::new().with_binary();
+    match config.parse_size(text).map(usize::try_from) {
+        Ok(Ok(bytes @ 1..)) => Ok(bytes),
+        _ => Err("expected a size above zero, such as 65536, 512K, 64M or 8G".into()),
+    }
+}
+
+fn parse_stack_size(text: &str) -> Result<usize, String> {
+    let bytes = parse_size(text)?;
+    if bytes > 2 << 30 { Err("a stack may have at most 2G".into()) } else { Ok(bytes) }
 }
 
 #[derive(Args)]
@@ -78,13 +122,17 @@ pub struct Run {
     pub interpret: bool,
     #[command(flatten)]
     pub compile: Compile,
+    #[command(flatten)]
+    pub limits: Limits,
+    #[command(flatten)]
+    pub syntax: Syntax,
     /// Print phase times, bytes allocated and collections on standard error
     #[arg(long)]
     pub stats: bool,
     /// List the compiled functions in /tmp/perf-PID.map, for perf
     #[arg(long)]
     pub perf_map: bool,
-    /// An .ilx or .ml file, or - for ILX on standard input; then the program's own arguments
+    /// An .ilx or .ml file, or - for standard input; then the program's own arguments
     #[arg(value_names = ["FILE", "ARG"], required = true, num_args = 1.., trailing_var_arg = true)]
     pub file_and_args: Vec<OsString>,
 }

@@ -26,9 +26,12 @@ fn main() -> ExitCode {
 fn execute(command: Command) -> Result<ExitCode, Failure> {
     match command {
         Command::Run(run) => return run::run(run),
-        Command::Check(input) => drop(Source::read(&input.file)?.module()?),
+        Command::Check(input) => drop(Source::read(&input.file, &input.syntax)?.module()?),
         Command::Erase { mode, input } => {
-            print(ilx_erase::erase_with(&Source::read(&input.file)?.module()?, mode.into()))?;
+            print(ilx_erase::erase_with(
+                &Source::read(&input.file, &input.syntax)?.module()?,
+                mode.into(),
+            ))?;
         }
         Command::Emit(args) => emit(args)?,
         Command::Devices => {
@@ -41,7 +44,7 @@ fn execute(command: Command) -> Result<ExitCode, Failure> {
 }
 
 fn emit(Emit { stage, compile, entry, input }: Emit) -> Result<(), Failure> {
-    let module = Source::read(&input.file)?.module()?;
+    let module = Source::read(&input.file, &input.syntax)?.module()?;
     let entry = entry.as_deref().or(module.function_named("main").map(|_| "main"));
     let native_stage = match stage {
         Stage::Ilx => return print(module),

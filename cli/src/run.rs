@@ -9,21 +9,21 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use cpu_time::ProcessTime;
-use ilx::host::{Imports, LinkError, RunError};
-use ilx::interpret::Interpreter;
+use ilx::host::{Handle, Imports, LinkError, RunError};
+use ilx::interpret::{Interpreter, Limits};
 use ilx::{FunctionKind, Type, Verified};
 use ilx_jit::{Instance, Program};
 use ilx_ocaml::Streams;
 
 use crate::Failure;
-use crate::args::Run;
+use crate::args::{Language, Run};
 use crate::source::{START, Source};
 
 pub fn run(args: Run) -> Result<ExitCode, Failure> {
     let mut stats = Stats::default();
-    let source = Source::read(Path::new(&args.file_and_args[0]))?;
+    let source = Source::read(Path::new(&args.file_and_args[0]), &args.syntax)?;
     let is_option = |arg: &OsString| arg.as_encoded_bytes().starts_with(b"-");
-    if !source.is_ocaml && args.file_and_args[1..].iter().any(is_option) {
+    if source.language == Language::Ilx && args.file_and_args[1..].iter().any(is_option) {
         // An ILX program cannot read its arguments, so this one was meant for the command.
         return Err(Failure::Usage("options come before FILE"));
     }
@@ -31,15 +31,26 @@ pub fn run(args: Run) -> Result<ExitCode, Failure> {
     check_main(&source, &module)?;
 
     let (imports, host) = Host::new(&source, &args);
-    let unlinked = |error: LinkError| source.refuse(error.span, error.message());
+    let unlinked = |error: LinkError| {
+        source.show(&ilx::Error::new(error.source_name.clone(), error.span, error.message()))
+    };
     imports.check(&module).map_err(unlinked)?;
     let outcome = if args.interpret {
         let module = match args.compile.mode {
             Some(mode) => stats.timed("erase", || ilx_erase::erase_with(&module, mode.into())),
             None => module,
         };
-        let mut interpreter = Interpreter::new(&module, imports).map_err(unlinked)?;
-        stats.timed("run", || interpreter.call("main", &[]).map(drop))
+        let mut limits = Limits::default();
+        if let Some(bytes) = args.limits.heap_limit {
+            limits = limits.heap_bytes(bytes);
+        }
+        if let Some(bytes) = args.limits.stack_limit {
+            limits = limits.stack_bytes(bytes);
+        }
+        let mut interpreter =
+            Interpreter::with_limits(&module, imports, limits).map_err(unlinked)?;
+        let outcome = stats.timed("run", || interpreter.call("main", &[]).map(drop));
+        outcome.map_err(|error| with_thrown(error, |handle| interpreter.describe(handle)))
     } else {
         run_compiled(&module, imports, &args, &mut stats)?
     };
@@ -60,7 +71,13 @@ fn run_compiled(
     args: &Run,
     stats: &mut Stats,
 ) -> Result<Result<(), RunError>, Failure> {
-    let options = args.compile.options().entry_points(["main"]).perf_map(args.perf_map);
+    let mut options = args.compile.options().entry_points(["main"]).perf_map(args.perf_map);
+    if let Some(bytes) = args.limits.heap_limit {
+        options = options.heap_limit(bytes);
+    }
+    if let Some(bytes) = args.limits.stack_limit {
+        options = options.stack_limit(bytes);
+    }
     let program = Program::compile(module, &options)?;
     let mut instance = Instance::new(&program, imports)?;
     let compiling = program.stats();
@@ -76,7 +93,20 @@ fn run_compiled(
     stats.line("allocated", format!("{} bytes", running.bytes_allocated));
     let (minor, major) = (running.minor_collections, running.major_collections);
     stats.line("collections", format!("{minor} minor, {major} major"));
-    Ok(outcome)
+    Ok(outcome.map_err(|error| with_thrown(error, |handle| instance.describe(handle))))
+}
+
+/// Gives an uncaught exception its value as a reason, while the engine that holds it is alive.
+fn with_thrown(
+    mut error: RunError,
+    describe: impl FnOnce(&Handle) -> Result<String, RunError>,
+) -> RunError {
+    if let RunError::Trap(trap) = &mut error
+        && let Some(Ok(value)) = trap.exception.as_ref().map(describe)
+    {
+        trap.reason = Some(format!("nothing caught {value}").into());
+    }
+    error
 }
 
 fn check_main(source: &Source, module: &Verified) -> Result<(), Failure> {
@@ -106,7 +136,7 @@ enum Host {
 
 impl Host {
     fn new(source: &Source, args: &Run) -> (Imports, Host) {
-        if source.is_ocaml {
+        if source.language == Language::Ocaml {
             let streams = Streams::standard();
             let args = args.file_and_args.iter().map(|arg| arg.as_encoded_bytes());
             return (ilx_ocaml::imports(args, &streams), Host::Ocaml(streams));

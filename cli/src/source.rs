@@ -7,6 +7,7 @@ use std::path::Path;
 use ilx::{Span, Verified, limits};
 
 use crate::Failure;
+use crate::args::{Language, Syntax};
 
 /// Where to report what is wrong with a file as a whole.
 pub const START: Span = Span { line: 1, column: 1 };
@@ -14,12 +15,12 @@ pub const START: Span = Span { line: 1, column: 1 };
 pub struct Source {
     name: String,
     text: String,
-    pub is_ocaml: bool,
+    pub language: Language,
 }
 
 impl Source {
     /// Reads a file, or standard input for `-`.
-    pub fn read(path: &Path) -> Result<Source, Failure> {
+    pub fn read(path: &Path, syntax: &Syntax) -> Result<Source, Failure> {
         let is_stdin = path == Path::new("-");
         let name = if is_stdin { "<stdin>".into() } else { path.display().to_string() };
         let bytes = if is_stdin { read(io::stdin()) } else { File::open(path).and_then(read) };
@@ -31,7 +32,8 @@ impl Source {
             Failure::Refused(ilx::Error::new(&*name, span, "the file is not UTF-8").render(""))
         })?;
         let is_ocaml = path.extension().is_some_and(|end| end.eq_ignore_ascii_case("ml"));
-        let source = Source { name, text, is_ocaml };
+        let by_name = if is_ocaml { Language::Ocaml } else { Language::Ilx };
+        let source = Source { name, text, language: syntax.language.unwrap_or(by_name) };
         if source.text.trim_start_matches('\u{feff}').trim().is_empty() {
             return Err(source.refuse(START, "the file is empty".into()));
         }
@@ -40,16 +42,21 @@ impl Source {
 
     pub fn module(&self) -> Result<Verified, Failure> {
         let Source { name, text, .. } = self;
-        if self.is_ocaml {
-            ilx_ocaml::compile(name, text).map_err(|error| Failure::Refused(error.render(text)))
-        } else {
-            let module = ilx::parse(name, text).and_then(ilx::Module::verify);
-            module.map_err(|error| Failure::Refused(error.render(text)))
-        }
+        let module = match self.language {
+            Language::Ilx => ilx::parse(name, text).and_then(ilx::Module::verify),
+            Language::Ocaml => ilx_ocaml::compile(name, text),
+        };
+        module.map_err(|error| self.show(&error))
     }
 
     pub fn refuse(&self, span: Span, message: String) -> Failure {
-        Failure::Refused(ilx::Error::new(&*self.name, span, message).render(&self.text))
+        self.show(&ilx::Error::new(&*self.name, span, message))
+    }
+
+    /// `error`, with the line that it marks if that is in this file.
+    pub fn show(&self, error: &ilx::Error) -> Failure {
+        let text = if error.file() == self.name { &self.text } else { "" };
+        Failure::Refused(error.render(text))
     }
 }
 

@@ -95,6 +95,94 @@ fn a_trap_follows_the_output_and_names_its_place() {
 }
 
 #[test]
+fn an_uncaught_exception_shows_its_value() {
+    let declarations = "
+        class Failure [code: i64] {}
+        class IoError [path: str, mut cause: object] extends Failure {}
+        struct Point [x: f64, y: u8]
+        union List<T> { Nil, Cons [head: T, tail: List<T>] }
+        union Option<T> { None, Some [value: T] }
+        closure Add [n: i64] (x: i64) : i64 { ldarg x; ldenv n; add; ret }";
+    let cycle = r#"IoError [code: 2, path: "", cause: "#;
+    for (code, expected) in [
+        (r#"ldstr "b\n\xff"; box str"#, r#""b\n\xff""#.into()),
+        (
+            r#"ldc i64 2; ldstr "a"; ldc f64 1.5; ldc u8 7; newobj Point; box Point; newobj IoError"#,
+            r#"IoError [code: 2, path: "a", cause: Point [x: 1.5, y: 7]]"#.into(),
+        ),
+        (
+            "ldc i64 1; newdata Option<i64>::Some; newdata List<Option<i64>>::Nil
+             newdata List<Option<i64>>::Cons; box List<Option<i64>>",
+            "List::Cons [head: Option::Some [value: 1], tail: List::Nil]".into(),
+        ),
+        ("ldc i64 1; newclo Add", "<function>".into()),
+        (
+            "ldc i64 100000; ldc i32 -1; newarr i32; box array<i32>",
+            format!("[{}…]", "-1, ".repeat(99)),
+        ),
+        (
+            r#"ldc i64 2; ldstr ""; ldzero object; newobj IoError; dup; dup; stfld IoError::cause"#,
+            format!("{}IoError […]{}", cycle.repeat(33), "]".repeat(33)),
+        ),
+    ] {
+        let folder =
+            Folder::with("a.ilx", format!("fn main(): unit {{ {code}; throw }}{declarations}"));
+        for options in ENGINES {
+            let outcome = folder.shell(&format!("ilx run {options} a.ilx"));
+            let start =
+                format!("trap: uncaught exception\n  because nothing caught {expected}\n  in main");
+            assert!(outcome.stderr.starts_with(&start), "{options}: {}", outcome.stderr);
+            assert_eq!(outcome.code, Some(3));
+        }
+    }
+}
+
+#[test]
+fn limits_hold_on_each_engine() {
+    let deep = "fn down(n: i64): unit {
+          ldarg n; ldc i64 0; ceq; brtrue end
+          ldarg n; ldc i64 1; sub; call down; pop; ldstr \"\"; call print_str; ret
+        end: ldunit; ret }
+        fn main(): unit { ldc i64 50000; tail call down }";
+    let large =
+        "fn main(): unit { ldc i64 2000000; ldc u8 0; newarr u8; ldc i64 0; ldc i64 9; newstr; call print_str; ret }";
+    for (text, option, trap) in
+        [(deep, "--stack-limit", "stack overflow"), (large, "--heap-limit", "out of memory")]
+    {
+        let folder = Folder::with("a.ilx", format!("import fn print_str(s: str): unit\n{text}"));
+        for engine in ["", "-O0", "--interpret"] {
+            let run = |size| folder.shell(&format!("ilx run {engine} {option} {size} a.ilx"));
+            run("64MiB").success();
+            let starved = run("64k");
+            assert!(starved.stderr.starts_with(&format!("trap: {trap}")), "{engine}: {starved:?}");
+        }
+    }
+    let folder = Folder::with("add.ilx", ADD);
+    for bad in
+        ["--heap-limit 0", "--heap-limit lots", "--heap-limit 99999999999T", "--stack-limit 3G"]
+    {
+        assert_eq!(folder.shell(&format!("ilx run {bad} add.ilx")).code, Some(2), "{bad}");
+    }
+    for extreme in ["--heap-limit 1", "--heap-limit 18446744073709551615", "--stack-limit 1"] {
+        let outcome = folder.shell(&format!("ilx run {extreme} add.ilx"));
+        assert!(matches!(outcome.code, Some(0 | 3)), "{extreme}: {outcome:?}");
+    }
+}
+
+#[test]
+fn the_language_can_be_named() {
+    let folder = Folder::with("script", "let () = print_int 42");
+    assert_eq!(folder.shell("ilx run --language ocaml script").success(), "42");
+    assert_eq!(folder.shell("ilx run --language ocaml - < script").success(), "42");
+    assert_eq!(folder.shell("ilx check --language ml - < script").success(), "");
+    assert!(folder.shell("ilx run script").refusal().starts_with("script:1:1: error"));
+    assert_eq!(
+        Folder::with("add.ml", ADD).shell("ilx run --language ilx add.ml").success(),
+        "42\n"
+    );
+}
+
+#[test]
 fn run_refuses_what_it_cannot_call_or_link() {
     for (text, expected) in [
         ("static x: i64", "a.ilx:1:1: error: there is no `fn main(): unit` to run"),

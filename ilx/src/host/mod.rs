@@ -13,6 +13,8 @@
 //! });
 //! ```
 
+#[doc(hidden)]
+pub mod describe;
 mod error;
 mod imports;
 mod signature;

@@ -32,7 +32,7 @@ impl Roots {
         Value::Handle(Handle::new(root))
     }
 
-    fn get(&self, handle: &Handle) -> Option<(Val, Type)> {
+    pub fn get(&self, handle: &Handle) -> Option<(Val, Type)> {
         let (_, value, ty) = self.0.get(&std::ptr::from_ref(handle.root()?))?;
         Some((value.clone(), *ty))
     }

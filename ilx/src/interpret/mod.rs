@@ -17,6 +17,7 @@
 
 mod apply;
 mod control;
+mod describe;
 mod heap;
 mod marshal;
 mod routine;

@@ -26,7 +26,7 @@ pub(super) fn parse_literal(scalar: Scalar, text: &str) -> Result<Literal, BadLi
     if integer_value(literal) == value { Ok(literal) } else { Err(BadLiteral::OutOfRange) }
 }
 
-pub(super) fn print_literal(literal: Literal) -> String {
+pub(crate) fn print_literal(literal: Literal) -> String {
     let (scalar, bits) = (literal.scalar(), literal.bits());
     let text = match scalar {
         Scalar::Bool => (bits != 0).to_string(),
@@ -133,7 +133,7 @@ fn unescape<'a>(text: &'a str, bytes: &mut Vec<u8>) -> Option<&'a str> {
     Some(&text[len..])
 }
 
-pub(super) fn print_string(bytes: &[u8]) -> String {
+pub(crate) fn print_string(bytes: &[u8]) -> String {
     let mut text = String::from('"');
     for chunk in bytes.utf8_chunks() {
         for c in chunk.valid().chars() {

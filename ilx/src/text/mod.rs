@@ -5,6 +5,7 @@ mod literal;
 mod parse;
 mod print;
 
+pub(crate) use literal::{print_literal, print_string};
 pub use parse::parse;
 pub(crate) use parse::parse_prelude;
 pub(crate) use print::mnemonic;

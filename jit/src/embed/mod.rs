@@ -6,6 +6,7 @@
 
 mod buffer;
 mod data;
+mod describe;
 mod function;
 mod handle;
 mod host;

@@ -4,7 +4,7 @@ use ilx::host::Value;
 use ilx::{Literal, Type};
 use smallvec::SmallVec;
 
-use super::layout::{CaseForm, Kind, Record, unexpected};
+use super::layout::{Case, CaseForm, Kind, Record, unexpected};
 use super::{Result, Store};
 use crate::runtime::memory::{WORD, read};
 use crate::runtime::object::{self, ELEMENTS, Header, LENGTH, Ref};
@@ -133,6 +133,16 @@ impl Store {
     pub(super) fn read_array<T>(
         &mut self,
         held: Held,
+        read_element: impl FnMut(&mut Store, Held) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        self.read_elements(held, usize::MAX, read_element)
+    }
+
+    /// Reads the first elements of an array, and no more than `most`.
+    pub(super) fn read_elements<T>(
+        &mut self,
+        held: Held,
+        most: usize,
         mut read_element: impl FnMut(&mut Store, Held) -> Result<T>,
     ) -> Result<Vec<T>> {
         let layout = self.layout(held.ty)?;
@@ -142,7 +152,7 @@ impl Store {
         let array = held.slots[0] as Ref;
         // SAFETY: an array is never null, and the program outlives this instance.
         let (length, stride) =
-            unsafe { (read(array + LENGTH), header.descriptor().stride as usize) };
+            unsafe { (read(array + LENGTH).min(most), header.descriptor().stride as usize) };
         let mut slots = Slots::from_elem(0, element.len());
         let mut values = Vec::new();
         // Elements without slots take no room in the guest, however many there are.
@@ -157,6 +167,39 @@ impl Store {
             values.push(read_element(self, held)?);
         }
         Ok(values)
+    }
+
+    /// Reads the number and the fields of the case of a union that has `cases`, unless it is null.
+    pub(super) fn read_case<T>(
+        &mut self,
+        held: Held,
+        cases: &[Case],
+        read: impl FnOnce(&mut Store, usize, Fields) -> Result<T>,
+    ) -> Result<Option<T>> {
+        let first = held.slots[0];
+        let index = match cases[0].form {
+            CaseForm::Flat(_) => Some(first as u32 as usize).filter(|&tag| tag < cases.len()),
+            _ if first == 0 => {
+                cases.iter().position(|case| matches!(case.form, CaseForm::Constant(0)))
+            }
+            // SAFETY: a boxed union that is not null is an object, with its tag in its header.
+            _ => Some(unsafe { Header::of(first as Ref) }.0 >> (8 * Header::TAG_OFFSET)),
+        };
+        let Some(index) = index else { return Ok(None) };
+        let case = &cases[index];
+        let gathered: Slots;
+        let fields = match &case.form {
+            // SAFETY: a case that is a constant has no fields.
+            CaseForm::Constant(_) => unsafe { Fields::new(&case.fields, &[]) },
+            // SAFETY: the object of a case holds its fields.
+            CaseForm::Object(_) => unsafe { Fields::of_object(&case.fields, first as Ref) },
+            CaseForm::Flat(places) => {
+                gathered = places.iter().map(|&slot| held.slots[slot as usize]).collect();
+                // SAFETY: those are the slots of the case that the tag names.
+                unsafe { Fields::new(&case.fields, &gathered) }
+            }
+        };
+        read(self, index, fields).map(Some)
     }
 
     pub(super) fn read_value(&mut self, held: Held) -> Result<Value> {
@@ -198,30 +241,10 @@ impl Store {
                 elements.map(Value::Array)
             }
             Kind::Union { cases, .. } => {
-                let index = match cases[0].form {
-                    CaseForm::Flat(_) => {
-                        Some(first as u32 as usize).filter(|&tag| tag < cases.len())
-                    }
-                    _ if first == 0 => {
-                        cases.iter().position(|case| matches!(case.form, CaseForm::Constant(0)))
-                    }
-                    // SAFETY: a boxed union that is not null is an object, with its tag in its header.
-                    _ => Some(unsafe { Header::of(first as Ref) }.0 >> (8 * Header::TAG_OFFSET)),
-                };
-                let Some(index) = index else { return Ok(Value::Null) };
-                let case = &cases[index];
-                let gathered: Slots;
-                let fields = match &case.form {
-                    CaseForm::Constant(_) => return Ok(Value::Union(index as u32, Vec::new())),
-                    // SAFETY: the object of a case holds its fields.
-                    CaseForm::Object(_) => unsafe { Fields::of_object(&case.fields, first as Ref) },
-                    CaseForm::Flat(places) => {
-                        gathered = places.iter().map(|&slot| held.slots[slot as usize]).collect();
-                        // SAFETY: those are the slots of the case that the tag names.
-                        unsafe { Fields::new(&case.fields, &gathered) }
-                    }
-                };
-                Ok(Value::Union(index as u32, self.copy_all(fields, progress)?))
+                let case = self.read_case(held, cases, |store, index, fields| {
+                    Ok(Value::Union(index as u32, store.copy_all(fields, progress)?))
+                });
+                Ok(case?.unwrap_or(Value::Null))
             }
             Kind::Object(_) | Kind::Pointer if first == 0 => Ok(Value::Null),
             _ => self.keep(held).map(Value::Handle),
