@@ -10,13 +10,18 @@ use opencl3::device::{self as cl, CL_DEVICE_TYPE_ALL};
 use opencl3::error_codes::{CL_PLATFORM_NOT_FOUND_KHR, ClError, DLOPEN_RUNTIME_LOAD_FAILED};
 use opencl3::platform::{Platform, get_platforms};
 
-use crate::Error;
 use crate::error::failed_to;
 use crate::kernel::Programs;
 use crate::source::Needs;
+use crate::{Error, stack};
+
+/// The private arrays that a work-group may have on a device other than the host's processor.
+const PRIVATE_MEMORY: u64 = 64 << 20;
 
 /// The usable devices of every platform, best first: GPUs, accelerators, then CPUs, and among
 /// GPUs those with memory of their own. The list is never empty.
+///
+/// A usable device compiles OpenCL C 1.2, with 64-bit integers and IEEE floats.
 pub fn devices() -> Result<Vec<DeviceInfo>, Error> {
     // Loaders and drivers set themselves up on the first call, and not all of them under a lock.
     static DISCOVERY: Mutex<()> = Mutex::new(());
@@ -74,7 +79,7 @@ pub struct DeviceInfo {
 }
 
 impl DeviceInfo {
-    /// None for a device that cannot build kernels, or cannot share the host's layouts.
+    /// None for a device that cannot build our kernels, or cannot share the host's layouts.
     fn query(platform: &Platform, handle: cl::Device) -> Result<Option<DeviceInfo>, ClError> {
         let same_bytes = handle.endian_little()? == cfg!(target_endian = "little");
         if !(handle.available()? && handle.compiler_available()? && same_bytes) {
@@ -82,6 +87,14 @@ impl DeviceInfo {
         }
         let extensions = handle.extensions()?;
         let has = |extension| extensions.split_whitespace().any(|word| word == extension);
+        let dialect = Dialect {
+            version: &handle.opencl_c_version()?,
+            has_i64: handle.profile()? == "FULL_PROFILE" || has("cles_khr_int64"),
+            floats: handle.single_fp_config()?,
+        };
+        if !dialect.runs_our_c() {
+            return Ok(None);
+        }
         let sides = handle.max_work_item_sizes()?;
         let kind = match handle.dev_type()? {
             bits if bits & cl::CL_DEVICE_TYPE_GPU != 0 => DeviceKind::Gpu,
@@ -104,9 +117,7 @@ impl DeviceInfo {
             max_argument_bytes: handle.max_parameter_size()?,
             has_f64: has("cl_khr_fp64"),
             has_atomics_64: has("cl_khr_int64_base_atomics"),
-            rounds_f32_correctly: handle.single_fp_config()?
-                & cl::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT
-                != 0,
+            rounds_f32_correctly: dialect.floats & cl::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0,
             handle,
         }))
     }
@@ -156,12 +167,6 @@ impl DeviceInfo {
         self.has_atomics_64
     }
 
-    /// The private arrays that a whole work-group may have, in bytes. A CPU driver keeps them on
-    /// a thread's stack, and does not check that they fit.
-    pub(crate) fn private_memory(&self) -> u64 {
-        if self.kind == DeviceKind::Cpu { 1 << 20 } else { 1 << 26 }
-    }
-
     /// Refuses a kernel that needs more than this device has.
     pub(crate) fn admit(&self, needs: &Needs) -> Result<(), Error> {
         let features = [
@@ -174,12 +179,31 @@ impl DeviceInfo {
         let sizes = [
             ("the kernel's local memory, in bytes,", needs.local_bytes, self.local_memory),
             ("the kernel's constant memory, in bytes,", needs.constant_bytes, self.constant_memory),
-            ("the kernel's private memory, in bytes,", needs.private_bytes, self.private_memory()),
         ];
         match sizes.into_iter().find(|(_, needed, limit)| needed > limit) {
             Some((what, needed, limit)) => Err(Error::Limit { what, needed, limit }),
             None => Ok(()),
         }
+    }
+}
+
+/// The C that a device compiles.
+struct Dialect<'a> {
+    /// `OpenCL C MAJOR.MINOR`, and then whatever the vendor adds.
+    version: &'a str,
+    has_i64: bool,
+    /// The `CL_FP_` flags of `float`.
+    floats: u64,
+}
+
+impl Dialect<'_> {
+    /// Every kernel is OpenCL C 1.2 and counts in `long`s. The embedded profile makes those
+    /// optional, and also infinities, NaNs and rounding to nearest.
+    fn runs_our_c(&self) -> bool {
+        const IEEE: u64 = cl::CL_FP_INF_NAN | cl::CL_FP_ROUND_TO_NEAREST;
+        let numbers = self.version.split(|c: char| !c.is_ascii_digit());
+        let version: Vec<u32> = numbers.filter_map(|number| number.parse().ok()).take(2).collect();
+        version >= vec![1, 2] && self.has_i64 && self.floats & IEEE == IEEE
     }
 }
 
@@ -205,6 +229,8 @@ pub struct Device(Arc<Open>);
 
 struct Open {
     info: DeviceInfo,
+    /// The private memory that a work-group may have, in bytes.
+    private_memory: u64,
     programs: Programs,
     queue: CommandQueue,
     context: Context,
@@ -224,12 +250,27 @@ impl Device {
         let queue =
             CommandQueue::create_default(&context, CL_QUEUE_PROFILING_ENABLE).map_err(failed)?;
         let programs = Programs::default();
-        Ok(Device(Arc::new(Open { info: info.clone(), programs, queue, context })))
+        let private_memory =
+            if info.kind == DeviceKind::Cpu { stack::per_group(&queue) } else { PRIVATE_MEMORY };
+        Ok(Device(Arc::new(Open { info: info.clone(), private_memory, programs, queue, context })))
     }
 
     /// What the device is and has.
     pub fn info(&self) -> &DeviceInfo {
         &self.0.info
+    }
+
+    /// How many items of a kernel have room for their private memory in one group.
+    pub(crate) fn items_that_fit(&self, needs: &Needs) -> Result<usize, Error> {
+        let is_cpu = self.info().kind == DeviceKind::Cpu;
+        let needed = if is_cpu { stack::per_item(needs) } else { needs.private_bytes };
+        let limit = self.0.private_memory;
+        match limit / needed.max(1) {
+            0 => {
+                Err(Error::Limit { what: "the kernel's private memory, in bytes,", needed, limit })
+            }
+            items => Ok(items as usize),
+        }
     }
 
     pub(crate) fn is(&self, other: &Device) -> bool {
@@ -265,6 +306,21 @@ impl fmt::Debug for Device {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_device_that_cannot_run_our_c_is_left_out() {
+        let floats = cl::CL_FP_INF_NAN | cl::CL_FP_ROUND_TO_NEAREST;
+        let full = |version| Dialect { version, has_i64: true, floats };
+        for version in ["OpenCL C 1.2 PoCL", "OpenCL C 1.2 ", "OpenCL C 2.0", "OpenCL C 3.0 v1.r32"]
+        {
+            assert!(full(version).runs_our_c(), "{version}");
+        }
+        for version in ["OpenCL C 1.1 Mesa 22.3", "OpenCL C 1.0", ""] {
+            assert!(!full(version).runs_our_c(), "{version}");
+        }
+        assert!(!Dialect { has_i64: false, ..full("OpenCL C 1.2") }.runs_our_c());
+        assert!(!Dialect { floats: cl::CL_FP_ROUND_TO_ZERO, ..full("OpenCL C 1.2") }.runs_our_c());
+    }
 
     #[test]
     fn a_device_without_f64_refuses_a_kernel_that_uses_it() {

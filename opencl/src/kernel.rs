@@ -14,13 +14,10 @@ use crate::buffer::Memory;
 use crate::error::failed_to;
 use crate::grid::GridLimits;
 use crate::signature::{self, Passed};
-use crate::{Argument, Device, DeviceKind, Element, Error, Fault, Grid, Source};
+use crate::{Argument, Device, DeviceKind, Element, Error, Fault, Grid, Source, stack};
 
 /// What a kernel writes when it traps: the site, or 0 for none, and then an index and a length.
 type Status = (u32, i64, i64);
-
-/// A driver's compiler recurses on the caller's stack, which may be small or nearly used.
-const COMPILER_STACK: usize = 64 << 20;
 
 /// The programs that a device has built, by their text.
 #[derive(Default)]
@@ -31,12 +28,12 @@ impl Device {
     pub fn compile(&self, source: &Source) -> Result<Kernel, Error> {
         let info = self.info();
         info.admit(&source.needs)?;
+        let by_memory = self.items_that_fit(&source.needs)?;
         let failed = failed_to("load the kernel");
         let handle = cl::Kernel::create(&*self.program(source)?, &source.entry).map_err(failed)?;
         let by_driver = handle.get_work_group_size(info.handle.id()).map_err(failed)?;
-        let by_memory = info.private_memory() / source.needs.private_bytes.max(1);
         let limits = GridLimits {
-            group: info.max_group_size().min(by_driver).min(by_memory as usize),
+            group: info.max_group_size().min(by_driver).min(by_memory),
             sides: info.max_sides,
             fixed: source.group,
             masked_dimensions: source.masked_dimensions,
@@ -64,7 +61,7 @@ impl Device {
             options += " -cl-fp32-correctly-rounded-divide-sqrt";
         }
         let mut program = Program::create_from_source(self.context(), text).map_err(failed)?;
-        match stacker::grow(COMPILER_STACK, || program.build(&[id], &options)) {
+        match stacker::grow(stack::FOR_DRIVER, || program.build(&[id], &options)) {
             Ok(()) => Ok(programs.entry(text.into()).or_insert(program.into()).clone()),
             Err(ClError(CL_BUILD_PROGRAM_FAILURE)) => Err(Error::Build {
                 kernel: source.name.clone(),
@@ -188,7 +185,7 @@ impl Kernel {
         };
         // A CPU driver finishes compiling here, once it knows the size of a group.
         let event = match device.info().kind() {
-            DeviceKind::Cpu => stacker::grow(COMPILER_STACK, submit),
+            DeviceKind::Cpu => stacker::grow(stack::FOR_DRIVER, submit),
             _ => submit(),
         };
         Ok(Launch { event: Some(event.map_err(failed)?), record, kernel: self.clone() })

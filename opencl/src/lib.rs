@@ -29,6 +29,7 @@ mod kernel;
 mod layout;
 mod signature;
 mod source;
+mod stack;
 mod translate;
 
 pub use buffer::{Buffer, RawBuffer};

@@ -52,6 +52,8 @@ pub(crate) struct Needs {
     pub atomics_64: bool,
     pub local_bytes: u64,
     pub private_bytes: u64,
+    /// A bound on the values that a CPU driver keeps for each item.
+    pub context_bytes: u64,
     pub constant_bytes: u64,
 }
 

@@ -144,8 +144,7 @@ fn limits_hold_on_each_engine() {
           ldarg n; ldc i64 1; sub; call down; pop; ldstr \"\"; call print_str; ret
         end: ldunit; ret }
         fn main(): unit { ldc i64 50000; tail call down }";
-    let large =
-        "fn main(): unit { ldc i64 2000000; ldc u8 0; newarr u8; ldc i64 0; ldc i64 9; newstr; call print_str; ret }";
+    let large = "fn main(): unit { ldc i64 2000000; ldc u8 0; newarr u8; ldc i64 0; ldc i64 9; newstr; call print_str; ret }";
     for (text, option, trap) in
         [(deep, "--stack-limit", "stack overflow"), (large, "--heap-limit", "out of memory")]
     {

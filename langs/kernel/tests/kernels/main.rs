@@ -23,6 +23,7 @@ mod interpreter;
 mod memory;
 mod numbers;
 mod refusals;
+mod stack;
 
 use std::io::Write;
 use std::sync::LazyLock;

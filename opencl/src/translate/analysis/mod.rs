@@ -1,11 +1,13 @@
 //! What is known about a kernel before any C is written.
 
 mod buffers;
+mod context;
 mod isolation;
 mod landing;
 mod ranges;
 
 pub use buffers::{Buffers, Kind};
+pub use context::context_bytes;
 pub use landing::{Landing, Landings, is_barrier, survivors};
 pub use ranges::{Interval, Ranges};
 

@@ -24,6 +24,9 @@ uint ilx_group_items(void)
 }
 ";
 
+/// Clang aligns each private array for vectors, and PoCL pads every item's copy to match.
+const PRIVATE_ALIGNMENT: u64 = 16;
+
 /// A driver may align each local array as its widest vector, `double16`.
 pub const LOCAL_ALIGNMENT: u64 = 128;
 
@@ -168,7 +171,7 @@ impl Emitter<'_> {
             self.define(GROUP_HELPERS.into());
             ("ilx_group_place()", " += ilx_group_items()")
         } else {
-            self.needs.private_bytes += bytes;
+            self.needs.private_bytes += bytes.next_multiple_of(PRIVATE_ALIGNMENT);
             ("0", "++")
         };
         let slots = if bytes == 0 { 1 } else { length };

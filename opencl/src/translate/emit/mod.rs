@@ -14,7 +14,7 @@ use rustc_hash::FxHashMap;
 
 use self::structs::Structs;
 use self::traps::Traps;
-use super::analysis::{Facts, Kind};
+use super::analysis::{Facts, Kind, context_bytes};
 use super::c::{self, Expr, Names, Stmt, Var, Variable, Variables};
 use super::refuse::c_function;
 use super::{Kernel, structure};
@@ -94,6 +94,7 @@ fn write(mut emitter: Emitter, params: &[Parameter]) -> Result<(Source, Vec<Driv
 
     let Emitter { vars, structs, traps, mut needs, helpers, arrays, group_setup, .. } = emitter;
     needs.f64 |= structs.has_f64;
+    needs.context_bytes = context_bytes(kernel, &facts.uses, has_barriers);
     let code = [group_setup, mask, code].concat();
     let body = match has_one_barrier {
         true => c::body_with_one_barrier(&arrays, code, &vars),
