@@ -55,6 +55,7 @@ impl Eraser<'_> {
             }
         }
         let mut class = part.class(part.name.clone(), Some(base));
+        class.has_identity = part.has_identity;
         class.fields = std::mem::take(&mut part.captures);
         let owner = self.place(part.slot, class);
 

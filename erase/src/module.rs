@@ -46,6 +46,8 @@ pub(crate) struct Eraser<'a> {
     pub output: Module,
     pub prelude: &'a Prelude,
     pub mode: Mode,
+    /// Whether, in pointer mode, a closure without captures must stay one constant.
+    pub keeps_constants: bool,
     pub names: Names,
     /// The output's id for each declared type. A closure that needs no class has none.
     type_ids: FxHashMap<TypeId, Option<TypeId>>,
@@ -60,12 +62,13 @@ impl<'a> Eraser<'a> {
     fn new(input: &'a Verified, mode: Mode) -> Eraser<'a> {
         let mut output = Module::new();
         output.copy_files_from(input);
+        let keeps_constants = mode == Mode::Pointers && pointers::compares_objects(input);
         let classless = match mode {
             Mode::Classes => {
                 output.types = input.types.clone();
                 Default::default()
             }
-            Mode::Pointers => pointers::classless_closures(input),
+            Mode::Pointers => pointers::classless_closures(input, keeps_constants),
         };
         let mut type_ids = FxHashMap::default();
         for id in input.type_ids() {
@@ -80,6 +83,7 @@ impl<'a> Eraser<'a> {
             output,
             prelude: input.prelude(),
             mode,
+            keeps_constants,
             names: Names::of(input),
             type_ids,
             erased_types: FxHashMap::default(),

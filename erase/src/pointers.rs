@@ -26,10 +26,13 @@
 //! ```
 //!
 //! A template does not say which closure it holds. So a closure that the module tests for, or names
-//! as a type in any other way, keeps an empty subclass of its template.
+//! as a type in any other way, keeps an empty subclass of its template. So does one with identity.
+//!
+//! Each baking makes a new object, whereas a closure without captures is one constant. In a module
+//! that could tell the difference, such a closure is an ordinary class.
 
 use ilx::{Binder, Callee, DeclKind, FieldRef, FuncId, FuncRef, Function, FunctionKind, Instr};
-use ilx::{Module, Type, TypeId, Variable};
+use ilx::{BodyId, Module, Type, TypeId, Variable, Verified};
 use rustc_hash::FxHashSet;
 
 use crate::code::Code;
@@ -87,6 +90,7 @@ impl Eraser<'_> {
 
         let ty = part.slot.map_or(template.ty, |id| {
             self.output[id] = part.class(part.name.clone(), Some(template.ty));
+            self.output[id].has_identity = part.has_identity;
             self.own_type(id, part.generics.len())
         });
 
@@ -127,8 +131,9 @@ impl Template {
     }
 }
 
-/// The closures that start with a value and that `module` only makes, calls and reaches into.
-pub(crate) fn classless_closures(module: &Module) -> FxHashSet<TypeId> {
+/// The closures without identity that start with a value, and that `module` only makes, calls and
+/// reaches into. With `keeps_constants`, only those that have captures.
+pub(crate) fn classless_closures(module: &Module, keeps_constants: bool) -> FxHashSet<TypeId> {
     let mut classless = FxHashSet::default();
     let mut named: Vec<Type> = module.static_ids().map(|id| module[id].ty).collect();
     let mut bodies = Vec::new();
@@ -143,7 +148,10 @@ pub(crate) fn classless_closures(module: &Module) -> FxHashSet<TypeId> {
                 for (at, binder) in closure.binders.iter().enumerate() {
                     if let Binder::Value(param) = binder {
                         named.push(param.ty);
-                        classless.extend((at == 0).then_some(id));
+                        let is_constant = keeps_constants && decl.fields.is_empty();
+                        if at == 0 && !decl.has_identity && !is_constant {
+                            classless.insert(id);
+                        }
                     }
                 }
                 named.push(closure.result);
@@ -174,6 +182,19 @@ pub(crate) fn classless_closures(module: &Module) -> FxHashSet<TypeId> {
         }
     }
     classless
+}
+
+/// Whether any `ceq` or `cne` of `module` may meet an object.
+pub(crate) fn compares_objects(module: &Verified) -> bool {
+    let functions = module.function_ids().map(BodyId::Function);
+    functions.chain(module.type_ids().map(BodyId::Closure)).any(|id| {
+        let stacks = module.stacks(id);
+        let mut code = module.body(id).into_iter().flat_map(|body| &body.code).enumerate();
+        code.any(|(at, (instr, _))| {
+            instr.is_equality_test()
+                && stacks.before(at).is_some_and(|stack| !stack.peek(0).is_primitive())
+        })
+    })
 }
 
 /// Adds the types in `instr` to `named`. Of the closure that it works on, only the arguments count.

@@ -51,7 +51,9 @@ pub(crate) struct Part {
     pub captures: Vec<Field>,
     /// What is left once its binders are supplied.
     pub result: Type,
-    /// The name of the closure that it is part of.
+    /// Whether the closure that it is part of is declared `identity`.
+    pub has_identity: bool,
+    /// The name of that closure.
     pub origin: Name,
     pub span: FileSpan,
 }
@@ -117,6 +119,7 @@ impl Eraser<'_> {
                 generics: generics.clone(),
                 captures,
                 result: results[next],
+                has_identity: decl.has_identity,
                 origin: decl.name.clone(),
                 span: decl.span,
             };
@@ -137,6 +140,11 @@ impl Eraser<'_> {
                     self.declare_type_function(part, generics[generics.len() - 1].clone())
                 }
                 (Takes::Values(_), Mode::Classes) => self.declare_function(part, params),
+                (Takes::Values(_), Mode::Pointers)
+                    if self.keeps_constants && part.captures.is_empty() =>
+                {
+                    self.declare_function(part, params)
+                }
                 (Takes::Values(_), Mode::Pointers) => self.declare_pointer(part, params),
             });
             if is_last {

@@ -77,7 +77,7 @@ impl Layouts {
             TypeKind::Scalar(scalar) => {
                 Layout { kind: LayoutKind::Scalar(scalar), ..Layout::leaf(scalar.size()) }
             }
-            TypeKind::Named(id, args) if depth < limits::FLAT_DEPTH => {
+            TypeKind::Named(id, args) if depth < limits::FLAT_DEPTH && !module[id].has_identity => {
                 let mut whole = Layout::leaf(0);
                 let mut record = |fields: &[Field]| {
                     let mut end = 0u32;

@@ -30,6 +30,8 @@ pub(crate) struct Node {
     /// How many abstract methods it declares, or inherits and does not override.
     pub abstract_methods: u32,
     pub methods: SmallVec<[FuncId; 2]>,
+    /// Whether it or a base is declared `identity`.
+    pub has_identity: bool,
     /// It and its descendants are `order[enter..exit]`.
     enter: u32,
     exit: u32,
@@ -123,6 +125,7 @@ impl Hierarchy {
                 first_field: 0,
                 abstract_methods: 0,
                 methods: SmallVec::new(),
+                has_identity: decl.has_identity,
                 enter: 0,
                 exit: 0,
             });
@@ -155,6 +158,7 @@ impl Hierarchy {
             node.depth = base.depth + 1;
             node.first_field = base.first_field + module[base_id].fields.len() as u32;
             node.abstract_methods = base.abstract_methods;
+            node.has_identity |= base.has_identity;
         }
 
         for (index, field) in decl.fields.iter().enumerate() {

@@ -250,6 +250,9 @@ pub enum Callee {
     Method(Type, FuncRef),
     /// `callvirt C::m<T>`: `C`, and the nearest declaration of `m` in it or its bases.
     Virtual(Type, FuncRef),
+    /// `callguard f<T>`: after its arguments it takes the objects to throw if the stack, or the
+    /// heap, runs out during the call.
+    Guarded(FuncRef),
     /// `calli`, with the `fnptr` type.
     Pointer(Type),
     /// `callfunc apps`
@@ -343,6 +346,8 @@ pub enum Instr {
     IsData(CaseRef),
     /// `lddata C::Case::x`, with the field's place in the case.
     LoadData(CaseRef, u32),
+    /// `stdata C::Case::x`, with the field's place in the case.
+    StoreData(CaseRef, u32),
     /// `datacase C [Case: L, …]`, with each case's place in the declaration.
     DataCase(Type, Box<[(u32, Label)]>),
 
@@ -358,6 +363,8 @@ pub enum Instr {
     ElementAddress,
     /// `newstr`
     NewStr,
+    /// `samestr`
+    SameStr,
 
     /// `box T`
     Box(Type),

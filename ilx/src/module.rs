@@ -201,6 +201,8 @@ pub struct TypeDecl {
     pub fields: Vec<Field>,
     /// What sort of type it is.
     pub kind: DeclKind,
+    /// Whether it is declared `identity`: each construction is then `ceq` only to itself.
+    pub has_identity: bool,
     /// Where it was declared.
     pub span: FileSpan,
     /// The closure that erasure made it from, which backtraces name in its place.
@@ -210,8 +212,15 @@ pub struct TypeDecl {
 impl TypeDecl {
     /// A declaration without type variables.
     pub fn new(name: impl Into<Name>, fields: Vec<Field>, kind: DeclKind) -> TypeDecl {
-        let (name, span) = (name.into(), FileSpan::default());
-        TypeDecl { name, generics: Vec::new(), fields, kind, span, origin: None }
+        TypeDecl {
+            name: name.into(),
+            generics: Vec::new(),
+            fields,
+            kind,
+            has_identity: false,
+            span: FileSpan::default(),
+            origin: None,
+        }
     }
 
     /// Whether it is a closure, with binders or without.
@@ -234,7 +243,7 @@ impl TypeDecl {
 pub enum DeclKind {
     /// An immutable value with fields.
     Struct,
-    /// An immutable value that is one of these cases.
+    /// A value that is one of these cases. Only one with identity may have `mut` fields.
     Union(Vec<Case>),
     /// An object with methods.
     Class {

@@ -61,7 +61,7 @@ pub(crate) enum Problem {
     InheritanceCycle(Name),
     #[error("the struct `{0}` contains itself")]
     StructCycle(Name),
-    #[error("`{0}` cannot be `mut`, because structs and unions are immutable")]
+    #[error("`{0}` cannot be `mut`, because structs, and unions without `identity`, are immutable")]
     MutableValue(Name),
     #[error("`{name}` {fault}")]
     Malformed { name: Name, fault: &'static str },
@@ -91,6 +91,8 @@ pub(crate) enum Problem {
     HandlerInsideTry(Name),
     #[error("a tail call cannot be inside a `try`")]
     TailInTry,
+    #[error("`callguard` must be inside a `try`")]
+    GuardOutsideTry,
     #[error("paths meet at `{label}` with the stacks {first} and {second}")]
     Join { label: Name, first: String, second: String },
 

@@ -192,6 +192,12 @@ impl Type {
     pub fn as_scalar(self) -> Option<Scalar> {
         Scalar::ALL.get(self.index().checked_sub(3)?).copied()
     }
+
+    /// Whether it is `unit`, a scalar or `str`, whose values `ceq` compares by their contents alone.
+    #[doc(hidden)]
+    pub fn is_primitive(self) -> bool {
+        self == Type::UNIT || self == Type::STR || self.as_scalar().is_some()
+    }
 }
 
 /// What is known of a type without walking it.

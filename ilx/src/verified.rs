@@ -165,6 +165,11 @@ impl Verified {
         self.0.supertypes.hierarchy.extends(class, base)
     }
 
+    /// Whether `id` or one of its bases is declared `identity`.
+    pub fn has_identity(&self, id: TypeId) -> bool {
+        self.0.supertypes.hierarchy[id].has_identity
+    }
+
     /// The functions that are declared `for generic<…>`, in order.
     pub fn cases(&self, generic: FuncId) -> &[FuncId] {
         self.0.cases.of_generic.get(&generic).map_or(&[], Vec::as_slice)

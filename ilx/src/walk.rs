@@ -1,7 +1,7 @@
 //! The types and labels that an instruction mentions. Neither match has a wildcard, so a new
 //! instruction does not compile until it is handled here.
 
-use crate::{Application, Callee, Instr, Label, Step, Type};
+use crate::{Application, Callee, CompareOp, Instr, Label, Step, Type};
 
 /// The instructions that mention neither a type nor a label.
 macro_rules! plain {
@@ -33,6 +33,7 @@ macro_rules! plain {
             | Instr::StoreElement
             | Instr::ElementAddress
             | Instr::NewStr
+            | Instr::SameStr
             | Instr::IsNull
             | Instr::ConstBuffer(..)
             | Instr::Atomic(_)
@@ -44,6 +45,11 @@ macro_rules! plain {
 
 #[doc(hidden)]
 impl Instr {
+    /// Whether it is `ceq` or `cne`.
+    pub fn is_equality_test(&self) -> bool {
+        matches!(self, Instr::Compare(CompareOp::Eq | CompareOp::Ne))
+    }
+
     /// Visits each type written in the instruction.
     pub fn for_each_type_mut(&mut self, mut visit: impl FnMut(&mut Type)) {
         match self {
@@ -64,9 +70,10 @@ impl Instr {
             | Instr::FieldAddress(field)
             | Instr::StoreClosureField(field) => visit(&mut field.owner),
             Instr::StorePart(path) => path.iter_mut().for_each(|field| visit(&mut field.owner)),
-            Instr::NewData(case) | Instr::IsData(case) | Instr::LoadData(case, _) => {
-                visit(&mut case.union)
-            }
+            Instr::NewData(case)
+            | Instr::IsData(case)
+            | Instr::LoadData(case, _)
+            | Instr::StoreData(case, _) => visit(&mut case.union),
             Instr::FunctionPointer(function) => function.type_args.iter_mut().for_each(visit),
             Instr::Call(callee) | Instr::TailCall(callee) => callee.for_each_type_mut(visit),
             Instr::Label(_) | Instr::Try(_) | Instr::Branch(_) => {}
@@ -102,6 +109,7 @@ impl Instr {
             | Instr::NewData(_)
             | Instr::IsData(_)
             | Instr::LoadData(..)
+            | Instr::StoreData(..)
             | Instr::FunctionPointer(_)
             | Instr::Call(_)
             | Instr::TailCall(_)
@@ -115,7 +123,9 @@ impl Callee {
     /// Visits each type written in the call, from left to right.
     pub fn for_each_type_mut(&mut self, mut visit: impl FnMut(&mut Type)) {
         match self {
-            Callee::Function(function) => function.type_args.iter_mut().for_each(visit),
+            Callee::Function(function) | Callee::Guarded(function) => {
+                function.type_args.iter_mut().for_each(visit)
+            }
             Callee::Method(class, method) | Callee::Virtual(class, method) => {
                 visit(class);
                 method.type_args.iter_mut().for_each(visit);

@@ -96,7 +96,7 @@ impl Lowerer {
         }
         for block in bodies.iter_mut().flat_map(|body| body.blocks.values_mut()) {
             if let Exit::Call(call) = &mut block.exit
-                && let Callee::Direct(callee) = &mut call.callee
+                && let Callee::Direct(callee) | Callee::Guarded(callee) = &mut call.callee
             {
                 *callee = ids[*callee];
             }
@@ -192,7 +192,9 @@ impl Lowerer {
         let callee_name = |callee| match callee {
             Callee::Direct(id) => format!("{id}:{}", unit.functions[id.index() - first].1.name),
             Callee::Import(id) => format!("import {}", self.catalog.module[id].name),
-            Callee::Virtual(_) | Callee::Code => unreachable!("a listing names these itself"),
+            Callee::Guarded(_) | Callee::Virtual(_) | Callee::Code => {
+                unreachable!("a listing names these itself")
+            }
         };
         let world = self.world();
         let functions = unit.functions.iter().map(|(id, func)| {

@@ -62,7 +62,7 @@ pub fn reach(supplier: &mut impl Supplier, roots: &[Func], earlier: &Met) -> Rea
             let func = supplier.body(id);
             reached.met.scan(earlier, supplier.catalog(), id, &func, &mut needs);
             for (_, call) in func.calls() {
-                if let Callee::Direct(callee) = call.callee {
+                if let Some(callee) = call.callee.func() {
                     visit(&mut reached.functions, callee);
                 }
             }

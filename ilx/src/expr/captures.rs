@@ -8,8 +8,8 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::tree::{Arg, Bind, Lambda, Node, NodeData, Object, Position, Tree, with_stack};
 use super::{Expr, Target, Var};
-use crate::Type;
 use crate::limits::{EXPRESSION_CAPTURES, EXPRESSION_NODES};
+use crate::{DeclKind, Module, Type};
 
 /// Something that has a scope.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -29,20 +29,23 @@ pub(super) struct Usage {
 }
 
 pub(super) struct Captures {
-    /// For each lambda, `let rec` and object expression: its free variables and type variables.
+    /// For each lambda, `let rec`, guard and object expression: its free variables and type variables.
     pub free: FxHashMap<Expr, Box<[Scoped]>>,
     /// By variable.
     pub usage: Vec<Usage>,
+    /// Whether any code may compare two functions. If not, nothing can tell one from its copy.
+    pub may_compare_functions: bool,
 }
 
 /// Mistakes are left in `tree`; if there are any, the answer is partial.
 pub(super) fn analyse(tree: &mut Tree) -> Captures {
     let nodes = std::mem::take(&mut tree.nodes);
     let usage = vec![Usage::default(); tree.vars.len()];
+    let may_compare_functions = has_equality_test(&tree.module);
     let mut walk = Walk {
         tree,
         nodes: &nodes,
-        captures: Captures { free: FxHashMap::default(), usage },
+        captures: Captures { free: FxHashMap::default(), usage, may_compare_functions },
         depths: FxHashMap::default(),
         bound: Vec::new(),
         frames: Vec::new(),
@@ -53,6 +56,16 @@ pub(super) fn analyse(tree: &mut Tree) -> Captures {
     let captures = walk.captures;
     tree.nodes = nodes;
     captures
+}
+
+/// Whether the code that the builder was given, whose types are not known here, has any `ceq`.
+fn has_equality_test(module: &Module) -> bool {
+    let functions = module.function_ids().filter_map(|id| module[id].body.as_ref());
+    let closures = module.type_ids().filter_map(|id| match &module[id].kind {
+        DeclKind::Closure(closure) => Some(&closure.body),
+        _ => None,
+    });
+    functions.chain(closures).flat_map(|body| &body.code).any(|(instr, _)| instr.is_equality_test())
 }
 
 struct Walk<'a> {
@@ -229,6 +242,10 @@ impl<'a> Walk<'a> {
             }
             Node::Op(ref instr, ref operands) => {
                 instr.clone().for_each_type_mut(|ty| self.use_type(*ty));
+                if instr.is_equality_test() {
+                    let ty = self.nodes[operands[0].0 as usize].ty;
+                    self.captures.may_compare_functions |= ty.is_some_and(|ty| !ty.is_primitive());
+                }
                 self.exprs(operands.iter().copied());
             }
             Node::Typed(value) => return Some(value),
@@ -287,6 +304,12 @@ impl<'a> Walk<'a> {
                 self.expr(body);
                 self.bind_vars(&[thrown]);
                 return Some(handler);
+            }
+            Node::Guard { body, exceptions, .. } => {
+                self.exprs(exceptions);
+                self.frame(expr, &[], |walk| {
+                    walk.function([], data.ty.unwrap_or(Type::UNIT), body)
+                });
             }
         }
         None

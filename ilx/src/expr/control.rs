@@ -134,6 +134,20 @@ impl Builder {
         })
     }
 
+    /// Evaluates the two objects and then `body`. If the stack or the heap runs out meanwhile, the
+    /// rest of `body` is abandoned, its own handlers included, and that object is thrown from here.
+    ///
+    /// `body` becomes a function of its own, so it cannot jump to a target outside it.
+    pub fn guard(&self, body: Expr, on_stack_overflow: Expr, on_out_of_memory: Expr) -> Expr {
+        let function = self.var("guarded", Type::UNIT);
+        let exceptions = [on_stack_overflow, on_out_of_memory];
+        self.make(&[], |tree| {
+            tree.expect(on_stack_overflow, Type::OBJECT, "what a stack overflow throws")?;
+            tree.expect(on_out_of_memory, Type::OBJECT, "what running out of memory throws")?;
+            Ok((Node::Guard { function, body, exceptions }, tree[body].ty))
+        })
+    }
+
     /// Throws an object. Other values must be [boxed](Builder::box_).
     pub fn throw(&self, object: Expr) -> Expr {
         self.make(&[], |tree| {

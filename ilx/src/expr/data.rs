@@ -175,6 +175,20 @@ impl Builder {
             Ok((Instr::LoadData(CaseRef { union, index: case }, index), types[index as usize]))
         })
     }
+
+    /// Writes a mutable field of one case of a union with [identity](Builder::give_identity), and
+    /// gives `unit`. Another case traps.
+    pub fn set_case_field(&self, data: Expr, case: u32, index: u32, value: Expr) -> Expr {
+        self.op(&[data, value], |tree| {
+            let union = tree.type_of(data)?;
+            let (name, types) = tree.case_fields(union, case)?;
+            require!((index as usize) < types.len(), "`{name}` has no field {index}");
+            let field = tree.cases(union)?[case as usize].fields[index as usize].clone();
+            require!(field.mutable, "the field `{}` is not mutable", field.name);
+            tree.expect(value, types[index as usize], format_args!("the field `{}`", field.name))?;
+            Ok((Instr::StoreData(CaseRef { union, index: case }, index), Type::UNIT))
+        })
+    }
 }
 
 /// Arrays, strings and buffers. Lengths and indices are `i64`, and a bad one traps.
@@ -192,11 +206,13 @@ impl Builder {
         // Filling with the first element spares a zero, which some types must allocate.
         let first = elements.first().copied().unwrap_or_else(|| self.zero(element));
         let array = self.new_array(element, self.lit(elements.len() as i64), first);
-        self.bind("elements", array, |array| {
+        let literal = self.bind("elements", array, |array| {
             let store = |(i, &value): (i64, _)| self.set_element(array, self.lit(i), value);
             let steps = (0..).zip(elements).skip(1).map(store).chain([array]);
             self.seq(&steps.collect::<Vec<_>>())
-        })
+        });
+        self.tree.borrow_mut().array_literals.insert(literal, (element, elements.into()));
+        literal
     }
 
     /// The length of an array, string or buffer.
@@ -232,6 +248,14 @@ impl Builder {
             let types = [tree.module.types.array(Type::U8), Type::I64, Type::I64];
             tree.expect_all(&operands, &types, "operand", "newstr")?;
             Ok((Instr::NewStr, Type::STR))
+        })
+    }
+
+    /// Whether two strings were made by one construction, or are both constants with equal bytes.
+    pub fn same_string(&self, a: Expr, b: Expr) -> Expr {
+        self.op(&[a, b], |tree| {
+            tree.expect_all(&[a, b], &[Type::STR; 2], "operand", "samestr")?;
+            Ok((Instr::SameStr, Type::BOOL))
         })
     }
 }

@@ -53,6 +53,12 @@ impl Builder {
         self.define_type(id, fields, |tree, generics| tree.class(id, generics, base, true));
     }
 
+    /// Declares a type `identity`: each construction of it, or of a subclass, is then equal only to
+    /// itself. A union with identity may have mutable fields. Call it at any time.
+    pub fn give_identity(&self, id: TypeId) {
+        self.tree.borrow_mut().module[id].has_identity = true;
+    }
+
     fn define_type(
         &self,
         id: TypeId,

@@ -22,8 +22,7 @@ impl Builder {
         self.make(&[], |tree| {
             require!(tree[var].is_mutable, "`{}` is not mutable", tree[var].name);
             tree.expect_for(var, value)?;
-            tree.vars[var.index as usize].is_assigned = true;
-            Ok((Node::Set(var, value), Some(Type::UNIT)))
+            Ok(tree.assign(var, value))
         })
     }
 
@@ -46,22 +45,6 @@ impl Builder {
         let Some(ty) = self.type_of(value) else { return value };
         let var = self.var(name, ty);
         self.let_(var, value, with_stack(|| body(var.get())))
-    }
-
-    /// `let rec f = … and g = … in body`. Each value is a lambda or a type lambda, and sees all
-    /// the variables. One of `forall` type may call itself at other types.
-    pub fn let_rec(&self, functions: &[(Var, Expr)], body: Expr) -> Expr {
-        self.make(&[], |tree| {
-            for &(var, value) in functions {
-                tree.expect_for(var, value)?;
-                let is_lambda = matches!(tree[value].node, Node::Lambda(..));
-                let is_mistake = tree[value].ty.is_none() && tree.has_mistakes();
-                let name = &tree[var].name;
-                require!(is_lambda || is_mistake, "`{name}` is recursive, so it must be a lambda");
-                require!(!tree[var].is_mutable, "`{name}` is recursive, so it cannot be mutable");
-            }
-            Ok((Node::LetRec(functions.into(), body), tree[body].ty))
-        })
     }
 
     /// Evaluates each in turn, and gives the value of the last, or `unit` if there is none.
@@ -156,6 +139,14 @@ impl Builder {
         })
     }
 
+    /// Gives identity to the closure that a lambda, a partial application of a named function or an
+    /// [object expression](Builder::object) makes: each evaluation is then equal only to itself.
+    /// A closure that holds nothing stays one constant. Any other expression is left as it is.
+    pub fn with_identity(&self, closure: Expr) -> Expr {
+        self.tree.borrow_mut().closures_with_identity.insert(closure);
+        closure
+    }
+
     /// `value` at a `->` or `forall` type, if its own is a closure's name.
     fn as_function(&self, value: Expr) -> Expr {
         let spelled = self.type_of(value).and_then(|ty| self.tree.borrow_mut().spelled(ty));
@@ -223,7 +214,13 @@ impl Builder {
 }
 
 impl Tree {
-    fn expect_for(&mut self, var: Var, value: Expr) -> Checked<()> {
+    /// The node that assigns to `var`, and its type.
+    pub fn assign(&mut self, var: Var, value: Expr) -> (Node, Option<Type>) {
+        self.vars[var.index as usize].is_assigned = true;
+        (Node::Set(var, value), Some(Type::UNIT))
+    }
+
+    pub fn expect_for(&mut self, var: Var, value: Expr) -> Checked<()> {
         let name = self[var].name.clone();
         self.expect(value, self[var].ty, format_args!("`{name}`"))
     }

@@ -32,6 +32,8 @@
 //!   subtype.
 //! - A variable, type variable or target may be bound in many places, but not inside its own scope.
 //! - Every call in tail position, outside a `try`, is a tail call.
+//! - A variable that is not assigned is equal to itself wherever it is read, even if it stands for
+//!   a function. So is a top-level function at the same type arguments.
 //!
 //! # Mistakes
 //!
@@ -48,6 +50,8 @@
 //! | a function bound by `let` or `let rec` | a `fn`, generic if it is polymorphic, that takes its captures as parameters, or as one immutable environment when there are many |
 //! | such a function used as a value, or partly applied | a closure that calls the `fn` |
 //! | a lone function that captures and is used as a value | a closure, called by `callclo`, that recurses through `self` |
+//! | any other function that captures and is used as a value, if the module compares references | a closure that is made once and is its group's environment |
+//! | the body of a [guard](Builder::guard) | a `fn` that takes its captures as parameters |
 //! | a variable that is both assigned and captured | a cell |
 //! | any other variable | a local with its name |
 
@@ -61,6 +65,7 @@ mod error;
 mod functions;
 mod names;
 mod objects;
+mod recursion;
 mod tree;
 mod types;
 

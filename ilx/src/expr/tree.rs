@@ -4,7 +4,7 @@ use std::ops::Index;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::names::Names;
@@ -47,6 +47,12 @@ pub(super) enum Node {
         thrown: Var,
         handler: Expr,
     },
+    Guard {
+        /// Stands for the `fn` that `body` becomes.
+        function: Var,
+        body: Expr,
+        exceptions: [Expr; 2],
+    },
 }
 
 /// One thing that a lambda takes.
@@ -84,7 +90,7 @@ pub(super) struct Object {
 
 impl Node {
     /// Visits the expressions that run as part of this one, then those that it only closes over.
-    fn for_each_child(&self, mut inline: impl FnMut(Expr), mut closed: impl FnMut(Expr)) {
+    pub fn for_each_child(&self, mut inline: impl FnMut(Expr), mut closed: impl FnMut(Expr)) {
         match self {
             Node::Get(_) | Node::Func(_) => {}
             Node::Set(_, a) | Node::Typed(a) => inline(*a),
@@ -96,6 +102,9 @@ impl Node {
             | Node::Try { body: a, handler: b, .. } => [*a, *b].into_iter().for_each(inline),
             Node::LetRec(group, body) => group.iter().map(|f| f.1).chain([*body]).for_each(inline),
             Node::Lambda(_, _, body) => closed(*body),
+            Node::Guard { body, exceptions, .. } => {
+                exceptions.iter().copied().chain([*body]).for_each(inline)
+            }
             Node::Apply(f, args) => {
                 args.iter().filter_map(|arg| arg.value()).chain([*f]).for_each(inline)
             }
@@ -183,6 +192,9 @@ pub(super) struct Tree {
     /// module's declarations number theirs by position.
     pub type_vars: Vec<Name>,
     pub free_type_vars: FxHashMap<Type, Arc<[Type]>>,
+    /// The element type and the elements that each array literal was made from, for `let rec`.
+    pub array_literals: FxHashMap<Expr, (Type, Operands)>,
+    pub closures_with_identity: FxHashSet<Expr>,
 
     pub definitions: IndexMap<FuncId, Definition, FxBuildHasher>,
     /// The type variables that each type was declared with.
@@ -221,6 +233,8 @@ impl Tree {
             targets: Vec::new(),
             type_vars: Vec::new(),
             free_type_vars: FxHashMap::default(),
+            array_literals: FxHashMap::default(),
+            closures_with_identity: FxHashSet::default(),
             definitions: IndexMap::default(),
             type_generics: FxHashMap::default(),
             undefined_types: FxHashMap::default(),
@@ -239,7 +253,8 @@ impl Tree {
 
     pub fn add(&mut self, node: Node, ty: Option<Type>) -> Expr {
         let (mut size, mut closed_size) = (1u32, 0u32);
-        let mut needs_empty_stack = matches!(node, Node::Try { .. } | Node::Jump(..));
+        let mut needs_empty_stack =
+            matches!(node, Node::Try { .. } | Node::Guard { .. } | Node::Jump(..));
         node.for_each_child(
             |child| {
                 size = size.saturating_add(self[child].size);

@@ -16,6 +16,16 @@ pub(super) struct Machine<'a> {
     pub frame: Activation<'a>,
     /// The frames below, the first of which stands for the host and has no code.
     callers: Vec<Activation<'a>>,
+    /// The `callguard`s that are running, outermost first.
+    guards: Vec<Guard>,
+}
+
+/// A running `callguard`.
+struct Guard {
+    /// How many callers the frame that waits for it has.
+    depth: usize,
+    on_stack_overflow: Val,
+    on_out_of_memory: Val,
 }
 
 #[derive(Clone, Copy)]
@@ -65,7 +75,8 @@ impl<'a> Machine<'a> {
             locals: 0,
             applying: None,
         };
-        let mut machine = Machine { module, state, stack: args, frame, callers: Vec::new() };
+        let mut machine =
+            Machine { module, state, stack: args, frame, callers: Vec::new(), guards: Vec::new() };
         match machine.enter(routine, false).and_then(|()| machine.run()) {
             Ok(()) | Err(Stop::Returned) => Ok(machine.pop()),
             Err(Stop::Trap(kind)) => Err(machine.trap(kind).into()),
@@ -81,9 +92,33 @@ impl<'a> Machine<'a> {
         for _ in 0..self.state.limits.steps {
             let (instr, _) = &self.frame.code[self.frame.next];
             self.frame.next += 1;
-            self.step(instr)?;
+            if let Err(stop) = self.step(instr) {
+                self.recover(stop)?;
+            }
         }
         Err(TrapKind::Interrupted.into())
+    }
+
+    /// Throws from the innermost `callguard`, if there is one and the stack or the heap has run out.
+    #[cold]
+    fn recover(&mut self, stop: Stop) -> Flow {
+        let Stop::Trap(kind @ (TrapKind::StackOverflow | TrapKind::OutOfMemory)) = stop else {
+            return Err(stop);
+        };
+        let guard = self.guards.pop().ok_or(stop)?;
+        if let Some(&frame) = self.callers.get(guard.depth) {
+            self.frame = frame;
+            self.callers.truncate(guard.depth);
+        }
+        let is_overflow = kind == TrapKind::StackOverflow;
+        self.stack.push(if is_overflow { guard.on_stack_overflow } else { guard.on_out_of_memory });
+        self.throw()
+    }
+
+    /// Forgets the `callguard`s that have ended, now that the current frame goes on.
+    #[inline]
+    fn end_guards(&mut self) {
+        while self.guards.pop_if(|guard| guard.depth >= self.callers.len()).is_some() {}
     }
 
     #[inline]
@@ -105,6 +140,14 @@ impl<'a> Machine<'a> {
                 _ => return Err(TrapKind::NullReference.into()),
             },
             Callee::Function(_) => self.state.callee(site, callee, Type::UNIT),
+            Callee::Guarded(_) => {
+                let on_out_of_memory = self.pop();
+                let on_stack_overflow = self.pop();
+                on_stack_overflow.node().and(on_out_of_memory.node())?;
+                let depth = self.callers.len();
+                self.guards.push(Guard { depth, on_stack_overflow, on_out_of_memory });
+                self.state.callee(site, callee, Type::UNIT)
+            }
             Callee::Method(_, method) | Callee::Virtual(_, method) => {
                 let params = self.module[method.id].params.len();
                 let receiver = &self.stack[self.stack.len() - params - 1];
@@ -126,6 +169,7 @@ impl<'a> Machine<'a> {
             let args = self.stack.split_off(base);
             let result = self.state.call_import(self.module, import, &args);
             self.stack.push(result.map_err(|error| Stop::Failed(error.into()))?);
+            self.end_guards();
             return if tail { self.leave() } else { Ok(()) };
         };
 
@@ -160,6 +204,7 @@ impl<'a> Machine<'a> {
             self.stack.truncate(self.frame.base);
             self.stack.push(result);
             self.frame = self.callers.pop().expect("the host's frame never returns");
+            self.end_guards();
             if self.callers.is_empty() {
                 return Err(Stop::Returned);
             }
@@ -184,6 +229,7 @@ impl<'a> Machine<'a> {
             return Err(Stop::Failed(Box::new(trap.into())));
         };
         self.callers.truncate(self.callers.len() - above);
+        self.end_guards();
         self.frame = Activation { applying: None, ..frame };
         self.stack.truncate(frame.locals + self.state.routines[frame.routine].locals.len());
         self.stack.push(exception);

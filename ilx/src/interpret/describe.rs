@@ -44,7 +44,7 @@ impl State {
                 }
                 _ => View::Buffer,
             },
-            Kind::Struct | Kind::Object(_) => {
+            Kind::Struct { .. } | Kind::Object(_) => {
                 let types = module.fields(&mut self.types.table, ty).into_iter().map(|(_, ty)| ty);
                 View::record(&module, self.types.named(ty).0, parts.zip(types).collect())
             }

@@ -35,6 +35,8 @@ pub(super) enum Val {
 /// The contents of a string.
 pub(super) struct Bytes {
     pub bytes: Box<[u8]>,
+    /// Whether `ldstr` made it, or it is the zero of `str`.
+    is_literal: bool,
     _charge: Charge,
 }
 
@@ -52,7 +54,9 @@ pub(super) type Parts = SmallVec<[Val; 2]>;
 /// What a [`Node`] is, and so what its parts are.
 #[derive(Clone, Copy)]
 pub(super) enum Kind {
-    Struct,
+    Struct {
+        has_identity: bool,
+    },
     /// This case of a union.
     Data(u32),
     /// An array or a buffer.
@@ -120,7 +124,14 @@ impl Val {
         Ok(case)
     }
 
-    /// `ceq`. Only structs are looked into, and each pair of them once, since they share parts.
+    /// `samestr`
+    pub fn is_same_string(&self, other: &Val) -> bool {
+        let (Val::Str(a), Val::Str(b)) = (self, other) else { unreachable!("expected strings") };
+        Rc::ptr_eq(a, b) || a.is_literal && b.is_literal && a.bytes == b.bytes
+    }
+
+    /// `ceq`. Only structs without identity are looked into, and each pair of them once, since they
+    /// share parts.
     pub fn equals(&self, other: &Val) -> bool {
         let (mut pending, mut seen) = (Vec::new(), FxHashSet::default());
         let mut shallow = |a: &Val, b: &Val, pending: &mut Vec<_>| match (a, b) {
@@ -131,7 +142,9 @@ impl Val {
             (Val::Str(a), Val::Str(b)) => a.bytes == b.bytes,
             (Val::Tag(a), Val::Tag(b)) => a == b,
             (Val::Pointer(f, a, _), Val::Pointer(g, b, _)) => (f, a) == (g, b),
-            (Val::Node(a), Val::Node(b)) if matches!(a.kind, Kind::Struct) => {
+            (Val::Node(a), Val::Node(b))
+                if matches!(a.kind, Kind::Struct { has_identity: false }) =>
+            {
                 if seen.insert((Rc::as_ptr(a), Rc::as_ptr(b))) {
                     pending.push((Rc::clone(a), Rc::clone(b)));
                 }
@@ -228,7 +241,12 @@ impl Heap {
 
     pub fn string(&self, bytes: Box<[u8]>) -> Val {
         let _charge = self.charge(size_of::<Bytes>() + bytes.len());
-        Val::Str(Rc::new(Bytes { bytes, _charge }))
+        Val::Str(Rc::new(Bytes { bytes, is_literal: false, _charge }))
+    }
+
+    /// A string of the module's text, which is not counted.
+    pub fn literal(&self, bytes: &[u8]) -> Val {
+        Val::Str(Rc::new(Bytes { bytes: bytes.into(), is_literal: true, _charge: self.charge(0) }))
     }
 
     /// The element of a buffer whose bytes are all zero.
@@ -237,7 +255,9 @@ impl Heap {
         match &layout.kind {
             LayoutKind::Unit => Val::Unit,
             &LayoutKind::Scalar(scalar) => Val::Scalar(scalar, 0),
-            LayoutKind::Struct(fields) => self.node(Kind::Struct, parts(fields)),
+            LayoutKind::Struct(fields) => {
+                self.node(Kind::Struct { has_identity: false }, parts(fields))
+            }
             LayoutKind::Union(cases) if cases[0].is_empty() => Val::Tag(0),
             LayoutKind::Union(cases) => self.node(Kind::Data(0), parts(&cases[0])),
         }

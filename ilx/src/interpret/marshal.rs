@@ -83,9 +83,11 @@ impl State {
                 return self.import_elements(values, element).map(Some);
             }
             (_, &TypeKind::Named(id, _)) => match (value, &module[id].kind) {
-                (Value::Struct(values), DeclKind::Struct) => {
-                    (Kind::Struct, &module[id].fields, values)
-                }
+                (Value::Struct(values), DeclKind::Struct) => (
+                    Kind::Struct { has_identity: module[id].has_identity },
+                    &module[id].fields,
+                    values,
+                ),
                 (&Value::Union(index, ref values), DeclKind::Union(cases)) => {
                     let Some(case) = cases.get(index as usize) else { return Ok(None) };
                     if case.fields.is_empty() {
@@ -171,7 +173,7 @@ impl State {
         let module = self.types.module.clone();
         let types = match (node.kind, &self.types.table[ty]) {
             (Kind::Elements, &TypeKind::Array(element)) => [element].into_iter().collect(),
-            (Kind::Struct, &TypeKind::Named(id, _)) => {
+            (Kind::Struct { .. }, &TypeKind::Named(id, _)) => {
                 self.types.field_types(ty, &module[id].fields)
             }
             (Kind::Data(case), &TypeKind::Named(id, _)) => {
@@ -188,7 +190,7 @@ impl State {
         let parts = deeper(|| parts.map(|(part, &ty)| self.export(part, ty, path)).collect());
         path.pop();
         match node.kind {
-            Kind::Struct => Value::Struct(parts),
+            Kind::Struct { .. } => Value::Struct(parts),
             Kind::Data(case) => Value::Union(case, parts),
             _ => Value::Array(parts),
         }

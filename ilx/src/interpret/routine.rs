@@ -125,7 +125,7 @@ impl State {
             return id;
         }
         let (class, function) = match callee {
-            Callee::Function(function) => (None, function),
+            Callee::Function(function) | Callee::Guarded(function) => (None, function),
             Callee::Virtual(_, method) => (Some(receiver), method),
             Callee::Method(class, method) => {
                 (Some(self.types.resolve_in(*class, self.routines[caller].type_args)), method)

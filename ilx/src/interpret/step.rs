@@ -21,7 +21,7 @@ impl Machine<'_> {
             Instr::Barrier | Instr::Independent => {}
 
             Instr::Const(literal) => self.push(literal),
-            Instr::Str(ref bytes) => self.push(self.state.heap.string(bytes.clone())),
+            Instr::Str(ref bytes) => self.push(self.state.heap.literal(bytes)),
             Instr::Unit => self.push(Val::Unit),
             Instr::Zero(ty) => {
                 let ty = self.resolve(ty);
@@ -110,11 +110,13 @@ impl Machine<'_> {
                 self.push(found == case.index);
             }
             Instr::LoadData(case, field) => {
-                let data = self.pop();
-                if data.case()? != case.index {
-                    return Err(TrapKind::InvalidCast.into());
-                }
+                let data = self.pop_case(case)?;
                 self.push(data.node()?.get(field as usize));
+            }
+            Instr::StoreData(case, field) => {
+                let value = self.pop();
+                let data = self.pop_case(case)?;
+                self.state.heap.store(data.node()?, field as usize, value);
             }
             Instr::DataCase(_, ref arms) => {
                 let found = self.pop().case()?;
@@ -152,6 +154,10 @@ impl Machine<'_> {
                 self.push(Val::Part(elements, index as u32));
             }
             Instr::NewStr => self.new_string()?,
+            Instr::SameStr => {
+                let is_same = self.pop().is_same_string(&self.pop());
+                self.push(is_same);
+            }
 
             Instr::Box(ty) => {
                 self.state.heap.reserve(1)?;
@@ -205,6 +211,12 @@ impl Machine<'_> {
     fn map_scalar(&mut self, f: impl FnOnce(Literal) -> Literal) {
         let result = f(self.pop().literal());
         self.push(result);
+    }
+
+    /// Pops a union that is of `case`.
+    fn pop_case(&mut self, case: CaseRef) -> Result<Val, TrapKind> {
+        let data = self.pop();
+        if data.case()? == case.index { Ok(data) } else { Err(TrapKind::InvalidCast) }
     }
 
     /// Pops an array or buffer and an index that is in its range.
@@ -267,11 +279,17 @@ impl Machine<'_> {
 
     fn new_object(&mut self, ty: Type) -> Result<(), TrapKind> {
         let (id, _) = self.module.types.as_named(ty).expect("a declared type");
+        let has_identity = self.module.has_identity(id);
         let kind = match self.module[id].kind {
-            DeclKind::Struct => Kind::Struct,
+            DeclKind::Struct => Kind::Struct { has_identity },
             _ => Kind::Object(self.resolve(ty)),
         };
-        let object = self.construct(kind, self.module.field_count(id))?;
+        let object = match (kind, self.module.field_count(id)) {
+            (Kind::Object(class), 0) if !has_identity => {
+                self.state.types.singleton(class, &self.state.heap)
+            }
+            (_, count) => self.construct(kind, count)?,
+        };
         self.push(object);
         Ok(())
     }
@@ -319,7 +337,7 @@ impl Machine<'_> {
         let mut parts = whole.node()?.parts.borrow().clone();
         let part = &mut parts[field.index as usize];
         *part = deeper(|| self.replace(part.clone(), rest, value))?;
-        Ok(self.state.heap.node(Kind::Struct, parts))
+        Ok(self.state.heap.node(Kind::Struct { has_identity: false }, parts))
     }
 
     fn atomic(&mut self, op: AtomicOp) -> Result<(), TrapKind> {

@@ -26,6 +26,7 @@ pub(super) struct RuntimeTypes {
     lists: IndexSet<TypeVec, FxBuildHasher>,
     resolved: FxHashMap<(Type, TypeList), Type>,
     zeros: FxHashMap<Type, Val>,
+    singletons: FxHashMap<Type, Val>,
     layouts: Layouts,
 }
 
@@ -46,8 +47,8 @@ impl RuntimeTypes {
     pub fn new(module: Verified) -> RuntimeTypes {
         let mut table = module.types.clone();
         let forall = table.intern(TypeKind::Forall(Type::UNIT));
-        let (lists, resolved, zeros, layouts) = Default::default();
-        RuntimeTypes { module, table, forall, lists, resolved, zeros, layouts }
+        let (lists, resolved, zeros, singletons, layouts) = Default::default();
+        RuntimeTypes { module, table, forall, lists, resolved, zeros, singletons, layouts }
     }
 
     pub fn list(&mut self, types: &[Type]) -> TypeList {
@@ -159,7 +160,9 @@ impl RuntimeTypes {
                 let (id, _) = self.named(object.get(0).class());
                 self.awaiting(id, taken as usize, types)
             }
-            Kind::Struct | Kind::Data(_) | Kind::Elements => unreachable!("expected an object"),
+            Kind::Struct { .. } | Kind::Data(_) | Kind::Elements => {
+                unreachable!("expected an object")
+            }
         };
         while ty != target {
             let Some(above) = self.supertype(ty) else { return false };
@@ -197,13 +200,13 @@ impl RuntimeTypes {
         let zero = match self.table[ty] {
             TypeKind::Unit => Val::Unit,
             TypeKind::Scalar(scalar) => Val::Scalar(scalar, 0),
-            TypeKind::Str => heap.string(Box::default()),
+            TypeKind::Str => heap.literal(&[]),
             TypeKind::Array(_) | TypeKind::Buffer(..) => heap.node(Kind::Elements, SmallVec::new()),
             TypeKind::Named(id, _) => match &module[id].kind {
                 DeclKind::Struct => {
                     let fields = self.field_types(ty, &module[id].fields);
                     let parts = deeper(|| fields.iter().map(|&ty| self.zero(ty, heap)).collect());
-                    heap.node(Kind::Struct, parts)
+                    heap.node(Kind::Struct { has_identity: module[id].has_identity }, parts)
                 }
                 DeclKind::Union(cases) => {
                     let bare = cases.iter().position(|case| case.fields.is_empty());
@@ -215,6 +218,12 @@ impl RuntimeTypes {
         };
         self.zeros.insert(ty, zero.clone());
         zero
+    }
+
+    /// The one object of `class`, which has neither fields nor identity.
+    pub fn singleton(&mut self, class: Type, heap: &Heap) -> Val {
+        let new = || heap.node(Kind::Object(class), SmallVec::new());
+        self.singletons.entry(class).or_insert_with(new).clone()
     }
 
     /// How a buffer holds values of type `ty`, if one can.

@@ -17,6 +17,11 @@ impl Typing<'_, '_> {
                 let (params, result) = self.signature(function, TypeList::new())?;
                 self.pop_all(&params).map(|()| result)
             }
+            Callee::Guarded(function) => {
+                let (params, result) = self.signature(function, TypeList::new())?;
+                self.pop_all(&[Type::OBJECT; 2])?;
+                self.pop_all(&params).map(|()| result)
+            }
             Callee::Method(class, method) => {
                 let declared = &self.v.module[method.id];
                 well_formed(

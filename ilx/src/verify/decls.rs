@@ -81,9 +81,15 @@ impl Verifier<'_> {
 
     fn fields(&mut self, owner: TypeId, fields: &[Field]) -> Result<(), Error> {
         let decl = &self.module[owner];
+        // The zero of a struct is one constant, so even a struct with identity never changes.
+        let is_immutable = match decl.kind {
+            DeclKind::Struct => true,
+            DeclKind::Union(_) => !decl.has_identity,
+            DeclKind::Class { .. } | DeclKind::Closure(_) | DeclKind::Object { .. } => false,
+        };
         for field in fields {
             let site = Site::Type(owner, field.span);
-            if field.mutable && matches!(decl.kind, DeclKind::Struct | DeclKind::Union(_)) {
+            if field.mutable && is_immutable {
                 return Err(self.error(site, Problem::MutableValue(field.name.clone())));
             }
             self.at(site, names::check_name(&field.name))?;

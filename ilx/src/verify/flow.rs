@@ -14,7 +14,7 @@ use crate::problem::Problem;
 use crate::stack::StackId;
 use crate::subtype::Supertypes;
 use crate::verified::BodyStacks;
-use crate::{Body, BodyId, Error, Instr, Label, Type, limits};
+use crate::{Body, BodyId, Callee, Error, Instr, Label, Type, limits};
 
 /// The steps that any body may take, however short it is.
 const FREE_STEPS: usize = 1 << 16;
@@ -96,9 +96,11 @@ impl Flow<'_, '_> {
         self.typing.v.check_type_count()?;
 
         let mut stack = self.typing.stack;
+        let is_in_try = self.in_try.get(index) == Some(&true);
         match instr {
-            Instr::TailCall(_) if self.in_try.get(index) == Some(&true) => {
-                return Err(Problem::TailInTry);
+            Instr::TailCall(_) if is_in_try => return Err(Problem::TailInTry),
+            Instr::Call(Callee::Guarded(_)) | Instr::TailCall(Callee::Guarded(_)) if !is_in_try => {
+                return Err(Problem::GuardOutsideTry);
             }
             Instr::Try(_) => stack = self.typing.table.push(StackId::EMPTY, Type::OBJECT),
             _ => {}

@@ -111,7 +111,7 @@ impl<'m> References<'_, 'm> {
                 self.field(*field)
             }
             Instr::NewData(case) | Instr::IsData(case) => self.case(*case).map(drop),
-            Instr::LoadData(case, field) => {
+            Instr::LoadData(case, field) | Instr::StoreData(case, field) => {
                 exists((*field as usize) < self.case(*case)?.fields.len(), "a field")
             }
             Instr::DataCase(union, arms) => {
@@ -161,6 +161,7 @@ impl<'m> References<'_, 'm> {
             | Instr::StoreElement
             | Instr::ElementAddress
             | Instr::NewStr
+            | Instr::SameStr
             | Instr::IsNull
             | Instr::Atomic(_)
             | Instr::Barrier
@@ -170,7 +171,9 @@ impl<'m> References<'_, 'm> {
 
     fn callee(&mut self, callee: &Callee) -> Result<(), Problem> {
         let application = match callee {
-            Callee::Function(function) => return self.function(function),
+            Callee::Function(function) | Callee::Guarded(function) => {
+                return self.function(function);
+            }
             Callee::Method(class, method) | Callee::Virtual(class, method) => {
                 let class = self.declared(*class)?;
                 let named = self.v.module.get_function(method.id).map(|function| &function.name);

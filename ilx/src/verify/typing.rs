@@ -152,6 +152,11 @@ impl<'a, 'm> Typing<'a, 'm> {
             Instr::LoadData(case, index) => {
                 self.pop_as(case.union).map(|()| self.case_field(case, index as usize))?
             }
+            Instr::StoreData(case, index) => {
+                self.writable(&self.case(case).fields[index as usize], true)?;
+                let field = self.case_field(case, index as usize);
+                return self.pop_all(&[case.union, field]).map(nothing);
+            }
             Instr::DataCase(union, ref arms) => {
                 self.require(
                     matches!(self.decl(union).kind, DeclKind::Union(_)),
@@ -189,6 +194,7 @@ impl<'a, 'm> Typing<'a, 'm> {
                 let bytes = self.v.types.array(Type::U8);
                 self.pop_all(&[bytes, Type::I64, Type::I64]).map(|()| Type::STR)?
             }
+            Instr::SameStr => self.pop_all(&[Type::STR; 2]).map(|()| Type::BOOL)?,
 
             Instr::Box(ty) => self.pop_as(ty).map(|()| Type::OBJECT)?,
             Instr::Unbox(ty) => self.pop_as(Type::OBJECT).map(|()| ty)?,

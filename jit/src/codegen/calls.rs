@@ -49,7 +49,7 @@ impl Translator<'_> {
                 self.cursor.ins().return_call_indirect(signature, address, &args);
                 return;
             }
-            (Then::Catch { handler, .. }, _) => self.try_call(code, &args, live, handler),
+            (Then::Catch { handler, .. }, _) => self.try_call(call, code, &args, live, handler),
             _ => {
                 let inst = match code {
                     Code::Direct(func) => self.cursor.ins().call(func, &args),
@@ -82,13 +82,17 @@ impl Translator<'_> {
 
     /// What to call, and with which arguments.
     fn callee(&mut self, call: &Call, results: &Tys) -> (Code, Operands) {
-        let (ssa, mut args) = (self.ssa, self.values(&call.args));
+        let passed = match call.callee {
+            Callee::Guarded(_) => Callee::split_guarded(&call.args).0,
+            _ => &call.args,
+        };
+        let (ssa, mut args) = (self.ssa, self.values(passed));
         let signature =
             |args: &[Value]| abi::signature(args.iter().map(|&arg| ssa.ty(arg)), results);
         let code = match call.callee {
-            Callee::Direct(func) => {
+            Callee::Direct(func) | Callee::Guarded(func) => {
                 let (symbol, clif) = (self.env.symbols[&func], &mut *self.cursor.func);
-                let import = || symbol.import(clif, signature(&call.args));
+                let import = || symbol.import(clif, signature(passed));
                 Code::Direct(*self.symbols.entry(symbol).or_insert_with(import))
             }
             Callee::Virtual(selector) => {
@@ -126,6 +130,7 @@ impl Translator<'_> {
     /// Links a [`Handler`] for as long as the call lasts. A throw unlinks it and jumps to its code.
     fn try_call(
         &mut self,
+        call: &Call,
         code: Code,
         args: &[ir::Value],
         live: &[Value],
@@ -141,6 +146,11 @@ impl Translator<'_> {
         let words = size_of::<Handler>() / WORD;
         let area = *self.handler_area.get_or_insert_with(|| abi::frame_area(func, words));
         let (block, context) = (self.current_block(), abi::context(&mut self.cursor));
+        let is_guarded = matches!(call.callee, Callee::Guarded(_));
+        let mut frame_pointer = self.cursor.ins().get_frame_pointer(ADDRESS);
+        if is_guarded {
+            frame_pointer = self.cursor.ins().iadd_imm_s(frame_pointer, Handler::GUARD as i64);
+        }
         for (offset, value) in [
             (
                 offset_of!(Handler, outer),
@@ -150,7 +160,7 @@ impl Translator<'_> {
                 offset_of!(Handler, code),
                 self.cursor.ins().get_exception_handler_address(ADDRESS, block, 0),
             ),
-            (offset_of!(Handler, frame_pointer), self.cursor.ins().get_frame_pointer(ADDRESS)),
+            (offset_of!(Handler, frame_pointer), frame_pointer),
             (offset_of!(Handler, stack_pointer), self.cursor.ins().get_stack_pointer(ADDRESS)),
         ] {
             self.cursor.ins().stack_store(ADDRESS, value, area, offset as i32);
@@ -181,6 +191,8 @@ impl Translator<'_> {
         self.add_site(inst, SiteKind::Call, live);
 
         self.cursor.goto_bottom(caught);
+        let exception =
+            if is_guarded { self.guarded_exception(call, exception) } else { exception };
         self.continue_at(handler, &[exception]);
 
         self.cursor.goto_bottom(returned);
@@ -189,6 +201,22 @@ impl Translator<'_> {
         let context = abi::context(&mut self.cursor);
         self.cursor.ins().store(CHECKED, outer, context, HANDLER);
         results
+    }
+
+    /// What the guarded `call` throws when its handler is given `word`.
+    fn guarded_exception(&mut self, call: &Call, word: ir::Value) -> ir::Value {
+        let (_, objects) = Callee::split_guarded(&call.args);
+        let mut exception = word;
+        for (&object, code) in objects.iter().zip([Handler::STACK_OVERFLOW, Handler::OUT_OF_MEMORY])
+        {
+            // The path on which the call returns does not see this load.
+            let held = self.held[object];
+            let value = self.value(object);
+            self.held[object] = held;
+            let is_chosen = self.cursor.ins().icmp_imm_u(IntCC::Equal, word, code as i64);
+            exception = self.cursor.ins().select(is_chosen, value, exception);
+        }
+        exception
     }
 
     /// The address of at least this many words of the frame, which a service may read and write.

@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use cranelift_entity::{SecondaryMap, SparseSet};
-use ilx_lower::ssa::{Block, Cfg, Exit, Function, Loop, Loops, Op, Then, Value};
+use ilx_lower::ssa::{Block, Callee, Cfg, Exit, Function, Loop, Loops, Op, Then, Value};
 use ilx_lower::world::World;
 use smallvec::SmallVec;
 
@@ -146,7 +146,10 @@ impl Liveness {
         };
         live.clear();
         data.exit.successors().flat_map(|to| &self.live_in[to]).for_each(|&v| _ = live.insert(v));
-        if matches!(data.exit, Exit::Call(_)) {
+        if let Exit::Call(call) = &data.exit {
+            if let Callee::Guarded(_) = call.callee {
+                use_all(live, &mut Callee::split_guarded(&call.args).1.iter().copied());
+            }
             self.across_exit[block] = self.bounded(live);
         }
         use_all(live, &mut data.exit.uses());

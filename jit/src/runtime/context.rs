@@ -57,6 +57,15 @@ pub(crate) struct Context {
 pub(crate) struct Handler {
     pub outer: usize,
     pub code: usize,
+    /// With [`Handler::GUARD`] added if the call is guarded.
     pub frame_pointer: usize,
     pub stack_pointer: usize,
+}
+
+impl Handler {
+    /// Marks the handler of a guarded call, whose code may get one of the two words below in place
+    /// of an exception. No object is at those addresses.
+    pub const GUARD: usize = 1;
+    pub const STACK_OVERFLOW: usize = 1;
+    pub const OUT_OF_MEMORY: usize = 2;
 }

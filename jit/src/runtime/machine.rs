@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use ilx::host::{Frame, RunError, Trap, TrapKind};
 
-use super::context::{Context, STATICS};
+use super::context::{Context, Handler, STATICS};
 use super::heap::{Heap, OutOfMemory};
 use super::memory::{WORD, write};
 use super::object::{Header, LENGTH, Ref};
@@ -235,6 +235,23 @@ impl Machine {
     #[cold]
     pub fn trap(&mut self, kind: TrapKind) -> Box<Stop> {
         Box::new(Stop::Error(Trap::new(kind, self.backtrace()).into()))
+    }
+
+    /// Unlinks the handlers inside the innermost guarded call, so that a throw goes to its own. Says
+    /// whether there is such a call since the host last entered.
+    pub(super) fn unlink_to_guard(&mut self) -> bool {
+        // SAFETY: the context outlives this `Machine`, and each linked handler is in a live frame.
+        unsafe {
+            let mut handler = (*self.0).handler as *const Handler;
+            while let Some(linked) = handler.as_ref() {
+                if linked.frame_pointer & Handler::GUARD != 0 {
+                    (*self.0).handler = handler as usize;
+                    return true;
+                }
+                handler = linked.outer as *const Handler;
+            }
+        }
+        false
     }
 
     pub(super) fn backtrace(&mut self) -> Vec<Frame> {

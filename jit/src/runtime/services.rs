@@ -12,6 +12,7 @@ use cranelift_entity::EntityRef;
 use ilx::host::{Trap, TrapKind};
 use ilx_lower::world::Lazy;
 
+use super::context::Handler;
 use super::machine::{Ending, Machine, State, Stop};
 use super::memory::{WORD, read, write};
 use super::object::{ELEMENTS, Header, LENGTH, Ref};
@@ -42,6 +43,19 @@ impl Outcome {
         }
     }
 
+    /// As [`Outcome::of`], for the runtime's own work: a guarded call catches its running out of
+    /// stack or heap. What a host function fails with is never caught.
+    #[inline(always)]
+    fn guarded(result: Result<usize, Box<Stop>>, machine: &mut Machine) -> Outcome {
+        if let Err(stop) = &result
+            && let Some(word) = exhaustion(stop)
+            && machine.unlink_to_guard()
+        {
+            return Outcome { word, action: Outcome::THROWN };
+        }
+        Outcome::of(result, machine)
+    }
+
     #[cold]
     fn end(ending: Ending, machine: &mut Machine) -> Outcome {
         machine.state().ending = Some(ending);
@@ -61,6 +75,17 @@ impl Outcome {
     }
 }
 
+/// The word that a guarded call's handler gets for `stop`, if it is one that a guard catches.
+#[cold]
+fn exhaustion(stop: &Stop) -> Option<usize> {
+    let Stop::Error(error) = stop else { return None };
+    match error.trap()?.kind {
+        TrapKind::StackOverflow => Some(Handler::STACK_OVERFLOW),
+        TrapKind::OutOfMemory => Some(Handler::OUT_OF_MEMORY),
+        _ => None,
+    }
+}
+
 pub(super) extern "C" fn collect(mut machine: Machine) -> Outcome {
     let state = machine.state();
     let SiteKind::Allocation(size) = state.roots.stack.exit_site() else {
@@ -68,7 +93,7 @@ pub(super) extern "C" fn collect(mut machine: Machine) -> Outcome {
     };
     let result = state.heap.collect(size as usize, &mut state.roots);
     let result = result.map(|()| 0).map_err(|_| machine.trap(TrapKind::OutOfMemory));
-    Outcome::of(result, &mut machine)
+    Outcome::guarded(result, &mut machine)
 }
 
 pub(super) extern "C" fn make_room_to_remember(mut machine: Machine) {
@@ -82,7 +107,7 @@ pub(super) extern "C" fn trap(_: usize, _: usize, mut machine: Machine) -> Outco
     if kind == TrapKind::Interrupted {
         machine.interrupt_flag().store(false, Ordering::Relaxed);
     }
-    Outcome::end(Ending::Stop(machine.trap(kind)), &mut machine)
+    Outcome::guarded(Err(machine.trap(kind)), &mut machine)
 }
 
 pub(super) extern "C" fn uncaught(exception: Ref, _: usize, mut machine: Machine) -> Outcome {
@@ -133,7 +158,7 @@ pub(crate) unsafe extern "C" fn new_array(
 ) -> Outcome {
     // SAFETY: the caller's promise.
     let result = unsafe { filled_array(&mut machine, Header(header), operands) };
-    Outcome::of(result, &mut machine)
+    Outcome::guarded(result, &mut machine)
 }
 
 /// # Safety
@@ -228,7 +253,7 @@ pub(crate) unsafe extern "C" fn new_string(
             bytes.copy_to_nonoverlapping((string + ELEMENTS) as *mut u8, length);
         })
     };
-    Outcome::of(result, &mut machine)
+    Outcome::guarded(result, &mut machine)
 }
 
 /// Makes a local or private buffer of `length` zeros.
@@ -242,5 +267,5 @@ pub(crate) unsafe extern "C" fn new_buffer(
 ) -> Outcome {
     // SAFETY: the caller's promise.
     let result = unsafe { machine.allocate(Header(header), length) };
-    Outcome::of(result, &mut machine)
+    Outcome::guarded(result, &mut machine)
 }

@@ -171,12 +171,16 @@ unsafe extern "C" fn collect() {
         "and r15, {mask}",
         "mov rcx, r15",
         "mov r15, [rcx + {young}]",
-        "test rdx, rdx",
-        "jnz 2f",
+        "cmp rdx, {thrown}",
+        "jae 2f",
         restore_registers!(),
         "ret",
-        "2: mov rsp, [rcx + {entry}]",
+        "2: mov rdi, rax",
+        "je {throw}",
+        "mov rsp, [rcx + {entry}]",
         "ret";
+        thrown = const Outcome::THROWN,
+        throw = sym throw,
         collect = sym services::collect,
     )
 }
@@ -232,6 +236,7 @@ unsafe extern "C" fn throw() {
         "mov [rcx + {handler}], rax",
         "mov rax, rdi",
         "mov rbp, [rdx + {frame_pointer}]",
+        "and rbp, ~{guard}",
         "mov rsp, [rdx + {stack_pointer}]",
         "jmp [rdx + {code}]",
         "2: lea rdx, [rip + {uncaught}]",
@@ -240,6 +245,7 @@ unsafe extern "C" fn throw() {
         code = const offset_of!(Handler, code),
         frame_pointer = const offset_of!(Handler, frame_pointer),
         stack_pointer = const offset_of!(Handler, stack_pointer),
+        guard = const Handler::GUARD,
         uncaught = sym services::uncaught,
         service = sym service,
     )

@@ -54,6 +54,16 @@ fn a_trap_passes_handlers_and_names_the_frames_of_every_call() {
 }
 
 #[test]
+fn a_guard_catches_nothing_beyond_an_import() {
+    let mut instance = hooked(&PROGRAM, |store, x| match x {
+        0 => Ok(call(store, "greedy", -1)?),
+        _ => Ok(call(store, "guarding", -1)? * 10),
+    });
+    assert_eq!(trap(call(&mut instance, "guarding", 0)), TrapKind::OutOfMemory);
+    assert_eq!(call(&mut instance, "guarding", 1).unwrap(), -10);
+}
+
+#[test]
 fn a_panic_drops_what_each_import_owned() {
     let witness = Rc::new(());
     let weak = Rc::downgrade(&witness);

@@ -2,6 +2,7 @@
 
 mod collector;
 mod frames;
+mod guards;
 
 use std::cell::RefCell;
 use std::rc::Rc;

@@ -38,6 +38,14 @@ impl Builder<'_> {
         Callee::Direct(self.functions.instance(self.catalog, instance, Some(self.id)))
     }
 
+    /// `args` end with the two objects to throw.
+    pub(super) fn guarded_callee(&mut self, instance: Instance, args: &[Value]) -> Callee {
+        for &exception in Callee::split_guarded(args).1 {
+            self.check_not_null(exception);
+        }
+        Callee::Guarded(self.functions.instance(self.catalog, instance, Some(self.id)))
+    }
+
     /// `method` has only its own type arguments, and `class` declares or inherits it.
     pub(super) fn method_callee(
         &mut self,
@@ -70,7 +78,9 @@ impl Builder<'_> {
 
     pub(super) fn results(&mut self, callee: Callee) -> Tys {
         match callee {
-            Callee::Direct(func) => self.functions.entries[func].signature.results.clone(),
+            Callee::Direct(func) | Callee::Guarded(func) => {
+                self.functions.entries[func].signature.results.clone()
+            }
             Callee::Virtual(selector) => self.catalog.world.selectors[selector].results.clone(),
             Callee::Import(id) => self.catalog.slots(self.catalog.module[id].result),
             Callee::Code => unreachable!("only a stub calls code, in tail position"),

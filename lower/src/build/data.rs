@@ -3,6 +3,7 @@
 use ilx::Type;
 
 use super::Builder;
+use crate::catalog::ShapeKey;
 use crate::ssa::*;
 use crate::world::Form;
 
@@ -77,6 +78,19 @@ impl Builder<'_> {
             }
             _ => unreachable!("only a union has cases"),
         }
+    }
+
+    /// Writes a `mut` field of a union that is known to be of `case`.
+    pub(super) fn store_case_field(
+        &mut self,
+        ty: Type,
+        union: Value,
+        case: u32,
+        field: u32,
+        value: &[Value],
+    ) {
+        let shape = self.catalog.shape(ShapeKey::Case(ty, case));
+        self.store_field(shape, union, field, value);
     }
 
     /// Traps if `union` is the null union.

@@ -20,7 +20,9 @@ impl Builder<'_> {
         match self.catalog.repr(ty).form {
             _ if ty == Type::STR => self.op(Op::StrEqual, &[a[0], b[0]], Ty::BOOL),
             Form::Struct { boxed: None, .. } => crate::deep(|| self.equal_fields(ty, a, b)),
-            Form::Struct { boxed: Some(_), .. } => {
+            Form::Struct { boxed: Some(shape), .. }
+                if !self.catalog.world.shapes[shape].has_identity =>
+            {
                 let callee = Callee::Direct(self.functions.request(
                     self.catalog,
                     Origin::Equal(ty),

@@ -10,7 +10,7 @@ use crate::world::Shape;
 impl Builder<'_> {
     /// A new object, or the constant one if it would have neither slots nor identity.
     pub(super) fn allocate(&mut self, shape: Shape, slots: &[Value]) -> Value {
-        if slots.is_empty() && !self.catalog.info(shape).has_identity {
+        if slots.is_empty() && !self.catalog.world.shapes[shape].has_identity {
             return self.func.constant(self.catalog.singleton(shape));
         }
         self.op(Op::New(shape), slots, Ty::Ref)

@@ -1,4 +1,5 @@
-//! Chooses which structs and unions go on the heap so that none contains itself.
+//! Chooses which structs and unions go on the heap so that none contains itself. Those with
+//! identity are there anyway.
 //!
 //! Boxing one declaration of a cycle is enough, and a union is the better choice: a struct would
 //! need an object even for its zero. So `List` is boxed, and `Rose [children: List<Rose>]` is not.
@@ -9,14 +10,14 @@ use rustc_hash::FxHashSet;
 use crate::graph;
 
 /// For each declaration, whether it must be boxed.
-pub fn recursive_declarations(module: &Module) -> Vec<bool> {
+pub fn boxed_declarations(module: &Module) -> Vec<bool> {
     let is_union = |id: TypeId| matches!(module[id].kind, DeclKind::Union(_));
-    let mut boxed = vec![false; module.type_count()];
+    let is_value = |id: TypeId| is_union(id) || matches!(module[id].kind, DeclKind::Struct);
+    let mut boxed: Vec<bool> =
+        module.all_type_ids().map(|id| is_value(id) && module[id].has_identity).collect();
     // The first round finds the unions that recur whatever the others turn out to be.
     for (through_unions, box_structs) in [(false, false), (true, false), (true, true)] {
-        let is_inline = |id: TypeId| {
-            (is_union(id) || matches!(module[id].kind, DeclKind::Struct)) && !boxed[id.index()]
-        };
+        let is_inline = |id: TypeId| is_value(id) && !boxed[id.index()];
         let contained = |id: TypeId| {
             let mut pending = if is_inline(id) { field_types(module, id) } else { Vec::new() };
             let (mut seen, mut found) = (FxHashSet::default(), Vec::new());

@@ -54,8 +54,8 @@ pub struct Catalog {
     pub dispatches_invoke_fast: bool,
     /// The most slots that a struct or union may take in registers.
     slot_limit: usize,
-    /// By declaration: whether it is boxed because it contains itself.
-    recursive: Vec<bool>,
+    /// By declaration: whether it is boxed because it has identity or contains itself.
+    always_boxed: Vec<bool>,
     /// By declaration: whether any class extends it.
     extended: Vec<bool>,
     slots: FxHashMap<Type, repr::Slots>,
@@ -79,7 +79,7 @@ impl Catalog {
         }
         let mut catalog = Catalog {
             types: module.types.clone(),
-            recursive: boxing::recursive_declarations(&module),
+            always_boxed: boxing::boxed_declarations(&module),
             module: module.clone(),
             keeps_names: options.device,
             dispatches_invoke_fast: options.optimise,

@@ -62,7 +62,7 @@ impl Catalog {
     pub fn sole_object(&mut self, shape: Shape) -> Option<Const> {
         let data = &self.world.shapes[shape];
         let is_sequence = matches!(data.kind, ShapeKind::Array | ShapeKind::Str);
-        if data.known.len() != data.slots.len() || is_sequence || self.info(shape).has_identity {
+        if data.known.len() != data.slots.len() || is_sequence || data.has_identity {
             return None;
         }
         let slots = data.known.clone().into_iter().map(|(_, inner)| self.sole_object(inner));

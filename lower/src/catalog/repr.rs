@@ -76,7 +76,7 @@ impl Catalog {
             return slots.clone();
         }
         let tys = crate::deep(|| match self.module[id].kind {
-            _ if self.recursive[id.index()] => None,
+            _ if self.always_boxed[id.index()] => None,
             DeclKind::Struct => {
                 let fields = self.field_types(ty);
                 Some(self.slots_of_all(&fields))

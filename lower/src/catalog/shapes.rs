@@ -27,7 +27,7 @@ pub struct ShapeInfo {
     pub key: ShapeKey,
     /// The first slot of each field, and then the number of slots.
     pub field_starts: SmallVec<[u32; 4]>,
-    /// Whether it has a `mut` field, so that two objects can be told apart.
+    /// The same as [`ShapeData::has_identity`].
     pub has_identity: bool,
     /// Whether knowing that a value has this shape resolves calls.
     pub has_code: bool,
@@ -81,6 +81,7 @@ impl Catalog {
             return shape;
         }
         let (data, mut info) = crate::deep(|| self.describe(&key));
+        info.has_identity = data.has_identity;
         info.selector_owner = match self.introduces_selectors(&key) {
             true => Some(self.world.shapes.next_key()),
             false => data.base.and_then(|base| self.info(base).selector_owner),
@@ -122,10 +123,13 @@ impl Catalog {
                 let (id, _) = self.types.as_named(union).expect("a union is a declared type");
                 let DeclKind::Union(cases) = &module[id].kind else { unreachable!("it has cases") };
                 let fields = module.case_fields(&mut self.types, union, tag);
-                let fields: Vec<_> = fields.into_iter().map(|ty| (ty, false)).collect();
-                let name = cases[tag as usize].name.clone();
-                let (data, info) = self.with_fields(key, name, union, ShapeKind::Case, &fields);
-                (ShapeData { tag, ..data }, info)
+                let case = &cases[tag as usize];
+                let mutable = case.fields.iter().map(|field| field.mutable);
+                let fields: Vec<_> = fields.into_iter().zip(mutable).collect();
+                let (data, info) =
+                    self.with_fields(key, case.name.clone(), union, ShapeKind::Case, &fields);
+                let has_identity = module[id].has_identity && !fields.is_empty();
+                (ShapeData { tag, has_identity, ..data }, info)
             }
             ShapeKey::Of(ty) => self.describe_type(key, ty),
         }
@@ -152,6 +156,7 @@ impl Catalog {
                     data.method_count = self.world.shapes[base].method_count;
                     info.has_code = self.info(base).has_code;
                 }
+                data.has_identity |= module.has_identity(id);
                 data.method_count += self.entries_introduced(id);
                 info.has_code |= self.virtual_methods(id).next().is_some();
                 info.is_final = !self.extended[id.index()];
@@ -179,19 +184,20 @@ impl Catalog {
             mutable.resize(slots.len(), is_mutable);
         }
         field_starts.push(slots.len() as u32);
+        let has_identity = fields.iter().any(|&(_, is_mutable)| is_mutable);
         let data = ShapeData {
             name,
             ty,
             kind,
             slots,
             mutable,
+            has_identity,
             base: None,
             depth: 0,
             tag: 0,
             method_count: 0,
             known: SmallVec::new(),
         };
-        let has_identity = fields.iter().any(|&(_, is_mutable)| is_mutable);
         let key = key.clone();
         (
             data,

@@ -271,7 +271,9 @@ impl Graph<'_> {
         let Exit::Call(Call { callee, args, then }) = exit else { return };
         for (index, arg) in references(func, args) {
             match *callee {
-                Callee::Direct(to) => {
+                // The objects to throw go to the handler, which may get anything.
+                Callee::Guarded(to) if index >= bodies[&to].params().len() => {}
+                Callee::Direct(to) | Callee::Guarded(to) => {
                     self.copy(node(arg), Node::Value(to, bodies[&to].params()[index]))
                 }
                 Callee::Virtual(to) => self.copy(node(arg), Node::SelectorParam(to, index)),
@@ -289,7 +291,9 @@ impl Graph<'_> {
         };
         for (index, result) in results {
             match *callee {
-                Callee::Direct(from) => self.copy(Node::Result(from, index), result),
+                Callee::Direct(from) | Callee::Guarded(from) => {
+                    self.copy(Node::Result(from, index), result)
+                }
                 Callee::Virtual(from) => self.copy(Node::SelectorResult(from, index), result),
                 Callee::Code | Callee::Import(_) => self.seed(result, &Possible::ANYTHING),
             }

@@ -291,7 +291,9 @@ impl<'a> Optimiser<'a> {
         let callee_name = |callee| match callee {
             Callee::Direct(id) => self.functions.entries[id].name.to_string(),
             Callee::Import(id) => self.catalog.module[id].name.to_string(),
-            Callee::Virtual(_) | Callee::Code => unreachable!("a listing names these itself"),
+            Callee::Guarded(_) | Callee::Virtual(_) | Callee::Code => {
+                unreachable!("a listing names these itself")
+            }
         };
         Listing { func, world: &self.catalog.world, callee_name: &callee_name }.to_string()
     }

@@ -160,7 +160,10 @@ impl<'a> Flood<'a> {
                 Instr::FunctionPointer(function) => self.enter(function.id),
                 Instr::Call(callee) | Instr::TailCall(callee) => {
                     let after = (id, matches!(instr, Instr::Call(_)).then_some(index + 1));
-                    if let Callee::Function(callee) | Callee::Method(_, callee) = callee {
+                    if let Callee::Function(callee)
+                    | Callee::Guarded(callee)
+                    | Callee::Method(_, callee) = callee
+                    {
                         self.enter(callee.id);
                         let callee =
                             self.functions.get_mut(&callee.id).expect("it has been entered");

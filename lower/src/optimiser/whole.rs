@@ -43,7 +43,7 @@ impl Census {
             Census { templates, reached, flow, call_counts: SecondaryMap::new(), exported };
         for &id in &census.reached.functions {
             for (_, call) in census.template(id).expect("it was reached").body.calls() {
-                if let Callee::Direct(callee) = call.callee {
+                if let Some(callee) = call.callee.func() {
                     census.call_counts[callee] += 1;
                 }
             }

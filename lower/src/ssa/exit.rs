@@ -16,12 +16,33 @@ pub struct Target {
 pub enum Callee {
     /// A function of the same unit.
     Direct(Func),
+    /// A function of the same unit, called with all the arguments but the last two. If the stack
+    /// runs out before it returns, this call throws the first of those; if the heap does, the
+    /// second. It is always a [`Then::Catch`], and is never inlined: see [`Function::can_exhaust`].
+    ///
+    /// [`Function::can_exhaust`]: super::Function::can_exhaust
+    Guarded(Func),
     /// The method that the shape of the first argument, which is not null, has for the selector.
     Virtual(Selector),
     /// The code that the first argument gives, called with the other arguments.
     Code,
     /// An import of the module. It may throw, collect and call back.
     Import(FuncId),
+}
+
+impl Callee {
+    /// The function of the same unit that it names, if it names one.
+    pub fn func(self) -> Option<Func> {
+        match self {
+            Callee::Direct(func) | Callee::Guarded(func) => Some(func),
+            Callee::Virtual(_) | Callee::Code | Callee::Import(_) => None,
+        }
+    }
+
+    /// The arguments of a [`Callee::Guarded`]: the function's own, and the objects to throw.
+    pub fn split_guarded<T>(args: &[T]) -> (&[T], &[T; 2]) {
+        args.split_last_chunk().expect("a guarded call has two objects to throw")
+    }
 }
 
 /// Where a call goes on. Each block named here has no other predecessor.

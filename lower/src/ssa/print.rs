@@ -91,6 +91,9 @@ impl Listing<'_> {
             Exit::Call(Call { callee, then, .. }) => {
                 let callee = match *callee {
                     Callee::Virtual(id) => format!("virtual {}", self.world.selectors[id].name),
+                    Callee::Guarded(id) => {
+                        format!("guarded {}", (self.callee_name)(Callee::Direct(id)))
+                    }
                     Callee::Code => "code".into(),
                     Callee::Direct(_) | Callee::Import(_) => (self.callee_name)(*callee),
                 };

@@ -86,6 +86,30 @@ impl Function {
         self.blocks.iter().any(|(block, data)| data.exit.successors().any(|next| next <= block))
     }
 
+    /// Whether running it may use up the stack or the heap. If not, a guarded call of it is as good
+    /// as a direct one. Any [`Trap`] but those listed here counts, so a new kind is safe.
+    pub fn can_exhaust(&self) -> bool {
+        use Trap::{DivideByZero, IndexOutOfRange, InvalidCast, NullReference, Unreachable};
+        let is_fatal = |trap| {
+            [NullReference, InvalidCast, IndexOutOfRange, DivideByZero, Unreachable].contains(&trap)
+        };
+        let by_inst = self.insts().any(|(_, inst)| match inst.op {
+            Op::New(_)
+            | Op::NewArray(_)
+            | Op::NewStr(_)
+            | Op::NewBuffer { .. }
+            | Op::Resolve(_) => true,
+            Op::TrapIf(_, trap) => !is_fatal(trap),
+            _ => false,
+        });
+        by_inst
+            || self.blocks.values().any(|block| match block.exit {
+                Exit::Call(_) => true,
+                Exit::Trap(trap) => !is_fatal(trap),
+                _ => false,
+            })
+    }
+
     /// A measure of the code that a back end would make of it.
     pub fn size(&self) -> usize {
         let of_exit = |exit: &Exit| match exit {

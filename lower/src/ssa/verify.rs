@@ -119,6 +119,14 @@ fn exit_fits(func: &Function, exit: &Exit, world: &World, signatures: Signatures
                     world.selectors[id].params == operands
                         && world.selectors[id].results == expected
                 }
+                Callee::Guarded(id) => {
+                    let Some((own, &[Ty::Ref, Ty::Ref])) = operands.split_last_chunk() else {
+                        return false;
+                    };
+                    matches!(then, Then::Catch { .. })
+                        && signatures(Callee::Direct(id))
+                            .is_none_or(|it| it == (own.into(), expected))
+                }
                 Callee::Direct(_) | Callee::Import(_) => {
                     signatures(*callee).is_none_or(|it| it == (operands, expected))
                 }

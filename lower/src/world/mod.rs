@@ -55,8 +55,11 @@ pub struct ShapeData {
     pub kind: ShapeKind,
     /// The slots of an object, its base's first; or of each element of an array or string.
     pub slots: Tys,
-    /// Which slots can change. An object with such a slot has an identity.
+    /// Which slots can change.
     pub mutable: SmallVec<[bool; 8]>,
+    /// Whether `ceq` tells apart two objects with equal slots, because the type has a `mut` field
+    /// or is declared `identity`. Such an object is never shared, rebuilt or made a constant.
+    pub has_identity: bool,
     /// The shape that it extends.
     pub base: Option<Shape>,
     /// How many shapes are above it.

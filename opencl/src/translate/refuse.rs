@@ -53,6 +53,7 @@ impl Judge<'_> {
         };
         match *callee {
             Callee::Import(_) if matches!(then, Then::Catch { .. }) => Some(NO_EXCEPTIONS.into()),
+            Callee::Guarded(_) => Some(NO_EXCEPTIONS.into()),
             Callee::Import(import) => self.import(import),
             Callee::Direct(callee) => Some(self.not_inlined(callee)),
             Callee::Virtual(_) | Callee::Code => Some(

@@ -2,7 +2,10 @@
 
 mod careless;
 mod generate;
+mod guards;
+mod identity;
 mod mistakes;
+mod recursion;
 mod shapes;
 mod term;
 mod translate;
@@ -13,8 +16,9 @@ use std::rc::Rc;
 use ilx::expr::{Builder, Expr};
 use ilx::host::{Imports, Signature, Value, ValueType};
 use ilx::interpret::Interpreter;
-use ilx::{BinaryOp, Type, Verified};
+use ilx::{BinaryOp, CompareOp, Scalar, Type, Verified};
 use ilx_jit::{Instance, Options, Program};
+use ilx_tests::{Engine, Outcome};
 
 /// What `main` passes to `print_i64`, when `run` calls it with these imports.
 fn log_of(run: impl FnOnce(Imports)) -> Vec<i64> {
@@ -36,6 +40,35 @@ fn compiled(module: &Verified) -> Vec<i64> {
     let options = Options::default().entry_points(["main"]).collect_always(true);
     let program = Program::compile(module, &options).unwrap();
     log_of(|imports| drop(Instance::new(&program, imports).unwrap().call("main", &[]).unwrap()))
+}
+
+/// Checks that in every engine `main` prints `expected`. Its body is given an `i64` of 5 that the
+/// optimiser cannot see.
+#[track_caller]
+fn prints(expected: &[i64], body: impl FnOnce(&Builder, Expr) -> Expr) -> Verified {
+    let b = Builder::new();
+    let count = b.declare_static("count", Type::I64);
+    let next = b.store_static(count, b.binary(BinaryOp::Add, b.load_static(count), b.lit(5i64)));
+    let run = b.bind("n", b.load_static(count), |n| body(&b, n));
+    b.define(b.declare("main", &[], &[], Type::UNIT), b.seq(&[next, run]));
+    let module = b.finish().unwrap_or_else(|error| panic!("{error}"));
+    let output = expected.iter().flat_map(|line| format!("{line}\n").into_bytes()).collect();
+    let expected = Outcome { output, trap: None };
+    for engine in Engine::ALL {
+        assert_eq!(engine.run(&module), expected, "{engine}:\n{module}");
+    }
+    module
+}
+
+/// Prints each of these integers or `bool`s.
+fn print(b: &Builder, values: &[Expr]) -> Expr {
+    let import = b.import("print_i64", &[Type::I64], Type::UNIT);
+    let print = |&value| b.call(import, &[], &[b.convert(Scalar::I64, value)]);
+    b.seq(&values.iter().map(print).collect::<Vec<_>>())
+}
+
+fn same(b: &Builder, x: Expr, y: Expr) -> Expr {
+    b.compare(CompareOp::Eq, x, y)
 }
 
 /// How many seeds a test tries. `ILX_SEEDS=n` asks for `n` in place of the usual number.

@@ -41,7 +41,10 @@ fn ill_typed_trees_are_refused() {
         mistakes(|b| b.if_(one(b), one(b), one(b))),
         mistakes(|b| b.if_(b.lit(true), one(b), b.unit())),
         mistakes(|b| b.set(b.var("x", Type::I64), one(b))),
-        mistakes(|b| b.let_rec(&[(b.var("x", Type::I64), one(b))], one(b))),
+        mistakes(|b| {
+            let x = b.var("x", Type::I64);
+            b.let_rec(&[(x, b.binary(BinaryOp::Add, x.get(), one(b)))], one(b))
+        }),
         mistakes(|b| b.lambda(&[], Type::I64, one(b))),
         mistakes(|b| b.type_lambda(&[b.type_var("T")], b.trap())),
         mistakes(|b| b.type_lambda(&[Type::I64], one(b))),

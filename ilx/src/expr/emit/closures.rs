@@ -1,7 +1,8 @@
 //! Closure conversion and lambda lifting.
 //!
 //! A function with a name becomes a `fn` that takes its captures first, so whoever mentions it
-//! captures those in its place. No knot is ever tied: all that is captured is immutable, or a cell.
+//! captures those in its place. All that is captured is immutable, or a cell. The only knot is tied
+//! in a group that has several members which may be compared with themselves.
 
 use std::rc::Rc;
 
@@ -12,11 +13,11 @@ use super::frame::{Frame, Home};
 use super::{Dest, Emitter};
 use crate::expr::captures::Scoped;
 use crate::expr::names::Names;
-use crate::expr::tree::{Bind, Lambda, Object};
+use crate::expr::tree::{Bind, Lambda, Object, VarData};
 use crate::expr::{Expr, Var};
 use crate::{
     Binder, Closure, DeclKind, Dispatch, Field, FieldRef, FuncId, Function, FunctionKind, Instr,
-    Name, Place, Type, TypeDecl, TypeId, Variable,
+    Name, Place, Type, TypeDecl, TypeId, Variable, limits,
 };
 
 /// Functions with more captures than this share one environment. It bounds what a mention costs.
@@ -42,6 +43,26 @@ pub(super) struct Known {
     pub captures: Box<[Var]>,
     /// For each thing that the user passes, whether it is a type.
     pub takes_type: Box<[bool]>,
+    pub value: Kept,
+}
+
+/// Where the closure is that stands for a `fn` when that is used as a value.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kept {
+    /// Each use makes one.
+    Nowhere,
+    /// It is the `fn`'s only capture.
+    AsEnvironment,
+    /// In this field of that capture.
+    InField(u32),
+}
+
+/// One of the functions that are lifted together.
+struct Member {
+    var: Var,
+    expr: Expr,
+    lambda: Lambda,
+    value: Kept,
 }
 
 /// What some code needs from around it.
@@ -78,6 +99,11 @@ impl Emitter<'_> {
 
     fn lambda(&self, expr: Expr) -> Lambda {
         Lambda::of(expr, self.nodes, &self.tree.vars).expect("checked to be a lambda")
+    }
+
+    /// Whether the user asked that the closure which `expr` makes have identity.
+    pub fn has_identity(&self, expr: Expr) -> bool {
+        self.tree.closures_with_identity.contains(&expr)
     }
 
     fn lifted_name(&self, name: &str) -> Name {
@@ -130,13 +156,15 @@ impl Emitter<'_> {
     /// Pushes a closure for a lambda that has no name.
     pub fn anonymous(&mut self, expr: Expr) {
         let env = self.environment(expr);
-        self.closure(None, &self.lambda(expr), &env);
+        self.closure(None, expr, &env);
     }
 
-    /// Pushes a closure for `lambda`, whose body knows itself as `own`.
-    fn closure(&mut self, own: Option<Var>, lambda: &Lambda, env: &Environment) {
+    /// Pushes a closure for the lambda `expr`, whose body knows itself as `own`.
+    fn closure(&mut self, own: Option<Var>, expr: Expr, env: &Environment) {
+        let lambda = self.lambda(expr);
         let name = own.map_or("lambda".into(), |var| self.tree[var].name.clone());
         let (id, ty) = self.holder(&name, env, Names::default());
+        self.tree.module[id].has_identity = self.has_identity(expr) && !env.vars.is_empty();
         let (types, values) = split(&lambda.binders);
         let mut frame = self.closure_frame(env, &types);
         let binding = Binding::Closure { ty, arity: lambda.binders.len() };
@@ -167,38 +195,101 @@ impl Emitter<'_> {
         if !group.iter().any(|&(var, _)| usage(var).is_used) {
             return;
         }
-        let lone_value = match *group {
-            [(var, _)] => Some(var).filter(|&var| usage(var).escapes),
-            _ => None,
-        };
         let env = self.environment(owner);
-        let lambdas: Vec<_> = group.iter().map(|&(_, lambda)| self.lambda(lambda)).collect();
-        // As a closure it is allocated once, however often it is passed. Without captures a
-        // closure over the `fn` costs nothing, and a polymorphic one is better off generic.
-        if lone_value.is_some() && !env.vars.is_empty() && split(&lambdas[0].binders).0.is_empty() {
-            return self.closure(lone_value, &lambdas[0], &env);
-        }
-
-        let shared = (env.vars.len() > MAX_CAPTURE_PARAMS).then(|| self.share(group[0].0, &env));
-        let captures = if shared.is_some() { shared.as_slice() } else { &env.vars };
-        let frames: Vec<_> = (group.iter().zip(&lambdas))
-            .map(|(&(var, expr), lambda)| {
-                self.declare_lifted(var, expr, lambda, &env.types, captures)
-            })
-            .collect();
-        for ((known, mut frame), (&(var, _), lambda)) in
-            frames.into_iter().zip(group.iter().zip(&lambdas))
+        let member = |&(var, expr): &(Var, Expr)| Member {
+            var,
+            expr,
+            lambda: self.lambda(expr),
+            value: Kept::Nowhere,
+        };
+        let mut group: Vec<Member> = group.iter().map(member).collect();
+        // Without captures a closure over the `fn` is a constant, so it can be made at each use.
+        let is_value = |member: &Member| usage(member.var).escapes && !env.vars.is_empty();
+        // As a closure it is allocated once, however often it is passed. A polymorphic function is
+        // better off generic.
+        if let [only] = &group[..]
+            && is_value(only)
+            && split(&only.lambda.binders).0.is_empty()
         {
+            return self.closure(Some(only.var), only.expr, &env);
+        }
+        if self.captures.may_compare_functions && group.iter().any(is_value) {
+            let fields = (env.vars.len() as u32..).map(Kept::InField);
+            let values = group.iter_mut().filter(|member| is_value(member));
+            values
+                .zip([Kept::AsEnvironment].into_iter().chain(fields))
+                .for_each(|(member, kept)| member.value = kept);
+            return self.lift_with_values(&group, &env);
+        }
+        let shared = (env.vars.len() > MAX_CAPTURE_PARAMS).then(|| self.share(group[0].var, &env));
+        self.lift(&group, &env, shared);
+    }
+
+    /// Makes the body of the guard `expr` a `fn`, which `function` then stands for.
+    pub fn lift_guarded(&mut self, expr: Expr, function: Var, body: Expr) -> Rc<Known> {
+        let env = self.environment(expr);
+        let result = self.node(body).ty.unwrap_or(Type::UNIT);
+        let lambda = Lambda { binders: Vec::new(), result, body };
+        // It is called from one place, so an environment would only cost an allocation.
+        let shared = (env.vars.len() > limits::BINDERS).then(|| self.share(function, &env));
+        self.lift(&[Member { var: function, expr, lambda, value: Kept::Nowhere }], &env, shared)
+            .remove(0)
+    }
+
+    /// Lifts a group whose members must be equal to themselves, so that their closures are made
+    /// once. The first of those is the group's environment, and has a `mut` field for each other.
+    fn lift_with_values(&mut self, group: &[Member], env: &Environment) {
+        let is_kept_in_field = |member: &&Member| matches!(member.value, Kept::InField(_));
+        let first = group.iter().position(|member| member.value == Kept::AsEnvironment);
+        let first = first.expect("some member is used as a value");
+        let name = self.tree[group[first].var].name.clone();
+        let (id, ty) = self.holder(&name, env, Names::default());
+        self.tree.module[id].has_identity = self.has_identity(group[first].expr);
+
+        env.vars.iter().for_each(|&var| self.load(var));
+        let mut generics = self.new_frame(&env.types).generics;
+        let mut names =
+            Names::without(self.tree.module[id].fields.iter().map(|field| field.name.clone()));
+        for member in group.iter().filter(is_kept_in_field) {
+            let VarData { name, ty, .. } = self.tree[member.var].clone();
+            let field = Field::mutable(names.fresh(&name), generics.number(self.tree, ty));
+            self.tree.module[id].fields.push(field);
+            let null = Instr::Zero(self.number(ty));
+            self.push(null);
+        }
+        let owner = self.number(ty);
+        self.push_located(Instr::NewClosure(owner));
+        let shared = self.keep_environment(ty);
+
+        let lifted = self.lift(group, env, Some(shared));
+        self.tree.module[id].kind =
+            self.forwarder(&lifted[first], 0, [Instr::LoadSelf].into_iter());
+        for (member, known) in group.iter().zip(&lifted) {
+            if let Kept::InField(index) = member.value {
+                self.load(shared);
+                self.call_known(known, Some(member.expr), &[], Dest::Stack);
+                self.push(Instr::StoreClosureField(FieldRef { owner, index }));
+            }
+        }
+    }
+
+    /// Makes each member a `fn` that takes `env`'s variables, or else the one that has `shared` them.
+    fn lift(&mut self, group: &[Member], env: &Environment, shared: Option<Var>) -> Vec<Rc<Known>> {
+        let captures = if shared.is_some() { shared.as_slice() } else { &env.vars };
+        let declare = |member| self.declare_lifted(member, &env.types, captures);
+        let (lifted, frames): (Vec<_>, Vec<_>) = group.iter().map(declare).unzip();
+        for ((member, known), mut frame) in group.iter().zip(&lifted).zip(frames) {
             if let Some(shared) = shared {
                 let owner = frame.generics.number(self.tree, self.tree[shared].ty);
                 let home = |index| Home::Shared(FieldRef { owner, index });
                 frame.homes.extend(env.vars.iter().copied().zip((0..).map(home)));
             }
-            let body = self.body(frame, &split(&lambda.binders).1, lambda.body);
+            let body = self.body(frame, &split(&member.lambda.binders).1, member.lambda.body);
             self.tree.module[known.id].body = Some(body);
             // The body of a plain `let` is outside its scope, and may have bound it for itself.
-            self.bindings[var.index as usize] = Binding::Function(known);
+            self.bindings[member.var.index as usize] = Binding::Function(known.clone());
         }
+        lifted
     }
 
     /// Puts `env` in one immutable object, and gives the variable that holds it.
@@ -206,6 +297,11 @@ impl Emitter<'_> {
         let name = format!("{}.env", self.tree[function].name);
         let (_, ty) = self.holder(&name, env, Names::default());
         self.fill(ty, env, Instr::NewObject);
+        self.keep_environment(ty)
+    }
+
+    /// Pops an environment of type `ty` into a new variable.
+    fn keep_environment(&mut self, ty: Type) -> Var {
         let shared = self.tree.add_var("env".into(), ty, false);
         self.bindings.push(Binding::Value);
         self.declare(shared);
@@ -213,15 +309,14 @@ impl Emitter<'_> {
         shared
     }
 
-    /// Declares the `fn` for `var`, and makes the frame for its body.
+    /// Declares the `fn` for `member`, and makes the frame for its body.
     fn declare_lifted(
         &mut self,
-        var: Var,
-        expr: Expr,
-        lambda: &Lambda,
+        member: &Member,
         type_args: &[Type],
         captures: &[Var],
     ) -> (Rc<Known>, Frame) {
+        let &Member { var, expr, ref lambda, value } = member;
         let (types, values) = split(&lambda.binders);
         let mut frame = self.new_frame(&[type_args, &types].concat());
         frame.hidden_params = captures.len() as u32;
@@ -243,6 +338,7 @@ impl Emitter<'_> {
                 .iter()
                 .map(|binder| matches!(binder, Bind::Type(_)))
                 .collect(),
+            value,
         });
         self.bindings[var.index as usize] = Binding::Function(known.clone());
         (known, frame)
@@ -258,6 +354,8 @@ impl Emitter<'_> {
         let (owner, ty) = self.holder("object", &env, inherited);
         let numbered_base = self.new_frame(&env.types).generics.number(self.tree, base);
         self.tree.module[owner].kind = DeclKind::Object { base: Some(numbered_base) };
+        let holds_values = env.vars.len() + object.base_fields.len() > 0;
+        self.tree.module[owner].has_identity = self.has_identity(expr) && holds_values;
         for (method, result) in &object.methods {
             let mut frame = self.closure_frame(&env, &method.generics);
             self.bind_self(&mut frame, object.this);

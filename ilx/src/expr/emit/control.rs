@@ -4,7 +4,7 @@ use super::frame::Mark;
 use super::{Dest, Emitter, Waiting};
 use crate::expr::tree::{Node, with_stack};
 use crate::expr::{Arm, Expr, Target, Var};
-use crate::{BinaryOp, CaseRef, CompareOp, Instr, Place, Scalar, Type, UnaryOp};
+use crate::{BinaryOp, Callee, CaseRef, CompareOp, FuncRef, Instr, Place, Scalar, Type, UnaryOp};
 
 /// Up to this many keys are tested one by one.
 const FEW_KEYS: usize = 3;
@@ -212,6 +212,41 @@ impl Emitter<'_> {
         self.declare(thrown);
         self.initialise(thrown);
         self.expr(handler, dest);
+        self.place(end);
+    }
+
+    /// `expr` is the guard itself, and `function` stands for the `fn` that `body` becomes.
+    pub fn guard(
+        &mut self,
+        expr: Expr,
+        function: Var,
+        body: Expr,
+        exceptions: [Expr; 2],
+        dest: Dest,
+    ) {
+        let exceptions = self.hoist(&exceptions, exceptions.len());
+        if !self.frame.is_reachable {
+            return;
+        }
+        let known = self.lift_guarded(expr, function, body);
+        let call = |this: &mut Self| {
+            known.captures.iter().for_each(|&var| this.load(var));
+            this.push_waiting(&exceptions);
+            let type_args = known.type_args.iter().map(|&ty| this.number(ty)).collect();
+            this.push_located(Instr::Call(Callee::Guarded(FuncRef { id: known.id, type_args })));
+            if this.node(body).ty.is_some() { this.deliver(dest) } else { this.push(Instr::Trap) }
+        };
+        if self.frame.open_tries > 0 {
+            return call(self);
+        }
+        // `callguard` needs a `try` in its own function, so this one passes on what it catches.
+        let (catch, end) = (self.new_mark("catch"), self.new_mark("end"));
+        self.branch(catch, Instr::Try);
+        call(self);
+        self.goto(end);
+        self.push_anyway(Instr::EndTry);
+        self.place(catch);
+        self.push_located(Instr::Throw);
         self.place(end);
     }
 }

@@ -56,8 +56,9 @@ struct Emitter<'a> {
     at: Position,
     /// The class of cells, once one is needed.
     cell: Option<TypeId>,
-    /// The closure that stands for a function with this many of its steps supplied.
-    partials: FxHashMap<(FuncId, usize), TypeId>,
+    /// The closure that stands for a function with this many of its steps supplied, and with
+    /// identity or without.
+    partials: FxHashMap<(FuncId, usize, bool), TypeId>,
 }
 
 /// Where the value of an expression goes.
@@ -121,7 +122,7 @@ impl<'a> Emitter<'a> {
                 self.anonymous(expr);
                 self.deliver(dest);
             }
-            Node::Func(id) => self.call_known(&self.top_level(id), &[], Type::UNIT, dest),
+            Node::Func(id) => self.call_known(&self.top_level(id), None, &[], dest),
             Node::Apply(..) => self.apply(expr, dest),
             Node::Object(ref object) => self.object(expr, object, dest),
             Node::If(condition, yes, no) => self.if_(condition, yes, no, dest),
@@ -134,6 +135,9 @@ impl<'a> Emitter<'a> {
             }
             Node::Jump(target, ref args) => self.jump(target, args),
             Node::Try { body, thrown, handler } => self.try_(body, thrown, handler, dest),
+            Node::Guard { function, body, exceptions } => {
+                self.guard(expr, function, body, exceptions, dest)
+            }
         }
         None
     }
@@ -169,7 +173,7 @@ impl<'a> Emitter<'a> {
 
     fn get(&mut self, var: Var, dest: Dest) {
         if let Binding::Function(known) = &self.bindings[var.index as usize] {
-            return self.call_known(&known.clone(), &[], Type::UNIT, dest);
+            return self.function_value(&known.clone(), dest);
         }
         self.load(var);
         if let Some(contents) = self.cell_contents(var) {
@@ -199,6 +203,7 @@ impl<'a> Emitter<'a> {
             Instr::Call(callee) => self.call(callee, dest),
             Instr::Store(_)
             | Instr::StoreField(_)
+            | Instr::StoreData(..)
             | Instr::StoreElement
             | Instr::StorePart(_)
             | Instr::Barrier

@@ -165,18 +165,14 @@ impl<'p, 'a> BodyParser<'p, 'a> {
             "ret" => Instr::Return,
             "throw" => Instr::Throw,
             "trap" => Instr::Trap,
-            "call" | "callvirt" | "calli" | "callfunc" | "callclo" => {
+            "call" | "callvirt" | "callguard" | "calli" | "callfunc" | "callclo" => {
                 Instr::Call(self.callee(word)?)
             }
             "tail" => {
                 let word = self.p.bump();
                 Instr::TailCall(self.callee(word)?)
             }
-            "ldftn" => {
-                let (name, span) = self.p.name("a function")?;
-                let id = self.p.function_named(&name, span)?;
-                Instr::FunctionPointer(FuncRef { id, type_args: self.p.type_args()?.into() })
-            }
+            "ldftn" => Instr::FunctionPointer(self.function()?),
 
             "newobj" => Instr::NewObject(self.p.named_type()?),
             "ldfld" => Instr::LoadField(self.field()?),
@@ -184,7 +180,8 @@ impl<'p, 'a> BodyParser<'p, 'a> {
             "ldflda" => Instr::FieldAddress(self.field()?),
             "newdata" => Instr::NewData(self.case()?),
             "isdata" => Instr::IsData(self.case()?),
-            "lddata" => self.case_field()?,
+            "lddata" => self.case_field(Instr::LoadData)?,
+            "stdata" => self.case_field(Instr::StoreData)?,
             "datacase" => self.data_case()?,
 
             "newarr" => Instr::NewArray(self.p.ty()?),
@@ -193,6 +190,7 @@ impl<'p, 'a> BodyParser<'p, 'a> {
             "stelem" => Instr::StoreElement,
             "ldelema" => Instr::ElementAddress,
             "newstr" => Instr::NewStr,
+            "samestr" => Instr::SameStr,
 
             "box" => Instr::Box(self.p.ty()?),
             "unbox" => Instr::Unbox(self.p.ty()?),
@@ -254,11 +252,19 @@ impl<'p, 'a> BodyParser<'p, 'a> {
                     Callee::Virtual(class, method)
                 }
             }
+            "callguard" => Callee::Guarded(self.function()?),
             "calli" => Callee::Pointer(self.p.ty()?),
             "callfunc" => Callee::Func(self.application()?),
             "callclo" => Callee::Closure(self.p.closure_type()?, self.application()?),
             _ => return Err(self.p.expected_at(word, "a call")),
         })
+    }
+
+    /// Reads `f<T>`.
+    fn function(&mut self) -> Result<FuncRef> {
+        let (name, span) = self.p.name("a function")?;
+        let id = self.p.function_named(&name, span)?;
+        Ok(FuncRef { id, type_args: self.p.type_args()?.into() })
     }
 
     fn application(&mut self) -> Result<Application> {
@@ -388,13 +394,14 @@ impl<'p, 'a> BodyParser<'p, 'a> {
         self.member(union, "case", |m, id, name| m.cases.get(&(id, name.into())).copied())
     }
 
-    fn case_field(&mut self) -> Result<Instr> {
+    /// Reads `C::Case::x`, the operand of `instr`.
+    fn case_field(&mut self, instr: fn(CaseRef, u32) -> Instr) -> Result<Instr> {
         let case = self.case()?;
         self.p.expect("::")?;
         let field = self.member(case.union, "field of that case called", |m, id, name| {
             m.case_fields.get(&(id, case.index, name.into())).copied()
         })?;
-        Ok(Instr::LoadData(case, field))
+        Ok(instr(case, field))
     }
 
     fn data_case(&mut self) -> Result<Instr> {

@@ -7,26 +7,23 @@ use rustc_hash::FxHashMap;
 use super::types::{Abbreviation, Declared, Expansion};
 use super::{Parser, Result};
 use crate::problem::Problem;
-use crate::text::lex::Kind;
+use crate::text::lex::{Kind, Token};
 use crate::{
     Binder, Body, BodyId, Case, Closure, DeclKind, Dispatch, Field, FileSpan, FuncId, Function,
     FunctionKind, Name, Type, TypeDecl, TypeId, Variable, limits, names,
 };
 
-impl Parser<'_> {
+impl<'a> Parser<'a> {
     pub(super) fn declarations(&mut self) -> Result<()> {
         while self.token.kind != Kind::End {
             self.scope.vars.clear();
             let keyword = self.bump();
             match keyword.text() {
-                "struct" => self.type_decl(Self::structure)?,
-                "union" => self.type_decl(Self::union)?,
-                "class" => self.type_decl(|p, id| p.class(id, false))?,
-                "abstract" => {
-                    self.expect("class")?;
-                    self.type_decl(|p, id| p.class(id, true))?;
+                "identity" => {
+                    let keyword = self.bump();
+                    let id = self.any_type(keyword, "`struct`, `union`, `class` or `closure`")?;
+                    self.module[id].has_identity = true;
                 }
-                "closure" => self.type_decl(Self::closure)?,
                 "fn" => self.function(FunctionKind::Plain)?,
                 "import" => {
                     self.expect("fn")?;
@@ -34,21 +31,39 @@ impl Parser<'_> {
                 }
                 "static" => self.static_variable()?,
                 "type" => self.abbreviation()?,
-                _ => return Err(self.expected_at(keyword, "a declaration")),
+                _ => _ = self.any_type(keyword, "a declaration")?,
             }
         }
         Ok(())
     }
 
+    /// Reads the type that `keyword` begins. If it begins none, `expected` should have been there.
+    fn any_type(&mut self, keyword: Token<'a>, expected: &str) -> Result<TypeId> {
+        match keyword.text() {
+            "struct" => self.type_decl(Self::structure),
+            "union" => self.type_decl(Self::union),
+            "class" => self.type_decl(|p, id| p.class(id, false)),
+            "abstract" => {
+                self.expect("class")?;
+                self.type_decl(|p, id| p.class(id, true))
+            }
+            "closure" => self.type_decl(Self::closure),
+            _ => Err(self.expected_at(keyword, expected)),
+        }
+    }
+
     /// Reads the name and type variables of a type, and leaves the rest to `fill_in`.
-    fn type_decl(&mut self, fill_in: impl FnOnce(&mut Self, TypeId) -> Result<()>) -> Result<()> {
+    fn type_decl(
+        &mut self,
+        fill_in: impl FnOnce(&mut Self, TypeId) -> Result<()>,
+    ) -> Result<TypeId> {
         let (name, span) = self.type_name()?;
         let generics = self.generics()?;
         let arity = generics.len();
         let decl = TypeDecl::new(name.clone(), Vec::new(), DeclKind::Struct);
         let id = self.module.add_type(TypeDecl { generics, span, ..decl });
         self.declare(|p| &mut p.types, "type", name, span, Declared::Type { id, arity })?;
-        fill_in(self, id)
+        fill_in(self, id).map(|()| id)
     }
 
     fn structure(&mut self, id: TypeId) -> Result<()> {

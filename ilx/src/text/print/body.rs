@@ -64,7 +64,7 @@ impl Printer<'_> {
             | Instr::FieldAddress(field)
             | Instr::StoreClosureField(field) => self.field_ref(*field),
             Instr::NewData(case) | Instr::IsData(case) => self.case_ref(*case),
-            Instr::LoadData(case, index) => {
+            Instr::LoadData(case, index) | Instr::StoreData(case, index) => {
                 let fields = self.case(case.union, case.index).map(|case| &case.fields);
                 let field =
                     name_or_gap(fields.and_then(|all| Some(&all.get(*index as usize)?.name)));
@@ -109,6 +109,7 @@ impl Printer<'_> {
             | Instr::StoreElement
             | Instr::ElementAddress
             | Instr::NewStr
+            | Instr::SameStr
             | Instr::IsNull
             | Instr::Barrier
             | Instr::Independent => return mnemonic(instr).into(),
@@ -130,7 +131,7 @@ impl Printer<'_> {
 
     fn callee(&mut self, callee: &Callee) -> String {
         match callee {
-            Callee::Function(function) => self.function_ref(function),
+            Callee::Function(function) | Callee::Guarded(function) => self.function_ref(function),
             Callee::Method(class, method) | Callee::Virtual(class, method) => {
                 format!("{}::{}", self.types.print(*class), self.function_ref(method))
             }
@@ -221,6 +222,7 @@ pub(crate) fn mnemonic(instr: &Instr) -> &'static str {
         Instr::Call(callee) | Instr::TailCall(callee) => match callee {
             Callee::Function(_) | Callee::Method(..) => "call",
             Callee::Virtual(..) => "callvirt",
+            Callee::Guarded(_) => "callguard",
             Callee::Pointer(_) => "calli",
             Callee::Func(_) => "callfunc",
             Callee::Closure(..) => "callclo",
@@ -233,6 +235,7 @@ pub(crate) fn mnemonic(instr: &Instr) -> &'static str {
         Instr::NewData(_) => "newdata",
         Instr::IsData(_) => "isdata",
         Instr::LoadData(..) => "lddata",
+        Instr::StoreData(..) => "stdata",
         Instr::DataCase(..) => "datacase",
         Instr::NewArray(_) => "newarr",
         Instr::Length => "ldlen",
@@ -240,6 +243,7 @@ pub(crate) fn mnemonic(instr: &Instr) -> &'static str {
         Instr::StoreElement => "stelem",
         Instr::ElementAddress => "ldelema",
         Instr::NewStr => "newstr",
+        Instr::SameStr => "samestr",
         Instr::Box(_) => "box",
         Instr::Unbox(_) => "unbox",
         Instr::CastClass(_) => "castclass",

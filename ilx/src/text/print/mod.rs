@@ -75,7 +75,9 @@ impl Printer<'_> {
         let (fields, origin) = (self.fields(&decl.fields), origin(&decl.origin, Some(&decl.name)));
         let base = decl.base().map(|base| format!(" extends {}", self.types.print(base)));
         let base = base.unwrap_or_default() + &origin;
-        let with_fields = |keyword, tail| fit_list(&format!("{keyword} {head} ["), &fields, tail);
+        let identity = if decl.has_identity { "identity " } else { "" };
+        let with_fields =
+            |keyword, tail| fit_list(&format!("{identity}{keyword} {head} ["), &fields, tail);
         match &decl.kind {
             DeclKind::Struct => with_fields("struct", "]") + &origin,
             DeclKind::Union(cases) => {
@@ -83,11 +85,15 @@ impl Printer<'_> {
                     [] => quote(&case.name).into_owned(),
                     fields => format!("{} [{}]", quote(&case.name), self.fields(fields).join(", ")),
                 });
-                fit_list(&format!("union {head}{origin} {{ "), &cases.collect::<Vec<_>>(), " }")
+                fit_list(
+                    &format!("{identity}union {head}{origin} {{ "),
+                    &cases.collect::<Vec<_>>(),
+                    " }",
+                )
             }
             DeclKind::Class { is_abstract, .. } => {
                 let keyword = if *is_abstract { "abstract class" } else { "class" };
-                let bare = fields.is_empty().then(|| format!("{keyword} {head}"));
+                let bare = fields.is_empty().then(|| format!("{identity}{keyword} {head}"));
                 self.with_methods(bare.unwrap_or_else(|| with_fields(keyword, "]")), base, methods)
             }
             DeclKind::Object { .. } => {

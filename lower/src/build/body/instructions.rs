@@ -1,6 +1,6 @@
 //! Hands each instruction's operands to the [`Builder`](crate::build::Builder).
 
-use ilx::{BinaryOp, Instr, Stack, TypeKind};
+use ilx::{BinaryOp, CompareOp, Instr, Stack, TypeKind};
 
 use super::{Home, Walk};
 use crate::catalog::Instance;
@@ -133,6 +133,7 @@ impl Walk<'_> {
                 let args = self.pop_many(3);
                 one(self.b.new_string(args[0], args[1], args[2]))
             }
+            Instr::SameStr => self.scalar_op(Op::Compare(CompareOp::Eq), 2, Some(Ty::BOOL)),
 
             Instr::Box(ty) => {
                 let (ty, value) = (self.ty(ty), self.pop());
@@ -187,6 +188,13 @@ impl Walk<'_> {
                 let shape = self.b.checked_shape(ty, object);
                 self.b.store_field(shape, object, field.index, &value);
             }
+            Instr::StoreData(case, field) => {
+                let ty = self.ty(case.union);
+                let value = self.pop();
+                let union = self.pop();
+                self.b.check_case(ty, &union, case.index);
+                self.b.store_case_field(ty, union[0], case.index, field, &value);
+            }
             Instr::StoreElement | Instr::StorePart(_) => {
                 let path = if let Instr::StorePart(path) = instr { &path[..] } else { &[] };
                 let (ty, args) = (self.ty(stack.peek(2)), self.pop_many(3));
@@ -212,6 +220,11 @@ impl Walk<'_> {
                     (self.instance_of(function), module[function.id].params.len());
                 let args = self.pop_many(count);
                 (self.b.function_callee(instance, &args), args)
+            }
+            ilx::Callee::Guarded(function) => {
+                let instance = self.instance_of(function);
+                let args = self.pop_many(module[function.id].params.len() + 2);
+                (self.b.guarded_callee(instance, &args), args)
             }
             ilx::Callee::Method(class, method) | ilx::Callee::Virtual(class, method) => {
                 let (class, method) = (self.ty(*class), self.instance_of(method));

@@ -32,6 +32,7 @@ impl Simplifier<'_, '_> {
                 self.emit_call(callee, args, results, site, None)
             }
             (Callee::Direct(func), None) => self.call_direct(func, args, results, site),
+            (Callee::Guarded(func), None) => self.call_guarded(func, args, results, site),
             (Callee::Virtual(selector), None) => {
                 // An inlined body has had its calls guarded already.
                 let likely = match self.inlining.is_empty() {
@@ -78,13 +79,29 @@ impl Simplifier<'_, '_> {
         outcome
     }
 
-    fn call_direct(&mut self, func: Func, args: Values, results: &[Ty], site: Site) -> Outcome {
+    /// The guard covers only the frames above this one, so the callee can be specialised but must
+    /// stay a function, unless there is nothing to guard against.
+    fn call_guarded(&mut self, func: Func, args: Values, results: &[Ty], site: Site) -> Outcome {
+        let (own, _) = Callee::split_guarded(&args);
+        let described = self.describe(own);
+        let (func, template) = self.optimiser.best_version(func, &described, self.id);
+        if template.is_some_and(|template| !template.body.can_exhaust()) {
+            return self.call_direct(func, own.into(), results, site);
+        }
+        self.emit_call(Callee::Guarded(func), args, results, site, None)
+    }
+
+    fn describe(&self, args: &[Value]) -> Vec<Argument> {
         let describe = |&arg: &Value| Argument {
             shape: self.shape_of(arg),
             is_constant: self.out.as_const(arg).is_some(),
             is_fresh: matches!(self.definition(arg).0, Op::New(_)),
         };
-        let described: Vec<Argument> = args.iter().map(describe).collect();
+        args.iter().map(describe).collect()
+    }
+
+    fn call_direct(&mut self, func: Func, args: Values, results: &[Ty], site: Site) -> Outcome {
+        let described = self.describe(&args);
         let (func, template) = self.optimiser.best_version(func, &described, self.id);
         if let Some(template) = &template
             && self.inlining.len() < MAX_DEPTH
