@@ -18,6 +18,9 @@ pub enum Error {
     /// The host lacks an import, or has it under another signature.
     #[error(transparent)]
     Link(#[from] LinkError),
+    /// The operating system lets this process make no memory executable. The interpreter still works.
+    #[error("the system refused to make memory executable: {0}")]
+    NotExecutable(#[source] io::Error),
     /// The operating system refused memory, or a file.
     #[error("the system refused a resource: {0}")]
     System(#[from] io::Error),

@@ -16,7 +16,7 @@ use ilx_lower::world::{
 use rustc_hash::FxHashMap;
 
 use crate::Error;
-use crate::runtime::context::{STATICS, SURVIVORS};
+use crate::runtime::context::{MAX_STATICS, static_offset};
 use crate::runtime::memory::{LowArena, WORD, read, write};
 use crate::runtime::object::{Descriptor, ELEMENTS, Header};
 
@@ -101,10 +101,9 @@ impl Layouts {
     /// Makes all that the functions of `unit` mention.
     pub fn require_unit(&mut self, world: &World, unit: &Unit) -> Result<(), Error> {
         unit.functions.iter().try_for_each(|(_, func)| self.require_function(world, func))?;
-        if STATICS + self.statics.len() * WORD > SURVIVORS {
-            self.statics.truncate((SURVIVORS - STATICS) / WORD);
-            let most = self.statics.len();
-            return Err(Error::TooLarge(format!("the statics take more than {most} words")));
+        if self.statics.len() > MAX_STATICS {
+            self.statics.truncate(MAX_STATICS);
+            return Err(Error::TooLarge(format!("the statics take more than {MAX_STATICS} words")));
         }
         Ok(())
     }
@@ -139,7 +138,7 @@ impl Layouts {
     fn require_static(&mut self, key: StaticKey, initial: usize, is_reference: bool) {
         self.static_offsets.entry(key).or_insert_with(|| {
             self.statics.push(Static { initial, is_reference });
-            STATICS + (self.statics.len() - 1) * WORD
+            static_offset(self.statics.len() - 1)
         });
     }
 

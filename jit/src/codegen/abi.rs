@@ -77,7 +77,7 @@ pub(super) fn stub_signature(stub: Stub) -> Signature {
     // The register allocator ignores coldness, so a slow path that changed registers would cause
     // spills on the fast one.
     let (call_conv, params, results) = match stub {
-        Stub::Collect | Stub::Trap => (CallConv::PreserveAll, 0, 0),
+        Stub::Collect | Stub::Trap | Stub::GrowStack => (CallConv::PreserveAll, 0, 0),
         Stub::Barrier => (CallConv::PreserveAll, 2, 0),
         Stub::Service => (CallConv::Tail, 3, 1),
         Stub::Throw => (CallConv::Tail, 1, 0),

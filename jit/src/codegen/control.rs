@@ -313,14 +313,28 @@ impl Translator<'_> {
     }
 
     /// Tests the stack's limit if the call that ends `block`, or a later one, needs that done here.
-    /// The limit is where the low half of the stack pointer stops being negative.
+    /// While the stack is shallow, the low half of its pointer is negative, and that is enough.
     fn check_stack(&mut self, block: Block) {
         let is_covered = self.stack_check.is_some_and(|shared| self.cfg.dominates(shared, block));
         if self.stack_check == Some(block) || !is_covered && deepens_stack(self.ssa, block) {
             let pointer = self.cursor.ins().get_stack_pointer(ADDRESS);
             let low = self.cursor.ins().ireduce(types::I32, pointer);
-            let overflowed = self.cursor.ins().icmp_imm_s(IntCC::SignedGreaterThanOrEqual, low, 0);
-            self.trap_if(overflowed, TrapKind::StackOverflow);
+            let is_deep = self.cursor.ins().icmp_imm_s(IntCC::SignedGreaterThanOrEqual, low, 0);
+            let [deep, grow, next] = [true, true, false].map(|is_cold| self.new_block(is_cold));
+            self.cursor.ins().brif(is_deep, deep, &[], next, &[]);
+
+            self.cursor.goto_bottom(deep);
+            let context = abi::context(&mut self.cursor);
+            let limit = self.load(ADDRESS, context, offset_of!(Context, stack_limit));
+            let is_within = self.cursor.ins().icmp(IntCC::UnsignedGreaterThanOrEqual, pointer, limit);
+            self.cursor.ins().brif(is_within, next, &[], grow, &[]);
+
+            self.cursor.goto_bottom(grow);
+            let stub = self.stub(Stub::GrowStack);
+            let call = self.cursor.ins().call(stub, &[]);
+            self.add_site(call, SiteKind::Trap(TrapKind::StackOverflow), &[]);
+            self.cursor.ins().jump(next, &[]);
+            self.cursor.goto_bottom(next);
         }
     }
 

@@ -2,14 +2,13 @@
 
 use std::fs::OpenOptions;
 use std::io::{self, Write as _};
-use std::mem::ManuallyDrop;
 use std::ops::Range;
 use std::sync::Arc;
 
 use cranelift_codegen::isa::CallConv;
 use cranelift_codegen::{Context, ir};
-use cranelift_jit::{ArenaMemoryProvider, JITBuilder, JITModule};
-use cranelift_module::{FuncId, Linkage, Module, ModuleReloc, default_libcall_names};
+use cranelift_jit::{BranchProtection, JITBuilder, JITMemoryKind, JITMemoryProvider, JITModule};
+use cranelift_module::{FuncId, Linkage, Module, ModuleReloc, ModuleResult, default_libcall_names};
 use ilx_lower::ssa::Func;
 use ilx_lower::world::Position;
 use rustc_hash::FxHashMap;
@@ -17,7 +16,8 @@ use rustc_hash::FxHashMap;
 use super::Environment;
 use super::abi::Symbol;
 use crate::Error;
-use crate::runtime::memory::{PAGE, WORD};
+use crate::runtime::memory::WORD;
+use crate::runtime::os::{Access, Mapping};
 use crate::runtime::sites::{Site, SiteKind, SiteTable};
 use crate::runtime::x86_64::{Stub, veneer};
 
@@ -29,18 +29,28 @@ const ALIGNMENT: usize = 32;
 
 /// A unit that is ready to run. Dropping it frees the memory.
 pub(crate) struct Code {
-    module: ManuallyDrop<JITModule>,
+    _memory: Mapping,
     pub functions: FxHashMap<Func, usize>,
     pub thunks: Vec<usize>,
     pub sites: Arc<SiteTable>,
     pub size: usize,
 }
 
-impl Drop for Code {
-    fn drop(&mut self) {
-        // SAFETY: a program owns its code and each instance owns the program, so none is running.
-        // The module is not used again.
-        unsafe { ManuallyDrop::take(&mut self.module).free_memory() };
+/// Addresses that are writable, for the linker to fill in order.
+struct CodeMemory(Range<usize>);
+
+impl JITMemoryProvider for CodeMemory {
+    fn allocate(&mut self, size: usize, align: u64, _: JITMemoryKind) -> io::Result<*mut u8> {
+        let start = self.0.start.next_multiple_of(align as usize);
+        assert!(start + size <= self.0.end, "the unit's size was counted");
+        self.0.start = start + size;
+        Ok(start as *mut u8)
+    }
+
+    unsafe fn free_memory(&mut self) {}
+
+    fn finalize(&mut self, _: BranchProtection) -> ModuleResult<()> {
+        Ok(())
     }
 }
 
@@ -125,10 +135,9 @@ pub(super) fn link(env: &Environment, compiled: Vec<Compiled>) -> Result<Code, E
     if size > MAX_UNIT_BYTES {
         return Err(Error::TooLarge("the program's machine code is larger than 1 GiB".into()));
     }
-    // The arena grows by whole functions, so it can overshoot by the size of one.
-    let memory = ArenaMemoryProvider::new_with_size(2 * size + PAGE).map_err(io::Error::other)?;
+    let memory = Mapping::new(size, Access::Write)?;
     let mut builder = JITBuilder::with_isa(env.backend.isa.clone(), default_libcall_names());
-    builder.memory_provider(Box::new(memory));
+    builder.memory_provider(Box::new(CodeMemory(memory.range())));
     let mut module = JITModule::new(builder);
     // Ids count up as symbols do. Only a module that compiles for itself reads the signatures.
     let unused = ir::Signature::new(CallConv::Tail);
@@ -142,6 +151,8 @@ pub(super) fn link(env: &Environment, compiled: Vec<Compiled>) -> Result<Code, E
         defined.map_err(io::Error::other)?;
     }
     module.finalize_definitions().map_err(io::Error::other)?;
+    // SAFETY: the linker has written all that it will.
+    unsafe { memory.protect(memory.range(), Access::Execute) }.map_err(Error::NotExecutable)?;
 
     let ids = (0..compiled.len()).map(|index| FuncId::from_u32(Symbol::function(index).0));
     let mut addresses: Vec<usize> =
@@ -164,7 +175,7 @@ pub(super) fn link(env: &Environment, compiled: Vec<Compiled>) -> Result<Code, E
         false => Ok(()),
     };
     let code = Code {
-        module: ManuallyDrop::new(module),
+        _memory: memory,
         thunks: addresses.split_off(env.unit.functions.len()),
         functions: env.unit.functions.iter().map(|&(id, _)| id).zip(addresses).collect(),
         sites: Arc::new(sites),

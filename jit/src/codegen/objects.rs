@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 use super::abi::{self, ADDRESS, CHECKED, clif_type, scalar_type};
 use super::translate::Translator;
 use crate::layout::{StaticKey, is_reference, stride};
-use crate::runtime::context::{NURSERY, WINDOW};
+use crate::runtime::context::{NURSERY, NURSERY_BITS, WINDOW};
 use crate::runtime::memory::WORD;
 use crate::runtime::object::{Descriptor, ELEMENTS, Header, LENGTH, MEMORY, slot_offset};
 use crate::runtime::services;
@@ -218,9 +218,14 @@ impl Translator<'_> {
         let memory = below(self);
         let is_full = if self.env.backend.options.collect_always {
             memory
-        } else {
-            let room = self.cursor.ins().band_imm_s(memory, NURSERY as i64);
+        } else if size <= NURSERY {
+            let room = self.cursor.ins().band_imm_s(memory, NURSERY_BITS as i64);
             self.cursor.ins().icmp_imm_s(IntCC::Equal, room, 0)
+        } else {
+            // So large a step could leave the window, where those bits mean nothing.
+            let context = abi::context(&mut self.cursor);
+            let start = self.cursor.ins().iadd_imm_s(context, NURSERY as i64);
+            self.cursor.ins().icmp(IntCC::SignedLessThan, memory, start)
         };
         let memory = self.with_slow_path(is_full, memory, live, |this| {
             let stub = this.stub(Stub::Collect);

@@ -3,27 +3,50 @@
 //! Each instance has one aligned *window* of addresses:
 //!
 //! ```text
-//! | context, statics | survivors | survivors | nursery, filled downwards ...     |
-//! 0                  16 MiB                  64 MiB                              128 MiB
+//! | context, statics | nursery, filled downwards | survivors | reserved ... | more statics |
+//! 0                  64 KiB                                                 112 MiB        128 MiB
 //! ```
 //!
 //! The allocation pointer lives in a register and always points into the window, so it answers
 //! three questions without a load: masked, it is the context; an object is young if it agrees with
-//! it in the high bits; and the nursery is full when its bit [`NURSERY`] clears.
+//! it in the high bits; and the nursery is full when its [`NURSERY_BITS`] are all clear.
+//!
+//! What is in use is one committed run at the start, so a window takes two of the system's mappings.
+//! Only a program with thousands of statics needs the far end.
 
+use std::ops::Range;
 use std::sync::atomic::AtomicBool;
 
 use super::machine::State;
+use super::memory::WORD;
 use super::stack::Marker;
 
 pub(crate) const WINDOW: usize = 128 << 20;
-/// The offset of the words that hold globals and the code of lazily compiled functions.
-pub(crate) const STATICS: usize = size_of::<Context>();
-pub(crate) const SURVIVORS: usize = 16 << 20;
-pub(crate) const NURSERY: usize = WINDOW / 2;
+/// The offset of the nursery's lowest address.
+pub(crate) const NURSERY: usize = 64 << 10;
+/// An address in the window is below the nursery if it has none of these.
+pub(crate) const NURSERY_BITS: usize = WINDOW - NURSERY;
+/// The offset of the statics that do not fit before the nursery.
+pub(super) const FAR_STATICS: usize = WINDOW - MAX_STATICS * WORD;
+const NEAR_STATIC_COUNT: usize = (NURSERY - size_of::<Context>()) / WORD;
+
+/// The most words that hold globals and the code of lazily compiled functions.
+pub(crate) const MAX_STATICS: usize = 1 << 21;
 
 /// The most results of one function that can pass through memory.
 pub(crate) const MAX_EXTRA_RESULTS: usize = 1 << 10;
+
+/// The offset of the static with this index.
+pub(crate) fn static_offset(index: usize) -> usize {
+    let first = if index < NEAR_STATIC_COUNT { size_of::<Context>() } else { FAR_STATICS };
+    first + index * WORD
+}
+
+/// The offsets of those of these statics that are at the far end, if any are.
+pub(super) fn far_statics(indices: Range<usize>) -> Option<Range<usize>> {
+    let first = indices.start.max(NEAR_STATIC_COUNT);
+    (first < indices.end).then(|| static_offset(first)..static_offset(indices.end))
+}
 
 /// Whether `address` is in the same window as `inside`.
 #[inline(always)]
@@ -41,6 +64,8 @@ pub(crate) struct Context {
     pub entry: usize,
     /// The innermost [`Handler`] of that call, or 0.
     pub handler: usize,
+    /// The lowest stack pointer that needs no more memory.
+    pub stack_limit: usize,
     /// The free part of the remembered set's buffer, which is never empty.
     pub remembered_next: usize,
     pub remembered_end: usize,

@@ -14,12 +14,13 @@ use std::time::Duration;
 
 use ilx::host::{Frame, RunError, Trap, TrapKind};
 
-use super::context::{Context, Handler, STATICS};
+use super::context::{Context, Handler, static_offset};
 use super::heap::{Heap, OutOfMemory};
 use super::memory::{WORD, write};
 use super::object::{Header, LENGTH, Ref};
 use super::roots::{HostRoots, Roots};
 use super::stack::Stack;
+use super::stack_memory::StackMemory;
 use super::x86_64;
 use crate::{Program, RunStats};
 
@@ -62,6 +63,7 @@ pub(crate) struct State {
     /// How many of the program's units and statics this instance knows of.
     units: usize,
     statics: usize,
+    stack_size: usize,
     interrupt: Arc<AtomicBool>,
     embed: crate::embed::State,
     program: Program,
@@ -82,7 +84,7 @@ impl OwnedMachine {
         let heap = Heap::new(options)?;
         let context = heap.context();
         let frames_per_marker = if options.collect_always { 2 } else { 256 };
-        let stack = Stack::new(options.stack_limit, frames_per_marker, context)?;
+        let stack = Stack::new(frames_per_marker, context);
         let state = Box::new(State {
             heap,
             roots: Roots { stack, statics: Vec::new(), host: HostRoots::default() },
@@ -92,6 +94,7 @@ impl OwnedMachine {
             lazy_time: Duration::ZERO,
             units: 0,
             statics: 0,
+            stack_size: options.stack_limit,
             interrupt: Arc::default(),
             embed: Default::default(),
             program: program.clone(),
@@ -179,17 +182,29 @@ impl Machine {
     #[inline]
     pub unsafe fn call(&mut self, entry: Entry, slots: *mut u64) -> Result<(), Box<Stop>> {
         if entry.units > self.state().units {
-            self.catch_up();
+            self.catch_up()?;
         }
-        // SAFETY: the context outlives this `Machine`.
-        let is_nested = unsafe { (*self.0).entry != 0 };
-        let stack = &self.state().roots.stack;
-        if is_nested && !stack.has_room_at(&raw const is_nested as usize) {
-            return Err(self.trap(TrapKind::StackOverflow));
+        let context = self.0;
+        let state = self.state();
+        if state.roots.stack.memory.is_some() {
+            if !state.roots.stack.make_room(&raw const context as usize) {
+                return Err(self.trap(TrapKind::StackOverflow));
+            }
+            // SAFETY: the caller's promise, and the stack has room.
+            unsafe { x86_64::enter(context, entry.thunk, entry.code, slots, 0) };
+        } else {
+            let memory = StackMemory::borrow(state.stack_size).map_err(no_stack)?;
+            let top = memory.top();
+            // SAFETY: the context outlives this `Machine`.
+            unsafe { (*context).stack_limit = memory.limit() };
+            // There was none, so nothing needs dropping.
+            std::mem::forget(state.roots.stack.memory.replace(memory));
+            // SAFETY: the caller's promise, and the stack is empty.
+            unsafe { x86_64::enter(context, entry.thunk, entry.code, slots, top) };
+            if let Some(memory) = self.state().roots.stack.memory.take() {
+                memory.give_back();
+            }
         }
-        let top = if is_nested { 0 } else { stack.top() };
-        // SAFETY: the caller's promise, and the stack was checked above.
-        unsafe { x86_64::enter(self.0, entry.thunk, entry.code, slots, top) };
         if self.state().ending.is_none() { Ok(()) } else { Err(self.take_ending()) }
     }
 
@@ -197,14 +212,7 @@ impl Machine {
     fn take_ending(&mut self) -> Box<Stop> {
         match self.state().ending.take().expect("the call was stopped") {
             Ending::Panic(payload) => std::panic::resume_unwind(payload),
-            Ending::Stop(stop) => {
-                if let Stop::Error(RunError::Trap(Trap { kind: TrapKind::StackOverflow, .. })) =
-                    *stop
-                {
-                    self.state().roots.stack.shrink();
-                }
-                stop
-            }
+            Ending::Stop(stop) => stop,
         }
     }
 
@@ -213,15 +221,20 @@ impl Machine {
     /// An instance runs a unit only after this: it gets there by an [`Entry`] or by resolving a
     /// lazy function, and the methods that a unit installs are out of earlier units' reach.
     #[cold]
-    pub fn catch_up(&mut self) {
-        let statics = self.0 as usize + STATICS;
+    pub fn catch_up(&mut self) -> Result<(), Box<Stop>> {
+        self.start_units().map_err(|OutOfMemory| self.trap(TrapKind::OutOfMemory))
+    }
+
+    fn start_units(&mut self) -> Result<(), OutOfMemory> {
+        let window = self.0 as usize;
         let state = self.state();
         let compiler = state.program.compiler();
+        state.heap.commit_statics(state.statics..compiler.layouts.statics().len())?;
         for unit in &compiler.units[state.units..] {
             state.roots.stack.sites.add(Arc::clone(&unit.sites));
         }
         for (index, word) in compiler.layouts.statics().iter().enumerate().skip(state.statics) {
-            let address = statics + index * WORD;
+            let address = window + static_offset(index);
             // SAFETY: the layouts hold no more statics than the window has room for.
             unsafe { write(address, word.initial) };
             if word.is_reference {
@@ -229,6 +242,7 @@ impl Machine {
             }
         }
         (state.units, state.statics) = (compiler.units.len(), compiler.layouts.statics().len());
+        Ok(())
     }
 
     /// A trap at the place where compiled code called out, if it is running.
@@ -318,7 +332,7 @@ impl Machine {
         header: Header,
         function: HostFunction,
     ) -> Result<Ref, Box<Stop>> {
-        self.catch_up();
+        self.catch_up()?;
         self.drop_dead_functions();
         // SAFETY: the caller's promise.
         let closure = unsafe { self.allocate(header, 0)? };
@@ -340,4 +354,11 @@ impl Machine {
             drop(self.state().functions[index].take());
         }
     }
+}
+
+#[cold]
+fn no_stack(error: io::Error) -> Box<Stop> {
+    let mut trap = Trap::new(TrapKind::OutOfMemory, Vec::new());
+    trap.reason = Some(format!("the system refused memory for a stack: {error}").into());
+    Box::new(Stop::Error(trap.into()))
 }

@@ -9,10 +9,12 @@ mod machine;
 pub(crate) mod math;
 pub(crate) mod memory;
 pub(crate) mod object;
+pub(crate) mod os;
 mod roots;
 pub(crate) mod services;
 pub(crate) mod sites;
 mod stack;
+mod stack_memory;
 pub(crate) mod x86_64;
 
 pub(crate) use heap::MAX_INLINE_BYTES;

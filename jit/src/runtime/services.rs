@@ -100,6 +100,10 @@ pub(super) extern "C" fn make_room_to_remember(mut machine: Machine) {
     machine.state().heap.remembered.make_room();
 }
 
+pub(super) extern "C" fn grow_stack(mut machine: Machine, pointer: usize) -> bool {
+    machine.state().roots.stack.make_room(pointer)
+}
+
 pub(super) extern "C" fn trap(_: usize, _: usize, mut machine: Machine) -> Outcome {
     let SiteKind::Trap(kind) = machine.state().roots.stack.exit_site() else {
         unreachable!("a trap's site has its kind")
@@ -140,7 +144,7 @@ pub(crate) unsafe extern "C" fn resolve(lazy: usize, cell: usize, mut machine: M
             trap.reason = Some(error.to_string().into());
             Box::new(Stop::Error(trap.into()))
         })?;
-        machine.catch_up();
+        machine.catch_up()?;
         // SAFETY: the caller's promise.
         unsafe { write(cell, code) };
         Ok(code)

@@ -1,25 +1,17 @@
-//! The stack that compiled code runs on, and walks over its frames.
+//! Walks over the frames of compiled code.
 //!
 //! A minor collection must not scan a deep stack again and again. So it *marks* some of the frames
 //! below which every reference is old, by replacing the return address into each with a stub that
 //! unmarks it. A later walk stops at the first mark that it meets: nothing from there down has run
 //! since. Throws, traps and tail calls need do nothing, because a mark that they skip is never met.
 
-use std::io;
-
 use ilx_lower::world::Position;
 
 use super::context::Context;
-use super::memory::{HUGE_PAGE, Mapping, PAGE, WORD, read, write};
+use super::memory::{WORD, read, write};
 use super::sites::{Found, SiteKind, Sites};
+use super::stack_memory::StackMemory;
 use super::x86_64::marked_return;
-
-/// Room below the limit, for the frame that finds the overflow and for the host's functions.
-const SLACK: usize = 8 << 20;
-
-/// The limit is at an odd multiple of this, so the stack has overflowed exactly when the low half
-/// of the stack pointer is not negative.
-const LIMIT_BIT: usize = 1 << 31;
 
 /// A frame whose callee returns to it through [`marked_return`].
 #[repr(C)]
@@ -29,7 +21,8 @@ pub(crate) struct Marker {
 }
 
 pub(super) struct Stack {
-    memory: Mapping,
+    /// What the outermost call has borrowed, while it runs.
+    pub memory: Option<Box<StackMemory>>,
     context: *mut Context,
     pub sites: Sites,
     /// Outermost first. The context says how many of them have not been returned through.
@@ -47,41 +40,25 @@ struct Frame {
 }
 
 impl Stack {
-    pub fn new(size: usize, frames_per_marker: usize, context: *mut Context) -> io::Result<Stack> {
-        let size = size.clamp(PAGE, LIMIT_BIT);
-        let memory = Mapping::at_most((SLACK, size), 4, (2 * LIMIT_BIT, LIMIT_BIT - SLACK))?;
-        memory.guard_first_page()?;
-        // Only a deep recursion gets past the first part.
-        memory.prefer_huge_pages(memory.start() + SLACK..memory.end() - HUGE_PAGE);
+    pub fn new(frames_per_marker: usize, context: *mut Context) -> Stack {
         let (sites, markers, candidates) = Default::default();
-        Ok(Stack { memory, context, sites, markers, frames_per_marker, candidates })
+        Stack { memory: None, context, sites, markers, frames_per_marker, candidates }
     }
 
+    /// Lets compiled code run with this stack pointer, unless that is an overflow.
     #[inline]
-    pub fn top(&self) -> usize {
-        self.memory.end()
-    }
-
-    /// Whether compiled code may run with this stack pointer.
-    #[inline]
-    pub fn has_room_at(&self, pointer: usize) -> bool {
-        (self.memory.start() + SLACK..self.top()).contains(&pointer)
+    pub fn make_room(&mut self, pointer: usize) -> bool {
+        self.memory.as_mut().is_some_and(|memory| {
+            let has_room = memory.make_room(pointer);
+            // SAFETY: the context outlives its stack.
+            unsafe { (*self.context).stack_limit = memory.limit() };
+            has_room
+        })
     }
 
     /// How many bytes the frames take.
     pub fn depth(&self) -> usize {
-        match self.exit_frame() {
-            0 => 0,
-            frame => self.top() - frame,
-        }
-    }
-
-    /// Gives back the pages that a deep recursion touched, if no call is running.
-    pub fn shrink(&self) {
-        if self.exit_frame() == 0 {
-            // SAFETY: the stack is empty.
-            unsafe { self.memory.release(self.memory.start() + PAGE..self.top() - HUGE_PAGE) };
-        }
+        self.memory.as_ref().map_or(0, |memory| memory.top() - self.exit_frame())
     }
 
     fn exit_frame(&self) -> usize {

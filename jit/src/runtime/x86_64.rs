@@ -23,6 +23,7 @@ pub(crate) fn veneer(stub: Stub) -> [u8; 14] {
         Stub::Service => service,
         Stub::Throw => throw,
         Stub::Trap => trap,
+        Stub::GrowStack => grow_stack,
     };
     let mut code = [0; 14];
     code[..6].copy_from_slice(&JUMP_THROUGH_NEXT_WORD);
@@ -42,11 +43,13 @@ pub(crate) enum Stub {
     Throw,
     /// `()`, never returning. The call site says which trap.
     Trap,
+    /// `()`, keeping every register: lowers the stack's limit, or else is [`Stub::Trap`].
+    GrowStack,
 }
 
 impl Stub {
-    pub const ALL: [Stub; 5] =
-        [Stub::Collect, Stub::Barrier, Stub::Service, Stub::Throw, Stub::Trap];
+    pub const ALL: [Stub; 6] =
+        [Stub::Collect, Stub::Barrier, Stub::Service, Stub::Throw, Stub::Trap, Stub::GrowStack];
 }
 
 /// `naked_asm!`, with names for the fields of the context.
@@ -258,6 +261,25 @@ unsafe extern "C" fn trap() {
         "jmp {service}";
         trap = sym services::trap,
         service = sym service,
+    )
+}
+
+#[unsafe(naked)]
+unsafe extern "C" fn grow_stack() {
+    stub!(
+        save_registers!(),
+        "mov rdi, r15",
+        "and rdi, {mask}",
+        "lea rsi, [rbp + 16]",
+        "call {grow}",
+        "test al, al",
+        "jz 2f",
+        restore_registers!(),
+        "ret",
+        "2: leave",
+        "jmp {trap}";
+        grow = sym services::grow_stack,
+        trap = sym trap,
     )
 }
 

@@ -16,23 +16,32 @@ use crate::runtime::roots::Roots;
 
 const BITS: usize = u64::BITS as usize;
 
-pub(super) fn collect(heap: &mut Heap, roots: &mut Roots) {
-    let mut live = LiveWords::new(heap.old.start()..heap.old_top);
+/// Finds the live old objects.
+pub(super) fn mark(heap: &Heap, roots: &mut Roots) -> LiveWords {
+    let mut live = LiveWords::new(heap.old.objects());
     let mut pending = Vec::new();
     // SAFETY: a root holds null or a live object.
     for_each_root(heap, roots, |root| unsafe { live.mark_from(read(root), &mut pending) });
-    drop(pending);
+    live
+}
 
-    let moves = Moves::new(&live);
-    // SAFETY: as above, and each root is visited once.
+/// Slides them to the start of the old space. The space may have moved since they were marked, in
+/// which case references and marks still have its former addresses.
+pub(super) fn compact(heap: &mut Heap, live: &LiveWords, roots: &mut Roots) {
+    let start = heap.old.objects().start;
+    let displacement = start.wrapping_sub(live.space.start);
+    let moves = Moves::new(live, start);
+    // SAFETY: a root holds null or a live object, and each is visited once.
     for_each_root(heap, roots, |root| unsafe { write(root, moves.destination(read(root))) });
     roots.host.sweep(|object| (!live.is_unmarked(object)).then(|| moves.destination(object)));
 
     // Statics stay where they are. The old slots are found again as they move.
     let mut remembered = heap.remembered.take();
     remembered.retain(|slot| !live.space.contains(slot));
-    let (mut next, mut top) = (live.space.start, live.space.start);
-    while let Some(object) = live.next_marked(next) {
+    let mut next = live.space.start;
+    let mut top = start;
+    while let Some(marked) = live.next_marked(next) {
+        let object = marked.wrapping_add(displacement);
         // SAFETY: the first marked word after an object starts another. Only objects before it
         // have moved, and they moved down, so it is intact.
         unsafe {
@@ -49,19 +58,20 @@ pub(super) fn collect(heap: &mut Heap, roots: &mut Roots) {
             if top != object {
                 (top as *mut usize).copy_from(object as *const usize, size / WORD);
             }
-            (next, top) = (object + size, top + size);
+            next = marked + size;
+            top += size;
         }
     }
     heap.remembered.put(remembered);
-    heap.old_top = top;
+    heap.old.size = top - start;
 }
 
 fn for_each_root(heap: &Heap, roots: &mut Roots, mut visit: impl FnMut(usize)) {
     roots.stack.for_each_root(&mut visit);
     roots.host.for_each(&mut visit);
     roots.statics.iter().copied().for_each(&mut visit);
-    let mut survivor = heap.survivors.start;
-    while survivor < heap.survivors.end {
+    let mut survivor = heap.young.survivors.start;
+    while survivor < heap.young.survivors.end {
         // SAFETY: the survivors are whole objects, one after another.
         unsafe {
             let descriptor = Header::of(survivor).descriptor();
@@ -72,7 +82,7 @@ fn for_each_root(heap: &Heap, roots: &mut Roots, mut visit: impl FnMut(usize)) {
 }
 
 /// A bit for each word of the old space.
-struct LiveWords {
+pub(super) struct LiveWords {
     space: Range<usize>,
     /// It ends in at least one clear bit.
     bits: Vec<u64>,
@@ -81,6 +91,11 @@ struct LiveWords {
 impl LiveWords {
     fn new(space: Range<usize>) -> LiveWords {
         LiveWords { bits: vec![0; space.len() / WORD / BITS + 1], space }
+    }
+
+    /// The size of the marked objects.
+    pub fn bytes(&self) -> usize {
+        self.bits.iter().map(|bits| bits.count_ones() as usize * WORD).sum()
     }
 
     /// The index and bit of the word at `address`.
@@ -152,17 +167,18 @@ impl LiveWords {
 /// Where each marked object will go.
 struct Moves<'a> {
     live: &'a LiveWords,
-    /// From the first dead word on.
+    /// From the first dead word on; or everything, if the space has moved.
     moving: Range<usize>,
     /// For each entry of the bitmap, where its first live word goes.
     starts: Vec<usize>,
 }
 
 impl Moves<'_> {
-    fn new(live: &LiveWords) -> Moves<'_> {
+    fn new(live: &LiveWords, start: usize) -> Moves<'_> {
         let gap = live.bits.iter().position(|&bits| bits != u64::MAX).expect("it ends in a gap");
-        let moving = live.address(gap, live.bits[gap].trailing_ones())..live.space.end;
-        let starts = live.bits.iter().scan(live.space.start, |top, bits| {
+        let first_dead = live.address(gap, live.bits[gap].trailing_ones());
+        let moving = if start == live.space.start { first_dead..live.space.end } else { live.space.clone() };
+        let starts = live.bits.iter().scan(start, |top, bits| {
             Some(std::mem::replace(top, *top + bits.count_ones() as usize * WORD))
         });
         Moves { live, moving, starts: starts.collect() }

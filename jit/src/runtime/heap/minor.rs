@@ -13,13 +13,13 @@ use crate::runtime::roots::Roots;
 /// Set in the header of a copied object, whose other bits are the copy's address.
 const FORWARDED: usize = 1;
 
-/// Leaves the survivors at the start of `to`.
-pub(super) fn collect(heap: &mut Heap, to: Range<usize>, roots: &mut Roots) {
+/// Leaves the survivors at the start of `to`, and says how many bytes it promoted.
+pub(super) fn collect(heap: &mut Heap, to: Range<usize>, roots: &mut Roots) -> usize {
     let mut copier = Copier {
-        nursery: heap.nursery_start(),
+        nursery: heap.young.nursery_used().end,
         survivors: to.start..to.start,
         survivors_limit: to.end,
-        old_top: heap.old_top,
+        old_top: heap.old.objects().end,
         pending: std::mem::take(&mut heap.pending),
         remembered: Vec::new(),
     };
@@ -41,12 +41,15 @@ pub(super) fn collect(heap: &mut Heap, to: Range<usize>, roots: &mut Roots) {
     });
     remembered.append(&mut copier.remembered);
     heap.remembered.put(remembered);
-    heap.survivors = copier.survivors;
-    heap.old_top = copier.old_top;
+    heap.young.survivors = copier.survivors;
     heap.pending = copier.pending;
+    let promoted = copier.old_top - heap.old.objects().end;
+    heap.old.allocate(promoted);
+    promoted
 }
 
 struct Copier {
+    /// The top of the nursery. The survivor spaces are above it.
     nursery: usize,
     survivors: Range<usize>,
     survivors_limit: usize,
@@ -101,7 +104,7 @@ impl Copier {
                     let words = descriptor.small_words as usize;
                     let size = if words != 0 { words * WORD } else { descriptor.size_of(object) };
                     let copy;
-                    if object >= nursery && survivors_top + size <= limit {
+                    if object < nursery && survivors_top + size <= limit {
                         (copy, survivors_top) = (survivors_top, survivors_top + size);
                     } else {
                         (copy, old_top) = (old_top, old_top + size);

@@ -1,0 +1,89 @@
+//! The old generation's memory: one mapping, about as large as it needs to be.
+//!
+//! It reserves nothing beyond that. So when it grows it may have to move, which it does during a
+//! major collection, since that updates every reference anyway.
+
+use std::io;
+use std::ops::Range;
+
+use crate::runtime::object::Ref;
+use crate::runtime::os::{self, Access, HUGE_PAGE, Mapping};
+
+#[derive(Default)]
+pub(super) struct OldSpace {
+    /// Empty until something is promoted.
+    mapping: Mapping,
+    /// The objects fill this many bytes at its start.
+    pub size: usize,
+    has_huge_pages: bool,
+}
+
+impl OldSpace {
+    pub fn objects(&self) -> Range<usize> {
+        self.mapping.start()..self.mapping.start() + self.size
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.mapping.size()
+    }
+
+    pub fn free(&self) -> usize {
+        self.capacity() - self.size
+    }
+
+    /// Memory for objects, for which there is room.
+    pub fn allocate(&mut self, size: usize) -> Ref {
+        assert!(size <= self.free(), "the heap keeps room in the old space");
+        self.size += size;
+        if self.size > HUGE_PAGE && !self.has_huge_pages {
+            self.has_huge_pages = true;
+            self.mapping.use_huge_pages(self.mapping.range(), true);
+        }
+        self.objects().end - size
+    }
+
+    /// Makes the capacity at least `wanted`; or, if the system refuses, as near as it allows, but no
+    /// less than `least`.
+    ///
+    /// # Safety
+    /// The caller updates every reference to the objects, which may move.
+    pub unsafe fn grow(&mut self, least: usize, mut wanted: usize) -> io::Result<()> {
+        loop {
+            // SAFETY: the caller's promise.
+            match unsafe { self.grow_to(wanted.next_multiple_of(HUGE_PAGE)) } {
+                Err(_) if wanted > least => {
+                    let extra = (wanted - least) / 2;
+                    wanted = least + extra / HUGE_PAGE * HUGE_PAGE;
+                }
+                result => return result,
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for [`OldSpace::grow`].
+    unsafe fn grow_to(&mut self, capacity: usize) -> io::Result<()> {
+        if capacity <= self.capacity() {
+            return Ok(());
+        }
+        // The collector's bitmaps and work lists come from Rust's allocator, and grow with the heap.
+        os::check_room(capacity - self.capacity() + capacity / 2)?;
+        if self.capacity() == 0 {
+            self.mapping = Mapping::new(capacity, Access::Write)?;
+            self.mapping.use_huge_pages(self.mapping.range(), false);
+            return Ok(());
+        }
+        // SAFETY: the caller's promise.
+        unsafe { self.mapping.resize(capacity) }
+    }
+
+    /// Gives back what is beyond `capacity`, which holds all the objects.
+    pub fn shrink(&mut self, capacity: usize) {
+        let capacity = capacity.max(self.size).next_multiple_of(HUGE_PAGE);
+        if capacity < self.capacity() {
+            // SAFETY: no object is there, and a mapping that shrinks stays where it is. If the
+            // system refuses, the space is only larger than it need be.
+            _ = unsafe { self.mapping.resize(capacity) };
+        }
+    }
+}

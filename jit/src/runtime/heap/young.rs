@@ -1,0 +1,193 @@
+//! The young generation's part of the window, and how large it should be.
+//!
+//! The nursery comes first, and then two survivor spaces of half its size each. All three are
+//! committed together. When they grow, the survivor spaces move up, and the nursery takes over the
+//! old ones once a collection has emptied them.
+
+use std::io;
+use std::ops::Range;
+
+use crate::Options;
+use crate::runtime::context::{Context, FAR_STATICS, NURSERY, WINDOW, in_window};
+use crate::runtime::memory::WORD;
+use crate::runtime::object::Ref;
+use crate::runtime::os::{self, HUGE_PAGE, Mapping};
+
+/// Half of a typical L2 cache, which leaves room for what the program reads.
+const MIN_NURSERY: usize = 512 << 10;
+const MAX_NURSERY: usize = 32 << 20;
+/// How large the nursery may grow however little is old.
+const FREE_NURSERY: usize = 8 << 20;
+
+const _: () = assert!(NURSERY + 2 * MAX_NURSERY <= FAR_STATICS);
+
+pub(super) struct YoungSpace {
+    window: Mapping,
+    /// The room for the nursery, and for both survivor spaces together. It is a power of two.
+    extent: usize,
+    /// Where the allocation pointer started.
+    nursery_top: usize,
+    /// The size that the nursery should have.
+    nursery_size: usize,
+    /// The sizes that it may have.
+    nursery_bounds: (usize, usize),
+    /// How many collections in a row found next to nothing alive.
+    quiet_collections: u32,
+    /// The objects that have survived one collection.
+    pub survivors: Range<usize>,
+}
+
+impl YoungSpace {
+    pub fn new(options: &Options) -> io::Result<YoungSpace> {
+        let largest = (options.heap_limit / 4).clamp(1 << 10, MAX_NURSERY) / WORD * WORD;
+        let nursery_bounds = match options.nursery_size {
+            Some(size) => (size.min(largest), size.min(largest)),
+            None => (MIN_NURSERY.min(largest), largest),
+        };
+        let window = Mapping::aligned(WINDOW)?;
+        let extent = nursery_bounds.0.max(2 * WORD).next_power_of_two();
+        let survivors = window.start() + NURSERY + extent;
+        window.commit(window.start()..survivors + extent)?;
+        let mut space = YoungSpace {
+            window,
+            extent,
+            nursery_top: 0,
+            nursery_size: nursery_bounds.0,
+            nursery_bounds,
+            quiet_collections: 0,
+            survivors: survivors..survivors,
+        };
+        space.refill(0);
+        Ok(space)
+    }
+
+    pub fn window(&self) -> &Mapping {
+        &self.window
+    }
+
+    #[inline(always)]
+    pub fn context(&self) -> *mut Context {
+        self.window.start() as *mut Context
+    }
+
+    pub fn contains(&self, object: Ref) -> bool {
+        in_window(object, self.window.start())
+    }
+
+    #[inline(always)]
+    pub fn nursery_size(&self) -> usize {
+        self.nursery_size
+    }
+
+    /// The objects that were made since the last collection.
+    pub fn nursery_used(&self) -> Range<usize> {
+        self.pointer()..self.nursery_top
+    }
+
+    #[inline(always)]
+    pub fn nursery_free(&self) -> usize {
+        self.pointer() - self.nursery_start()
+    }
+
+    /// Memory for an object, for which the nursery has room.
+    #[inline(always)]
+    pub fn allocate(&mut self, size: usize) -> Ref {
+        self.set_pointer(self.pointer() - size);
+        self.pointer()
+    }
+
+    /// The most that the next collection can promote.
+    pub fn capacity(&self) -> usize {
+        self.nursery_top - self.nursery_start() + self.survivors.len()
+    }
+
+    /// The most that one collection is expected to promote while the old space has this size.
+    pub fn capacity_beside(&self, old_size: usize) -> usize {
+        let nursery = self.largest_nursery(old_size).max(self.nursery_size);
+        (nursery + nursery / 2).max(self.capacity())
+    }
+
+    /// The empty survivor space, or as much of it as suits the nursery's size. What overflows is
+    /// promoted at once: so much surviving is a sign of long lives.
+    pub fn empty_survivor_space(&self) -> Range<usize> {
+        let first = self.nursery_start() + self.extent;
+        let start = if self.survivors.start == first { first + self.extent / 2 } else { first };
+        start..start + self.nursery_size / 2
+    }
+
+    /// Makes room for a nursery of `size` bytes, from the next collection on.
+    pub fn extend(&mut self, size: usize) -> io::Result<()> {
+        if size > self.extent {
+            let extent = size.next_power_of_two();
+            os::check_room(2 * (extent - self.extent))?;
+            self.window.commit(self.nursery_start()..self.nursery_start() + 2 * extent)?;
+            self.window.use_huge_pages(self.window.range(), extent >= HUGE_PAGE);
+            self.extent = extent;
+        }
+        Ok(())
+    }
+
+    /// A small nursery stays in the cache, and a large one lets more objects die before they are
+    /// copied. The share that `survived` decides. The old space has `old_size` bytes of objects, and
+    /// `old_free` of room to promote more.
+    pub fn adapt(&mut self, survived: usize, old_size: usize, old_free: usize) {
+        let size = self.nursery_size;
+        if self.nursery_top - self.nursery_start() < size / WORD * WORD {
+            // The nursery has not been tried at this size yet.
+            return;
+        }
+        self.quiet_collections = if survived < size / 256 { self.quiet_collections + 1 } else { 0 };
+        if survived > size / 32 {
+            let may_double = 2 * size <= self.largest_nursery(old_size) && 3 * size <= old_free;
+            if may_double && self.extend(2 * size).is_ok() {
+                self.nursery_size *= 2;
+            }
+        } else if self.quiet_collections >= 8 && size / 2 >= self.nursery_bounds.0 {
+            self.quiet_collections = 0;
+            self.nursery_size /= 2;
+        }
+    }
+
+    fn largest_nursery(&self, old_size: usize) -> usize {
+        self.nursery_bounds.1.min(FREE_NURSERY.max(old_size / 2))
+    }
+
+    /// Starts an empty nursery of at least `needed` bytes, for which it has been
+    /// [extended](Self::extend).
+    pub fn refill(&mut self, needed: usize) {
+        let size = needed.max(self.nursery_size / WORD * WORD);
+        self.start_at((self.nursery_start() + size).min(self.survivors.start));
+    }
+
+    /// Starts an empty nursery with what the last one left unused.
+    pub fn keep_remainder(&mut self) {
+        self.nursery_top = self.pointer();
+    }
+
+    /// Leaves no room in the empty nursery, so that the next allocation collects.
+    pub fn close(&mut self) {
+        self.start_at(self.nursery_start());
+    }
+
+    fn start_at(&mut self, top: usize) {
+        self.nursery_top = top;
+        self.set_pointer(top);
+    }
+
+    #[inline(always)]
+    fn nursery_start(&self) -> usize {
+        self.window.start() + NURSERY
+    }
+
+    #[inline(always)]
+    fn pointer(&self) -> usize {
+        // SAFETY: the context is at the start of the window.
+        unsafe { (*self.context()).young }
+    }
+
+    #[inline(always)]
+    fn set_pointer(&mut self, pointer: usize) {
+        // SAFETY: the context is at the start of the window.
+        unsafe { (*self.context()).young = pointer };
+    }
+}
