@@ -26,6 +26,8 @@ pub enum ValueType {
     Struct(Vec<ValueType>),
     /// `A -> B`
     Func(Box<ValueType>, Box<ValueType>),
+    /// `array<u8>` or `str`. Where one type must be chosen, it is the array.
+    Bytes,
     /// Any type at all.
     Any,
 }
@@ -92,7 +94,10 @@ impl ValueType {
                 scope.is_some_and(|s| self.matches_in(module, types, s.args[i as usize], s.outer))
             }
             (Self::Unit, TypeKind::Unit) | (Self::Str, TypeKind::Str) => true,
-            (Self::Object, TypeKind::Object) => true,
+            (Self::Object, TypeKind::Object) | (Self::Bytes, TypeKind::Str) => true,
+            (Self::Bytes, &TypeKind::Array(found)) => {
+                Self::U8.matches_in(module, types, found, scope)
+            }
             (Self::Scalar(expected), TypeKind::Scalar(found)) => expected == found,
             (Self::Array(expected), &TypeKind::Array(found)) => {
                 expected.matches_in(module, types, found, scope)
@@ -162,6 +167,7 @@ impl fmt::Display for ValueType {
             Self::Struct(fields) => write!(f, "[{}]", list(fields)),
             Self::Func(a, r) if matches!(**a, Self::Func(..)) => write!(f, "({a}) -> {r}"),
             Self::Func(a, r) => write!(f, "{a} -> {r}"),
+            Self::Bytes => f.write_str("array<u8>"),
             Self::Any => f.write_str("_"),
         }
     }

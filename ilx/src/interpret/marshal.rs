@@ -13,6 +13,16 @@ use crate::{DeclKind, FuncId, Module, Space, Type, TypeKind};
 
 /// Deeper parts stay behind handles, so the host can drop, compare and print what it gets.
 const MAX_EXPORT_DEPTH: usize = 1000;
+/// So do those after this many: what the module shares, a copy would repeat without bound.
+const MAX_EXPORT_NODES: usize = 1 << 24;
+
+/// How far the copying of one value has gone.
+#[derive(Default)]
+struct Progress {
+    /// The nodes that the part in hand is inside, so that an array that holds itself ends.
+    path: Vec<*const Node>,
+    nodes: usize,
+}
 
 /// What a [`Handle`] holds. Its address is its identity.
 struct Root;
@@ -152,11 +162,10 @@ impl State {
     }
 
     pub fn export_value(&mut self, value: &Val, ty: Type) -> Value {
-        self.export(value, ty, &mut Vec::new())
+        self.export(value, ty, &mut Progress::default())
     }
 
-    /// `path` holds the nodes that `value` is inside, so that an array that holds itself ends.
-    fn export(&mut self, value: &Val, ty: Type, path: &mut Vec<*const Node>) -> Value {
+    fn export(&mut self, value: &Val, ty: Type, progress: &mut Progress) -> Value {
         let node = match value {
             Val::Unit => return Value::Unit,
             Val::Null => return Value::Null,
@@ -164,7 +173,9 @@ impl State {
             Val::Str(text) => return Value::Str(text.bytes.to_vec()),
             &Val::Tag(case) => return Value::Union(case, Vec::new()),
             Val::Node(node)
-                if path.len() < MAX_EXPORT_DEPTH && !path.contains(&Rc::as_ptr(node)) =>
+                if progress.nodes < MAX_EXPORT_NODES
+                    && progress.path.len() < MAX_EXPORT_DEPTH
+                    && !progress.path.contains(&Rc::as_ptr(node)) =>
             {
                 node
             }
@@ -184,11 +195,12 @@ impl State {
             }
             _ => return self.roots.hold(value, ty),
         };
-        path.push(Rc::as_ptr(node));
+        progress.nodes += 1;
+        progress.path.push(Rc::as_ptr(node));
         let parts = node.parts.borrow();
         let parts = parts.iter().zip(types.iter().cycle());
-        let parts = deeper(|| parts.map(|(part, &ty)| self.export(part, ty, path)).collect());
-        path.pop();
+        let parts = deeper(|| parts.map(|(part, &ty)| self.export(part, ty, progress)).collect());
+        progress.path.pop();
         match node.kind {
             Kind::Struct { .. } => Value::Struct(parts),
             Kind::Data(case) => Value::Union(case, parts),

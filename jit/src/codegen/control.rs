@@ -326,7 +326,8 @@ impl Translator<'_> {
             self.cursor.goto_bottom(deep);
             let context = abi::context(&mut self.cursor);
             let limit = self.load(ADDRESS, context, offset_of!(Context, stack_limit));
-            let is_within = self.cursor.ins().icmp(IntCC::UnsignedGreaterThanOrEqual, pointer, limit);
+            let is_within =
+                self.cursor.ins().icmp(IntCC::UnsignedGreaterThanOrEqual, pointer, limit);
             self.cursor.ins().brif(is_within, next, &[], grow, &[]);
 
             self.cursor.goto_bottom(grow);

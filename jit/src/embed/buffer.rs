@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::marker::PhantomData;
 use std::sync::atomic::{AtomicI32, AtomicI64, AtomicU32, AtomicU64};
 
-use ilx::host::{Value, ValueType};
+use ilx::host::{RunError, Value, ValueType};
 use ilx::{Scalar, Space, Type};
 
 use super::layout::Kind;
@@ -23,7 +23,7 @@ use crate::runtime::object::{LENGTH, MEMORY};
 ///
 /// Typed calls take the same slices. When the call ends, in any way, the buffer's length becomes 0,
 /// so a guest that kept it can only trap. A slice that is not an argument of a call, such as an
-/// import's result, has no call to be lent for, and arrives empty.
+/// import's result, has no call to be lent for, and is an error.
 #[derive(Debug)]
 pub struct Arg<'a>(Source<'a>);
 
@@ -87,6 +87,11 @@ impl Loan<'_> {
         };
         if !fits {
             return Err(writer.misfit(ty, &self.access.describe()));
+        }
+        if !writer.may_lend {
+            return Err(RunError::Mismatch(
+                "a slice can only be lent as an argument of a call".into(),
+            ));
         }
         let header = writer.store.program().compiler().layouts.require_buffer(None);
         let buffer = writer.allocate(header.map_err(|error| not_compiled(error.into()))?, 0)?;

@@ -3,7 +3,7 @@
 use ilx::host::{Handle, RunError, Value, ValueType};
 use ilx::{Literal, Type};
 
-use super::layout::unexpected;
+use super::layout::{Record, unexpected};
 use super::reader::{Fields, Held};
 use super::writer::Writer;
 use super::{Result, Store};
@@ -13,7 +13,8 @@ use super::{Result, Store};
 /// | Rust | ILX | crosses |
 /// |---|---|---|
 /// | `()`, `bool`, `i8` to `u64`, `f32`, `f64` | `unit`, and the scalar of that name | by copy |
-/// | `String`; going in, `&str` too | `str` | by copy; bytes that are not UTF-8 come out as U+FFFD |
+/// | `String`; going in, `&str` too | `str` | by copy; bytes that are not UTF-8 are an error |
+/// | `Vec<u8>` | `array<u8>`, or any `str` | by copy |
 /// | a tuple | any struct with such fields | by copy |
 /// | `Vec<T>` | `array<T>` | by copy |
 /// | a type that implements [`Convert`] | what it says, such as a union | by copy |
@@ -151,13 +152,19 @@ crosses! {
         write |text, writer, ty| writer.str(ty, text.as_bytes());
     String: ValueType::Str,
         write |text, writer, ty| writer.str(ty, text.as_bytes()),
-        read |store, held| Ok(String::from_utf8_lossy(&store.read_str(held)?).into_owned());
+        read |store, held| String::from_utf8(store.read_str(held)?).map_err(not_utf8);
     Handle: ValueType::Any,
         write |handle, writer, ty| writer.handle(ty, &handle),
         read |store, held| store.keep(held);
     Value: ValueType::Any,
         write |value, writer, ty| writer.value(ty, &value),
         read |store, held| store.read_value(held);
+}
+
+#[cold]
+fn not_utf8(error: std::string::FromUtf8Error) -> RunError {
+    let offset = error.utf8_error().valid_up_to();
+    RunError::Mismatch(format!("the `str` is not UTF-8 at byte {offset}: read it as a `Vec<u8>`"))
 }
 
 macro_rules! scalars {
@@ -187,18 +194,27 @@ scalars! {
 
 impl<T: GuestType> GuestType for Vec<T> {
     fn value_type() -> ValueType {
-        ValueType::array(T::value_type())
+        match T::value_type() {
+            ValueType::U8 => ValueType::Bytes,
+            element => ValueType::array(element),
+        }
     }
 }
 
 impl<T: ToGuest> ToGuest for Vec<T> {
     fn write(self, writer: &mut Writer, ty: Type) -> Result<()> {
+        if ty == Type::STR && T::value_type() == ValueType::U8 {
+            return writer.str_of(self.into_iter(), |writer, ty, byte| byte.write(writer, ty));
+        }
         writer.array(ty, self.into_iter(), |writer, ty, element| element.write(writer, ty))
     }
 }
 
 impl<T: FromGuest> FromGuest for Vec<T> {
     fn read(store: &mut Store, held: Held) -> Result<Vec<T>> {
+        if held.ty() == Type::STR && T::value_type() == ValueType::U8 {
+            return store.read_sequence(held, &Record::byte(), 1, usize::MAX, T::read);
+        }
         store.read_array(held, T::read)
     }
 }

@@ -44,6 +44,7 @@ impl Callable {
         let Convention { params, result } = &self.convention;
         store.release_dropped();
         let mut writer = Writer::new(store);
+        writer.may_lend = true;
         write(&mut writer, &params.parts)?;
         writer.settle(params);
         let Writer { store, slots, .. } = &mut writer;

@@ -30,6 +30,11 @@ impl Record {
         Record { parts: types.iter().map(part).collect(), is_ref: is_ref.into() }
     }
 
+    /// An element of a string.
+    pub(super) fn byte() -> Record {
+        Record { parts: [(Type::U8, 1)].into(), is_ref: [false].into() }
+    }
+
     #[inline]
     pub(super) fn len(&self) -> usize {
         self.is_ref.len()
@@ -165,6 +170,7 @@ pub(super) fn resolve(program: &Program, ty: &ValueType) -> Result<Type> {
         ValueType::Unit => TypeKind::Unit,
         ValueType::Str => TypeKind::Str,
         ValueType::Object => TypeKind::Object,
+        ValueType::Bytes => TypeKind::Array(Type::U8),
         ValueType::Scalar(scalar) => TypeKind::Scalar(*scalar),
         ValueType::Array(element) => TypeKind::Array(resolve(program, element)?),
         ValueType::Buffer(space, element) => TypeKind::Buffer(*space, resolve(program, element)?),

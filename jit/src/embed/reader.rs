@@ -106,12 +106,16 @@ impl Store {
         }
     }
 
-    pub(super) fn read_str(&self, held: Held) -> Result<Vec<u8>> {
+    pub(super) fn read_str(&mut self, held: Held) -> Result<Vec<u8>> {
         if held.ty != Type::STR {
             return Err(unexpected(self.program(), "a string", held.ty));
         }
         // SAFETY: a value of type `str` is a string, never null.
-        Ok(unsafe { object::bytes(held.slots[0] as Ref) }.to_vec())
+        let bytes = unsafe { object::bytes(held.slots[0] as Ref) };
+        let mut copy = Vec::new();
+        copy.try_reserve_exact(bytes.len()).map_err(|_| self.out_of_memory())?;
+        copy.extend_from_slice(bytes);
+        Ok(copy)
     }
 
     pub(super) fn read_struct<T>(
@@ -143,16 +147,29 @@ impl Store {
         &mut self,
         held: Held,
         most: usize,
-        mut read_element: impl FnMut(&mut Store, Held) -> Result<T>,
+        read_element: impl FnMut(&mut Store, Held) -> Result<T>,
     ) -> Result<Vec<T>> {
         let layout = self.layout(held.ty)?;
         let Kind::Array(header, element) = &layout.kind else {
             return Err(unexpected(self.program(), "an array", held.ty));
         };
+        // SAFETY: the program outlives this instance.
+        let stride = unsafe { header.descriptor() }.stride as usize;
+        self.read_sequence(held, element, stride, most, read_element)
+    }
+
+    /// `held` is an array or a string, whose elements are each one `element` of `stride` bytes.
+    pub(super) fn read_sequence<T>(
+        &mut self,
+        held: Held,
+        element: &Record,
+        stride: usize,
+        most: usize,
+        mut read_element: impl FnMut(&mut Store, Held) -> Result<T>,
+    ) -> Result<Vec<T>> {
         let array = held.slots[0] as Ref;
-        // SAFETY: an array is never null, and the program outlives this instance.
-        let (length, stride) =
-            unsafe { (read(array + LENGTH).min(most), header.descriptor().stride as usize) };
+        // SAFETY: neither is ever null.
+        let length = unsafe { read(array + LENGTH) }.min(most);
         let mut slots = Slots::from_elem(0, element.len());
         let mut values = Vec::new();
         // Elements without slots take no room in the guest, however many there are.

@@ -21,6 +21,8 @@ pub struct Writer<'a> {
     outer_roots: usize,
     /// The roots of the buffers that it has lent.
     pub(super) loans: Vec<usize>,
+    /// Whether it writes the arguments of a call, for which a slice can be lent.
+    pub(super) may_lend: bool,
     depth: usize,
 }
 
@@ -47,7 +49,14 @@ impl<'a> Writer<'a> {
     #[inline(always)]
     pub(super) fn new(store: &'a mut Store) -> Writer<'a> {
         let outer_roots = store.machine().roots().scratch.len();
-        Writer { store, slots: Slots::new(), outer_roots, loans: Vec::new(), depth: 0 }
+        Writer {
+            store,
+            slots: Slots::new(),
+            outer_roots,
+            loans: Vec::new(),
+            may_lend: false,
+            depth: 0,
+        }
     }
 
     /// Turns all that was written, which is one `record`, into values that compiled code can use.
@@ -141,14 +150,37 @@ impl<'a> Writer<'a> {
         &mut self,
         ty: Type,
         elements: impl ExactSizeIterator<Item = T>,
-        mut write: impl FnMut(&mut Self, Type, T) -> Result<()>,
+        write: impl FnMut(&mut Self, Type, T) -> Result<()>,
     ) -> Result<()> {
         let layout = self.store.layout(ty)?;
         let Kind::Array(header, element) = &layout.kind else {
             return Err(self.misfit(ty, "an array"));
         };
+        self.elements(*header, element, elements, write)
+    }
+
+    /// Writes a `str` a byte at a time.
+    pub(super) fn str_of<T>(
+        &mut self,
+        bytes: impl ExactSizeIterator<Item = T>,
+        write: impl FnMut(&mut Self, Type, T) -> Result<()>,
+    ) -> Result<()> {
+        let Kind::Str(header) = self.store.layout(Type::STR)?.kind else {
+            unreachable!("`str` is a string")
+        };
+        self.elements(header, &Record::byte(), bytes, write)
+    }
+
+    /// Writes a new array or string of `header`, whose elements are each one `element`.
+    fn elements<T>(
+        &mut self,
+        header: Header,
+        element: &Record,
+        elements: impl ExactSizeIterator<Item = T>,
+        mut write: impl FnMut(&mut Self, Type, T) -> Result<()>,
+    ) -> Result<()> {
         let length = elements.len();
-        let array = self.allocate(*header, length)?;
+        let array = self.allocate(header, length)?;
         self.reference(array);
         // SAFETY: the program outlives this instance.
         let (stride, mark) = (unsafe { header.descriptor() }.stride as usize, self.mark());

@@ -139,3 +139,29 @@ fn what_is_deep_or_cyclic_stays_behind_a_handle() {
     let knot = format!("{:?}", instance.call("knot", &[]).unwrap());
     assert_eq!(knot, "Union(1, [Array([Union(1, [Handle(Handle { .. })])])])");
 }
+
+#[test]
+fn a_str_that_is_not_utf8_is_bytes_and_no_string() {
+    let mut instance = instance();
+    let latin1 = b"caf\xe9".to_vec();
+    let as_bytes = PROGRAM.generic_function::<(Vec<u8>,), Vec<u8>>("same", &[ValueType::Str]);
+    assert_eq!(as_bytes.unwrap().call(&mut instance, (latin1.clone(),)).unwrap(), latin1);
+    round_trip(latin1.clone());
+
+    let kept = instance.root(&ValueType::Str, Value::Str(latin1.clone())).unwrap();
+    assert_eq!(instance.read::<Vec<u8>>(&kept).unwrap(), latin1);
+    assert_eq!(
+        mismatch(instance.read::<String>(&kept)),
+        "the `str` is not UTF-8 at byte 3: read it as a `Vec<u8>`"
+    );
+    assert_eq!(mismatch(instance.read::<Vec<i8>>(&kept)), "expected `array<i8>`, found `str`");
+}
+
+#[test]
+fn a_slice_cannot_outlive_a_call() {
+    let ty = <&[f32] as ilx_jit::GuestType>::value_type();
+    assert_eq!(
+        mismatch(instance().root(&ty, &[1.0f32][..])),
+        "a slice can only be lent as an argument of a call"
+    );
+}

@@ -3,6 +3,7 @@
 mod collector;
 mod frames;
 mod guards;
+mod system;
 
 use std::cell::RefCell;
 use std::rc::Rc;

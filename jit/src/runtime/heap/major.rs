@@ -177,7 +177,8 @@ impl Moves<'_> {
     fn new(live: &LiveWords, start: usize) -> Moves<'_> {
         let gap = live.bits.iter().position(|&bits| bits != u64::MAX).expect("it ends in a gap");
         let first_dead = live.address(gap, live.bits[gap].trailing_ones());
-        let moving = if start == live.space.start { first_dead..live.space.end } else { live.space.clone() };
+        let moving =
+            if start == live.space.start { first_dead..live.space.end } else { live.space.clone() };
         let starts = live.bits.iter().scan(start, |top, bits| {
             Some(std::mem::replace(top, *top + bits.count_ones() as usize * WORD))
         });

@@ -97,3 +97,19 @@ fn compose(first: Exp<Affine>, then: Exp<Affine>) -> Exp<Affine> {
     let ((a, b), (c, d)) = (first.split(), then.split());
     (a * c, b * c + d).into()
 }
+
+#[test]
+fn four_threads_fit_under_a_limit_on_addresses() {
+    const NAME: &str = "four_threads_fit_under_a_limit_on_addresses";
+    if std::env::var_os("ILX_TEST_CHILD").is_none() {
+        let mut child = std::process::Command::new("sh");
+        child.args(["-c", &format!("ulimit -v 2097152 && exec \"$0\" --exact {NAME}")]);
+        child.arg(std::env::current_exe().unwrap());
+        let output =
+            child.env("ILX_TEST_CHILD", "1").env("RAYON_NUM_THREADS", "4").output().unwrap();
+        assert!(String::from_utf8_lossy(&output.stdout).contains("1 passed"), "{output:?}");
+        return;
+    }
+    let ones = Host::<i32, 1>::from_elem(1 << 22, 1);
+    Everywhere::on_host(|xs: Array<i32, 1>| xs.map(|x| x + 1)).expect(&ones, &(&ones + 1));
+}

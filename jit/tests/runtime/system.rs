@@ -1,0 +1,165 @@
+//! Running where the system rations addresses, memory or executable pages.
+
+use std::process::Command;
+
+use ilx::host::{Imports, TrapKind};
+use ilx_jit::{Error, Instance, Options, Program};
+
+use crate::{Runner, repeat, triangle};
+
+/// Runs `test` in a process of its own, after the shell command `setup`.
+fn in_child(setup: &str, test: impl FnOnce()) {
+    const IS_CHILD: &str = "ILX_TEST_CHILD";
+    if std::env::var_os(IS_CHILD).is_some() {
+        return test();
+    }
+    let name = std::thread::current().name().expect("a test's thread has its name").to_owned();
+    let mut child = Command::new("sh");
+    child.args(["-c", &format!("{setup} && exec \"$0\" --exact {name} --nocapture")]);
+    let output = child.arg(std::env::current_exe().unwrap()).env(IS_CHILD, "1").output().unwrap();
+    let [printed, errors] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
+    assert!(printed.contains("1 passed"), "{}\n{printed}{errors}", output.status);
+    eprint!("{errors}");
+}
+
+/// Keeps `count` arrays of 8 MiB, each with a list, and sums the lists.
+fn hoard(count: i64) -> String {
+    format!(
+        "union Pile {{ Bottom, Layer [bulk: array<u8>, list: List, below: Pile] }}
+         fn main(): unit {{
+           local pile: Pile
+           local i: i64
+         grow:
+           ldc i64 8388608; ldc u8 1; newarr u8; ldc i64 100; call upto; ldloc pile
+           newdata Pile::Layer; stloc pile
+           ldloc i; ldc i64 1; add; dup; stloc i; ldc i64 {count}; clt; brtrue grow
+           ldc i64 0
+         next:
+           ldloc pile; isdata Pile::Bottom; brtrue done
+           ldloc pile; lddata Pile::Layer::list; call sum; add
+           ldloc pile; lddata Pile::Layer::below; stloc pile; br next
+         done:
+           tail call print_i64
+         }}"
+    )
+}
+
+/// Recurses `depth` deep, and prints that number.
+fn dive(depth: i64) -> String {
+    format!(
+        "static calls: i64
+         fn dive(n: i64): unit {{
+           ldarg n; ldc i64 0; ceq; brtrue bottom
+           ldarg n; ldc i64 1; sub; call dive; pop
+           ldsfld calls; ldc i64 1; add; stsfld calls
+         bottom:
+           ldunit; ret
+         }}
+         fn main(): unit {{ ldc i64 {depth}; call dive; pop; ldsfld calls; tail call print_i64 }}"
+    )
+}
+
+fn run(source: &str) -> Result<Vec<i64>, TrapKind> {
+    Runner::new(source, &Options::default().optimise(false)).run()
+}
+
+/// Under a limit far below the defaults, what fits runs, and what does not traps.
+fn use_what_there_is() {
+    assert_eq!(run(&hoard(6)), Ok(vec![6 * triangle(100)]));
+    assert_eq!(run(&hoard(i64::MAX)), Err(TrapKind::OutOfMemory));
+    assert_eq!(run(&dive(2_000_000)), Ok(vec![2_000_000]));
+    assert_eq!(run(&dive(i64::MAX)), Err(TrapKind::StackOverflow));
+    assert_eq!(run(&hoard(6)), Ok(vec![6 * triangle(100)]));
+}
+
+#[test]
+fn a_limit_on_data_counts_only_what_is_used() {
+    in_child("ulimit -d 200000", use_what_there_is);
+}
+
+#[test]
+fn a_limit_on_addresses_counts_little_more() {
+    in_child("ulimit -v 524288", use_what_there_is);
+}
+
+#[test]
+fn instances_on_many_threads_share_a_limit_on_addresses() {
+    in_child("ulimit -v 4194304", || {
+        let all_have_run = std::sync::Barrier::new(8);
+        std::thread::scope(|scope| {
+            for _ in 0..8 {
+                scope.spawn(|| {
+                    let outcome = std::panic::catch_unwind(|| {
+                        let mut runner = Runner::new(&hoard(1), &Options::default());
+                        (runner.run(), runner)
+                    });
+                    all_have_run.wait();
+                    assert_eq!(outcome.unwrap().0, Ok(vec![triangle(100)]));
+                });
+            }
+        });
+    });
+}
+
+/// The lines of `/proc/self/smaps` that start with `field`, and the sum of their numbers.
+fn mappings(field: &str) -> (usize, usize) {
+    let maps = std::fs::read_to_string("/proc/self/smaps").unwrap();
+    let numbers =
+        maps.lines().filter_map(|line| line.strip_prefix(field)?.split_whitespace().next());
+    numbers.fold((0, 0), |(count, sum), number| (count + 1, sum + number.parse::<usize>().unwrap()))
+}
+
+#[test]
+fn an_idle_instance_has_three_mappings_and_no_huge_page() {
+    in_child("true", || {
+        const COUNT: usize = 200;
+        let text = "static kept: object
+                    fn main(): unit { ldc i64 1; ldc i64 2; newarr i64; box array<i64>; stsfld kept; ldunit; ret }";
+        let module = ilx::parse("idle.ilx", text).unwrap().verify().unwrap();
+        let program = Program::compile(&module, &Options::default()).unwrap();
+        let used = || {
+            let mut instance = Instance::new(&program, Imports::new()).unwrap();
+            instance.run_main().unwrap();
+            instance.collect();
+            instance
+        };
+        let _first = used();
+        let (count, resident) = mappings("Rss:");
+        let _others: Vec<Instance> = std::iter::repeat_with(used).take(COUNT).collect();
+        let (new_count, new_resident) = mappings("Rss:");
+        assert!(new_count - count <= 3 * COUNT + 2, "{} more mappings", new_count - count);
+        assert!(new_resident - resident < 64 * COUNT, "{} KiB more", new_resident - resident);
+    });
+}
+
+#[test]
+fn refused_executable_memory_is_an_error() {
+    in_child("true", || {
+        // SAFETY: it only stops this process, which is the test's own, from making code.
+        if unsafe { libc::prctl(libc::PR_SET_MDWE, libc::PR_MDWE_REFUSE_EXEC_GAIN, 0, 0, 0) } != 0 {
+            return eprintln!("skipped: only Linux 6.3 and later can refuse executable memory");
+        }
+        let module = ilx::parse("a.ilx", "fn main(): unit { ldunit; ret }").unwrap();
+        let compiled = Program::compile(&module.verify().unwrap(), &Options::default());
+        assert!(matches!(compiled, Err(Error::NotExecutable(_))), "{compiled:?}");
+    });
+}
+
+#[test]
+fn thousands_of_statics_are_roots() {
+    // Each takes four words, so the last are beyond those that fit beside the context.
+    let statics = repeat(1600, |i| format!("static s{i}: Four\n"));
+    let stores = repeat(1600, |i| format!("ldloc four; stsfld s{i}\n"));
+    let source = format!(
+        "struct Four [a: i64, b: i64, c: i64, list: List]
+         {statics}
+         fn main(): unit {{
+           local four: Four
+           ldc i64 0; dup; dup; ldc i64 3; call upto; newobj Four; stloc four
+           {stores} ldc i64 500; call churn; pop
+           ldsfld s1599; ldfld Four::list; call sum; tail call print_i64
+         }}"
+    );
+    let options = Options::default().optimise(false).nursery_size(256);
+    assert_eq!(Runner::new(&source, &options).run(), Ok(vec![triangle(3)]));
+}
