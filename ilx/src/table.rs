@@ -20,7 +20,7 @@ macro_rules! id_type {
 
             /// The position of the entry in its table. Ids are dense, so this can index a `Vec`.
             #[inline]
-            pub fn index(self) -> usize {
+            pub const fn index(self) -> usize {
                 self.0 as usize
             }
         }

@@ -91,7 +91,8 @@ impl Space {
         [Space::Global, Space::Constant, Space::Local, Space::Private];
 
     /// The name of its buffer type in ILX text.
-    pub(crate) fn type_name(self) -> &'static str {
+    #[doc(hidden)]
+    pub fn type_name(self) -> &'static str {
         ["buffer", "buffer.constant", "buffer.local", "buffer.private"][self as usize]
     }
 }

@@ -193,6 +193,12 @@ pub struct LinkError {
 }
 
 impl LinkError {
+    /// An error from its parts.
+    #[doc(hidden)]
+    pub fn new(name: Name, offered: Option<Signature>, source_name: Name, span: Span) -> LinkError {
+        LinkError { name, offered: offered.map(Box::new), source_name, span }
+    }
+
     /// What is wrong, without the place.
     pub fn message(&self) -> String {
         let name = &self.name;

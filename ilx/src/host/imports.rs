@@ -68,6 +68,12 @@ impl Imports {
         self
     }
 
+    /// Removes an import, for an engine that links without a module.
+    #[doc(hidden)]
+    pub fn take(&mut self, name: &str) -> Option<Import> {
+        self.by_name.swap_remove(name)
+    }
+
     /// Fails on the first import of `module` that is missing or has another signature.
     pub fn check(&self, module: &Module) -> Result<(), LinkError> {
         for id in imports_of(module) {
@@ -89,7 +95,7 @@ impl Imports {
     #[doc(hidden)]
     pub fn link(mut self, module: &Module) -> Result<Vec<(FuncId, Import)>, LinkError> {
         self.check(module)?;
-        let take = |id: FuncId| Some((id, self.by_name.swap_remove(&module[id].name)?));
+        let take = |id: FuncId| Some((id, self.take(&module[id].name)?));
         Ok(imports_of(module).filter_map(take).collect())
     }
 }

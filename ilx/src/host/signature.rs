@@ -141,6 +141,16 @@ impl Signature {
         Signature { params: params.into_iter().collect(), result }
     }
 
+    /// What it takes.
+    pub fn params(&self) -> &[ValueType] {
+        &self.params
+    }
+
+    /// What it returns.
+    pub fn result(&self) -> &ValueType {
+        &self.result
+    }
+
     /// Whether this describes `function`, which `module` declares.
     pub(super) fn matches(&self, module: &Module, function: &Function) -> bool {
         self.params.len() == function.params.len()

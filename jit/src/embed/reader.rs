@@ -93,8 +93,8 @@ pub(super) fn at_depth<T>(depth: usize, step: impl FnOnce() -> T) -> T {
 struct Progress {
     depth: usize,
     compounds: usize,
-    /// The arrays being copied. Only through one of them can a value hold itself.
-    arrays: Vec<Ref>,
+    /// The objects being copied. One that is met inside itself stays behind a handle.
+    objects: Vec<Ref>,
 }
 
 impl Store {
@@ -246,17 +246,25 @@ impl Store {
 
     fn copy_compound(&mut self, held: Held, progress: &mut Progress) -> Result<Value> {
         let (layout, first) = (self.layout(held.ty)?, held.slots.first().map_or(0, |&bits| bits));
-        match &layout.kind {
+        let is_object = match &layout.kind {
+            Kind::Array(..) | Kind::Struct(_, Some(_)) => true,
+            Kind::Union { cases, .. } => !matches!(cases[0].form, CaseForm::Flat(_)),
+            _ => false,
+        };
+        if is_object && progress.objects.contains(&(first as Ref)) {
+            return self.keep(held).map(Value::Handle);
+        }
+        let outer = progress.objects.len();
+        if is_object {
+            progress.objects.push(first as Ref);
+        }
+        let value = match &layout.kind {
             Kind::Struct(..) => self
                 .read_struct(held, |store, fields| store.copy_all(fields, progress))
                 .map(Value::Struct),
-            Kind::Array(..) if !progress.arrays.contains(&(first as Ref)) => {
-                progress.arrays.push(first as Ref);
-                let elements =
-                    self.read_array(held, |store, element| store.copy(element, progress));
-                progress.arrays.pop();
-                elements.map(Value::Array)
-            }
+            Kind::Array(..) => self
+                .read_array(held, |store, element| store.copy(element, progress))
+                .map(Value::Array),
             Kind::Union { cases, .. } => {
                 let case = self.read_case(held, cases, |store, index, fields| {
                     Ok(Value::Union(index as u32, store.copy_all(fields, progress)?))
@@ -265,6 +273,8 @@ impl Store {
             }
             Kind::Object(_) | Kind::Pointer if first == 0 => Ok(Value::Null),
             _ => self.keep(held).map(Value::Handle),
-        }
+        };
+        progress.objects.truncate(outer);
+        value
     }
 }

@@ -165,3 +165,9 @@ fn a_slice_cannot_outlive_a_call() {
         "a slice can only be lent as an argument of a call"
     );
 }
+
+#[test]
+fn a_union_inside_itself_stays_behind_a_handle() {
+    let ring = instance().call("ring", &[]).unwrap();
+    assert!(matches!(&ring, Value::Union(1, next) if next[0].as_handle().is_some()), "{ring:?}");
+}
