@@ -34,11 +34,13 @@ compile_error!(
 
 mod codegen;
 mod compiler;
+#[path = "../../runtime/src/embed/mod.rs"]
 mod embed;
 mod error;
 mod layout;
 mod options;
 mod program;
+#[path = "../../runtime/src/vm/mod.rs"]
 mod runtime;
 mod stats;
 

@@ -6,15 +6,18 @@
 pub(crate) mod context;
 mod heap;
 mod machine;
+#[path = "../../../jit/src/runtime/math.rs"]
 pub(crate) mod math;
 pub(crate) mod memory;
 pub(crate) mod object;
+#[path = "../os/mod.rs"]
 pub(crate) mod os;
 mod roots;
 pub(crate) mod services;
 pub(crate) mod sites;
 mod stack;
 mod stack_memory;
+#[path = "../arch/x86_64.rs"]
 pub(crate) mod x86_64;
 
 pub(crate) use heap::MAX_INLINE_BYTES;
