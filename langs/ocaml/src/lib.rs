@@ -20,6 +20,7 @@
 //! |---|---|---|
 //! | `syntax` | text | a syntax tree |
 //! | `infer` | that tree, and the library's | a `typed` program without modules or labels |
+//! | `tail_mod_cons` | the functions with that attribute | ones that make tail calls |
 //! | `matching` | the patterns of a match | a decision tree |
 //! | `translate` | the typed program | [`ilx::expr`] trees |
 //!
@@ -35,6 +36,7 @@ mod primitives;
 mod source;
 mod syntax;
 mod table;
+mod tail_mod_cons;
 mod translate;
 mod typed;
 mod types;
@@ -61,8 +63,10 @@ pub fn compile(file_name: &str, text: &str) -> Result<Verified, Error> {
         let (module, builder) = (module_name(file_name), Builder::new());
         let sources =
             Sources::new(file_name, &module, text.strip_prefix('\u{feff}').unwrap_or(text));
-        let translated = infer::infer(&sources)
-            .and_then(|program| translate::translate(&program, &sources, &builder));
+        let translated = infer::infer(&sources).and_then(|mut program| {
+            tail_mod_cons::transform(&mut program, &sources)?;
+            translate::translate(&program, &sources, &builder)
+        });
         if let Err(problem) = translated {
             let file = sources.file_name(problem.place.file).clone();
             return Err(Error::new(file, sources.position(problem.place), problem.message));

@@ -71,7 +71,7 @@ mod tests {
     fn every_public_value_compiles() {
         for (module, text) in super::PUBLIC {
             let mut names = Vec::new();
-            for item in syntax::parse(text).unwrap() {
+            for item in syntax::parse(text).unwrap().items {
                 match item.kind {
                     ItemKind::External { name, .. } => names.push(name.text),
                     ItemKind::Let(group) => {

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 
 use crate::library;
-use crate::limits::{TYPE_DEPTH, TYPE_SIZE};
+use crate::limits::{EXPANSION, TYPE_DEPTH, TYPE_SIZE};
 use crate::syntax::{self, Item, Span, SyntaxError};
 
 /// The program or a file of the library.
@@ -39,6 +39,12 @@ impl Place {
         self.error(format!("not supported: {feature}"))
     }
 
+    pub fn too_many_copies<T>(self) -> Result<T> {
+        self.error(format!(
+            "this expands the program to more than {EXPANSION} items and expressions"
+        ))
+    }
+
     pub fn type_too_large<T>(self) -> Result<T> {
         self.error(format!(
             "this type is too large: a type may nest {TYPE_DEPTH} deep and have {TYPE_SIZE} parts"
@@ -50,7 +56,7 @@ struct File<'t> {
     module: &'t str,
     text: &'t str,
     name: OnceCell<ilx::Name>,
-    tree: OnceCell<std::result::Result<Vec<Item>, SyntaxError>>,
+    tree: OnceCell<std::result::Result<syntax::File, SyntaxError>>,
     line_starts: OnceCell<Vec<u32>>,
 }
 
@@ -95,9 +101,31 @@ impl<'t> Sources<'t> {
 
     pub fn parse(&self, file: FileId) -> Result<&[Item]> {
         match self.files[file.0].tree.get_or_init(|| syntax::parse(self.text(file))) {
-            Ok(items) => Ok(items),
+            Ok(tree) => Ok(&tree.items),
             Err(error) => Place { file, span: error.span }.error(&error.message),
         }
+    }
+
+    fn tree(&self, file: FileId) -> Option<&syntax::File> {
+        self.files[file.0].tree.get()?.as_ref().ok()
+    }
+
+    /// What the `[@tailcall]` on the function at `place` says, if it has one.
+    pub fn tail_call(&self, place: Place) -> Option<bool> {
+        self.tree(place.file)?.tail_calls.get(&place.span).copied()
+    }
+
+    /// The file and line that `place` came from, according to the line directives before it.
+    pub fn origin(&self, place: Place) -> (&ilx::Name, u32) {
+        let directives = self.tree(place.file).map_or(&[][..], |tree| &tree.directives);
+        let before = directives.partition_point(|directive| directive.offset < place.span.start);
+        let line = self.locate(place).0;
+        let Some(directive) = directives[..before].last() else {
+            return (self.file_name(place.file), line);
+        };
+        let span = Span { start: directive.offset, end: directive.offset };
+        let lines_between = line - self.locate(Place { span, ..place }).0 - 1;
+        (&directive.file, directive.line.saturating_add(lines_between))
     }
 
     /// The line and column of `place`, from 1. Far along a line, columns count bytes.

@@ -17,6 +17,10 @@ impl<T> Table<T> {
         Id::new(self.0.len() - 1)
     }
 
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut T> {
+        self.0.iter_mut()
+    }
+
     /// The id that the next entry will get.
     pub fn next_id(&self) -> Id<T> {
         Id::new(self.0.len())

@@ -7,6 +7,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use crate::limits::with_stack;
 use crate::source::Place;
 use crate::syntax::{Constant, Direction, Symbol};
 use crate::table::{Id, Table};
@@ -29,6 +30,28 @@ pub struct Program {
     pub support: FxHashMap<&'static str, VarId>,
     /// The exceptions of `stdlib/builtin.ml`, by name.
     pub builtin_exceptions: FxHashMap<Symbol, ExceptionId>,
+    /// The functions marked `[@tail_mod_cons]`, with their parameters and the type of their result.
+    pub tail_mod_cons: Vec<(VarId, Vec<VarId>, Ty)>,
+}
+
+impl Program {
+    /// A new monomorphic variable.
+    pub fn add_variable(&mut self, name: impl Into<Symbol>, ty: Ty) -> VarId {
+        let scheme = self.types.monomorphic(ty);
+        self.variables.add(Variable { name: name.into(), scheme, instances: Vec::new() })
+    }
+
+    /// A use of a monomorphic variable.
+    pub fn use_variable(&self, var: VarId, place: Place) -> Expr {
+        let ty = self.variables[var].scheme.body;
+        Expr { kind: ExprKind::Variable(var, Rc::default()), ty, place }
+    }
+
+    /// The type arguments of a use of `var`. Those that it lacks are its group's own.
+    pub fn type_arguments(&self, var: VarId, given: &[Ty]) -> Vec<Ty> {
+        let implied = self.variables[var].scheme.params.get(given.len()..).unwrap_or_default();
+        [given, implied].concat()
+    }
 }
 
 pub struct Variable {
@@ -47,7 +70,7 @@ pub struct Exception {
     pub is_local: bool,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Definition {
     /// `let x = e`, which may be polymorphic.
     Value(VarId, Expr),
@@ -68,7 +91,7 @@ pub struct Expr {
     pub place: Place,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum ExprKind {
     Constant(Constant),
     /// Inside its own `let rec`, a variable lacks the type arguments that were generalised later.
@@ -131,7 +154,7 @@ impl Tag {
     pub const SOME: Tag = Tag::CONS;
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Case {
     pub pattern: Pattern,
     pub guard: Option<Expr>,
@@ -209,6 +232,22 @@ impl Pattern {
         }
     }
 
+    /// Leaves only what leads to a variable, for matching a value that is known to match.
+    pub fn prune(&mut self) {
+        use PatternKind::*;
+        let mut bound = Vec::new();
+        self.variables(&mut bound);
+        match &mut self.kind {
+            _ if bound.is_empty() => self.kind = Any,
+            Lazy(inner) => inner.prune(),
+            Product(parts) | Construct(_, parts) | Array(parts) => {
+                parts.iter_mut().for_each(Pattern::prune)
+            }
+            // The tests choose an alternative, or give an alias its type.
+            Any | Constant(_) | Range(..) | Or(_) | Bind(..) => {}
+        }
+    }
+
     /// Appends the variables that it binds.
     pub fn variables(&self, found: &mut Vec<VarId>) {
         match &self.kind {
@@ -228,9 +267,39 @@ impl Definition {
             Definition::Exception(_) | Definition::Library(_) => Vec::new(),
         }
     }
+
+    pub fn values_mut(&mut self) -> Vec<&mut Expr> {
+        match self {
+            Definition::Value(_, value) | Definition::Pattern(_, value, _) => vec![value],
+            Definition::Recursive(group) => group.iter_mut().map(|(_, value)| value).collect(),
+            Definition::Exception(_) | Definition::Library(_) => Vec::new(),
+        }
+    }
+}
+
+/// A copy binds the same variables as the original, so neither may be put inside the other.
+impl Clone for Expr {
+    fn clone(&self) -> Expr {
+        Expr { kind: with_stack(|| self.kind.clone()), ..*self }
+    }
 }
 
 impl Expr {
+    /// Moves the expression out, leaving a placeholder of the same type.
+    pub fn take(&mut self) -> Expr {
+        Expr { kind: std::mem::replace(&mut self.kind, ExprKind::AssertFailure), ..*self }
+    }
+
+    /// The expression and all those inside it.
+    pub fn descendants(&self) -> impl Iterator<Item = &Expr> {
+        let mut pending = vec![self];
+        std::iter::from_fn(move || pending.pop().inspect(|next| pending.extend(next.children())))
+    }
+
+    pub fn size(&self) -> usize {
+        self.descendants().count()
+    }
+
     pub fn is_function(&self) -> bool {
         matches!(self.kind, ExprKind::Function(..))
     }
@@ -280,6 +349,34 @@ impl Expr {
             }
             If(parts) | For(_, _, parts) => parts.iter().collect(),
             While(parts) => parts.iter().collect(),
+        }
+    }
+
+    pub fn children_mut(&mut self) -> Vec<&mut Expr> {
+        use ExprKind::*;
+        match &mut self.kind {
+            Constant(_) | Variable(..) | Primitive(_) | AssertFailure => Vec::new(),
+            Function(_, inner) | Field(inner, ..) | Polymorphic(inner) | Lazy(inner) => vec![inner],
+            Apply(function, args) => std::iter::once(&mut **function).chain(args).collect(),
+            Let(definitions, body) => definitions
+                .iter_mut()
+                .flat_map(Definition::values_mut)
+                .chain([&mut **body])
+                .collect(),
+            Product(parts)
+            | MutableRecord(parts)
+            | Construct(_, parts)
+            | Array(parts)
+            | Sequence(parts) => parts.iter_mut().collect(),
+            SetField(record, _, value) => vec![record, value],
+            List(items, tail) => items.iter_mut().chain(tail.as_deref_mut()).collect(),
+            Match { scrutinee, cases, handlers } => {
+                let arms = cases.iter_mut().chain(handlers);
+                let parts = arms.flat_map(|case| case.guard.iter_mut().chain([&mut case.body]));
+                std::iter::once(&mut **scrutinee).chain(parts).collect()
+            }
+            If(parts) | For(_, _, parts) => parts.iter_mut().collect(),
+            While(parts) => parts.iter_mut().collect(),
         }
     }
 }

@@ -1,9 +1,10 @@
 //! Applications, and the matching of labelled arguments to parameters.
 
 use super::{Checker, Subject};
+use crate::limits::with_stack;
 use crate::source::Result;
 use crate::syntax::{self, ExprKind as Source, Label, Span};
-use crate::typed::{Expr, ExprKind, Tag, VarId};
+use crate::typed::{Definition, Expr, ExprKind, Tag, VarId};
 use crate::types::{Builtin, Node, Ty};
 
 /// An argument as it was written.
@@ -17,14 +18,18 @@ enum Supply<'a> {
     /// An optional parameter that a later argument passes over.
     Default,
     /// It is left for a later application.
-    Omitted(Label),
+    Omitted,
 }
 
-/// A parameter that an application passes over, and the variable that stands for its argument.
-struct Omitted {
-    index: usize,
-    label: Label,
-    var: VarId,
+/// What is done with a parameter, and its label and type.
+type Parameter<'a> = (Supply<'a>, Label, Ty);
+
+/// The argument for one parameter, once it is checked.
+struct Argument {
+    value: Expr,
+    is_optional: bool,
+    /// If it is left for a later application, its label and the variable that `value` reads.
+    omitted: Option<(Label, VarId)>,
 }
 
 /// Whether an expression's type is found without regard to what is expected of it.
@@ -83,9 +88,11 @@ impl<'a> Checker<'a> {
         }
         let function = self.infer(function)?;
         let (supplies, result) = self.match_arguments(&function, args)?;
-        let (mut values, mut omitted) = (Vec::new(), Vec::new());
-        for (supply, ty) in supplies {
-            values.push(match supply {
+        let mut arguments = Vec::new();
+        for (supply, label, ty) in supplies {
+            let is_optional = matches!(label, Label::Optional(_));
+            let mut omitted = None;
+            let value = match supply {
                 Supply::Given(source) => self.argument(source, ty)?,
                 Supply::Wrapped(source) => {
                     let option = Builtin::Option.decl();
@@ -94,55 +101,77 @@ impl<'a> Checker<'a> {
                     self.expr(ExprKind::Construct(Tag::SOME, vec![value]), ty, source.span)
                 }
                 Supply::Default => self.expr(ExprKind::Construct(Tag::NONE, Vec::new()), ty, span),
-                Supply::Omitted(label) => {
+                Supply::Omitted => {
                     let var = self.variable("omitted", ty);
-                    omitted.push(Omitted { index: values.len(), label, var });
+                    omitted = Some((label, var));
                     self.use_variable(var, span)
                 }
-            });
+            };
+            arguments.push(Argument { value, is_optional, omitted });
         }
-        if omitted.is_empty() {
-            return Ok(self.apply(function, values, result, span));
-        }
-        Ok(self.await_omitted(function, values, &omitted, result, span))
+        Ok(self.apply_in_stages(function, arguments, result, span))
     }
 
-    /// An application of type `result` as a function of its `omitted` arguments. What is given is
-    /// evaluated now, and so is the application to what precedes them, unless that is all optional.
-    fn await_omitted(
+    /// An application of type `result`, as a function of the arguments that it omits.
+    ///
+    /// What is given is evaluated now. The function is applied to each run of arguments as soon as
+    /// all those before it have come, unless they are all optional, since it may have effects there.
+    fn apply_in_stages(
         &mut self,
         function: Expr,
-        mut values: Vec<Expr>,
-        omitted: &[Omitted],
+        mut arguments: Vec<Argument>,
         result: Ty,
         span: Span,
     ) -> Expr {
-        let first = omitted[0].index;
-        let mut labels = function.ty;
-        let all_optional = (0..first).all(|_| match self.program.types.head(labels) {
-            Node::Arrow(Label::Optional(_), _, rest) => {
-                labels = rest;
-                true
-            }
-            _ => false,
-        });
-        let later = values.split_off(if all_optional { 0 } else { first });
-        let rest = later.iter().rev().fold(result, |ty, arg| self.program.types.arrow(arg.ty, ty));
-        let (function, mut definitions) = (self.apply(function, values, rest, span), Vec::new());
-        let function = self.save(function, &mut definitions);
-        let later = later.into_iter().map(|value| match value.kind {
-            ExprKind::Variable(..) => value,
-            _ => self.save(value, &mut definitions),
-        });
-        let later = later.collect();
+        let values =
+            |arguments: Vec<Argument>| arguments.into_iter().map(|own| own.value).collect();
+        let mut omissions = arguments.iter_mut().map(|own| own.omitted.take()).enumerate();
+        let Some((first, (label, var))) = omissions.find_map(|(i, own)| Some((i, own?))) else {
+            return self.apply(function, values(arguments), result, span);
+        };
+        let all_optional = arguments[..first].iter().all(|own| own.is_optional);
+        let mut later = arguments.split_off(if all_optional { 0 } else { first });
+        let types = &mut self.program.types;
+        let rest = later.iter().rev().fold(result, |ty, own| types.arrow(own.value.ty, ty));
+        let function = self.apply(function, values(arguments), rest, span);
+        let mut definitions = Vec::new();
+        let function = self.save_unless_variable(function, &mut definitions);
+        for Argument { value, .. } in &mut later {
+            *value = self.save_unless_variable(value.take(), &mut definitions);
+        }
         definitions.reverse();
-        let body = Box::new(self.apply(function, later, result, span));
-        let ty = omitted.iter().rev().fold(result, |ty, Omitted { label, var, .. }| {
-            let param = self.program.variables[*var].scheme.body;
-            self.program.types.add(Node::Arrow(label.clone(), param, ty))
-        });
-        let params = omitted.iter().map(|omitted| omitted.var).collect();
-        self.with_definitions(definitions, self.expr(ExprKind::Function(params, body), ty, span))
+        let body = with_stack(|| self.apply_in_stages(function, later, result, span));
+        let param = self.program.variables[var].scheme.body;
+        let ty = self.program.types.add(Node::Arrow(label, param, body.ty));
+        let kind = match body.kind {
+            ExprKind::Function(more, inner) => {
+                ExprKind::Function([vec![var], more].concat(), inner)
+            }
+            _ => ExprKind::Function(vec![var], Box::new(body)),
+        };
+        self.with_definitions(definitions, self.expr(kind, ty, span))
+    }
+
+    /// `( and* ) left right`, which evaluates `left` first.
+    pub(super) fn combine(&mut self, parts: &'a [syntax::Expr; 3], span: Span) -> Result<Expr> {
+        let function = self.infer(&parts[0])?;
+        let mut ty = function.ty;
+        let mut definitions = Vec::new();
+        let mut args = Vec::new();
+        for source in &parts[1..] {
+            let param;
+            (param, ty) = self.expect_arrow(&Label::None, parts[0].span, ty)?;
+            let value = self.check(source, param)?;
+            args.push(self.save(value, &mut definitions));
+        }
+        Ok(self.with_definitions(definitions, self.apply(function, args, ty, span)))
+    }
+
+    fn save_unless_variable(&mut self, value: Expr, definitions: &mut Vec<Definition>) -> Expr {
+        match value.kind {
+            ExprKind::Variable(..) => value,
+            _ => self.save(value, definitions),
+        }
     }
 
     /// `function args`, of type `ty`. `(f a) b` becomes `f a b`, which is evaluated the same way.
@@ -168,7 +197,7 @@ impl<'a> Checker<'a> {
         &mut self,
         function: &Expr,
         args: &[Given<'a>],
-    ) -> Result<(Vec<(Supply<'a>, Ty)>, Ty)> {
+    ) -> Result<(Vec<Parameter<'a>>, Ty)> {
         let by_position = self.omits_labels(function.ty, args);
         let (mut remaining, mut supplies, mut ty) = (args.to_vec(), Vec::new(), function.ty);
         while let Some(&(next_label, next)) = remaining.first() {
@@ -193,9 +222,9 @@ impl<'a> Checker<'a> {
                 {
                     Supply::Default
                 }
-                None => Supply::Omitted(label),
+                None => Supply::Omitted,
             };
-            supplies.push((supply, param));
+            supplies.push((supply, label, param));
             ty = result;
         }
         Ok((supplies, ty))
@@ -252,6 +281,17 @@ impl<'a> Checker<'a> {
             ty = result;
         }
         self.unify(Subject::Expression, source.span, ty, expected)?;
-        Ok(self.apply(function, defaults, ty, source.span))
+        if defaults.is_empty() {
+            return Ok(function);
+        }
+        // The defaults are given anew at each call.
+        let mut definitions = Vec::new();
+        let function = self.save_unless_variable(function, &mut definitions);
+        let (param, result) = self.expect_arrow(&Label::None, source.span, ty)?;
+        let var = self.variable("argument", param);
+        defaults.push(self.use_variable(var, source.span));
+        let call = self.apply(function, defaults, result, source.span);
+        let function = self.lambda(vec![var], call);
+        Ok(self.with_definitions(definitions, function))
     }
 }

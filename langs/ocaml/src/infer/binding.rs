@@ -11,7 +11,7 @@ use super::value::Target;
 use super::{Checker, Subject};
 use crate::source::{Place, Result};
 use crate::syntax::{self, ExprKind as Source, Label, Span};
-use crate::typed::{Case, Definition, Expr, ExprKind, Pattern, VarId};
+use crate::typed::{Definition, Expr, ExprKind, Pattern, VarId};
 use crate::types::{Node, Scheme, Ty};
 
 /// A binding whose pattern and annotation have been read.
@@ -48,6 +48,11 @@ impl<'a> Checker<'a> {
             self.check_generalisable(value, &head.explicit)?;
             if !is_nonexpansive(value) {
                 self.program.types.restrict(value.ty, self.context.level);
+            }
+            if let (true, Some(var), ExprKind::Function(params, body)) =
+                (head.source.tail_mod_cons, head.pattern.as_variable(), &value.kind)
+            {
+                self.program.tail_mod_cons.push((var, params.clone(), body.ty));
             }
             for &(name, var) in head.bound.variables.iter().filter(|_| local.is_none()) {
                 self.program.variables[var].name = self.qualified(name);
@@ -165,51 +170,14 @@ impl<'a> Checker<'a> {
         } else if scheme.params.is_empty() || head.bound.variables.is_empty() {
             out.push(Definition::Pattern(head.pattern, value, place));
         } else {
-            self.define_polymorphic_pattern(&head, value, scheme, place, out);
+            let mut pattern = head.pattern;
+            self.generalise_variables(&head.bound, &scheme.params);
+            let whole = self.define_whole(value, scheme.params, out);
+            let projections = self.project(&mut pattern, &whole);
+            out.push(Definition::Pattern(pattern, whole, place));
+            out.extend(projections);
         }
         self.bind_all(&head.bound)
-    }
-
-    /// Binds the whole value, matches it once, and makes each polymorphic variable a polymorphic
-    /// value of its own that matches it again.
-    fn define_polymorphic_pattern(
-        &mut self,
-        head: &Head<'a>,
-        value: Expr,
-        scheme: Scheme,
-        place: Place,
-        out: &mut Vec<Definition>,
-    ) {
-        let whole = self.variable("whole", value.ty);
-        self.program.variables[whole].scheme = scheme.clone();
-        self.program.variables[whole].instances.push(scheme.params.clone());
-        out.push(Definition::Value(whole, value));
-        let use_whole = || Expr {
-            kind: ExprKind::Variable(whole, scheme.params.clone()),
-            ty: scheme.body,
-            place,
-        };
-        let mut projections = Vec::new();
-        let mut matched_once = head.pattern.clone();
-        for &(_, var) in &head.bound.variables {
-            let ty = self.program.variables[var].scheme.body;
-            let mut params = self.program.types.variables(&[ty]);
-            params.retain(|param| scheme.params.contains(param));
-            if params.is_empty() {
-                continue;
-            }
-            self.program.variables[var].scheme.params = params.into();
-            let (part, mut pattern) = (self.variable("part", ty), head.pattern.clone());
-            pattern.rename(&|bound| (bound == var).then_some(part));
-            matched_once.rename(&|bound| (bound != var).then_some(bound));
-            let cases =
-                vec![Case { pattern, guard: None, body: self.use_variable(part, place.span) }];
-            let kind =
-                ExprKind::Match { scrutinee: Box::new(use_whole()), cases, handlers: Vec::new() };
-            projections.push(Definition::Value(var, Expr { kind, ty, place }));
-        }
-        out.push(Definition::Pattern(matched_once, use_whole(), place));
-        out.append(&mut projections);
     }
 
     /// Brings a name into scope for its own `let rec`, polymorphic only as it is annotated.
@@ -289,7 +257,7 @@ impl<'a> Checker<'a> {
 
 /// Whether OCaml generalises every variable in the type of `value`, because running it cannot
 /// leave mutable state in the result.
-fn is_nonexpansive(value: &Expr) -> bool {
+pub fn is_nonexpansive(value: &Expr) -> bool {
     let all = |parts: Vec<&Expr>| parts.into_iter().all(is_nonexpansive);
     match &value.kind {
         ExprKind::Function(..) | ExprKind::Polymorphic(_) => true,

@@ -1,7 +1,5 @@
 //! Builds typed expressions that have no text of their own.
 
-use std::rc::Rc;
-
 use super::{Checker, Subject};
 use crate::source::Result;
 use crate::syntax::{Constant, Label, Span};
@@ -55,8 +53,7 @@ impl Checker<'_> {
 
     /// A use of a monomorphic variable.
     pub(super) fn use_variable(&self, var: VarId, span: Span) -> Expr {
-        let ty = self.program.variables[var].scheme.body;
-        self.expr(ExprKind::Variable(var, Rc::default()), ty, span)
+        self.program.use_variable(var, self.place(span))
     }
 
     pub(super) fn with_definitions(&self, definitions: Vec<Definition>, body: Expr) -> Expr {

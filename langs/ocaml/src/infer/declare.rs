@@ -62,6 +62,7 @@ impl Checker<'_> {
             shape: Shape::Abstract,
             manifest: None,
             hidden: None,
+            is_unboxed: false,
             group,
             level: self.context.level,
         })
@@ -85,6 +86,23 @@ impl Checker<'_> {
                 Shape::Variant(cases.collect::<Result<_>>()?)
             }
         };
+        if source.is_unboxed {
+            let decl = &self.program.types.decls[id];
+            let is_wrapper = |decl: &Decl| {
+                let has_one_case = !matches!(&decl.shape, Shape::Variant(cases) if cases.len() > 1);
+                has_one_case && decl.parts().len() == 1 && !decl.has_mutable_field()
+            };
+            let inline = self.inline_record(&decl.parts());
+            if !is_wrapper(decl)
+                || inline.is_some_and(|own| !is_wrapper(&self.program.types.decls[own]))
+            {
+                let message = "an unboxed type must have exactly one part, which is not mutable";
+                return self.error(source.name.span, message);
+            }
+            for id in inline.into_iter().chain([id]) {
+                self.program.types.decls[id].is_unboxed = true;
+            }
+        }
         Ok(())
     }
 

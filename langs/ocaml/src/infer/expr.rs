@@ -4,7 +4,7 @@ use super::scope::Meaning;
 use super::{Checker, Subject};
 use crate::limits::with_stack;
 use crate::source::Result;
-use crate::syntax::{self, Constant, ExprKind as Source, PatternKind, Span};
+use crate::syntax::{self, Constant, ExprKind as Source, Span};
 use crate::typed::{Expr, ExprKind};
 use crate::types::{Builtin, Node, Ty};
 
@@ -49,6 +49,7 @@ impl<'a> Checker<'a> {
                 return self.use_value(value, span);
             }
             Source::Apply(function, args) => return self.application(function, args, span),
+            Source::Combine(parts) => return self.combine(parts, span),
             Source::Function(parameters, body) => return self.function(parameters, body, span, ty),
             Source::Cases(cases) => return self.function_by_cases(cases, span, ty),
             Source::Record { base, fields } => {
@@ -87,18 +88,8 @@ impl<'a> Checker<'a> {
                 let annotated = self.annotation(annotation)?;
                 return Ok(Expr { ty: annotated, ..self.argument(inner, annotated)? });
             }
-            Source::Match(scrutinee, cases) => self.match_(scrutinee, cases, span, ty)?,
-            Source::Try(body, cases) => {
-                let (scrutinee, exn) =
-                    (Box::new(self.check(body, ty)?), self.builtin(Builtin::Exn));
-                let handlers: Vec<_> =
-                    cases.iter().map(|case| (&case.pattern, case, exn)).collect();
-                ExprKind::Match {
-                    scrutinee,
-                    cases: Vec::new(),
-                    handlers: self.cases(&handlers, ty)?,
-                }
-            }
+            Source::Match(scrutinee, cases) => return self.match_(scrutinee, cases, span, ty),
+            Source::Try(body, cases) => self.try_(body, cases, ty)?,
             Source::Sequence(steps) => {
                 let (last, before) = steps.split_last().expect("a sequence has steps");
                 let mut steps = before.iter().map(|s| self.infer(s)).collect::<Result<Vec<_>>>()?;
@@ -230,40 +221,5 @@ impl<'a> Checker<'a> {
         })?;
         self.program.types.release(rigid, self.context.level);
         Ok(body)
-    }
-
-    fn match_(
-        &mut self,
-        scrutinee: &'a syntax::Expr,
-        cases: &'a [syntax::Case],
-        span: Span,
-        ty: Ty,
-    ) -> Result<ExprKind> {
-        let (scrutinee, exn) = (Box::new(self.infer(scrutinee)?), self.builtin(Builtin::Exn));
-        let (mut values, mut handlers) = (Vec::new(), Vec::new());
-        for case in cases {
-            let catches =
-                |pattern: &syntax::Pattern| matches!(pattern.kind, PatternKind::Exception(_));
-            // An or-pattern with an `exception` in it is one case for each alternative.
-            let alternatives = match &case.pattern.kind {
-                PatternKind::Or(alternatives) if alternatives.iter().any(catches) => alternatives,
-                _ => std::slice::from_ref(&case.pattern),
-            };
-            for pattern in alternatives {
-                match &pattern.kind {
-                    PatternKind::Exception(inner) => handlers.push((&**inner, case, exn)),
-                    _ => values.push((pattern, case, scrutinee.ty)),
-                }
-            }
-        }
-        if values.is_empty() {
-            return self.error(span, "a `match` needs a case that is not an `exception`");
-        }
-        let has_copies = values.len() + handlers.len() > cases.len();
-        let check = |checker: &mut Self| {
-            let cases = checker.cases(&values, ty)?;
-            Ok(ExprKind::Match { scrutinee, cases, handlers: checker.cases(&handlers, ty)? })
-        };
-        if has_copies { self.expand(span, check) } else { check(self) }
     }
 }

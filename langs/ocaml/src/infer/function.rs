@@ -42,8 +42,8 @@ impl<'a> Checker<'a> {
         ty: Ty,
     ) -> Result<Expr> {
         let (param, result) = self.expect_arrow(&Label::None, span, ty)?;
-        let sources: Vec<_> = cases.iter().map(|case| (&case.pattern, case, param)).collect();
-        let (var, cases) = (self.variable("argument", param), self.cases(&sources, result)?);
+        let var = self.variable("argument", param);
+        let cases = self.cases(cases, param, result)?;
         let scrutinee = Box::new(self.use_variable(var, span));
         let body =
             self.expr(ExprKind::Match { scrutinee, cases, handlers: Vec::new() }, result, span);

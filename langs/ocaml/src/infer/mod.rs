@@ -8,8 +8,10 @@ mod annotation;
 mod apply;
 mod binding;
 mod build;
+mod cases;
 mod declare;
 mod expr;
+mod external;
 mod format;
 mod function;
 mod lookup;
@@ -33,7 +35,7 @@ use crate::limits;
 use crate::source::{FileId, Place, Result, Sources};
 use crate::syntax::{Name, Span, Symbol};
 use crate::table::Table;
-use crate::typed::{Definition, GroupId, Program, VarId, Variable};
+use crate::typed::{Definition, GroupId, Program, VarId};
 use crate::types::{Builtin, DeclId, Level, Mismatch, Node, Printer, Ty};
 
 /// Checks the program, and as much of the library as it uses.
@@ -212,8 +214,7 @@ impl<'a> Checker<'a> {
     }
 
     fn variable(&mut self, name: impl Into<Symbol>, ty: Ty) -> VarId {
-        let scheme = self.program.types.monomorphic(ty);
-        self.program.variables.add(Variable { name: name.into(), scheme, instances: Vec::new() })
+        self.program.add_variable(name, ty)
     }
 
     fn unknown(&mut self) -> Ty {

@@ -4,12 +4,11 @@ use std::rc::Rc;
 
 use super::scope::{Entry, Environment, Meaning, Namespace, ScopeId};
 use super::signature::{Sealing, Signature};
-use super::value::Target;
 use super::{Checker, Context};
 use crate::limits;
 use crate::source::{FileId, Place, Result};
-use crate::syntax::{self, ItemKind, ModuleKind, Name, Span, Symbol, TypeKind};
-use crate::typed::{Definition, Pattern, Primitive};
+use crate::syntax::{self, ItemKind, ModuleKind, Name, Span, Symbol};
+use crate::typed::{Definition, Pattern};
 
 #[derive(Clone)]
 pub enum Module<'a> {
@@ -83,18 +82,7 @@ impl<'a> Checker<'a> {
                 out.push(Definition::Pattern(Pattern::any(value.ty), value, self.place(item.span)));
             }
             ItemKind::Let(bindings) => self.bindings(bindings, None, out)?,
-            ItemKind::External { .. } if !self.in_library() => {
-                return self.place(item.span).unsupported("externals");
-            }
-            ItemKind::External { name, ty, primitive } => {
-                let arrows = std::iter::successors(Some(ty), |ty| match &ty.kind {
-                    TypeKind::Arrow(_, _, result) => Some(result),
-                    _ => None,
-                });
-                let primitive = Primitive { name: primitive.clone(), arity: arrows.count() - 1 };
-                let scheme = self.declared_scheme(ty)?;
-                self.bind_value(name, scheme, Target::Primitive(primitive));
-            }
+            ItemKind::External { name, ty, primitive } => self.external(name, ty, primitive)?,
             ItemKind::Types(group) => self.declare_types(group)?,
             ItemKind::Exception(source) => self.declare_exception(source, out)?,
             ItemKind::ExceptionAlias(name, path) => {
@@ -324,10 +312,7 @@ impl<'a> Checker<'a> {
         let Some(place) = self.context.expanding else { return Ok(()) };
         self.expansion += 1;
         if self.expansion > limits::EXPANSION {
-            let limit = limits::EXPANSION;
-            return place.error(format!(
-                "this expands the program to more than {limit} items and expressions"
-            ));
+            return place.too_many_copies();
         }
         Ok(())
     }

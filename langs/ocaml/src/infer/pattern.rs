@@ -1,10 +1,10 @@
-//! Patterns, and the cases of a match.
+//! Patterns.
 
 use super::{Checker, Subject};
 use crate::limits;
 use crate::source::Result;
 use crate::syntax::{self, Name, PatternKind as Source, Span};
-use crate::typed::{Case, Pattern, PatternKind, Tag, VarId};
+use crate::typed::{Pattern, PatternKind, Tag, VarId};
 use crate::types::{Builtin, Node, Scheme, Ty};
 
 /// The variables that a pattern binds, which are not yet in scope.
@@ -39,29 +39,6 @@ impl<'a> Checker<'a> {
             }
         }
         Ok(())
-    }
-
-    /// Checks cases against the scrutinee's type and the result's, all the patterns first.
-    pub(super) fn cases(
-        &mut self,
-        sources: &[(&'a syntax::Pattern, &'a syntax::Case, Ty)],
-        result: Ty,
-    ) -> Result<Vec<Case>> {
-        let mut patterns = Vec::new();
-        for &(source, _, ty) in sources {
-            let mut bound = Bound::default();
-            patterns.push((self.pattern(source, ty, &mut bound)?, bound));
-        }
-        let cases = patterns.into_iter().zip(sources).map(|((pattern, bound), (_, source, _))| {
-            self.scoped(|checker| {
-                checker.bind_all(&bound)?;
-                let guard =
-                    source.guard.as_ref().map(|guard| checker.check_as(guard, Builtin::Bool));
-                let guard = guard.transpose()?;
-                Ok(Case { pattern, guard, body: checker.check(&source.body, result)? })
-            })
-        });
-        cases.collect()
     }
 
     pub(super) fn pattern(

@@ -1,5 +1,7 @@
 //! `let` in all its forms, and the parameters of functions.
 
+use super::attribute::Attachment;
+use super::attribute::Attribute::TailModCons;
 use super::expr::{apply, variable};
 use super::lexer::Token::*;
 use super::parser::{Nesting, Parser};
@@ -31,7 +33,17 @@ impl Parser<'_> {
     }
 
     pub fn bindings(&mut self) -> Result<Bindings> {
-        Ok(Bindings { recursive: self.eat(Rec), bindings: self.separated(And, Self::binding)? })
+        let first_is_marked = self.eat_attribute(Attachment::Inner, TailModCons);
+        let recursive = self.eat(Rec);
+        let mut bindings = self.separated(And, |p| {
+            let is_marked = p.eat_attribute(Attachment::Inner, TailModCons);
+            let mut binding = p.binding()?;
+            binding.tail_mod_cons |=
+                is_marked | p.eat_attribute(Attachment::Declaration, TailModCons);
+            Ok(binding)
+        })?;
+        bindings[0].tail_mod_cons |= first_is_marked;
+        Ok(Bindings { recursive, bindings })
     }
 
     fn binding(&mut self) -> Result<Binding> {
@@ -44,11 +56,13 @@ impl Parser<'_> {
                 p.expect(Equal, "`=`")?;
                 Ok(constrain(p.sequence()?, result))
             })?;
-            return Ok(Binding { pattern, annotation: None, value });
+            return Ok(Binding { pattern, annotation: None, value, tail_mod_cons: false });
         }
         let annotation = self.after(Colon, Self::scheme)?;
         self.expect(Equal, "`=`")?;
-        Ok(Binding { pattern, annotation, value: self.sequence()? })
+        let tail_mod_cons =
+            matches!(self.peek(), Fun | Function) && self.eat_attribute_ahead(TailModCons);
+        Ok(Binding { pattern, annotation, value: self.sequence()?, tail_mod_cons })
     }
 
     /// `let* p = a and* q = b in body`, as applications of the operators.
@@ -63,7 +77,8 @@ impl Parser<'_> {
                 let (next_pattern, next_value) = p.operator_binding()?;
                 let span = p.since(start);
                 pattern = Pattern { kind: PatternKind::Tuple(vec![pattern, next_pattern]), span };
-                value = Expr { kind: apply(combine, [value, next_value]), span };
+                let parts = Box::new([variable(combine), value, next_value]);
+                value = Expr { kind: ExprKind::Combine(parts), span };
             }
             Ok((pattern, value))
         })?;
@@ -78,7 +93,7 @@ impl Parser<'_> {
             let name = self.take_name();
             return Ok((variable_pattern(name.clone()), variable(name)));
         }
-        let Binding { pattern, annotation, value } = self.binding()?;
+        let Binding { pattern, annotation, value, .. } = self.binding()?;
         Ok((super::pattern::constrain(pattern, annotation.map(|scheme| scheme.body)), value))
     }
 

@@ -189,6 +189,7 @@ impl Parser<'_> {
             head.span = self.since(start);
             return Ok(head);
         }
+        self.note_tail_call(head.span);
         let mut arguments = Vec::new();
         while let Some(argument) = self.argument()? {
             arguments.push(argument);

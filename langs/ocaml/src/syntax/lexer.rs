@@ -1,8 +1,9 @@
-//! Splits a text into tokens, leaving out comments and attributes.
+//! Splits a text into tokens, leaving out comments, and setting aside attributes and line directives.
 
 use logos::{Lexer, Logos};
 
-use super::{Result, Span, SyntaxError};
+use super::attribute::{self, Attachment, Attributes};
+use super::{LineDirective, Result, Span, SyntaxError};
 
 /// A token's text is its span of the source; `literal` decodes those that need it.
 #[rustfmt::skip]
@@ -27,7 +28,7 @@ pub enum Token {
     #[token("\"")] Text,
     #[regex(r"\{[a-z_]*\|")] QuotedText,
     #[token("(*")] Comment,
-    #[token("[@")] Attribute,
+    #[token("[@")] #[token("[@@")] #[token("[@@@")] Attribute,
 
     #[token("and")] And,             #[token("as")] As,             #[token("assert")] Assert,
     #[token("begin")] Begin,         #[token("do")] Do,             #[token("done")] Done,
@@ -97,8 +98,16 @@ impl Token {
     }
 }
 
-/// The tokens of `text`, ending with [`Token::EndOfFile`].
-pub fn tokens(text: &str) -> Result<Vec<(Token, Span)>> {
+/// A text, taken apart.
+#[derive(Default)]
+pub struct Lexed {
+    /// The last is [`Token::EndOfFile`].
+    pub tokens: Vec<(Token, Span)>,
+    pub attributes: Attributes,
+    pub directives: Vec<LineDirective>,
+}
+
+pub fn lex(text: &str) -> Result<Lexed> {
     if u32::try_from(text.len()).is_err() {
         return Err(SyntaxError::new(Span::default(), "the file is larger than 4 GiB"));
     }
@@ -106,16 +115,35 @@ pub fn tokens(text: &str) -> Result<Vec<(Token, Span)>> {
     if text.starts_with("#!") {
         lexer.bump(text.find('\n').unwrap_or(text.len()));
     }
-    let mut tokens = Vec::with_capacity(text.len() / 4);
+    let mut lexed = Lexed { tokens: Vec::with_capacity(text.len() / 4), ..Lexed::default() };
     while let Some(token) = next_token(&mut lexer)? {
-        match token {
-            Token::Attribute => skip_attribute(&mut lexer)?,
-            _ => tokens.push((token, span(&lexer))),
+        if token == Token::Attribute {
+            read_attribute(&mut lexer, &mut lexed)?;
+        } else if token == Token::Hash
+            && let Some(directive) = line_directive(&mut lexer)
+        {
+            lexed.directives.push(directive);
+        } else {
+            lexed.tokens.push((token, span(&lexer)));
         }
     }
-    let end = tokens.last().map_or(0, |(_, span)| span.end);
-    tokens.push((Token::EndOfFile, Span { start: end, end }));
-    Ok(tokens)
+    let end = lexed.tokens.last().map_or(0, |(_, span)| span.end);
+    lexed.tokens.push((Token::EndOfFile, Span { start: end, end }));
+    Ok(lexed)
+}
+
+/// Reads the rest of a line such as `# 40 "lexer.mll"`, if the `#` just read starts one.
+fn line_directive(lexer: &mut Lexer<Token>) -> Option<LineDirective> {
+    let start = lexer.span().start;
+    if start > 0 && !lexer.source()[..start].ends_with('\n') {
+        return None;
+    }
+    let rest = lexer.remainder().split('\n').next()?;
+    let (line, quoted) = rest.split_once('"')?;
+    let line = line.trim_matches([' ', '\t']).parse().ok()?;
+    let file = quoted.split_once('"')?.0.into();
+    lexer.bump(rest.len());
+    Some(LineDirective { offset: start as u32, line, file })
 }
 
 fn span(lexer: &Lexer<Token>) -> Span {
@@ -144,16 +172,22 @@ fn next_token(lexer: &mut Lexer<Token>) -> Result<Option<Token>> {
     Ok(None)
 }
 
-fn skip_attribute(lexer: &mut Lexer<Token>) -> Result<()> {
+fn read_attribute(lexer: &mut Lexer<Token>, lexed: &mut Lexed) -> Result<()> {
     let start = span(lexer);
+    let attachment =
+        if lexer.slice() == "[@" { Attachment::Inner } else { Attachment::Declaration };
+    let mut text = String::new();
     let mut depth = 1;
     while depth > 0 {
         match next_token(lexer)? {
             None => return Err(SyntaxError::new(start, "this attribute is never closed")),
             Some(Token::RightBracket | Token::RightArray) => depth -= 1,
             Some(_) if lexer.slice().starts_with('[') => depth += 1,
-            Some(_) => {}
+            Some(_) => text += lexer.slice(),
         }
+    }
+    if let Some(attribute) = attribute::Attribute::named(&text) {
+        lexed.attributes.add(lexed.tokens.len(), attachment, attribute, start.to(span(lexer)));
     }
     Ok(())
 }

@@ -3,6 +3,7 @@
 //! The parser is recursive descent, with precedence climbing for operators. It stops at the first
 //! error, and names each construct outside the subset where it meets one.
 
+mod attribute;
 mod binding;
 mod expr;
 mod lexer;
@@ -19,11 +20,11 @@ mod types;
 pub use tree::*;
 
 /// Parses a whole file. Spans are byte offsets in `text`.
-pub fn parse(text: &str) -> Result<Vec<Item>> {
+pub fn parse(text: &str) -> Result<File> {
     let mut parser = parser::Parser::new(text)?;
     let items = parser.structure()?;
     parser.expect(lexer::Token::EndOfFile, "a definition")?;
-    Ok(items)
+    parser.finish(items)
 }
 
 /// Why a text is not a program of the subset.

@@ -280,8 +280,10 @@ impl Parser<'_> {
             SpecificationKind::Open(self.path(Upper, "a module")?)
         } else if self.eat(Include) {
             SpecificationKind::Include(self.module_type()?)
-        } else if self.peek() == External {
-            return Err(self.unsupported("externals"));
+        } else if self.eat(External) {
+            let (name, ty) = self.value_declaration()?;
+            self.primitive()?;
+            SpecificationKind::Value(name, ty)
         } else {
             return Err(self.unexpected("a specification or `end`"));
         })

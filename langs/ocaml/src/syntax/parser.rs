@@ -1,7 +1,10 @@
 //! The cursor over the tokens, and the pieces that every part of the grammar uses.
 
-use super::lexer::{self, Token, Token::*};
-use super::{Constant, Name, Path, Result, Span, SyntaxError, literal};
+use rustc_hash::FxHashMap;
+
+use super::attribute::{Attachment, Attribute, Attributes};
+use super::lexer::{self, Lexed, Token, Token::*};
+use super::{Constant, File, Item, LineDirective, Name, Path, Result, Span, SyntaxError, literal};
 use crate::limits::{self, with_stack};
 
 /// What is being nested. Each has its own limit.
@@ -25,13 +28,52 @@ impl Nesting {
 pub struct Parser<'a> {
     source: &'a str,
     tokens: Vec<(Token, Span)>,
+    attributes: Attributes,
+    directives: Vec<LineDirective>,
+    tail_calls: FxHashMap<Span, bool>,
     position: usize,
     depths: [usize; 2],
 }
 
 impl<'a> Parser<'a> {
     pub fn new(source: &'a str) -> Result<Self> {
-        Ok(Parser { source, tokens: lexer::tokens(source)?, position: 0, depths: [0; 2] })
+        let Lexed { tokens, attributes, directives } = lexer::lex(source)?;
+        let tail_calls = FxHashMap::default();
+        Ok(Parser {
+            source,
+            tokens,
+            attributes,
+            directives,
+            tail_calls,
+            position: 0,
+            depths: [0; 2],
+        })
+    }
+
+    /// The file of these items, once every token is taken.
+    pub fn finish(self, items: Vec<Item>) -> Result<File> {
+        self.attributes.refuse_leftovers()?;
+        Ok(File { items, directives: self.directives, tail_calls: self.tail_calls })
+    }
+
+    /// Takes `attribute`, if it stands before the next token.
+    pub fn eat_attribute(&mut self, attachment: Attachment, attribute: Attribute) -> bool {
+        self.attributes.take(self.position, attachment, attribute)
+    }
+
+    /// Takes `attribute`, if it stands after the next token.
+    pub fn eat_attribute_ahead(&mut self, attribute: Attribute) -> bool {
+        self.attributes.take(self.position + 1, Attachment::Inner, attribute)
+    }
+
+    /// Notes the attribute of `(function [@tailcall])`, if that is what has just been parsed.
+    pub fn note_tail_call(&mut self, function: Span) {
+        for wanted in [true, false] {
+            let attribute = Attribute::TailCall(wanted);
+            if self.attributes.take(self.position - 1, Attachment::Inner, attribute) {
+                self.tail_calls.insert(function, wanted);
+            }
+        }
     }
 
     pub fn peek(&self) -> Token {

@@ -4,9 +4,28 @@
 //! of its name: `a + b`, `!r`, `r := v`, `a && b`, and `- x` and `-. x` as `~-` and `~-.`. Indexing is
 //! an application too: `a.(i)` is `Array.get a i`, and `s.[i] <- c` is `Bytes.set s i c`. `let f x = e`
 //! binds `f` to a [`ExprKind::Function`], and `let* x = a and* y = b in e` is
-//! `( let* ) (( and* ) a b) (fun (x, y) -> e)`. Attributes are dropped.
+//! `( let* )` applied to a [`ExprKind::Combine`] and `fun (x, y) -> e`.
 
 use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+#[derive(Debug)]
+pub struct File {
+    pub items: Vec<Item>,
+    /// In the order of the text.
+    pub directives: Vec<LineDirective>,
+    /// The span of each `(f [@tailcall])`, with false for `[@tailcall false]`.
+    pub tail_calls: FxHashMap<Span, bool>,
+}
+
+/// `# line "file"`, which says where the line after it came from.
+#[derive(Debug)]
+pub struct LineDirective {
+    pub offset: u32,
+    pub line: u32,
+    pub file: ilx::Name,
+}
 
 /// A range of bytes in the source text.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -109,6 +128,8 @@ pub enum ExprKind {
     SetField(Box<Expr>, Path, Box<Expr>),
     /// At least one argument.
     Apply(Box<Expr>, Vec<Argument>),
+    /// An `and*` operator and its two operands, which are evaluated from left to right.
+    Combine(Box<[Expr; 3]>),
     /// `fun p q -> body`, with at least one parameter. A result annotation constrains the body.
     Function(Vec<Parameter>, Box<Expr>),
     /// `function | p -> e`
@@ -187,6 +208,7 @@ pub struct Binding {
     pub pattern: Pattern,
     pub annotation: Option<Scheme>,
     pub value: Expr,
+    pub tail_mod_cons: bool,
 }
 
 #[derive(Debug)]
@@ -268,6 +290,7 @@ pub struct TypeDeclaration {
     pub parameters: Vec<Name>,
     pub manifest: Option<Type>,
     pub definition: TypeDefinition,
+    pub is_unboxed: bool,
 }
 
 #[derive(Debug)]

@@ -1,5 +1,7 @@
 //! Type expressions and type declarations.
 
+use super::attribute::Attachment;
+use super::attribute::Attribute::Unboxed;
 use super::lexer::Token::{self, *};
 use super::parser::{Nesting, Parser};
 use super::{
@@ -119,14 +121,15 @@ impl Parser<'_> {
 
     /// What follows `type`.
     pub fn type_declarations(&mut self) -> Result<TypeDeclarations> {
+        let first_is_unboxed = self.eat_attribute(Attachment::Inner, Unboxed);
         let recursive = !self.eat(Nonrec);
-        Ok(TypeDeclarations {
-            recursive,
-            declarations: self.separated(And, Self::type_declaration)?,
-        })
+        let mut declarations = self.separated(And, Self::type_declaration)?;
+        declarations[0].is_unboxed |= first_is_unboxed;
+        Ok(TypeDeclarations { recursive, declarations })
     }
 
     fn type_declaration(&mut self) -> Result<TypeDeclaration> {
+        let mut is_unboxed = self.eat_attribute(Attachment::Inner, Unboxed);
         let parameters = self.type_parameters()?;
         let name = self.type_path()?;
         if self.text() == "+=" || !name.modules.is_empty() {
@@ -145,7 +148,8 @@ impl Parser<'_> {
                 }
             }
         }
-        Ok(TypeDeclaration { name: name.name, parameters, manifest, definition })
+        is_unboxed |= self.eat_attribute(Attachment::Declaration, Unboxed);
+        Ok(TypeDeclaration { name: name.name, parameters, manifest, definition, is_unboxed })
     }
 
     pub fn type_parameters(&mut self) -> Result<Vec<Name>> {

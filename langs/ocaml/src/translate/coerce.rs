@@ -7,9 +7,10 @@
 use std::iter::zip;
 
 use ilx::expr::{Arm, Expr, Var};
-use ilx::{Type, TypeId, TypeKind};
+use ilx::{CompareOp, Scalar, Type, TypeId, TypeKind};
 
 use super::Translator;
+use super::number::INT;
 use super::types::Form;
 use crate::typed::{Pattern, PatternKind, Tag};
 use crate::types::Builtin;
@@ -126,6 +127,54 @@ impl Translator<'_> {
             return self.lazy(to, cases[0][1], forced);
         }
         self.rebuild(value, to, |_| true, |t, _, _, field, ty| t.coerce_in(field, ty, coercion))
+    }
+
+    /// The program's own `%identity`, which can change the type of what OCaml holds as an integer.
+    pub(super) fn cast(&mut self, value: Expr, from: Type, to: Type) -> Expr {
+        if from == to {
+            return value;
+        }
+        let cast = self.immediate(value, from).and_then(|plain| self.of_immediate(plain, to));
+        cast.unwrap_or_else(|| {
+            self.refuse(self.place.unsupported("%identity between these two types"))
+        })
+    }
+
+    /// The plain integer that OCaml has for `value`, if it has one for every value of `ty`.
+    fn immediate(&self, value: Expr, ty: Type) -> Option<Expr> {
+        let b = self.b;
+        Some(match ty {
+            INT => self.plain(value),
+            Type::U8 | Type::BOOL => b.convert(Scalar::I64, value),
+            Type::UNIT => b.seq(&[value, b.lit(0i64)]),
+            _ => {
+                let arms =
+                    self.enumeration(ty)?.map(|case| Arm::new(case, &[], b.lit(i64::from(case))));
+                b.case(value, &arms.collect::<Vec<_>>(), None)
+            }
+        })
+    }
+
+    fn of_immediate(&self, plain: Expr, ty: Type) -> Option<Expr> {
+        let b = self.b;
+        Some(match ty {
+            INT => self.represent(plain, INT),
+            Type::U8 => b.convert(Scalar::U8, plain),
+            Type::BOOL => b.compare(CompareOp::Ne, plain, b.lit(0i64)),
+            Type::UNIT => b.seq(&[plain, b.unit()]),
+            _ => {
+                let arms =
+                    self.enumeration(ty)?.map(|case| (case.into(), b.variant(ty, case, &[])));
+                b.switch(plain, &arms.collect::<Vec<_>>(), b.trap())
+            }
+        })
+    }
+
+    /// The cases of a union in which none has fields.
+    fn enumeration(&self, ty: Type) -> Option<std::ops::Range<u32>> {
+        let (layout, cases) = self.layout(ty)?;
+        let is_enumeration = layout.form == Form::Union && cases.iter().all(Vec::is_empty);
+        is_enumeration.then_some(0..cases.len() as u32)
     }
 
     /// Converts a value that matches one of `patterns` to the type of the `as` around them.

@@ -14,6 +14,7 @@ pub struct Undefined<'p> {
     id: FuncId,
     var: VarId,
     generics: Vec<Type>,
+    params: Vec<(VarId, Var)>,
     body: &'p typed::Expr,
 }
 
@@ -79,7 +80,7 @@ impl<'p> Translator<'p> {
         id
     }
 
-    fn is_polymorphic(&self, var: VarId) -> bool {
+    pub(super) fn is_polymorphic(&self, var: VarId) -> bool {
         !self.program.variables[var].scheme.params.is_empty()
     }
 
@@ -97,21 +98,23 @@ impl<'p> Translator<'p> {
         let variable = &self.program.variables[var];
         let (generics, user) = (self.generics(variable.scheme.params.len()), self.place);
         self.locate(value.place);
-        let id = self.with_types(&variable.scheme.params, &generics, |t| {
-            let params: Vec<_> = params.iter().map(|&param| t.local(param)).collect();
-            t.b.declare(&*variable.name, &generics, &params, t.ty(body.ty))
+        let (id, params) = self.with_types(&variable.scheme.params, &generics, |t| {
+            let locals: Vec<_> = params.iter().map(|&param| t.new_var(param)).collect();
+            let id = t.b.declare(&*variable.name, &generics, &locals, t.ty(body.ty));
+            (id, params.iter().copied().zip(locals).collect())
         });
         self.locate(user);
         self.bindings.insert(var, Binding::Function(id));
-        self.undefined.push(Undefined { id, var, generics, body });
+        self.undefined.push(Undefined { id, var, generics, params, body });
         Some(id)
     }
 
     /// Gives one declared function its body, if any lacks one.
     pub(super) fn define_function(&mut self) -> bool {
-        let Some(Undefined { id, var, generics, body }) = self.undefined.pop() else {
+        let Some(Undefined { id, var, generics, params, body }) = self.undefined.pop() else {
             return false;
         };
+        params.into_iter().for_each(|(param, local)| self.bind(param, local.get()));
         self.locate(body.place);
         let params = &self.program.variables[var].scheme.params;
         self.b.define(id, self.with_types(params, &generics, |t| t.expr(body)));

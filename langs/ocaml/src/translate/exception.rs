@@ -116,9 +116,10 @@ impl<'p> Translator<'p> {
 
     /// Raises an exception whose argument is a file, a line and a column in bytes from 0.
     pub(super) fn raise_located(&mut self, name: &str, place: Place) -> Expr {
-        let (b, (line, before)) = (self.b, self.sources.locate(place));
-        let file = b.string(self.sources.file_name(place.file).as_bytes());
-        let parts = [file, self.int(line.into()), self.int(before.len() as i64)];
+        let b = self.b;
+        let (file, line) = self.sources.origin(place);
+        let column = self.sources.locate(place).1.len();
+        let parts = [b.string(file.as_bytes()), self.int(line.into()), self.int(column as i64)];
         let location = b.construct(self.tuple_type(&[Type::STR, INT, INT]), &parts);
         self.raise(name, &[location])
     }

@@ -92,12 +92,13 @@ impl<'p> Translator<'p> {
                 let (ty, result, body) = (self.ty(source.ty), self.ty(body.ty), self.expr(body));
                 self.lazy(ty, result, body)
             }
-            ExprKind::Match { scrutinee, cases, handlers } if handlers.is_empty() => {
-                self.match_cases(scrutinee, cases, source.place)
-            }
-            ExprKind::Match { scrutinee, cases, handlers } => {
-                self.try_(scrutinee, cases, handlers, source)
-            }
+            ExprKind::Match { scrutinee, cases, handlers } => self.at_one_instance(cases, |t| {
+                if handlers.is_empty() {
+                    t.match_cases(scrutinee, cases, source.place)
+                } else {
+                    t.try_(scrutinee, cases, handlers, source)
+                }
+            }),
             ExprKind::If(parts) => {
                 b.if_(self.expr(&parts[0]), self.expr(&parts[1]), self.expr(&parts[2]))
             }
@@ -121,11 +122,8 @@ impl<'p> Translator<'p> {
         }
     }
 
-    /// The type arguments of a use of `var`. Those that it lacks are its group's own.
     fn type_arguments(&mut self, var: VarId, given: &[Ty]) -> Vec<Type> {
-        let params = &self.program.variables[var].scheme.params;
-        let implied = params.get(given.len()..).unwrap_or_default();
-        given.iter().chain(implied).map(|&ty| self.ty(ty)).collect()
+        self.tys(&self.program.type_arguments(var, given))
     }
 
     /// A use of `var`, with the type of the use if that may differ from the variable's.
@@ -139,6 +137,7 @@ impl<'p> Translator<'p> {
                 let ty = self.ty(ty);
                 self.coerce(value, ty)
             }
+            (Some(Binding::Instance(value)), None) => value,
             (Some(Binding::Value(value)), _) => self.b.instantiate(value, &type_args),
             // Its definition never finishes.
             _ => self.b.trap(),
@@ -264,21 +263,22 @@ impl<'p> Translator<'p> {
         })
     }
 
-    /// The test comes before the step, so that the index never wraps.
+    /// The loop counts in plain values, which are ready to be indices and have room for one more step.
     fn for_(&mut self, var: VarId, direction: Direction, parts: &'p [typed::Expr; 3]) -> Expr {
         let b = self.b;
-        let (enters, continues, step) = match direction {
-            Direction::Up => (CompareOp::Le, CompareOp::Lt, 1),
-            Direction::Down => (CompareOp::Ge, CompareOp::Gt, -1),
+        let (continues, step) = match direction {
+            Direction::Up => (CompareOp::Le, 1i64),
+            Direction::Down => (CompareOp::Ge, -1),
         };
-        let (first, last, index) = (self.expr(&parts[0]), self.expr(&parts[1]), self.local(var));
-        let (top, body) = (b.target("for", &[index]), self.expr(&parts[2]));
-        b.bind("first", first, |first| {
-            b.bind("last", last, |last| {
-                let next = b.jump(top, &[b.binary(BinaryOp::Add, index.get(), self.int(step))]);
-                let again = b.if_(b.compare(continues, index.get(), last), next, b.unit());
-                let repeat = b.loop_(top, &[first], b.seq(&[body, again]));
-                b.if_(b.compare(enters, first, last), repeat, b.unit())
+        let [first, last] = [&parts[0], &parts[1]].map(|bound| self.typed_expr(bound));
+        let count = b.var("count", Type::I64);
+        let top = b.target("for", &[count]);
+        let body = b.let_(self.local(var), self.represent(count.get(), INT), self.expr(&parts[2]));
+        let next = b.jump(top, &[b.binary(BinaryOp::Add, count.get(), b.lit(step))]);
+        b.bind("first", self.plain(first), |first| {
+            b.bind("last", self.plain(last), |last| {
+                let is_inside = b.compare(continues, count.get(), last);
+                b.loop_(top, &[first], b.if_(is_inside, b.seq(&[body, next]), b.unit()))
             })
         })
     }

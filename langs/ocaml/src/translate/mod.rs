@@ -119,8 +119,8 @@ impl Translator<'_> {
     /// Makes `place` the position of what is built next.
     fn locate(&mut self, place: Place) {
         self.place = place;
-        let ilx::Span { line, column } = self.sources.position(place);
-        self.b.at(self.sources.file_name(place.file).clone(), line, column);
+        let (file, line) = self.sources.origin(place);
+        self.b.at(file.clone(), line, self.sources.position(place).column);
     }
 
     /// Notes the error in `refusal`, and gives an expression to carry on with.
@@ -131,9 +131,19 @@ impl Translator<'_> {
 
     /// A new ILX variable that stands for `var` from here on.
     fn local(&mut self, var: VarId) -> Var {
-        let variable = &self.program.variables[var];
-        let local = self.b.var(&*variable.name, self.ty(variable.scheme.body));
-        self.bindings.insert(var, Binding::Value(local.get()));
+        let local = self.new_var(var);
+        self.bind(var, local.get());
         local
+    }
+
+    fn new_var(&mut self, var: VarId) -> Var {
+        let variable = &self.program.variables[var];
+        self.b.var(&*variable.name, self.ty(variable.scheme.body))
+    }
+
+    /// Makes `value` stand for a parameter or a variable of a pattern.
+    fn bind(&mut self, var: VarId, value: Expr) {
+        let binding = if self.is_polymorphic(var) { Binding::Instance } else { Binding::Value };
+        self.bindings.insert(var, binding(value));
     }
 }

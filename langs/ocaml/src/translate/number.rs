@@ -128,9 +128,19 @@ impl Translator<'_> {
         b.if_(b.compare(CompareOp::Eq, y, zero), self.raise("Division_by_zero", &[]), result)
     }
 
-    /// Every type shifts in 64 bits, as with `ocamlopt`, so an `int32` can be shifted by 32.
+    /// As with `ocamlopt`, a count is taken modulo 64 at every type, so an `int32` can be shifted by 32.
     fn shift(&self, operation: &str, x: Expr, count: Expr, ty: Type) -> Expr {
         let b = self.b;
+        if let (INT32, Some(&count @ 0..32)) = (ty, self.integers.get(&count)) {
+            return match operation {
+                "shl" => b.binary(BinaryOp::Shl, x, b.lit(count as i32)),
+                "shr" => b.binary(BinaryOp::Shr, x, b.lit(count as i32)),
+                _ => {
+                    let bits = b.convert(Scalar::U32, x);
+                    b.convert(Scalar::I32, b.binary(BinaryOp::Shr, bits, b.lit(count as u32)))
+                }
+            };
+        }
         let count = self.plain(count);
         let bits = match (ty, operation) {
             (INT, _) => x,

@@ -4,8 +4,9 @@ use ilx::expr::{Arm, Expr, Target, Var};
 use ilx::{BinaryOp, CompareOp, Type};
 use rustc_hash::FxHashMap;
 
+use super::Translator;
 use super::number::INT;
-use super::{Binding, Translator};
+
 use crate::matching::{self, Branch, Decision, Part, Subject, Test};
 use crate::source::Place;
 use crate::typed::{self, ExprKind, Pattern, PatternKind, Tag, VarId};
@@ -197,7 +198,7 @@ impl<'p> Translator<'p> {
                 let ty = self.ty(self.program.variables[var].scheme.body);
                 value = self.coerce_matched(value, ty, &[pattern]);
             }
-            self.bindings.insert(var, Binding::Value(value));
+            self.bind(var, value);
         }
         let guard = m.heads[case].1.map(|guard| self.expr(guard));
         let body = match m.shared.get(&case) {

@@ -101,15 +101,45 @@ impl<'p> Translator<'p> {
         cells.into_iter().fold(inner, |inner, (cell, ty)| b.let_(cell, b.zero(ty), inner))
     }
 
-    fn strategy(&mut self, var: VarId, value: &'p typed::Expr) -> Strategy<'p> {
+    /// The type arguments of every use of `var`, if they are the same and can be named here.
+    fn sole_instance(&mut self, var: VarId) -> Option<Vec<Type>> {
         let typed::Variable { scheme, instances, .. } = &self.program.variables[var];
-        let at_unit = vec![Type::UNIT; scheme.params.len()];
-        if instances.iter().all(|args| self.are_in_scope(args)) {
-            let mut instances = instances.iter().map(|args| self.tys(args));
-            let first = instances.next().unwrap_or_else(|| at_unit.clone());
-            if instances.all(|args| args == first) {
-                return Strategy::Once(first);
+        if !instances.iter().all(|args| self.are_in_scope(args)) {
+            return None;
+        }
+        let mut instances = instances.iter().map(|args| self.tys(args));
+        let first = instances.next().unwrap_or_else(|| vec![Type::UNIT; scheme.params.len()]);
+        instances.all(|args| args == first).then_some(first)
+    }
+
+    /// Translates a match whose `cases` may bind polymorphic variables. Those hold nothing of their
+    /// type parameters, so any instance would do, but that of their uses needs no conversion.
+    pub(super) fn at_one_instance(
+        &mut self,
+        cases: &[typed::Case],
+        translate: impl FnOnce(&mut Self) -> Expr,
+    ) -> Expr {
+        let mut vars = Vec::new();
+        cases.iter().for_each(|case| case.pattern.variables(&mut vars));
+        let mut params = Vec::new();
+        let mut args = Vec::new();
+        for var in vars {
+            let variable = &self.program.variables[var];
+            if !variable.instances.is_empty()
+                && self.is_polymorphic(var)
+                && let Some(instance) = self.sole_instance(var)
+            {
+                params.extend(variable.scheme.params.iter());
+                args.extend(instance);
             }
+        }
+        self.with_types(&params, &args, translate)
+    }
+
+    fn strategy(&mut self, var: VarId, value: &'p typed::Expr) -> Strategy<'p> {
+        let scheme = &self.program.variables[var].scheme;
+        if let Some(args) = self.sole_instance(var) {
+            return Strategy::Once(args);
         }
         let mut effects = Vec::new();
         let can_replay = self.find_effects(value, &mut effects);
@@ -118,7 +148,7 @@ impl<'p> Translator<'p> {
         }
         let consumed = self.program.types.consumed_variables(value.ty);
         if !consumed.iter().any(|var| scheme.params.contains(var)) {
-            return Strategy::Once(at_unit);
+            return Strategy::Once(vec![Type::UNIT; scheme.params.len()]);
         }
         if !can_replay {
             let _ = self.refuse(value.place.unsupported("a polymorphic value with these effects"));

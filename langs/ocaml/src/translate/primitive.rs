@@ -117,6 +117,7 @@ impl<'p> Translator<'p> {
         let step = |op, cell| b.set_field(cell, 0, b.binary(op, b.field(cell, 0), self.int(1)));
         match (operation, operands) {
             ("identity" | "opaque", &[value]) => value,
+            ("cast", &[value]) => self.cast(value, params[0], result),
             ("ignore", &[value]) => b.seq(&[value, b.unit()]),
             ("andalso", &[x, y]) => b.and(x, y),
             ("orelse", &[x, y]) => b.or(x, y),

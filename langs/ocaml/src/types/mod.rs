@@ -74,6 +74,8 @@ pub struct Decl {
     pub hidden: Option<Ty>,
     /// How it varies with each parameter.
     pub variance: Vec<Variance>,
+    /// Whether it is `[@@unboxed]`, so that OCaml holds its one part in place of it.
+    pub is_unboxed: bool,
     /// The first declaration of its `type .. and ..`.
     pub group: DeclId,
     /// It may not appear in the type of anything at a lower level.
@@ -272,10 +274,15 @@ impl Types {
         found
     }
 
+    /// Whether a `let` at `level` could generalise the variable `var`.
+    pub fn is_deeper(&self, var: Ty, level: Level) -> bool {
+        matches!(self.nodes[var], Node::Unknown(own) if own > level)
+    }
+
     /// Makes parameters of the variables in `types` that are deeper than `level`.
     pub fn generalise(&mut self, types: &[Ty], level: Level) -> Vec<Ty> {
         let mut params = self.variables(types);
-        params.retain(|&var| matches!(self.nodes[var], Node::Unknown(own) if own > level));
+        params.retain(|&var| self.is_deeper(var, level));
         for &param in &params {
             self.nodes[param] = Node::Rigid(GENERIC, None);
         }
