@@ -22,13 +22,13 @@ let _init n f =
   a
 
 let make n x = _check_length "Array.make" n; _make n x
-let create_float n = make n 0.
-let init n f = _check_length "Array.init" n; _init n f
+let create_float n = _check_length "Float.Array.create" n; _make n 0.
+let init n f = _check_length (if n < 0 then "Array.init" else "Array.make") n; _init n f
 
 let make_matrix rows columns x =
-  _check_length "Array.make_matrix" columns;
+  if columns < 0 then invalid_arg "Array.make_matrix";
   _check_length "Array.make" rows;
-  _init rows (fun _ -> _make columns x)
+  _init rows (fun _ -> make columns x)
 
 let init_matrix rows columns f =
   _check_length "Array.init_matrix" columns;
@@ -134,7 +134,8 @@ let find_map f a = find_mapi (fun _ x -> f x) a
 let find_opt test a = find_map (fun x -> if test x then Some x else None) a
 let find_index test a = find_mapi (fun i x -> if test x then Some i else None) a
 
-(* Sorting *)
+(* Sorting. Which elements are compared, and when, shows in a program whose order has effects or is
+   not quite an order. Both sorts make the comparisons that OCaml's do. *)
 
 let _insertion_sort order a low high =
   for next = low + 1 to high - 1 do
@@ -162,25 +163,66 @@ let _merge order source low middle high target =
 (* A merge sort between two arrays that start equal and swap roles at each level. *)
 let stable_sort order a =
   let rec sort scratch target low high =
-    if high - low <= 8 then _insertion_sort order target low high
+    if high - low <= 5 then _insertion_sort order target low high
     else begin
       let middle = (low + high) lsr 1 in
-      sort target scratch low middle;
       sort target scratch middle high;
+      sort target scratch low middle;
       _merge order scratch low middle high target
     end
   in
   sort (copy a) a 0 (length a)
 
-let sort = stable_sort
 let fast_sort = stable_sort
 
-let shuffle ~rand a =
+(* Wegener's bottom-up heapsort, on a heap in which a node has three children. It needs no memory.
+   Each step moves a hole, and [x] is the element that will fill it. *)
+let sort order a =
+  let has_child size i = (3 * i) + 1 < size in
+  let greatest_child size i =
+    let greater best other =
+      if other < size && order (unsafe_get a best) (unsafe_get a other) < 0 then other else best
+    in
+    greater (greater ((3 * i) + 1) ((3 * i) + 2)) ((3 * i) + 3)
+  in
+  let fill hole source = unsafe_set a hole (unsafe_get a source); source in
+  let rec sink size x hole =
+    if not (has_child size hole) then hole
+    else
+      let child = greatest_child size hole in
+      if order (unsafe_get a child) x > 0 then sink size x (fill hole child) else hole
+  in
+  let rec to_bottom size hole =
+    if has_child size hole then to_bottom size (fill hole (greatest_child size hole)) else hole
+  in
+  let rec rise x hole =
+    let parent = (hole - 1) / 3 in
+    if hole > 0 && order (unsafe_get a parent) x < 0 then rise x (fill hole parent) else hole
+  in
+  for i = ((length a + 1) / 3) - 1 downto 0 do
+    let x = unsafe_get a i in
+    unsafe_set a (sink (length a) x i) x
+  done;
+  for size = length a - 1 downto 1 do
+    let x = unsafe_get a size in
+    unsafe_set a (rise x (to_bottom size (fill size 0))) x
+  done
+
+let _shuffle rand a =
   for i = length a - 1 downto 1 do
-    let j = rand (i + 1) and x = unsafe_get a i in
+    let j = rand (i + 1) in
+    let x = unsafe_get a i in
     unsafe_set a i (get a j);
     unsafe_set a j x
   done
+
+let shuffle ~rand a =
+  let checked bound =
+    let j = rand bound in
+    if j >= 0 && j < bound then j
+    else invalid_arg (Printf.sprintf "Array.shuffle: 'rand %d' returned %d, out of expected range [0; %d]" bound j (bound - 1))
+  in
+  _shuffle checked a
 
 (* Sequences *)
 

@@ -1,7 +1,13 @@
 (* The search trees behind Map and Set, and what can be done with one without comparing keys.
-   Sibling heights differ by at most two. A set's data is [unit], which takes no room. *)
+   Sibling heights differ by at most two. A set's data is [unit], which takes no room.
+
+   A tree's shape shows in [=], in [compare] and in the order in which [exists] asks, so each operation
+   gives the shape that a program sees in OCaml. *)
 
 type ('k, 'v) t = Leaf | Branch of ('k, 'v) t * 'k * 'v * ('k, 'v) t * int
+
+(* As [==], for the promise that an unchanged map or set is returned itself. *)
+external same : 'a -> 'a -> bool = "%unchanged"
 
 let height = function Leaf -> 0 | Branch (_, _, _, _, h) -> h
 let is_empty = function Leaf -> true | Branch _ -> false
@@ -27,8 +33,8 @@ let balance left key data right =
 (* As [branch], for sides of any heights. *)
 let rec join left key data right =
   match (left, right) with
-  | Branch (a, k, v, b, h), _ when h > height right + 2 -> balance a k v (join b key data right)
-  | _, Branch (a, k, v, b, h) when h > height left + 2 -> balance (join left key data a) k v b
+  | Branch (a, k, v, b, h), _ when is_empty right || h > height right + 2 -> balance a k v (join b key data right)
+  | _, Branch (a, k, v, b, h) when is_empty left || h > height left + 2 -> balance (join left key data a) k v b
   | _ -> branch left key data right
 
 let rec first = function
@@ -46,11 +52,18 @@ let rec _without_first = function
   | Branch (Leaf, _, _, right, _) -> right
   | Branch (left, key, data, right, _) -> balance (_without_first left) key data right
 
-(* Two trees in one, when every key on the left is less than every key on the right. *)
-let append left right =
+(* Two trees in one, when every key on the left is less than every key on the right. [link] is
+   [balance] or [join], as their heights need. *)
+let append_by link left right =
   match first right with
   | None -> left
-  | Some (key, data) -> if is_empty left then right else join left key data (_without_first right)
+  | Some (key, data) -> if is_empty left then right else link left key data (_without_first right)
+
+let append left right = append_by join left right
+
+(* [tree], whose parts these are but for one side, which may have gained or lost a key. *)
+let with_left tree ~old left key data right = if same old left then tree else balance left key data right
+let with_right tree ~old left key data right = if same old right then tree else balance left key data right
 
 let join_opt left key data right =
   match data with Some data -> join left key data right | None -> append left right
@@ -99,7 +112,6 @@ let rec filter_map f = function
       let data = f key data in
       join_opt left key data (filter_map f right)
 
-(* As OCaml promises, a tree that loses nothing is not copied. *)
 let rec filter keep = function
   | Leaf -> Leaf
   | Branch (left, key, data, right, _) as tree ->
@@ -107,7 +119,7 @@ let rec filter keep = function
       let is_kept = keep key data in
       let kept_right = filter keep right in
       if not is_kept then append kept_left kept_right
-      else if kept_left == left && kept_right == right then tree
+      else if same kept_left left && same kept_right right then tree
       else join kept_left key data kept_right
 
 let rec partition test = function

@@ -189,22 +189,47 @@ let remove_assq key pairs = _remove_first (fun (k, _) -> k == key) pairs
 
 (* Sorting *)
 
-let stable_sort order = function
-  | ([] | [ _ ]) as sorted -> sorted
-  | list ->
-      let elements = Array.of_list list in
-      Array.stable_sort order elements;
-      Array.to_list elements
+(* A merge sort between two arrays that start equal and swap roles at each level. A merge reads two
+   runs from their fronts and writes backwards, so runs rise and fall by turns, and a run that has lost
+   duplicates still ends where its range does. It makes the comparisons that OCaml's does, which
+   decides the result when [order] is not quite an order, and which duplicate stays. *)
+let _merge_sort ~unique order list =
+  let get = Array.unsafe_get and set = Array.unsafe_set in
+  (* Leaves a run that ends at [high] in [target], and gives its start. *)
+  let rec sort ~rising source target low high =
+    let size = high - low in
+    if size = 1 then low
+    else
+      let middle = low + if size = 3 then 2 else size / 2 in
+      let rec drain i stop at = if i = stop then at else (set target (at - 1) (get source i); drain (i + 1) stop (at - 1)) in
+      let rec merge left right at =
+        if left = middle then drain right high at
+        else if right = high then drain left middle at
+        else
+          let x = get source left and y = get source right in
+          let c = order x y in
+          if unique && c = 0 then (set target (at - 1) x; merge (left + 1) (right + 1) (at - 1))
+          else if c > 0 = rising then (set target (at - 1) x; merge (left + 1) right (at - 1))
+          else (set target (at - 1) y; merge left (right + 1) (at - 1))
+      in
+      let left = sort ~rising:(not rising) target source low middle in
+      let right = sort ~rising:(not rising) target source middle high in
+      (* Of three elements whose first two are equal, OCaml keeps the second. *)
+      if unique && size = 3 && left > low then set source left (get target (low + 1));
+      merge left right high
+  in
+  match list with
+  | [] | [ _ ] -> list
+  | _ ->
+      let sorted = Array.of_list list in
+      let start = sort ~rising:true (Array.copy sorted) sorted 0 (Array.length sorted) in
+      let rec collect i rest = if i < start then rest else collect (i - 1) (get sorted i :: rest) in
+      collect (Array.length sorted - 1) []
 
+let stable_sort order list = _merge_sort ~unique:false order list
 let sort = stable_sort
 let fast_sort = stable_sort
-
-let sort_uniq order list =
-  let rec after last = function
-    | [] -> []
-    | x :: rest -> if order last x = 0 then after last rest else x :: after x rest
-  in
-  match sort order list with [] -> [] | first :: rest -> first :: after first rest
+let sort_uniq order list = _merge_sort ~unique:true order list
 
 let rec merge order a b =
   match (a, b) with

@@ -15,29 +15,25 @@ module Make_ (Key : OrderedType) = struct
 
   let rec add key data = function
     | Leaf -> singleton key data
-    | Branch (left, k, v, right, h) ->
+    | Branch (left, k, v, right, h) as map ->
         let c = Key.compare key k in
-        if c < 0 then balance (add key data left) k v right
-        else if c > 0 then balance left k v (add key data right)
+        if c < 0 then with_left map ~old:left (add key data left) k v right
+        else if c > 0 then with_right map ~old:right left k v (add key data right)
+        else if same data v then map
         else Branch (left, key, data, right, h)
 
   let rec update key change = function
     | Leaf -> ( match change None with None -> Leaf | Some data -> singleton key data)
-    | Branch (left, k, v, right, _) ->
+    | Branch (left, k, v, right, h) as map -> (
         let c = Key.compare key k in
-        if c < 0 then balance (update key change left) k v right
-        else if c > 0 then balance left k v (update key change right)
-        else join_opt left key (change (Some v)) right
+        if c < 0 then with_left map ~old:left (update key change left) k v right
+        else if c > 0 then with_right map ~old:right left k v (update key change right)
+        else
+          match change (Some v) with
+          | None -> append_by balance left right
+          | Some data -> if same data v then map else Branch (left, key, data, right, h))
 
-  (* As OCaml promises, a map without [key] is not copied. *)
-  let rec remove key = function
-    | Leaf -> Leaf
-    | Branch (left, k, v, right, _) as map ->
-        let c = Key.compare key k in
-        if c < 0 then let rest = remove key left in if rest == left then map else balance rest k v right
-        else if c > 0 then let rest = remove key right in if rest == right then map else balance left k v rest
-        else append left right
-
+  let remove key map = update key (fun _ -> None) map
   let add_to_list key x map = update key (fun old -> Some (x :: Option.value old ~default:[])) map
 
   (* The subtree whose root holds [key]. *)
@@ -59,20 +55,30 @@ module Make_ (Key : OrderedType) = struct
         else if c > 0 then let less, data, more = split key right in (join left k v less, data, more)
         else (left, Some v, right)
 
+  (* The root of the higher of two trees, with what is less than it, equal and greater in each. *)
+  let _divide a b =
+    match (a, b) with
+    | Branch (left, key, data, right, h), _ when h >= height b -> (key, (left, Some data, right), split key b)
+    | _, Branch (left, key, data, right, _) -> (key, split key a, (left, Some data, right))
+    | _, Leaf -> raise Not_found
+
   let rec merge f a b =
-    match a with
-    | Leaf -> filter_map (fun key data -> f key None (Some data)) b
-    | Branch (left, key, data, right, _) ->
-        let less, other, more = split key b in
-        join_opt (merge f left less) key (f key (Some data) other) (merge f right more)
+    if is_empty a && is_empty b then Leaf
+    else
+      let key, (less_a, in_a, more_a), (less_b, in_b, more_b) = _divide a b in
+      let more = merge f more_a more_b in
+      let data = f key in_a in_b in
+      join_opt (merge f less_a less_b) key data more
 
   let rec union f a b =
     match (a, b) with
     | Leaf, map | map, Leaf -> map
-    | Branch (left, key, data, right, _), _ ->
-        let less, other, more = split key b in
-        let left = union f left less and right = union f right more in
-        join_opt left key (match other with None -> Some data | Some other -> f key data other) right
+    | _ ->
+        let key, (less_a, in_a, more_a), (less_b, in_b, more_b) = _divide a b in
+        let less = union f less_a less_b in
+        let more = union f more_a more_b in
+        let data = match (in_a, in_b) with Some x, Some y -> f key x y | None, only | only, None -> only in
+        join_opt less key data more
 
   let min_binding_opt = first
   let max_binding_opt = last
@@ -105,9 +111,14 @@ module Make_ (Key : OrderedType) = struct
   let of_seq seq = add_seq seq Leaf
 
   let to_seq_from low map =
-    match split low map with
-    | _, None, more -> to_seq more
-    | _, Some data, more -> Seq.cons (low, data) (to_seq more)
+    let rec descend tree rest =
+      match tree with
+      | Leaf -> rest
+      | Branch (left, key, data, right, _) ->
+          if Key.compare key low < 0 then descend right rest
+          else descend left (Seq.cons (key, data) (ascending right rest))
+    in
+    descend map Seq.empty
 
   let compare order a b =
     let bindings (k1, v1) (k2, v2) = let c = Key.compare k1 k2 in if c <> 0 then c else order v1 v2 in

@@ -17,8 +17,8 @@ module Make_ (Element : OrderedType) = struct
     | Leaf -> singleton x
     | Branch (left, y, (), right, _) as set ->
         let c = Element.compare x y in
-        if c < 0 then let grown = add x left in if grown == left then set else balance grown y () right
-        else if c > 0 then let grown = add x right in if grown == right then set else balance left y () grown
+        if c < 0 then with_left set ~old:left (add x left) y () right
+        else if c > 0 then with_right set ~old:right left y () (add x right)
         else set
 
   let remove x (set : t) = As_map.remove x set
@@ -30,9 +30,11 @@ module Make_ (Element : OrderedType) = struct
   let rec union a b =
     match (a, b) with
     | Leaf, set | set, Leaf -> set
-    | Branch (left, x, (), right, h), _ ->
-        if h < height b then union b a
-        else let less, _, more = split x b in join (union left less) x () (union right more)
+    | _, Branch (_, y, (), _, 1) -> add y a
+    | Branch (_, x, (), _, 1), _ -> add x b
+    | _ ->
+        let x, (less_a, _, more_a), (less_b, _, more_b) = As_map._divide a b in
+        join (union less_a less_b) x () (union more_a more_b)
 
   (* The members of [a] for which being in [b] is [wanted]. *)
   let rec _select wanted a b =
@@ -64,16 +66,62 @@ module Make_ (Element : OrderedType) = struct
   let cardinal (set : t) = As_map.cardinal set
   let filter keep set = As_map.filter (fun x () -> keep x) set
   let partition test set = partition (fun x () -> test x) set
-  let map f (set : t) = fold (fun x result -> add (f x) result) set empty
-  let filter_map f (set : t) = fold (fun x result -> match f x with Some y -> add y result | None -> result) set empty
   let exists test set = exists (fun x () -> test x) set
   let for_all test set = not (exists (fun x -> not (test x)) set)
-  let subset a b = for_all (fun x -> mem x b) a
-  let disjoint a b = not (exists (fun x -> mem x b) a)
+
+  (* As [join], when the elements may no longer be in order. *)
+  let _rejoin left x right =
+    let precedes = match last left with None -> true | Some (y, ()) -> Element.compare y x < 0 in
+    let follows () = match first right with None -> true | Some (y, ()) -> Element.compare x y < 0 in
+    if precedes && follows () then join left x () right else union left (add x right)
+
+  let rec filter_map f = function
+    | Leaf -> Leaf
+    | Branch (left, x, (), right, _) as set -> (
+        let new_left = filter_map f left in
+        let image = f x in
+        let new_right = filter_map f right in
+        match image with
+        | Some y when same x y && same left new_left && same right new_right -> set
+        | Some y -> _rejoin new_left y new_right
+        | None -> append_by (fun left y () right -> _rejoin left y right) new_left new_right)
+
+  let map f set = filter_map (fun x -> Some (f x)) set
+
+  (* The root of [a] and one of its sides can only be in one side of [b]. *)
+  let rec subset a b =
+    match (a, b) with
+    | Leaf, _ -> true
+    | _, Leaf -> false
+    | Branch (left, x, (), right, _), Branch (less, y, (), more, _) ->
+        let c = Element.compare x y in
+        if c < 0 then mem x less && subset left less && subset right b
+        else if c > 0 then mem x more && subset right more && subset left b
+        else subset left less && subset right more
+
+  let rec disjoint a b =
+    match (a, b) with
+    | Leaf, _ | _, Leaf -> true
+    | Branch (left, x, (), right, _), _ ->
+        let less, present, more = split x b in
+        (not present) && disjoint left less && disjoint right more
 
   let elements set = fold_back (fun x () rest -> x :: rest) set []
   let to_list = elements
-  let of_list list = List.fold_left (fun set x -> add x set) empty list
+
+  (* A few elements are added in turn. More are sorted, and then need no rebalancing. *)
+  let of_list list =
+    let rec build sorted low high =
+      if low = high then Leaf
+      else
+        let middle = (low + high) / 2 in
+        branch (build sorted low middle) sorted.(middle) () (build sorted (middle + 1) high)
+    in
+    if List.compare_length_with list 5 <= 0 then List.fold_left (fun set x -> add x set) empty list
+    else
+      let sorted = Array.of_list (List.sort_uniq Element.compare list) in
+      build sorted 0 (Array.length sorted)
+
   let to_seq (set : t) = Seq.map fst (As_map.to_seq set)
   let to_rev_seq (set : t) = Seq.map fst (As_map.to_rev_seq set)
   let to_seq_from low (set : t) = Seq.map fst (As_map.to_seq_from low set)
