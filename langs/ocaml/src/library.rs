@@ -48,6 +48,7 @@ pub const INTERNAL: &[(&str, &str)] = &[
     ("Builtin", include_str!("../stdlib/builtin.ml")),
     ("Convert", include_str!("../stdlib/convert.ml")),
     ("Layout", include_str!("../stdlib/layout.ml")),
+    ("Page", include_str!("../stdlib/page.ml")),
     ("Runtime", include_str!("../stdlib/runtime.ml")),
 ];
 

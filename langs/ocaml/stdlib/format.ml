@@ -5,9 +5,8 @@ type formatter = Layout.t
 let make_formatter output flush = Layout.create (fun text -> output text 0 (String.length text)) flush
 let formatter_of_out_channel channel = Layout.create (output_string channel) (fun () -> flush channel)
 let formatter_of_buffer buffer = Layout.create (Buffer.add_string buffer) ignore
-let _finish ending (f : formatter) = Layout.finish f ending; f.flush ()
-let pp_print_flush f () = _finish "" f
-let pp_print_newline f () = _finish "\n" f
+let pp_print_flush f () = Layout.flush f ~with_newline:false
+let pp_print_newline f () = Layout.flush f ~with_newline:true
 
 let _standard channel =
   let f = formatter_of_out_channel channel in
@@ -31,16 +30,16 @@ let flush_str_formatter () = _take stdbuf str_formatter
 
 (* On any formatter *)
 
-let pp_open_box f indent = Layout.open_box f Structural indent
-let pp_open_hbox f () = Layout.open_box f Horizontal 0
-let pp_open_vbox f indent = Layout.open_box f Vertical indent
-let pp_open_hvbox f indent = Layout.open_box f Consistent indent
-let pp_open_hovbox f indent = Layout.open_box f Packing indent
+let pp_open_box f indent = Layout.open_box f When_full_or_indented_further indent
+let pp_open_hbox f () = Layout.open_box f Never 0
+let pp_open_vbox f indent = Layout.open_box f Always indent
+let pp_open_hvbox f indent = Layout.open_box f Unless_box_fits indent
+let pp_open_hovbox f indent = Layout.open_box f When_line_is_full indent
 let pp_close_box f () = Layout.close_box f
-let pp_print_break = Layout.break
+let pp_print_break = Layout.hint
 let pp_print_space f () = pp_print_break f 1 0
 let pp_print_cut f () = pp_print_break f 0 0
-let pp_force_newline f () = Layout.newline f
+let pp_force_newline f () = Layout.new_line f
 let pp_print_as = Layout.text
 let pp_print_string f s = pp_print_as f (String.length s) s
 let pp_print_bytes f b = pp_print_string f (Bytes.to_string b)
@@ -51,8 +50,8 @@ let pp_print_bool f b = pp_print_string f (string_of_bool b)
 let pp_print_nothing (_ : formatter) () = ()
 let pp_set_margin = Layout.set_margin
 let pp_set_max_indent = Layout.set_max_indent
-let pp_get_margin (f : formatter) () = f.margin
-let pp_get_max_indent (f : formatter) () = f.max_indent
+let pp_get_margin (f : formatter) () = f.page.margin
+let pp_get_max_indent (f : formatter) () = f.page.max_indent
 
 let pp_print_iter ?(pp_sep = pp_print_cut) iter (print : formatter -> _ -> unit) f items : unit =
   let is_first = ref true in
@@ -66,8 +65,16 @@ let pp_print_result ~ok ~error (f : formatter) r : unit = Result.fold ~ok:(ok f)
 let pp_print_either ~left ~right (f : formatter) e = Either.iter ~left:(left f) ~right:(right f) e
 
 let pp_print_text f text =
-  let print_line f line = pp_print_list ~pp_sep:pp_print_space pp_print_string f (String.split_on_char ' ' line) in
-  if text <> "" then pp_print_list ~pp_sep:pp_force_newline print_line f (String.split_on_char '\n' text)
+  let rec from start i =
+    let word () = pp_print_string f (String.sub text start (i - start)) in
+    if i = String.length text then (if start < i then word ())
+    else
+      match text.[i] with
+      | ' ' -> word (); pp_print_space f (); from (i + 1) (i + 1)
+      | '\n' -> word (); pp_force_newline f (); from (i + 1) (i + 1)
+      | _ -> from start (i + 1)
+  in
+  from 0 0
 
 (* On standard output *)
 
@@ -109,7 +116,7 @@ let _open_described f description =
   | "v", Some indent -> pp_open_vbox f indent
   | "hv", Some indent -> pp_open_hvbox f indent
   | "hov", Some indent -> pp_open_hovbox f indent
-  | _ -> failwith (Printf.sprintf "invalid box description %S" ("<" ^ description ^ ">"))
+  | _ -> failwith (Printf.sprintf "invalid box description %S" description)
 
 (* The integers of a [<1 2>] at [start], and the place after it. *)
 let _numbers text start =
@@ -132,6 +139,7 @@ let _sink f channel splice =
   in
   (* Obeys what follows an [@], and gives the place after that. *)
   let directive text at =
+    next_width := None;
     let described use =
       if at + 1 < String.length text && text.[at + 1] = '<' then (gathering := Some ("", use); at + 2)
       else (use ""; at + 1)
@@ -167,6 +175,7 @@ let _sink f channel splice =
       | Some (gathered, use) -> gathering := None; use gathered; from (stop + 1) text
       | None -> from (directive text (stop + 1)) text
   in
+  let splice result = next_width := None; splice result in
   { _channel = channel; _text = from 0; _converted = value; _flush = pp_print_flush f; _splice = splice }
 
 let kfprintf continue f format = format._expand (fun write -> write (_sink f f (fun () -> ())); continue f)
