@@ -50,7 +50,11 @@ let add_subbytes buffer b start count =
 
 let add_bytes buffer b = add_subbytes buffer b 0 (Bytes.length b)
 let add_buffer buffer other = add_subbytes buffer other._bytes 0 other._length
-let add_channel buffer channel count = add_string buffer (really_input_string channel count)
+
+let add_channel buffer channel count =
+  if count < 0 || count > Sys.max_string_length then invalid_arg "Buffer.add_channel";
+  if not (In_channel._add_to buffer channel count) then raise End_of_file
+
 let output_buffer channel buffer = output_string channel (contents buffer)
 
 let _add_binary size set buffer n = let at = _extend buffer size in set buffer._bytes at n

@@ -8,7 +8,7 @@ external unsafe_set : bytes -> int -> char -> unit = "%unsafe_set"
 external _make : int -> char -> bytes = "%make"
 external _substring : bytes -> int -> int -> string = "%substring"
 
-let make n c = Array._check_length "Bytes.create" n; _make n c
+let make n c = if n < 0 || n > (1 lsl 57) - 9 then invalid_arg "Bytes.create" else _make n c
 let create n = make n '\000'
 let empty = create 0
 
@@ -54,7 +54,8 @@ let blit_string source start target at count =
 
 let extend b left right =
   let old i = if i >= 0 && i < length b then unsafe_get b i else '\000' in
-  init (length b + left + right) (fun i -> old (i - left))
+  let plus m n = if (m + n) lxor m land ((m + n) lxor n) < 0 then invalid_arg "Bytes.extend" else m + n in
+  init (plus (plus (length b) left) right) (fun i -> old (i - left))
 
 let concat separator parts = of_string (String.concat (to_string separator) (List.map to_string parts))
 let cat a b = concat empty [ a; b ]
@@ -90,8 +91,11 @@ let rindex b c = rindex_from b (length b - 1) c
 let rindex_opt b c = rindex_from_opt b (length b - 1) c
 let contains b c = exists (fun d -> d = c) b
 
-let contains_from b start c = String.contains_from (to_string b) start c
-let rcontains_from b start c = String.rcontains_from (to_string b) start c
+let contains_from b start c = _forward "String.contains_from / Bytes.contains_from" b start c <> None
+
+let rcontains_from b start c =
+  let caller = "String.rcontains_from / Bytes.rcontains_from" in
+  if start < 0 then invalid_arg caller else _back caller b start c <> None
 
 let _as_string f b = of_string (f (to_string b))
 let trim b = _as_string String.trim b
@@ -100,8 +104,13 @@ let uppercase_ascii b = map Char.uppercase_ascii b
 let lowercase_ascii b = map Char.lowercase_ascii b
 let capitalize_ascii b = _as_string String.capitalize_ascii b
 let uncapitalize_ascii b = _as_string String.uncapitalize_ascii b
-let starts_with ~prefix b = String.starts_with ~prefix:(to_string prefix) (to_string b)
-let ends_with ~suffix b = String.ends_with ~suffix:(to_string suffix) (to_string b)
+
+let _occurs_at at part b =
+  let rec from i = i = length part || (unsafe_get part i = unsafe_get b (at + i) && from (i + 1)) in
+  length part <= length b && from 0
+
+let starts_with ~prefix b = _occurs_at 0 prefix b
+let ends_with ~suffix b = _occurs_at (length b - length suffix) suffix b
 let split_on_char separator b = List.map of_string (String.split_on_char separator (to_string b))
 
 let to_seq b = Seq.init (length b) (fun i -> unsafe_get b i)

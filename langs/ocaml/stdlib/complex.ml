@@ -28,7 +28,7 @@ let inv z = div one z
 (* The larger part of the root is found first, scaled for the same reason, and gives the other. *)
 let sqrt z =
   let x = abs_float z.re and y = abs_float z.im in
-  let scale = max x y in
+  let scale = Float.max x y in
   if scale = 0. then zero
   else
     let ratio = min x y /. scale in

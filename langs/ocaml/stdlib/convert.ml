@@ -7,7 +7,7 @@ let flush sink = sink._flush ()
 let splice sink result = sink._splice result
 
 (* The conversions. Each takes the flags with the conversion's letter, the width or 0, the precision
-   or -1, and the value. *)
+   or 0, and the value. *)
 
 external int64 : string -> int -> int -> int64 -> string = "format_int"
 external float : string -> int -> int -> float -> string = "format_float"

@@ -102,13 +102,28 @@ let rec frexp x =
 
 let modf x = (copy_sign (if abs x = infinity then 0. else x -. trunc x) x, trunc x)
 
-(* Every array of floats is flat. *)
+(* Every array of floats is flat, so these differ from the functions of [Array] only in their errors. *)
 module Array = struct
   include Array
 
   type t = floatarray
 
+  let _check_range caller a start count = if not (_within (length a) start count) then invalid_arg caller
   let create = create_float
+  let init n f = _check_length "Float.Array.init" n; _init n f
+  let make_matrix rows columns x = if columns < 0 then invalid_arg "Float.Array.make_matrix" else make_matrix rows columns x
+  let init_matrix rows columns f = _check_length "Float.Array.init_matrix" columns; init_matrix rows columns f
+  let sub a start count = _check_range "Float.Array.sub" a start count; sub a start count
+  let fill a start count x = _check_range "Float.Array.fill" a start count; fill a start count x
+
+  let blit source start target at count =
+    _check_range "Float.array.blit" source start count;
+    _check_range "Float.array.blit" target at count;
+    blit source start target at count
+
+  let iter2 f a b = _check_same_length "Float.Array.iter2: arrays must have the same length" a b; iter2 f a b
+  let map2 f a b = _check_same_length "Float.Array.map2: arrays must have the same length" a b; map2 f a b
+  let shuffle ~rand a = _shuffle rand a
   let mem_ieee (x : float) a = exists (fun y -> y = x) a
   let map_to_array = map
   let map_from_array = map

@@ -2,34 +2,77 @@
 
 type t = in_channel
 
-(* A line with its newline, if it has one; and at most so many bytes. Both are empty at the end. *)
-external _read_line : unit -> string = "read_line"
-external _read : int -> string = "read"
+(* What has arrived, after waiting for at least a byte. It is empty at the end, and after a failure. *)
+external _read : unit -> string = "read"
 
 let stdin = stdin
-let input_all (_ : t) = _read max_int
 
-let input_line (_ : t) =
-  let line = _read_line () in
-  let last = String.length line - 1 in
-  if last < 0 then None else Some (if line.[last] = '\n' then String.sub line 0 last else line)
+let _refill channel =
+  if channel._is_closed then raise (Sys_error "Bad file descriptor");
+  channel._block <- _read ();
+  channel._used <- 0;
+  if channel._block = "" then _raise_any_failure ()
 
-let really_input_string (_ : t) count =
-  Array._check_length "Bytes.create" count;
-  let text = _read count in
-  if String.length text = count then Some text else None
+(* How many bytes can be taken without waiting again. It is 0 only at the end. *)
+let _available channel =
+  if channel._used = String.length channel._block then _refill channel;
+  String.length channel._block - channel._used
 
-let input_char channel = Option.map (fun text -> text.[0]) (really_input_string channel 1)
+(* Takes at most [limit] of the available bytes, shows [use] where they are, and gives their number. *)
+let _take channel limit use =
+  let count = if limit = 0 then 0 else Int.min limit (_available channel) in
+  use channel._block channel._used count;
+  channel._used <- channel._used + count;
+  count
+
+(* Adds [count] bytes to [buffer], or as many as there are, and says whether there were enough. *)
+let rec _add_to buffer channel count =
+  let taken = _take channel count (Buffer._add_part buffer) in
+  taken = count || (taken > 0 && _add_to buffer channel (count - taken))
+
+let input_char channel =
+  if _available channel = 0 then None
+  else begin
+    channel._used <- channel._used + 1;
+    Some (String.unsafe_get channel._block (channel._used - 1))
+  end
+
 let input_byte channel = Option.map Char.code (input_char channel)
 
-let input (_ : t) target at count =
+let input channel target at count =
   if not (Array._within (Bytes.length target) at count) then invalid_arg "input";
-  String._place (_read count) target at - at
+  _take channel count (fun block start count -> Bytes.unsafe_blit_string block start target at count)
 
-let really_input channel target at count = if input channel target at count = count then Some () else None
+let really_input channel target at count =
+  let rec fill at count =
+    if count = 0 then Some () else match input channel target at count with 0 -> None | n -> fill (at + n) (count - n)
+  in
+  if Array._within (Bytes.length target) at count then fill at count else invalid_arg "really_input"
+
+let really_input_string channel count =
+  let target = Bytes.create count in
+  Option.map (fun () -> Bytes.to_string target) (really_input channel target 0 count)
+
+let input_all channel =
+  let buffer = Buffer.create 64 in
+  ignore (_add_to buffer channel max_int);
+  Buffer.contents buffer
+
+let input_line channel =
+  let line = function [ piece ] -> Some piece | pieces -> Some (String.concat "" (List.rev pieces)) in
+  (* [pieces] are the parts of the line in earlier blocks, last first. *)
+  let rec gather pieces =
+    if _available channel = 0 then if List.is_empty pieces then None else line pieces
+    else
+      let block = channel._block in
+      let start = channel._used in
+      match String.index_from_opt block start '\n' with
+      | Some stop -> channel._used <- stop + 1; line (String.sub block start (stop - start) :: pieces)
+      | None -> channel._used <- String.length block; gather (String.sub block start (channel._used - start) :: pieces)
+  in
+  gather []
 
 let rec fold_lines f acc channel =
   match input_line channel with None -> acc | Some line -> fold_lines f (f acc line) channel
 
-let rec input_lines channel =
-  match input_line channel with None -> [] | Some line -> line :: input_lines channel
+let input_lines channel = List.rev (fold_lines (fun lines line -> line :: lines) [] channel)

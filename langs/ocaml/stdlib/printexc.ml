@@ -2,7 +2,6 @@ type t = exn
 
 let _printers : (exn -> string option) list ref = ref []
 let register_printer printer = _printers := printer :: !_printers
-let use_printers e = List.find_map (fun printer -> try printer e with _ -> None) !_printers
 let exn_slot_name e = _exception_name e
 
 let _field = function
@@ -24,7 +23,12 @@ let to_string_default = function
       | [] -> _exception_name e
       | fields -> _exception_name e ^ "(" ^ String.concat ", " (List.map _field fields) ^ ")")
 
-let to_string e = match use_printers e with Some text -> text | None -> to_string_default e
+let rec use_printers e =
+  match (List.find_map (fun printer -> try printer e with _ -> None) !_printers, e) with
+  | None, Fun.Finally_raised cause -> Some ("Fun.Finally_raised: " ^ to_string cause)
+  | text, _ -> text
+
+and to_string e = match use_printers e with Some text -> text | None -> to_string_default e
 
 (* How a program ends that has registered a printer. *)
 let _uncaught_by_printers e = flush_all (); prerr_string ("Fatal error: exception " ^ to_string e ^ "\n"); _exit 2

@@ -32,44 +32,55 @@ module State = struct
     state._x1 <- _rotate both 37;
     result
 
-  let _next state = Int64.to_int (bits64 state)
+  (* The ways to draw an integer: its [bits] low bits with a sign, its low bits under [mask], and its
+     [bits] low bits but for the lowest. *)
+  let _signed bits state = Int64.(shift_right (shift_left (bits64 state) (64 - bits)) (64 - bits))
+  let _masked mask state = Int64.logand (bits64 state) mask
+  let _halved bits state = Int64.(shift_right_logical (shift_left (bits64 state) (64 - bits)) (65 - bits))
 
-  (* Draws again when a number from 0 to [most] falls in the last, incomplete run of [bound]. *)
-  let rec _below draw most bound =
-    let drawn = draw () in
-    let result = drawn mod bound in
-    if drawn - result > most - bound + 1 then _below draw most bound else result
+  (* The greatest integer of [bits] bits with a sign. *)
+  let _most bits = Int64.shift_right Int64.max_int (64 - bits)
 
-  let _masked state mask bound = _below (fun () -> _next state land mask) mask bound
-  let bits state = _next state land 0x3FFF_FFFF
+  (* Draws again when a number from 0 to [_most bits] falls in the last, incomplete run of [bound]. *)
+  let rec _below bits draw state bound =
+    let drawn = draw state in
+    let result = Int64.rem drawn bound in
+    if Int64.(sub drawn result > succ (sub (_most bits) bound)) then _below bits draw state bound else result
+
+  let _bounded caller bits draw state bound =
+    if bound <= 0L || bound > _most bits then invalid_arg caller else _below bits draw state bound
+
+  (* A range of more than half of the integers is met by drawing from all of them until one is inside. *)
+  let _in_range caller bits draw state low high =
+    let rec inside () = let drawn = _signed bits state in if drawn >= low && drawn <= high then drawn else inside () in
+    let size = Int64.(succ (sub high low)) in
+    if low > high then invalid_arg caller
+    else if size > 0L && size <= _most bits then Int64.add low (_below bits draw state size)
+    else inside ()
+
+  (* An [int] is drawn with the fewest bits that some system gives the type, so that all agree. *)
+  let _bits_for n = if n asr 30 = n asr 62 then 31 else if n asr 31 = n asr 62 then 32 else 63
+  let _int caller bits state bound = Int64.to_int (_bounded caller bits (_masked (_most bits)) state (Int64.of_int bound))
+
+  let bits state = Int64.to_int (_masked (_most 31) state)
+  let bits32 state = Int64.to_int32 (bits64 state)
+  let nativebits = bits64
   let bool state = bits64 state < 0L
+  let int state bound = _int "Random.int" 31 state bound
+  let full_int state bound = _int "Random.full_int" (_bits_for bound) state bound
+  let int32 state bound = Int64.to_int32 (_bounded "Random.int32" 32 (_halved 32) state (Int64.of_int32 bound))
+  let int64 state bound = _bounded "Random.int64" 64 (_halved 64) state bound
+  let nativeint = int64
 
-  let int state bound =
-    if bound <= 0 || bound > 0x3FFF_FFFF then invalid_arg "Random.int" else _masked state 0x3FFF_FFFF bound
+  let int_in_range state ~min:low ~max:high =
+    let bits = Int.max (_bits_for low) (_bits_for high) in
+    Int64.(to_int (_in_range "Random.int_in_range" bits (_masked (_most bits)) state (of_int low) (of_int high)))
 
-  let full_int state bound =
-    if bound <= 0 then invalid_arg "Random.full_int"
-    else if bound <= 0x3FFF_FFFF then _masked state 0x3FFF_FFFF bound
-    else if bound <= 0x7FFF_FFFF then _masked state 0x7FFF_FFFF bound
-    else _masked state max_int bound
+  let int32_in_range state ~min:low ~max:high =
+    Int64.(to_int32 (_in_range "Random.int32_in_range" 32 (_halved 32) state (of_int32 low) (of_int32 high)))
 
-  let rec int_in_range state ~min ~max =
-    if min > max then invalid_arg "Random.int_in_range"
-    else if max - min + 1 > 0 then min + full_int state (max - min + 1)
-    else
-      let drawn = _next state in
-      if drawn >= min && drawn <= max then drawn else int_in_range state ~min ~max
-
-  let int32 state bound =
-    if bound <= 0l then invalid_arg "Random.int32"
-    else Int32.of_int (_below (fun () -> (_next state land 0xFFFF_FFFF) lsr 1) 0x7FFF_FFFF (Int32.to_int bound))
-
-  let rec int64 state bound =
-    if bound <= 0L then invalid_arg "Random.int64"
-    else
-      let drawn = Int64.shift_right_logical (bits64 state) 1 in
-      let result = Int64.rem drawn bound in
-      if Int64.(sub drawn result > succ (sub max_int bound)) then int64 state bound else result
+  let int64_in_range state ~min ~max = _in_range "Random.int64_in_range" 64 (_halved 64) state min max
+  let nativeint_in_range = int64_in_range
 
   let rec float state bound =
     match Int64.to_int (Int64.shift_right_logical (bits64 state) 11) with 0 -> float state bound | n -> float_of_int n *. 0x1p-53 *. bound
@@ -87,6 +98,8 @@ let get_state () = State.copy !_default
 let set_state state = _default := State.copy state
 let split () = State.split !_default
 let bits () = State.bits !_default
+let bits32 () = State.bits32 !_default
+let nativebits () = State.nativebits !_default
 let bits64 () = State.bits64 !_default
 let bool () = State.bool !_default
 let int bound = State.int !_default bound
@@ -94,4 +107,8 @@ let full_int bound = State.full_int !_default bound
 let int_in_range ~min ~max = State.int_in_range !_default ~min ~max
 let int32 bound = State.int32 !_default bound
 let int64 bound = State.int64 !_default bound
+let nativeint bound = State.nativeint !_default bound
+let int32_in_range ~min ~max = State.int32_in_range !_default ~min ~max
+let int64_in_range ~min ~max = State.int64_in_range !_default ~min ~max
+let nativeint_in_range ~min ~max = State.nativeint_in_range !_default ~min ~max
 let float bound = State.float !_default bound

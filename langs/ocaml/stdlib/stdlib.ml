@@ -130,19 +130,31 @@ let string_of_format format = format._source
 let format_of_string (format : _ format4) = format
 
 type out_channel = { _descriptor : int }
-type in_channel = { _standard_input : unit }
 
-external _write : int -> string -> unit = "write"
-external _write_char : int -> char -> unit = "write_char"
-external _write_int : int -> int -> unit = "write_int"
-external _flush : int -> unit = "flush"
+(* [_block] is the last that was read from the host, and its first [_used] bytes are consumed. *)
+type in_channel = { mutable _block : string; mutable _used : int; mutable _is_closed : bool }
 
-let stdin = { _standard_input = () }
+(* Each says whether it succeeded. *)
+external _try_write : int -> string -> bool = "write"
+external _try_write_char : int -> char -> bool = "write_char"
+external _try_write_int : int -> int -> bool = "write_int"
+external _try_flush : int -> bool = "flush"
+
+(* The system's words for why the last read or write failed, which are empty if it did not. *)
+external _failure : unit -> string = "failure"
+
+let _raise_any_failure () = match _failure () with "" -> () | reason -> raise (Sys_error reason)
+let _write descriptor s = if not (_try_write descriptor s) then _raise_any_failure ()
+let _write_char descriptor c = if not (_try_write_char descriptor c) then _raise_any_failure ()
+let _write_int descriptor n = if not (_try_write_int descriptor n) then _raise_any_failure ()
+let _flush descriptor = if not (_try_flush descriptor) then _raise_any_failure ()
+
+let stdin = { _block = ""; _used = 0; _is_closed = false }
 let stdout = { _descriptor = 1 }
 let stderr = { _descriptor = 2 }
 
 let flush channel = _flush channel._descriptor
-let flush_all () = _flush 2; _flush 1
+let flush_all () = ignore (_try_flush 2); ignore (_try_flush 1)
 let output_string channel s = _write channel._descriptor s
 let output_char channel c = _write_char channel._descriptor c
 let output_byte channel n = output_char channel (Char.unsafe_chr n)
@@ -175,7 +187,7 @@ let input channel b start length = In_channel.input channel b start length
 let really_input_string channel n = _or_end_of_file (In_channel.really_input_string channel n)
 let really_input channel b start length = _or_end_of_file (In_channel.really_input channel b start length)
 let set_binary_mode_in (_ : in_channel) (_ : bool) = ()
-let close_in (_ : in_channel) = ()
+let close_in channel = channel._block <- ""; channel._used <- 0; channel._is_closed <- true
 let close_in_noerr = close_in
 let read_line () = _flush 1; input_line stdin
 let read_int () = int_of_string (read_line ())

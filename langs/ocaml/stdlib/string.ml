@@ -106,7 +106,7 @@ let trim s =
   let start = ref 0 and stop = ref (length s) in
   while !start < !stop && blank !start do incr start done;
   while !start < !stop && blank (!stop - 1) do decr stop done;
-  sub s !start (!stop - !start)
+  if !stop - !start = length s then s else sub s !start (!stop - !start)
 
 let uppercase_ascii s = map Char.uppercase_ascii s
 let lowercase_ascii s = map Char.lowercase_ascii s

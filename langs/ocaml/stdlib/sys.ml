@@ -14,7 +14,7 @@ let big_endian = false
 let word_size = 64
 let int_size = 63
 let max_array_length = (1 lsl 54) - 1
-let max_string_length = max_array_length
+let max_string_length = (8 * max_array_length) - 1
 let ocaml_version = "5.3.0"
 
 type backend_type = Native | Bytecode | Other of string

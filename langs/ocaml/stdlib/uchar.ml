@@ -1,22 +1,37 @@
-type t = { _code : int }
+(* An [int] that programs cannot take for one. *)
+module Code_ : sig
+  type t
+  val of_int : int -> t
+  val to_int : t -> int
+end = struct
+  type t = int
+  let of_int n = n
+  let to_int u = u
+end
+
+type t = Code_.t
 
 let is_valid n = (n >= 0 && n < 0xD800) || (n > 0xDFFF && n <= 0x10FFFF)
-let unsafe_of_int n = { _code = n }
-let of_int n = if is_valid n then { _code = n } else Printf.ksprintf invalid_arg "%X is not a Unicode scalar value" n
-let to_int u = u._code
-let of_char c = { _code = Char.code c }
-let is_char u = u._code < 256
-let to_char u = if is_char u then Char.chr u._code else Printf.ksprintf invalid_arg "U+%04X is not a latin1 character" u._code
+let unsafe_of_int = Code_.of_int
+let to_int = Code_.to_int
+let of_int n = if is_valid n then unsafe_of_int n else Printf.ksprintf invalid_arg "%X is not a Unicode scalar value" n
+let of_char c = unsafe_of_int (Char.code c)
+let is_char u = to_int u < 256
+let to_char u = if is_char u then Char.chr (to_int u) else Printf.ksprintf invalid_arg "U+%04X is not a latin1 character" (to_int u)
 let equal (a : t) b = a = b
 let compare (a : t) b = compare a b
-let utf_8_byte_length { _code = n } = if n < 0x80 then 1 else if n < 0x800 then 2 else if n < 0x10000 then 3 else 4
-let min = { _code = 0 }
-let max = { _code = 0x10FFFF }
-let bom = { _code = 0xFEFF }
-let rep = { _code = 0xFFFD }
-let succ u = of_int (if u._code = 0xD7FF then 0xE000 else u._code + 1)
-let pred u = of_int (if u._code = 0xE000 then 0xD7FF else u._code - 1)
-let hash = to_int
+let hash u = Int.hash (to_int u)
+let utf_8_byte_length u = let n = to_int u in if n < 0x80 then 1 else if n < 0x800 then 2 else if n < 0x10000 then 3 else 4
+let min = unsafe_of_int 0
+let max = unsafe_of_int 0x10FFFF
+let bom = unsafe_of_int 0xFEFF
+let rep = unsafe_of_int 0xFFFD
+
+let succ u =
+  match to_int u with 0x10FFFF -> invalid_arg "U+10FFFF has no successor" | n -> unsafe_of_int (if n = 0xD7FF then 0xE000 else n + 1)
+
+let pred u =
+  match to_int u with 0 -> invalid_arg "U+0000 has no predecessor" | n -> unsafe_of_int (if n = 0xE000 then 0xD7FF else n - 1)
 
 type utf_decode = { _decoded : t; _length : int; _is_valid : bool }
 
@@ -30,14 +45,14 @@ let utf_decode_is_valid decode = decode._is_valid
    surrogates, and what has a shorter form or is too large. *)
 let _decode_utf_8 size get start =
   let rec rest code length ~total ~low ~high =
-    if length = total then utf_decode total { _code = code }
+    if length = total then utf_decode total (unsafe_of_int code)
     else
       let byte = if start + length < size then get (start + length) else 0 in
       if byte < low || byte > high then utf_decode_invalid length
       else rest ((code lsl 6) lor (byte land 0x3F)) (length + 1) ~total ~low:0x80 ~high:0xBF
   in
   match get start with
-  | lead when lead < 0x80 -> utf_decode 1 { _code = lead }
+  | lead when lead < 0x80 -> utf_decode 1 (unsafe_of_int lead)
   | lead when lead < 0xC2 || lead > 0xF4 -> utf_decode_invalid 1
   | lead ->
       let total = if lead < 0xE0 then 2 else if lead < 0xF0 then 3 else 4 in

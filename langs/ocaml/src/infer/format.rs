@@ -25,7 +25,7 @@ enum Piece {
 
 struct Conversion {
     ty: Builtin,
-    /// The flags and the letter.
+    /// The flags, a `.` if there is a precision, and the letter.
     spec: Vec<u8>,
     width: Option<Number>,
     precision: Option<Number>,
@@ -57,7 +57,12 @@ fn parse(mut text: &[u8]) -> std::result::Result<Vec<Piece>, String> {
             None => Piece::Text(take_while(&mut text, |byte| byte != b'%').to_vec()),
         };
         match (pieces.last_mut(), piece) {
-            (Some(Piece::Text(before)), Piece::Text(more)) => before.extend(more),
+            // The empty text of a `%,` keeps its neighbours apart, as they may be directives.
+            (Some(Piece::Text(before)), Piece::Text(more))
+                if !before.is_empty() && !more.is_empty() =>
+            {
+                before.extend(more);
+            }
             (_, piece) => pieces.push(piece),
         }
     }
@@ -83,7 +88,8 @@ fn parse_number(text: &mut &[u8]) -> Option<Number> {
 /// Reads what follows a `%`.
 fn parse_directive(text: &mut &[u8]) -> std::result::Result<Piece, String> {
     let mut spec = take_while(text, |byte| b"-+0# ".contains(&byte)).to_vec();
-    let (width, mut precision) = (parse_number(text), None);
+    let width = parse_number(text);
+    let mut precision = None;
     if let Some(rest) = text.strip_prefix(b".") {
         *text = rest;
         precision = Some(parse_number(text).unwrap_or(Number::Written(0)));
@@ -117,6 +123,9 @@ fn parse_directive(text: &mut &[u8]) -> std::result::Result<Piece, String> {
         }
     };
     *text = rest;
+    if precision.is_some() {
+        spec.push(b'.');
+    }
     spec.push(letter);
     Ok(Piece::Conversion(Conversion { ty, spec, width, precision }))
 }
@@ -243,8 +252,8 @@ impl<'a> Checker<'a> {
             _ => {}
         }
         let mut all = vec![self.string(spec, span)];
-        for (number, default) in [(width, 0), (precision, -1)] {
-            all.push(match number.unwrap_or(Number::Written(default)) {
+        for number in [width, precision] {
+            all.push(match number.unwrap_or(Number::Written(0)) {
                 Number::Written(n) => self.constant(Constant::Int(n), span),
                 Number::Argument => args.remove(0),
             });

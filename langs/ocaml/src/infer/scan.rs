@@ -66,32 +66,56 @@ fn parse(mut text: &[u8]) -> std::result::Result<Vec<Step>, String> {
     Ok(steps)
 }
 
+/// A width or a precision.
+fn parse_limit(text: &mut &[u8]) -> i64 {
+    let digits = take_while(text, |byte| byte.is_ascii_digit());
+    String::from_utf8_lossy(digits).parse().map_or(ANY_WIDTH, |n| ANY_WIDTH.min(n))
+}
+
 /// Reads what follows a `%`, and gives the text after it.
 fn parse_conversion<'t>(
     mut text: &'t [u8],
     steps: &mut Vec<Step>,
 ) -> std::result::Result<&'t [u8], String> {
-    let is_kept = take_while(&mut text, |byte| byte == b'_').is_empty();
-    let digits = take_while(&mut text, |byte| byte.is_ascii_digit());
-    let width = String::from_utf8_lossy(digits).parse().map_or(ANY_WIDTH, |n| ANY_WIDTH.min(n));
-    let mut read = |function, how| {
-        steps.push(Step { function, arguments: vec![Constant::Int(width), how], is_kept });
-    };
+    let start = text;
+    // Of the flags, only `_` means anything to a scanner.
+    let is_kept = !take_while(&mut text, |byte| b"_+ #".contains(&byte)).contains(&b'_');
+    let limit = parse_limit(&mut text);
+    let mut precision = ANY_WIDTH;
+    if let [b'.', rest @ ..] = text {
+        text = rest;
+        precision =
+            if rest.first().is_some_and(u8::is_ascii_digit) { parse_limit(&mut text) } else { 0 };
+    }
+    let width = Constant::Int(limit);
     let is_integer = |letter: &u8| b"diuxXo".contains(letter);
-    let (function, letter, rest) = match text {
+    let integer = |letter: &u8| vec![width.clone(), Constant::Char(*letter)];
+    let set = |members: [bool; 256]| Constant::String(members.map(u8::from).into());
+    let mut indication = None;
+    let (function, arguments, rest) = match text {
         [] => return Err("this format ends in the middle of a conversion".into()),
-        [b'l', letter, rest @ ..] if is_integer(letter) => ("_int32", letter, rest),
-        [b'L' | b'n', letter, rest @ ..] if is_integer(letter) => ("_int64", letter, rest),
-        [letter @ b'd', rest @ ..] => ("_decimal", letter, rest),
-        [letter, rest @ ..] if is_integer(letter) => ("_int", letter, rest),
-        [letter @ (b'f' | b'e' | b'E' | b'g' | b'G'), rest @ ..] => ("_float", letter, rest),
-        [letter @ (b'b' | b'B'), rest @ ..] => ("_bool", letter, rest),
-        [letter @ b'c', rest @ ..] if digits.is_empty() => ("_char", letter, rest),
-        [b's' | b'[', ..] => {
-            let (members, indication, rest) = parse_string(text).ok_or("a `%[` is never closed")?;
-            read("_string", Constant::String(members.map(u8::from).into()));
-            steps.extend(indication.map(|c| Step::check("_indication", Some(Constant::Char(c)))));
-            return Ok(rest);
+        [b'l', letter, rest @ ..] if is_integer(letter) => ("_int32", integer(letter), rest),
+        [b'L', letter, rest @ ..] if is_integer(letter) => ("_int64", integer(letter), rest),
+        [b'n', letter, rest @ ..] if is_integer(letter) => ("_nativeint", integer(letter), rest),
+        [b'd', rest @ ..] => ("_decimal", vec![width], rest),
+        [letter, rest @ ..] if is_integer(letter) => ("_int", integer(letter), rest),
+        [b'f' | b'e' | b'E' | b'g' | b'G', rest @ ..] => {
+            ("_float", vec![width, Constant::Int(precision)], rest)
+        }
+        [b'b' | b'B', rest @ ..] => ("_bool", Vec::new(), rest),
+        [b'c', rest @ ..] => (if limit == 0 { "_peek" } else { "_char" }, Vec::new(), rest),
+        [b'n', rest @ ..] => ("_count", Vec::new(), rest),
+        [b's', rest @ ..] => match parse_indication(rest) {
+            (Some(end), rest) => ("_string_until", vec![width, Constant::Char(end)], rest),
+            (None, _) => ("_word", vec![width], rest),
+        },
+        [b'[', rest @ ..] => {
+            let (mut members, mut rest) = parse_set(rest).ok_or("a `%[` is never closed")?;
+            (indication, rest) = parse_indication(rest);
+            if let Some(end) = indication {
+                members[usize::from(end)] = false;
+            }
+            ("_string", vec![width, set(members)], rest)
         }
         [letter, rest @ ..] => {
             match letter {
@@ -99,40 +123,44 @@ fn parse_conversion<'t>(
                 b'!' => steps.push(Step::check("_end", None)),
                 b',' => {}
                 _ => {
-                    let [digits, letter] = [digits, &text[..1]].map(<[u8]>::escape_ascii);
-                    return Err(format!(
-                        "not supported: the conversion %{digits}{letter} of Scanf"
-                    ));
+                    let conversion = start[..start.len() - rest.len()].escape_ascii();
+                    return Err(format!("not supported: the conversion %{conversion} of Scanf"));
                 }
             }
             return Ok(rest);
         }
     };
-    read(function, Constant::Char(*letter));
+    steps.push(Step { function, arguments, is_kept });
+    steps.extend(indication.map(|c| Step::check("_indication", Some(Constant::Char(c)))));
     Ok(rest)
 }
 
-/// Reads `s` or `[a-z]`, and any `@c` after it. Gives the characters that the string may hold, the
-/// one that must end it, and the text that follows.
-fn parse_string(text: &[u8]) -> Option<([bool; 256], Option<u8>, &[u8])> {
-    let (mut members, rest) = match text {
-        [b'[', set @ ..] => parse_set(set)?,
-        [_, b'@', _, ..] => ([true; 256], &text[1..]),
-        _ => (std::array::from_fn(|c| !b" \t\n\r".contains(&(c as u8))), &text[1..]),
-    };
-    let [b'@', indication, rest @ ..] = rest else { return Some((members, None, rest)) };
-    members[usize::from(*indication)] = false;
-    Some((members, Some(*indication), rest))
+/// Reads any `@c` that names the character which ends a string. A `%` is doubled there.
+fn parse_indication(text: &[u8]) -> (Option<u8>, &[u8]) {
+    match text {
+        [b'@', b'%', b'%', rest @ ..] => (Some(b'%'), rest),
+        [b'@', end, rest @ ..] if *end != b'%' => (Some(*end), rest),
+        _ => (None, text),
+    }
 }
 
 /// Reads what follows a `[`, through its `]`. That may be the first member.
 fn parse_set(text: &[u8]) -> Option<([bool; 256], &[u8])> {
     let (is_negated, text) = text.strip_prefix(b"^").map_or((false, text), |rest| (true, rest));
     let end = 1 + text.get(1..)?.iter().position(|&byte| byte == b']')?;
-    let (mut members, mut set) = ([is_negated; 256], &text[..end]);
-    while let [low, b'-', high, rest @ ..] | [low @ high, rest @ ..] = set {
-        (*low..=*high).for_each(|c| members[usize::from(c)] = !is_negated);
-        set = rest;
+    let mut members = [is_negated; 256];
+    let mut set = &text[..end];
+    while let Some((low, rest)) = parse_member(set) {
+        let high;
+        (high, set) = rest.strip_prefix(b"-").and_then(parse_member).unwrap_or((low, rest));
+        (low..=high).for_each(|c| members[usize::from(c)] = !is_negated);
     }
     Some((members, &text[end + 1..]))
+}
+
+fn parse_member(set: &[u8]) -> Option<(u8, &[u8])> {
+    match set {
+        [b'%', member @ (b'%' | b'@'), rest @ ..] | [member, rest @ ..] => Some((*member, rest)),
+        [] => None,
+    }
 }

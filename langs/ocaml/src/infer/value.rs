@@ -17,7 +17,7 @@ const ENDINGS: [[&str; 4]; 8] = [
     ["Stdlib", "at_exit", "Stdlib", "_do_at_exit"],
     ["Printexc", "register_printer", "Printexc", "_uncaught_by_printers"],
     ["Printexc", "to_string", "Printexc", "_uncaught_by_printexc"],
-    ["Fun", "protect", "Printexc", "_uncaught_by_printexc"],
+    ["Fun", "protect", "Printexc", "_uncaught_by_printers"],
     ["Hashtbl", "create", "Printexc", "_uncaught_by_printexc"],
     ["In_channel", "input_all", "Printexc", "_uncaught_by_printexc"],
     ["In_channel", "input_lines", "Printexc", "_uncaught_by_printexc"],

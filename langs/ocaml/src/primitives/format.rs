@@ -1,4 +1,7 @@
-//! The conversions of `Printf`, which for numbers are those of C.
+//! The conversions of `Printf`.
+//!
+//! The digits are those of C. The padding is not: OCaml pads the finished text of a number, so
+//! zeros go before `inf` too, and a precision of 0 does not hide the integer 0.
 
 use super::define::Bytes;
 
@@ -12,26 +15,31 @@ pub struct Spec {
     flags: Bytes,
     letter: u8,
     width: usize,
-    precision: Option<usize>,
+    precision: Option<i64>,
 }
 
 impl Spec {
-    /// `flags` ends in the conversion's letter. A negative width pads on the right, and a negative
-    /// precision is none.
+    /// `flags` ends in the conversion's letter, and has a `.` if there is a precision. A negative width
+    /// pads on the right.
     pub fn new(mut flags: Bytes, width: i64, precision: i64) -> Result<Spec, String> {
-        if width.unsigned_abs().max(precision.max(0) as u64) > MAX_FIELD {
+        if width.unsigned_abs().max(precision.unsigned_abs()) > MAX_FIELD {
             return Err(format!("a format's width or precision is more than {MAX_FIELD}"));
         }
         let letter = flags.pop().unwrap_or_default();
         if width < 0 {
             flags.push(b'-');
         }
-        let precision = usize::try_from(precision).ok();
+        let precision = flags.contains(&b'.').then_some(precision);
         Ok(Spec { flags, letter, width: width.unsigned_abs() as usize, precision })
     }
 
     fn has(&self, flag: u8) -> bool {
         self.flags.contains(&flag)
+    }
+
+    /// The precision, whose sign only the hexadecimal conversions heed.
+    fn digits_or(&self, default: usize) -> usize {
+        self.precision.map_or(default, |precision| precision.unsigned_abs() as usize)
     }
 
     pub fn text(&self, text: Bytes) -> Bytes {
@@ -49,43 +57,46 @@ impl Spec {
         let (prefix, mut digits) = match self.letter {
             b'x' => (alternate("0x"), format!("{n:x}")),
             b'X' => (alternate("0X"), format!("{n:X}")),
-            b'o' => (alternate("0"), format!("{n:o}")),
+            b'o' => ("", format!("{}{n:o}", alternate("0"))),
             b'u' => ("", (n as u64).to_string()),
             _ => (self.sign(n < 0), n.unsigned_abs().to_string()),
         };
-        match self.precision {
-            Some(0) if n == 0 => digits.clear(),
-            Some(least) => digits.insert_str(0, &"0".repeat(least.saturating_sub(digits.len()))),
-            None => {}
-        }
         if self.has(b'#') && matches!(self.letter, b'd' | b'i' | b'u') {
             for at in (1..digits.len()).rev().skip(2).step_by(3) {
                 digits.insert(at, '_');
             }
         }
-        self.number(prefix, &digits, self.precision.is_none())
+        let zeros = "0".repeat(self.digits_or(0).saturating_sub(digits.len()));
+        self.number(prefix, &(zeros + &digits))
     }
 
     pub fn float(&self, x: f64) -> Bytes {
-        let (magnitude, precision) = (x.abs(), self.precision.unwrap_or(6));
+        let magnitude = x.abs();
+        let precision = self.digits_or(6);
+        let hexadecimal = || hexadecimal(magnitude, self.precision.and_then(|n| n.try_into().ok()));
+        let mut sign = self.sign(x.is_sign_negative());
         let mut digits = match self.letter {
-            b'F' if x.is_nan() => return self.pad("nan".into()),
-            b'F' if x.is_infinite() => {
-                return self.pad(if x < 0.0 { "neg_infinity" } else { "infinity" }.into());
+            b'F' if !x.is_finite() => {
+                sign = "";
+                let infinity = if x < 0.0 { "neg_infinity" } else { "infinity" };
+                if x.is_nan() { "nan" } else { infinity }.into()
             }
-            b'F' if self.has(b'#') => hexadecimal(magnitude, self.precision),
-            b'F' => float_literal(magnitude, self.precision.unwrap_or(12)),
+            b'F' if self.has(b'#') => hexadecimal(),
+            b'F' => float_literal(magnitude, self.digits_or(12)),
             b'h' | b'H' if x.is_infinite() => "infinity".into(),
             _ if !x.is_finite() => general(magnitude, precision),
             b'f' => fixed(magnitude, precision),
             b'e' | b'E' => scientific(magnitude, precision),
-            b'h' | b'H' => hexadecimal(magnitude, self.precision),
+            b'h' | b'H' => hexadecimal(),
             _ => general(magnitude, precision),
         };
         if matches!(self.letter, b'E' | b'G' | b'H') {
             digits.make_ascii_uppercase();
         }
-        self.number(self.sign(x.is_sign_negative()), &digits, true)
+        // Zeros go after a sign, or else after a `0x`.
+        let has_base = sign.is_empty() && matches!(digits.as_bytes(), [b'0', b'x' | b'X', ..]);
+        let (prefix, digits) = if has_base { digits.split_at(2) } else { (sign, &*digits) };
+        self.number(prefix, digits)
     }
 
     fn sign(&self, negative: bool) -> &'static str {
@@ -97,8 +108,8 @@ impl Spec {
         }
     }
 
-    fn number(&self, prefix: &str, digits: &str, may_pad_with_zeros: bool) -> Bytes {
-        let zero_padded = may_pad_with_zeros && self.has(b'0') && !self.has(b'-');
+    fn number(&self, prefix: &str, digits: &str) -> Bytes {
+        let zero_padded = self.has(b'0') && !self.has(b'-');
         let missing = self.width.saturating_sub(prefix.len() + digits.len());
         self.pad(
             [prefix, &"0".repeat(if zero_padded { missing } else { 0 }), digits].concat().into(),

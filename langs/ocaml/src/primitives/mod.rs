@@ -8,8 +8,8 @@ pub(crate) mod number;
 mod streams;
 
 use std::hash::{BuildHasher, RandomState};
-use std::time::Instant;
 
+use cpu_time::ThreadTime;
 use ilx::host::Imports;
 
 use define::{Bytes, Define};
@@ -27,7 +27,9 @@ pub fn imports(args: impl IntoIterator<Item = impl Into<Vec<u8>>>, streams: &Str
 }
 
 fn offer_system(imports: &mut Imports, args: Vec<Bytes>) {
-    let (count, start) = (args.len() as i64, Instant::now());
+    let count = args.len() as i64;
+    // Imports stay on one thread, whose time leaves out the rest of a host's work.
+    let start = ThreadTime::now();
     imports.offer("argument_count", move |()| count);
     imports
         .offer("argument", move |(i,): (i64,)| args.get(i as usize).cloned().unwrap_or_default());

@@ -28,8 +28,14 @@ pub fn wrap(n: i64, bits: u32) -> i64 {
 
 /// Reads what `float_of_string` accepts.
 pub fn parse_float(text: &[u8]) -> Option<f64> {
-    let text = str::from_utf8(text).ok()?.trim_ascii_start().replace('_', "").to_ascii_lowercase();
-    let (negative, unsigned) = split_sign(&text);
+    let text = str::from_utf8(text).ok()?.replace('_', "").to_ascii_lowercase();
+    let text = text.trim_start_matches([' ', '\t', '\n', '\x0b', '\x0c', '\r']);
+    let (negative, unsigned) = split_sign(text);
+    // C lets a NaN name its payload.
+    let payload = unsigned.strip_prefix("nan(").and_then(|rest| rest.strip_suffix(')'));
+    if payload.is_some_and(|payload| payload.bytes().all(|byte| byte.is_ascii_alphanumeric())) {
+        return Some(if negative { -f64::NAN } else { f64::NAN });
+    }
     let Some(hex) = unsigned.strip_prefix("0x") else { return text.parse().ok() };
     parse_hex_float(hex).map(|x| if negative { -x } else { x })
 }
@@ -57,9 +63,7 @@ fn parse_hex_float(text: &str) -> Option<f64> {
     Some(scale(significand? as f64, exponent))
 }
 
-/// `x` times two to the `exponent`, in steps whose factors are all normal numbers.
+/// `x` times two to the `exponent`, rounded once.
 pub fn scale(x: f64, exponent: i64) -> f64 {
-    let exponent = exponent.clamp(-2200, 2200) as i32;
-    let third = exponent / 3;
-    x * 2f64.powi(third) * 2f64.powi(third) * 2f64.powi(exponent - 2 * third)
+    libm::scalbn(x, exponent.clamp(i32::MIN.into(), i32::MAX.into()) as i32)
 }
