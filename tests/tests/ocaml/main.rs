@@ -2,7 +2,9 @@
 //!
 //! The slow trials are ignored unless asked for, as by `--release -- --ignored large`.
 
+mod differential;
 mod refusals;
+mod streams;
 mod translation;
 
 use std::cell::RefCell;
@@ -59,6 +61,10 @@ fn main() {
     trials.push(Trial::test("specialised", translation::comparisons_are_specialised));
     trials.push(Trial::test("backtrace", translation::a_trap_names_source_lines));
     trials.push(Trial::test("limits", refusals::limits_are_kept));
+    trials.extend(differential::trials(skip_ocamlopt));
+    trials.push(Trial::test("streams::input", streams::input_gives_what_has_arrived));
+    trials.push(Trial::test("streams::failures", streams::failures_raise_sys_error));
+    trials.push(Trial::test("streams::time", streams::waiting_takes_no_processor_time));
     libtest_mimic::run(&arguments, trials).exit();
 }
 
@@ -205,6 +211,7 @@ fn ocamlopt(case: &Case) -> Result<String, Failed> {
     if !build.status.success() {
         return Err(String::from_utf8_lossy(&build.stderr).into());
     }
-    let run = Command::new(file("program")).stdin(fs::File::open(file("input"))?).output()?;
+    let input = fs::File::open(file("input"))?;
+    let run = Command::new(file("program")).args(&case.arguments).stdin(input).output()?;
     Ok(transcript(&run.stdout, &run.stderr, run.status.code().ok_or("a signal ended it")?))
 }
