@@ -108,12 +108,12 @@ literal_from! {
     f64 => F64, f64::to_bits;
 }
 
-/// Declares an enum of operations, each with its word in ILX text.
+/// Declares an enum of operations, each with its word in ILX text. It is exhaustive, so that a back
+/// end which lacks a new operation does not compile.
 macro_rules! operations {
     ($(#[$doc:meta])* $name:ident { $($variant:ident $word:literal)* }) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-        #[non_exhaustive]
         pub enum $name {
             $(#[doc = concat!("`", $word, "`")] $variant,)*
         }

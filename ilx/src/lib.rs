@@ -34,6 +34,8 @@ pub mod host;
 mod instr;
 pub mod interpret;
 pub mod limits;
+#[doc(hidden)]
+pub mod math;
 mod module;
 mod names;
 mod position;

@@ -2,7 +2,7 @@
 
 use super::State;
 use super::apply::Progress;
-use super::heap::Val;
+use super::heap::{Val, is_available};
 use super::routine::{RoutineId, describe};
 use crate::host::{RunError, Trap, TrapKind};
 use crate::{BodyId, Callee, FileSpan, FuncId, Instr, Label, Type, Verified};
@@ -112,7 +112,11 @@ impl<'a> Machine<'a> {
         }
         let is_overflow = kind == TrapKind::StackOverflow;
         self.stack.push(if is_overflow { guard.on_stack_overflow } else { guard.on_out_of_memory });
-        self.throw()
+        self.throw()?;
+        // The memory that a runaway recursion took goes back to the system.
+        self.stack.shrink_to(2 * self.stack.len() + self.frame.code.len());
+        self.callers.shrink_to(2 * self.callers.len());
+        Ok(())
     }
 
     /// Forgets the `callguard`s that have ended, now that the current frame goes on.
@@ -174,7 +178,12 @@ impl<'a> Machine<'a> {
         };
 
         let used = size_of_val(&*self.callers) + size_of_val(&*self.stack);
-        if used + size_of_val(&*routine.locals) > self.state.limits.stack_bytes {
+        // No instruction pushes more than one operand.
+        let values = routine.locals.len() + body.code.len();
+        if used + size_of_val(&*routine.locals) > self.state.limits.stack_bytes
+            || !has_room(&mut self.stack, values)
+            || !has_room(&mut self.callers, 1)
+        {
             return Err(TrapKind::StackOverflow.into());
         }
         if tail {
@@ -249,4 +258,12 @@ impl<'a> Machine<'a> {
         });
         Trap::new(kind, frames.take(Trap::MAX_FRAMES).collect())
     }
+}
+
+/// Whether `stack` can take `count` more entries, if need be by growing as far as the system allows.
+#[inline]
+fn has_room<T>(stack: &mut Vec<T>, count: usize) -> bool {
+    stack.capacity() - stack.len() >= count
+        || stack.len() * size_of::<T>() < 1 << 20
+        || is_available((stack.len() + count) * size_of::<T>()) && stack.try_reserve(count).is_ok()
 }

@@ -1,14 +1,15 @@
 //! The interpreter's values, and the memory behind them.
 
 use std::cell::{Cell, RefCell};
+use std::ops::Range;
 use std::rc::{Rc, Weak};
 
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::routine::RoutineId;
-use super::scalar;
 use super::types::TypeList;
+use super::{cycles, scalar};
 use crate::flat::{Layout, LayoutKind, Part};
 use crate::host::TrapKind;
 use crate::{CompareOp, FuncId, Literal, Scalar, Type};
@@ -46,6 +47,8 @@ pub(super) struct Node {
     pub parts: RefCell<Parts>,
     /// Whether [`Heap::knots`] lists it.
     listed: Cell<bool>,
+    /// Scratch space for [`cycles::collect`].
+    pub census: Cell<usize>,
     _charge: Charge,
 }
 
@@ -209,24 +212,72 @@ impl Drop for Charge {
     }
 }
 
+/// How much the heap grows between two questions to the system.
+const STEP: usize = 16 << 20;
+
+/// Whether the system would now give `bytes` more, and then enough to go on with. Rust ends the
+/// process when an ordinary allocation fails, so this must be asked first.
+pub(super) fn is_available(bytes: usize) -> bool {
+    let mut trial = Vec::<u8>::new();
+    let is_given = trial.try_reserve_exact(bytes.saturating_add(4 * STEP)).is_ok();
+    // An allocation that nothing uses may be optimised away.
+    std::hint::black_box(&trial);
+    is_given
+}
+
 /// Makes values and counts their memory.
 pub(super) struct Heap {
     used: Rc<Cell<usize>>,
     limit: usize,
+    /// The uses that are known to fit. What is freed may go back to the system, so it has a floor.
+    room: Range<usize>,
+    /// The use at which cycles are next collected. It doubles what was live, so the cost is linear.
+    next_collection: usize,
     /// The nodes that have had a node stored in them. Every cycle passes through one.
     knots: Vec<Weak<Node>>,
 }
 
 impl Heap {
     pub fn new(limit: usize) -> Heap {
-        Heap { used: Rc::default(), limit, knots: Vec::new() }
+        Heap {
+            used: Rc::default(),
+            limit,
+            room: 0..limit.min(STEP),
+            next_collection: STEP,
+            knots: Vec::new(),
+        }
     }
 
     /// Traps unless `count` more values fit.
-    pub fn reserve(&self, count: usize) -> Result<(), TrapKind> {
-        let fits = u32::try_from(count).is_ok()
-            && self.used.get() + count * size_of::<Val>() <= self.limit;
+    pub fn reserve(&mut self, count: usize) -> Result<(), TrapKind> {
+        u32::try_from(count).map_err(|_| TrapKind::OutOfMemory)?;
+        self.reserve_bytes(count * size_of::<Val>())
+    }
+
+    /// Traps unless this many more bytes fit.
+    pub fn reserve_bytes(&mut self, bytes: usize) -> Result<(), TrapKind> {
+        let fits = self.room.contains(&(self.used.get() + bytes)) || self.make_room(bytes);
         if fits { Ok(()) } else { Err(TrapKind::OutOfMemory) }
+    }
+
+    /// Whether `bytes` more fit, after collecting cycles if that is due or could help.
+    #[cold]
+    fn make_room(&mut self, bytes: usize) -> bool {
+        // A collection lists the nodes, which may take a third as much again.
+        let fits = |heap: &Heap| {
+            heap.used.get() + bytes <= heap.limit && is_available(bytes + heap.used.get() / 3)
+        };
+        if self.used.get() + bytes > self.next_collection || !fits(self) {
+            cycles::collect(self.knots.iter().filter_map(Weak::upgrade));
+            self.knots.retain(|knot| knot.strong_count() > 0);
+            if !fits(self) {
+                return false;
+            }
+            self.next_collection = 2 * (self.used.get() + bytes) + STEP;
+        }
+        let used = self.used.get() + bytes;
+        self.room = used.saturating_sub(STEP)..self.limit.min(used + STEP);
+        true
     }
 
     fn charge(&self, bytes: usize) -> Charge {
@@ -236,7 +287,13 @@ impl Heap {
 
     pub fn node(&self, kind: Kind, parts: Parts) -> Val {
         let _charge = self.charge(size_of::<Node>() + size_of_val(&*parts));
-        Val::Node(Rc::new(Node { kind, parts: parts.into(), listed: false.into(), _charge }))
+        Val::Node(Rc::new(Node {
+            kind,
+            parts: parts.into(),
+            listed: false.into(),
+            census: 0.into(),
+            _charge,
+        }))
     }
 
     pub fn string(&self, bytes: Box<[u8]>) -> Val {

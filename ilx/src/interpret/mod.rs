@@ -1,8 +1,8 @@
 //! The reference interpreter, which defines what a module means.
 //!
 //! It runs closures directly, and erased modules too. Tail calls take no stack, and neither calls
-//! nor data nest on the host's. Memory is counted by reference, so a cycle stays until the
-//! interpreter is dropped.
+//! nor data nest on the host's. Dead data is freed, cycles included. Memory that the system refuses
+//! is a trap, as if a limit had been reached.
 //!
 //! ```
 //! use ilx::host::{Imports, Value};
@@ -17,6 +17,7 @@
 
 mod apply;
 mod control;
+mod cycles;
 mod describe;
 mod heap;
 mod marshal;

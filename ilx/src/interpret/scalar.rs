@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 
+use crate::math::InverseHyperbolic;
 use crate::{AtomicOp, BinaryOp, CompareOp, Literal, MathOp, Scalar, UnaryOp};
 
 /// Evaluates `$body` with the operands as `f32`s or as `f64`s, whichever they are.
@@ -142,9 +143,9 @@ pub fn math(op: MathOp, a: Literal, b: Literal) -> Literal {
         MathOp::Sinh => a.sinh(),
         MathOp::Cosh => a.cosh(),
         MathOp::Tanh => a.tanh(),
-        MathOp::Asinh => a.asinh(),
-        MathOp::Acosh => a.acosh(),
-        MathOp::Atanh => a.atanh(),
+        MathOp::Asinh => a.arsinh(),
+        MathOp::Acosh => a.arcosh(),
+        MathOp::Atanh => a.artanh(),
         MathOp::Cbrt => a.cbrt(),
         MathOp::Pow => a.powf(b),
         MathOp::Atan2 => a.atan2(b),

@@ -318,8 +318,9 @@ impl Machine<'_> {
         let elements = array.node()?.parts.borrow();
         let range = elements.get(start as usize..).and_then(|rest| rest.get(..length as usize));
         let bytes = range.ok_or(TrapKind::IndexOutOfRange)?.iter();
+        self.state.heap.reserve_bytes(bytes.len())?;
         self.push(self.state.heap.string(bytes.map(|byte| byte.literal().bits() as u8).collect()));
-        self.state.heap.reserve(0)
+        Ok(())
     }
 
     /// `stpart`, which with an empty path is `stelem`.

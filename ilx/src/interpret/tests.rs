@@ -133,3 +133,44 @@ fn a_lent_buffer_keeps_what_was_stored_before_a_trap() {
     let result = interpreter.call_with("scratch", &[Type::STR], &mut []);
     assert_eq!(trap_kind(result), TrapKind::InvalidCast);
 }
+
+const RINGS: &str = "
+    class Link [n: i64, mut next: Link] {}
+    static kept: Link
+    fn ring(n: i64): Link {
+      local first: Link
+      ldarg n; ldzero Link; newobj Link; stloc first
+      ldloc first; ldc i64 1; ldloc first; newobj Link; stfld Link::next
+      ldloc first; ret
+    }
+    fn churn(n: i64): i64 {
+      ldc i64 30; call ring; stsfld kept
+      ldc i64 12; call ring; ldfld Link::next
+    again:
+      ldarg n; call ring; pop
+      ldarg n; ldc i64 1; sub; dup; starg n; ldc i64 0; cgt; brtrue again
+      ldfld Link::next; ldfld Link::n
+      ldsfld kept; ldfld Link::next; ldfld Link::next; ldfld Link::n; add; ret
+    }";
+
+#[test]
+fn dead_cycles_are_freed_and_live_ones_are_kept() {
+    let mut interpreter = load(RINGS, Imports::new(), Limits::default().heap_bytes(10_000));
+    assert_eq!(interpreter.call("churn", &[Value::I64(1000)]).unwrap(), Value::I64(42));
+}
+
+#[test]
+fn a_guard_frees_what_filled_the_heap_and_catches_no_interruption() {
+    let text = format!(
+        "{LIST} fn main(rounds: i64): i64 {{
+         again:
+           try caught {{ ldc i64 -1; ldzero List; ldunit; box unit; dup; callguard build; trap }}
+         caught:
+           pop; ldarg rounds; ldc i64 1; sub; dup; starg rounds; ldc i64 0; cgt; brtrue again
+           ldc i64 9; ldzero List; call build; tail call length
+         }}"
+    );
+    let run = |limits| load(&text, Imports::new(), limits).call("main", &[Value::I64(5)]);
+    assert_eq!(run(Limits::default().heap_bytes(10_000)).unwrap(), Value::I64(9));
+    assert_eq!(trap_kind(run(Limits::default().steps(1000))), TrapKind::Interrupted);
+}

@@ -59,7 +59,6 @@ impl Translator<'_> {
             UnaryOp::Ceil => ins.ceil(a),
             UnaryOp::Trunc => ins.trunc(a),
             UnaryOp::Nearest => ins.nearest(a),
-            _ => unreachable!("`{}` has no translation", op.name()),
         }
     }
 
@@ -95,7 +94,6 @@ impl Translator<'_> {
             BinaryOp::Shl => ins.ishl(a, b),
             BinaryOp::Shr if is_signed => ins.sshr(a, b),
             BinaryOp::Shr => ins.ushr(a, b),
-            _ => unreachable!("`{}` has no translation", op.name()),
         }
     }
 
@@ -117,7 +115,6 @@ impl Translator<'_> {
             CompareOp::Le => (FloatCC::LessThanOrEqual, IntCC::SignedLessThanOrEqual),
             CompareOp::Gt => (FloatCC::GreaterThan, IntCC::SignedGreaterThan),
             CompareOp::Ge => (FloatCC::GreaterThanOrEqual, IntCC::SignedGreaterThanOrEqual),
-            _ => unreachable!("`{}` has no translation", op.name()),
         };
         let (scalar, a, b) = (self.scalar(a), self.value(a), self.value(b));
         match scalar {

@@ -1,5 +1,6 @@
-//! The mathematical functions, which are Rust's, as the interpreter's are.
+//! The mathematical functions, which are the same as the interpreter's.
 
+use ilx::math::InverseHyperbolic;
 use ilx::{MathOp, Scalar};
 
 macro_rules! functions {
@@ -19,7 +20,6 @@ macro_rules! functions {
                         _ => double as *const () as usize,
                     }
                 })*
-                _ => unreachable!("`math {}` has no function", op.name()),
             }
         }
     };
@@ -31,6 +31,6 @@ functions! {
     Exp exp(x); Exp2 exp2(x); Expm1 exp_m1(x);
     Log ln(x); Log2 log2(x); Log10 log10(x); Log1p ln_1p(x);
     Sin sin(x); Cos cos(x); Tan tan(x); Asin asin(x); Acos acos(x); Atan atan(x);
-    Sinh sinh(x); Cosh cosh(x); Tanh tanh(x); Asinh asinh(x); Acosh acosh(x); Atanh atanh(x);
+    Sinh sinh(x); Cosh cosh(x); Tanh tanh(x); Asinh arsinh(x); Acosh arcosh(x); Atanh artanh(x);
     Cbrt cbrt(x); Pow powf(x, y); Atan2 atan2(y, x); Hypot hypot(x, y); Fmod rem(x, y);
 }

@@ -139,6 +139,19 @@ impl Builder<'_> {
         }
     }
 
+    /// The number of the case of `union`, or for the null union the number of cases.
+    pub(super) fn case_number(&mut self, ty: Type, union: &[Value]) -> Value {
+        let Form::BoxedUnion { ref cases, zero } = self.catalog.repr(ty).form else {
+            return union[0];
+        };
+        let if_null = self.func.literal(zero.unwrap_or(cases.len() as u32));
+        let is_null = self.is(union[0], Const::Null);
+        let arms = self.branch(is_null);
+        self.merge(&arms, &[Ty::TAG], |this, arm| {
+            [if arm == 0 { if_null } else { this.tag(ty, union[0]) }][..].into()
+        })[0]
+    }
+
     fn has_tag(&mut self, ty: Type, union: Value, case: u32) -> Value {
         let tag = self.tag(ty, union);
         self.is_literal(tag, case)

@@ -4,6 +4,7 @@ mod careless;
 mod generate;
 mod guards;
 mod identity;
+mod math;
 mod mistakes;
 mod recursion;
 mod shapes;

@@ -193,7 +193,6 @@ fn symbol(op: CompareOp) -> &'static str {
         CompareOp::Le => "<=",
         CompareOp::Gt => ">",
         CompareOp::Ge => ">=",
-        _ => unreachable!("ILX has six comparisons"),
     }
 }
 

@@ -97,7 +97,9 @@ impl Emitter<'_> {
             }
             UnaryOp::Abs => x.exactly(scalar),
             UnaryOp::Nearest => Expr::call("rint", [self.library_operand(x, scalar)]),
-            _ => Expr::call(op.name(), [self.library_operand(x, scalar)]),
+            UnaryOp::Sqrt | UnaryOp::Floor | UnaryOp::Ceil | UnaryOp::Trunc => {
+                Expr::call(op.name(), [self.library_operand(x, scalar)])
+            }
         }
     }
 
@@ -230,6 +232,6 @@ fn symbol(op: BinaryOp) -> &'static str {
         BinaryOp::Xor => "^",
         BinaryOp::Shl => "<<",
         BinaryOp::Shr => ">>",
-        _ => unreachable!("C has no operator for {op:?}"),
+        BinaryOp::Min | BinaryOp::Max => unreachable!("C has no operator for {op:?}"),
     }
 }
