@@ -118,6 +118,8 @@ enum Progress {
 
 #[derive(Default)]
 struct Plan {
+    /// Whether any value reads a variable of the group, so that it may have to be taken apart.
+    needs_shells: bool,
     functions: Vec<(Var, Expr)>,
     members: Vec<Member>,
     /// Where each variable is in `members`.
@@ -128,7 +130,10 @@ struct Plan {
 
 impl Plan {
     fn new(tree: &mut Tree, group: &[(Var, Expr)]) -> Checked<Plan> {
-        let mut plan = Plan::default();
+        let vars: FxHashSet<Var> = group.iter().map(|&(var, _)| var).collect();
+        let mut read = group.iter().flat_map(|&(_, value)| tree.variables_read(value));
+        let mut plan =
+            Plan { needs_shells: read.any(|var| vars.contains(&var)), ..Plan::default() };
         for &(var, value) in group {
             tree.expect_for(var, value)?;
             let name = &tree[var].name;
@@ -153,7 +158,7 @@ impl Plan {
 
     /// Adds `var = value`, after the parts that have to be split off to lay its constructor bare.
     fn add(&mut self, tree: &mut Tree, var: Var, mut value: Expr, is_part: bool) {
-        while !tree.array_literals.contains_key(&value) {
+        while self.needs_shells && !tree.array_literals.contains_key(&value) {
             value = match tree[value].node.clone() {
                 Node::Typed(inner) => inner,
                 Node::Let(part, first, rest)

@@ -66,7 +66,7 @@ impl Pool {
         let (target, function) = (pick(rng, &self.targets), pick(rng, &self.functions));
         let (declared, index) = (pick(rng, &self.declared), rng.u32(..3));
         let own = b.type_of(x).unwrap_or(ty);
-        let expr = match rng.u32(..44) {
+        let expr = match rng.u32(..49) {
             0 => return self.types.push(b.func_type(&types, ty)),
             1 => return self.types.push(b.forall(&types, ty)),
             2 => return self.types.push(b.named(declared, &types)),
@@ -120,6 +120,10 @@ impl Pool {
             40 => b.compare(CompareOp::Eq, x, y),
             41 => b.field(b.tuple(&list), index),
             42 => b.array(own, &list),
+            43 => b.guard(x, b.box_(y), b.box_(z)),
+            44 => b.with_identity(x),
+            45 | 46 => b.let_rec(&vars.iter().copied().zip(list).collect::<Vec<_>>(), y),
+            47 => b.set_case_field(x, index, 0, y),
             _ => b.variant(ty, index, &list),
         };
         self.exprs.push(expr);

@@ -16,6 +16,14 @@ pub fn translate(program: &Program) -> Result<Verified, ilx::expr::Error> {
     let thrown = b.var("thrown", Type::OBJECT);
     let result = b.try_(translator.term(&program.main), thrown, b.unbox(Type::I64, thrown.get()));
     b.define(main, b.call(translator.print, &[], &[result]));
+    // A module that may compare functions keeps them in another way.
+    if program.functions.len().is_multiple_of(2) {
+        let x = b.var("x", Type::OBJECT);
+        b.define(
+            b.declare("same", &[], &[x], Type::BOOL),
+            b.compare(CompareOp::Eq, x.get(), x.get()),
+        );
+    }
     b.finish()
 }
 
@@ -156,12 +164,22 @@ impl Translator<'_> {
                 let arms: Vec<_> = arms.iter().map(|(key, arm)| (*key, self.term(arm))).collect();
                 b.switch(self.term(key), &arms, self.term(default))
             }
+            // A `let rec` that does not recurse means what a `let` does.
+            Term::Let(x, value, body) if !x.is_mutable && x.id.is_multiple_of(4) => {
+                b.let_rec(&[(self.var(x), self.term(value))], self.term(body))
+            }
             Term::Let(x, value, body) => b.let_(self.var(x), self.term(value), self.term(body)),
             Term::LetRec(group, body) => {
                 let vars: Vec<_> = group.iter().map(|(f, _)| self.var(f)).collect();
                 let group =
                     vars.into_iter().zip(group).map(|(f, (_, lambda))| (f, self.term(lambda)));
                 b.let_rec(&group.collect::<Vec<_>>(), self.term(body))
+            }
+            // So does a guard, where nothing runs out.
+            Term::Lambda(params, result, body) if params[0].id.is_multiple_of(4) => {
+                let params = self.bind(params);
+                let unused = b.box_(b.unit());
+                b.lambda(&params, self.ty(result), b.guard(self.term(body), unused, unused))
             }
             Term::Lambda(params, result, body) => {
                 b.lambda(&self.bind(params), self.ty(result), self.term(body))
