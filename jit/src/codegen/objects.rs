@@ -350,7 +350,6 @@ impl Translator<'_> {
             AtomicOp::Or => Some(AtomicRmwOp::Or),
             AtomicOp::Xor => Some(AtomicRmwOp::Xor),
             AtomicOp::Exchange => Some(AtomicRmwOp::Xchg),
-            _ => unreachable!("`atomic {}` has no translation", op.name()),
         };
         let old = match op {
             Some(op) => self.cursor.ins().atomic_rmw(ty.as_int(), CHECKED, op, address, bits[0]),
