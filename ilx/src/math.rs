@@ -8,6 +8,8 @@ use std::f64::consts::LN_2;
 
 /// Past 2^28, adding 1 to the square changes nothing.
 const HUGE: f64 = (1 << 28) as f64;
+/// Below 2^-28, the second term of a series changes nothing.
+const TINY: f64 = 1.0 / HUGE;
 
 /// The inverse hyperbolic functions, under names that Rust's own do not hide.
 pub trait InverseHyperbolic {
@@ -27,6 +29,8 @@ impl InverseHyperbolic for f64 {
             x.ln() + LN_2
         } else if x > 2.0 {
             (2.0 * x + 1.0 / (root + x)).ln()
+        } else if x < TINY {
+            x
         } else {
             (x + x * x / (1.0 + root)).ln_1p()
         };
@@ -48,6 +52,9 @@ impl InverseHyperbolic for f64 {
 
     fn artanh(self) -> f64 {
         let x = self.abs();
+        if x < TINY {
+            return self;
+        }
         let twice = 2.0 * x;
         let excess = if x < 0.5 { twice + twice * x / (1.0 - x) } else { twice / (1.0 - x) };
         (0.5 * excess.ln_1p()).copysign(self)

@@ -51,7 +51,9 @@ pub(crate) enum Problem {
     TypeArity { name: Name, expected: usize, found: usize },
     #[error("`&T` can only be the whole type of a parameter of a `fn` or method")]
     MisplacedAddress,
-    #[error("a buffer holds scalars, and small structs and unions of them; found `{0}`")]
+    #[error(
+        "a buffer holds scalars, and small structs and unions of them without `identity`; found `{0}`"
+    )]
     NotFlat(String),
     #[error("the declared type `{0}` hides the buffer type that is used here")]
     HiddenBuffer(&'static str),

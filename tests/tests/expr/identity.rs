@@ -1,7 +1,10 @@
 //! A function is equal to itself however it is reached, and to nothing else if it has identity.
 
 use ilx::expr::{Builder, Expr, Var};
-use ilx::{BinaryOp, Type};
+use ilx::host::{Imports, Value};
+use ilx::interpret::Interpreter;
+use ilx::{BinaryOp, Field, Type};
+use ilx_jit::{Instance, Options, Program};
 
 use crate::{print, prints, same};
 
@@ -77,4 +80,25 @@ fn with_identity_each_evaluation_differs_unless_it_holds_nothing() {
         let closed = b.with_identity(giving(b, b.lit(1i64), null));
         print(b, &[make("captures", captures), make("partial", partial), make("closed", closed)])
     });
+}
+
+#[test]
+fn what_the_host_copies_in_is_a_new_value() {
+    let b = Builder::new();
+    let id = b.declare_type("Point", &[]);
+    b.define_struct(id, &[Field::new("x", Type::I64)]);
+    b.give_identity(id);
+    let [p, q] = ["p", "q"].map(|name| b.var(name, b.named(id, &[])));
+    let result = b.tuple(&[same(&b, p.get(), p.get()), same(&b, p.get(), q.get()), q.get()]);
+    b.define(b.declare("test", &[], &[p, q], b.type_of(result).unwrap()), result);
+    let module = b.finish().unwrap();
+
+    let point = Value::Struct(vec![Value::I64(3)]);
+    let args = [point.clone(), point.clone()];
+    let expected = Value::Struct(vec![true.into(), false.into(), point]);
+    let mut interpreter = Interpreter::new(&module, Imports::new()).unwrap();
+    assert_eq!(interpreter.call("test", &args).unwrap(), expected);
+    let program = Program::compile(&module, &Options::default()).unwrap();
+    let mut instance = Instance::new(&program, Imports::new()).unwrap();
+    assert_eq!(instance.call("test", &args).unwrap(), expected);
 }

@@ -200,7 +200,6 @@ impl Ranges {
             CompareOp::Ge => (low >= 0, high < 0),
             CompareOp::Eq => (low == 0 && high == 0, low > 0 || high < 0),
             CompareOp::Ne => (low > 0 || high < 0, low == 0 && high == 0),
-            _ => (false, false),
         };
         // Both hold only in code that never runs.
         (always != never).then_some(always)
