@@ -80,6 +80,13 @@ impl Emitter<'_> {
     }
 
     pub fn push(&mut self, instr: Instr) {
+        // These cannot trap, but may be all the code of a line at which a debugger should stop.
+        if matches!(instr, Instr::Return | Instr::BranchIf(..) | Instr::Switch(_)) {
+            let [here, marked] = [self.at, self.frame.located].map(|at| self.tree.span(at));
+            if (here.file, here.line) != (marked.file, marked.line) {
+                self.locate();
+            }
+        }
         if self.frame.is_reachable {
             self.frame.is_reachable = !matches!(
                 instr,
@@ -95,6 +102,12 @@ impl Emitter<'_> {
 
     /// Pushes an instruction that a trap or a backtrace may have to place.
     pub fn push_located(&mut self, instr: Instr) {
+        self.locate();
+        self.push(instr);
+    }
+
+    /// Marks what follows with the current position, unless that is in force.
+    fn locate(&mut self) {
         if self.frame.is_reachable
             && self.frame.located != self.at
             && let Some(location) = self.tree.location(self.at)
@@ -102,7 +115,6 @@ impl Emitter<'_> {
             self.frame.located = self.at;
             self.push(Instr::Loc(location));
         }
-        self.push(instr);
     }
 
     pub fn new_mark(&mut self, name: impl Into<Name>) -> Mark {

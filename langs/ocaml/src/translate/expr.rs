@@ -33,10 +33,15 @@ fn is_movable(source: &typed::Expr, depth: u32) -> bool {
 
 impl<'p> Translator<'p> {
     pub(super) fn expr(&mut self, source: &'p typed::Expr) -> Expr {
-        match self.replay.get(&std::ptr::from_ref(source)) {
+        // Whatever is built for `source`, before or after its parts, then has its position.
+        let outer = self.place;
+        self.locate(source.place);
+        let code = match self.replay.get(&std::ptr::from_ref(source)) {
             Some(&replay) => self.replayed(source, replay),
             None => with_stack(|| self.form(source)),
-        }
+        };
+        self.locate(outer);
+        code
     }
 
     /// As [`Self::expr`], with a type even if it never returns.
@@ -47,7 +52,6 @@ impl<'p> Translator<'p> {
 
     pub(super) fn form(&mut self, source: &'p typed::Expr) -> Expr {
         let b = self.b;
-        self.place = source.place;
         if self.problem.is_some() {
             return b.trap();
         }
