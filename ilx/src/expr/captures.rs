@@ -3,7 +3,7 @@
 //! A use is noted in each frame between it and its binder, innermost first, and stops at the first
 //! frame that has it already. So the time is that of the tree plus the size of the answer.
 
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::tree::{Arg, Bind, Lambda, Node, NodeData, Object, Position, Tree, with_stack};
@@ -33,6 +33,9 @@ pub(super) struct Captures {
     pub free: FxHashMap<Expr, Box<[Scoped]>>,
     /// By variable.
     pub usage: Vec<Usage>,
+    /// For a polymorphic variable: the types at which it is used as a value, each list with the
+    /// type of that value. Only types that are in scope where it is bound are listed.
+    pub instances: FxHashMap<Var, IndexMap<Box<[Type]>, Type, FxBuildHasher>>,
     /// Whether any code may compare two functions. If not, nothing can tell one from its copy.
     pub may_compare_functions: bool,
 }
@@ -45,7 +48,12 @@ pub(super) fn analyse(tree: &mut Tree) -> Captures {
     let mut walk = Walk {
         tree,
         nodes: &nodes,
-        captures: Captures { free: FxHashMap::default(), usage, may_compare_functions },
+        captures: Captures {
+            free: FxHashMap::default(),
+            usage,
+            instances: FxHashMap::default(),
+            may_compare_functions,
+        },
         depths: FxHashMap::default(),
         bound: Vec::new(),
         frames: Vec::new(),
@@ -267,7 +275,10 @@ impl<'a> Walk<'a> {
             }
             Node::Lambda(..) => self.frame(expr, &[], |walk| walk.lambda(expr)),
             Node::Func(_) => {}
-            Node::Apply(function, ref args) => self.apply(function, args),
+            Node::Apply(function, ref args) => {
+                self.apply(function, args);
+                self.note_instance(function, args, data.ty?);
+            }
             Node::Object(ref object) => self.object(expr, object),
             Node::If(condition, yes, no) => {
                 self.exprs([condition, yes]);
@@ -318,12 +329,33 @@ impl<'a> Walk<'a> {
     fn apply(&mut self, function: Expr, args: &[Arg]) {
         match self.nodes[function.0 as usize].node {
             Node::Get(var) => self.use_var(var, false),
+            // An instance that is applied at once is not used as a value.
+            Node::Apply(inner, ref args) if self.is_instance(inner, args) => {
+                self.nodes[function.0 as usize].ty.into_iter().for_each(|ty| self.use_type(ty));
+                self.apply(inner, args);
+            }
             _ => self.expr(function),
         }
         for &arg in args {
             let (Arg::Type(ty) | Arg::Value(_, ty)) = arg;
             self.use_type(ty);
             self.exprs(arg.value());
+        }
+    }
+
+    /// Whether applying `function` to `args` only supplies a variable with types.
+    fn is_instance(&self, function: Expr, args: &[Arg]) -> bool {
+        matches!(self.nodes[function.0 as usize].node, Node::Get(_)) && Arg::types(args).is_some()
+    }
+
+    /// Adds to [`Captures::instances`], if the application, which has type `ty`, is one.
+    fn note_instance(&mut self, function: Expr, args: &[Arg], ty: Type) {
+        let Node::Get(var) = self.nodes[function.0 as usize].node else { return };
+        let Some(types) = Arg::types(args) else { return };
+        let depth = |thing| self.depths.get(&thing);
+        let is_older = |&free: &Type| depth(Scoped::Type(free)) <= depth(Scoped::Var(var));
+        if types.iter().all(|&ty| self.tree.free_type_vars(ty).iter().all(is_older)) {
+            self.captures.instances.entry(var).or_default().insert(types, ty);
         }
     }
 

@@ -33,8 +33,8 @@
 //! - A variable, type variable or target may be bound in many places, but not inside its own scope.
 //! - Every call in tail position, outside a `try`, is a tail call.
 //! - A variable that is not assigned is equal to itself wherever it is read, even if it stands for
-//!   a function. So is a top-level function at the same type arguments. Instantiating a polymorphic
-//!   function that captures makes a new value each time.
+//!   a function. So is a top-level function at the same type arguments. So is a local one, at types that
+//!   are in scope where it is bound, and outside its own recursive group.
 //!
 //! # Mistakes
 //!

@@ -71,6 +71,11 @@ pub(super) enum Arg {
 }
 
 impl Arg {
+    /// The types that `args` are, if they all are types.
+    pub fn types(args: &[Arg]) -> Option<Box<[Type]>> {
+        args.iter().map(|&arg| if let Arg::Type(ty) = arg { Some(ty) } else { None }).collect()
+    }
+
     pub fn value(self) -> Option<Expr> {
         match self {
             Arg::Type(_) => None,

@@ -124,6 +124,11 @@ impl Generics {
         replace(&mut tree.module.types, ty, &mut self.map)
     }
 
+    /// Whether all the type variables of `ty` are among these.
+    pub fn covers(&self, tree: &mut Tree, ty: Type) -> bool {
+        tree.free_type_vars(ty).iter().all(|var| self.map.contains_key(var))
+    }
+
     /// As [`Generics::number`], for a type that may have others.
     pub fn checked(&mut self, tree: &mut Tree, ty: Type) -> Checked<Type> {
         for &var in tree.free_type_vars(ty).iter() {

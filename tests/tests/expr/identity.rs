@@ -64,6 +64,25 @@ fn a_polymorphic_function_that_captures_is_itself() {
 }
 
 #[test]
+fn a_polymorphic_function_that_captures_is_one_value_at_each_type() {
+    prints(&[1, 1, 0, 5], |b, n| {
+        let t = b.type_var("T");
+        let constant = b.type_lambda(&[t], b.lambda(&[b.var("x", t)], Type::I64, n));
+        b.bind("constant", constant, |constant| {
+            let at = |ty| b.instantiate(constant, &[ty]);
+            let later = b.lambda(&[b.var("_", Type::UNIT)], Type::OBJECT, at(Type::STR));
+            let seen = [
+                same(b, at(Type::STR), at(Type::STR)),
+                same(b, at(Type::STR), b.apply(later, &[b.unit()])),
+                same(b, at(Type::STR), at(Type::UNIT)),
+                b.apply(at(Type::F64), &[b.lit(1.0)]),
+            ];
+            print(b, &seen)
+        })
+    });
+}
+
+#[test]
 fn with_identity_each_evaluation_differs_unless_it_holds_nothing() {
     prints(&[0, 0, 1], |b, _| {
         let make = |name, value| {

@@ -31,6 +31,10 @@ impl Emitter<'_> {
         let (function, args) = self.spine(expr);
         let binding = self.binding_of(function);
         if let Binding::Function(known) = binding {
+            if let Some(&instance) = Arg::types(&args).and_then(|types| known.instances.get(&types))
+            {
+                return self.get(instance, dest);
+            }
             return self.call_known(&known, Some(expr), &args, dest);
         }
         let values = args.iter().filter_map(|arg| arg.value());
@@ -61,6 +65,7 @@ impl Emitter<'_> {
             captures: Box::default(),
             takes_type,
             value: Kept::Nowhere,
+            instances: Default::default(),
         }
     }
 

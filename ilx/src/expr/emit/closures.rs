@@ -6,14 +6,14 @@
 
 use std::rc::Rc;
 
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxBuildHasher;
 
 use super::frame::{Frame, Home};
 use super::{Dest, Emitter};
 use crate::expr::captures::Scoped;
 use crate::expr::names::Names;
-use crate::expr::tree::{Bind, Lambda, Object, VarData};
+use crate::expr::tree::{Arg, Bind, Lambda, Object, VarData};
 use crate::expr::{Expr, Var};
 use crate::{
     Binder, Closure, DeclKind, Dispatch, Field, FieldRef, FuncId, Function, FunctionKind, Instr,
@@ -37,6 +37,7 @@ pub(super) enum Binding {
 }
 
 /// A `fn`, and what must be passed to it before the user's own arguments.
+#[derive(Clone)]
 pub(super) struct Known {
     pub id: FuncId,
     pub type_args: Box<[Type]>,
@@ -44,6 +45,8 @@ pub(super) struct Known {
     /// For each thing that the user passes, whether it is a type.
     pub takes_type: Box<[bool]>,
     pub value: Kept,
+    /// The variables that hold it as a value at these type arguments.
+    pub instances: IndexMap<Box<[Type]>, Var, FxBuildHasher>,
 }
 
 /// Where the closure is that stands for a `fn` when that is used as a value.
@@ -87,6 +90,11 @@ impl Emitter<'_> {
                     Binding::Function(known) => {
                         types.extend(&known.type_args);
                         vars.extend(&known.captures);
+                        for &instance in known.instances.values() {
+                            let ty = self.tree[instance].ty;
+                            types.extend(self.tree.free_type_vars(ty).iter());
+                            vars.insert(instance);
+                        }
                     }
                 },
                 Scoped::Target(_) => unreachable!("a jump stays in its function"),
@@ -213,16 +221,42 @@ impl Emitter<'_> {
         {
             return self.closure(Some(only.var), only.expr, &env);
         }
-        if self.captures.may_compare_functions && group.iter().any(is_value) {
+        let must_be_kept = self.captures.may_compare_functions && !env.vars.is_empty();
+        if must_be_kept && group.iter().any(is_value) {
             let fields = (env.vars.len() as u32..).map(Kept::InField);
             let values = group.iter_mut().filter(|member| is_value(member));
             values
                 .zip([Kept::AsEnvironment].into_iter().chain(fields))
                 .for_each(|(member, kept)| member.value = kept);
-            return self.lift_with_values(&group, &env);
+            self.lift_with_values(&group, &env);
+        } else {
+            let shared =
+                (env.vars.len() > MAX_CAPTURE_PARAMS).then(|| self.share(group[0].var, &env));
+            self.lift(&group, &env, shared);
         }
-        let shared = (env.vars.len() > MAX_CAPTURE_PARAMS).then(|| self.share(group[0].var, &env));
-        self.lift(&group, &env, shared);
+        if must_be_kept {
+            group.iter().for_each(|member| self.keep_instances(member));
+        }
+    }
+
+    /// Makes once each value that the scope of a lifted function gets by supplying it with types.
+    fn keep_instances(&mut self, member: &Member) {
+        let Binding::Function(known) = &self.bindings[member.var.index as usize] else {
+            unreachable!("it has been lifted")
+        };
+        let mut known = Known::clone(known);
+        for (types, &ty) in self.captures.instances.get(&member.var).into_iter().flatten() {
+            // The last binder runs the body. And the variable may be bound elsewhere too, where
+            // other types are in scope.
+            let is_in_scope = |&ty: &Type| self.frame.generics.covers(self.tree, ty);
+            if types.len() < known.takes_type.len() && types.iter().all(is_in_scope) {
+                let args: Vec<Arg> = types.iter().copied().map(Arg::Type).collect();
+                self.call_known(&known, Some(member.expr), &args, Dest::Stack);
+                let instance = self.keep(self.tree[member.var].name.clone(), ty);
+                known.instances.insert(types.clone(), instance);
+            }
+        }
+        self.bindings[member.var.index as usize] = Binding::Function(Rc::new(known));
     }
 
     /// Makes the body of the guard `expr` a `fn`, which `function` then stands for.
@@ -259,7 +293,7 @@ impl Emitter<'_> {
         }
         let owner = self.number(ty);
         self.push_located(Instr::NewClosure(owner));
-        let shared = self.keep_environment(ty);
+        let shared = self.keep("env".into(), ty);
 
         let lifted = self.lift(group, env, Some(shared));
         self.tree.module[id].kind =
@@ -297,16 +331,16 @@ impl Emitter<'_> {
         let name = format!("{}.env", self.tree[function].name);
         let (_, ty) = self.holder(&name, env, Names::default());
         self.fill(ty, env, Instr::NewObject);
-        self.keep_environment(ty)
+        self.keep("env".into(), ty)
     }
 
-    /// Pops an environment of type `ty` into a new variable.
-    fn keep_environment(&mut self, ty: Type) -> Var {
-        let shared = self.tree.add_var("env".into(), ty, false);
+    /// Pops a value of type `ty` into a new variable.
+    fn keep(&mut self, name: Name, ty: Type) -> Var {
+        let var = self.tree.add_var(name, ty, false);
         self.bindings.push(Binding::Value);
-        self.declare(shared);
-        self.store(shared);
-        shared
+        self.declare(var);
+        self.store(var);
+        var
     }
 
     /// Declares the `fn` for `member`, and makes the frame for its body.
@@ -339,6 +373,7 @@ impl Emitter<'_> {
                 .map(|binder| matches!(binder, Bind::Type(_)))
                 .collect(),
             value,
+            instances: IndexMap::default(),
         });
         self.bindings[var.index as usize] = Binding::Function(known.clone());
         (known, frame)
