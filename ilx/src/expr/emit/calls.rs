@@ -4,7 +4,8 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
-use super::closures::{Binding, Kept, Known};
+use super::closures::Binding;
+use super::lifting::{Kept, Known};
 use super::{Dest, Emitter};
 use crate::expr::Expr;
 use crate::expr::tree::{Arg, Node, Operands};

@@ -8,6 +8,7 @@ mod calls;
 mod closures;
 mod control;
 mod frame;
+mod lifting;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
