@@ -17,6 +17,10 @@ impl<T> Table<T> {
         Id::new(self.0.len() - 1)
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = &T> {
+        self.0.iter()
+    }
+
     pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut T> {
         self.0.iter_mut()
     }

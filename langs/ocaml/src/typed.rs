@@ -5,7 +5,7 @@
 
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::limits::with_stack;
 use crate::source::Place;
@@ -16,6 +16,9 @@ use crate::types::{Scheme, Ty, Types};
 pub type VarId = Id<Variable>;
 pub type ExceptionId = Id<Exception>;
 pub type GroupId = Id<Vec<Definition>>;
+
+/// What is raised when the stack runs out, and when the heap does.
+pub const EXHAUSTION: [&str; 2] = ["Stack_overflow", "Out_of_memory"];
 
 #[derive(Default)]
 pub struct Program {
@@ -32,6 +35,12 @@ pub struct Program {
     pub builtin_exceptions: FxHashMap<Symbol, ExceptionId>,
     /// The functions marked `[@tail_mod_cons]`, with their parameters and the type of their result.
     pub tail_mod_cons: Vec<(VarId, Vec<VarId>, Ty)>,
+    /// The members of a `let rec` that hold a member which is not yet built.
+    pub cyclic: FxHashSet<VarId>,
+    /// Whether `==` or `!=` is used anywhere.
+    pub compares_physically: bool,
+    /// Whether a handler outside the library can match `Stack_overflow` or `Out_of_memory`.
+    pub catches_exhaustion: bool,
 }
 
 impl Program {
@@ -45,6 +54,17 @@ impl Program {
     pub fn use_variable(&self, var: VarId, place: Place) -> Expr {
         let ty = self.variables[var].scheme.body;
         Expr { kind: ExprKind::Variable(var, Rc::default()), ty, place }
+    }
+
+    /// Whether `pattern`, of a handler, can match `Stack_overflow` or `Out_of_memory`.
+    pub fn matches_exhaustion(&self, pattern: &Pattern) -> bool {
+        match pattern.kind {
+            PatternKind::Any => true,
+            PatternKind::Construct(Tag::Exception(id), _) => {
+                EXHAUSTION.iter().any(|&name| self.builtin_exceptions[name] == id)
+            }
+            _ => pattern.children().iter().any(|own| self.matches_exhaustion(own)),
+        }
     }
 
     /// The type arguments of a use of `var`. Those that it lacks are its group's own.
@@ -68,6 +88,8 @@ pub struct Exception {
     pub args: Rc<[Ty]>,
     /// Whether it is declared in an expression, each run of which makes a different exception.
     pub is_local: bool,
+    /// What it is ordered and hashed by, unless it is local.
+    pub number: i32,
 }
 
 #[derive(Clone, Debug)]

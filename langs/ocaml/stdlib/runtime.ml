@@ -11,8 +11,6 @@ external array_length : 'a array -> int = "%length"
 external item : 'a array -> int -> 'a = "%unsafe_get"
 external string_length : string -> int = "%length"
 external byte : string -> int -> char = "%unsafe_get"
-external code : char -> int = "%conv"
-external bits : float -> int64 = "%bitcast"
 
 (* Lazy values *)
 
@@ -25,7 +23,7 @@ let run_thunk cell =
 
 let force cell = if is_null cell._thunk then cell._value else run_thunk cell
 
-(* The cases of equality, order and hashing that need a loop. An order is negative, zero or
+(* The cases of equality and order that need a loop. An order is negative, zero or
    positive, and is [unordered] when it meets a NaN, unless that is 0. *)
 
 external order : 'a -> 'a -> int -> int = "%order"
@@ -57,59 +55,101 @@ let order_bytes { _data = a } { _data = b } (_ : int) =
   in
   from 0
 
-(* Hashing is 32-bit MurmurHash3 over the words that OCaml would use for a value. Its state is the
-   hash, then 8 bits that count leaves, and then the count of blocks. *)
+(* Hashing is 32-bit MurmurHash3 over the words and blocks that OCaml would use for a value, breadth
+   first. It stops after so many meaningful words, or so many words and blocks in all. *)
 
-external hash : int -> 'a -> int = "%hash_into"
+external add : int32 -> int32 -> int32 = "%add"
+external mul : int32 -> int32 -> int32 = "%mul"
+external either : int32 -> int32 -> int32 = "%or"
+external differ : int32 -> int32 -> int32 = "%xor"
+external left : int32 -> int -> int32 = "%shl"
+external right : int32 -> int -> int32 = "%lsr"
+external word_of_int : int -> int32 = "%conv"
+external word_of_char : char -> int32 = "%conv"
+external int_of_word : int32 -> int = "%conv"
+external low_word : int64 -> int32 = "%conv"
+external shift_down : int64 -> int -> int64 = "%lsr"
+external bits : float -> int64 = "%bitcast"
 external substring : bytes -> int -> int -> string = "%substring"
+external is_float : 'a -> bool = "%is_float"
 
-let low = 0xFFFF_FFFF
-let leaf = 0x1_0000_0000
-let block = 0x100_0000_0000
-let leaves state = state land (0xFF * leaf)
-let is_full state = leaves state >= 10 * leaf
-let hash_is_done state = is_full state || state >= 100 * block
+(* The budget is one number, so that a state fits two registers. From its top it has the meaningful
+   words that may yet be taken, how many may in all, and whether this level has had a block. *)
+type state = { mixed : int32; budget : int }
 
-(* Counts a part of a block as one leaf at most, so that a long part does not hide the next. *)
-let hash_part before after = if leaves after > leaves before then after - leaves after + leaves before + leaf else after
+let had_block = 1
+let one_of_all = 2
+let one_meaningful = 1024
 
-let rotate x n = (x lsl n) lor (x lsr (32 - n))
+external here : state -> 'a -> state = "%hash_here"
+external below : state -> 'a -> int -> state = "%hash_below"
 
-let mix state word =
-  let word = rotate (word * 0xCC9E2D51 land low) 15 * 0x1B873593 in
-  let h = (rotate ((state lxor word) land low) 13 * 5) + 0xE6546B64 in
-  state land lnot low lor (h land low)
+let hash_is_done { budget; _ } = budget < one_meaningful || budget land (one_meaningful - one_of_all) = 0
 
-let hash_block state tag size = mix (state + block) ((size lsl 10) lor tag)
+let mix mixed word =
+  let word = mul word 0xCC9E2D51l in
+  let mixed = differ mixed (mul (either (left word 15) (right word 17)) 0x1B873593l) in
+  add (mul (either (left mixed 13) (right mixed 19)) 5l) 0xE6546B64l
 
-let hash_int state n =
-  if is_full state then state else mix (state + leaf) (((2 * n) + 1) lxor (n asr 31) lxor (n asr 62))
+let meaningful state mixed = { mixed; budget = state.budget - one_meaningful - one_of_all }
+let hash_word state word = if hash_is_done state then state else meaningful state (mix state.mixed word)
+let hash_int state n = hash_word state (word_of_int (((2 * n) + 1) lxor (n asr 31) lxor (n asr 62)))
+let high_word n = low_word (shift_down n 32)
+let hash_int64 state n = hash_word state (differ (low_word n) (high_word n))
 
-let hash_float state x =
-  let word = if x <> x then 0x7FF0_0000_0000_0001L else if x = 0. then 0L else bits x in
-  if is_full state then state else mix (mix (state + leaf) (Int64.to_int word)) (Int64.to_int (Int64.shift_right word 32))
+let hash_float state (x : float) =
+  let n = if x <> x then 0x7FF0_0000_0000_0001L else if x = 0. then 0L else bits x in
+  if hash_is_done state then state else meaningful state (mix (mix state.mixed (low_word n)) (high_word n))
+
+(* The floats of one array or record are each meaningful, but count as one in all. *)
+let hash_next_float state x = here { state with budget = state.budget + one_of_all } x
 
 let hash_string state s =
   let length = string_length s in
-  let rec from state i word =
-    if i = length then if i land 3 = 0 then state else mix state word
-    else
-      let word = word lor (code (byte s i) lsl (8 * (i land 3))) in
-      if i land 3 = 3 then from (mix state word) (i + 1) 0 else from state (i + 1) word
+  let at i = word_of_char (byte s i) in
+  let rec last i word = if i < length land -4 then word else last (i - 1) (either (left word 8) (at i)) in
+  let rec from mixed i =
+    if i + 3 < length then
+      let low = either (at i) (left (at (i + 1)) 8) and high = either (at (i + 2)) (left (at (i + 3)) 8) in
+      from (mix mixed (either low (left high 16))) (i + 4)
+    else if i < length then mix mixed (last (length - 1) 0l)
+    else mixed
   in
-  if is_full state then state else from (state + leaf) 0 0 lxor (length land low)
+  if hash_is_done state then state else meaningful state (differ (from state.mixed 0) (word_of_int length))
 
 let hash_bytes state b = hash_string state (substring b 0 (array_length b._data))
 
+let hash_block state tag size =
+  if hash_is_done state then state
+  else { mixed = mix state.mixed (word_of_int ((size lsl 10) lor tag)); budget = (state.budget - one_of_all) lor had_block }
+
+let holds_floats a = array_length a > 0 && is_float (item a 0)
+
 let hash_array state a =
+  let rec floats state i =
+    if i = array_length a || state.budget < one_meaningful then state else floats (hash_next_float state (item a i)) (i + 1)
+  in
+  if holds_floats a && not (hash_is_done state) then floats (here state (item a 0)) 1 else hash_block state 0 (array_length a)
+
+let hash_below_array state a depth =
   let rec from state i =
     if i = array_length a || hash_is_done state then state
-    else from (hash_part state (hash state (item a i))) (i + 1)
+    else from (if depth = 0 then here state (item a i) else below state (item a i) (depth - 1)) (i + 1)
   in
-  if hash_is_done state then state else from (hash_block state 0 (array_length a)) 0
+  if holds_floats a then state else from state 0
 
-let hash_finish state =
-  let h = state land low in
-  let h = h lxor (h lsr 16) * 0x85EBCA6B land low in
-  let h = h lxor (h lsr 13) * 0xC2B2AE35 land low in
-  h lxor (h lsr 16) land 0x3FFF_FFFF
+let has_next_level state = state.budget land had_block <> 0 && not (hash_is_done state)
+let level state value depth = below { state with budget = state.budget - had_block } value depth
+let rec levels state value depth = if has_next_level state then levels (level state value depth) value (depth + 1) else state
+
+(* The first two levels stand apart from the loop, so that for a number or a tuple of numbers the
+   budget is a constant throughout. *)
+let hash meaningful total seed value =
+  let meaningful = if meaningful < 0 then 0 else if meaningful > 1 lsl 40 then 1 lsl 40 else meaningful in
+  let total = if total < 0 || total > 256 then 256 else if total = 0 then 1 else total in
+  let state = here { mixed = word_of_int seed; budget = (meaningful * one_meaningful) + (total * one_of_all) } value in
+  let state = if has_next_level state then level state value 0 else state in
+  let { mixed; _ } = if has_next_level state then levels state value 1 else state in
+  let mixed = mul (differ mixed (right mixed 16)) 0x85EBCA6Bl in
+  let mixed = mul (differ mixed (right mixed 13)) 0xC2B2AE35l in
+  int_of_word (differ mixed (right mixed 16)) land 0x3FFF_FFFF

@@ -14,13 +14,16 @@ use std::process::Command;
 use std::rc::Rc;
 use std::{env, fs};
 
-use ilx::interpret::Interpreter;
+use ilx::interpret::{Interpreter, Limits};
 use ilx_jit::{Instance, Options, Program};
 use ilx_ocaml::Streams;
 use libtest_mimic::{Arguments, Failed, Trial};
 
 /// Every program is compiled under this name, which shows in its exceptions.
 const FILE_NAME: &str = "fixture.ml";
+
+/// The stack of the programs in `fixtures/ocaml/small_stack`.
+const SMALL_STACK: usize = 256 << 10;
 
 #[derive(Clone)]
 struct Case {
@@ -37,12 +40,15 @@ fn main() {
         eprintln!("skipped: the check of the fixtures against ocamlopt, which is not on PATH");
     }
     let mut trials = Vec::new();
-    for case in ["language", "library"]
+    for case in ["language", "library", "small_stack"]
         .iter()
         .flat_map(|set| fixtures(&root.join("fixtures/ocaml").join(set)))
     {
         trials.push(case.trial("interpreted", interpreted));
         trials.push(case.trial("compiled", compiled));
+        if case.has_small_stack() {
+            trials.push(case.trial("unoptimised", unoptimised));
+        }
         trials.push(case.trial("ocamlopt", ocamlopt).with_ignored_flag(skip_ocamlopt));
     }
     for set in ["programs", "fresh"] {
@@ -59,6 +65,8 @@ fn main() {
     );
     trials.push(Trial::test("manual", manual));
     trials.push(Trial::test("specialised", translation::comparisons_are_specialised));
+    trials.push(Trial::test("identity", translation::only_compared_types_have_identity));
+    trials.push(Trial::test("guards", translation::only_handlers_of_exhaustion_are_guarded));
     trials.push(Trial::test("backtrace", translation::a_trap_names_source_lines));
     trials.push(Trial::test("limits", refusals::limits_are_kept));
     trials.extend(differential::trials(skip_ocamlopt));
@@ -123,6 +131,10 @@ impl Case {
         })
     }
 
+    fn has_small_stack(&self) -> bool {
+        self.source.parent().is_some_and(|folder| folder.ends_with("small_stack"))
+    }
+
     fn input(&self) -> Vec<u8> {
         fs::read(self.source.with_extension("input")).unwrap_or_default()
     }
@@ -169,14 +181,29 @@ fn on_ilx(
 }
 
 fn interpreted(case: &Case) -> Result<String, Failed> {
+    let mut limits = Limits::default();
+    if case.has_small_stack() {
+        limits = limits.stack_bytes(SMALL_STACK);
+    }
     on_ilx(case, |module, imports| {
-        Ok(Interpreter::new(module, imports)?.call("main", &[]).map(drop))
+        Ok(Interpreter::with_limits(module, imports, limits)?.call("main", &[]).map(drop))
     })
 }
 
 fn compiled(case: &Case) -> Result<String, Failed> {
+    compiled_with(case, Options::default())
+}
+
+fn unoptimised(case: &Case) -> Result<String, Failed> {
+    compiled_with(case, Options::default().optimise(false))
+}
+
+fn compiled_with(case: &Case, mut options: Options) -> Result<String, Failed> {
+    if case.has_small_stack() {
+        options = options.stack_limit(SMALL_STACK);
+    }
     on_ilx(case, |module, imports| {
-        let program = Program::compile(module, &Options::default().entry_points(["main"]))?;
+        let program = Program::compile(module, &options.entry_points(["main"]))?;
         Ok(Instance::new(&program, imports)?.run_main())
     })
 }
@@ -212,6 +239,10 @@ fn ocamlopt(case: &Case) -> Result<String, Failed> {
         return Err(String::from_utf8_lossy(&build.stderr).into());
     }
     let input = fs::File::open(file("input"))?;
-    let run = Command::new(file("program")).args(&case.arguments).stdin(input).output()?;
+    let mut program = Command::new(file("program"));
+    if case.has_small_stack() {
+        program.env("OCAMLRUNPARAM", format!("l={}", SMALL_STACK / size_of::<u64>()));
+    }
+    let run = program.args(&case.arguments).stdin(input).output()?;
     Ok(transcript(&run.stdout, &run.stderr, run.status.code().ok_or("a signal ended it")?))
 }

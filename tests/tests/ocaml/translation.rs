@@ -24,6 +24,32 @@ pub fn comparisons_are_specialised() -> Result<(), Failed> {
     Ok(())
 }
 
+/// A type is boxed for the sake of `==` only if that can be used at the type itself.
+pub fn only_compared_types_have_identity() -> Result<(), Failed> {
+    let text = "type point = { x : float; y : float }
+                type body = { at : point; tags : int list }
+                module M = Map.Make (Int)
+                let same a b = a == b
+                let make n = { at = { x = float n; y = 0. }; tags = [ n ] }
+                let places = M.add 1 (make 1).at (M.singleton 1 (make 2).at)
+                let () = exit (if same (make 1) (make 2) || (make 3).tags == [] then 1 else M.cardinal places)";
+    let module = ilx_ocaml::compile(FILE_NAME, text)?.to_string();
+    let declarations = module.lines().filter_map(|line| line.strip_prefix("identity "));
+    let names: Vec<_> = declarations.map(|line| line.split(' ').nth(1)).collect();
+    assert_eq!(names, [Some("body")]);
+    Ok(())
+}
+
+/// `main` has the one guard that a program needs if its handlers all name other exceptions.
+pub fn only_handlers_of_exhaustion_are_guarded() -> Result<(), Failed> {
+    for (pattern, guards) in [("Not_found | Failure _", 1), ("Exit | Out_of_memory", 2), ("_", 2)] {
+        let text = format!("let () = try print_int (read_int ()) with {pattern} -> ()");
+        let module = ilx_ocaml::compile(FILE_NAME, &text)?.to_string();
+        assert_eq!(module.matches("callguard").count(), guards, "{pattern}");
+    }
+    Ok(())
+}
+
 pub fn a_trap_names_source_lines() -> Result<(), Failed> {
     let text = "let next a i =\n  Array.unsafe_get a i + 1\nlet () =\n  print_int (next [| 1 |] 5)";
     let program = Program::compile(&ilx_ocaml::compile(FILE_NAME, text)?, &options())?;

@@ -218,18 +218,25 @@ impl<'a> Checker<'a> {
     ) -> Result<()> {
         let vars: Vec<VarId> = heads.iter().map(|head| head.bound.variables[0].1).collect();
         let mut group: Vec<_> = vars.into_iter().zip(values).collect();
-        let mut links = self.untie(&mut group);
         let level = self.context.level;
+        let mut data = Vec::new();
+        for (index, (var, value)) in group.iter().enumerate().filter(|(_, (_, v))| !v.is_function())
+        {
+            if super::recursion::check_member(&group, index)? {
+                self.program.cyclic.insert(*var);
+            }
+            data.push((value, &heads[index]));
+        }
+        let is_cyclic = group.iter().any(|(var, _)| self.program.cyclic.contains(var));
+        let is_computed_cycle = is_cyclic && !data.iter().all(|(value, _)| value.is_inert());
         // A member that must be computed only once lives in one variable, so it has one type.
         let mut fixed = Vec::new();
-        for (index, (_, value)) in group.iter().enumerate().filter(|(_, (_, v))| !v.is_function()) {
-            super::recursion::check_member(&group, index)?;
-            if value.is_inert() {
-                continue;
-            }
-            fixed.extend(self.program.types.variables(&[value.ty]));
-            if !heads[index].explicit.is_empty() {
-                return value.place.unsupported("a polymorphic `let rec` of a computed value");
+        for (value, head) in data {
+            if is_computed_cycle || !value.is_inert() {
+                fixed.extend(self.program.types.variables(&[value.ty]));
+                if !head.explicit.is_empty() {
+                    return value.place.unsupported("a polymorphic `let rec` of a computed value");
+                }
             }
         }
         for &var in &fixed {
@@ -249,8 +256,10 @@ impl<'a> Checker<'a> {
             }
             self.bind_all(&head.bound)?;
         }
+        if is_cyclic {
+            self.tie_at_each_use(&mut group)?;
+        }
         out.push(Definition::Recursive(group));
-        out.append(&mut links);
         Ok(())
     }
 }

@@ -106,7 +106,9 @@ impl<'a> Checker<'a> {
     fn handlers(&mut self, sources: &[Source<'a>], result: Ty) -> Result<Vec<Case>> {
         let exn = self.builtin(Builtin::Exn);
         let heads = sources.iter().map(|&source| self.case_head(source, exn));
-        let heads = heads.collect::<Result<_>>()?;
+        let heads: Vec<_> = heads.collect::<Result<_>>()?;
+        self.program.catches_exhaustion |= !self.in_library()
+            && heads.iter().any(|head| self.program.matches_exhaustion(&head.pattern));
         self.bodies(heads, None, result)
     }
 

@@ -13,6 +13,25 @@ use crate::syntax::{self, Payload, Symbol, TypeDefinition};
 use crate::typed::{Definition, Exception};
 use crate::types::{Constructor, Decl, DeclId, Field, Node, Shape, Ty, Variance};
 
+/// The exceptions that OCaml's runtime defines, in the order of their numbers.
+const PREDEFINED: [&str; 12] = [
+    "Out_of_memory",
+    "Sys_error",
+    "Failure",
+    "Invalid_argument",
+    "End_of_file",
+    "Division_by_zero",
+    "Not_found",
+    "Match_failure",
+    "Stack_overflow",
+    "Sys_blocked_io",
+    "Assert_failure",
+    "Undefined_recursive_module",
+];
+
+/// More than the number of any exception of the library.
+const FIRST_OF_PROGRAM: i32 = 1 << 24;
+
 impl Checker<'_> {
     pub(super) fn declare_types(&mut self, group: &syntax::TypeDeclarations) -> Result<()> {
         self.distinct("the type", group.declarations.iter().map(|source| &source.name))?;
@@ -186,6 +205,18 @@ impl Checker<'_> {
         }
     }
 
+    /// OCaml numbers its predefined exceptions downwards from -1, and the rest upwards from 0 as it
+    /// reaches them, which is the library's before the program's.
+    fn exception_number(&self, name: &str) -> i32 {
+        let count = self.program.exceptions.next_id().index() as i32;
+        match PREDEFINED.iter().position(|&own| own == name) {
+            _ if !self.in_library() => FIRST_OF_PROGRAM + count,
+            Some(index) => -1 - index as i32,
+            None if name == "Stdlib.Exit" => 0,
+            None => count,
+        }
+    }
+
     pub(super) fn declare_exception(
         &mut self,
         source: &syntax::ConstructorDeclaration,
@@ -204,6 +235,7 @@ impl Checker<'_> {
             name: name.clone(),
             args: args.clone(),
             is_local,
+            number: self.exception_number(&name),
         });
         if is_builtin {
             self.program.builtin_exceptions.insert(name, id);

@@ -1,68 +1,66 @@
 //! Which members of a `let rec` can be computed, when they are not functions.
 //!
 //! The members are computed in order, so one may mention the others only where that runs nothing:
-//! in a function or a `lazy` that is stored in the result, and not called or passed on the way.
-//! A cycle is allowed if it goes through a mutable field, which is assigned afterwards.
+//! as a part of the data that it builds, or in a function or a `lazy` that is stored there.
+
+use rustc_hash::FxHashMap;
 
 use super::Checker;
 use crate::source::{Place, Result};
-use crate::syntax::{Constant, Span};
-use crate::typed::{Definition, Expr, ExprKind, Pattern, Primitive, VarId};
-use crate::types::{Builtin, Ty};
+use crate::typed::{Definition, Expr, ExprKind, VarId};
 
 impl Checker<'_> {
-    /// Blanks each mutable field that only links one member to others, as in
-    /// `let rec node = { value; next = node }`, and gives the assignments that fill them.
-    pub(super) fn untie(&mut self, group: &mut [(VarId, Expr)]) -> Vec<Definition> {
-        let mut assignments = Vec::new();
-        for (var, value) in group {
-            let ExprKind::MutableRecord(fields) = &mut value.kind else { continue };
-            let Some(decl) = self.known_decl(value.ty) else { continue };
-            for ((field, declared), index) in fields.iter_mut().zip(&*self.fields_of(decl)).zip(0..)
-            {
-                if declared.mutable && is_link(field) {
-                    let Place { span, .. } = field.place;
-                    let link = Box::new(std::mem::replace(field, self.blank(field.ty, span)));
-                    let kind =
-                        ExprKind::SetField(Box::new(self.use_variable(*var, span)), index, link);
-                    let unit = self.builtin(Builtin::Unit);
-                    assignments.push(Definition::Pattern(
-                        Pattern::any(unit),
-                        self.expr(kind, unit, span),
-                        value.place,
-                    ));
-                }
-            }
+    /// Makes each polymorphic member of a cycle tie a cycle of its own, at the type of its use.
+    pub(super) fn tie_at_each_use(&mut self, group: &mut [(VarId, Expr)]) -> Result<()> {
+        let is_generic = |&(var, ref value): &(VarId, Expr)| {
+            !value.is_function() && !self.program.variables[var].scheme.params.is_empty()
+        };
+        let places: Vec<_> = (0..group.len()).filter(|&at| is_generic(&group[at])).collect();
+        let mut data: Vec<_> = places.iter().map(|&at| group[at].clone()).collect();
+        let mut renamed = FxHashMap::default();
+        for (var, value) in &mut data {
+            let own = self.variable(self.program.variables[*var].name.clone(), value.ty);
+            self.program.cyclic.remove(var);
+            self.program.cyclic.insert(own);
+            renamed.insert(std::mem::replace(var, own), own);
         }
-        assignments
-    }
-
-    /// A value of any type, which must not be looked at.
-    fn blank(&mut self, ty: Ty, span: Span) -> Expr {
-        let unit = self.constant(Constant::Unit, span);
-        let zero = ExprKind::Primitive(Primitive { name: "%zero".into(), arity: 1 });
-        let arrow = self.program.types.arrow(unit.ty, ty);
-        self.apply(self.expr(zero, arrow, span), vec![unit], ty, span)
+        let mut size = 0;
+        let mut pending: Vec<_> = data.iter_mut().map(|(_, value)| value).collect();
+        while let Some(value) = pending.pop() {
+            size += 1;
+            if let ExprKind::Variable(var, args) = &mut value.kind
+                && let Some(&own) = renamed.get(var)
+            {
+                if !args.is_empty() {
+                    return value.place.unsupported("a cyclic value with a polymorphic annotation");
+                }
+                *var = own;
+            }
+            pending.extend(value.children_mut());
+        }
+        for (&at, &(own, _)) in places.iter().zip(&data) {
+            let value = &mut group[at].1;
+            self.expand(value.place.span, |checker| {
+                (0..size).try_for_each(|_| checker.count_expansion())
+            })?;
+            let member = Box::new(self.program.use_variable(own, value.place));
+            value.kind = ExprKind::Let(vec![Definition::Recursive(data.clone())], member);
+        }
+        Ok(())
     }
 }
 
-/// Whether `value` is built from variables and constants alone.
-fn is_link(value: &Expr) -> bool {
-    use ExprKind::*;
-    matches!(
-        value.kind,
-        Constant(_) | Variable(..) | Product(_) | Construct(..) | List(..) | Array(_)
-    ) && value.children().into_iter().all(is_link)
-}
-
-/// Refuses the member at `index` if computing it could read a member that is not yet there.
-pub fn check_member(group: &[(VarId, Expr)], index: usize) -> Result<()> {
+/// Refuses the member at `index` if computing it could read a member that is not yet there. Says
+/// whether it holds one, which makes it part of a cycle.
+pub fn check_member(group: &[(VarId, Expr)], index: usize) -> Result<bool> {
     let unset = group[index..].iter().filter(|(_, value)| !value.is_function());
     let mut check = Check {
         unset: unset.map(|(var, _)| *var).collect(),
         incomplete: group.iter().map(|(var, _)| *var).collect(),
+        is_cyclic: false,
     };
-    check.stored(&group[index].1)
+    check.stored(&group[index].1, false)?;
+    Ok(check.is_cyclic)
 }
 
 struct Check {
@@ -70,30 +68,47 @@ struct Check {
     unset: Vec<VarId>,
     /// The members, and the locals that hold one.
     incomplete: Vec<VarId>,
+    is_cyclic: bool,
 }
 
 impl Check {
-    /// Checks an expression whose value is only stored.
-    fn stored(&mut self, value: &Expr) -> Result<()> {
+    /// Checks an expression whose value is only stored: as the whole member, or else `is_part` of it.
+    fn stored(&mut self, value: &Expr, is_part: bool) -> Result<()> {
         use ExprKind::*;
         match &value.kind {
             Variable(var, _) if self.unset.contains(var) => {
-                value.place.unsupported("cyclic values by `let rec`")
+                self.is_cyclic = true;
+                if is_part { Ok(()) } else { self.computed(value) }
             }
             Variable(..) | Function(..) | Lazy(_) => Ok(()),
             Product(_) | MutableRecord(_) | Construct(..) | List(..) | Array(_)
-            | Polymorphic(_) => value.children().into_iter().try_for_each(|part| self.stored(part)),
+            | Polymorphic(_) => {
+                value.children().into_iter().try_for_each(|part| self.stored(part, true))
+            }
             Apply(function, args) if matches!(&function.kind, Primitive(p) if &*p.name == "%ref") => {
-                args.iter().try_for_each(|part| self.stored(part))
+                args.iter().try_for_each(|part| self.stored(part, true))
             }
             Let(definitions, body) => {
                 definitions.iter().try_for_each(|definition| self.definition(definition))?;
-                self.stored(body)
+                self.stored(body, is_part)
             }
             Sequence(steps) => {
                 let (last, before) = steps.split_last().expect("a sequence has steps");
                 before.iter().try_for_each(|step| self.computed(step))?;
-                self.stored(last)
+                self.stored(last, is_part)
+            }
+            // OCaml must know the size of a member that mentions the group, but not that of a part.
+            If(parts) if is_part => {
+                self.computed(&parts[0])?;
+                parts[1..].iter().try_for_each(|branch| self.stored(branch, true))
+            }
+            Match { scrutinee, cases, handlers } if is_part && handlers.is_empty() => {
+                self.computed(scrutinee)?;
+                cases
+                    .iter()
+                    .flat_map(|case| &case.guard)
+                    .try_for_each(|guard| self.computed(guard))?;
+                cases.iter().try_for_each(|case| self.stored(&case.body, true))
             }
             _ => self.computed(value),
         }
@@ -109,7 +124,7 @@ impl Check {
         if values.iter().any(|value| self.mention(value).is_some()) {
             self.incomplete.extend(bound);
         }
-        values.into_iter().try_for_each(|value| self.stored(value))
+        values.into_iter().try_for_each(|value| self.stored(value, true))
     }
 
     /// Checks an expression that may do anything with what it mentions.

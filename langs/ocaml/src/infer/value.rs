@@ -181,6 +181,8 @@ impl<'a> Checker<'a> {
                 return self.use_library("Runtime", "force", span);
             }
             Target::Primitive(primitive) => {
+                self.program.compares_physically |=
+                    matches!(&*primitive.name, "%same" | "%notsame");
                 let support = crate::translate::support_for(&primitive.name);
                 self.wanted.extend(support.iter().map(|&name| (name, ty)));
                 ExprKind::Primitive(primitive)

@@ -1,6 +1,8 @@
 //! Definitions. At the top level a function is a `fn`, and any other value a static that is stored
 //! once. In an expression both are variables, and `ilx::expr` lifts the functions.
 
+use std::iter::zip;
+
 use ilx::expr::{Expr, Var};
 use ilx::{FuncId, StaticId, Type};
 
@@ -50,27 +52,43 @@ impl<'p> Translator<'p> {
                     let mut vars = Vec::new();
                     pattern.variables(&mut vars);
                     let mut store = |t: &mut Self, _| {
-                        let stores = vars.iter().map(|&var| {
-                            let value = t.variable(var, &[], None);
-                            b.store_static(t.declare_static(var), value)
-                        });
-                        b.seq(&stores.collect::<Vec<_>>())
+                        b.seq(&Vec::from_iter(vars.iter().map(|&var| t.make_static(var))))
                     };
                     steps.push(self.match_one(value, pattern, Failure::At(*place), &mut store));
                 }
-                Definition::Recursive(group) => {
-                    let mut statics = Vec::new();
-                    for (var, value) in group {
-                        if value.is_function() || self.is_polymorphic(*var) {
-                            self.bindings.insert(*var, Binding::Unused(value));
-                        } else {
-                            statics.push((self.declare_static(*var), value));
-                        }
-                    }
-                    steps.extend(statics.iter().map(|&(id, v)| b.store_static(id, self.expr(v))));
-                }
+                Definition::Recursive(group) => self.top_level_recursive(group, steps),
             }
         }
+    }
+
+    fn top_level_recursive(&mut self, group: &'p [(VarId, typed::Expr)], steps: &mut Vec<Expr>) {
+        let b = self.b;
+        let mut data = Vec::new();
+        for member @ (var, value) in group {
+            if !value.is_function() && !self.is_polymorphic(*var) {
+                data.push(member);
+                continue;
+            }
+            self.bindings.insert(*var, Binding::Unused(value));
+            if !value.is_function() {
+                self.cache_global(*var);
+            }
+        }
+        if data.iter().any(|(var, _)| self.program.cyclic.contains(var)) {
+            return steps.push(self.local_recursive(&data, &mut |t| {
+                b.seq(&Vec::from_iter(data.iter().map(|(var, _)| t.make_static(*var))))
+            }));
+        }
+        let statics: Vec<_> = data.iter().map(|(var, _)| self.declare_static(*var)).collect();
+        steps.extend(
+            zip(statics, data).map(|(id, (_, value))| b.store_static(id, self.expr(value))),
+        );
+    }
+
+    /// The code that moves a local variable into a static, where it is from then on.
+    fn make_static(&mut self, var: VarId) -> Expr {
+        let value = self.variable(var, &[], None);
+        self.b.store_static(self.declare_static(var), value)
     }
 
     fn declare_static(&mut self, var: VarId) -> StaticId {
@@ -134,11 +152,13 @@ impl<'p> Translator<'p> {
             Definition::Library(group) => self.locals(&self.program.groups[*group], rest),
             Definition::Exception(id) => self.local_exception(*id, rest),
             Definition::Value(var, value) if value.is_function() => {
-                let (local, generics) = self.generic_local(*var);
-                b.let_(local, self.generic_value(*var, &generics, value), rest(self))
+                self.with_caches(&[*var], |t| {
+                    let (local, generics) = t.generic_local(*var);
+                    b.let_(local, t.generic_value(*var, &generics, value), rest(t))
+                })
             }
             Definition::Value(var, value) if self.is_polymorphic(*var) => {
-                self.local_polymorphic(*var, value, rest)
+                self.with_caches(&[*var], |t| t.local_polymorphic(*var, value, rest))
             }
             Definition::Value(var, value) => {
                 let code = self.expr(value);
@@ -151,7 +171,10 @@ impl<'p> Translator<'p> {
             Definition::Pattern(pattern, value, place) => {
                 self.match_one(value, pattern, Failure::At(*place), &mut |t, _| rest(t))
             }
-            Definition::Recursive(group) => self.local_recursive(group, rest),
+            Definition::Recursive(group) => {
+                let vars: Vec<_> = group.iter().map(|(var, _)| *var).collect();
+                self.with_caches(&vars, |t| t.local_recursive(&Vec::from_iter(group), rest))
+            }
         }
     }
 
@@ -176,34 +199,20 @@ impl<'p> Translator<'p> {
         self.b.type_lambda(generics, self.with_types(params, generics, |t| t.typed_expr(value)))
     }
 
-    /// The members that are neither functions nor generic start empty, and are then assigned in order.
     fn local_recursive(
         &mut self,
-        group: &'p [(VarId, typed::Expr)],
+        group: &[&'p (VarId, typed::Expr)],
         body: Continuation<'_, 'p>,
     ) -> Expr {
-        let b = self.b;
-        let (mut functions, mut cells) = (Vec::new(), Vec::new());
-        for (var, value) in group {
-            if value.is_function() || self.is_polymorphic(*var) {
-                functions.push((*var, self.generic_local(*var), value));
-            } else {
-                let ty = self.ty(value.ty);
-                let cell = b.mutable(&*self.program.variables[*var].name, ty);
-                self.bindings.insert(*var, Binding::Value(cell.get()));
-                cells.push((cell, ty, value));
-            }
-        }
-        let functions: Vec<_> = (functions.into_iter())
-            .map(|(var, (local, generics), value)| {
-                (local, self.generic_value(var, &generics, value))
-            })
-            .collect();
-        let mut steps: Vec<_> =
-            cells.iter().map(|&(cell, _, v)| b.set(cell, self.expr(v))).collect();
-        steps.push(body(self));
-        let inner = b.seq(&steps);
-        let inner = if functions.is_empty() { inner } else { b.let_rec(&functions, inner) };
-        cells.iter().fold(inner, |inner, &(cell, ty, _)| b.let_(cell, b.zero(ty), inner))
+        let locals: Vec<_> = group.iter().map(|(var, _)| self.generic_local(*var)).collect();
+        let is_cyclic = group.iter().any(|(var, _)| self.program.cyclic.contains(var));
+        let was_tying = self.is_tying;
+        self.is_tying |= is_cyclic;
+        let members = zip(group, locals).map(|((var, value), (local, generics))| {
+            (local, self.generic_value(*var, &generics, value))
+        });
+        let members: Vec<_> = members.collect();
+        self.is_tying = was_tying;
+        self.b.let_rec(&members, body(self))
     }
 }

@@ -31,6 +31,15 @@ fn is_movable(source: &typed::Expr, depth: u32) -> bool {
     }
 }
 
+/// Whether `source` is a literal, a function or a constructor without arguments.
+fn is_immediate(source: &typed::Expr) -> bool {
+    match &source.kind {
+        ExprKind::Constant(_) | ExprKind::Function(..) => true,
+        ExprKind::Construct(_, parts) | ExprKind::List(parts, None) => parts.is_empty(),
+        _ => false,
+    }
+}
+
 impl<'p> Translator<'p> {
     pub(super) fn expr(&mut self, source: &'p typed::Expr) -> Expr {
         // Whatever is built for `source`, before or after its parts, then has its position.
@@ -58,18 +67,22 @@ impl<'p> Translator<'p> {
         match &source.kind {
             ExprKind::Constant(constant) => self.constant(constant),
             ExprKind::Variable(var, type_args) => self.variable(*var, type_args, Some(source.ty)),
-            ExprKind::Primitive(primitive) => self.primitive_value(primitive, source),
+            ExprKind::Primitive(primitive) => {
+                let code = self.primitive_value(primitive, source);
+                self.shared_constant(source, code)
+            }
             ExprKind::Apply(function, args) => self.apply(function, args, source),
             ExprKind::Function(params, body) => {
                 let params: Vec<_> = params.iter().map(|&param| self.local(param)).collect();
                 let (result, body) = (self.ty(body.ty), self.expr(body));
                 self.locate(source.place);
-                b.lambda(&params, result, body)
+                self.closure(b.lambda(&params, result, body))
             }
             ExprKind::Let(definitions, body) => self.locals(definitions, &mut |t| t.expr(body)),
             ExprKind::Product(parts) | ExprKind::MutableRecord(parts) => {
                 let ty = self.ty(source.ty);
-                self.operands(parts, |_, fields| b.construct(ty, fields))
+                let code = self.operands(parts, |_, fields| b.construct(ty, fields));
+                self.shared_constant(source, code)
             }
             ExprKind::Field(record, index, type_args) => {
                 b.instantiate(b.field(self.expr(record), *index), &self.tys(type_args))
@@ -88,10 +101,19 @@ impl<'p> Translator<'p> {
             }
             ExprKind::Construct(tag, args) => {
                 let ty = self.ty(source.ty);
-                self.operands(args, |t, args| t.construct(ty, *tag, args))
+                let code = self.operands(args, |t, args| t.construct(ty, *tag, args));
+                self.shared_constant(source, code)
             }
-            ExprKind::List(items, tail) => self.list(items, tail.as_deref(), source.ty),
+            ExprKind::List(items, tail) => {
+                let code = self.list(items, tail.as_deref(), source.ty);
+                self.shared_constant(source, code)
+            }
             ExprKind::Array(items) => self.array(items, source.ty),
+            // OCaml does not delay what takes no computing.
+            ExprKind::Lazy(body) if is_immediate(body) => {
+                let thunk = b.func_type(&[Type::UNIT], self.ty(body.ty));
+                b.construct(self.ty(source.ty), &[b.zero(thunk), self.expr(body)])
+            }
             ExprKind::Lazy(body) => {
                 let (ty, result, body) = (self.ty(source.ty), self.ty(body.ty), self.expr(body));
                 self.lazy(ty, result, body)
@@ -132,6 +154,15 @@ impl<'p> Translator<'p> {
 
     /// A use of `var`, with the type of the use if that may differ from the variable's.
     pub(super) fn variable(&mut self, var: VarId, type_args: &[Ty], ty: Option<Ty>) -> Expr {
+        let code = self.instance(var, type_args, ty);
+        match self.bindings.get(&var) {
+            Some(&Binding::Instance(value)) if value == code => code,
+            _ => self.shared_instance(var, code),
+        }
+    }
+
+    /// As [`Self::variable`], but a polymorphic value may be made anew.
+    fn instance(&mut self, var: VarId, type_args: &[Ty], ty: Option<Ty>) -> Expr {
         let type_args = self.type_arguments(var, type_args);
         if let Some(function) = self.function(var) {
             return self.b.call(function, &type_args, &[]);
@@ -206,15 +237,20 @@ impl<'p> Translator<'p> {
                     let type_args = self.type_arguments(*var, type_args);
                     return self.operands(args, |t, args| {
                         t.locate(whole.place);
-                        b.call(id, &type_args, args)
+                        t.closure(b.call(id, &type_args, args))
                     });
                 }
+                let callee = self.instance(*var, type_args, Some(function.ty));
+                return self.operands(args, |t, args| {
+                    t.locate(whole.place);
+                    t.closure(b.apply(callee, args))
+                });
             }
             _ => {}
         }
         self.operands(std::iter::once(function).chain(args), |t, parts| {
             t.locate(whole.place);
-            b.apply(parts[0], &parts[1..])
+            t.closure(b.apply(parts[0], &parts[1..]))
         })
     }
 
@@ -240,7 +276,7 @@ impl<'p> Translator<'p> {
     fn list(&mut self, items: &'p [typed::Expr], tail: Option<&'p typed::Expr>, ty: Ty) -> Expr {
         let (b, ty) = (self.b, self.ty(ty));
         let (nil, cons) = (|| b.variant(ty, 0, &[]), |item, rest| b.variant(ty, 1, &[item, rest]));
-        if items.len() <= SHORT_LITERAL {
+        if items.len() <= SHORT_LITERAL || self.is_tying {
             return self.operands(items.iter().chain(tail), |_, parts| {
                 let (items, tail) = parts.split_at(items.len());
                 let tail = tail.first().copied().unwrap_or_else(nil);
@@ -255,7 +291,7 @@ impl<'p> Translator<'p> {
     fn array(&mut self, items: &'p [typed::Expr], ty: Ty) -> Expr {
         let b = self.b;
         let ilx::TypeKind::Array(element) = b.kind(self.ty(ty)) else { return b.trap() };
-        if items.len() <= SHORT_LITERAL {
+        if items.len() <= SHORT_LITERAL || self.is_tying {
             return self.operands(items, |_, items| b.array(element, items));
         }
         let empty = b.new_array(element, b.lit(items.len() as i64), b.zero(element));
@@ -296,7 +332,11 @@ impl<'p> Translator<'p> {
         whole: &typed::Expr,
     ) -> Expr {
         let b = self.b;
-        let (code, thrown) = (self.expr(body), b.var("exception", Type::OBJECT));
+        let mut code = self.expr(body);
+        if self.catches_exhaustion(handlers, whole.place) {
+            code = self.guarded(code);
+        }
+        let thrown = b.var("exception", Type::OBJECT);
         let handler = self.match_value(thrown.get(), handlers, Failure::Reraise(thrown.get()));
         if cases.is_empty() {
             return b.try_(code, thrown, handler);

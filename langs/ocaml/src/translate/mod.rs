@@ -8,6 +8,7 @@ mod coerce;
 mod definition;
 mod exception;
 mod expr;
+mod identity;
 mod number;
 mod pattern;
 mod polymorphic;
@@ -39,8 +40,11 @@ pub fn translate(program: &Program, sources: &Sources, builder: &Builder) -> Res
         types: types::Tables::default(),
         exceptions: exception::Tables::default(),
         structural: structural::Tables::default(),
+        identity: identity::Tables::new(program),
+        is_tying: false,
         replay: FxHashMap::default(),
     };
+    translator.note_compared_functions();
     translator.main();
     while translator.define_function() || translator.define_structural_case() {}
     translator.define_exception_cases();
@@ -66,6 +70,9 @@ struct Translator<'p> {
     types: types::Tables,
     exceptions: exception::Tables,
     structural: structural::Tables,
+    identity: identity::Tables,
+    /// Whether a cyclic value is being translated, whose constructors must stay in view.
+    is_tying: bool,
     /// What stands for some expressions while a polymorphic value is run or replayed.
     replay: FxHashMap<*const typed::Expr, polymorphic::Replay>,
 }
@@ -102,7 +109,7 @@ impl Translator<'_> {
         let mut reporters = ["_uncaught_by_printers", "_uncaught_by_printexc"].into_iter();
         let reporter = reporters.find(|name| self.program.support.contains_key(name));
         let report = self.call_support(reporter.unwrap_or("_uncaught"), &[], &[thrown.get()]);
-        let run = b.seq(&[b.call(program, &[], &[]), at_exit]);
+        let run = self.guarded(b.seq(&[b.call(program, &[], &[]), at_exit]));
         b.define(main, b.try_(run, thrown, b.seq(&[at_exit, report, b.unit()])));
     }
 

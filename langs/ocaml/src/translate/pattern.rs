@@ -71,14 +71,12 @@ impl<'p> Translator<'p> {
             |part| !is_atom(part),
             |t, reversed| {
                 let components: Vec<_> = reversed.iter().rev().copied().collect();
+                let whole = b.construct(ty, &components);
+                if t.has_identity(ty) {
+                    return b.bind("tuple", whole, |whole| t.match_value(whole, cases, failure));
+                }
                 let bodies = &mut |t: &mut Self, case: usize| t.expr(&cases[case].body);
-                t.emit_match(
-                    b.construct(ty, &components),
-                    components,
-                    &heads(cases),
-                    failure,
-                    bodies,
-                )
+                t.emit_match(whole, components, &heads(cases), failure, bodies)
             },
         )
     }

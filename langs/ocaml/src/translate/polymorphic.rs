@@ -10,7 +10,7 @@
 //! 4. It is a value after some effects, as in `if coin () then fst else snd`. It is run once to
 //!    record what those give, and the generic replays the record.
 
-use ilx::expr::{Expr, Var};
+use ilx::expr::{Builder, Expr, Var};
 use ilx::{StaticId, Type};
 
 use super::definition::Continuation;
@@ -25,10 +25,27 @@ pub enum Replay {
     Substitute(Expr),
 }
 
+/// Somewhere to keep a value, at the top level or in an expression.
 #[derive(Clone, Copy)]
 pub enum Cell {
     Static(StaticId),
     Local(Var),
+}
+
+impl Cell {
+    pub fn load(self, b: &Builder) -> Expr {
+        match self {
+            Cell::Static(id) => b.load_static(id),
+            Cell::Local(var) => var.get(),
+        }
+    }
+
+    pub fn store(self, b: &Builder, value: Expr) -> Expr {
+        match self {
+            Cell::Static(id) => b.store_static(id, value),
+            Cell::Local(var) => b.set(var, value),
+        }
+    }
 }
 
 enum Strategy<'p> {
@@ -62,13 +79,13 @@ impl<'p> Translator<'p> {
             }),
             Strategy::Replay(effects) => {
                 let run = self.record(value, &effects, &mut |ty| {
-                    let id = b.declare_static("recorded", ty);
-                    (Cell::Static(id), b.load_static(id))
+                    Cell::Static(b.declare_static("recorded", ty))
                 });
                 (Binding::Unused(value), Some(run))
             }
         };
         self.bindings.insert(var, binding);
+        self.cache_global(var);
         run
     }
 
@@ -92,7 +109,7 @@ impl<'p> Translator<'p> {
             Strategy::Replay(effects) => Some(self.record(value, &effects, &mut |ty| {
                 let cell = b.mutable("recorded", ty);
                 cells.push((cell, ty));
-                (Cell::Local(cell), cell.get())
+                Cell::Local(cell)
             })),
         };
         let (local, generics) = self.generic_local(var);
@@ -212,15 +229,15 @@ impl<'p> Translator<'p> {
         &mut self,
         value: &'p typed::Expr,
         effects: &[(&'p typed::Expr, Effect)],
-        new_cell: &mut dyn FnMut(Type) -> (Cell, Expr),
+        new_cell: &mut dyn FnMut(Type) -> Cell,
     ) -> Expr {
         let mut replays = Vec::new();
         for &(part, effect) in effects {
             let stand_in = match effect {
                 Effect::Value => {
-                    let (cell, recorded) = new_cell(self.ty(part.ty));
+                    let cell = new_cell(self.ty(part.ty));
                     self.replay.insert(part, Replay::Record(cell));
-                    recorded
+                    cell.load(self.b)
                 }
                 Effect::Nothing => self.b.unit(),
                 Effect::Unreachable => self.b.trap(),
@@ -237,13 +254,9 @@ impl<'p> Translator<'p> {
         let b = self.b;
         match replay {
             Replay::Substitute(recorded) => recorded,
-            Replay::Record(cell) => b.bind("effect", self.form(source), |value| {
-                let store = match cell {
-                    Cell::Static(id) => b.store_static(id, value),
-                    Cell::Local(var) => b.set(var, value),
-                };
-                b.seq(&[store, value])
-            }),
+            Replay::Record(cell) => {
+                b.bind("effect", self.form(source), |value| b.seq(&[cell.store(b, value), value]))
+            }
         }
     }
 }

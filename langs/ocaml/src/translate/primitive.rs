@@ -31,7 +31,7 @@ fn needs_variables(name: &str, result: Type) -> bool {
 }
 
 /// The case of a union that `kind` builds, if it has no fields.
-fn constant_constructor(kind: &ExprKind) -> Option<u32> {
+pub fn constant_constructor(kind: &ExprKind) -> Option<u32> {
     match kind {
         ExprKind::List(items, None) if items.is_empty() => Some(0),
         ExprKind::Construct(Tag::Variant { index, count: 2.. }, args) if args.is_empty() => {
@@ -76,16 +76,18 @@ impl<'p> Translator<'p> {
         place: Place,
     ) -> Expr {
         let (b, name) = (self.b, &*primitive.name);
-        match (name, args.last().map(|arg| &arg.kind)) {
-            ("%andalso", _) => return b.and(self.expr(&args[0]), self.expr(&args[1])),
-            ("%orelse", _) => return b.or(self.expr(&args[0]), self.expr(&args[1])),
+        match name {
+            "%andalso" => return b.and(self.expr(&args[0]), self.expr(&args[1])),
+            "%orelse" => return b.or(self.expr(&args[0]), self.expr(&args[1])),
             // `x |> f` evaluates `x` first, as `f x` does.
-            ("%revapply", _) => {
+            "%revapply" => {
                 return self.operands([&args[1], &args[0]], |_, p| b.apply(p[0], &p[1..]));
             }
-            ("%equal" | "%notequal" | "%same" | "%notsame", Some(last)) => {
-                if let Some(case) = constant_constructor(last) {
-                    let test = b.is_case(self.typed_expr(&args[0]), case);
+            "%equal" | "%notequal" | "%same" | "%notsame" => {
+                let tested =
+                    |at: usize| Some((&args[at], constant_constructor(&args[1 - at].kind)?));
+                if let Some((value, case)) = tested(0).or_else(|| tested(1)) {
+                    let test = b.is_case(self.typed_expr(value), case);
                     return if name.starts_with("%not") {
                         b.unary(UnaryOp::Not, test)
                     } else {
@@ -133,8 +135,6 @@ impl<'p> Translator<'p> {
             ("assign", &[cell, value]) => b.set_field(cell, 0, value),
             ("incr", &[cell]) => step(BinaryOp::Add, cell),
             ("decr", &[cell]) => step(BinaryOp::Sub, cell),
-            ("same" | "unchanged", &[x, y]) => b.compare(CompareOp::Eq, x, y),
-            ("notsame", &[x, y]) => b.compare(CompareOp::Ne, x, y),
             ("zero", &[unit]) => b.seq(&[unit, b.zero(result)]),
             ("isnull", &[value]) => b.is_null(value),
             _ => (self.structural(operation, operands, params))

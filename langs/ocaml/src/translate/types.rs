@@ -42,6 +42,9 @@ pub struct Layout {
     pub builtin: Option<Builtin>,
     pub generics: Vec<Type>,
     pub form: Form,
+    pub boxing: Boxing,
+    /// Whether it has been given identity, which a mutable record has anyway.
+    pub has_identity: bool,
     /// The types of the fields of each case. A struct or a class has one case.
     pub cases: Vec<Vec<Type>>,
 }
@@ -51,6 +54,19 @@ pub enum Form {
     Struct,
     Class,
     Union,
+}
+
+/// How OCaml holds a value, which its hash shows.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Boxing {
+    /// As an integer or a block.
+    Usual,
+    /// A record of floats alone is held as an array of them.
+    Floats,
+    /// As its one part.
+    Unboxed,
+    /// The fields of an inline record are those of its constructor's block.
+    Inline,
 }
 
 impl Layout {
@@ -200,8 +216,12 @@ impl Translator<'_> {
             let id = self.b.declare_type(&*name, &generics);
             self.b.define_struct(id, &numbered(&generics));
             let cases = vec![generics.clone()];
-            let layout = Layout { name, builtin: None, generics, form: Form::Struct, cases };
-            self.types.layouts.insert(id, Rc::new(layout));
+            let has_identity = self.identity.compared.tuples.contains(&parts.len());
+            let (form, boxing) = (Form::Struct, Boxing::Usual);
+            self.add_layout(
+                id,
+                Layout { name, builtin: None, generics, form, boxing, has_identity, cases },
+            );
             self.types.tuples.insert(parts.len(), id);
             id
         });
@@ -235,10 +255,62 @@ impl Translator<'_> {
             Form::Struct
         };
         let cases = cases.iter().map(|case| case.fields.iter().map(|f| f.ty).collect()).collect();
-        let layout =
-            Layout { name: decl.name.to_string(), builtin: Builtin::of(id), generics, form, cases };
-        self.types.layouts.insert(declared.0, Rc::new(layout));
+        let layout = Layout {
+            name: decl.name.to_string(),
+            builtin: Builtin::of(id),
+            generics,
+            form,
+            boxing: self.boxing(decl),
+            has_identity: self.identity.compared.decls.contains(&id),
+            cases,
+        };
+        self.add_layout(declared.0, layout);
         declared
+    }
+
+    fn add_layout(&mut self, id: TypeId, layout: Layout) {
+        if layout.has_identity {
+            self.b.give_identity(id);
+        }
+        self.types.layouts.insert(id, Rc::new(layout));
+    }
+
+    fn boxing(&self, decl: &Decl) -> Boxing {
+        match &decl.shape {
+            _ if decl.is_unboxed => Boxing::Unboxed,
+            Shape::Record(_) if decl.is_inline_record() => Boxing::Inline,
+            Shape::Record(fields) if fields.iter().all(|field| self.is_float(field.ty)) => {
+                Boxing::Floats
+            }
+            _ => Boxing::Usual,
+        }
+    }
+
+    /// Whether `ty` is `float` in a way that a declaration can see.
+    fn is_float(&self, mut ty: Ty) -> bool {
+        let types = &self.program.types;
+        let mut seen = FxHashSet::default();
+        while let Node::Named(id, _) = *types.node(ty)
+            && seen.insert(id)
+        {
+            let decl = &types.decls[id];
+            match decl.manifest.or_else(|| decl.is_unboxed.then(|| decl.parts()[0])) {
+                Some(inner) => ty = inner,
+                None => return id == Builtin::Float.decl(),
+            }
+        }
+        false
+    }
+
+    /// The fields of the inline record that `fields` consists of, if it does, or else `fields`.
+    pub(super) fn spread_inline_record(&self, fields: Vec<Expr>) -> Vec<Expr> {
+        let layout = fields.first().and_then(|&first| self.layout(self.b.type_of(first)?));
+        match layout {
+            Some((layout, cases)) if layout.boxing == Boxing::Inline => {
+                (0..cases[0].len() as u32).map(|index| self.b.field(fields[0], index)).collect()
+            }
+            _ => fields,
+        }
     }
 
     /// The cases of a type, of which there is at least one.
@@ -318,12 +390,12 @@ fn primitive_type(builtin: Builtin) -> Option<Type> {
     })
 }
 
-fn stands_for(decl: &Decl) -> Option<Ty> {
+pub fn stands_for(decl: &Decl) -> Option<Ty> {
     decl.manifest.or(decl.hidden)
 }
 
 /// The types that a value of `decl` is made of.
-fn contents(decl: &Decl) -> Vec<Ty> {
+pub fn contents(decl: &Decl) -> Vec<Ty> {
     stands_for(decl).map_or_else(|| decl.parts(), |ty| vec![ty])
 }
 

@@ -1,13 +1,17 @@
-//! The cases of equality, order and hashing for declared types and exceptions.
+//! The cases of equality and order for declared types and exceptions.
 //!
 //! The last field is compared by a tail call, which makes a list a loop.
 
-use ilx::expr::{Arm, Expr};
+use std::iter::zip;
+
+use ilx::expr::{Arm, Builder, Expr};
 use ilx::{CompareOp, Type};
 
 use super::Operation;
 use crate::translate::Translator;
-use crate::translate::types::{Form, Layout};
+use crate::translate::exception::Description;
+use crate::translate::number::INT;
+use crate::translate::types::{Boxing, Form, Layout};
 use crate::types::Builtin;
 
 impl Translator<'_> {
@@ -21,20 +25,33 @@ impl Translator<'_> {
         let (&id, layout) = self.types.layouts.get_index(*done).expect("`done` is below the count");
         *done += 1;
         let (layout, ty) = (layout.clone(), self.b.named(id, &layout.generics));
-        self.add_case(operation, (&layout.name, &layout.generics, ty), |t, operands| {
-            match (operation, layout.builtin) {
-                (Operation::Order, Some(Builtin::Bytes)) => {
-                    t.call_support("order_bytes", &[], operands)
-                }
-                (Operation::Hash, Some(Builtin::Bytes)) => {
-                    t.call_support("hash_bytes", &[], operands)
-                }
-                (Operation::Hash, _) => t.hash_declared(&layout, operands[0], operands[1]),
-                _ if layout.form == Form::Union => t.compare_unions(operation, &layout, operands),
-                _ => t.compare_records(operation, &layout, operands),
-            }
-        });
+        let is_needed = match operation {
+            Operation::Same => self.needs_same(&layout),
+            Operation::IsFloat => layout.boxing == Boxing::Unboxed,
+            _ => true,
+        };
+        if is_needed {
+            let pattern = (&*layout.name, &layout.generics[..], ty);
+            self.add_case(operation, pattern, |t, operands| t.derive(operation, &layout, operands));
+        }
         true
+    }
+
+    fn derive(&mut self, operation: Operation, layout: &Layout, operands: &[Expr]) -> Expr {
+        match operation {
+            Operation::Order if layout.builtin == Some(Builtin::Bytes) => {
+                self.call_support("order_bytes", &[], operands)
+            }
+            Operation::Same => self.same_declared(layout, operands),
+            Operation::Hash | Operation::HashBelow => {
+                self.hash_declared(operation, layout, operands)
+            }
+            Operation::IsFloat => {
+                self.at_type(operation, layout.cases[0][0], &[self.b.field(operands[0], 0)])
+            }
+            _ if layout.form == Form::Union => self.compare_unions(operation, layout, operands),
+            _ => self.compare_records(operation, layout, operands),
+        }
     }
 
     fn compare_unions(&mut self, operation: Operation, layout: &Layout, operands: &[Expr]) -> Expr {
@@ -42,20 +59,22 @@ impl Translator<'_> {
         let ranks = ranks(layout).into_iter().zip(0..);
         let ranks: Vec<_> = ranks.map(|(rank, case)| Arm::new(case, &[], self.int(rank))).collect();
         let differ = b.target("differ", &[]);
-        let arms = layout.cases.iter().zip(0..).filter(|(types, _)| !types.is_empty()).map(
-            |(types, case)| {
-                let read = |value, index| b.case_field(value, case, index);
-                let same = self.compare_fields(operation, types, operands, read);
+        let arms =
+            layout.cases.iter().zip(0..).filter(|(types, _)| !types.is_empty()).map(|(_, case)| {
+                let same = self.compare_fields(
+                    operation,
+                    &fields(b, layout, case, operands),
+                    &operands[2..],
+                );
                 Arm::new(case, &[], b.if_(b.is_case(y, case), same, b.jump(differ, &[])))
-            },
-        );
+            });
         let by_fields = b.case(x, &arms.collect::<Vec<_>>(), Some(b.jump(differ, &[])));
         // What is left is two different cases, or a case without fields, which equals itself alone.
         let by_case = match operation {
             Operation::Equal => b.compare(CompareOp::Eq, x, y),
             _ => b.bind("left", b.case(x, &ranks, None), |left| {
                 b.bind("right", b.case(y, &ranks, None), |right| {
-                    self.at_type(operation, Type::I64, &[left, right, operands[2]])
+                    self.at_type(operation, INT, &[left, right, operands[2]])
                 })
             }),
         };
@@ -69,8 +88,8 @@ impl Translator<'_> {
         operands: &[Expr],
     ) -> Expr {
         let b = self.b;
-        let read = |value, index| b.field(value, index);
-        let fields = self.compare_fields(operation, &layout.cases[0], operands, read);
+        let fields =
+            self.compare_fields(operation, &fields(b, layout, 0, operands), &operands[2..]);
         if layout.form == Form::Struct {
             return fields;
         }
@@ -81,23 +100,21 @@ impl Translator<'_> {
         b.if_(b.or(nulls[0], nulls[1]), by_nullness, fields)
     }
 
-    /// Compares two values field by field, up to the first difference.
+    /// Compares pairs of fields up to the first difference. `extra` are the operation's other operands.
     fn compare_fields(
         &mut self,
         operation: Operation,
-        types: &[Type],
-        operands: &[Expr],
-        read: impl Fn(Expr, u32) -> Expr,
+        pairs: &[(Expr, Expr)],
+        extra: &[Expr],
     ) -> Expr {
         let b = self.b;
         let mut later = None;
-        for (index, &ty) in types.iter().enumerate().rev() {
-            let mut fields = operands.to_vec();
-            fields[..2].iter_mut().for_each(|value| *value = read(*value, index as u32));
-            let own = self.at_type(operation, ty, &fields);
+        for &(x, y) in pairs.iter().rev() {
+            let ty = b.type_of(x).unwrap_or(Type::UNIT);
+            let own = self.at_type(operation, ty, &[&[x, y], extra].concat());
             later = Some(match later {
                 None => own,
-                Some(later) if operation == Operation::Equal => b.and(own, later),
+                Some(later) if operation != Operation::Order => b.and(own, later),
                 Some(later) => b.bind("order", own, |order| {
                     b.if_(b.compare(CompareOp::Eq, order, b.lit(0i64)), later, order)
                 }),
@@ -106,69 +123,93 @@ impl Translator<'_> {
         later.unwrap_or_else(|| self.sameness(operation))
     }
 
-    /// Hashes a value as OCaml lays it out: a constant constructor is an integer, and anything else
-    /// a block with a tag.
-    fn hash_declared(&mut self, layout: &Layout, state: Expr, value: Expr) -> Expr {
-        let (b, constants) = (self.b, constant_cases(layout));
-        let mut bodies = Vec::new();
-        for ((types, rank), case) in layout.cases.iter().zip(ranks(layout)).zip(0..) {
-            bodies.push(if types.is_empty() {
-                self.call_support("hash_int", &[], &[state, self.int(rank)])
-            } else {
-                let header = [state, self.int(rank - constants), self.int(types.len() as i64)];
-                let state = self.call_support("hash_block", &[], &header);
-                types.iter().zip(0..).fold(state, |state, (&ty, index)| {
-                    b.bind("before", state, |before| {
-                        let field = layout.field(b, value, case, index);
-                        let after = self.at_type(Operation::Hash, ty, &[before, field]);
-                        self.call_support("hash_part", &[], &[before, after])
-                    })
-                })
-            });
+    /// Whether `==` at this type is more than ILX's own test.
+    pub(super) fn needs_same(&self, layout: &Layout) -> bool {
+        match layout.form {
+            Form::Struct => !layout.has_identity,
+            Form::Class => {
+                layout.boxing == Boxing::Unboxed || !self.inline_cases(layout).is_empty()
+            }
+            Form::Union => !self.inline_cases(layout).is_empty(),
         }
-        let mut stop = self.call_support("hash_is_done", &[], &[state]);
-        if layout.form == Form::Class {
-            stop = b.or(b.is_null(value), stop);
+    }
+
+    /// The cases that are an inline record.
+    fn inline_cases(&self, layout: &Layout) -> Vec<u32> {
+        let records =
+            (0..).zip(&layout.cases).filter_map(|(case, types)| Some((case, *types.first()?)));
+        let is_inline = |ty| self.layout(ty).is_some_and(|(own, _)| own.boxing == Boxing::Inline);
+        records.filter(|&(_, ty)| is_inline(ty)).map(|(case, _)| case).collect()
+    }
+
+    /// A struct without identity is the same as another if all its fields are. So is a constructor
+    /// of an inline record, which OCaml does not build again around that record.
+    fn same_declared(&mut self, layout: &Layout, operands: &[Expr]) -> Expr {
+        let b = self.b;
+        if layout.form != Form::Union {
+            return self.compare_fields(Operation::Same, &fields(b, layout, 0, operands), &[]);
         }
-        let arms: Vec<_> =
-            bodies.iter().zip(0..).map(|(&body, case)| Arm::new(case, &[], body)).collect();
-        b.if_(
-            stop,
-            state,
-            if layout.form == Form::Union { b.case(value, &arms, None) } else { bodies[0] },
-        )
+        let (x, y) = (operands[0], operands[1]);
+        let arms = self.inline_cases(layout).into_iter().map(|case| {
+            let same =
+                self.compare_fields(Operation::Same, &fields(b, layout, case, operands), &[]);
+            Arm::new(case, &[], b.and(b.is_case(y, case), same))
+        });
+        b.case(x, &arms.collect::<Vec<_>>(), Some(b.compare(CompareOp::Eq, x, y)))
     }
 
     /// Adds the cases for `exn`, once every exception is known.
     pub(in crate::translate) fn define_exception_cases(&mut self) {
-        let b = self.b;
-        for operation in [Operation::Equal, Operation::Order] {
-            if self.structural.generics.iter().all(|own| own.0 != operation) {
-                continue;
+        use Operation::{Equal, Hash, HashBelow, Order};
+        for operation in [Equal, Order, Hash, HashBelow] {
+            if self.structural.generics.iter().any(|own| own.0 == operation) {
+                self.add_case(
+                    operation,
+                    ("exn", &[], Type::OBJECT),
+                    |t, operands| match operation {
+                        Equal | Order => t.compare_exceptions(operation, operands),
+                        _ => t.hash_exception(operation, operands),
+                    },
+                );
             }
-            self.add_case(operation, ("exn", &[], Type::OBJECT), |t, operands| {
-                let (x, y, is_order) = (operands[0], operands[1], operation == Operation::Order);
-                let [less, greater] =
-                    [-1i64, 1].map(|n| if is_order { b.lit(n) } else { b.lit(false) });
-                let unknown = b.if_(b.compare(CompareOp::Eq, x, y), t.sameness(operation), greater);
-                t.known_exceptions().into_iter().fold(unknown, |rest, (id, class)| {
-                    let read = |value, index| b.field(b.unbox(class, value), index);
-                    let types = t.exceptions.classes[&id].fields.clone();
-                    let fields = t.compare_fields(operation, &types, operands, read);
-                    let [is_x, is_y] = [x, y].map(|value| b.is_instance(class, value));
-                    b.if_(is_x, b.if_(is_y, fields, less), b.if_(is_y, greater, rest))
-                })
-            });
         }
+    }
+
+    fn compare_exceptions(&mut self, operation: Operation, operands: &[Expr]) -> Expr {
+        let b = self.b;
+        let (x, y, extra) = (operands[0], operands[1], &operands[2..]);
+        let constant = self.sameness(operation);
+        let by_arguments =
+            self.exceptions_with_arguments().into_iter().fold(constant, |rest, (id, class)| {
+                let pairs: Vec<_> =
+                    zip(self.exception_parts(id, x), self.exception_parts(id, y)).collect();
+                b.if_(b.is_instance(class, x), self.compare_fields(operation, &pairs, extra), rest)
+            });
+        let [left, right] = [x, y].map(|value| self.describe(Description::Rank, value, INT));
+        let by_rank = b.bind("left", left, |left| {
+            b.bind("right", right, |right| {
+                let differ = self.at_type(operation, INT, &[&[left, right], extra].concat());
+                b.if_(b.compare(CompareOp::Eq, left, right), by_arguments, differ)
+            })
+        });
+        self.unless_same(operation, operands, by_rank)
     }
 }
 
-fn constant_cases(layout: &Layout) -> i64 {
+/// Each field of the first operand with that of the second, which are both of this case.
+fn fields(b: &Builder, layout: &Layout, case: u32, operands: &[Expr]) -> Vec<(Expr, Expr)> {
+    let pair = |index| {
+        (layout.field(b, operands[0], case, index), layout.field(b, operands[1], case, index))
+    };
+    (0..layout.cases[case as usize].len() as u32).map(pair).collect()
+}
+
+pub fn constant_cases(layout: &Layout) -> i64 {
     layout.cases.iter().filter(|fields| fields.is_empty()).count() as i64
 }
 
 /// The place of each case in OCaml's order, where constant constructors come first.
-fn ranks(layout: &Layout) -> Vec<i64> {
+pub fn ranks(layout: &Layout) -> Vec<i64> {
     let mut next = [0, constant_cases(layout)];
     let rank = |fields: &Vec<Type>| {
         let counter = &mut next[usize::from(!fields.is_empty())];

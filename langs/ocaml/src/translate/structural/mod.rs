@@ -1,10 +1,11 @@
-//! Structural equality, order and hashing.
+//! Equality, order and hashing.
 //!
 //! Each is a generic function with a case for every type constructor, which ILX chooses when it
 //! instantiates a caller. So `a < b` in a polymorphic function is one instruction at `int`, with no
-//! dictionary and no box. The cases for declared types are in `derive`.
+//! dictionary and no box. The cases for declared types are in `derive` and `hash`.
 
 mod derive;
+mod hash;
 
 use ilx::expr::Expr;
 use ilx::{BinaryOp, CompareOp, FuncId, Scalar, Type, TypeKind, UnaryOp};
@@ -14,14 +15,21 @@ use super::number::{INT, INT32, INT64};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Operation {
-    /// `(a: T, b: T): bool`
+    /// `(a: T, b: T): bool`, for `=`.
     Equal,
+    /// `(a: T, b: T): bool`, for `==`. What has no identity is the same if its bits are.
+    Same,
     /// `(a: T, b: T, unordered: int): int`. A NaN gives `unordered`, or is least if that is 0.
     Order,
-    /// `(state: i64, value: T): i64`, with the state of `stdlib/runtime.ml`.
-    Hash,
-    /// `(a: T, b: T): bool`, by `Order` unless `T` is a scalar.
+    /// `(a: T, b: T): bool`, by `Order` unless `T` is a number.
     Compare(CompareOp),
+    /// `(state, value: T): state`, which hashes a word, or a block without its parts.
+    Hash,
+    /// `(state, value: T, depth: int): state`, which hashes the parts that are `depth` levels below
+    /// the value's own.
+    HashBelow,
+    /// `(value: T): bool`: whether OCaml holds it as a float.
+    IsFloat,
 }
 
 #[derive(Default)]
@@ -30,23 +38,26 @@ pub struct Tables {
     generics: Vec<(Operation, FuncId, usize)>,
 }
 
-/// The functions of `stdlib/runtime.ml` that a primitive may need.
+/// The values of `stdlib/runtime.ml` that a primitive may need.
 pub fn support_for(primitive: &str) -> &'static [&'static str] {
     match primitive {
         "%equal" | "%notequal" => &["equal_array"],
         "%compare" | "%less" | "%lessequal" | "%greater" | "%greaterequal" => {
             &["order_array", "order_string", "order_bytes"]
         }
-        "%hash" | "%seeded_hash" => &[
+        "%hash" | "%seeded_hash" | "%seeded_hash_param" => &["hash"],
+        "%hash_here" => &[
+            "hash_word",
             "hash_int",
+            "hash_int64",
             "hash_float",
+            "hash_next_float",
             "hash_string",
             "hash_bytes",
-            "hash_array",
             "hash_block",
-            "hash_part",
+            "hash_array",
+            "hash_below_array",
             "hash_is_done",
-            "hash_finish",
         ],
         _ => &[],
     }
@@ -75,14 +86,16 @@ impl Translator<'_> {
             ("greaterequal", _) => self.at_type(Operation::Compare(CompareOp::Ge), ty, operands),
             ("order", _) => self.at_type(Operation::Order, ty, operands),
             ("compare", &[x, y]) => self.at_type(Operation::Order, ty, &[x, y, b.lit(0i64)]),
-            ("hash_into", _) => self.at_type(Operation::Hash, params[1], operands),
-            ("hash", &[value]) => {
-                self.structural("seeded_hash", &[b.lit(0i64), value], &[Type::I64, ty])?
-            }
-            ("seeded_hash", &[seed, value]) => {
-                let start = b.binary(BinaryOp::And, seed, self.int(u32::MAX.into()));
-                let state = self.at_type(Operation::Hash, params[1], &[start, value]);
-                self.call_support("hash_finish", &[], &[state])
+            ("same" | "unchanged", _) => self.at_type(Operation::Same, ty, operands),
+            ("notsame", _) => b.unary(UnaryOp::Not, self.at_type(Operation::Same, ty, operands)),
+            ("is_float", _) => self.at_type(Operation::IsFloat, ty, operands),
+            ("hash_here", _) => self.at_type(Operation::Hash, params[1], operands),
+            ("hash_below", _) => self.at_type(Operation::HashBelow, params[1], operands),
+            ("hash" | "seeded_hash" | "seeded_hash_param", _) => {
+                // The limits and the seed of `Hashtbl.hash`, for those that are not given.
+                let defaults = [10, 100, 0].map(|n| self.int(n));
+                let args = [&defaults[..4 - operands.len()], operands].concat();
+                self.call_support("hash", &params[params.len() - 1..], &args)
             }
             _ => return None,
         })
@@ -90,12 +103,20 @@ impl Translator<'_> {
 
     /// An operation at the type `ty`. The operands of `Order` must have no effects.
     fn at_type(&mut self, operation: Operation, ty: Type, operands: &[Expr]) -> Expr {
-        if let TypeKind::Forall(_) = self.b.kind(ty) {
-            return if operation == Operation::Hash {
-                operands[0]
-            } else {
-                self.functional_value()
-            };
+        let b = self.b;
+        match (operation, b.kind(ty)) {
+            (Operation::Same, TypeKind::Func(..) | TypeKind::Forall(_)) => {
+                return b.compare(CompareOp::Eq, operands[0], operands[1]);
+            }
+            (Operation::Same, _)
+                if self.layout(ty).is_some_and(|(own, _)| !self.needs_same(&own)) =>
+            {
+                return b.compare(CompareOp::Eq, operands[0], operands[1]);
+            }
+            (Operation::Hash | Operation::HashBelow, TypeKind::Forall(_)) => return operands[0],
+            (Operation::IsFloat, TypeKind::Forall(_)) => return b.lit(false),
+            (_, TypeKind::Forall(_)) => return self.functional_value(),
+            _ => {}
         }
         self.at_primitive(operation, ty, operands)
             .unwrap_or_else(|| self.b.call(self.generic(operation), &[ty], operands))
@@ -103,7 +124,7 @@ impl Translator<'_> {
 
     /// An operation at a scalar type, `unit` or `str`.
     fn at_primitive(&mut self, operation: Operation, ty: Type, operands: &[Expr]) -> Option<Expr> {
-        let (b, x, y) = (self.b, operands[0], operands[1]);
+        let (b, x, y) = (self.b, operands[0], *operands.get(1).unwrap_or(&operands[0]));
         let compare = |op, x, y| match ty {
             INT64 => b.compare(op, self.plain(x), self.plain(y)),
             _ => b.compare(op, x, y),
@@ -112,7 +133,11 @@ impl Translator<'_> {
         let difference = |x, y| self.represent(b.binary(BinaryOp::Sub, x, y), INT);
         Some(match (operation, ty) {
             _ if !is_primitive(ty) => return None,
-            (Operation::Equal, _) => b.compare(CompareOp::Eq, x, y),
+            (Operation::Same, Type::STR) => b.same_string(x, y),
+            (Operation::Same, Type::F64) => {
+                b.compare(CompareOp::Eq, b.bitcast(Scalar::I64, x), b.bitcast(Scalar::I64, y))
+            }
+            (Operation::Equal | Operation::Same, _) => b.compare(CompareOp::Eq, x, y),
             (Operation::Compare(_), Type::STR | Type::UNIT) => return None,
             (Operation::Compare(op), _) => compare(op, x, y),
             (Operation::Order, Type::UNIT) => b.lit(0i64),
@@ -128,15 +153,9 @@ impl Translator<'_> {
             (Operation::Order, _) => {
                 difference(test(CompareOp::Gt, x, y), test(CompareOp::Lt, x, y))
             }
-            (Operation::Hash, Type::STR) => self.call_support("hash_string", &[], operands),
-            (Operation::Hash, Type::F64) => self.call_support("hash_float", &[], operands),
-            (Operation::Hash, Type::UNIT) => {
-                self.call_support("hash_int", &[], &[x, b.seq(&[y, b.lit(0i64)])])
-            }
-            (Operation::Hash, INT) => self.call_support("hash_int", &[], operands),
-            (Operation::Hash, _) => {
-                self.call_support("hash_int", &[], &[x, self.convert_number(y, INT)?])
-            }
+            (Operation::Hash, _) => self.hash_primitive(ty, x, y)?,
+            (Operation::HashBelow, _) => x,
+            (Operation::IsFloat, _) => b.lit(ty == Type::F64),
         })
     }
 
@@ -145,7 +164,7 @@ impl Translator<'_> {
     }
 
     fn declare(
-        &self,
+        &mut self,
         operation: Operation,
         suffix: &str,
         generics: &[Type],
@@ -154,10 +173,17 @@ impl Translator<'_> {
         let (name, params, result) = match operation {
             Operation::Equal => ("equal", vec![("a", ty), ("b", ty)], Type::BOOL),
             Operation::Compare(op) => (op.name(), vec![("a", ty), ("b", ty)], Type::BOOL),
-            Operation::Order => {
-                ("order", vec![("a", ty), ("b", ty), ("unordered", Type::I64)], Type::I64)
+            Operation::Order => ("order", vec![("a", ty), ("b", ty), ("unordered", INT)], INT),
+            Operation::Same => ("same", vec![("a", ty), ("b", ty)], Type::BOOL),
+            Operation::IsFloat => ("is_float", vec![("value", ty)], Type::BOOL),
+            Operation::Hash => {
+                let state = self.hash_state();
+                ("hash", vec![("state", state), ("value", ty)], state)
             }
-            Operation::Hash => ("hash", vec![("state", Type::I64), ("value", ty)], Type::I64),
+            Operation::HashBelow => {
+                let state = self.hash_state();
+                ("hash_below", vec![("state", state), ("value", ty), ("depth", INT)], state)
+            }
         };
         let params: Vec<_> = params.into_iter().map(|(name, ty)| self.b.var(name, ty)).collect();
         let id = self.b.declare(format!("{name}.{suffix}"), generics, &params, result);
@@ -185,45 +211,63 @@ impl Translator<'_> {
         let (b, generics) = (self.b, self.generics(2));
         let (id, operands) = self.declare(operation, "any", &generics[..1], generics[0]);
         self.structural.generics.push((operation, id, 0));
-        let (x, y) = (operands[0], operands[1]);
-        let primitives =
-            [INT, INT32, INT64, Type::F64, Type::U8, Type::BOOL, Type::STR, Type::UNIT];
+        let numbers = [Type::F64, INT, INT32, INT64, Type::U8];
         let (default, with_cases) = match operation {
-            Operation::Equal => (b.compare(CompareOp::Eq, x, y), &primitives[..0]),
-            Operation::Order => (b.lit(0i64), &primitives[..7]),
-            Operation::Hash => (x, &primitives[..]),
+            Operation::Equal => (b.compare(CompareOp::Eq, operands[0], operands[1]), vec![]),
+            Operation::Same => {
+                (b.compare(CompareOp::Eq, operands[0], operands[1]), vec![Type::F64, Type::STR])
+            }
+            Operation::Order => (self.int(0), [&numbers[..], &[Type::BOOL, Type::STR]].concat()),
             Operation::Compare(op) => {
                 // An unordered pair gives the order that makes this comparison false.
-                let unordered = if matches!(op, CompareOp::Lt | CompareOp::Le) { 1i64 } else { -1 };
-                let order =
-                    self.at_type(Operation::Order, generics[0], &[x, y, self.int(unordered)]);
-                (b.compare(op, order, b.lit(0i64)), &primitives[..5])
+                let unordered = if matches!(op, CompareOp::Lt | CompareOp::Le) { 1 } else { -1 };
+                let operands = [operands[0], operands[1], self.int(unordered)];
+                let order = self.at_type(Operation::Order, generics[0], &operands);
+                (b.compare(op, order, self.int(0)), numbers.to_vec())
             }
+            Operation::Hash => {
+                (operands[0], [&numbers[..], &[Type::BOOL, Type::STR, Type::UNIT]].concat())
+            }
+            Operation::HashBelow => (operands[0], vec![]),
+            Operation::IsFloat => (b.lit(false), vec![Type::F64]),
         };
         b.define(id, default);
-        for &ty in with_cases {
+        for ty in with_cases {
             let name =
                 ty.as_scalar().map_or(if ty == Type::STR { "str" } else { "unit" }, Scalar::name);
             self.add_case(operation, (name, &[], ty), |t, operands| {
                 t.at_type(operation, ty, operands)
             });
         }
-        let array = match operation {
-            Operation::Equal => "equal_array",
-            Operation::Order => "order_array",
-            Operation::Hash => "hash_array",
-            Operation::Compare(_) => return id,
-        };
-        let pattern = ("array", &generics[..1], b.array_type(generics[0]));
-        self.add_case(operation, pattern, |t, operands| {
-            let by_items = t.call_support(array, &generics[..1], operands);
-            t.unless_same(operation, operands, by_items)
-        });
-        if operation != Operation::Hash {
+        if !matches!(operation, Operation::Compare(_) | Operation::IsFloat) {
+            let pattern = ("array", &generics[..1], b.array_type(generics[0]));
+            self.add_case(operation, pattern, |t, operands| {
+                t.arrays(operation, generics[0], operands)
+            });
+        }
+        if matches!(operation, Operation::Equal | Operation::Order) {
             let pattern = ("function", &generics[..], b.func_type(&generics[..1], generics[1]));
             self.add_case(operation, pattern, |t, operands| t.functions(operation, operands));
         }
         id
+    }
+
+    fn arrays(&mut self, operation: Operation, element: Type, operands: &[Expr]) -> Expr {
+        let b = self.b;
+        let function = match operation {
+            Operation::Equal => "equal_array",
+            Operation::Order => "order_array",
+            Operation::Hash => "hash_array",
+            Operation::HashBelow => "hash_below_array",
+            // OCaml has one empty array.
+            _ => {
+                let lengths = b.binary(BinaryOp::Or, b.length(operands[0]), b.length(operands[1]));
+                let are_empty = b.compare(CompareOp::Eq, lengths, b.lit(0i64));
+                return b.or(b.compare(CompareOp::Eq, operands[0], operands[1]), are_empty);
+            }
+        };
+        let by_items = self.call_support(function, &[element], operands);
+        self.unless_same(operation, operands, by_items)
     }
 
     /// Functions cannot be compared, except for the null thunks of lazy values that are forced.
@@ -245,8 +289,8 @@ impl Translator<'_> {
         b.if_(b.and(is_total, is_same), b.lit(0i64), by_contents)
     }
 
-    /// What `Equal` or `Order` gives for equal values.
+    /// What `Equal`, `Same` or `Order` gives for equal values.
     fn sameness(&self, operation: Operation) -> Expr {
-        if operation == Operation::Equal { self.b.lit(true) } else { self.b.lit(0i64) }
+        if operation == Operation::Order { self.int(0) } else { self.b.lit(true) }
     }
 }
