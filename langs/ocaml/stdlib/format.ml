@@ -8,13 +8,17 @@ let formatter_of_buffer buffer = Layout.create (Buffer.add_string buffer) ignore
 let pp_print_flush f () = Layout.flush f ~with_newline:false
 let pp_print_newline f () = Layout.flush f ~with_newline:true
 
-let _standard channel =
-  let f = formatter_of_out_channel channel in
+let std_formatter =
+  let f = formatter_of_out_channel stdout in
   at_exit (pp_print_flush f);
   f
 
-let std_formatter = _standard stdout
-let err_formatter = _standard stderr
+(* What is left of standard output comes first, which shows when both go to one file. *)
+let err_formatter =
+  let f = formatter_of_out_channel stderr in
+  at_exit (fun () -> pp_print_flush std_formatter (); pp_print_flush f ());
+  f
+
 let get_std_formatter () = std_formatter
 let get_err_formatter () = err_formatter
 let stdbuf = Buffer.create 64

@@ -194,29 +194,46 @@ let remove_assq key pairs = _remove_first (fun (k, _) -> k == key) pairs
    duplicates still ends where its range does. It makes the comparisons that OCaml's does, which
    decides the result when [order] is not quite an order, and which duplicate stays. *)
 let _merge_sort ~unique order list =
-  let get = Array.unsafe_get and set = Array.unsafe_set in
-  (* Leaves a run that ends at [high] in [target], and gives its start. *)
+  let get = Array.unsafe_get in
+  let set = Array.unsafe_set in
+  let rec drain source i stop target at =
+    if i = stop then at else (set target (at - 1) (get source i); drain source (i + 1) stop target (at - 1))
+  in
+  (* These leave a run that ends at [high] in [target], and give its start. *)
+  let merge ~rising source left middle right high target =
+    let rec from left right at =
+      if left = middle then drain source right high target at
+      else if right = high then drain source left middle target at
+      else
+        let x = get source left in
+        let y = get source right in
+        let c = order x y in
+        if unique && c = 0 then (set target (at - 1) x; from (left + 1) (right + 1) (at - 1))
+        else if c > 0 = rising then (set target (at - 1) x; from (left + 1) right (at - 1))
+        else (set target (at - 1) y; from left (right + 1) (at - 1))
+    in
+    from left right high
+  in
+  let sort_pair ~rising target low =
+    let x = get target low in
+    let y = get target (low + 1) in
+    let c = order x y in
+    if unique && c = 0 then (set target (low + 1) x; low + 1)
+    else (if c > 0 = rising then (set target low y; set target (low + 1) x); low)
+  in
   let rec sort ~rising source target low high =
-    let size = high - low in
-    if size = 1 then low
-    else
-      let middle = low + if size = 3 then 2 else size / 2 in
-      let rec drain i stop at = if i = stop then at else (set target (at - 1) (get source i); drain (i + 1) stop (at - 1)) in
-      let rec merge left right at =
-        if left = middle then drain right high at
-        else if right = high then drain left middle at
-        else
-          let x = get source left and y = get source right in
-          let c = order x y in
-          if unique && c = 0 then (set target (at - 1) x; merge (left + 1) (right + 1) (at - 1))
-          else if c > 0 = rising then (set target (at - 1) x; merge (left + 1) right (at - 1))
-          else (set target (at - 1) y; merge left (right + 1) (at - 1))
-      in
-      let left = sort ~rising:(not rising) target source low middle in
-      let right = sort ~rising:(not rising) target source middle high in
-      (* Of three elements whose first two are equal, OCaml keeps the second. *)
-      if unique && size = 3 && left > low then set source left (get target (low + 1));
-      merge left right high
+    match high - low with
+    | 2 -> sort_pair ~rising target low
+    | 3 ->
+        let left = sort_pair ~rising:(not rising) source low in
+        (* Of three elements whose first two are equal, OCaml keeps the second. *)
+        if left > low then set source left (get target left);
+        merge ~rising source left (low + 2) (low + 2) high target
+    | size ->
+        let middle = low + (size lsr 1) in
+        let left = sort ~rising:(not rising) target source low middle in
+        let right = sort ~rising:(not rising) target source middle high in
+        merge ~rising source left middle right high target
   in
   match list with
   | [] | [ _ ] -> list

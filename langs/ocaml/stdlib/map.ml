@@ -33,7 +33,14 @@ module Make_ (Key : OrderedType) = struct
           | None -> append_by balance left right
           | Some data -> if same data v then map else Branch (left, key, data, right, h))
 
-  let remove key map = update key (fun _ -> None) map
+  let rec remove key = function
+    | Leaf -> Leaf
+    | Branch (left, k, v, right, _) as map ->
+        let c = Key.compare key k in
+        if c < 0 then with_left map ~old:left (remove key left) k v right
+        else if c > 0 then with_right map ~old:right left k v (remove key right)
+        else append_by balance left right
+
   let add_to_list key x map = update key (fun old -> Some (x :: Option.value old ~default:[])) map
 
   (* The subtree whose root holds [key]. *)

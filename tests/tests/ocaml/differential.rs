@@ -58,7 +58,7 @@ fn agree(
     fs::write(case.source.with_extension("input"), lines(seed, 20 * rounds))?;
 
     let expected = ocamlopt(&case)?;
-    assert!(expected.lines().count() > rounds && !expected.contains("\n--- "), "{expected}");
+    assert!(expected.lines().count() > rounds && !expected.contains("\n--- exit"), "{expected}");
     let found = run(&case)?;
     let pairs = expected.lines().chain(["(the end)"]).zip(found.lines().chain(["(the end)"]));
     let mut differences: Vec<_> = pairs.filter(|(expected, found)| expected != found).collect();
