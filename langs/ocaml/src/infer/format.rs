@@ -46,7 +46,24 @@ impl Conversion {
     }
 }
 
-fn parse(mut text: &[u8]) -> std::result::Result<Vec<Piece>, String> {
+/// Puts a `%,` before the `<` of any `@[<` or `@{<` that no `>` follows. `Format` reads a piece at a
+/// time, and so takes that `<` for the text that it is, not for the start of a description.
+fn detach_unclosed_angles(source: &[u8]) -> Vec<u8> {
+    let last_closing = source.iter().rposition(|&byte| byte == b'>');
+    let mut detached = Vec::with_capacity(source.len());
+    for (at, &byte) in source.iter().enumerate() {
+        let follows_opening = matches!(source[..at], [.., b'@', b'[' | b'{']);
+        if byte == b'<' && follows_opening && last_closing < Some(at) {
+            detached.extend(b"%,");
+        }
+        detached.push(byte);
+    }
+    detached
+}
+
+fn parse(source: &[u8]) -> std::result::Result<Vec<Piece>, String> {
+    let source = detach_unclosed_angles(source);
+    let mut text = &source[..];
     let mut pieces = Vec::new();
     while !text.is_empty() {
         let piece = match text.strip_prefix(b"%") {

@@ -135,11 +135,12 @@ fn parse_conversion<'t>(
     Ok(rest)
 }
 
-/// Reads any `@c` that names the character which ends a string. A `%` is doubled there.
+/// Reads any `@c` that names the character which ends a string. A `%` is doubled there, and as in
+/// OCaml it cannot be a bracket that `Format` would take to open a box or a tag.
 fn parse_indication(text: &[u8]) -> (Option<u8>, &[u8]) {
     match text {
         [b'@', b'%', b'%', rest @ ..] => (Some(b'%'), rest),
-        [b'@', end, rest @ ..] if *end != b'%' => (Some(*end), rest),
+        [b'@', end, rest @ ..] if !b"%[{".contains(end) => (Some(*end), rest),
         _ => (None, text),
     }
 }
