@@ -143,7 +143,7 @@ let _sink f channel splice =
   in
   (* Obeys what follows an [@], and gives the place after that. *)
   let directive text at =
-    next_width := None;
+    if at < String.length text then next_width := None;
     let described use =
       if at + 1 < String.length text && text.[at + 1] = '<' then (gathering := Some ("", use); at + 2)
       else (use ""; at + 1)
@@ -180,7 +180,8 @@ let _sink f channel splice =
       | None -> from (directive text (stop + 1)) text
   in
   let splice result = next_width := None; splice result in
-  { _channel = channel; _text = from 0; _converted = value; _flush = pp_print_flush f; _splice = splice }
+  let flush () = next_width := None; pp_print_flush f () in
+  { _channel = channel; _text = from 0; _converted = value; _flush = flush; _splice = splice }
 
 let kfprintf continue f format = format._expand (fun write -> write (_sink f f (fun () -> ())); continue f)
 let kdprintf continue format = format._expand (fun write -> continue (fun f -> write (_sink f f (fun () -> ()))))

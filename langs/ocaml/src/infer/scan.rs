@@ -111,7 +111,10 @@ fn parse_conversion<'t>(
         },
         [b'[', rest @ ..] => {
             let (mut members, mut rest) = parse_set(rest).ok_or("a `%[` is never closed")?;
-            (indication, rest) = parse_indication(rest);
+            // After a set, OCaml takes these for plain text.
+            if !matches!(rest, [b'@', b'[' | b'{', ..]) {
+                (indication, rest) = parse_indication(rest);
+            }
             if let Some(end) = indication {
                 members[usize::from(end)] = false;
             }
@@ -135,12 +138,11 @@ fn parse_conversion<'t>(
     Ok(rest)
 }
 
-/// Reads any `@c` that names the character which ends a string. A `%` is doubled there, and as in
-/// OCaml it cannot be a bracket that `Format` would take to open a box or a tag.
+/// Reads any `@c` that names the character which ends a string. A `%` is doubled there.
 fn parse_indication(text: &[u8]) -> (Option<u8>, &[u8]) {
     match text {
         [b'@', b'%', b'%', rest @ ..] => (Some(b'%'), rest),
-        [b'@', end, rest @ ..] if !b"%[{".contains(end) => (Some(*end), rest),
+        [b'@', end, rest @ ..] if *end != b'%' => (Some(*end), rest),
         _ => (None, text),
     }
 }
