@@ -14,9 +14,12 @@ type ('k, 'v) t = {
 
 external hash : 'a -> int = "%hash"
 external seeded_hash : int -> 'a -> int = "%seeded_hash"
+external seeded_hash_param : int -> int -> int -> 'a -> int = "%seeded_hash_param"
 external _end : unit -> ('k, 'v) _cell = "%zero"
 external _is_end : ('k, 'v) _cell -> bool = "%isnull"
 external _entropy : unit -> int = "entropy"
+
+let hash_param meaningful total x = seeded_hash_param meaningful total 0 x
 
 let _is_randomized = ref false
 let randomize () = _is_randomized := true
