@@ -3,7 +3,9 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use ilx_jit::Pass;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -33,6 +35,7 @@ const EMIT_EXAMPLES: &str = "\
 Examples:
   ilx emit ilx program.ml
   ilx emit ssa -O0 program.ilx
+  ilx emit ssa --after inline program.ml
   ilx emit opencl kernels.ilx --kernel saxpy";
 
 /// Runs, checks and translates ILX, a typed IL with first-class closures, and core OCaml.
@@ -63,6 +66,8 @@ pub enum Command {
     /// Print a program as it is at one stage of compilation
     #[command(after_help = EMIT_EXAMPLES)]
     Emit(Emit),
+    /// List the optimiser's passes, in order
+    Passes,
     /// List the OpenCL devices, best first
     Devices,
 }
@@ -126,7 +131,7 @@ pub struct Run {
     pub limits: Limits,
     #[command(flatten)]
     pub syntax: Syntax,
-    /// Print phase times, bytes allocated and collections on standard error
+    /// Print the times of phases and passes, bytes allocated and collections on standard error
     #[arg(long)]
     pub stats: bool,
     /// List the compiled functions in /tmp/perf-PID.map, for perf
@@ -144,6 +149,9 @@ pub struct Emit {
     pub stage: Stage,
     #[command(flatten)]
     pub compile: Compile,
+    /// With `ssa`: print each function whenever this pass has changed it
+    #[arg(long, value_name = "PASS", value_parser = pass_parser(|_| true), hide_possible_values = true)]
+    pub after: Option<Pass>,
     /// The function to start from [default: main; without one, every fn, or for opencl the last]
     #[arg(long, visible_alias = "kernel", value_name = "NAME")]
     pub entry: Option<String>,
@@ -159,13 +167,34 @@ pub struct Compile {
     /// What closures become [default: classes]
     #[arg(long, value_enum)]
     pub mode: Option<Mode>,
+    /// Keep each test that the optimiser removes as an assertion, which names the pass if it fails
+    #[arg(long)]
+    recheck: bool,
+    /// Leave out a pass of the optimiser; `ilx passes` lists them
+    #[arg(long, value_name = "PASS", value_delimiter = ',', value_parser = pass_parser(Pass::is_optional), hide_possible_values = true)]
+    skip: Vec<Pass>,
+    /// Stop optimising after N changes, to bisect; --stats names the last
+    #[arg(long, value_name = "N")]
+    max_changes: Option<usize>,
+}
+
+/// Reads the name of a pass that is `allowed`.
+fn pass_parser(allowed: fn(Pass) -> bool) -> impl TypedValueParser<Value = Pass> {
+    let passes = Pass::ALL.iter().copied().filter(|&pass| allowed(pass));
+    PossibleValuesParser::new(passes.map(|pass| PossibleValue::new(pass.name())))
+        .map(|name| Pass::named(&name).expect("it is one of those listed"))
 }
 
 impl Compile {
     pub fn options(&self) -> ilx_jit::Options {
-        ilx_jit::Options::default()
+        let mut options = ilx_jit::Options::default()
             .optimise(self.level > 0)
             .mode(self.mode.unwrap_or_default().into())
+            .recheck(self.recheck);
+        if let Some(changes) = self.max_changes {
+            options = options.max_changes(changes);
+        }
+        self.skip.iter().fold(options, |options, &pass| options.skip(pass))
     }
 }
 

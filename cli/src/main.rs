@@ -13,7 +13,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use ilx::{FunctionKind, Verified};
-use ilx_jit::Program;
+use ilx_jit::{Pass, Program};
 
 use args::{Cli, Command, Emit, Stage};
 use failure::Failure;
@@ -34,6 +34,11 @@ fn execute(command: Command) -> Result<ExitCode, Failure> {
             ))?;
         }
         Command::Emit(args) => emit(args)?,
+        Command::Passes => {
+            for pass in Pass::ALL {
+                print(format_args!("{pass:<18}{}\n", pass.summary()))?;
+            }
+        }
         Command::Devices => {
             for device in ilx_opencl::devices()? {
                 print(format_args!("{device}\n"))?;
@@ -43,7 +48,10 @@ fn execute(command: Command) -> Result<ExitCode, Failure> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn emit(Emit { stage, compile, entry, input }: Emit) -> Result<(), Failure> {
+fn emit(Emit { stage, compile, after, entry, input }: Emit) -> Result<(), Failure> {
+    if after.is_some() && !matches!(stage, Stage::Ssa) {
+        return Err(Failure::Usage("--after goes with the stage `ssa`"));
+    }
     let module = Source::read(&input.file, &input.syntax)?.module()?;
     let entry = entry.as_deref().or(module.function_named("main").map(|_| "main"));
     let native_stage = match stage {
@@ -52,7 +60,7 @@ fn emit(Emit { stage, compile, entry, input }: Emit) -> Result<(), Failure> {
             let kernel = entry.or_else(|| last_function(&module)).unwrap_or("main");
             return print(ilx_opencl::translate(&module, kernel, &Default::default())?);
         }
-        Stage::Ssa => ilx_jit::Stage::Ssa,
+        Stage::Ssa => after.map_or(ilx_jit::Stage::Ssa, ilx_jit::Stage::SsaAfter),
         Stage::Clif => ilx_jit::Stage::Clif,
         Stage::Asm => ilx_jit::Stage::Asm,
     };

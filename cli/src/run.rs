@@ -12,7 +12,7 @@ use cpu_time::ProcessTime;
 use ilx::host::{Handle, Imports, LinkError, RunError};
 use ilx::interpret::{Interpreter, Limits};
 use ilx::{FunctionKind, Type, Verified};
-use ilx_jit::{Instance, Program};
+use ilx_jit::{Instance, Pass, PassReport, Program};
 use ilx_ocaml::Streams;
 
 use crate::Failure;
@@ -85,6 +85,11 @@ fn run_compiled(
     stats.time("lower", compiling.lower_time);
     stats.time("code generation", compiling.codegen_time);
     stats.time("compile cpu", ProcessTime::now().as_duration());
+    if args.stats {
+        // These come at once, so that they are seen even if a wrong change crashes the program.
+        stats.passes(&program.passes());
+        io::stderr().write_all(std::mem::take(&mut stats.0).as_bytes())?;
+    }
 
     let outcome = stats.timed("run", || instance.run_main());
     let running = instance.stats();
@@ -174,6 +179,18 @@ impl Stats {
 
     fn time(&mut self, phase: &str, time: Duration) {
         self.line(phase, format!("{:.2} ms", time.as_secs_f64() * 1e3));
+    }
+
+    fn passes(&mut self, report: &PassReport) {
+        for &pass in Pass::ALL {
+            let stats = report.of(pass);
+            let milliseconds = stats.time.as_secs_f64() * 1e3;
+            self.0 += &format!("  {pass:<18}{milliseconds:>8.2} ms{:>8} changes\n", stats.changes);
+        }
+        self.line("changes", report.changes().to_string());
+        if let Some((pass, function)) = report.last_change() {
+            self.line("last change", format!("{pass}, to {function}"));
+        }
     }
 
     fn line(&mut self, name: &str, value: String) {

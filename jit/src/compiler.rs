@@ -4,7 +4,8 @@ use std::time::Instant;
 
 use ilx::{DeclKind, FuncId, FunctionKind, Module, Prelude, Type, TypeKind, Verified};
 use ilx_lower::Lowerer;
-use ilx_lower::world::{Lazy, Root, Unit};
+use ilx_lower::ssa::Unit;
+use ilx_lower::world::{Lazy, Root};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::codegen::{Backend, Code, Thunk};
@@ -50,9 +51,14 @@ impl Compiler {
         let is_open = options.entry_points.is_none()
             || entry_points.iter().any(|&id| !erased[id].generics.is_empty())
             || passes_objects(erased, entry_points.iter().chain(&imports).copied());
-        let (optimise, verify) = (options.optimise, options.verify);
-        let lowering =
-            ilx_lower::Options { optimise, verify, open_world: is_open, ..Default::default() };
+        let limits =
+            ilx_lower::Limits { stack: options.stack_limit.min(2 << 30), heap: options.heap_limit };
+        let lowering = ilx_lower::Options {
+            optimise: options.optimise,
+            platform: ilx_lower::Platform::Cpu(limits),
+            open_world: is_open,
+            diagnostics: options.diagnostics.clone(),
+        };
         let compiler = Compiler {
             lowerer: Lowerer::new(erased.clone(), lowering),
             layouts: Layouts::default(),
@@ -186,8 +192,10 @@ impl Compiler {
 
     pub fn listing(mut self, roots: &[Root], stage: Stage) -> Result<String, Error> {
         let unit = self.lowerer.lower(roots)?;
-        if stage == Stage::Ssa {
-            return Ok(self.lowerer.display(&unit));
+        match stage {
+            Stage::Ssa => return Ok(self.lowerer.display(&unit)),
+            Stage::SsaAfter(_) => return Ok(self.lowerer.report().listings.clone()),
+            Stage::Clif | Stage::Asm => {}
         }
         self.layouts.require_unit(self.lowerer.world(), &unit)?;
         self.backend.listing(self.lowerer.world(), &self.layouts, &unit, stage == Stage::Asm)

@@ -8,9 +8,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use ilx::Space;
-use ilx_lower::ssa::{Const, Function, Op, Ty};
+use ilx_lower::ssa::{Const, Function, Op, Ty, Unit};
 use ilx_lower::world::{
-    Contents, Entry, Global, Lazy, Object, Selector, Shape, ShapeData, ShapeKind, Table, Unit,
+    Contents, Global, Lazy, MethodIndex, Object, Selector, Shape, ShapeData, ShapeKind, Table,
     World,
 };
 use rustc_hash::FxHashMap;
@@ -323,14 +323,14 @@ impl Layouts {
         code: usize,
     ) -> io::Result<()> {
         let header = self.require_shape(world, shape)?;
-        let entry = match world.selectors[selector].entry {
-            Entry::Fixed(index) => {
+        let entry = match world.selectors[selector].index {
+            MethodIndex::Fixed(index) => {
                 assert!(index < world.shapes[shape].method_count, "the table has no such entry");
                 header.descriptor_address() as usize
                     + size_of::<Descriptor>()
                     + index as usize * WORD
             }
-            Entry::Generic(index) => {
+            MethodIndex::Generic(index) => {
                 // SAFETY: the descriptor is in this arena.
                 let table = unsafe { &header.descriptor().generic_methods };
                 let (index, capacity) = (index as usize, self.generic_capacities[shape]);

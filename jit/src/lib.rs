@@ -54,6 +54,7 @@ pub use ilx::host::{
     Handle, HostError, Imports, RunError, Signature, Trap, TrapKind, Value, ValueType,
 };
 pub use ilx_erase as erase;
+pub use ilx_lower::{Pass, PassReport, PassStats};
 pub use options::Options;
 pub use program::{Program, Stage};
 pub use stats::{CompileStats, RunStats};

@@ -2,6 +2,7 @@
 
 use ilx::Name;
 use ilx_erase::Mode;
+use ilx_lower::{Diagnostics, Pass};
 
 /// How to compile a [`Program`](crate::Program), and what its instances may use.
 ///
@@ -18,7 +19,7 @@ pub struct Options {
     pub(crate) stack_limit: usize,
     pub(crate) interruptible: bool,
     pub(crate) perf_map: bool,
-    pub(crate) verify: bool,
+    pub(crate) diagnostics: Diagnostics,
     pub(crate) collect_always: bool,
     pub(crate) nursery_size: Option<usize>,
 }
@@ -33,7 +34,7 @@ impl Default for Options {
             stack_limit: 512 << 20,
             interruptible: false,
             perf_map: false,
-            verify: false,
+            diagnostics: Diagnostics::default(),
             collect_always: false,
             nursery_size: None,
         }
@@ -82,10 +83,32 @@ impl Options {
         Options { perf_map, ..self }
     }
 
+    /// Whether to check the optimiser's work as the program runs. Each test that it removes, and
+    /// each class that it assumes of an object, stays as an assertion. One that fails traps with
+    /// [`TrapKind::FailedRecheck`](crate::TrapKind::FailedRecheck), and names the pass.
+    pub fn recheck(mut self, recheck: bool) -> Options {
+        self.diagnostics.recheck = recheck;
+        self
+    }
+
+    /// Leaves out one more of the optimiser's passes, if it is [optional](Pass::is_optional).
+    pub fn skip(mut self, pass: Pass) -> Options {
+        self.diagnostics.skipped.push(pass);
+        self
+    }
+
+    /// Stops optimising after this many changes. Halving it finds the change that breaks a program,
+    /// which [`Program::passes`](crate::Program::passes) then names.
+    pub fn max_changes(mut self, changes: usize) -> Options {
+        self.diagnostics.max_changes = Some(changes);
+        self
+    }
+
     /// For tests: verify the SSA after every pass, and Cranelift's input.
     #[doc(hidden)]
-    pub fn verify(self, verify: bool) -> Options {
-        Options { verify, ..self }
+    pub fn verify(mut self, verify: bool) -> Options {
+        self.diagnostics.verify = verify;
+        self
     }
 
     /// For tests: collect at every allocation, and poison what is freed.

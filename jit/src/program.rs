@@ -7,7 +7,7 @@ use std::time::Instant;
 use ilx::Verified;
 
 use crate::compiler::Compiler;
-use crate::{CompileStats, Error, Options};
+use crate::{CompileStats, Error, Options, Pass, PassReport};
 
 /// A module's native code, which any number of [`Instance`](crate::Instance)s on any threads share.
 ///
@@ -28,6 +28,8 @@ struct Shared {
 pub enum Stage {
     /// ILX's own SSA, after the optimiser.
     Ssa,
+    /// Each function in SSA, each time that this pass has changed it.
+    SsaAfter(Pass),
     /// What Cranelift is given.
     Clif,
     /// What Cranelift makes of it.
@@ -50,13 +52,22 @@ impl Program {
     /// What [`Program::compile`] makes of `module` at one stage, as text for people to read.
     pub fn listing(module: &Verified, options: &Options, stage: Stage) -> Result<String, Error> {
         let erased = ilx_erase::erase_with(module, options.mode);
-        let (compiler, roots) = Compiler::new(module, &erased, options)?;
+        let mut options = options.clone();
+        if let Stage::SsaAfter(pass) = stage {
+            options.diagnostics.list_after = Some(pass);
+        }
+        let (compiler, roots) = Compiler::new(module, &erased, &options)?;
         compiler.listing(&roots, stage)
     }
 
     /// What compiling it cost, leaving out what was compiled later on first use.
     pub fn stats(&self) -> CompileStats {
         self.0.stats
+    }
+
+    /// What each pass of the optimiser has done to it so far.
+    pub fn passes(&self) -> PassReport {
+        self.compiler().lowerer.report().clone()
     }
 
     /// Whether `other` is a clone of this.

@@ -6,24 +6,10 @@ use cranelift_entity::PrimaryMap;
 use ilx::{Name, Type};
 use rustc_hash::FxHashMap;
 
+use crate::budgets::instances as budget;
 use crate::catalog::{Catalog, Instance, ShapeKey, Signature};
 use crate::ssa::{Func, Ty};
-use crate::world::{self, Lazy, Position, Selector, Shape};
-
-/// How many levels of polymorphic recursion one unit instantiates ahead.
-const MAX_EXPANSIONS: u32 = 3;
-/// How many instances in all one unit makes for polymorphic recursion.
-const MAX_EXPANDED: usize = 200;
-/// How many instances of generic virtual methods the first unit makes only because a call might
-/// reach them, besides one for each function of the module.
-const MAX_SPECULATED: usize = 100;
-/// How many functions a unit may have before it puts off every further instance: this many, and
-/// this many for each function of the module.
-const FLOOD: (usize, usize) = (8_000, 16);
-/// The same for a unit that the running program waits for.
-const LAZY_FLOOD: usize = 500;
-/// How far back the chain of requests is searched for signs of endless growth.
-const LINEAGE: usize = 48;
+use crate::world::{Lazy, MethodIndex, Position, Selector, Shape};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Origin {
@@ -46,7 +32,8 @@ pub enum Origin {
     Derived(u32),
 }
 
-pub struct Entry {
+/// A function without its body.
+pub struct Declaration {
     pub origin: Origin,
     pub name: Name,
     pub signature: Signature,
@@ -58,7 +45,7 @@ pub struct Entry {
 
 #[derive(Default)]
 pub struct Functions {
-    pub entries: PrimaryMap<Func, Entry>,
+    pub entries: PrimaryMap<Func, Declaration>,
     ids: FxHashMap<Origin, Func>,
     expanded: usize,
     speculated: usize,
@@ -77,7 +64,7 @@ impl Functions {
         }
         let (name, signature) = self.describe(catalog, &origin);
         let expansions = parent.map_or(0, |parent| self.entries[parent].expansions);
-        let func = self.entries.push(Entry {
+        let func = self.entries.push(Declaration {
             origin: origin.clone(),
             name,
             signature,
@@ -92,7 +79,26 @@ impl Functions {
     pub fn derive(&mut self, from: Func, signature: Signature) -> Func {
         let origin = Origin::Derived(self.entries.len() as u32);
         let name = self.entries[from].name.clone();
-        self.entries.push(Entry { origin, name, signature, parent: Some(from), expansions: 0 })
+        self.entries.push(Declaration {
+            origin,
+            name,
+            signature,
+            parent: Some(from),
+            expansions: 0,
+        })
+    }
+
+    /// A function whose body a test writes by hand.
+    #[cfg(test)]
+    pub fn declare(&mut self, name: &str, signature: Signature) -> Func {
+        let origin = Origin::Equal(Type::UNIT);
+        self.entries.push(Declaration {
+            origin,
+            name: name.into(),
+            signature,
+            parent: None,
+            expansions: 0,
+        })
     }
 
     /// The function to call for `instance`: its case, if it is a generic with one for this type;
@@ -113,7 +119,7 @@ impl Functions {
             return func;
         }
         let depth = |of: &Instance| of.type_args.iter().map(|&ty| catalog.types.depth(ty)).max();
-        let earlier = self.lineage(parent).find_map(|entry| match &entry.origin {
+        let earlier = self.ancestry(parent).find_map(|entry| match &entry.origin {
             Origin::Instance(earlier) if earlier.id == instance.id => Some(earlier),
             _ => None,
         });
@@ -122,11 +128,14 @@ impl Functions {
             && !catalog.module.is_prelude_function(instance.id);
         let expansions =
             parent.map_or(0, |parent| self.entries[parent].expansions) + u32::from(expands);
-        // Growth round a cycle too long for the lineage to show is stopped by its sheer amount.
-        let flood = FLOOD.0 + FLOOD.1 * catalog.module.function_count();
-        let is_flooded = self.entries.len() > if self.is_lazy { LAZY_FLOOD } else { flood };
-        if expands && (expansions > MAX_EXPANSIONS || self.expanded >= MAX_EXPANDED)
-            || is_flooded && !instance.type_args.is_empty()
+        // Growth round a cycle too long for the ancestry to show is stopped by its sheer amount.
+        let most = if self.is_lazy {
+            budget::PER_LAZY_UNIT
+        } else {
+            budget::PER_UNIT + budget::PER_FUNCTION * catalog.module.function_count()
+        };
+        if expands && (expansions > budget::RECURSION_DEPTH || self.expanded >= budget::RECURSIVE)
+            || self.entries.len() > most && !instance.type_args.is_empty()
         {
             return self.stub(catalog, instance, parent);
         }
@@ -150,11 +159,11 @@ impl Functions {
         selector: Selector,
         parent: Option<Func>,
     ) -> Func {
-        if let world::Entry::Generic(_) = catalog.world.selectors[selector].entry {
+        if let MethodIndex::Generic(_) = catalog.world.selectors[selector].index {
             let instance = catalog.implementation(shape, selector);
             if self.get(&Origin::Instance(instance.clone())).is_none() {
-                let budget = MAX_SPECULATED + catalog.module.function_ids().len();
-                if self.is_lazy || self.speculated >= budget {
+                let most = budget::SPECULATIVE + catalog.module.function_ids().len();
+                if self.is_lazy || self.speculated >= most {
                     return self.stub(catalog, instance, parent);
                 }
                 self.speculated += 1;
@@ -185,10 +194,10 @@ impl Functions {
     }
 
     /// `func`, the function that asked for it, and so on. A copy counts as its original too.
-    pub fn lineage(&self, func: Option<Func>) -> impl Iterator<Item = &Entry> {
+    pub fn ancestry(&self, func: Option<Func>) -> impl Iterator<Item = &Declaration> {
         let entry = |func: Func| &self.entries[func];
         let parents = std::iter::successors(func.map(entry), move |child| child.parent.map(entry));
-        parents.take(LINEAGE).flat_map(move |copy| {
+        parents.take(budget::ANCESTRY).flat_map(move |copy| {
             std::iter::successors(Some(copy), move |copy| match copy.origin {
                 Origin::Specialised(original, _) | Origin::Applied(original, ..) => {
                     Some(entry(original))
@@ -196,6 +205,18 @@ impl Functions {
                 _ => None,
             })
         })
+    }
+
+    /// Whether `func` is an [`Origin::Applied`], or a copy or worker of one.
+    pub fn is_applied(&self, mut func: Func) -> bool {
+        loop {
+            match self.entries[func] {
+                Declaration { origin: Origin::Applied(..), .. } => return true,
+                Declaration { origin: Origin::Specialised(from, _), .. }
+                | Declaration { origin: Origin::Derived(_), parent: Some(from), .. } => func = from,
+                _ => return false,
+            }
+        }
     }
 
     fn describe(&self, catalog: &mut Catalog, origin: &Origin) -> (Name, Signature) {
@@ -215,7 +236,7 @@ impl Functions {
                 ("ceq".into(), Signature { params, results })
             }
             Origin::Apply(ty, count) => {
-                let types = crate::build::applied_types(catalog, ty, count as usize);
+                let types = catalog.applied_types(ty, count as usize);
                 let (result, params) = types.split_last().expect("there is a result");
                 let params = [Ty::Ref].into_iter().chain(catalog.slots_of_all(params)).collect();
                 ("apply".into(), Signature { params, results: catalog.slots(*result) })

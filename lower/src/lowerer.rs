@@ -6,30 +6,15 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use ilx::{FuncId, Name, Type, Types, Verified, limits};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::analysis::statics::Statics;
 use crate::catalog::{Catalog, Instance, ShapeKey};
 use crate::functions::{Functions, Origin};
-use crate::optimiser::{Optimiser, Statics};
-use crate::reach::Met;
-use crate::ssa::{Callee, Exit, Func, Listing};
-use crate::world::{Form, Repr, Root, Shape, Unit, World};
-
-#[derive(Clone, Debug)]
-pub struct Options {
-    pub optimise: bool,
-    /// Lower for a device: box nothing, keep names, and inline without a budget.
-    pub device: bool,
-    /// Verify the SSA after every pass.
-    pub verify: bool,
-    /// Whether a later batch may have other roots than [`Root::Lazy`], or the host may pass in or
-    /// call an object. If not, the roots of the first batch are all that ever starts a call.
-    pub open_world: bool,
-}
-
-impl Default for Options {
-    fn default() -> Options {
-        Options { optimise: true, device: false, verify: false, open_world: true }
-    }
-}
+use crate::options::Options;
+use crate::pipeline;
+use crate::program::{Program, Shared};
+use crate::runner::{PassReport, Runner, add_imports};
+use crate::ssa::{Callee, Exit, Func, Listing, Symbols, Unit};
+use crate::world::{Form, Repr, Root, Shape, World};
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
@@ -47,8 +32,9 @@ pub enum Error {
 pub struct Lowerer {
     catalog: Catalog,
     options: Options,
-    statics: Option<Statics>,
-    met: Met,
+    /// There is none before the first unit.
+    shared: Option<Shared>,
+    report: PassReport,
     /// How many functions the units so far have had.
     function_count: usize,
     /// How many of those units were compiled on first use.
@@ -60,14 +46,15 @@ pub struct Lowerer {
 impl Lowerer {
     /// # Panics
     /// If the module is not erased.
-    pub fn new(erased: Verified, options: Options) -> Lowerer {
+    pub fn new(erased: Verified, mut options: Options) -> Lowerer {
         assert!(erased.is_erased(), "only an erased module can be lowered");
+        options.diagnostics.recheck &= options.optimise;
         let catalog = Catalog::new(erased, &options);
         Lowerer {
             catalog,
             options,
-            statics: None,
-            met: Met::default(),
+            shared: None,
+            report: PassReport::default(),
             function_count: 0,
             lazy_units: 0,
             lazy_instances: FxHashMap::default(),
@@ -76,18 +63,21 @@ impl Lowerer {
 
     pub fn lower(&mut self, roots: &[Root]) -> Result<Unit, Error> {
         self.check_limits(roots)?;
-        let is_first = self.statics.is_none();
-        let statics =
-            self.statics.get_or_insert_with(|| Statics::new(&self.catalog, &self.options, roots));
-        let mut optimiser = Optimiser::new(&mut self.catalog, &self.options, statics, &self.met);
-        optimiser.functions.is_lazy = matches!(roots, [Root::Lazy(_)]);
-        let roots: Vec<Func> =
-            roots.iter().map(|root| root_function(&mut optimiser, root)).collect();
-        let (reached, mut bodies) = optimiser.finish(&roots, is_first);
-        let functions = optimiser.functions;
+        let is_closed = self.shared.is_none() && !self.options.open_world;
+        let shared = self
+            .shared
+            .get_or_insert_with(|| Shared::new(Statics::new(&self.catalog, &self.options, roots)));
+        let runner = Runner::new(&self.options.diagnostics, &mut self.report);
+        let mut program =
+            Program::new(&mut self.catalog, &self.options, shared, runner, pipeline::optimise);
+        program.functions.is_lazy = matches!(roots, [Root::Lazy(_)]);
+        let roots: Vec<Func> = roots.iter().map(|root| root_function(&mut program, root)).collect();
+        let (reached, mut bodies) = pipeline::lower_unit(&mut program, &roots, is_closed);
+        let functions = program.functions;
         if functions.is_lazy {
             self.count_lazy_instances(functions)?;
         }
+        self.shared.as_mut().expect("it was made above").live.absorb(reached.live);
 
         let mut ids = SecondaryMap::with_default(Func::new(0));
         for &func in &reached.functions {
@@ -101,7 +91,6 @@ impl Lowerer {
                 *callee = ids[*callee];
             }
         }
-        self.met.absorb(reached.met);
         let methods =
             reached.methods.iter().map(|(&(shape, selector), &func)| (shape, selector, ids[func]));
         Ok(Unit {
@@ -123,10 +112,10 @@ impl Lowerer {
         }
         let Catalog { types, lazy: instances, .. } = &self.catalog;
         let is_too_deep = |&ty: &Type| types.depth(ty) as usize > limits::TYPE_DEPTH;
-        match instances[lazy].type_args.iter().any(is_too_deep) {
-            true => Err(Error::InstanceTooDeep),
-            false => Ok(()),
+        if instances[lazy].type_args.iter().any(is_too_deep) {
+            return Err(Error::InstanceTooDeep);
         }
+        Ok(())
     }
 
     /// The prelude is left out, since it serves every function type of the program.
@@ -148,6 +137,11 @@ impl Lowerer {
     /// The erased module.
     pub fn module(&self) -> &Verified {
         &self.catalog.module
+    }
+
+    /// What the passes have done in all the units so far.
+    pub fn report(&self) -> &PassReport {
+        &self.report
     }
 
     pub fn world(&self) -> &World {
@@ -188,27 +182,30 @@ impl Lowerer {
 
     /// A unit as text.
     pub fn display(&self, unit: &Unit) -> String {
-        let first = unit.functions.first().map_or(0, |(id, _)| id.index());
-        let callee_name = |callee| match callee {
-            Callee::Direct(id) => format!("{id}:{}", unit.functions[id.index() - first].1.name),
-            Callee::Import(id) => format!("import {}", self.catalog.module[id].name),
-            Callee::Guarded(_) | Callee::Virtual(_) | Callee::Code => {
-                unreachable!("a listing names these itself")
-            }
-        };
-        let world = self.world();
-        let functions = unit.functions.iter().map(|(id, func)| {
-            format!("{id}:{}", Listing { func, world, callee_name: &callee_name })
-        });
+        let symbols = &self.symbols(unit);
+        let functions =
+            unit.functions.iter().map(|(id, func)| Listing { id: *id, func, symbols }.to_string());
         let methods = unit.methods.iter().map(|&(shape, selector, func)| {
-            format!("{}::{} = {func}\n", world.shapes[shape].name, world.selectors[selector].name)
+            let Symbols { shapes, selectors, functions, .. } = symbols;
+            format!("// {} of {} is {}\n", selectors[selector], shapes[shape], functions[func])
         });
         functions.collect::<Vec<_>>().join("\n") + &methods.collect::<String>()
     }
+
+    /// A function's word is its name in Cranelift's listings and in profiles too.
+    pub(crate) fn symbols(&self, unit: &Unit) -> Symbols {
+        let mut symbols = Symbols::default();
+        symbols.update(self.world());
+        add_imports(&mut symbols, &self.catalog);
+        for (id, func) in &unit.functions {
+            symbols.functions.add(*id, &format!("{id}:{}", func.name));
+        }
+        symbols
+    }
 }
 
-fn root_function(optimiser: &mut Optimiser, root: &Root) -> Func {
-    let Optimiser { catalog, functions, .. } = optimiser;
+fn root_function(program: &mut Program, root: &Root) -> Func {
+    let Program { catalog, functions, .. } = program;
     match *root {
         Root::Function(id, ref type_args) => {
             functions.instance(catalog, Instance { id, type_args: type_args.clone() }, None)

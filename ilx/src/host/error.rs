@@ -111,6 +111,9 @@ pub enum TrapKind {
     UncaughtException,
     /// The host stopped the call, or its budget of steps ran out.
     Interrupted,
+    /// What the optimiser assumed was false, in a program that was compiled to check that. This is
+    /// a fault in ILX, and the first frame of the backtrace names the pass.
+    FailedRecheck,
 }
 
 impl TrapKind {
@@ -126,6 +129,7 @@ impl TrapKind {
         Self::OutOfMemory,
         Self::UncaughtException,
         Self::Interrupted,
+        Self::FailedRecheck,
     ];
 
     /// The words after `trap: `.
@@ -140,6 +144,7 @@ impl TrapKind {
             Self::OutOfMemory => "out of memory",
             Self::UncaughtException => "uncaught exception",
             Self::Interrupted => "interrupted",
+            Self::FailedRecheck => "failed recheck",
         }
     }
 }

@@ -8,7 +8,7 @@ use cranelift_codegen::ir::{self, BlockArg, InstBuilder};
 use cranelift_codegen::isa::CallConv;
 use cranelift_entity::EntityRef;
 use ilx_lower::ssa::{Block, Call, Callee, Then, Tys, Value};
-use ilx_lower::world::{Entry, Lazy, Selector};
+use ilx_lower::world::{Lazy, MethodIndex, Selector};
 
 use super::abi::{self, ADDRESS, CHECKED, Operands};
 use super::translate::Translator;
@@ -117,9 +117,11 @@ impl Translator<'_> {
 
     fn method(&mut self, receiver: ir::Value, selector: Selector) -> ir::Value {
         let descriptor = self.descriptor(receiver);
-        let (table, offset) = match self.env.world.selectors[selector].entry {
-            Entry::Fixed(index) => (descriptor, size_of::<Descriptor>() + index as usize * WORD),
-            Entry::Generic(index) => {
+        let (table, offset) = match self.env.world.selectors[selector].index {
+            MethodIndex::Fixed(index) => {
+                (descriptor, size_of::<Descriptor>() + index as usize * WORD)
+            }
+            MethodIndex::Generic(index) => {
                 let table = self.load(ADDRESS, descriptor, offset_of!(Descriptor, generic_methods));
                 (table, index as usize * WORD)
             }

@@ -11,13 +11,14 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, BlockArg, InstBuilder, types};
 use cranelift_entity::SecondaryMap;
 use ilx::host::TrapKind;
-use ilx_lower::ssa::{Block, Callee, Cfg, Exit, Function, Loops, Target, Then, Value, Values};
+use ilx_lower::analysis::Loops;
+use ilx_lower::ssa::{Block, Callee, Cfg, Exit, Function, Target, Then, Value, Values};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::abi::{self, ADDRESS, CHECKED, clif_type};
 use super::references::Held;
-use super::translate::{Translator, trap_kind};
+use super::translate::Translator;
 use crate::runtime::context::Context;
 use crate::runtime::sites::SiteKind;
 use crate::runtime::x86_64::Stub;
@@ -242,7 +243,7 @@ impl Translator<'_> {
                 let exception = self.value(*exception);
                 self.leave_through(Stub::Throw, &[exception], SiteKind::Call);
             }
-            Exit::Trap(trap) => self.trap(trap_kind(*trap)),
+            Exit::Trap(trap) => self.trap(trap.kind()),
             Exit::Impossible => self.trap(TrapKind::Unreachable),
         }
     }

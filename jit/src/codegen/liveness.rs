@@ -7,7 +7,8 @@
 use std::ops::Range;
 
 use cranelift_entity::{SecondaryMap, SparseSet};
-use ilx_lower::ssa::{Block, Callee, Cfg, Exit, Function, Loop, Loops, Op, Then, Value};
+use ilx_lower::analysis::{Loop, Loops};
+use ilx_lower::ssa::{Block, Callee, Cfg, Exit, Function, Op, Then, Value};
 use ilx_lower::world::World;
 use smallvec::SmallVec;
 

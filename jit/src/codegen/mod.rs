@@ -23,8 +23,9 @@ use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_codegen::{CodegenError, Context};
 use ilx::{BinaryOp, FuncId, Name};
+use ilx_lower::ssa::Unit;
 use ilx_lower::ssa::{Func, Function, Op, ValueData};
-use ilx_lower::world::{Unit, World};
+use ilx_lower::world::World;
 use rustc_hash::FxHashMap;
 
 use crate::layout::Layouts;
@@ -61,7 +62,7 @@ impl Backend {
             let mut flags = settings::builder();
             for (name, value) in [
                 ("opt_level", opt_level),
-                ("enable_verifier", if options.verify { "true" } else { "false" }),
+                ("enable_verifier", if options.diagnostics.verify { "true" } else { "false" }),
                 ("preserve_frame_pointers", "true"),
                 ("enable_pinned_reg", "true"),
                 ("unwind_info", "false"),

@@ -61,7 +61,7 @@ impl Translator<'_> {
         let args = self.values(&data.args);
         let ty = || clif_type(data.ty);
         Some(match data.op {
-            Op::Load(_, slot, _) => self.load(ty(), args[0], slot_offset(slot)),
+            Op::Load { slot, .. } => self.load(ty(), args[0], slot_offset(slot)),
             Op::Store(_, slot) => return self.store(inst, &args, args[0], slot_offset(slot)),
             Op::Tag => self.load(types::I32, args[0], Header::TAG_OFFSET),
             Op::Extends(shape) => self.extends(args[0], shape),
@@ -75,8 +75,8 @@ impl Translator<'_> {
                 self.group = Group::default();
                 self.service(inst, service, layouts.header(shape).0, operands)
             }
-            Op::Length => self.load(types::I64, args[0], LENGTH),
-            Op::LoadElement(shape, slot, _) => {
+            Op::Length { .. } => self.load(types::I64, args[0], LENGTH),
+            Op::LoadElement { shape, slot, .. } => {
                 let element = self.element(args[0], args[1], stride(&self.env.world.shapes[shape]));
                 self.load(ty(), element, ELEMENTS + slot as usize * WORD)
             }

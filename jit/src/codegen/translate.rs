@@ -8,7 +8,8 @@ use cranelift_codegen::ir::{self, InstBuilder};
 use cranelift_entity::SecondaryMap;
 use ilx::host::TrapKind;
 use ilx::{Scalar, WorkItem};
-use ilx_lower::ssa::{Block, Cfg, Const, Function, Loop, Loops, Op, Trap, Value};
+use ilx_lower::analysis::{Loop, Loops};
+use ilx_lower::ssa::{Block, Cfg, Const, Function, Op, Value};
 use ilx_lower::world::Position;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -107,6 +108,7 @@ impl Translator<'_> {
         self.position = data.position;
         let result = match data.op {
             Op::Param | Op::Const(_) => unreachable!("no block lists a parameter or a constant"),
+            Op::Assert(..) => unreachable!("assertions have become checks"),
             Op::Independent | Op::Barrier => None,
             // A CPU runs a kernel as the only work-item.
             Op::WorkItem(query, _) => {
@@ -114,9 +116,9 @@ impl Translator<'_> {
                     matches!(query, WorkItem::GlobalId | WorkItem::LocalId | WorkItem::GroupId);
                 Some(self.word(usize::from(!is_id)))
             }
-            Op::TrapIf(when, trap) => {
+            Op::TrapIf { when, trap } => {
                 let condition = self.condition(args[0], when);
-                self.trap_if(condition, trap_kind(trap));
+                self.trap_if(condition, trap.kind());
                 None
             }
             Op::Resolve(lazy) => Some(self.resolve(inst, lazy)),
@@ -214,15 +216,5 @@ impl Translator<'_> {
         let call = self.cursor.ins().call(stub, args);
         self.add_site(call, kind, &[]);
         self.cursor.ins().trap(ir::TrapCode::unwrap_user(1));
-    }
-}
-
-pub(super) fn trap_kind(trap: Trap) -> TrapKind {
-    match trap {
-        Trap::NullReference => TrapKind::NullReference,
-        Trap::InvalidCast => TrapKind::InvalidCast,
-        Trap::IndexOutOfRange => TrapKind::IndexOutOfRange,
-        Trap::DivideByZero => TrapKind::DivideByZero,
-        Trap::Unreachable => TrapKind::Unreachable,
     }
 }

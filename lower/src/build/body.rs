@@ -188,7 +188,7 @@ impl Walk<'_> {
             Instr::Trap => self.close(Exit::Trap(Trap::Unreachable)),
             Instr::TailCall(ref callee) => {
                 let (callee, args, _) = self.callee(callee);
-                self.close(Exit::Call(Call { callee, args, then: Then::Return }));
+                self.close(Exit::Call(Call::new(callee, args, Then::Return)));
             }
             _ => unreachable!("an erased module has no {instr:?}"),
         }

@@ -46,7 +46,7 @@ impl Builder<'_> {
         let (space, element) = self.element_type(ty);
         let layout = self.layout(element)?;
         let memory = self.op(Op::BufferMemory, &[buffer], Ty::Memory(space));
-        self.check_index(buffer, index);
+        self.check_index(ty, buffer, index);
         let part = BufferPart { element, stride: layout.size, offset: 0 };
         Some((Spot { memory, index, part }, layout))
     }

@@ -6,21 +6,6 @@ use super::Builder;
 use crate::catalog::{Catalog, Instance, SelectorKey, ShapeKey};
 use crate::ssa::*;
 
-/// The types of the first `count` parameters of the `ilx.Func` type `ty`, then what is left.
-pub fn applied_types(catalog: &mut Catalog, mut ty: Type, count: usize) -> Vec<Type> {
-    let mut types = Vec::new();
-    for _ in 0..count {
-        let func = catalog.module.as_base(&mut catalog.types, ty, catalog.module.prelude().func(1));
-        let Some((_, &[param, result])) = func.and_then(|func| catalog.types.as_named(func)) else {
-            panic!("only a function can be applied");
-        };
-        types.push(param);
-        ty = result;
-    }
-    types.push(ty);
-    types
-}
-
 impl Builder<'_> {
     pub(super) fn function_callee(&mut self, instance: Instance, args: &[Value]) -> Callee {
         let module = &self.catalog.module;
@@ -88,13 +73,13 @@ impl Builder<'_> {
     }
 
     pub(super) fn tail_call(&mut self, callee: Callee, args: Values) {
-        self.exit(Exit::Call(Call { callee, args, then: Then::Return }));
+        self.exit(Exit::Call(Call::new(callee, args, Then::Return)));
     }
 
     /// Applies `params[0]`, a function of type `ty`, to the `count` values in the other `params`.
     pub(super) fn apply(&mut self, ty: Type, count: usize, params: &[Value]) {
         let arity = count.min(Prelude::MAX_ARITY);
-        let types = applied_types(self.catalog, ty, arity);
+        let types = self.catalog.applied_types(ty, arity);
         let (now, later) = params.split_at(1 + self.catalog.slots_of_all(&types[..arity]).len());
         let prelude = self.catalog.module.prelude();
         let callee = if arity == 1 {
@@ -108,7 +93,7 @@ impl Builder<'_> {
             return self.tail_call(callee, now.into());
         }
         let next = self.func.add_block();
-        self.exit(Exit::Call(Call { callee, args: now.into(), then: Then::Next(next) }));
+        self.exit(Exit::Call(Call::new(callee, now.into(), Then::Next(next))));
         self.block = next;
         let rest = [&[self.func.add_param(next, Ty::Ref)], later].concat();
         self.apply(types[arity], count - arity, &rest);

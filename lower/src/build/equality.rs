@@ -38,11 +38,7 @@ impl Builder<'_> {
                     Some(self.id),
                 ));
                 let next = self.func.add_block();
-                self.exit(Exit::Call(Call {
-                    callee,
-                    args: [a[0], b[0]][..].into(),
-                    then: Then::Next(next),
-                }));
+                self.exit(Exit::Call(Call::new(callee, [a[0], b[0]][..].into(), Then::Next(next))));
                 self.block = next;
                 self.func.add_param(next, Ty::BOOL)
             }

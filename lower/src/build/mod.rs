@@ -8,8 +8,6 @@ mod equality;
 mod objects;
 mod reducible;
 
-pub use calls::applied_types;
-
 use ilx::{CompareOp, Literal};
 
 use crate::catalog::Catalog;
@@ -86,7 +84,7 @@ impl Builder<'_> {
     }
 
     fn trap_if(&mut self, condition: Value, when: bool, trap: Trap) {
-        self.op(Op::TrapIf(when, trap), &[condition], Ty::Void);
+        self.op(Op::TrapIf { when, trap }, &[condition], Ty::Void);
     }
 
     fn check_not_null(&mut self, value: Value) {

@@ -25,7 +25,7 @@ impl Builder<'_> {
     pub(super) fn load_field(&mut self, shape: Shape, object: Value, field: u32) -> Values {
         let load = |slot: u32| {
             let data = &self.catalog.world.shapes[shape];
-            let op = Op::Load(shape, slot, data.mutable[slot as usize]);
+            let op = Op::Load { shape, slot, is_mutable: data.mutable[slot as usize] };
             self.func.append(self.block, op, &[object], data.slots[slot as usize], self.position)
         };
         self.catalog.field_slots(shape, field).map(load).collect()
@@ -105,8 +105,19 @@ impl Builder<'_> {
         self.op(Op::NewArray(shape), args, Ty::Ref)
     }
 
-    pub(super) fn check_index(&mut self, sequence: Value, index: Value) {
-        let length = self.op(Op::Length, &[sequence], Ty::I64);
+    /// The length of an array, a buffer or a string, whose type is `ty`.
+    pub(super) fn length(&mut self, ty: Type, sequence: Value) -> Value {
+        let takes_room = match self.catalog.types[ty] {
+            TypeKind::Array(element) | TypeKind::Buffer(_, element) => {
+                !self.catalog.slots(element).is_empty()
+            }
+            _ => true,
+        };
+        self.op(Op::Length { takes_room }, &[sequence], Ty::I64)
+    }
+
+    pub(super) fn check_index(&mut self, ty: Type, sequence: Value, index: Value) {
+        let length = self.length(ty, sequence);
         let is_inside = self.op(Op::Below, &[index, length], Ty::BOOL);
         self.trap_if(is_inside, false, Trap::IndexOutOfRange);
     }
@@ -115,10 +126,10 @@ impl Builder<'_> {
         if let TypeKind::Buffer(..) = self.catalog.types[ty] {
             return self.load_from_buffer(ty, sequence, index);
         }
-        self.check_index(sequence, index);
+        self.check_index(ty, sequence, index);
         let shape = self.catalog.shape(ShapeKey::Of(ty));
         let slots = self.catalog.world.shapes[shape].slots.clone().into_iter().zip(0..);
-        let op = |slot| Op::LoadElement(shape, slot, ty != Type::STR);
+        let op = |slot| Op::LoadElement { shape, slot, is_mutable: ty != Type::STR };
         slots.map(|(ty, slot)| self.op(op(slot), &[sequence, index], ty)).collect()
     }
 
@@ -134,7 +145,7 @@ impl Builder<'_> {
         if let TypeKind::Buffer(..) = self.catalog.types[ty] {
             return self.store_in_buffer(ty, sequence, index, path, values);
         }
-        self.check_index(sequence, index);
+        self.check_index(ty, sequence, index);
         let shape = self.catalog.shape(ShapeKey::Of(ty));
         for (&value, slot) in values.iter().zip(0..) {
             self.op(Op::StoreElement(shape, slot), &[sequence, index, value], Ty::Void);
@@ -142,13 +153,13 @@ impl Builder<'_> {
     }
 
     pub(super) fn address_of_element(&mut self, ty: Type, array: Value, index: Value) -> Values {
-        self.check_index(array, index);
+        self.check_index(ty, array, index);
         let shape = self.catalog.shape(ShapeKey::Of(ty));
         [array, self.op(Op::ElementOffset(shape), &[index], Ty::I64)][..].into()
     }
 
     pub(super) fn new_string(&mut self, bytes: Value, start: Value, count: Value) -> Value {
-        let length = self.op(Op::Length, &[bytes], Ty::I64);
+        let length = self.op(Op::Length { takes_room: true }, &[bytes], Ty::I64);
         let rest = self.op(Op::Binary(BinaryOp::Sub), &[length, start], Ty::I64);
         for (limit, value) in [(length, start), (rest, count)] {
             let is_past = self.op(Op::Below, &[limit, value], Ty::BOOL);

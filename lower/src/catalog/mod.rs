@@ -13,8 +13,7 @@ use ilx::{FuncId, Name, StaticId, Type, TypeKind, Types, Verified, flat, limits}
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::Options;
-use crate::ssa::{Const, Ty, Tys};
+use crate::options::{Options, Platform};
 use crate::world::*;
 pub use selectors::SelectorKey;
 pub use shapes::{ShapeInfo, ShapeKey};
@@ -77,13 +76,14 @@ impl Catalog {
         for base in module.all_type_ids().filter_map(|id| module.base_class(id)) {
             extended[base.index()] = true;
         }
+        let is_device = options.platform == Platform::Device;
         let mut catalog = Catalog {
             types: module.types.clone(),
             always_boxed: boxing::boxed_declarations(&module),
             module: module.clone(),
-            keeps_names: options.device,
+            keeps_names: is_device,
             dispatches_invoke_fast: options.optimise,
-            slot_limit: if options.device { limits::FLAT_PARTS } else { REGISTER_SLOTS },
+            slot_limit: if is_device { limits::FLAT_PARTS } else { REGISTER_SLOTS },
             extended,
             world: World::default(),
             flat: Default::default(),

@@ -7,11 +7,9 @@
 use smallvec::SmallVec;
 
 use super::{Catalog, ShapeInfo, ShapeKey};
+use crate::budgets::specialise::SHAPE_WEIGHT;
 use crate::ssa::{Const, Ty};
 use crate::world::{Contents, Shape, ShapeData, ShapeKind};
-
-/// The most shapes in one tree. Without a bound, recursion would grow trees for ever.
-const MAX_WEIGHT: u32 = 48;
 
 impl Catalog {
     /// The shape that `shape` refines, or else itself.
@@ -48,7 +46,7 @@ impl Catalog {
             if !self.info(inner).has_code || self.world.shapes[shape].mutable[slot as usize] {
                 continue;
             }
-            let fits = |&inner: &Shape| weight + self.info(inner).weight <= MAX_WEIGHT;
+            let fits = |&inner: &Shape| weight + self.info(inner).weight <= SHAPE_WEIGHT;
             if let Some(inner) = [inner, self.unrefined(inner)].into_iter().find(fits) {
                 weight += self.info(inner).weight;
                 known.push((slot, inner));
@@ -58,7 +56,8 @@ impl Catalog {
         if known.is_empty() { base } else { self.shape(ShapeKey::Refined(base, known)) }
     }
 
-    /// The constant that can stand for any object of `shape`, if they are all alike.
+    /// The only object of `shape`, if they would all be alike. The simplifier never gives such a
+    /// shape to another, so putting the constant for a value of that shape changes no `ceq`.
     pub fn sole_object(&mut self, shape: Shape) -> Option<Const> {
         let data = &self.world.shapes[shape];
         let is_sequence = matches!(data.kind, ShapeKind::Array | ShapeKind::Str);

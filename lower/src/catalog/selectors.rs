@@ -3,8 +3,7 @@
 use ilx::{Dispatch, FuncId, FunctionKind, Prelude, Type, TypeId, TypeKind};
 
 use super::{Catalog, Instance, ShapeKey, Signature};
-use crate::ssa::Ty;
-use crate::world::{Entry, Selector, SelectorData, Shape};
+use crate::world::{MethodIndex, Selector, SelectorData, Shape, Ty};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum SelectorKey {
@@ -17,25 +16,47 @@ pub enum SelectorKey {
     Pointer(Type),
 }
 
+/// Where `ilx.InvokeFast` for this many arguments is in the table of an `ilx.Func`. `Invoke` is
+/// first, as if it were the one for a single argument.
+fn invoke_fast_index(arity: usize) -> u32 {
+    arity as u32 - 1
+}
+
 impl Catalog {
+    /// The types of the first `count` parameters of the `ilx.Func` type `ty`, then what is left.
+    pub fn applied_types(&mut self, mut ty: Type, count: usize) -> Vec<Type> {
+        let mut types = Vec::new();
+        for _ in 0..count {
+            let func = self.module.as_base(&mut self.types, ty, self.module.prelude().func(1));
+            let Some((_, &[param, result])) = func.and_then(|func| self.types.as_named(func))
+            else {
+                panic!("only a function can be applied");
+            };
+            types.push(param);
+            ty = result;
+        }
+        types.push(ty);
+        types
+    }
+
     pub fn selector(&mut self, key: SelectorKey) -> Selector {
         if let Some(&selector) = self.selectors.get(&key) {
             return selector;
         }
         let module = self.module.clone();
-        let (name, owner, entry, Signature { params, results }) = match &key {
+        let (name, owner, index, Signature { params, results }) = match &key {
             SelectorKey::Method(method) => {
                 let class = module[method.id].owner().expect("a method has an owner");
                 let owner =
                     self.types.named(class, &method.type_args[..module[class].generics.len()]);
-                let entry = self.entry_for(owner, class, method.id);
-                (module[method.id].name.clone(), owner, entry, self.signature(method))
+                let index = self.index_for(owner, class, method.id);
+                (module[method.id].name.clone(), owner, index, self.signature(method))
             }
             SelectorKey::InvokeFast(function) => {
                 let params = &module[function.id].params;
                 let owner = self.types.substitute(params[0].ty, &function.type_args);
-                let entry = Entry::Fixed(params.len() as u32 - 2);
-                (module[function.id].name.clone(), owner, entry, self.signature(function))
+                let index = MethodIndex::Fixed(invoke_fast_index(params.len() - 1));
+                (module[function.id].name.clone(), owner, index, self.signature(function))
             }
             &SelectorKey::Pointer(ty) => {
                 let TypeKind::FnPtr(params, result) = self.types[ty].clone() else {
@@ -45,14 +66,14 @@ impl Catalog {
                 (
                     "calli".into(),
                     ty,
-                    Entry::Fixed(0),
+                    MethodIndex::Fixed(0),
                     Signature { params, results: self.slots(result) },
                 )
             }
         };
         let owner = self.shape(ShapeKey::Of(owner));
         let selector =
-            self.world.selectors.push(SelectorData { name, owner, entry, params, results });
+            self.world.selectors.push(SelectorData { name, owner, index, params, results });
         self.selector_keys.push(key.clone());
         self.selectors.insert(key, selector);
         selector
@@ -112,13 +133,13 @@ impl Catalog {
         (if is_func { Prelude::MAX_ARITY } else { self.fixed_methods(class).count() }) as u32
     }
 
-    fn entry_for(&mut self, owner: Type, class: TypeId, method: FuncId) -> Entry {
+    fn index_for(&mut self, owner: Type, class: TypeId, method: FuncId) -> MethodIndex {
         let shape = self.shape(ShapeKey::Of(owner));
         let first = self.world.shapes[shape].method_count - self.entries_introduced(class);
         let index = self.fixed_methods(class).position(|fixed| fixed == method);
-        index.map(|index| Entry::Fixed(first + index as u32)).unwrap_or_else(|| {
+        index.map(|index| MethodIndex::Fixed(first + index as u32)).unwrap_or_else(|| {
             self.generic_selectors += 1;
-            Entry::Generic(self.generic_selectors - 1)
+            MethodIndex::Generic(self.generic_selectors - 1)
         })
     }
 }

@@ -27,8 +27,6 @@ pub struct ShapeInfo {
     pub key: ShapeKey,
     /// The first slot of each field, and then the number of slots.
     pub field_starts: SmallVec<[u32; 4]>,
-    /// The same as [`ShapeData::has_identity`].
-    pub has_identity: bool,
     /// Whether knowing that a value has this shape resolves calls.
     pub has_code: bool,
     /// Whether no class extends it.
@@ -81,7 +79,6 @@ impl Catalog {
             return shape;
         }
         let (data, mut info) = crate::deep(|| self.describe(&key));
-        info.has_identity = data.has_identity;
         info.selector_owner = match self.introduces_selectors(&key) {
             true => Some(self.world.shapes.next_key()),
             false => data.base.and_then(|base| self.info(base).selector_owner),
@@ -204,7 +201,6 @@ impl Catalog {
             ShapeInfo {
                 key,
                 field_starts,
-                has_identity,
                 has_code: false,
                 is_final: true,
                 weight: 1,

@@ -1,61 +1,58 @@
-//! Turns one branch of a tree recursion into a loop: `return f(a) + f(b)` adds `f(a)` to a running
-//! total and goes round again with `b`. Integer `+`, `*` and the bit operations wrap, so they may be
-//! regrouped.
+//! Accumulator introduction: turns one branch of a tree recursion into a loop. In place of
+//! `return 1 + f(a) + f(b)`, it adds `1 + f(a)` to a running total and goes round again with `b`.
+//! On integers `+`, `*`, `min`, `max` and the bit operations may be regrouped, since they wrap.
 //!
-//! A function with one recursive call is left alone, so that a runaway recursion still overflows
-//! the stack where its author expects it to.
+//! A function with a single chain of calls is left alone. Its frames are what a backtrace shows of
+//! a deep recursion, whereas the other branch of a tree still leaves frames.
 
-use ilx::{BinaryOp, Literal};
+use ilx::{BinaryOp, Literal, Scalar};
 
+use super::round_limit::{all_rounds, take_round};
+use crate::analysis::ranges::Interval;
+use crate::options::Limits;
 use crate::ssa::*;
 
-/// A self call in `block` whose result `next` only combines with `other` and returns.
+/// A self call in `block`, whose result `next` only combines by `op` with other values and returns.
 struct Site {
     block: Block,
     next: Block,
     op: BinaryOp,
-    other: Value,
+    returned: Value,
 }
 
-pub fn accumulate(id: Func, func: &mut Function) -> bool {
-    let [ty @ Ty::Scalar(scalar)] = func.results[..] else { return false };
+pub fn accumulate(id: Func, func: &mut Function, limits: Limits) -> bool {
+    let [ty] = func.results[..] else { return false };
+    let Some(scalar) = ty.as_integer() else { return false };
     let self_calls = || func.calls().filter(|(_, call)| call.callee == Callee::Direct(id));
-    if !scalar.is_integer()
-        || self_calls().count() < 2
-        || func.calls().any(|(_, call)| call.then == Then::Return)
-    {
+    // The total would have to be added after a tail call, which would then be none.
+    if self_calls().count() < 2 || func.calls().any(|(_, call)| call.then == Then::Return) {
         return false;
     }
-    let mut sites: Vec<Site> =
-        self_calls().filter_map(|(block, call)| site(func, block, call)).collect();
-    let Some(op) = sites.first().map(|site| site.op) else { return false };
     let cfg = Cfg::new(func);
     let follows_another = |site: &Site| {
         self_calls().any(|(block, _)| block != site.block && cfg.dominates(block, site.block))
     };
-    sites.retain(|site| site.op == op && follows_another(site));
-    if sites.is_empty() {
-        return false;
-    }
+    let sites = self_calls().filter_map(|(block, call)| site(func, block, call));
+    let mut sites: Vec<Site> = sites.filter(follows_another).collect();
+    let Some(op) = sites.first().map(|site| site.op) else { return false };
+    sites.retain(|site| site.op == op);
 
     let header = func.split_entry();
-    let total = func.add_param(header, ty);
-    let neutral = match op {
-        BinaryOp::Mul => 1,
-        BinaryOp::And => !0,
-        _ => 0,
-    };
-    let neutral = func.literal(Literal::from_bits(scalar, neutral));
-    func.target_mut(Edge { from: Function::ENTRY, index: 0 }).args.push(neutral);
+    let [total, rounds] = [ty, Ty::I64].map(|ty| func.add_param(header, ty));
+    let neutral = func.literal(neutral(op, scalar));
+    let start = [neutral, all_rounds(func, limits)];
+    func.target_mut(Edge { from: Function::ENTRY, index: 0 }).args.extend(start);
     let combine = |func: &mut Function, block: Block, value| {
         func.append(block, Op::Binary(op), &[total, value], ty, func.blocks[block].position)
     };
-    for Site { block, next, other, .. } in sites {
-        let mut insts = std::mem::take(&mut func.blocks[next]).insts;
-        insts.pop();
+    // With the neutral element for the call's result, the code after the call gives all the rest.
+    let mut aliases = Aliases::default();
+    for Site { block, next, returned, .. } in sites {
+        let BlockData { params, insts, .. } = std::mem::take(&mut func.blocks[next]);
+        aliases.set(params[0], neutral);
         func.blocks[block].insts.extend(insts);
         let mut args = Values::from_slice(func.blocks[block].exit.operands());
-        args.push(combine(func, block, other));
+        args.extend([combine(func, block, returned), take_round(func, block, rounds)]);
         func.blocks[block].exit = Exit::Jump(Target { block: header, args });
     }
     for block in func.blocks.keys() {
@@ -64,72 +61,46 @@ pub fn accumulate(id: Func, func: &mut Function) -> bool {
             func.blocks[block].exit = Exit::Return([result][..].into());
         }
     }
+    func.replace_uses(&mut aliases);
     true
 }
 
+fn neutral(op: BinaryOp, scalar: Scalar) -> Literal {
+    let number = match op {
+        BinaryOp::Mul => 1,
+        BinaryOp::And => -1,
+        BinaryOp::Min => Interval::whole(scalar).high,
+        BinaryOp::Max => Interval::whole(scalar).low,
+        _ => 0,
+    };
+    Literal::from_bits(scalar, number as u64)
+}
+
+/// Follows the call's result through a chain of one operation, each link used only by the next.
 fn site(func: &Function, block: Block, call: &Call) -> Option<Site> {
     use BinaryOp::*;
     let Then::Next(next) = call.then else { return None };
+    let &[returned] = func.returned_by(next)? else { return None };
     let BlockData { params, insts, .. } = &func.blocks[next];
-    let last = *insts.last().filter(|last| func.returned_by(next) == Some(&[**last][..]))?;
-    let ValueData { op: Op::Binary(op @ (Add | Mul | And | Or | Xor)), ref args, .. } =
-        func.values[last]
-    else {
-        return None;
-    };
-    let other = args[1 - args.iter().position(|&arg| arg == params[0])?];
-    let is_used_once = func.block_uses(next).filter(|&value| value == params[0]).count() == 1;
-    let can_come_first = insts.iter().all(|&inst| func.values[inst].op.effect() <= Effect::Guarded);
-    (is_used_once && can_come_first).then_some(Site { block, next, op, other })
-}
-
-#[test]
-fn the_second_call_of_a_count_becomes_a_jump() {
-    let text = "
-        union Tree { Leaf, Node [left: Tree, right: Tree] }
-        fn f(tree: Tree): i64 {
-          ldarg tree; isdata Tree::Leaf; brtrue leaf
-          ldarg tree; lddata Tree::Node::left; call f
-          ldarg tree; lddata Tree::Node::right; call f
-          add; ret
-        leaf: ldc i64 1; ret
-        }";
-    insta::assert_snapshot!(super::testing::before_and_after(text, &["simplify"], &["accumulate"]), @"
-    f -> (i64) {
-    b0(v0: ref):
-      v2 = ceq(v0, null)
-      branch v2, b1(), b2()
-    b1():
-      return(1)
-    b2():
-      v4 = load Node.0(v0)
-      call f(v4) then b3
-    b3(v5: i64):
-      v6 = load Node.1(v0)
-      call f(v6) then b4
-    b4(v7: i64):
-      v8 = add(v5, v7)
-      return(v8)
+    let mut link = params[0];
+    let mut chain = None;
+    for &inst in insts {
+        let ValueData { op, args, .. } = &func.values[inst];
+        if op.effect() > Effect::Guarded {
+            return None;
+        } else if !args.contains(&link) {
+            continue;
+        }
+        let op = match *op {
+            Op::Binary(Sub) if args[0] == link => Add,
+            Op::Binary(op @ (Add | Mul | And | Or | Xor | Min | Max)) => op,
+            _ => return None,
+        };
+        let is_used_once = func.block_uses(next).filter(|&value| value == link).count() == 1;
+        if !is_used_once || *chain.get_or_insert(op) != op {
+            return None;
+        }
+        link = inst;
     }
-
-    becomes
-
-    f -> (i64) {
-    b0(v0: ref):
-      jump b1(v0, 0)
-    b1(v2: ref, v3: i64):
-      v5 = ceq(v2, null)
-      branch v5, b2(), b3()
-    b2():
-      v7 = add(v3, 1)
-      return(v7)
-    b3():
-      v8 = load Node.0(v2)
-      call f(v8) then b4
-    b4(v9: i64):
-      v10 = load Node.1(v2)
-      v11 = add(v3, v9)
-      jump b1(v10, v11)
-    }
-    ");
+    (link == returned).then_some(Site { block, next, op: chain?, returned })
 }

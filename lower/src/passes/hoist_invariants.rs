@@ -1,145 +1,162 @@
-//! Moves loads and checks that a loop cannot change to just before it.
+//! Loop-invariant code motion: moves loads and checks that a loop cannot change to just before it.
 //!
-//! Cranelift hoists arithmetic itself, but no load. Only loops without calls are treated, since a
-//! value that lives across a call is kept in memory anyway.
+//! Cranelift hoists arithmetic itself, but no load. Only innermost loops without calls are treated,
+//! since a value that lives across a call is kept in memory anyway.
+//!
+//! An instruction moves if it is *invariant*, giving the same result in every round, and *safe* to
+//! run early. A load is only as safe as the tests before it have made it, and a check must not
+//! overtake an effect, so what is safe depends on what the first round has passed to get there.
 
+use cranelift_entity::SecondaryMap;
+
+use crate::analysis::{Loop, Loops};
+use crate::budgets::loops::WRITES;
 use crate::catalog::Catalog;
 use crate::ssa::*;
+
+/// What lies between the start of a loop and an instruction, from least to most.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Passed {
+    /// No test and no effect. The first round runs it anyway, so it is safe whatever it is.
+    Nothing,
+    /// Effects and bounds tests. Those never show what kind of object a value is, so if it is an
+    /// array here then it was one before the loop.
+    Bounds,
+    /// Any other test, such as that of a union's case. Before that, a slot may hold null or an
+    /// object of another case.
+    Tests,
+}
 
 pub fn hoist_invariants(catalog: &Catalog, func: &mut Function) -> bool {
     if !func.has_loop() {
         return false;
     }
     let cfg = Cfg::new(func);
-    let (loops, mut homes) = (Loops::new(&cfg), func.defining_blocks());
+    let loops = Loops::new(&cfg);
+    let mut homes = func.defining_blocks();
     let mut changed = false;
     for (this, data) in loops.all.iter().filter(|(_, data)| data.is_innermost) {
-        let mut entries =
-            cfg.predecessors(data.header).filter(|&from| !cfg.goes_back(from, data.header));
-        let (Some(before), None) = (entries.next(), entries.next()) else { continue };
         let has_call =
             data.blocks.iter().any(|&block| matches!(func.blocks[block].exit, Exit::Call(_)));
-        if has_call || !matches!(func.blocks[before].exit, Exit::Jump(_)) {
+        let Some(preheader) = preheader(func, &cfg, data.header).filter(|_| !has_call) else {
             continue;
-        }
+        };
         let insts = data.blocks.iter().flat_map(|&block| &func.blocks[block].insts);
-        let writes: Vec<Op> = insts
-            .map(|&inst| func.values[inst].op)
-            .filter(|op| op.effect() >= Effect::Writes)
-            .take(32)
-            .collect();
-        let is_unwritten =
-            |load: Op| writes.len() < 32 && !writes.iter().any(|&write| may_change(write, load));
+        let writes =
+            insts.map(|&inst| func.values[inst].op).filter(|op| op.effect() >= Effect::Writes);
+        let writes = writes.take(WRITES).collect();
+        let mut motion =
+            Motion { catalog, func, loops: &loops, this, homes: &mut homes, writes, preheader };
 
-        let mut past_bounds = Some(data.header);
+        // The one block that has been reached by passing no more than bounds tests.
+        let mut frontier = (data.header, Passed::Nothing);
         for &block in &data.blocks {
-            // Whether the first iteration gets here without a test or an effect.
-            let mut is_certain = block == data.header;
-            // Whether it passes only bounds tests, which never show what type a value has.
-            let mut is_typed = past_bounds == Some(block);
-            let (mut hoisted, mut insts) =
-                (Vec::new(), std::mem::take(&mut func.blocks[block].insts));
-            insts.retain(|&inst| {
-                let ValueData { op, ref args, .. } = func.values[inst];
-                let is_safe = is_certain
-                    || match op {
-                        Op::Load(base, ..) => func.values[args[0]]
-                            .shape
-                            .is_some_and(|shape| catalog.extends(shape, base)),
-                        // What is known of a static may not hold yet, and then it is still null.
-                        Op::LoadGlobal(global) => catalog.world.globals[global].1 != Const::Null,
-                        Op::Length | Op::BufferMemory => {
-                            is_typed || matches!(func.values[args[0]].op, Op::NewArray(_))
-                        }
-                        _ => op.effect() == Effect::Pure,
-                    };
-                let is_invariant =
-                    args.iter().all(|&arg| loops.innermost(homes[arg]) != Some(this))
-                        && match op {
-                            Op::Load(_, _, true) | Op::LoadGlobal(_) => is_unwritten(op),
-                            Op::TrapIf(..) => true,
-                            _ => op.effect() <= Effect::Guarded,
-                        };
-                if is_safe && is_invariant {
-                    // Its shape may have come from a test that it now precedes.
-                    if let (Op::Load(_, slot, _), false) = (op, is_certain) {
-                        let object = func.values[args[0]].shape;
-                        func.values[inst].shape =
-                            object.and_then(|it| catalog.known_slot(it, slot));
-                    }
-                    homes[inst] = before;
-                    hoisted.push(inst);
-                    return false;
-                }
-                is_certain &= op.effect() < Effect::Traps;
-                is_typed &= !matches!(op, Op::TrapIf(_, trap) if trap != Trap::IndexOutOfRange);
-                true
-            });
-            changed |= !hoisted.is_empty();
-            func.blocks[block].insts = insts;
-            func.blocks[before].insts.extend(hoisted);
-            if let Exit::Branch(test, [inside, _]) = &func.blocks[block].exit
-                && is_typed
-                && func.values[*test].op == Op::Below
+            let mut passed = if block == frontier.0 { frontier.1 } else { Passed::Tests };
+            changed |= motion.hoist_from(block, &mut passed);
+            if let Exit::Branch(test, [inside, _]) = &motion.func.blocks[block].exit
+                && passed < Passed::Tests
+                && motion.func.values[*test].op == Op::Below
+                && cfg.edges_in(inside.block).len() == 1
             {
-                past_bounds = Some(inside.block).filter(|&next| cfg.edges_in(next).len() == 1);
+                frontier = (inside.block, Passed::Bounds);
             }
         }
     }
     changed
 }
 
+/// The only block that enters the loop, if it goes nowhere else.
+fn preheader(func: &Function, cfg: &Cfg, header: Block) -> Option<Block> {
+    let mut entries = cfg.predecessors(header).filter(|&from| !cfg.goes_back(from, header));
+    let only = entries.next().filter(|_| entries.next().is_none())?;
+    matches!(func.blocks[only].exit, Exit::Jump(_)).then_some(only)
+}
+
+/// The motion of code out of one loop.
+struct Motion<'a> {
+    catalog: &'a Catalog,
+    func: &'a mut Function,
+    loops: &'a Loops,
+    this: Loop,
+    homes: &'a mut SecondaryMap<Value, Block>,
+    /// The first few instructions of the loop that write.
+    writes: Vec<Op>,
+    preheader: Block,
+}
+
+impl Motion<'_> {
+    /// Tells whether it moved anything. `passed` follows the instructions that stay.
+    fn hoist_from(&mut self, block: Block, passed: &mut Passed) -> bool {
+        let mut changed = false;
+        for inst in std::mem::take(&mut self.func.blocks[block].insts) {
+            if self.is_invariant(inst) && self.is_safe(inst, *passed) {
+                self.hoist(inst, *passed);
+                changed = true;
+                continue;
+            }
+            self.func.blocks[block].insts.push(inst);
+            *passed = (*passed).max(match self.func.values[inst].op {
+                Op::TrapIf { trap: Trap::IndexOutOfRange | Trap::StackOverflow, .. } => {
+                    Passed::Bounds
+                }
+                Op::TrapIf { .. } => Passed::Tests,
+                op if op.effect() >= Effect::Traps => Passed::Bounds,
+                _ => Passed::Nothing,
+            });
+        }
+        changed
+    }
+
+    fn is_invariant(&self, inst: Value) -> bool {
+        let ValueData { op, ref args, .. } = self.func.values[inst];
+        let is_outside = |&arg: &Value| self.loops.innermost(self.homes[arg]) != Some(self.this);
+        args.iter().all(is_outside)
+            && match op {
+                Op::Load { is_mutable: true, .. } | Op::LoadGlobal(_) => {
+                    self.writes.len() < WRITES && !self.writes.iter().any(|&it| may_change(it, op))
+                }
+                Op::TrapIf { .. } => true,
+                _ => op.effect() <= Effect::Guarded,
+            }
+    }
+
+    fn is_safe(&self, inst: Value, passed: Passed) -> bool {
+        let ValueData { op, ref args, .. } = self.func.values[inst];
+        let operand = || &self.func.values[args[0]];
+        match op {
+            _ if passed == Passed::Nothing => true,
+            // A shape on a value holds from its definition on, whatever has been tested.
+            Op::Load { shape, .. } => {
+                operand().shape.is_some_and(|it| self.catalog.extends(it, shape))
+            }
+            // A static that starts as null may be known to hold an object at each of its loads. That
+            // is not true before the first store, which the loop's tests may be waiting for.
+            Op::LoadGlobal(global) => self.catalog.world.globals[global].1 != Const::Null,
+            Op::Length { .. } | Op::BufferMemory => {
+                passed == Passed::Bounds || matches!(operand().op, Op::NewArray(_))
+            }
+            _ => op.effect() == Effect::Pure,
+        }
+    }
+
+    fn hoist(&mut self, inst: Value, passed: Passed) {
+        // The shape on a load may have come from a test that it now precedes.
+        if let Op::Load { slot, .. } = self.func.values[inst].op
+            && passed != Passed::Nothing
+        {
+            let object = self.func.values[self.func.values[inst].args[0]].shape;
+            self.func.values[inst].shape = object.and_then(|it| self.catalog.known_slot(it, slot));
+        }
+        self.homes[inst] = self.preheader;
+        self.func.blocks[self.preheader].insts.push(inst);
+    }
+}
+
 fn may_change(write: Op, load: Op) -> bool {
     match (write, load) {
-        (Op::Store(_, stored), Op::Load(_, loaded, _)) => stored == loaded,
+        (Op::Store(_, stored), Op::Load { slot, .. }) => stored == slot,
         (Op::StoreGlobal(stored), Op::LoadGlobal(loaded)) => stored == loaded,
         (Op::StoreAt(_), _) => true,
         _ => false,
     }
-}
-
-#[test]
-fn a_field_is_checked_and_loaded_once() {
-    let text = "
-        class Limit [value: i64] {}
-        fn f(limit: Limit, n: i64): i64 {
-        top: ldarg n; ldc i64 2; mul; dup; starg n
-          ldarg limit; ldfld Limit::value; clt; brtrue top
-          ldarg n; ret
-        }";
-    insta::assert_snapshot!(super::testing::before_and_after(text, &["simplify"], &["hoist invariants"]), @"
-    f -> (i64) {
-    b0(v0: ref, v1: i64):
-      jump b1(v1)
-    b1(v2: i64):
-      v4 = mul(v2, 2)
-      v6 = ceq(v0, null)
-      trap NullReference if(v6)
-      v8 = load Limit.0(v0)
-      v9 = clt(v4, v8)
-      branch v9, b2(), b3()
-    b2():
-      jump b1(v4)
-    b3():
-      return(v4)
-    }
-
-    becomes
-
-    f -> (i64) {
-    b0(v0: ref, v1: i64):
-      v3 = ceq(v0, null)
-      trap NullReference if(v3)
-      v5 = load Limit.0(v0)
-      jump b1(v1)
-    b1(v6: i64):
-      v8 = mul(v6, 2)
-      v9 = clt(v8, v5)
-      branch v9, b2(), b3()
-    b2():
-      jump b1(v8)
-    b3():
-      return(v8)
-    }
-    ");
 }

@@ -1,7 +1,7 @@
 //! Keeps the slots of an object in variables when nothing but loads and stores ever sees it.
 //!
-//! This is for mutable objects, such as a `ref` or a local whose address was taken. Loads from an
-//! immutable one fold in the simplifier.
+//! This is scalar replacement of aggregates. It is for objects with identity, such as a `ref` or a
+//! local whose address was taken. Loads from any other fold in the simplifier.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -12,7 +12,7 @@ use crate::ssa::*;
 pub fn replace_objects(catalog: &Catalog, func: &mut Function) -> bool {
     let mut objects = FxHashMap::<Value, SmallVec<[Var; 2]>>::default();
     for (value, inst) in func.insts() {
-        if matches!(inst.op, Op::New(shape) if catalog.info(shape).has_identity) {
+        if matches!(inst.op, Op::New(shape) if catalog.world.shapes[shape].has_identity) {
             objects.insert(value, SmallVec::new());
         }
     }
@@ -21,7 +21,7 @@ pub fn replace_objects(catalog: &Catalog, func: &mut Function) -> bool {
     }
     for (_, inst) in func.insts() {
         let is_access = match (inst.op, inst.args.first().map(|&object| func.values[object].op)) {
-            (Op::Load(shape, ..) | Op::Store(shape, _), Some(Op::New(made))) => {
+            (Op::Load { shape, .. } | Op::Store(shape, _), Some(Op::New(made))) => {
                 catalog.extends(made, shape)
             }
             _ => false,
@@ -44,7 +44,7 @@ pub fn replace_objects(catalog: &Catalog, func: &mut Function) -> bool {
             let object = if let Op::New(_) = op { Some(&inst) } else { args.first() };
             let Some(vars) = object.and_then(|object| objects.get_mut(object)) else { return true };
             match op {
-                Op::Load(_, slot, _) => {
+                Op::Load { slot, .. } => {
                     aliases.set(inst, variables.read(func, block, vars[slot as usize]))
                 }
                 Op::Store(_, slot) => variables.write(block, vars[slot as usize], args[1]),
@@ -59,44 +59,4 @@ pub fn replace_objects(catalog: &Catalog, func: &mut Function) -> bool {
     }
     variables.finish(func, aliases);
     true
-}
-
-#[test]
-fn a_cell_that_a_branch_writes_becomes_a_parameter() {
-    let text = "
-        class Cell [mut value: i64] {}
-        fn f(a: i64, change: bool): i64 {
-          ldarg a; newobj Cell
-          ldarg change; brfalse done
-          dup; ldc i64 1; stfld Cell::value
-        done: ldfld Cell::value; ret
-        }";
-    insta::assert_snapshot!(super::testing::before_and_after(text, &["simplify"], &["scalar replace"]), @"
-    f -> (i64) {
-    b0(v0: i64, v1: bool):
-      v2 = new Cell(v0)
-      branch v1, b1(), b2()
-    b1():
-      store Cell.0(v2, 1)
-      jump b3()
-    b2():
-      jump b3()
-    b3():
-      v5 = load Cell.0(v2)
-      return(v5)
-    }
-
-    becomes
-
-    f -> (i64) {
-    b0(v0: i64, v1: bool):
-      branch v1, b1(), b2()
-    b1():
-      jump b3(1)
-    b2():
-      jump b3(v0)
-    b3(v3: i64):
-      return(v3)
-    }
-    ");
 }

@@ -3,11 +3,8 @@
 
 use ilx::{BinaryOp, UnaryOp};
 
+use crate::budgets::branches::{SELECT_INSTS, SELECTS};
 use crate::ssa::*;
-
-/// The most instructions in both arms together, and the most values chosen.
-const MAX_INSTS: usize = 2;
-const MAX_SELECTS: usize = 2;
 
 pub fn use_selects(func: &mut Function) -> bool {
     let mut changed = false;
@@ -30,15 +27,15 @@ pub fn use_selects(func: &mut Function) -> bool {
             func.ty(x) == Ty::Ref || matches!(func.ty(x), Ty::Scalar(scalar) if !scalar.is_float())
         };
         if !arms.iter().all(|arm| arm.params.is_empty())
-            || insts.len() > MAX_INSTS
+            || insts.len() > SELECT_INSTS
             || !insts.iter().all(|&inst| is_cheap(func.values[inst].op))
-            || chosen().count() > MAX_SELECTS
+            || chosen().count() > SELECTS
             || !chosen().all(is_movable)
         {
             continue;
         }
-        let (mut exit, pairs) =
-            (arms[0].exit.clone(), a.iter().copied().zip(b.clone()).collect::<Vec<_>>());
+        let mut exit = arms[0].exit.clone();
+        let pairs: Vec<_> = a.iter().copied().zip(b.iter().copied()).collect();
         // The arms may have other predecessors, so they stay as they are.
         let mut copies = rustc_hash::FxHashMap::default();
         for inst in insts {
@@ -72,40 +69,4 @@ fn is_cheap(op: Op) -> bool {
         op,
         Op::Unary(UnaryOp::Neg | UnaryOp::Not) | Op::Binary(Add | Sub | And | Or | Xor | Shl | Shr)
     )
-}
-
-#[test]
-fn an_absolute_value_has_no_branch() {
-    let text = "
-        fn f(a: i64): i64 {
-          ldarg a; dup; ldc i64 0; cge; brtrue done
-          neg
-        done: ret
-        }";
-    insta::assert_snapshot!(super::testing::before_and_after(text, &["simplify"], &["select"]), @"
-    f -> (i64) {
-    b0(v0: i64):
-      v2 = clt(v0, 0)
-      branch v2, b1(), b2()
-    b1():
-      v3 = neg(v0)
-      jump b3(v3)
-    b2():
-      jump b3(v0)
-    b3(v4: i64):
-      return(v4)
-    }
-
-    becomes
-
-    f -> (i64) {
-    b0(v0: i64):
-      v2 = clt(v0, 0)
-      v3 = neg(v0)
-      v4 = select(v2, v3, v0)
-      jump b1()
-    b1():
-      return(v4)
-    }
-    ");
 }

@@ -6,10 +6,9 @@
 
 use cranelift_entity::SecondaryMap;
 
+use crate::analysis::Loops;
+use crate::budgets::branches::SINK_DISTANCE;
 use crate::ssa::*;
-
-/// How far down the dominator tree an instruction may move.
-const MAX_DISTANCE: usize = 32;
 
 pub fn sink(func: &mut Function) -> bool {
     if func.blocks.len() == 1 {
@@ -21,12 +20,13 @@ pub fn sink(func: &mut Function) -> bool {
     let mut needed_in = SecondaryMap::<Value, Option<Block>>::new();
     let mut arrivals = SecondaryMap::<Block, Vec<Value>>::new();
     let homes = func.defining_blocks();
-    let can_sink =
-        |value: Value| matches!(func.values[value].op, Op::New(_) | Op::Load(_, _, false));
+    let can_sink = |value: Value| {
+        matches!(func.values[value].op, Op::New(_) | Op::Load { is_mutable: false, .. })
+    };
     let note = |needed_in: &mut SecondaryMap<_, Option<Block>>, value: Value, block| {
         if can_sink(value) {
             let above = std::iter::successors(needed_in[value].or(Some(block)), |&it| cfg.idom(it));
-            let common = above.take(MAX_DISTANCE).find(|&it| cfg.dominates(it, block));
+            let common = above.take(SINK_DISTANCE).find(|&it| cfg.dominates(it, block));
             needed_in[value] = common.or(Some(homes[value]));
         }
     };
@@ -36,14 +36,14 @@ pub fn sink(func: &mut Function) -> bool {
         for &inst in func.blocks[block].insts.iter().rev() {
             let path = std::iter::successors(needed_in[inst], |&it| cfg.idom(it))
                 .take_while(|&it| it != block);
-            let path: smallvec::SmallVec<[Block; 8]> = path.take(MAX_DISTANCE).collect();
+            let path: smallvec::SmallVec<[Block; 8]> = path.take(SINK_DISTANCE).collect();
             let is_arm = |it: Block| matches!(cfg.edges_in(it), [edge] if func.blocks[edge.from].exit.targets().len() > 1);
             let is_new = matches!(func.values[inst].op, Op::New(_));
             let on_the_way = path.iter().rev().copied().take_while(|&it| is_new || is_arm(it));
             let is_outside_loops =
                 |&it: &Block| loops.innermost(it).is_none_or(|inner| loops.contains(inner, block));
             let destination = on_the_way.filter(|&it| is_arm(it)).filter(is_outside_loops).last();
-            let destination = destination.filter(|_| path.len() < MAX_DISTANCE).inspect(|&it| {
+            let destination = destination.filter(|_| path.len() < SINK_DISTANCE).inspect(|&it| {
                 arrivals[it].push(inst);
                 is_moved.insert(inst);
             });
@@ -60,38 +60,4 @@ pub fn sink(func: &mut Function) -> bool {
         data.insts.splice(..0, arrivals[block].iter().rev().copied());
     }
     true
-}
-
-#[test]
-fn only_the_path_that_throws_allocates() {
-    let text = "
-        class Failure [code: i64] {}
-        fn f(code: i64, fails: bool): unit {
-          ldarg code; newobj Failure; ldarg fails; brtrue fail
-          pop; ldunit; ret
-        fail: throw
-        }";
-    insta::assert_snapshot!(super::testing::before_and_after(text, &["simplify"], &["sink"]), @"
-    f -> () {
-    b0(v0: i64, v1: bool):
-      v2 = new Failure(v0)
-      branch v1, b1(), b2()
-    b1():
-      throw v2
-    b2():
-      return()
-    }
-
-    becomes
-
-    f -> () {
-    b0(v0: i64, v1: bool):
-      branch v1, b1(), b2()
-    b1():
-      v2 = new Failure(v0)
-      throw v2
-    b2():
-      return()
-    }
-    ");
 }

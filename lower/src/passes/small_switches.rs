@@ -3,9 +3,8 @@
 
 use ilx::{CompareOp, Literal};
 
+use crate::budgets::branches::SWITCH_TESTS;
 use crate::ssa::*;
-
-const MAX_TESTS: usize = 3;
 
 pub fn branch_on_small_switches(func: &mut Function) -> bool {
     let mut changed = skip_empty_arms(func);
@@ -21,10 +20,10 @@ pub fn branch_on_small_switches(func: &mut Function) -> bool {
         let is_open = targets.last().is_some_and(|last| !func.is_impossible(last.block));
         let count = |target: &&Target| cases.iter().filter(|case| case.1 == **target).count();
         let candidates =
-            cases.iter().map(|case| &case.1).rev().take(if is_open { 1 } else { MAX_TESTS + 1 });
+            cases.iter().map(|case| &case.1).rev().take(if is_open { 1 } else { SWITCH_TESTS + 1 });
         let Some(otherwise) = candidates.rev().max_by_key(count).cloned() else { continue };
         cases.retain(|(_, target)| *target != otherwise);
-        if cases.len() > MAX_TESTS {
+        if cases.len() > SWITCH_TESTS {
             continue;
         }
         for (case, target) in cases {
@@ -50,41 +49,4 @@ fn skip_empty_arms(func: &mut Function) -> bool {
         }
     }
     changed
-}
-
-#[test]
-fn an_option_takes_one_comparison() {
-    let text = "
-        union Option { None, Some [value: i64] }
-        fn f(option: Option): i64 {
-          ldarg option; datacase Option [None: none]
-          ldarg option; lddata Option::Some::value; ret
-        none: ldc i64 0; ret
-        }";
-    insta::assert_snapshot!(super::testing::before_and_after(text, &["simplify"], &["small switches"]), @"
-    f -> (i64) {
-    b0(v0: u32, v1: i64):
-      switch v0, b1(), b2(), b3()
-    b1():
-      return(0)
-    b2():
-      return(v1)
-    b3():
-      impossible
-    }
-
-    becomes
-
-    f -> (i64) {
-    b0(v0: u32, v1: i64):
-      v3 = ceq(v0, 0)
-      branch v3, b1(), b2()
-    b1():
-      return(0)
-    b2():
-      jump b3()
-    b3():
-      return(v1)
-    }
-    ");
 }

@@ -30,36 +30,3 @@ pub fn straighten(func: &mut Function) -> bool {
     }
     changed
 }
-
-#[test]
-fn a_chain_of_jumps_is_one_block() {
-    let text = "
-        fn f(a: i64): i64 {
-          br second
-        third: ldarg a; add; ret
-        second: ldarg a; neg; br third
-        }";
-    insta::assert_snapshot!(super::testing::before_and_after(text, &[], &["straighten"]), @"
-    f -> (i64) {
-    b0(v0: i64):
-      jump b1()
-    b1():
-      jump b2()
-    b2():
-      v1 = neg(v0)
-      jump b3()
-    b3():
-      v2 = add(v1, v0)
-      return(v2)
-    }
-
-    becomes
-
-    f -> (i64) {
-    b0(v0: i64):
-      v1 = neg(v0)
-      v2 = add(v1, v0)
-      return(v2)
-    }
-    ");
-}

@@ -6,12 +6,8 @@
 
 use cranelift_entity::SecondaryMap;
 
+use crate::budgets::thread::{BLOCK, GROWTH, TEST_DEPTH};
 use crate::ssa::*;
-
-/// The most instructions in a block that is copied.
-const MAX_BLOCK: usize = 10;
-/// The most instructions that all the copies of one block may add.
-const MAX_GROWTH: usize = 120;
 
 pub fn thread_jumps(func: &mut Function) -> bool {
     let passes_known = |target: &Target| target.args.iter().any(|&arg| is_known(func, arg));
@@ -25,9 +21,10 @@ pub fn thread_jumps(func: &mut Function) -> bool {
     let mut decisive = SecondaryMap::<Block, Vec<usize>>::new();
     let mut threaded = Vec::new();
     for &block in cfg.order.iter().rev() {
-        let BlockData { params, insts, exit, .. } = &func.blocks[block];
+        let BlockData { params, exit, .. } = &func.blocks[block];
+        let size = func.inst_count(block);
         let edges = cfg.edges_in(block);
-        if insts.len() > MAX_BLOCK || cfg.is_loop_header(block) || !func.is_copyable(block) {
+        if size > BLOCK || cfg.is_loop_header(block) || !func.is_copyable(block) {
             continue;
         }
         let tested: Values = match exit {
@@ -43,7 +40,7 @@ pub fn thread_jumps(func: &mut Function) -> bool {
         let decides = |&&edge: &&Edge| {
             decisive[block].iter().any(|&i| is_known(func, func.edge_args(edge)[i]))
         };
-        if edges.len() > 1 && edges.len() * (insts.len() + exit.targets().len() / 4) <= MAX_GROWTH {
+        if edges.len() > 1 && edges.len() * (size + exit.targets().len() / 4) <= GROWTH {
             threaded.extend(edges.iter().filter(decides).map(|&edge| (edge, block)));
         }
     }
@@ -59,7 +56,7 @@ fn is_known(func: &Function, value: Value) -> bool {
 
 /// The one value that is not a constant on which `test` depends.
 fn tested_value(func: &Function, mut test: Value) -> Option<Value> {
-    for _ in 0..4 {
+    for _ in 0..TEST_DEPTH {
         let ValueData { op, args, .. } = &func.values[test];
         let mut unknown = args.iter().filter(|&&arg| func.as_const(arg).is_none());
         match (op, unknown.next(), unknown.next()) {
@@ -78,50 +75,4 @@ fn tested_value(func: &Function, mut test: Value) -> Option<Value> {
         }
     }
     None
-}
-
-#[test]
-fn a_flag_is_not_tested_after_it_was_set() {
-    let text = "
-        fn f(a: bool, b: bool): i64 {
-          ldarg a; brtrue second
-          ldc bool false; br test
-        second: ldarg b
-        test: brtrue both
-          ldc i64 0; ret
-        both: ldc i64 1; ret
-        }";
-    insta::assert_snapshot!(super::testing::before_and_after(text, &["simplify"], &["thread jumps", "simplify"]), @"
-    f -> (i64) {
-    b0(v0: bool, v1: bool):
-      branch v0, b1(), b2()
-    b1():
-      jump b3(v1)
-    b2():
-      jump b3(false)
-    b3(v3: bool):
-      branch v3, b4(), b5()
-    b4():
-      return(1)
-    b5():
-      return(0)
-    }
-
-    becomes
-
-    f -> (i64) {
-    b0(v0: bool, v1: bool):
-      branch v0, b1(), b4()
-    b1():
-      branch v1, b2(), b3()
-    b2():
-      return(1)
-    b3():
-      jump b5()
-    b4():
-      jump b5()
-    b5():
-      return(0)
-    }
-    ");
 }

@@ -9,13 +9,11 @@ use ilx::{BinaryOp, CompareOp};
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use crate::analysis::summary::only_inspects;
+use crate::budgets::unbox::{CASES, SLOTS};
 use crate::catalog::Catalog;
 use crate::ssa::*;
-use crate::world::{Position, Shape, ShapeKind};
-
-/// The most shapes, and slots of them all, that one web may have on a CPU.
-const MAX_CASES: usize = 4;
-const MAX_SLOTS: usize = 12;
+use crate::world::{Position, Selector, Shape, ShapeKind};
 
 #[derive(Default)]
 struct Web {
@@ -24,49 +22,76 @@ struct Web {
     /// The objects that enter.
     entrants: Vec<Value>,
     saves_allocation: bool,
-    is_called: bool,
+    /// The virtual calls on it. Each arm of one builds its receiver again.
+    calls: Vec<Selector>,
+    /// Whether an object of unknown shape enters, or any leaves.
     is_spoiled: bool,
 }
 
-pub fn unbox_merges(catalog: &Catalog, func: &mut Function, has_budget: bool) -> bool {
-    let (mut roots, mut webs) = find_webs(catalog, func);
-    webs.retain(|_, web| {
-        let slots =
-            web.cases.iter().flatten().map(|&shape| catalog.world.shapes[shape].slots.len());
-        let is_small = web.cases.len() <= MAX_CASES && slots.sum::<usize>() <= MAX_SLOTS;
-        !web.is_spoiled && (!has_budget || is_small && (web.saves_allocation || web.is_called))
-    });
-    if webs.is_empty() {
-        return false;
+/// The webs of a function that are worth unboxing.
+pub struct Webs {
+    /// The way from a parameter to the one that stands for its web.
+    roots: Aliases,
+    webs: IndexMap<Value, Web, FxBuildHasher>,
+    is_kernel: bool,
+}
+
+impl Webs {
+    /// In a kernel that is every web that can be, since no object may remain.
+    pub fn find(catalog: &Catalog, func: &Function, is_kernel: bool) -> Webs {
+        let (roots, mut webs) = find_webs(catalog, func);
+        webs.retain(|_, web| {
+            let slots =
+                web.cases.iter().flatten().map(|&shape| catalog.world.shapes[shape].slots.len());
+            let is_small = web.cases.len() <= CASES && slots.sum::<usize>() <= SLOTS;
+            let pays = web.saves_allocation || !web.calls.is_empty();
+            !web.is_spoiled && (is_kernel || is_small && pays)
+        });
+        Webs { roots, webs, is_kernel }
     }
-    // On a CPU this would keep a cell alive for a closure that does not hold it.
-    let cells = if has_budget {
-        FxHashMap::default()
-    } else {
-        shared_cells(catalog, func, &mut roots, &webs)
-    };
-    let mut rewrite =
-        Rewrite { catalog, func, parts: FxHashMap::default(), aliases: Aliases::default() };
-    let mut members = FxHashMap::default();
-    for block in rewrite.func.blocks.keys() {
-        for param in rewrite.func.blocks[block].params.clone() {
-            if let Some(web) = webs.get(&roots.resolve(param)) {
+
+    /// Keeps the webs in which each call may be given a copy of its receiver.
+    pub fn retain(&mut self, mut may_rebuild: impl FnMut(Shape, Selector) -> bool) {
+        self.webs.retain(|_, web| {
+            let mut shapes = web.cases.iter().flatten();
+            shapes.all(|&shape| web.calls.iter().all(|&selector| may_rebuild(shape, selector)))
+        });
+    }
+
+    pub fn unbox(self, catalog: &Catalog, func: &mut Function) -> bool {
+        let Webs { mut roots, webs, is_kernel } = self;
+        if webs.is_empty() {
+            return false;
+        }
+        // Elsewhere this would keep a cell alive for a closure that does not hold it.
+        let cells = if is_kernel {
+            shared_cells(catalog, func, &mut roots, &webs)
+        } else {
+            FxHashMap::default()
+        };
+        let mut rewrite =
+            Rewrite { catalog, func, parts: FxHashMap::default(), aliases: Aliases::default() };
+        let mut members = FxHashMap::default();
+        for block in rewrite.func.blocks.keys() {
+            for param in rewrite.func.blocks[block].params.clone() {
+                let root = roots.resolve(param);
+                let Some(web) = webs.get(&root) else { continue };
                 members.insert(param, web);
                 let mut parts = rewrite.func.add_params(block, &rewrite.slots(web));
-                for &(case, slot, cell) in cells.get(&roots.resolve(param)).into_iter().flatten() {
+                for &(case, slot, cell) in cells.get(&root).into_iter().flatten() {
                     parts[rewrite.range(web, case).start + slot] = cell;
                 }
                 rewrite.parts.insert(param, parts);
             }
         }
+        for block in rewrite.func.blocks.keys() {
+            rewrite.insts(block, &members);
+            rewrite.edges(block, &members);
+            rewrite.call(block, &members);
+        }
+        rewrite.func.replace_uses(&mut rewrite.aliases);
+        true
     }
-    for block in rewrite.func.blocks.keys() {
-        rewrite.insts(block, &members);
-        rewrite.edges(block, &members);
-        rewrite.call(block, &members);
-    }
-    rewrite.func.replace_uses(&mut rewrite.aliases);
-    true
 }
 
 /// For each web, the slots that hold the same mutable object whenever their case is the one, as
@@ -88,7 +113,8 @@ fn shared_cells(
     let mut cells = FxHashMap::<_, Vec<_>>::default();
     for (&root, web) in webs {
         for (case, &shape) in web.cases.iter().enumerate() {
-            let objects = web.entrants.iter().filter(|&&it| shape_of(catalog, func, it) == shape);
+            let objects =
+                web.entrants.iter().filter(|&&it| func.shape(&catalog.world, it) == shape);
             let objects: Vec<_> = objects.map(|&object| &func.values[object]).collect();
             if !objects.iter().all(|object| matches!(object.op, Op::New(_))) {
                 continue;
@@ -96,7 +122,7 @@ fn shared_cells(
             for (slot, &cell) in objects[0].args.iter().enumerate() {
                 let precedes =
                     |&block: &Block| homes[cell] != block && cfg.dominates(homes[cell], block);
-                if matches!(func.values[cell].op, Op::New(shape) if catalog.info(shape).has_identity)
+                if matches!(func.values[cell].op, Op::New(shape) if catalog.world.shapes[shape].has_identity)
                     && objects.iter().all(|object| object.args[slot] == cell)
                     && blocks[&root].iter().all(precedes)
                 {
@@ -108,20 +134,9 @@ fn shared_cells(
     cells
 }
 
-fn shape_of(catalog: &Catalog, func: &Function, value: Value) -> Option<Shape> {
-    match func.values[value].op {
-        Op::Const(Const::Object(object)) => Some(catalog.world.objects[object].shape),
-        _ => func.values[value].shape,
-    }
-}
-
 /// Each web by its root, and the way from a parameter to that root.
 fn find_webs(catalog: &Catalog, func: &Function) -> (Aliases, IndexMap<Value, Web, FxBuildHasher>) {
-    let targets = func.blocks.values().flat_map(|block| block.exit.targets());
-    let passed =
-        targets.flat_map(|target| func.blocks[target.block].params.iter().zip(&target.args));
-    let passed: Vec<(Value, Value)> =
-        passed.filter(|it| func.ty(*it.0) == Ty::Ref).map(|(&p, &a)| (p, a)).collect();
+    let passed: Vec<_> = func.passed().filter(|&(param, _)| func.ty(param) == Ty::Ref).collect();
     let mut webs: IndexMap<Value, Web, _> =
         passed.iter().map(|&(param, _)| (param, Web::default())).collect();
     let mut roots = Aliases::default();
@@ -140,11 +155,11 @@ fn find_webs(catalog: &Catalog, func: &Function) -> (Aliases, IndexMap<Value, We
         if webs.contains_key(&roots.resolve(arg)) {
             continue;
         }
-        let (web, shape) = (&mut webs[&roots.resolve(param)], shape_of(catalog, func, arg));
+        let (web, shape) = (&mut webs[&roots.resolve(param)], func.shape(&catalog.world, arg));
         web.is_spoiled |= match shape {
             None => func.as_const(arg) != Some(Const::Null),
             Some(shape) => {
-                catalog.info(shape).has_identity
+                catalog.world.shapes[shape].has_identity
                     || matches!(catalog.world.shapes[shape].kind, ShapeKind::Array | ShapeKind::Str)
             }
         };
@@ -157,23 +172,18 @@ fn find_webs(catalog: &Catalog, func: &Function) -> (Aliases, IndexMap<Value, We
     if webs.values().all(|web| web.is_spoiled) {
         return (roots, webs);
     }
-    for (_, inst) in func.insts() {
-        let only_looks = match inst.op {
-            Op::Load(..) | Op::Tag | Op::Extends(_) | Op::HasShape(_) => true,
-            Op::Compare(CompareOp::Eq) => func.as_const(inst.args[1]) == Some(Const::Null),
-            _ => false,
-        };
-        for &arg in inst.args.iter().filter(|_| !only_looks) {
+    for (_, inst) in func.insts().filter(|(_, inst)| !only_inspects(func, inst)) {
+        for &arg in &inst.args {
             webs.entry(roots.resolve(arg)).and_modify(|web| web.is_spoiled = true);
         }
     }
     for block in func.blocks.values() {
         for (index, &arg) in block.exit.operands().iter().enumerate() {
-            let is_receiver = index == 0
-                && matches!(block.exit, Exit::Call(Call { callee: Callee::Virtual(_), .. }));
-            webs.entry(roots.resolve(arg)).and_modify(|web| {
-                web.is_called |= is_receiver;
-                web.is_spoiled |= !is_receiver;
+            webs.entry(roots.resolve(arg)).and_modify(|web| match block.exit {
+                Exit::Call(Call { callee: Callee::Virtual(selector), .. }) if index == 0 => {
+                    web.calls.push(selector);
+                }
+                _ => web.is_spoiled = true,
             });
         }
     }
@@ -226,7 +236,9 @@ impl Rewrite<'_> {
                 let answer = match (op, case) {
                     (Op::Compare(_), None) => self.func.literal(true),
                     (Op::Tag, Some(shape)) => self.func.literal(catalog.world.shapes[shape].tag),
-                    (Op::Load(base, slot, _), Some(shape)) if catalog.extends(shape, base) => {
+                    (Op::Load { shape: base, slot, .. }, Some(shape))
+                        if catalog.extends(shape, base) =>
+                    {
                         self.parts[&object][self.range(web, index).start + slot as usize]
                     }
                     (Op::Extends(base), Some(shape)) if catalog.extends(shape, base) => {
@@ -240,10 +252,12 @@ impl Rewrite<'_> {
                 let mut add =
                     |op, args: &[Value], ty| self.func.append(block, op, args, ty, position);
                 let is_case = add(Op::Compare(CompareOp::Eq), &operands, Ty::BOOL);
-                result = match () {
-                    _ if is_test => add(Op::Binary(BinaryOp::Or), &[is_case, result], ty),
-                    _ if std::mem::take(&mut is_first) => answer,
-                    _ => add(Op::Select, &[is_case, answer, result], ty),
+                result = if is_test {
+                    add(Op::Binary(BinaryOp::Or), &[is_case, result], ty)
+                } else if std::mem::take(&mut is_first) {
+                    answer
+                } else {
+                    add(Op::Select, &[is_case, answer, result], ty)
                 };
             }
             self.aliases.set(inst, result);
@@ -268,14 +282,17 @@ impl Rewrite<'_> {
     }
 
     fn take_apart(&mut self, block: Block, web: &Web, object: Value) -> Values {
-        let shape = shape_of(self.catalog, self.func, object);
+        let shape = self.func.shape(&self.catalog.world, object);
         let case = web.cases.iter().position(|&case| case == shape).expect("the web has this case");
         let tys = self.slots(web);
         let mut parts: Values = tys.iter().map(|&ty| self.func.constant(Const::zero(ty))).collect();
         parts[0] = self.func.literal(case as u32);
         for (part, slot) in self.range(web, case).zip(0..) {
-            let load =
-                Op::Load(self.catalog.unrefined(shape.expect("null has no slots")), slot, false);
+            let load = Op::Load {
+                shape: self.catalog.unrefined(shape.expect("null has no slots")),
+                slot,
+                is_mutable: false,
+            };
             parts[part] = self.func.append(block, load, &[object], tys[part], Position::default());
         }
         parts
@@ -289,7 +306,9 @@ impl Rewrite<'_> {
         else {
             return;
         };
-        let (mut call, position, parts) = (call.clone(), *position, self.parts[&receiver].clone());
+        let mut call = call.clone();
+        let position = *position;
+        let parts = self.parts[&receiver].clone();
         let arms: Vec<Block> = (0..=web.cases.len()).map(|_| self.func.add_block()).collect();
         for (index, (&case, &arm)) in web.cases.iter().zip(&arms).enumerate() {
             if let Some(shape) = case {
@@ -301,53 +320,4 @@ impl Rewrite<'_> {
         self.func.blocks[block].exit =
             Exit::Switch(parts[0], arms.into_iter().map(Target::to).collect());
     }
-}
-
-#[test]
-fn a_chosen_closure_becomes_a_tag() {
-    let text = "
-        closure Add [n: i64] (x: i64) : i64 { ldarg x; ldenv n; add; ret }
-        closure Negate [] (x: i64) : i64 { ldarg x; neg; ret }
-        fn f(adds: bool, a: i64): i64 {
-          ldarg adds; brtrue add
-          newclo Negate; br apply
-        add: ldarg a; newclo Add
-        apply: ldarg a; tail callfunc (i64) : i64
-        }";
-    insta::assert_snapshot!(super::testing::before_and_after(text, &["simplify"], &["unbox merges", "simplify"]), @"
-    f -> (i64) {
-    b0(v0: bool, v1: i64):
-      branch v0, b1(), b2()
-    b1():
-      v2 = new Add(v1)
-      jump b3(v2)
-    b2():
-      jump b3(&Negate)
-    b3(v4: ref):
-      v6 = ceq(v4, null)
-      trap NullReference if(v6)
-      tail call virtual Invoke(v4, v1)
-    }
-
-    becomes
-
-    f -> (i64) {
-    b0(v0: bool, v1: i64):
-      branch v0, b1(), b2()
-    b1():
-      jump b3(0, v1)
-    b2():
-      jump b3(1, 0)
-    b3(v5: u32, v6: i64):
-      switch v5, b4(), b5(), b6()
-    b4():
-      v7 = add(v1, v6)
-      return(v7)
-    b5():
-      v8 = neg(v1)
-      return(v8)
-    b6():
-      impossible
-    }
-    ");
 }

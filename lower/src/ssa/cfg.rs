@@ -49,13 +49,14 @@ impl Cfg {
         for &block in cfg.order.iter().rev() {
             cfg.nodes[block].size += 1;
             if let Some(idom) = cfg.nodes[block].idom {
-                cfg.nodes[block].first = 1 + cfg.nodes[idom].size;
                 cfg.nodes[idom].size += cfg.nodes[block].size;
+                // For now, how far its subtree starts before the end of its parent's.
+                cfg.nodes[block].first = cfg.nodes[idom].size;
             }
         }
         for &block in &cfg.order {
             if let Some(idom) = cfg.nodes[block].idom {
-                cfg.nodes[block].first += cfg.nodes[idom].first;
+                cfg.nodes[block].first = cfg.subtree(idom).end - cfg.nodes[block].first;
             }
         }
         cfg
@@ -97,7 +98,8 @@ impl Cfg {
         self.subtree(a).contains(&self.nodes[b].first)
     }
 
-    /// The preorder numbers of the blocks that `block` dominates; the first is its own.
+    /// The preorder numbers of the blocks that `block` dominates; the first is its own. Siblings
+    /// are numbered in `order`, so only a back edge leads to a lower number.
     pub fn subtree(&self, block: Block) -> std::ops::Range<u32> {
         let node = &self.nodes[block];
         node.first..node.first + node.size

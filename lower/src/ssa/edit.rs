@@ -146,13 +146,3 @@ impl Target {
         Target { block, args: Values::new() }
     }
 }
-
-impl Const {
-    /// Zero or null, for a type that has one.
-    pub fn zero(ty: Ty) -> Const {
-        match ty {
-            Ty::Scalar(scalar) => Const::Scalar(Literal::from_bits(scalar, 0)),
-            _ => Const::Null,
-        }
-    }
-}

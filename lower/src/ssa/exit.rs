@@ -61,6 +61,16 @@ pub struct Call {
     pub callee: Callee,
     pub args: Values,
     pub then: Then,
+    /// Whether the program has a frame waiting on this call that the function no longer shows: the
+    /// call was inlined into one that is not a tail call, or its function was made to apply its
+    /// result. Raising arity must not make a tail call of it, or a recursion might never overflow.
+    pub is_nested: bool,
+}
+
+impl Call {
+    pub fn new(callee: Callee, args: Values, then: Then) -> Call {
+        Call { callee, args, then, is_nested: false }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

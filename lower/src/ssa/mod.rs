@@ -10,29 +10,31 @@ mod cfg;
 mod copy;
 mod edit;
 mod exit;
-mod loops;
 mod op;
-mod print;
 mod query;
+mod text;
+mod tidy;
 mod variables;
 mod verify;
 
 pub use aliases::Aliases;
 pub use cfg::{Cfg, Edge};
 pub use exit::{Call, Callee, Exit, Target, Then};
-pub use loops::{Loop, LoopData, Loops};
-pub use op::{BufferPart, Const, Effect, Op, Trap};
-pub use print::Listing;
+pub use op::{BufferPart, Claim, Effect, Op, Trap, VectorOp};
+#[cfg(test)]
+pub(crate) use text::parse;
+pub(crate) use text::{Listing, Symbols};
+pub(crate) use tidy::tidy;
 pub(crate) use variables::{Var, Variables};
 pub(crate) use verify::verify;
 
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
-use ilx::{Name, Scalar, Space};
+use ilx::Name;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-pub use crate::vector::VectorOp;
-use crate::world::{Position, Shape};
+pub use crate::world::{Const, Ty, Tys};
+use crate::world::{Position, Selector, Shape};
 
 /// A function. Ids are unique across all the units of one program.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -49,29 +51,6 @@ pub struct Value(u32);
 entity_impl!(Value, "v");
 
 pub type Values = SmallVec<[Value; 4]>;
-pub type Tys = SmallVec<[Ty; 8]>;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Ty {
-    /// The type of an instruction without a result.
-    Void,
-    Scalar(Scalar),
-    /// Null, or the start of a heap or constant object.
-    Ref,
-    /// The address of a buffer's first element. The collector ignores it.
-    Memory(Space),
-    /// The address of compiled code. The collector ignores it.
-    Code,
-    /// 128 bits of one scalar type. Only the vectoriser makes these.
-    Vector(Scalar),
-}
-
-impl Ty {
-    pub const BOOL: Ty = Ty::Scalar(Scalar::Bool);
-    pub const I64: Ty = Ty::Scalar(Scalar::I64);
-    /// The case number of a union.
-    pub const TAG: Ty = Ty::Scalar(Scalar::U32);
-}
 
 #[derive(Clone, Debug)]
 pub struct ValueData {
@@ -109,4 +88,15 @@ pub struct Function {
 
 impl Function {
     pub const ENTRY: Block = Block(0);
+}
+
+/// Functions to compile together. Direct calls stay inside a unit.
+#[derive(Default)]
+pub struct Unit {
+    pub functions: Vec<(Func, Function)>,
+    /// The function for each root that was asked for.
+    pub roots: Vec<Func>,
+    /// Methods to install before any of this code runs, on shapes of earlier units too. Together
+    /// with earlier units', they cover every virtual call that can happen.
+    pub methods: Vec<(Shape, Selector, Func)>,
 }

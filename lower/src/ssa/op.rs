@@ -1,19 +1,14 @@
 //! What an instruction does, and what that lets a pass do to it.
 
-use ilx::{AtomicOp, BinaryOp, CompareOp, Literal, MathOp, Scalar, Space, Type, UnaryOp, WorkItem};
+use std::fmt;
 
-use super::VectorOp;
-use crate::world::{Global, Lazy, Object, Shape, Table};
+use ilx::host::TrapKind;
+use ilx::{AtomicOp, BinaryOp, CompareOp, MathOp, Scalar, Space, Type, UnaryOp, WorkItem};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Const {
-    Scalar(Literal),
-    Null,
-    /// An immutable object that exists before the program runs and never moves.
-    Object(Object),
-}
+use crate::pass::Pass;
+use crate::world::{Const, Global, Lazy, Shape, Table};
 
-/// The traps that SSA raises itself. The runtime adds those for stack, heap and exceptions.
+/// The traps that SSA raises itself. The runtime adds those for frames, heap and exceptions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Trap {
     NullReference,
@@ -21,6 +16,51 @@ pub enum Trap {
     IndexOutOfRange,
     DivideByZero,
     Unreachable,
+    /// A loop that stands for a recursion has gone round more often than the stack would allow.
+    StackOverflow,
+    /// What this pass assumed is false.
+    Recheck(Pass),
+}
+
+impl Trap {
+    /// What the host sees.
+    pub fn kind(self) -> TrapKind {
+        match self {
+            Trap::NullReference => TrapKind::NullReference,
+            Trap::InvalidCast => TrapKind::InvalidCast,
+            Trap::IndexOutOfRange => TrapKind::IndexOutOfRange,
+            Trap::DivideByZero => TrapKind::DivideByZero,
+            Trap::Unreachable => TrapKind::Unreachable,
+            Trap::StackOverflow => TrapKind::StackOverflow,
+            Trap::Recheck(_) => TrapKind::FailedRecheck,
+        }
+    }
+
+    #[cfg(test)]
+    pub fn all() -> impl Iterator<Item = Trap> {
+        use Trap::*;
+        let plain =
+            [NullReference, InvalidCast, IndexOutOfRange, DivideByZero, Unreachable, StackOverflow];
+        plain.into_iter().chain(Pass::ALL.iter().copied().map(Recheck))
+    }
+}
+
+impl fmt::Display for Trap {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Trap::Recheck(pass) => write!(f, "recheck.{pass}"),
+            _ => f.write_str(&self.kind().name().replace(' ', "_")),
+        }
+    }
+}
+
+/// What an [`Op::Assert`] says of its operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Claim {
+    /// (a, b): two integers, `bool`s or references are the same.
+    Equal,
+    /// (object): it is not null, and has this shape or a refinement of it.
+    Shape(Shape),
 }
 
 /// One scalar inside the elements of a buffer.
@@ -58,14 +98,23 @@ pub enum Op {
     Math(MathOp),
     /// (condition, if true, if false)
     Select,
-    /// (condition): traps if the condition is this `bool`.
-    TrapIf(bool, Trap),
+    /// (condition): traps if the condition is `when`.
+    TrapIf {
+        when: bool,
+        trap: Trap,
+    },
+    /// What a pass assumed, in a program that is compiled to be rechecked. It can be moved and
+    /// shared like a guarded load, but is never dead. A back end gets an [`Op::TrapIf`] in its place.
+    Assert(Claim, Pass),
 
     /// (slots…): a new object.
     New(Shape),
-    /// (object): a slot of an object of this shape or one that extends it. The flag says that the
-    /// slot is mutable.
-    Load(Shape, u32, bool),
+    /// (object): a slot of an object of this shape or one that extends it.
+    Load {
+        shape: Shape,
+        slot: u32,
+        is_mutable: bool,
+    },
     /// (object, value), with the write barrier.
     Store(Shape, u32),
     /// (object): the `tag` of its shape. Not for null.
@@ -81,10 +130,17 @@ pub enum Op {
     NewArray(Shape),
     /// (array, start, length): a new string, of this shape, from a valid range of an `array<u8>`.
     NewStr(Shape),
-    /// (array or string or buffer): the number of elements. These are never null.
-    Length,
-    /// (array or string, index): a slot of an element. The flag is false for a string.
-    LoadElement(Shape, u32, bool),
+    /// (array or string or buffer): the number of elements. These are never null. Memory
+    /// bounds the number only if each element takes room, which a `unit` does not.
+    Length {
+        takes_room: bool,
+    },
+    /// (array or string, index): a slot of an element. A string's are not mutable.
+    LoadElement {
+        shape: Shape,
+        slot: u32,
+        is_mutable: bool,
+    },
     /// (array, index, value), with the write barrier.
     StoreElement(Shape, u32),
     /// (string, string): whether the contents are equal.
@@ -135,6 +191,51 @@ pub enum Op {
     Resolve(Lazy),
 }
 
+/// An operation on vectors. Each comment starts with the operands. A *mask* is a vector of signed
+/// integers, each 0 or -1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum VectorOp {
+    /// (scalar), in every lane.
+    Splat,
+    /// (vector, scalar), with the scalar in this lane.
+    Insert(u8),
+    /// (vector): this lane.
+    Extract(u8),
+    /// (memory, index): adjacent scalars from this part of an element on, however aligned.
+    Load(BufferPart),
+    /// (memory, index, vector)
+    Store(BufferPart),
+    /// (a), in each lane.
+    Unary(UnaryOp),
+    /// (a, b), in each lane; but a shift's `b` is one scalar. No integer is divided.
+    Binary(BinaryOp),
+    /// (a, b): a mask.
+    Compare(CompareOp),
+    /// (mask, if true, if false)
+    Select,
+    /// (a), between `i32` and `f32`.
+    Convert,
+    /// (a), as another type of the same width.
+    Bitcast,
+}
+
+impl VectorOp {
+    /// What it does in each lane, unless it moves values between lanes and scalars.
+    pub(crate) fn in_each_lane(self) -> Option<Op> {
+        Some(match self {
+            VectorOp::Splat | VectorOp::Insert(_) | VectorOp::Extract(_) => return None,
+            VectorOp::Load(part) => Op::LoadBuffer(part),
+            VectorOp::Store(part) => Op::StoreBuffer(part),
+            VectorOp::Unary(op) => Op::Unary(op),
+            VectorOp::Binary(op) => Op::Binary(op),
+            VectorOp::Compare(op) => Op::Compare(op),
+            VectorOp::Select => Op::Select,
+            VectorOp::Convert => Op::Convert,
+            VectorOp::Bitcast => Op::Bitcast,
+        })
+    }
+}
+
 /// What a pass must respect, from least to most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Effect {
@@ -162,14 +263,18 @@ impl Op {
             Op::Below | Op::Convert | Op::Bitcast | Op::Math(_) | Op::Select => Effect::Pure,
             Op::SlotOffset(..) | Op::ElementOffset(_) => Effect::Pure,
             Op::WorkItem(..) | Op::ConstBuffer(_) => Effect::Pure,
-            Op::Load(_, _, false) | Op::LoadElement(_, _, false) => Effect::Guarded,
-            Op::Tag | Op::Extends(_) | Op::HasShape(_) => Effect::Guarded,
-            Op::Length | Op::StrEqual | Op::BufferMemory | Op::Resolve(_) => Effect::Guarded,
+            Op::Load { is_mutable: false, .. } | Op::LoadElement { is_mutable: false, .. } => {
+                Effect::Guarded
+            }
+            Op::Tag | Op::Extends(_) | Op::HasShape(_) | Op::Assert(..) => Effect::Guarded,
+            Op::Length { .. } | Op::StrEqual | Op::BufferMemory | Op::Resolve(_) => Effect::Guarded,
             Op::New(_) | Op::NewBuffer { .. } => Effect::Allocates,
-            Op::Load(_, _, true) | Op::LoadElement(_, _, true) | Op::NewStr(_) => Effect::Reads,
+            Op::Load { is_mutable: true, .. }
+            | Op::LoadElement { is_mutable: true, .. }
+            | Op::NewStr(_) => Effect::Reads,
             Op::LoadAt(_) | Op::LoadGlobal(_) | Op::LoadBuffer(_) => Effect::Reads,
             // An array's length is the program's to choose, and may exhaust the heap.
-            Op::TrapIf(..) | Op::NewArray(_) => Effect::Traps,
+            Op::TrapIf { .. } | Op::NewArray(_) => Effect::Traps,
             Op::Store(..) | Op::StoreElement(..) | Op::StoreAt(_) | Op::StoreGlobal(_) => {
                 Effect::Writes
             }

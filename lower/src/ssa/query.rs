@@ -4,6 +4,7 @@ use cranelift_entity::SecondaryMap;
 use ilx::Literal;
 
 use super::*;
+use crate::world::World;
 
 impl Function {
     pub fn params(&self) -> &[Value] {
@@ -26,6 +27,22 @@ impl Function {
             Op::Const(Const::Scalar(literal)) => Some(literal),
             _ => None,
         }
+    }
+
+    /// The shape that a value has wherever it is used, if that is known.
+    pub fn shape(&self, world: &World, value: Value) -> Option<Shape> {
+        match self.values[value].op {
+            Op::Const(Const::Object(object)) => Some(world.objects[object].shape),
+            _ => self.values[value].shape,
+        }
+    }
+
+    /// Each block parameter that an edge sets, with the value that it passes.
+    pub fn passed(&self) -> impl Iterator<Item = (Value, Value)> {
+        let targets = self.blocks.values().flat_map(|block| block.exit.targets());
+        targets.flat_map(|to| {
+            self.blocks[to.block].params.iter().copied().zip(to.args.iter().copied())
+        })
     }
 
     pub fn tys(&self, values: &[Value]) -> Tys {
@@ -87,33 +104,46 @@ impl Function {
     }
 
     /// Whether running it may use up the stack or the heap. If not, a guarded call of it is as good
-    /// as a direct one. Any [`Trap`] but those listed here counts, so a new kind is safe.
+    /// as a direct one.
     pub fn can_exhaust(&self) -> bool {
-        use Trap::{DivideByZero, IndexOutOfRange, InvalidCast, NullReference, Unreachable};
-        let is_fatal = |trap| {
-            [NullReference, InvalidCast, IndexOutOfRange, DivideByZero, Unreachable].contains(&trap)
-        };
-        let by_inst = self.insts().any(|(_, inst)| match inst.op {
-            Op::New(_)
-            | Op::NewArray(_)
-            | Op::NewStr(_)
-            | Op::NewBuffer { .. }
-            | Op::Resolve(_) => true,
-            Op::TrapIf(_, trap) => !is_fatal(trap),
-            _ => false,
+        use Op::{New, NewArray, NewBuffer, NewStr, Resolve, TrapIf};
+        let by_inst = self.insts().any(|(_, inst)| {
+            matches!(inst.op, New(_) | NewArray(_) | NewStr(_) | NewBuffer { .. } | Resolve(_))
+                || matches!(inst.op, TrapIf { trap: Trap::StackOverflow, .. })
         });
-        by_inst
-            || self.blocks.values().any(|block| match block.exit {
-                Exit::Call(_) => true,
-                Exit::Trap(trap) => !is_fatal(trap),
-                _ => false,
-            })
+        let mut exits = self.blocks.values().map(|block| &block.exit);
+        by_inst || exits.any(|exit| matches!(exit, Exit::Call(_) | Exit::Trap(Trap::StackOverflow)))
+    }
+
+    /// Whether computing `inst` again from the same operands must give the same result.
+    ///
+    /// The language leaves some results open, and one copy of the code may be folded where another
+    /// is not: whether two immutable objects are the same, and the bits of a NaN. So does SSA, of
+    /// whether a refined object has the shape of its class. A pass that tests one evaluation of
+    /// these must not use another.
+    pub fn is_repeatable(&self, inst: Value) -> bool {
+        let ValueData { op, args, .. } = &self.values[inst];
+        match op {
+            Op::Compare(_) if self.ty(args[0]) == Ty::Ref => {
+                args.iter().any(|&arg| self.as_const(arg) == Some(Const::Null))
+            }
+            Op::Bitcast => self.ty(args[0]).as_integer().is_some(),
+            Op::HasShape(_) => false,
+            _ => op.effect() <= Effect::Guarded,
+        }
+    }
+
+    /// How many instructions `block` has. Assertions do not count, here or in [`Function::size`],
+    /// so that a program is optimised alike with them and without.
+    pub fn inst_count(&self, block: Block) -> usize {
+        let insts = self.blocks[block].insts.iter();
+        insts.filter(|&&inst| !matches!(self.values[inst].op, Op::Assert(..))).count()
     }
 
     /// A measure of the code that a back end would make of it.
     pub fn size(&self) -> usize {
         let of_exit = |exit: &Exit| match exit {
-            Exit::Jump(_) | Exit::Return(_) | Exit::Impossible => 0,
+            Exit::Jump(_) | Exit::Return(_) | Exit::Impossible | Exit::Trap(Trap::Recheck(_)) => 0,
             Exit::Branch(..) | Exit::Trap(_) => 1,
             Exit::Switch(_, targets) => targets.len() / 2,
             Exit::Throw(_) => 2,
@@ -121,7 +151,7 @@ impl Function {
         };
         let of_inst = |(_, inst): (_, &ValueData)| match inst.op {
             Op::New(_) | Op::NewArray(_) => 2 + inst.args.len() / 2,
-            Op::TrapIf(..) => 0,
+            Op::TrapIf { .. } | Op::Assert(..) => 0,
             _ => 1,
         };
         self.blocks.values().map(|block| of_exit(&block.exit)).sum::<usize>()

@@ -3,11 +3,13 @@
 //! The tables only grow, and an entry never changes, so code compiled later fits code compiled
 //! earlier. They hold more than any unit uses; a back end builds what it meets.
 
+mod slots;
+
 use cranelift_entity::{PrimaryMap, entity_impl};
 use ilx::{FuncId, Literal, Location, Name, Scalar, Type};
 use smallvec::SmallVec;
 
-use crate::ssa::{Const, Func, Function, Ty, Tys};
+pub use self::slots::{Const, Ty, Tys};
 
 macro_rules! ids {
     ($($(#[$doc:meta])* $name:ident $prefix:literal)*) => {$(
@@ -66,7 +68,7 @@ pub struct ShapeData {
     pub depth: u32,
     /// The case's number in its union; 0 for other shapes.
     pub tag: u32,
-    /// How many [`Entry::Fixed`] entries its table of methods has.
+    /// How many [`MethodIndex::Fixed`] entries its table of methods has.
     pub method_count: u32,
     /// The slots whose values are known to have an exact shape, and so not to be null. If there
     /// are any, this is a *refined* shape: it extends a class's by no slot, to have methods that
@@ -110,7 +112,7 @@ pub struct SelectorData {
     pub name: Name,
     /// The shape that introduces the method: every receiver extends it.
     pub owner: Shape,
-    pub entry: Entry,
+    pub index: MethodIndex,
     /// The receiver comes first.
     pub params: Tys,
     pub results: Tys,
@@ -118,7 +120,7 @@ pub struct SelectorData {
 
 /// Where a receiver's shape keeps the code for a selector.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Entry {
+pub enum MethodIndex {
     /// At this index of its table of methods.
     Fixed(u32),
     /// A generic method has no bound on its instances, so they are numbered across the program,
@@ -226,17 +228,6 @@ pub enum Root {
     Function(FuncId, Box<[Type]>),
     /// Takes a function of this type, an `ilx.Func`, and this many values, and applies it to them.
     Apply(Type, u32),
-    /// What [`Op::Resolve`](crate::ssa::Op::Resolve) stands for.
+    /// What a `resolve` instruction stands for.
     Lazy(Lazy),
-}
-
-/// Functions to compile together. Direct calls stay inside a unit.
-#[derive(Default)]
-pub struct Unit {
-    pub functions: Vec<(Func, Function)>,
-    /// The function for each root that was asked for.
-    pub roots: Vec<Func>,
-    /// Methods to install before any of this code runs, on shapes of earlier units too. Together
-    /// with earlier units', they cover every virtual call that can happen.
-    pub methods: Vec<(Shape, Selector, Func)>,
 }

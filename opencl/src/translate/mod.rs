@@ -3,7 +3,7 @@
 //! The optimiser leaves a kernel as one SSA function over scalars and buffers. From there:
 //!
 //! 1. [`refuse`] reports whatever else is left;
-//! 2. [`decide`] folds what the ranges of integers settle, and [`prepare`] reshapes the branches
+//! 2. What the ranges of integers settle is folded, and [`prepare`] reshapes the branches
 //!    that remain so that they print well;
 //! 3. [`analysis`] finds what each buffer is, the range of each integer, where an item that traps
 //!    meets its group again, and whether items can race;
@@ -13,7 +13,6 @@
 mod analysis;
 mod built_ins;
 mod c;
-mod decide;
 mod emit;
 mod options;
 mod parameters;
@@ -25,9 +24,10 @@ pub use options::Options;
 
 use ilx::host::Frame;
 use ilx::{FileSpan, FuncId, Verified};
-use ilx_lower::Lowerer;
-use ilx_lower::ssa::{Cfg, Function, Loops};
+use ilx_lower::analysis::Loops;
+use ilx_lower::ssa::{Cfg, Function};
 use ilx_lower::world::{Position, Root};
+use ilx_lower::{Diagnostics, Lowerer, Platform};
 
 use crate::{Error, Finding, Source};
 
@@ -40,10 +40,10 @@ pub fn translate(module: &Verified, kernel: &str, options: &Options) -> Result<S
     let id = module.function_named(kernel).ok_or_else(|| Error::NoSuchKernel(kernel.into()))?;
     options.check()?;
     let for_device = ilx_lower::Options {
-        device: true,
+        optimise: true,
+        platform: Platform::Device,
         open_world: false,
-        verify: cfg!(debug_assertions),
-        ..Default::default()
+        diagnostics: Diagnostics { verify: cfg!(debug_assertions), ..Diagnostics::default() },
     };
     let erased = if module.is_erased() { module.clone() } else { ilx_erase::erase(module) };
     let mut lowerer = Lowerer::new(erased, for_device);
@@ -56,7 +56,7 @@ pub fn translate(module: &Verified, kernel: &str, options: &Options) -> Result<S
     refuse::what_a_device_lacks(&lowerer, id, &unit, &unit.functions[root].1, options)?;
 
     let mut func = unit.functions.swap_remove(root).1;
-    decide::by_ranges(&mut func, options);
+    ilx_lower::use_ranges_on_device(&mut func, &|op| analysis::launch_bounds(options, op));
     prepare::branches(&mut func);
     let cfg = Cfg::new(&func);
     let kernel = Kernel { id, loops: Loops::new(&cfg), cfg, func, lowerer, options };

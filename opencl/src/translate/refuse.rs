@@ -2,8 +2,8 @@
 
 use ilx::{FuncId, Space, TypeKind};
 use ilx_lower::Lowerer;
-use ilx_lower::ssa::{Call, Callee, Const, Exit, Func, Function, Op, Then, Ty, Value};
-use ilx_lower::world::{Contents, Position, Shape, ShapeKind, Unit};
+use ilx_lower::ssa::{Call, Callee, Const, Exit, Func, Function, Op, Then, Ty, Unit, Value};
+use ilx_lower::world::{Contents, Position, Shape, ShapeKind};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::built_ins::Signature;
@@ -121,18 +121,20 @@ impl Judge<'_> {
                 Some("a device cannot compare references".into())
             }
             Op::Param | Op::Const(_) | Op::Unary(_) | Op::Binary(_) | Op::Compare(_) => None,
-            Op::Below | Op::Convert | Op::Bitcast | Op::Math(_) | Op::TrapIf(..) => None,
+            Op::Below | Op::Convert | Op::Bitcast | Op::Math(_) | Op::TrapIf { .. } => None,
             Op::NewBuffer { .. } | Op::ConstBuffer(_) | Op::LoadBuffer(_) | Op::StoreBuffer(_) => {
                 None
             }
             Op::Atomic(..) | Op::WorkItem(..) | Op::Barrier | Op::Independent => None,
-            Op::Select | Op::Length | Op::BufferMemory => self.constants(args.iter().copied()),
+            Op::Select | Op::Length { .. } | Op::BufferMemory => {
+                self.constants(args.iter().copied())
+            }
             Op::LoadGlobal(_) | Op::StoreGlobal(_) => {
                 Some("a device has no static variables".into())
             }
             Op::Resolve(_) => Some("a device cannot run polymorphic recursion".into()),
             Op::New(shape) | Op::NewArray(shape) | Op::NewStr(shape) => Some(self.on_heap(shape)),
-            Op::Load(shape, ..) | Op::LoadElement(shape, ..) => Some(self.on_heap(shape)),
+            Op::Load { shape, .. } | Op::LoadElement { shape, .. } => Some(self.on_heap(shape)),
             _ => Some("a device has no heap, and this uses an object that must live there".into()),
         }
     }

@@ -115,7 +115,8 @@ fn a_fixed_group_size_removes_only_the_checks_that_it_settles() -> Outcome {
     };
     assert_eq!(
         [checks(Options::default())?, checks(groups_of(8))?, checks(groups_of(7))?],
-        [4, 2, 1]
+        // Once `fits.set(item, …)` has passed, `7 - item` is an index whatever the group's size.
+        [3, 2, 1]
     );
     assert_eq!(
         checks(groups_of(0)).unwrap_err().to_string(),

@@ -76,7 +76,7 @@ impl Walk<'_> {
                     Some(&label) => Then::Catch { next, handler: self.landing(label) },
                     None => Then::Next(next),
                 };
-                self.b.exit(Exit::Call(Call { callee, args, then }));
+                self.b.exit(Exit::Call(Call::new(callee, args, then)));
                 self.b.block = next;
                 self.b.func.add_params(next, &results)
             }
@@ -120,7 +120,11 @@ impl Walk<'_> {
                 let (element, args) = (self.ty(element), self.pop_many(2));
                 one(self.b.new_array(element, &args))
             }
-            Instr::Length => self.scalar_op(Op::Length, 1, Some(Ty::I64)),
+            Instr::Length => {
+                let ty = self.ty(stack.peek(0));
+                let sequence = self.pop()[0];
+                one(self.b.length(ty, sequence))
+            }
             Instr::LoadElement => {
                 let (ty, args) = (self.ty(stack.peek(1)), self.pop_many(2));
                 self.b.load_element(ty, args[0], args[1])

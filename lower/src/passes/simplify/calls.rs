@@ -1,94 +1,90 @@
-//! Resolves, specialises and inlines calls. The [`Optimiser`](crate::optimiser::Optimiser) decides
-//! what is worth it.
+//! Resolves, specialises and inlines calls. The [`Context`](super::Context) says what is worth it.
 
 use ilx::CompareOp;
 
 use super::memory::Memory;
-use super::{Outcome, Simplifier, Site};
-use crate::optimiser::{Argument, Template};
-use crate::passes::split_parameters::Part;
+use super::{Argument, Outcome, Part, Simplifier, Site};
+use crate::analysis::summary::Summary;
+use crate::pass::Pass;
 use crate::ssa::*;
 use crate::world::{Selector, Shape};
 
-/// The deepest nest of inlined bodies.
-const MAX_DEPTH: usize = 200;
-
-impl Simplifier<'_, '_> {
-    pub(super) fn call(
-        &mut self,
-        source: &Call,
-        args: Values,
-        results: &[Ty],
-        site: Site,
-    ) -> Outcome {
-        let callee = source.callee;
-        match (callee, self.replacement) {
-            (Callee::Direct(func), Some((replaced, body)))
-                if func == replaced && self.inlining.is_empty() =>
-            {
-                self.inline(func, body, args, site)
+impl Simplifier<'_> {
+    /// `args` are the copies of those of `source`.
+    pub(super) fn call(&mut self, source: &Call, args: Values, site: &Site) -> Outcome {
+        self.assert_shapes(&args);
+        match source.callee {
+            Callee::Direct(func) => self.call_direct(func, args, site),
+            Callee::Guarded(func) => self.call_guarded(func, args, site),
+            // An inlined body has its tests for likely receivers already.
+            Callee::Virtual(selector) if self.inlining.is_empty() => {
+                self.call_virtual(selector, Some(source.args[0]), args, site)
             }
-            (_, Some(_)) | (Callee::Code | Callee::Import(_), _) => {
-                self.emit_call(callee, args, results, site, None)
-            }
-            (Callee::Direct(func), None) => self.call_direct(func, args, results, site),
-            (Callee::Guarded(func), None) => self.call_guarded(func, args, results, site),
-            (Callee::Virtual(selector), None) => {
-                // An inlined body has had its calls guarded already.
-                let likely = match self.inlining.is_empty() {
-                    true => self.optimiser.likely_receivers(self.id, selector, source.args[0]),
-                    false => Vec::new(),
-                };
-                self.call_virtual(selector, &likely, args, results, site)
-            }
+            Callee::Virtual(selector) => self.call_virtual(selector, None, args, site),
+            Callee::Code | Callee::Import(_) => self.emit_call(source.callee, args, site, None),
         }
     }
 
+    /// `surveyed` is the receiver in the source, if the context may be asked about it.
     fn call_virtual(
         &mut self,
         selector: Selector,
-        likely: &[Shape],
+        surveyed: Option<Value>,
         args: Values,
-        results: &[Ty],
-        site: Site,
+        site: &Site,
     ) -> Outcome {
-        let receiver = args[0];
-        let catalog = &self.optimiser.catalog;
-        let owner = catalog.world.selectors[selector].owner;
-        if let Some(shape) = self.shape_of(receiver).filter(|&shape| catalog.extends(shape, owner))
-        {
-            let method = self.optimiser.method(shape, selector, self.id);
-            return self.call_direct(method, args, results, site);
+        if let Some(method) = self.resolve(selector, args[0]) {
+            return self.call_direct(method, args, site);
         }
+        let likely = surveyed.map(|receiver| self.context.likely_receivers(selector, receiver));
         let mut outcome = Outcome::default();
-        let mut add = |more: Outcome| {
-            outcome.returns.extend(more.returns);
-            outcome.throws.extend(more.throws);
-        };
-        for &shape in likely {
-            let is_shape = self.inst(Op::HasShape(shape), &[receiver], Ty::BOOL);
-            if self.out.as_const(is_shape).is_none() {
-                let ([if_so, if_not], memory, position) =
-                    (self.branch(is_shape), self.memory.clone(), self.position);
-                self.block = if_so;
-                add(self.call_virtual(selector, &[], args.clone(), results, site));
-                (self.block, self.memory, self.position) = (if_not, memory, position);
-            }
+        for shape in likely.into_iter().flatten() {
+            outcome.extend(self.call_if_shape(shape, selector, &args, site));
         }
-        add(self.emit_call(Callee::Virtual(selector), args, results, site, None));
+        outcome.extend(self.emit_call(Callee::Virtual(selector), args, site, None));
+        outcome
+    }
+
+    fn resolve(&mut self, selector: Selector, receiver: Value) -> Option<Func> {
+        let catalog = self.context.catalog();
+        let owner = catalog.world.selectors[selector].owner;
+        let shape = self.shape_of(receiver).filter(|&shape| catalog.extends(shape, owner))?;
+        self.context.method(shape, selector)
+    }
+
+    /// Makes the call on a path where the receiver has `shape`, and goes on where it has not.
+    fn call_if_shape(
+        &mut self,
+        shape: Shape,
+        selector: Selector,
+        args: &Values,
+        site: &Site,
+    ) -> Outcome {
+        let is_shape = self.inst(Op::HasShape(shape), &args[..1], Ty::BOOL);
+        if self.out.as_const(is_shape).is_some() {
+            return Outcome::default();
+        }
+        let [if_so, if_not] = self.branch(is_shape);
+        let memory = self.memory.clone();
+        let position = self.position;
+        self.block = if_so;
+        let outcome = self.call_virtual(selector, None, args.clone(), site);
+        self.block = if_not;
+        self.memory = memory;
+        self.position = position;
         outcome
     }
 
     /// The guard covers only the frames above this one, so the callee can be specialised but must
     /// stay a function, unless there is nothing to guard against.
-    fn call_guarded(&mut self, func: Func, args: Values, results: &[Ty], site: Site) -> Outcome {
+    fn call_guarded(&mut self, func: Func, args: Values, site: &Site) -> Outcome {
         let (own, _) = Callee::split_guarded(&args);
         let described = self.describe(own);
-        let (func, template) = self.optimiser.best_version(func, &described, self.id);
-        if template.is_some_and(|template| !template.body.can_exhaust()) {
-            return self.call_direct(func, own.into(), results, site);
+        let (func, summary) = self.context.best_version(func, &described);
+        if summary.is_some_and(|summary| !summary.body.can_exhaust()) {
+            return self.call_direct(func, own.into(), site);
         }
-        self.emit_call(Callee::Guarded(func), args, results, site, None)
+        self.emit_call(Callee::Guarded(func), args, site, None)
     }
 
     fn describe(&self, args: &[Value]) -> Vec<Argument> {
@@ -100,74 +96,70 @@ impl Simplifier<'_, '_> {
         args.iter().map(describe).collect()
     }
 
-    fn call_direct(&mut self, func: Func, args: Values, results: &[Ty], site: Site) -> Outcome {
+    fn call_direct(&mut self, func: Func, args: Values, site: &Site) -> Outcome {
         let described = self.describe(&args);
-        let (func, template) = self.optimiser.best_version(func, &described, self.id);
-        if let Some(template) = &template
-            && self.inlining.len() < MAX_DEPTH
-            && !self.inlining.contains(&func)
-            && self.optimiser.should_inline(func, template, &described, self.id)
-        {
-            return self.inline(func, &template.body, args, site);
+        let (func, summary) = self.context.best_version(func, &described);
+        let summary = summary.as_deref();
+        if let Some(body) = self.context.body_to_inline(func, summary, &described, &self.inlining) {
+            self.inlining.push(func);
+            let outcome = crate::deep(|| self.walk(&body, args, site));
+            self.inlining.pop();
+            self.context.end_inlining();
+            return outcome;
         }
-        let Some((worker, parts)) = self.optimiser.worker(func, &described) else {
-            return self.emit_call(Callee::Direct(func), args, results, site, template.as_deref());
+        let Some(worker) = self.context.worker(func, &described) else {
+            return self.emit_call(Callee::Direct(func), args, site, summary);
         };
-        let part = |part: &Part| match *part {
-            Part::Whole(index) => args[index],
-            Part::Slot(index, shape, slot) => {
-                let ty = self.optimiser.catalog.world.shapes[shape].slots[slot as usize];
-                self.inst(Op::Load(shape, slot, false), &[args[index]], ty)
-            }
-        };
-        let args = parts.iter().map(part).collect();
-        self.call_direct(worker, args, results, site)
+        let args = worker.parts.iter().map(|&part| self.pass_part(part, &args)).collect();
+        self.call_direct(worker.id, args, site)
     }
 
-    fn inline(&mut self, func: Func, body: &Function, args: Values, site: Site) -> Outcome {
-        self.inlining.push(func);
-        let outcome = crate::deep(|| self.walk(body, args, site));
-        self.inlining.pop();
-        outcome
+    fn pass_part(&mut self, part: Part, args: &[Value]) -> Value {
+        let (whole, load) = part.source(self.context.catalog(), args);
+        if let Part::Slot { shape, .. } = part {
+            self.assert(Claim::Shape(shape), Pass::WorkerWrapper, &[whole]);
+        }
+        load.map_or(whole, |(op, ty)| self.inst(op, &[whole], ty))
     }
 
     fn emit_call(
         &mut self,
         callee: Callee,
         args: Values,
-        results: &[Ty],
-        site: Site,
-        template: Option<&Template>,
+        site: &Site,
+        summary: Option<&Summary>,
     ) -> Outcome {
         let mut outcome = Outcome::default();
         if site.is_tail {
-            self.exit(Exit::Call(Call { callee, args, then: Then::Return }));
+            self.exit(Exit::Call(Call::new(callee, args, Then::Return)));
             return outcome;
         }
-        if template.is_none_or(|template| template.writes) {
+        if summary.is_none_or(|summary| summary.may_write) {
             self.memory = Memory::default();
         }
-        let (caller, next) = (self.block, self.add_block(self.block));
-        let params = self.out.add_params(next, results);
-        for (&param, &shape) in params.iter().zip(template.iter().flat_map(|it| &it.result_shapes))
+        let caller = self.block;
+        let next = self.add_block(caller);
+        let results = self.out.add_params(next, site.results);
+        for (&result, &shape) in results.iter().zip(summary.iter().flat_map(|it| &it.result_shapes))
         {
-            self.out.values[param].shape = shape;
+            self.out.values[result].shape = shape;
         }
-        if template.is_none_or(|template| template.returns) {
-            outcome.returns.push(self.arrival(next, params));
+        if summary.is_none_or(|summary| summary.may_return) {
+            outcome.returns.push(self.arrival(next, results));
         }
         let mut then = Then::Next(next);
-        if site.catches && template.is_none_or(|template| template.throws) {
+        if site.catches && summary.is_none_or(|summary| summary.may_throw) {
             let handler = self.add_block(caller);
-            let (thrown, null) =
-                (self.out.add_param(handler, Ty::Ref), self.out.constant(Const::Null));
+            let thrown = self.out.add_param(handler, Ty::Ref);
+            let null = self.out.constant(Const::Null);
             self.block = handler;
             let is_null = self.emit_once(Op::Compare(CompareOp::Eq), &[thrown, null], Ty::BOOL);
             self.learn(handler, is_null, false.into());
             outcome.throws.push(self.arrival(handler, [thrown][..].into()));
             then = Then::Catch { next, handler };
         }
-        self.out.set_exit(caller, Exit::Call(Call { callee, args, then }), self.position);
+        let call = Call { callee, args, then, is_nested: site.is_nested };
+        self.out.set_exit(caller, Exit::Call(call), self.position);
         outcome
     }
 }

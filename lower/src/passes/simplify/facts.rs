@@ -1,4 +1,7 @@
 //! What the simplifier knows. A fact is learned in a block, and holds wherever that dominates.
+//!
+//! It may have been learned part of the way through the block. So it is true at the block's end, or
+//! at the end so far, and must never be applied to what came before.
 
 use cranelift_entity::SecondaryMap;
 use ilx::{BinaryOp, CompareOp, Literal, UnaryOp};
@@ -6,11 +9,10 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::Simplifier;
+use crate::budgets::simplify::RECENT_FACTS;
+use crate::pass::Pass;
 use crate::ssa::*;
 use crate::world::Shape;
-
-/// How many of the latest facts about one thing are looked at.
-const RECENT: usize = 8;
 
 /// Facts about one thing, the latest last.
 type Learned<T> = SmallVec<[(Block, T); 1]>;
@@ -69,22 +71,22 @@ impl Facts {
 
     fn find<T: Copy>(&self, learned: Option<&Learned<T>>, block: Block) -> Option<T> {
         let holds = |(home, _): &&(Block, T)| self.ancestor(block, self.tree[*home].depth) == *home;
-        learned?.iter().rev().take(RECENT).find(holds).map(|&(_, fact)| fact)
-    }
-
-    /// The constant that `value` is known to equal in `block`, or else `value`.
-    pub fn value_at(&self, value: Value, block: Block) -> Value {
-        self.find(self.constants.get(&value), block).unwrap_or(value)
+        learned?.iter().rev().take(RECENT_FACTS).find(holds).map(|&(_, fact)| fact)
     }
 }
 
-impl Simplifier<'_, '_> {
+impl Simplifier<'_> {
     pub(super) fn definition(&self, value: Value) -> (Op, &[Value]) {
         (self.out.values[value].op, &self.out.values[value].args)
     }
 
-    pub(super) fn known(&self, value: Value) -> Value {
-        self.facts.value_at(value, self.block)
+    /// The constant that `value` is known to equal here, or else `value`.
+    pub(super) fn known(&mut self, value: Value) -> Value {
+        let Some(constant) = self.facts.find(self.facts.constants.get(&value), self.block) else {
+            return value;
+        };
+        self.assert(Claim::Equal, Pass::Simplify, &[value, constant]);
+        constant
     }
 
     pub(super) fn shape_of(&self, value: Value) -> Option<Shape> {
@@ -96,7 +98,7 @@ impl Simplifier<'_, '_> {
         match data.op {
             _ if data.ty != Ty::Ref => None,
             Op::Const(Const::Object(object)) => {
-                Some(self.optimiser.catalog.world.objects[object].shape)
+                Some(self.context.catalog().world.objects[object].shape)
             }
             Op::Const(_) => None,
             _ => self.facts.find(self.facts.shapes.get(&value), block).or(data.shape),
@@ -105,7 +107,7 @@ impl Simplifier<'_, '_> {
 
     /// Notes that from here on `value` has `shape`, unless more than that is known.
     pub(super) fn learn_shape(&mut self, value: Value, shape: Shape) {
-        let weight = |shape| self.optimiser.catalog.info(shape).weight;
+        let weight = |shape| self.context.catalog().info(shape).weight;
         if self.shape_of(value).is_none_or(|known| weight(known) < weight(shape)) {
             self.facts.shapes.entry(value).or_default().push((self.block, shape));
         }
@@ -137,7 +139,7 @@ impl Simplifier<'_, '_> {
                 self.facts.shapes.entry(object).or_default().push((block, shape));
             }
             (Op::Extends(shape), &[object])
-                if holds && self.optimiser.catalog.info(shape).is_final =>
+                if holds && self.context.catalog().info(shape).is_final =>
             {
                 self.facts.shapes.entry(object).or_default().push((block, shape));
             }
@@ -150,7 +152,7 @@ impl Simplifier<'_, '_> {
     }
 
     /// What an earlier instruction gave for this operation, if one dominates.
-    pub(super) fn computed(&self, op: Op, args: &[Value], ty: Ty) -> Option<Value> {
+    fn computed(&mut self, op: Op, args: &[Value], ty: Ty) -> Option<Value> {
         let earlier =
             self.facts.find(self.facts.expressions.get(&expression(op, args, ty)?), self.block);
         earlier.map(|value| self.known(value))

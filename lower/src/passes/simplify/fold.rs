@@ -7,9 +7,10 @@ use ilx::interpret::scalar;
 use ilx::{BinaryOp, CompareOp, Literal, Scalar, UnaryOp};
 
 use super::Simplifier;
+use crate::budgets::simplify::CASE_DEPTH;
 use crate::ssa::*;
 
-impl Simplifier<'_, '_> {
+impl Simplifier<'_> {
     /// The value of an operation that depends on its operands alone.
     pub(super) fn fold(&mut self, op: Op, args: &[Value], ty: Ty) -> Value {
         let literals: Option<smallvec::SmallVec<[Literal; 3]>> =
@@ -24,7 +25,6 @@ impl Simplifier<'_, '_> {
             },
             (Op::Binary(op), &[a, b], Ty::Scalar(scalar)) => self.binary(op, a, b, scalar),
             (Op::Compare(op), &[a, b], _) => self.compare(op, a, b),
-            (Op::Below, &[a, b], _) => self.order_by_range(op, a, b),
             (Op::Convert | Op::Bitcast, &[a], Ty::Scalar(to)) => self.convert(op, a, to),
             (Op::Select, &[condition, a, b], _) => match self.out.as_literal(condition) {
                 Some(literal) => Some(if literal.bits() != 0 { a } else { b }),
@@ -43,7 +43,7 @@ impl Simplifier<'_, '_> {
         self.fold(Op::Compare(op), &[a, b], Ty::BOOL)
     }
 
-    pub(super) fn with_literal(&mut self, op: BinaryOp, a: Value, literal: Literal) -> Value {
+    fn with_literal(&mut self, op: BinaryOp, a: Value, literal: Literal) -> Value {
         let b = self.out.literal(literal);
         self.fold(Op::Binary(op), &[a, b], Ty::Scalar(literal.scalar()))
     }
@@ -73,6 +73,9 @@ impl Simplifier<'_, '_> {
         let number = |bits| Literal::from_bits(scalar, bits);
         let Some(literal) = self.out.as_literal(b) else {
             return match op {
+                Mul => {
+                    self.scaled_product(a, b, scalar).or_else(|| self.scaled_product(b, a, scalar))
+                }
                 Sub | Xor if a == b => Some(self.out.literal(number(0))),
                 And | Or | Min | Max if a == b => Some(a),
                 _ => None,
@@ -84,7 +87,7 @@ impl Simplifier<'_, '_> {
             Add | Sub | Or | Xor | Shl | Shr if is_zero => Some(a),
             Mul | And if is_zero => Some(b),
             Mul | Div if is_one => Some(a),
-            Div | Rem if scalar == Scalar::I64 => self.divide_natural(op, a, literal.bits() as i64),
+            Shl => self.cleared_low_bits(a, literal),
             And if is_ones => Some(a),
             Or if is_ones => Some(b),
             Sub if scalar.is_signed() => {
@@ -96,6 +99,21 @@ impl Simplifier<'_, '_> {
             }
             _ => None,
         }
+    }
+
+    /// `(x >> count) << count` is `x` without its low bits.
+    fn cleared_low_bits(&mut self, shifted: Value, count: Literal) -> Option<Value> {
+        let (x, _) = self.split(BinaryOp::Shr, shifted).filter(|&(_, other)| other == count)?;
+        let mask = scalar::binary(BinaryOp::Shl, Literal::from_bits(count.scalar(), !0), count)?;
+        Some(self.with_literal(BinaryOp::And, x, mask))
+    }
+
+    /// `(x >> count) * (y << count)` is `x` without its low bits, times `y`. Such a product comes of
+    /// integers that are held scaled, and the mask does not wait for `y` as its shift would.
+    fn scaled_product(&mut self, a: Value, b: Value, scalar: Scalar) -> Option<Value> {
+        let (y, count) = self.split(BinaryOp::Shl, b)?;
+        let x = self.cleared_low_bits(a, count)?;
+        Some(self.fold(Op::Binary(BinaryOp::Mul), &[x, y], Ty::Scalar(scalar)))
     }
 
     fn convert(&mut self, op: Op, a: Value, to: Scalar) -> Option<Value> {
@@ -163,9 +181,7 @@ impl Simplifier<'_, '_> {
             let rest = self.out.literal(scalar::binary(BinaryOp::Sub, literal, offset)?);
             return Some(self.test(op, inner, rest));
         }
-        if self.out.ty(a) == Ty::I64 {
-            return self.order_by_range(Op::Compare(op), a, b);
-        }
+        // An unsigned comparison of two `i64`s is a front end's own bounds test.
         let mut signed = |value| match self.definition(value) {
             _ if self.out.ty(value) != Ty::Scalar(Scalar::U64) => None,
             (Op::Convert, &[inner]) if self.out.ty(inner) == Ty::I64 => Some(inner),
@@ -182,7 +198,8 @@ impl Simplifier<'_, '_> {
         self.out.as_literal(a).or(self.out.as_literal(b))?;
         let mut tests = Values::new();
         let mut outcome = |case: usize| {
-            let [a, b] = [a, b].map(|value| self.value_in_case(value, case, &mut tests, 3));
+            let [a, b] =
+                [a, b].map(|value| self.value_in_case(value, case, &mut tests, CASE_DEPTH));
             Some(scalar::compare(op, a?, b?))
         };
         let [neither, first, second, both] = [outcome(0)?, outcome(1)?, outcome(2)?, outcome(3)?];
@@ -216,12 +233,17 @@ impl Simplifier<'_, '_> {
         match op {
             Op::Const(Const::Scalar(literal)) => Some(*literal),
             _ if *ty == Ty::BOOL => {
-                tests.extend((!tests.contains(&value)).then_some(value));
+                if !tests.contains(&value) {
+                    tests.push(value);
+                }
                 let index =
                     tests.iter().position(|&test| test == value).filter(|&index| index < 2)?;
                 Some((case >> index & 1 == 1).into())
             }
-            Op::Convert | Op::Binary(BinaryOp::Sub | BinaryOp::Add) | Op::Unary(_) | Op::Select
+            Op::Convert
+            | Op::Binary(BinaryOp::Sub | BinaryOp::Add | BinaryOp::Shl)
+            | Op::Unary(_)
+            | Op::Select
                 if depth > 0 =>
             {
                 let operand = |&arg| self.value_in_case(arg, case, tests, depth - 1);
@@ -237,7 +259,7 @@ impl Simplifier<'_, '_> {
 }
 
 /// The result of `op` on constants, if it is an operation on scalars and does not divide by zero.
-pub fn evaluate(op: Op, args: &[Literal], ty: Ty) -> Option<Literal> {
+fn evaluate(op: Op, args: &[Literal], ty: Ty) -> Option<Literal> {
     let Ty::Scalar(scalar) = ty else { return None };
     match (op, args) {
         (Op::Unary(op), &[a]) => Some(scalar::unary(op, a)),

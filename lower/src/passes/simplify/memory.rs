@@ -2,11 +2,10 @@
 
 use std::cell::OnceCell;
 
+use crate::analysis::Loops;
+use crate::budgets::simplify::PLACES;
 use crate::ssa::*;
 use crate::world::{Global, Shape};
-
-/// The most places remembered. Each branch copies the list.
-const CAPACITY: usize = 12;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Place {
@@ -24,7 +23,7 @@ impl Memory {
     }
 
     pub fn remember(&mut self, place: Place, value: Value) {
-        if self.0.len() == CAPACITY {
+        if self.0.len() == PLACES {
             self.0.remove(0);
         }
         self.0.push((place, value));

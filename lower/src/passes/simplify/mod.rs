@@ -5,70 +5,59 @@
 //! so each call that it uncovers is resolved at once, and a tower of closures collapses in a single
 //! pass. A block that turns out to be dead is never copied.
 
+mod assertions;
 mod calls;
+mod context;
 mod facts;
 mod fold;
 mod memory;
 mod objects;
-mod ranges;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use smallvec::SmallVec;
 
-use crate::optimiser::Optimiser;
-use crate::passes::tidy::tidy;
+pub use self::context::{Argument, Context, Part, Worker};
+use self::{facts::Facts, memory::Memory};
 use crate::ssa::*;
 use crate::world::Position;
-use facts::Facts;
-use memory::Memory;
 
-/// Leaves `func` tidy. Tells whether it learned something of a loop that another run could use.
-pub fn simplify(optimiser: &mut Optimiser, id: Func, func: &mut Function) -> bool {
-    simplify_replacing(optimiser, id, func, None)
-}
-
-/// Simplifies; with a `replacement`, that body is inlined for each call of that function, and
-/// nothing else is.
-pub fn simplify_replacing(
-    optimiser: &mut Optimiser,
-    id: Func,
-    func: &mut Function,
-    replacement: Option<(Func, &Function)>,
-) -> bool {
+/// Tells whether it learned something of a loop that another run could use.
+pub fn simplify(context: &mut dyn Context, func: &mut Function) -> bool {
     let mut simplifier = Simplifier {
-        optimiser,
-        id,
+        recheck: context.rechecks(),
+        context,
         out: Function::new(func.name.clone(), func.results.clone()),
         block: Function::ENTRY,
         position: Position::default(),
         facts: Facts::new(),
         memory: Memory::default(),
         inlining: Vec::new(),
-        replacement,
         learned_of_loop: false,
     };
     let params = simplifier.add_params_like(Function::ENTRY, func, Function::ENTRY);
-    simplifier.walk(
-        func,
-        params,
-        Site { is_tail: true, catches: false, position: Position::default() },
-    );
+    let site = Site {
+        results: &func.results,
+        is_tail: true,
+        is_nested: false,
+        catches: false,
+        position: Position::default(),
+    };
+    simplifier.walk(func, params, &site);
     *func = simplifier.out;
-    tidy(func) || simplifier.learned_of_loop
+    simplifier.learned_of_loop
 }
 
-struct Simplifier<'a, 'o> {
-    optimiser: &'a mut Optimiser<'o>,
-    id: Func,
+struct Simplifier<'a> {
+    context: &'a mut dyn Context,
+    recheck: bool,
     out: Function,
     /// Where code is being added, and where that code came from.
     block: Block,
     position: Position,
     facts: Facts,
     memory: Memory,
-    /// The functions whose bodies are being walked, apart from `id`'s own.
+    /// The functions whose bodies are being inlined, the outermost first.
     inlining: Vec<Func>,
-    replacement: Option<(Func, &'a Function)>,
     learned_of_loop: bool,
 }
 
@@ -82,10 +71,12 @@ struct Arrival {
 type Arrivals = SmallVec<[Arrival; 1]>;
 
 /// Where a call stands in the function being made.
-#[derive(Clone, Copy)]
-struct Site {
-    /// Whether its result is the function's.
+struct Site<'s> {
+    results: &'s [Ty],
+    /// Whether its results are the function's.
     is_tail: bool,
+    /// As [`Call::is_nested`].
+    is_nested: bool,
     /// Whether the function catches what it throws.
     catches: bool,
     /// The frame that it adds to a backtrace.
@@ -99,19 +90,36 @@ struct Outcome {
     throws: Arrivals,
 }
 
+impl Outcome {
+    fn extend(&mut self, more: Outcome) {
+        self.returns.extend(more.returns);
+        self.throws.extend(more.throws);
+    }
+}
+
+/// A loop whose back edges are still to come.
+struct OpenLoop {
+    /// Its header in the source, and in the copy.
+    source: Block,
+    header: Block,
+    /// The block that enters it, and what that passes.
+    preheader: Block,
+    first_args: Values,
+}
+
 /// The state of the walk over one body.
 struct Frame<'s> {
     source: &'s Function,
-    site: Site,
+    site: &'s Site<'s>,
     values: SecondaryMap<Value, Option<Value>>,
     arrivals: Vec<Arrivals>,
     last_position: (Position, Position),
     outcome: Outcome,
 }
 
-impl Simplifier<'_, '_> {
+impl Simplifier<'_> {
     /// Copies `source`, whose blocks are in reverse postorder, from the current block on.
-    fn walk(&mut self, source: &Function, args: Values, site: Site) -> Outcome {
+    fn walk(&mut self, source: &Function, args: Values, site: &Site) -> Outcome {
         let mut frame = Frame {
             source,
             site,
@@ -128,7 +136,8 @@ impl Simplifier<'_, '_> {
                 .for_each(|next| is_header[next.index()] = true);
         }
         frame.arrivals[0].push(self.arrival(self.block, args));
-        let (mut loops, source_loops) = (Vec::new(), std::cell::OnceCell::new());
+        let mut loops = Vec::new();
+        let source_loops = std::cell::OnceCell::new();
         for (block, data) in &source.blocks {
             let arrivals = std::mem::take(&mut frame.arrivals[block.index()]);
             if arrivals.is_empty() {
@@ -138,7 +147,12 @@ impl Simplifier<'_, '_> {
             if is_header[block.index()] {
                 let header = self.add_block(self.block);
                 self.exit(Exit::Jump(Target { block: header, args: args.clone() }));
-                loops.push((block, header, args));
+                loops.push(OpenLoop {
+                    source: block,
+                    header,
+                    preheader: self.block,
+                    first_args: args,
+                });
                 args = self.add_params_like(header, source, block);
                 self.block = header;
                 self.memory.enter_loop(source, block, &source_loops);
@@ -151,12 +165,9 @@ impl Simplifier<'_, '_> {
                 self.copy_exit(&mut frame, &data.exit);
             }
         }
-        for (block, header, first_args) in loops {
-            self.close_loop(
-                header,
-                &first_args,
-                std::mem::take(&mut frame.arrivals[block.index()]),
-            );
+        for open in loops {
+            let back_edges = std::mem::take(&mut frame.arrivals[open.source.index()]);
+            self.close_loop(open, back_edges);
         }
         frame.outcome
     }
@@ -203,14 +214,11 @@ impl Simplifier<'_, '_> {
             let mut shape = self.shape_at(*value, arrivals[0].block);
             for (arrival, target) in arrivals.iter().zip(&mut targets) {
                 let arg = arrival.args[index];
-                shape = self.optimiser.catalog.join(shape, self.shape_at(arg, arrival.block));
+                shape = self.context.catalog().join(shape, self.shape_at(arg, arrival.block));
                 // A constant here may decide a test after the merge.
                 let is_small = matches!(self.out.ty(arg), Ty::BOOL | Ty::TAG);
-                target.args.push(if is_small {
-                    self.facts.value_at(arg, arrival.block)
-                } else {
-                    arg
-                });
+                self.block = arrival.block;
+                target.args.push(if is_small { self.known(arg) } else { arg });
             }
             *value = self.out.add_param(block, self.out.ty(*value));
             self.out.values[*value].shape = shape;
@@ -224,13 +232,17 @@ impl Simplifier<'_, '_> {
     }
 
     /// Adds the back edges of a loop, and notes each parameter whose shape they all agree on.
-    fn close_loop(&mut self, header: Block, first_args: &[Value], back_edges: Arrivals) {
+    ///
+    /// Each value is judged at the end of the block that passes it. By now the header has facts of
+    /// its own, but those were learned part of the way through the first round.
+    fn close_loop(&mut self, open: OpenLoop, back_edges: Arrivals) {
+        let OpenLoop { header, preheader, first_args, .. } = open;
         for (index, &first) in first_args.iter().enumerate() {
             let param = self.out.blocks[header].params[index];
             let later = back_edges.iter().filter(|edge| edge.args[index] != param);
             let shapes = later.map(|edge| self.shape_at(edge.args[index], edge.block));
-            let shape =
-                shapes.fold(self.shape_at(first, header), |a, b| self.optimiser.catalog.join(a, b));
+            let shape = shapes
+                .fold(self.shape_at(first, preheader), |a, b| self.context.catalog().join(a, b));
             if shape.is_some() && self.out.values[param].shape.is_none() {
                 self.out.values[param].shape = shape;
                 self.learned_of_loop = true;
@@ -246,8 +258,9 @@ impl Simplifier<'_, '_> {
             self.learn_shape(value, shape);
         }
         if let Some(constant) =
-            self.shape_of(value).and_then(|shape| self.optimiser.catalog.sole_object(shape))
+            self.shape_of(value).and_then(|shape| self.context.catalog_mut().sole_object(shape))
         {
+            self.assert_shapes(&[value]);
             value = self.out.constant(constant);
         }
         if let Some(Some(name)) = frame.source.names.get(source) {
@@ -269,7 +282,7 @@ impl Simplifier<'_, '_> {
     fn locate(&mut self, frame: &mut Frame, position: Position) {
         if frame.last_position.0 != position {
             frame.last_position =
-                (position, self.optimiser.catalog.inlined(position, frame.site.position));
+                (position, self.context.catalog_mut().inlined(position, frame.site.position));
         }
         self.position = frame.last_position.1;
     }
@@ -279,8 +292,13 @@ impl Simplifier<'_, '_> {
         let data = &frame.source.values[inst];
         let args = self.operands(frame, &data.args);
         self.locate(frame, data.position);
-        if let Op::TrapIf(when, trap) = data.op {
-            return self.trap_if(args[0], when, trap);
+        match data.op {
+            Op::TrapIf { when, trap } => return self.trap_if(args[0], when, trap),
+            Op::Assert(claim, pass) => {
+                self.assert(claim, pass, &args);
+                return true;
+            }
+            _ => self.assert_shapes(&args),
         }
         let value = self.inst(data.op, &args, data.ty);
         self.bind(frame, inst, value);
@@ -297,7 +315,7 @@ impl Simplifier<'_, '_> {
             }
             Some(_) => {}
             None => {
-                self.emit(Op::TrapIf(when, trap), &[condition], Ty::Void);
+                self.emit(Op::TrapIf { when, trap }, &[condition], Ty::Void);
                 self.learn(self.block, condition, (!when).into());
             }
         }
@@ -393,15 +411,19 @@ impl Simplifier<'_, '_> {
     }
 
     fn copy_call(&mut self, frame: &mut Frame, call: &Call, args: Values) {
-        let (site, results) = match call.then {
-            Then::Return => (frame.site, frame.source.results.clone()),
+        let Outcome { returns, throws } = match call.then {
+            Then::Return => self.call(call, args, frame.site),
             Then::Next(next) | Then::Catch { next, .. } => {
-                let catches = frame.site.catches || matches!(call.then, Then::Catch { .. });
-                let results = frame.source.tys(&frame.source.blocks[next].params);
-                (Site { is_tail: false, catches, position: self.position }, results)
+                let site = Site {
+                    results: &frame.source.tys(&frame.source.blocks[next].params),
+                    is_tail: false,
+                    is_nested: call.is_nested || !frame.site.is_tail,
+                    catches: frame.site.catches || matches!(call.then, Then::Catch { .. }),
+                    position: self.position,
+                };
+                self.call(call, args, &site)
             }
         };
-        let Outcome { returns, throws } = self.call(call, args, &results, site);
         match call.then {
             Then::Return => frame.outcome.returns.extend(returns),
             Then::Next(next) | Then::Catch { next, .. } => {
@@ -413,31 +435,4 @@ impl Simplifier<'_, '_> {
             Then::Return | Then::Next(_) => frame.outcome.throws.extend(throws),
         }
     }
-}
-
-#[test]
-fn a_local_closure_becomes_an_addition() {
-    let text = "
-        closure Add [n: i64] (x: i64) : i64 { ldarg x; ldenv n; add; ret }
-        fn f(a: i64): i64 { ldarg a; newclo Add; ldc i64 2; ldc i64 3; mul; tail callfunc (i64) : i64 }";
-    insta::assert_snapshot!(super::testing::before_and_after(text, &[], &["simplify"]), @"
-    f -> (i64) {
-    b0(v0: i64):
-      jump b1()
-    b1():
-      v1 = new Add(v0)
-      v4 = mul(2, 3)
-      v6 = ceq(v1, null)
-      trap NullReference if(v6)
-      tail call virtual Invoke(v1, v4)
-    }
-
-    becomes
-
-    f -> (i64) {
-    b0(v0: i64):
-      v2 = add(v0, 6)
-      return(v2)
-    }
-    ");
 }

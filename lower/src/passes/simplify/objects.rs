@@ -3,24 +3,25 @@
 use super::Simplifier;
 use super::memory::{Memory, Place};
 use crate::catalog::GlobalFact;
+use crate::pass::Pass;
 use crate::ssa::*;
 use crate::world::{Contents, Global, Shape};
 
-impl Simplifier<'_, '_> {
+impl Simplifier<'_> {
     /// The value of any instruction but a check, adding as little code as it can.
     pub(super) fn inst(&mut self, op: Op, args: &[Value], ty: Ty) -> Value {
         match (op, args) {
             (Op::New(shape), _) => self.new_object(shape, args),
-            (Op::Load(shape, slot, false), &[object]) => {
+            (Op::Load { shape, slot, is_mutable: false }, &[object]) => {
                 self.load_immutable(shape, slot, object, ty)
             }
-            (Op::Load(_, slot, true), &[object]) => {
+            (Op::Load { slot, is_mutable: true, .. }, &[object]) => {
                 self.load(Place::Slot { object, slot }, op, args, ty)
             }
             (Op::Store(_, slot), &[object, _]) => {
                 self.store(Place::Slot { object, slot }, op, args)
             }
-            (Op::LoadElement(shape, slot, true), &[array, index]) => {
+            (Op::LoadElement { shape, slot, is_mutable: true }, &[array, index]) => {
                 self.load(Place::Element { shape, array, index, slot }, op, args, ty)
             }
             (Op::StoreElement(shape, slot), &[array, index, _]) => {
@@ -32,11 +33,11 @@ impl Simplifier<'_, '_> {
                 let is_load = value.is_empty();
                 let (op, index) = match self.definition(offset) {
                     (Op::SlotOffset(shape, slot), _) if is_load => {
-                        (Op::Load(shape, slot + skip, true), None)
+                        (Op::Load { shape, slot: slot + skip, is_mutable: true }, None)
                     }
                     (Op::SlotOffset(shape, slot), _) => (Op::Store(shape, slot + skip), None),
                     (Op::ElementOffset(shape), &[i]) if is_load => {
-                        (Op::LoadElement(shape, skip, true), Some(i))
+                        (Op::LoadElement { shape, slot: skip, is_mutable: true }, Some(i))
                     }
                     (Op::ElementOffset(shape), &[i]) => (Op::StoreElement(shape, skip), Some(i)),
                     _ => {
@@ -55,15 +56,18 @@ impl Simplifier<'_, '_> {
     }
 
     fn new_object(&mut self, mut shape: Shape, slots: &[Value]) -> Value {
-        for (slot, inner) in self.optimiser.catalog.world.shapes[shape].known.clone() {
+        for (slot, inner) in self.context.catalog().world.shapes[shape].known.clone() {
             self.learn_shape(slots[slot as usize], inner);
         }
-        if self.optimiser.may_refine() && self.optimiser.catalog.can_refine(shape) {
+        if self.context.may_refine() && self.context.catalog().can_refine(shape) {
             let known: Vec<_> = slots.iter().map(|&slot| self.shape_of(slot)).collect();
-            shape = self.optimiser.catalog.refine(shape, known.into_iter());
+            shape = self.context.catalog_mut().refine(shape, known.into_iter());
         }
-        let catalog = &mut *self.optimiser.catalog;
-        if !catalog.info(shape).has_identity
+        let catalog = self.context.catalog_mut();
+        if let Some(sole) = catalog.sole_object(shape) {
+            return self.out.constant(sole);
+        }
+        if !catalog.world.shapes[shape].has_identity
             && let Some(slots) = slots.iter().map(|&slot| self.out.as_const(slot)).collect()
         {
             return self.out.constant(catalog.object(shape, Contents::Slots(slots)));
@@ -80,11 +84,11 @@ impl Simplifier<'_, '_> {
 
     fn contents(&self, value: Value) -> Option<&Contents> {
         let Const::Object(object) = self.out.as_const(value)? else { return None };
-        Some(&self.optimiser.catalog.world.objects[object].contents)
+        Some(&self.context.catalog().world.objects[object].contents)
     }
 
     fn load_immutable(&mut self, shape: Shape, slot: u32, object: Value, ty: Ty) -> Value {
-        let catalog = &self.optimiser.catalog;
+        let catalog = self.context.catalog();
         // In code that never runs, a slot that the cases of a union share may hold any shape.
         let actual = self.shape_of(object).filter(|&actual| catalog.extends(actual, shape));
         let inner = actual.and_then(|actual| catalog.known_slot(actual, slot));
@@ -94,7 +98,8 @@ impl Simplifier<'_, '_> {
                 self.out.constant(slots[slot as usize])
             }
             _ => {
-                let load = self.emit_once(Op::Load(shape, slot, false), &[object], ty);
+                let load =
+                    self.emit_once(Op::Load { shape, slot, is_mutable: false }, &[object], ty);
                 self.annotate(load, inner);
                 load
             }
@@ -113,7 +118,7 @@ impl Simplifier<'_, '_> {
 
     /// Answers a question about an object from what is known of it.
     fn inspect(&mut self, op: Op, args: &[Value]) -> Option<Value> {
-        let catalog = &self.optimiser.catalog;
+        let catalog = self.context.catalog();
         let bytes = |value| match self.contents(value)? {
             Contents::Bytes(bytes) => Some(&bytes[..]),
             _ => None,
@@ -126,7 +131,7 @@ impl Simplifier<'_, '_> {
                 actual if catalog.unrefined(actual) != catalog.unrefined(shape) => false.into(),
                 _ => return None,
             },
-            (Op::Length, &[sequence]) => match self.definition(sequence) {
+            (Op::Length { .. }, &[sequence]) => match self.definition(sequence) {
                 (Op::NewArray(_), &[length, ..]) | (Op::NewStr(_), &[_, _, length]) => {
                     return Some(length);
                 }
@@ -134,7 +139,7 @@ impl Simplifier<'_, '_> {
                 (Op::ConstBuffer(table), _) => (catalog.world.tables[table].1.len() as i64).into(),
                 _ => (bytes(sequence)?.len() as i64).into(),
             },
-            (Op::LoadElement(..), &[string, index]) => {
+            (Op::LoadElement { .. }, &[string, index]) => {
                 (*bytes(string)?.get(self.out.as_literal(index)?.bits() as usize)?).into()
             }
             (Op::StrEqual, &[a, b]) => (a == b || bytes(a)? == bytes(b)?).into(),
@@ -158,8 +163,15 @@ impl Simplifier<'_, '_> {
     }
 
     fn load_global(&mut self, global: Global, ty: Ty) -> Value {
-        let shape = match self.optimiser.catalog.global_facts[global] {
-            GlobalFact::Const(constant) => return self.out.constant(constant),
+        let shape = match self.context.catalog().global_facts[global] {
+            GlobalFact::Const(constant) => {
+                let constant = self.out.constant(constant);
+                if self.recheck && !self.is_float(constant) {
+                    let loaded = self.emit(Op::LoadGlobal(global), &[], ty);
+                    self.assert(Claim::Equal, Pass::Simplify, &[loaded, constant]);
+                }
+                return constant;
+            }
             GlobalFact::Shape(shape) => Some(shape),
             GlobalFact::None => None,
         };
@@ -169,13 +181,11 @@ impl Simplifier<'_, '_> {
     }
 
     fn store_global(&mut self, global: Global, value: Value) -> Value {
-        if self.inlining.is_empty() && self.optimiser.initialises(self.id, global) {
-            let fact = self
-                .out
-                .as_const(value)
-                .map(GlobalFact::Const)
-                .or(self.shape_of(value).map(GlobalFact::Shape));
-            fact.inspect(|&fact| self.optimiser.catalog.global_facts[global] = fact);
+        if self.inlining.is_empty() && self.context.initialises(global) {
+            let constant = self.out.as_const(value).map(GlobalFact::Const);
+            if let Some(fact) = constant.or(self.shape_of(value).map(GlobalFact::Shape)) {
+                self.context.catalog_mut().global_facts[global] = fact;
+            }
         }
         self.store(Place::Global(global), Op::StoreGlobal(global), &[value])
     }

@@ -42,8 +42,8 @@ pub fn prove(kernel: &Kernel, buffers: &Buffers, ranges: &Ranges) -> Isolation {
         }
         let name = origin.name.as_ref().map_or("a buffer".into(), |name| format!("`{name}`"));
         let mut first = None;
-        for &(inst, block) in &origin.accesses {
-            let share = share(func, ranges, func.values[inst].args[1], block);
+        for &(inst, _) in &origin.accesses {
+            let share = share(func, ranges, inst);
             let safe = share.filter(|&share| *first.get_or_insert(share) == share);
             let reason =
                 format!("items may race: {name} is written, and here used at an index that");
@@ -58,8 +58,9 @@ pub fn prove(kernel: &Kernel, buffers: &Buffers, ranges: &Ranges) -> Isolation {
     isolation
 }
 
-/// The share that `index` is in: it is `own`, `own * width` or `own * width + offset`.
-fn share(func: &Function, ranges: &Ranges, index: Value, block: Block) -> Option<Share> {
+/// The share that the index of `access` is in: it is `own`, `own * width` or `own * width + offset`.
+fn share(func: &Function, ranges: &Ranges, access: Value) -> Option<Share> {
+    let index = func.values[access].args[1];
     let scaled = |value: Value| {
         let by_constant = |op| {
             let mut factors = operands(func, value, op);
@@ -71,7 +72,7 @@ fn share(func: &Function, ranges: &Ranges, index: Value, block: Block) -> Option
         (1..=MAX_WIDTH).contains(&width).then_some(Share { dimensions, width })
     };
     let with_offset = |(start, offset)| {
-        let (share, offset) = (scaled(start)?, ranges.at(func, offset, block));
+        let (share, offset) = (scaled(start)?, ranges.at(func, offset, ranges.before(access)));
         (offset.low >= 0 && offset.high < share.width.into()).then_some(share)
     };
     scaled(index).or_else(|| operands(func, index, BinaryOp::Add).find_map(with_offset))

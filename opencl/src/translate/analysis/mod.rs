@@ -1,17 +1,18 @@
 //! What is known about a kernel before any C is written.
 
+mod bounds;
 mod buffers;
 mod context;
 mod isolation;
 mod landing;
-mod ranges;
 
+pub use bounds::launch_bounds;
 pub use buffers::{Buffers, Kind};
 pub use context::context_bytes;
 pub use landing::{Landing, Landings, is_barrier, survivors};
-pub use ranges::{Interval, Ranges};
 
 use cranelift_entity::SecondaryMap;
+use ilx_lower::analysis::ranges::Ranges;
 use ilx_lower::ssa::{Block, Effect, Exit, Op, Value};
 
 use super::Kernel;
@@ -30,7 +31,7 @@ pub struct Facts {
 impl Facts {
     pub fn new(kernel: &Kernel, params: &[Parameter]) -> Result<Facts, Error> {
         let buffers = Buffers::new(kernel, params)?;
-        let ranges = Ranges::new(&kernel.func, &kernel.cfg, kernel.options);
+        let ranges = Ranges::new(&kernel.func, &|op| launch_bounds(kernel.options, op));
         Ok(Facts {
             landings: Landings::new(kernel),
             isolation: isolation::prove(kernel, &buffers, &ranges),
@@ -61,7 +62,7 @@ impl Uses {
             for &inst in &func.blocks[block].insts {
                 let data = &func.values[inst];
                 uses.is_needed[inst] = match data.op {
-                    Op::TrapIf(..) => !options.unchecked && ranges.may_trap(func, inst, block),
+                    Op::TrapIf { .. } => !options.unchecked && bounds::may_trap(func, ranges, inst),
                     Op::Independent => false,
                     op => op.effect() >= Effect::Writes,
                 };
@@ -96,7 +97,7 @@ impl Uses {
 /// The index and the length, if `inst` is a bounds check.
 pub fn bounds_of(kernel: &Kernel, inst: Value) -> Option<[Value; 2]> {
     let check = &kernel.func.values[inst];
-    let Op::TrapIf(false, _) = check.op else { return None };
+    let Op::TrapIf { when: false, .. } = check.op else { return None };
     let test = &kernel.func.values[check.args[0]];
     (test.op == Op::Below).then(|| [test.args[0], test.args[1]])
 }

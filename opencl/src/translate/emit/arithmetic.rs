@@ -1,23 +1,23 @@
 //! ILX's operations on scalars, exactly, in a language that leaves many of them undefined.
 
 use ilx::{BinaryOp, CompareOp, Scalar, UnaryOp};
-use ilx_lower::ssa::{Block, Op, Value};
+use ilx_lower::analysis::ranges::Interval;
+use ilx_lower::ssa::{Op, Value};
 
 use super::Emitter;
-use crate::translate::analysis::Interval;
 use crate::translate::c::{Expr, scalar_type};
 
 impl Emitter<'_> {
-    pub(super) fn arithmetic(&mut self, inst: Value, block: Block) -> Expr {
-        let result = self.operation(inst, block);
+    pub(super) fn arithmetic(&mut self, inst: Value) -> Expr {
+        let result = self.operation(inst);
         self.arithmetic_result(inst, result)
     }
 
-    fn operation(&mut self, inst: Value, block: Block) -> Expr {
+    fn operation(&mut self, inst: Value) -> Expr {
         let (func, ranges) = (&self.kernel.func, &self.facts.ranges);
         let (op, args) = (func.values[inst].op, &func.values[inst].args);
         let (from, to) = (self.scalar(args[0]), self.scalar(inst));
-        let range = |operand: usize| ranges.at(func, args[operand], block);
+        let range = |operand: usize| ranges.at(func, args[operand], ranges.before(inst));
         let mut operands = args.iter().map(|&arg| self.number(arg)).collect::<Vec<_>>().into_iter();
         let mut next = || operands.next().expect("an operation has its operands");
         match op {
@@ -41,7 +41,12 @@ impl Emitter<'_> {
                 self.signed_division(op, to, [next(), next()])
             }
             Op::Binary(op) if to.is_float() => next().infix(symbol(op), next()),
-            Op::Binary(op) => integer(op, to, next(), next(), ranges.never_wraps(inst)),
+            Op::Binary(op) => {
+                // C does not define shifting a negative number left, even if the result fits.
+                let is_defined =
+                    ranges.never_wraps(inst) && (op != BinaryOp::Shl || range(0).low >= 0);
+                integer(op, to, next(), next(), is_defined)
+            }
             Op::Compare(op) => {
                 let operands = [next(), next()].map(|operand| self.compared(operand, from));
                 Expr::Compare(op, operands.into(), from.is_float())

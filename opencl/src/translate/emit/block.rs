@@ -34,7 +34,7 @@ impl<'a> Emitter<'a> {
             match op {
                 _ if !facts.uses.is_needed[inst] => {}
                 Op::Barrier => {}
-                Op::TrapIf(..) => {
+                Op::TrapIf { .. } => {
                     code.push(self.check(inst, facts.landings.after(block, barriers)))
                 }
                 Op::StoreBuffer(_) => {
@@ -87,7 +87,7 @@ impl<'a> Emitter<'a> {
     fn compute(&mut self, inst: Value, block: Block, code: &mut Vec<Stmt>) {
         let (func, uses) = (&self.kernel.func, &self.facts.uses);
         let data = &func.values[inst];
-        if matches!(data.op, Op::Length | Op::BufferMemory) {
+        if matches!(data.op, Op::Length { .. } | Op::BufferMemory) {
             for facet in self.facets(inst) {
                 let same = self.facet(data.args[0], facet);
                 let same = match same {
@@ -111,7 +111,7 @@ impl<'a> Emitter<'a> {
             let value = match data.op {
                 Op::LoadBuffer(_) => self.load(inst),
                 Op::WorkItem(question, dimension) => self.work_item(question, dimension),
-                _ => self.arithmetic(inst, block),
+                _ => self.arithmetic(inst),
             };
             let is_widened_variable = data.op == Op::Convert
                 && self.facts.ranges.never_wraps(inst)

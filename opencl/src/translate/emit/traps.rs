@@ -4,7 +4,6 @@
 //! raise it after a barrier while a slow one had yet to test it, and the two would part.
 
 use cranelift_entity::SecondaryMap;
-use ilx::host::TrapKind;
 use ilx_lower::ssa::{Block, Op, Trap, Value};
 use ilx_lower::world::Position;
 use rustc_hash::FxHashMap;
@@ -50,7 +49,7 @@ pub struct Traps {
 impl Emitter<'_> {
     pub(super) fn check(&mut self, inst: Value, landing: Option<Landing>) -> Stmt {
         let data = &self.kernel.func.values[inst];
-        let Op::TrapIf(failing, trap) = data.op else { unreachable!("it is a check") };
+        let Op::TrapIf { when: failing, trap } = data.op else { unreachable!("it is a check") };
         let test = self.number(data.args[0]);
         let bounds = bounds_of(self.kernel, inst).map(|pair| pair.map(|value| self.number(value)));
         let leave = self.trap(trap, data.position, bounds, landing);
@@ -67,16 +66,9 @@ impl Emitter<'_> {
         if self.kernel.options.unchecked {
             return vec![Stmt::Return];
         }
-        let kind = match trap {
-            Trap::NullReference => TrapKind::NullReference,
-            Trap::InvalidCast => TrapKind::InvalidCast,
-            Trap::IndexOutOfRange => TrapKind::IndexOutOfRange,
-            Trap::DivideByZero => TrapKind::DivideByZero,
-            Trap::Unreachable => TrapKind::Unreachable,
-        };
         let Traps { sites, labels, .. } = &mut self.traps;
         let frames = self.kernel.finding(position, "").frames;
-        sites.push(Fault { kind, bounds: bounds.as_ref().map(|_| (0, 0)), frames });
+        sites.push(Fault { kind: trap.kind(), bounds: bounds.as_ref().map(|_| (0, 0)), frames });
         let mut args = vec![Expr::Atom("ilx_status".into()), Expr::int(sites.len() as i64)];
         args.extend(bounds.unwrap_or([Expr::int(0), Expr::int(0)]));
         let Some(landing) = landing else {

@@ -1,0 +1,13 @@
+//! What can be found out about code without changing it. Each analysis gives a side table.
+//!
+//! Dominators are in [`Cfg`](crate::ssa::Cfg), since SSA form is defined by them.
+
+pub(crate) mod flow;
+pub(crate) mod identity;
+mod loops;
+pub mod ranges;
+pub(crate) mod reach;
+pub(crate) mod statics;
+pub(crate) mod summary;
+
+pub use loops::{Loop, LoopData, Loops};

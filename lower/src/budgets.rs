@@ -1,0 +1,200 @@
+//! Every number that bounds the optimiser's work or the growth of code, with its reason.
+//!
+//! None of them bears on what a program means: with any other value the code is still right. Sizes
+//! are in the units of [`Function::size`](crate::ssa::Function::size), about one for each machine
+//! instruction. A *kernel* is a function for a device, or one with a loop to vectorise; a call left
+//! in it is an error or a cliff, so most of these do not apply there.
+
+/// How far instantiation runs ahead of the program. Past these an instance is compiled on first use.
+pub mod instances {
+    /// Levels of polymorphic recursion. Nested data is seldom deeper, and each level may double.
+    pub const RECURSION_DEPTH: u32 = 3;
+    /// Instances in all for polymorphic recursion, in case it branches.
+    pub const RECURSIVE: usize = 200;
+    /// Instances of generic virtual methods that are made only because a call *might* reach them,
+    /// besides one for each function of the module. Most such pairs of class and type never meet.
+    pub const SPECULATIVE: usize = 100;
+    /// Functions in one unit, besides [`PER_FUNCTION`] for each of the module's. This stops growth
+    /// round a cycle that is longer than [`ANCESTRY`], and is far above what real programs need.
+    pub const PER_UNIT: usize = 8_000;
+    pub const PER_FUNCTION: usize = 16;
+    /// Functions in a unit that the running program waits for, which should be a short wait.
+    pub const PER_LAZY_UNIT: usize = 500;
+    /// How far back the chain of requests is searched for signs of endless growth. The search runs
+    /// for each request, so it must not depend on the size of the program.
+    pub const ANCESTRY: usize = 48;
+}
+
+/// How often the passes run.
+pub mod rounds {
+    /// Of the simplifier and the passes that feed it, on one function. Few need a third.
+    pub const ORDINARY: usize = 6;
+    /// The same for a kernel, where each round may peel only one layer of closures.
+    pub const KERNEL: usize = 64;
+    /// Functions that wait for a callee to be optimised. Each holds its half-made body, so a deeper
+    /// callee is put off, and not inlined.
+    pub const WAITING: usize = 400;
+    /// Searches for block parameters with one value. Each finds those of one more level of loops.
+    pub const TIDY: usize = 8;
+    /// Of folding by ranges for a device, where a branch that has gone may uncover another guard.
+    pub const DEVICE_RANGES: usize = 4;
+}
+
+/// The largest callee that is inlined, by what inlining it is likely to save.
+pub mod inline {
+    /// One without calls that is no larger than the call itself, whatever the budget.
+    pub const FREE: usize = 8;
+    /// One that never returns. It only reports an error, so its speed does not matter.
+    pub const COLD: usize = 4;
+    /// Any: a call, with its spills and its test of the stack, costs about a third of this.
+    pub const SMALL: usize = 24;
+    /// What each constant argument adds to that, for the test and the arm that it may remove.
+    pub const PER_CONSTANT: usize = 6;
+    /// One that returns a new object, which the caller may take apart and so never allocate.
+    pub const PRODUCER: usize = 80;
+    /// One that looks inside an argument that the caller allocates. That saves the allocation and
+    /// usually an indirect call too.
+    pub const CONSUMER: usize = 160;
+    /// One with a single call site, so that no code is duplicated. Not one with a loop, which does
+    /// better with the registers to itself.
+    pub const SINGLE_USE: usize = 300;
+
+    /// What inlining may add to a function, besides [`GROWTH_FACTOR`] times its own size. So the
+    /// program grows by a constant factor at most.
+    pub const GROWTH: usize = 600;
+    pub const GROWTH_FACTOR: usize = 2;
+    /// The same for a kernel. It only keeps an exponential nest of calls from filling memory.
+    pub const KERNEL_GROWTH: usize = 200_000;
+    /// What one callee may add to one caller. A long run of calls to the same function, as in
+    /// code that prints, is seldom hot and would use up the whole budget.
+    pub const REPEATED: usize = 300;
+    /// Bodies inlined within each other. The check for recursion searches them all.
+    pub const DEPTH: usize = 200;
+}
+
+/// Copies of a function for the shapes of its arguments.
+pub mod specialise {
+    /// The size of all the copies, besides [`GROWTH_FACTOR`] times that of the originals. A small
+    /// program may thus be specialised through and through, and a large one grows linearly.
+    pub const GROWTH: usize = 12_000;
+    pub const GROWTH_FACTOR: usize = 2;
+    /// What a copy is charged besides its size, so that tiny ones cannot multiply for free.
+    pub const OVERHEAD: usize = 8;
+    /// The largest function that is copied. One copy should not take much of the budget.
+    pub const SIZE: usize = 1_500;
+    /// Copies of one function that each asked for the next. A longer series is likely endless.
+    pub const NESTED: usize = 10;
+    /// Refinements of a class that are made by methods of its other refinements, and still get
+    /// methods of their own. A lazy stream, whose cell makes the next, has such a series; the first
+    /// two cover one that alternates between two states.
+    pub const SELF_MADE: usize = 2;
+    /// Shapes in the tree of one refined shape. Without a bound recursion would grow it for ever.
+    pub const SHAPE_WEIGHT: u32 = 48;
+    /// Parameters up to which a function's arity is raised. A function that returns itself would
+    /// otherwise gain them for ever.
+    pub const RAISED_PARAMS: usize = 16;
+    /// Parameters of a worker. Further ones would be passed in memory, like the closure's slots.
+    pub const WORKER_PARAMS: usize = 8;
+}
+
+/// Tests for the likely receivers of a virtual call.
+pub mod devirtualise {
+    /// Tests before one call. More cost as much as the mispredicted jump that they save.
+    pub const TESTS: usize = 3;
+    /// With up to this many possible receivers, those with a [`CHEAP_METHOD`] are still tested for:
+    /// the leaves of an interpreter's tree are most of its nodes.
+    pub const RECEIVERS: usize = 16;
+    /// The size of a method that costs less than calling it.
+    pub const CHEAP_METHOD: usize = 10;
+    /// Receivers that are listed at all, so that a call's cost does not grow with the program. It
+    /// is above [`RECEIVERS`] because refinements of a listed class are then left out.
+    pub const CANDIDATES: usize = 64;
+    /// Shapes that flow analysis lists for one value. It bounds how often a node can change.
+    pub const FLOW_SHAPES: usize = 8;
+}
+
+/// What the simplifier remembers. Each bound keeps its walk linear in a very large function.
+pub mod simplify {
+    /// Facts about one value or expression that are searched, the latest first.
+    pub const RECENT_FACTS: usize = 8;
+    /// Mutable places whose contents are known. Each branch copies the list.
+    pub const PLACES: usize = 12;
+    /// Instructions between a comparison and the tests that it is made of. A three-way comparison
+    /// is two conversions, a subtraction and perhaps a scaling.
+    pub const CASE_DEPTH: u32 = 3;
+}
+
+/// The analysis of integer ranges. Running out of any of these leaves a check in place.
+pub mod ranges {
+    /// Walks over a function before the guesses about its loops are given up. Each settles one more
+    /// variable that depends on another.
+    pub const GUESSES: usize = 4;
+    /// Steps through the facts about one value to those that hold at a point.
+    pub const SCOPE_STEPS: usize = 32;
+    /// Parts of a conjunction that are learnt from.
+    pub const CONJUNCTS: usize = 8;
+    /// Instructions that are looked through to write a value as a sum.
+    pub const SUM_DEPTH: u32 = 4;
+    /// Terms in an inequality. Indices are seldom made of more than a row, a column and an offset.
+    pub const TERMS: usize = 4;
+    /// Steps of search for a proof that removes a check. A loop over `a[i + 1]` that is tested at
+    /// its bottom takes about 20.
+    pub const THOROUGH_PROOF: u32 = 80;
+    /// The same for any other comparison. Most cannot be decided, and all their steps are wasted.
+    pub const QUICK_PROOF: u32 = 3;
+    /// Steps of one proof that wait on each other, so that a dead end does not take all the rest.
+    pub const PROOF_DEPTH: u32 = 10;
+}
+
+/// Passing the slots of an object where paths meet, on a CPU. Each slot takes a register.
+pub mod unbox {
+    /// Shapes at one merge. A call becomes a switch with a copy of the method for each.
+    pub const CASES: usize = 4;
+    /// The slots of them all: about as many as there are free registers.
+    pub const SLOTS: usize = 12;
+}
+
+/// Copying a block to the edges that decide its test.
+pub mod thread {
+    /// Instructions in the block. A larger one gains little from losing one branch.
+    pub const BLOCK: usize = 10;
+    /// Instructions that all its copies add.
+    pub const GROWTH: usize = 120;
+    /// Instructions from a parameter to the test: a tag, a conversion, a comparison and a `not`.
+    pub const TEST_DEPTH: usize = 4;
+}
+
+pub mod loops {
+    /// Instructions in all the copies of a header that rotation makes, to save one jump a round.
+    pub const ROTATED: usize = 32;
+    /// Instructions after a loop's last test that still leave it at the bottom: the counters' steps.
+    pub const LATCH: usize = 2;
+    /// Writes in a loop that each load is compared with. With more, no mutable load is hoisted.
+    pub const WRITES: usize = 32;
+    /// Instructions in a loop that is vectorised. Widening may copy each one sixteen times.
+    pub const VECTORISED: usize = 2_000;
+    /// A vector loop is unrolled until it has about this many, which hides its own overhead.
+    pub const UNROLLED: usize = 32;
+    /// But at most this often, so that short arrays still reach it.
+    pub const UNROLL_FACTOR: usize = 4;
+}
+
+pub mod recursion {
+    /// Instructions in the test for a base case, and in the base case. Both go to every call site.
+    pub const GUARD: usize = 6;
+    /// The size that a function may reach by being inlined into itself, which halves its calls.
+    pub const UNROLLED: usize = 100;
+    /// The largest function that is copied for tail recursion modulo cons.
+    pub const MODULO_CONS: usize = 400;
+}
+
+pub mod branches {
+    /// Comparisons that replace a switch. A jump through a table costs about as much as four.
+    pub const SWITCH_TESTS: usize = 3;
+    /// Instructions in both arms of a branch that becomes a `select`. Both arms then always run.
+    pub const SELECT_INSTS: usize = 2;
+    /// Values that it chooses. Each is a conditional move that waits for the test.
+    pub const SELECTS: usize = 2;
+    /// Levels of the dominator tree that an allocation sinks. The path is walked for each one.
+    pub const SINK_DISTANCE: usize = 32;
+}

@@ -1,0 +1,81 @@
+//! Decides which calls are worth inlining. The simplifier does the inlining.
+//!
+//! What pays in a functional program is seldom the call itself. It is an allocation or an indirect
+//! call that goes away once the code that makes an object meets the code that uses it, so those
+//! callees may be the largest. [`budgets::inline`](crate::budgets::inline) has the sizes.
+
+use rustc_hash::FxHashMap;
+
+use crate::analysis::summary::Summary;
+use crate::budgets::inline::*;
+use crate::passes::Argument;
+use crate::ssa::Func;
+
+/// How much may still be inlined into one function.
+pub struct Allowance {
+    left: usize,
+    /// How much each callee has added. A kernel keeps no count, and takes callees of any size.
+    by_callee: Option<FxHashMap<Func, usize>>,
+}
+
+impl Allowance {
+    pub fn new(size: usize) -> Allowance {
+        Allowance { left: GROWTH + GROWTH_FACTOR * size, by_callee: Some(FxHashMap::default()) }
+    }
+
+    pub fn for_kernel() -> Allowance {
+        Allowance { left: KERNEL_GROWTH, by_callee: None }
+    }
+
+    pub fn is_for_kernel(&self) -> bool {
+        self.by_callee.is_none()
+    }
+
+    /// `depth` is how many inlined bodies the call is in.
+    pub fn admits(
+        &self,
+        callee: Func,
+        summary: &Summary,
+        args: &[Argument],
+        depth: usize,
+        is_only_call: bool,
+    ) -> bool {
+        let is_worth_it = self.by_callee.as_ref().is_none_or(|by_callee| {
+            let is_overused = by_callee.get(&callee).is_some_and(|&added| added > REPEATED);
+            summary.size <= largest_worthwhile(summary, args, is_only_call)
+                && (summary.is_producer || !is_overused)
+        });
+        depth < DEPTH && (is_free(summary) || is_worth_it && summary.size <= self.left)
+    }
+
+    pub fn spend(&mut self, callee: Func, summary: &Summary) {
+        if is_free(summary) {
+            return;
+        }
+        self.left = self.left.saturating_sub(summary.size.max(1));
+        if let Some(by_callee) = &mut self.by_callee {
+            *by_callee.entry(callee).or_default() += summary.size;
+        }
+    }
+}
+
+/// Whether inlining the function adds no code.
+pub fn is_free(summary: &Summary) -> bool {
+    summary.is_leaf && summary.size <= FREE
+}
+
+fn largest_worthwhile(summary: &Summary, args: &[Argument], is_only_call: bool) -> usize {
+    let is_consumer =
+        args.iter().zip(&summary.wants_shape).any(|(arg, &wants)| arg.is_fresh && wants);
+    if !summary.may_return {
+        COLD
+    } else if is_only_call && !summary.has_loop {
+        SINGLE_USE
+    } else if is_consumer {
+        CONSUMER
+    } else if summary.is_producer {
+        PRODUCER
+    } else {
+        SMALL + PER_CONSTANT * args.iter().filter(|arg| arg.is_constant).count()
+    }
+}
