@@ -35,7 +35,9 @@ pub struct Program {
     pub builtin_exceptions: FxHashMap<Symbol, ExceptionId>,
     /// The functions marked `[@tail_mod_cons]`, with their parameters and the type of their result.
     pub tail_mod_cons: Vec<(VarId, Vec<VarId>, Ty)>,
-    /// The members of a `let rec` that hold a member which is not yet built.
+    /// The members of a `let rec` that are not functions.
+    pub recursive_data: FxHashSet<VarId>,
+    /// Those of them that hold a member which is not yet built.
     pub cyclic: FxHashSet<VarId>,
     /// Whether `==` or `!=` is used anywhere.
     pub compares_physically: bool,
@@ -333,6 +335,7 @@ impl Expr {
             Function(..) | Polymorphic(_) => return true,
             Constant(_) | Variable(..) | Primitive(_) => true,
             Product(_) | Construct(..) | List(..) | Lazy(_) => true,
+            Array(items) => items.is_empty(),
             Let(definitions, _) => definitions.iter().all(|d| matches!(d, Definition::Value(..))),
             _ => false,
         };

@@ -38,21 +38,24 @@ external _escape : string -> string = "escape"
 (* The same without printers. It uses no other module, so that it adds little to compile. *)
 let _uncaught_by_printexc e =
   let write = function
-    | Runtime.Float x -> prerr_float x
+    | Runtime.Float x -> _say (string_of_float x)
     | Runtime.String s -> _write_field (Runtime.String (_escape s))
     | field -> _write_field field
   in
   let located (file, line, column) width problem =
     flush_all ();
-    prerr_string "Fatal error: exception File \""; prerr_string file;
-    prerr_string "\", line "; prerr_int line;
-    prerr_string ", characters "; prerr_int column; prerr_char '-'; prerr_int (column + width);
-    prerr_string problem;
+    _say "Fatal error: exception File \""; _say file;
+    _say "\", line "; _say_int line;
+    _say ", characters "; _say_int column; _say "-"; _say_int (column + width);
+    _say problem;
     _exit 2
   in
+  let plain line = flush_all (); _say line; _exit 2 in
   match e with
   | Match_failure place -> located place 5 ": Pattern matching failed\n"
   | Assert_failure place -> located place 6 ": Assertion failed\n"
+  | Stack_overflow -> plain "Fatal error: exception Stack overflow\n"
+  | Out_of_memory -> plain "Fatal error: exception Out of memory\n"
   | _ -> _report write e
 
 let print f x =

@@ -210,24 +210,28 @@ let exit code = _do_at_exit (); _exit code; raise Exit
 external _exception_name : exn -> string = "%exn_name"
 external _exception_fields : exn -> Runtime.field list = "%exn_fields"
 
+(* A failure to write the report of an uncaught exception has nowhere to be reported. *)
+let _say s = ignore (_try_write 2 s)
+let _say_int n = ignore (_try_write_int 2 n)
+
 (* Ends the program with the exception [e], whose fields [write] shows. *)
 let _report write e =
   let rec report before after = function
-    | [] -> _write 2 after
+    | [] -> _say after
     | field :: rest ->
-        _write 2 before;
+        _say before;
         write field;
         report ", " ")\n" rest
   in
   flush_all ();
-  _write 2 "Fatal error: exception ";
-  _write 2 (_exception_name e);
+  _say "Fatal error: exception ";
+  _say (_exception_name e);
   report "(" "\n" (_exception_fields e);
   _exit 2
 
 let _write_field = function
-  | Runtime.Int n -> _write_int 2 n
-  | Runtime.String s -> _write 2 "\""; _write 2 s; _write 2 "\""
-  | _ -> _write 2 "_"
+  | Runtime.Int n -> _say_int n
+  | Runtime.String s -> _say "\""; _say s; _say "\""
+  | _ -> _say "_"
 
 let _uncaught e = _report _write_field e

@@ -5,7 +5,7 @@ type t = string
 external length : string -> int = "%length"
 external get : string -> int -> char = "%get"
 external unsafe_get : string -> int -> char = "%unsafe_get"
-external escaped : string -> string = "escape"
+external _escape : string -> string = "escape"
 external _join : string -> string -> string = "join"
 
 let empty = ""
@@ -100,6 +100,8 @@ let split_on_char separator s =
     else let piece = sub s start (i - start) in piece :: from (i + 1) (i + 1)
   in
   from 0 0
+
+let escaped s = let text = _escape s in if length text = length s then s else text
 
 let trim s =
   let blank i = match unsafe_get s i with ' ' | '\t' | '\n' | '\r' | '\012' -> true | _ -> false in

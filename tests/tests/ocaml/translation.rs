@@ -40,9 +40,9 @@ pub fn only_compared_types_have_identity() -> Result<(), Failed> {
     Ok(())
 }
 
-/// `main` has the one guard that a program needs if its handlers all name other exceptions.
+/// A handler that names other exceptions costs no call.
 pub fn only_handlers_of_exhaustion_are_guarded() -> Result<(), Failed> {
-    for (pattern, guards) in [("Not_found | Failure _", 1), ("Exit | Out_of_memory", 2), ("_", 2)] {
+    for (pattern, guards) in [("Not_found | Failure _", 0), ("Exit | Out_of_memory", 1), ("_", 1)] {
         let text = format!("let () = try print_int (read_int ()) with {pattern} -> ()");
         let module = ilx_ocaml::compile(FILE_NAME, &text)?.to_string();
         assert_eq!(module.matches("callguard").count(), guards, "{pattern}");

@@ -222,6 +222,7 @@ impl<'a> Checker<'a> {
         let mut data = Vec::new();
         for (index, (var, value)) in group.iter().enumerate().filter(|(_, (_, v))| !v.is_function())
         {
+            self.program.recursive_data.insert(*var);
             if super::recursion::check_member(&group, index)? {
                 self.program.cyclic.insert(*var);
             }

@@ -22,6 +22,7 @@ impl Checker<'_> {
             let own = self.variable(self.program.variables[*var].name.clone(), value.ty);
             self.program.cyclic.remove(var);
             self.program.cyclic.insert(own);
+            self.program.recursive_data.insert(own);
             renamed.insert(std::mem::replace(var, own), own);
         }
         let mut size = 0;

@@ -36,7 +36,19 @@ impl Coercion {
 impl Translator<'_> {
     /// Converts a value that holds nothing of the types in which `to` differs from its own.
     pub(super) fn coerce(&mut self, value: Expr, to: Type) -> Expr {
-        self.coerce_in(value, to, &mut Coercion::default())
+        let converted = self.coerce_in(value, to, &mut Coercion::default());
+        self.unless_already(value, to, converted)
+    }
+
+    /// `converted`, unless `value` has identity and its type is `to` in the running instance of
+    /// generic code. `value` must have no effects.
+    fn unless_already(&self, value: Expr, to: Type, converted: Expr) -> Expr {
+        let b = self.b;
+        if converted == value || !self.has_identity(to) {
+            return converted;
+        }
+        let boxed = b.box_(value);
+        b.if_(b.is_instance(to, boxed), b.unbox(to, boxed), converted)
     }
 
     fn coerce_in(&mut self, value: Expr, to: Type, coercion: &mut Coercion) -> Expr {
@@ -196,11 +208,12 @@ impl Translator<'_> {
         }
         let is_possible = |case| heads.iter().any(|&(own, _)| own == case);
         b.bind("matched", value, |value| {
-            self.rebuild(value, to, is_possible, |t, case, index, field, ty| {
+            let rebuilt = self.rebuild(value, to, is_possible, |t, case, index, field, ty| {
                 let own = heads.iter().filter(|&&(own, _)| own == case);
                 let patterns: Vec<_> = own.map(|(_, args)| &args[index as usize]).collect();
                 t.coerce_matched(field, ty, &patterns)
-            })
+            });
+            self.unless_already(value, to, rebuilt)
         })
     }
 

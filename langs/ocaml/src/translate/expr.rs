@@ -31,15 +31,6 @@ fn is_movable(source: &typed::Expr, depth: u32) -> bool {
     }
 }
 
-/// Whether `source` is a literal, a function or a constructor without arguments.
-fn is_immediate(source: &typed::Expr) -> bool {
-    match &source.kind {
-        ExprKind::Constant(_) | ExprKind::Function(..) => true,
-        ExprKind::Construct(_, parts) | ExprKind::List(parts, None) => parts.is_empty(),
-        _ => false,
-    }
-}
-
 impl<'p> Translator<'p> {
     pub(super) fn expr(&mut self, source: &'p typed::Expr) -> Expr {
         // Whatever is built for `source`, before or after its parts, then has its position.
@@ -110,7 +101,7 @@ impl<'p> Translator<'p> {
             }
             ExprKind::Array(items) => self.array(items, source.ty),
             // OCaml does not delay what takes no computing.
-            ExprKind::Lazy(body) if is_immediate(body) => {
+            ExprKind::Lazy(body) if self.is_immediate(body) => {
                 let thunk = b.func_type(&[Type::UNIT], self.ty(body.ty));
                 b.construct(self.ty(source.ty), &[b.zero(thunk), self.expr(body)])
             }
@@ -132,6 +123,17 @@ impl<'p> Translator<'p> {
             ExprKind::While(parts) => b.while_(self.expr(&parts[0]), self.expr(&parts[1])),
             ExprKind::For(var, direction, parts) => self.for_(*var, *direction, parts),
             ExprKind::AssertFailure => self.raise_located("Assert_failure", source.place),
+        }
+    }
+
+    /// Whether `source` is a literal, a function, a constructor without arguments, or a variable
+    /// that is sure to have its value.
+    fn is_immediate(&self, source: &typed::Expr) -> bool {
+        match &source.kind {
+            ExprKind::Constant(_) | ExprKind::Function(..) => true,
+            ExprKind::Construct(_, parts) | ExprKind::List(parts, None) => parts.is_empty(),
+            ExprKind::Variable(var, _) => !self.program.recursive_data.contains(var),
+            _ => false,
         }
     }
 
@@ -165,7 +167,7 @@ impl<'p> Translator<'p> {
     fn instance(&mut self, var: VarId, type_args: &[Ty], ty: Option<Ty>) -> Expr {
         let type_args = self.type_arguments(var, type_args);
         if let Some(function) = self.function(var) {
-            return self.b.call(function, &type_args, &[]);
+            return self.closure(self.b.call(function, &type_args, &[]));
         }
         match (self.bindings.get(&var).copied(), ty) {
             (Some(Binding::Instance(value)), Some(ty)) => {

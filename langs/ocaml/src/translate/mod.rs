@@ -109,7 +109,11 @@ impl Translator<'_> {
         let mut reporters = ["_uncaught_by_printers", "_uncaught_by_printexc"].into_iter();
         let reporter = reporters.find(|name| self.program.support.contains_key(name));
         let report = self.call_support(reporter.unwrap_or("_uncaught"), &[], &[thrown.get()]);
-        let run = self.guarded(b.seq(&[b.call(program, &[], &[]), at_exit]));
+        let mut run = b.seq(&[b.call(program, &[], &[]), at_exit]);
+        // Otherwise nothing is left to run, and the host reports the trap in the same words.
+        if reporter.is_some() || self.program.support.contains_key("_do_at_exit") {
+            run = self.guarded(run);
+        }
         b.define(main, b.try_(run, thrown, b.seq(&[at_exit, report, b.unit()])));
     }
 

@@ -64,7 +64,20 @@ impl Translator<'_> {
     /// Converts a number, a `char` or a `bool` to a number or a `char`.
     pub(super) fn convert_number(&self, value: Expr, to: Type) -> Option<Expr> {
         let scalar = plain_type(to).as_scalar()?;
-        Some(self.represent(self.b.convert(scalar, self.plain(value)), to))
+        let b = self.b;
+        if b.type_of(value) != Some(Type::F64) || scalar != Scalar::I64 {
+            return Some(self.represent(b.convert(scalar, self.plain(value)), to));
+        }
+        // ILX gives the nearest integer. `ocamlopt` on x86-64 gives the least for any that is out of range.
+        let (scalar, least, bits) = match to {
+            INT32 => (Scalar::I32, b.lit(i32::MIN), 32),
+            _ => (Scalar::I64, b.lit(i64::MIN), 64),
+        };
+        let converted = b.bind("number", value, |x| {
+            let fits = b.compare(CompareOp::Lt, x, b.lit(2f64.powi(bits - 1)));
+            b.if_(fits, b.convert(scalar, x), least)
+        });
+        Some(self.represent(converted, to))
     }
 
     /// The code of an arithmetic primitive, if `operation` is one.

@@ -138,7 +138,7 @@ impl Compared {
     fn add_declared(&mut self, types: &Types, id: DeclId) {
         self.exceptions |= id == Builtin::Exn.decl();
         let decl = &types.decls[id];
-        if decl.has_mutable_field() || id == Builtin::Bytes.decl() {
+        if decl.has_mutable_field() {
             return;
         }
         for part in decl.parts() {

@@ -178,12 +178,12 @@ impl Translator<'_> {
     fn compare_exceptions(&mut self, operation: Operation, operands: &[Expr]) -> Expr {
         let b = self.b;
         let (x, y, extra) = (operands[0], operands[1], &operands[2..]);
-        let constant = self.sameness(operation);
+        let name = if operation == Operation::Equal { "equal" } else { "order" };
         let by_arguments =
-            self.exceptions_with_arguments().into_iter().fold(constant, |rest, (id, class)| {
+            self.by_exception(name, (operands, 0), self.sameness(operation), |t, id, own| {
                 let pairs: Vec<_> =
-                    zip(self.exception_parts(id, x), self.exception_parts(id, y)).collect();
-                b.if_(b.is_instance(class, x), self.compare_fields(operation, &pairs, extra), rest)
+                    zip(t.exception_parts(id, own[0]), t.exception_parts(id, own[1])).collect();
+                (!pairs.is_empty()).then(|| t.compare_fields(operation, &pairs, &own[2..]))
             });
         let [left, right] = [x, y].map(|value| self.describe(Description::Rank, value, INT));
         let by_rank = b.bind("left", left, |left| {

@@ -122,20 +122,14 @@ impl Translator<'_> {
 
     /// An exception without arguments is its number. One with arguments is a block of that and them.
     pub(super) fn hash_exception(&mut self, operation: Operation, operands: &[Expr]) -> Expr {
-        let b = self.b;
-        let (state, value) = (operands[0], operands[1]);
-        let number = self.exception_number(value);
-        let constant = match operation {
-            Operation::Hash => self.at_type(operation, INT32, &[state, number]),
-            _ => state,
+        let number = self.exception_number(operands[1]);
+        let (name, constant) = match operation {
+            Operation::Hash => ("hash", self.at_type(operation, INT32, &[operands[0], number])),
+            _ => ("hash_below", operands[0]),
         };
-        self.exceptions_with_arguments().into_iter().fold(constant, |rest, (id, class)| {
-            let fields = [vec![number], self.exception_parts(id, value)].concat();
-            b.if_(
-                b.is_instance(class, value),
-                self.hash_block(operation, 0, &fields, operands),
-                rest,
-            )
+        self.by_exception(name, (operands, 1), constant, |t, id, own| {
+            let fields = [vec![t.exception_number(own[1])], t.exception_parts(id, own[1])].concat();
+            (fields.len() > 1).then(|| t.hash_block(operation, 0, &fields, own))
         })
     }
 }
