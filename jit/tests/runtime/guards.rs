@@ -44,6 +44,16 @@ fn a_recursion_that_allocates_overflows() {
 }
 
 #[test]
+fn a_recursion_that_became_a_loop_overflows() {
+    for work in [
+        "fn work(n: i64): i64 { ldarg n; dup; ldc i64 1; add; call work; add; ret }",
+        "fn work(n: i64): List { ldarg n; dup; ldc i64 1; add; call work; newdata List::Cons; ret }",
+    ] {
+        each_round_throws(1, work);
+    }
+}
+
+#[test]
 fn a_loop_without_calls_fills_the_heap() {
     each_round_throws(
         2,
