@@ -1,10 +1,10 @@
-//! Builds what compiled code refers to by address: descriptors, constants and statics.
+//! Lays out what compiled code refers to: descriptors, constants and statics.
 //!
 //! Each is made when a unit first mentions it, and never moves. All but the statics belong to the
-//! program and live at low addresses.
+//! program, and are named by their offsets in its region.
 
-use std::io;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::mem::offset_of;
+use std::sync::atomic::AtomicUsize;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use ilx::Space;
@@ -13,12 +13,15 @@ use ilx_lower::world::{
     Contents, Global, Lazy, MethodIndex, Object, Selector, Shape, ShapeData, ShapeKind, Table,
     World,
 };
-use rustc_hash::FxHashMap;
+use ilx_runtime::abi::{Descriptor, Header, MAX_STATICS, MEMORY, WORD, static_offset};
+use ilx_runtime::image::{CodeOffset, Data, Static};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Error;
-use crate::runtime::context::{MAX_STATICS, static_offset};
-use crate::runtime::memory::{LowArena, WORD, read, write};
-use crate::runtime::object::{Descriptor, ELEMENTS, Header};
+use crate::data::DataWriter;
+
+/// The word of a descriptor at which its methods start.
+const FIRST_METHOD: usize = size_of::<Descriptor>() / WORD;
 
 /// Whether the collector follows values of this type. The memory of a local or private buffer is
 /// the buffer itself, which holds its elements as an array does.
@@ -34,12 +37,6 @@ pub(crate) fn stride(shape: &ShapeData) -> usize {
     }
 }
 
-/// A word that each instance has for itself.
-pub(crate) struct Static {
-    pub initial: usize,
-    pub is_reference: bool,
-}
-
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum StaticKey {
     Global(Global),
@@ -47,20 +44,33 @@ pub(crate) enum StaticKey {
     Lazy(Lazy),
 }
 
-#[derive(Default)]
 pub(crate) struct Layouts {
-    arena: LowArena,
+    /// Whether any unit calls a function that is compiled on first use.
+    pub has_lazy_calls: bool,
+    data: DataWriter,
     headers: SecondaryMap<Shape, Option<Header>>,
     /// By the size of the elements that they hold; none for those that point to their memory.
     buffer_headers: FxHashMap<Option<u32>, Header>,
-    objects: SecondaryMap<Object, usize>,
-    tables: SecondaryMap<Table, usize>,
+    objects: SecondaryMap<Object, u32>,
+    tables: SecondaryMap<Table, u32>,
+    /// Those that this unit adds.
     statics: Vec<Static>,
     static_offsets: FxHashMap<StaticKey, usize>,
-    /// The length and capacity of each full display. A line of descendants shares one.
-    displays: FxHashMap<u32, (usize, usize)>,
-    /// The capacity of each shape's table of generic methods.
-    generic_capacities: SecondaryMap<Shape, usize>,
+    /// By descriptor.
+    ancestries: FxHashMap<u32, Ancestry>,
+    /// The entries and the capacity of each full display. A line of descendants shares one.
+    full_displays: FxHashMap<u32, (Vec<u32>, usize)>,
+    installed: FxHashSet<(Shape, Selector)>,
+    /// The offset and the entries of each shape's table of generic methods.
+    generic_methods: FxHashMap<Shape, (u32, Vec<Option<CodeOffset>>)>,
+}
+
+/// A descriptor's place in its hierarchy, which those below it build on.
+#[derive(Clone, Copy, Default)]
+struct Ancestry {
+    depth: u32,
+    display: [u32; Descriptor::DISPLAY],
+    full_display: Option<u32>,
 }
 
 /// The objects that a descriptor is for.
@@ -73,6 +83,33 @@ struct Plan<'a> {
 }
 
 impl Layouts {
+    pub fn new() -> Layouts {
+        Layouts {
+            has_lazy_calls: false,
+            data: DataWriter::new(),
+            headers: SecondaryMap::new(),
+            buffer_headers: FxHashMap::default(),
+            objects: SecondaryMap::new(),
+            tables: SecondaryMap::new(),
+            statics: Vec::new(),
+            static_offsets: FxHashMap::default(),
+            ancestries: FxHashMap::default(),
+            full_displays: FxHashMap::default(),
+            installed: FxHashSet::default(),
+            generic_methods: FxHashMap::default(),
+        }
+    }
+
+    /// The data and the statics that were made since the last time.
+    pub fn finish_unit(&mut self) -> (Data, Vec<Static>) {
+        (self.data.finish_unit(), std::mem::take(&mut self.statics))
+    }
+
+    /// The shapes that have descriptors.
+    pub fn shapes(&self) -> Vec<Shape> {
+        self.headers.iter().filter(|(_, header)| header.is_some()).map(|(shape, _)| shape).collect()
+    }
+
     pub fn header(&self, shape: Shape) -> Header {
         self.headers[shape].expect("the unit required this shape")
     }
@@ -81,16 +118,12 @@ impl Layouts {
         self.buffer_headers[&Some(stride)]
     }
 
-    pub fn object(&self, object: Object) -> usize {
+    pub fn object(&self, object: Object) -> u32 {
         self.objects[object]
     }
 
-    pub fn table(&self, table: Table) -> usize {
+    pub fn table(&self, table: Table) -> u32 {
         self.tables[table]
-    }
-
-    pub fn statics(&self) -> &[Static] {
-        &self.statics
     }
 
     /// The offset of a static from the context.
@@ -100,54 +133,60 @@ impl Layouts {
 
     /// Makes all that the functions of `unit` mention.
     pub fn require_unit(&mut self, world: &World, unit: &Unit) -> Result<(), Error> {
-        unit.functions.iter().try_for_each(|(_, func)| self.require_function(world, func))?;
-        if self.statics.len() > MAX_STATICS {
-            self.statics.truncate(MAX_STATICS);
+        unit.functions.iter().for_each(|(_, func)| self.require_function(world, func));
+        if self.static_offsets.len() > MAX_STATICS {
             return Err(Error::TooLarge(format!("the statics take more than {MAX_STATICS} words")));
         }
         Ok(())
     }
 
-    fn require_function(&mut self, world: &World, func: &Function) -> io::Result<()> {
+    fn require_function(&mut self, world: &World, func: &Function) {
         for block in func.blocks.values() {
             let operands = block.insts.iter().flat_map(|&inst| &func.values[inst].args).copied();
             for value in block.insts.iter().copied().chain(operands).chain(block.exit.uses()) {
                 match func.values[value].op {
-                    Op::Const(constant) => _ = self.require_const(world, constant)?,
-                    Op::New(shape) | Op::NewArray(shape) | Op::NewStr(shape) => {
-                        self.require_shape(world, shape)?;
+                    Op::Const(constant) => _ = self.require_const(world, constant),
+                    Op::New(shape)
+                    | Op::NewArray(shape)
+                    | Op::NewStr(shape)
+                    | Op::Extends(shape)
+                    | Op::HasShape(shape) => {
+                        self.require_shape(world, shape);
                     }
-                    Op::Extends(shape) | Op::HasShape(shape) => {
-                        _ = self.require_shape(world, shape)?
-                    }
-                    Op::NewBuffer { stride, .. } => _ = self.require_buffer(Some(stride))?,
-                    Op::ConstBuffer(table) => self.require_table(world, table)?,
+                    Op::NewBuffer { stride, .. } => _ = self.require_buffer(Some(stride)),
+                    Op::ConstBuffer(table) => self.require_table(world, table),
                     Op::LoadGlobal(global) | Op::StoreGlobal(global) => {
-                        let (ty, initial) = world.globals[global];
-                        let initial = self.require_const(world, initial)?;
-                        self.require_static(StaticKey::Global(global), initial, is_reference(ty));
+                        let initial = match world.globals[global] {
+                            (ty, constant) if is_reference(ty) => {
+                                Static::Reference(self.require_const(world, constant))
+                            }
+                            (_, constant) => Static::Bits(bits(constant)),
+                        };
+                        self.require_static(StaticKey::Global(global), initial);
                     }
-                    Op::Resolve(lazy) => self.require_static(StaticKey::Lazy(lazy), 0, false),
+                    Op::Resolve(lazy) => {
+                        self.has_lazy_calls = true;
+                        self.require_static(StaticKey::Lazy(lazy), Static::Bits(0));
+                    }
                     _ => {}
                 }
             }
         }
-        Ok(())
     }
 
-    fn require_static(&mut self, key: StaticKey, initial: usize, is_reference: bool) {
+    fn require_static(&mut self, key: StaticKey, initial: Static) {
+        let index = self.static_offsets.len();
         self.static_offsets.entry(key).or_insert_with(|| {
-            self.statics.push(Static { initial, is_reference });
-            static_offset(self.statics.len() - 1)
+            self.statics.push(initial);
+            static_offset(index)
         });
     }
 
-    /// The word that stands for `constant`.
-    pub fn require_const(&mut self, world: &World, constant: Const) -> io::Result<usize> {
-        if let Const::Object(object) = constant
-            && self.objects[object] == 0
-        {
-            let mut pending = vec![(object, false)];
+    /// The offset of `constant`, if it is an object; or else 0.
+    pub fn require_const(&mut self, world: &World, constant: Const) -> u32 {
+        let Const::Object(whole) = constant else { return 0 };
+        if self.objects[whole] == 0 {
+            let mut pending = vec![(whole, false)];
             while let Some((object, is_ready)) = pending.pop() {
                 match &world.objects[object].contents {
                     _ if self.objects[object] != 0 => {}
@@ -158,67 +197,65 @@ impl Layouts {
                             Const::Scalar(_) | Const::Null => None,
                         }));
                     }
-                    _ => self.objects[object] = self.build_object(world, object)?,
+                    _ => self.objects[object] = self.build_object(world, object),
                 }
             }
         }
-        Ok(self.word(constant))
+        self.objects[whole]
     }
 
-    fn word(&self, constant: Const) -> usize {
-        match constant {
-            Const::Scalar(literal) => literal.bits() as usize,
-            Const::Null => 0,
-            Const::Object(object) => self.objects[object],
-        }
-    }
-
-    fn build_object(&mut self, world: &World, object: Object) -> io::Result<usize> {
+    fn build_object(&mut self, world: &World, object: Object) -> u32 {
         let object = &world.objects[object];
-        let header = self.require_shape(world, object.shape)?.0;
+        let header = self.require_shape(world, object.shape).0 as u64;
         match &object.contents {
             Contents::Slots(slots) => {
-                let slots = slots.iter().map(|&slot| self.word(slot));
-                let words: Vec<usize> = [header].into_iter().chain(slots).collect();
-                self.arena.copy(&words, 0)
+                let offset = self
+                    .data
+                    .add_words([header].into_iter().chain(slots.iter().map(|&it| bits(it))));
+                for (index, &slot) in slots.iter().enumerate() {
+                    if let Const::Object(part) = slot {
+                        self.data.set_address(offset, 1 + index, self.objects[part] as i32);
+                    }
+                }
+                offset
             }
             Contents::Bytes(bytes) => {
-                let string = self.arena.copy(&[header, bytes.len()], bytes.len())?;
-                // SAFETY: the arena has just made room for the bytes after the length.
-                unsafe { bytes.as_ptr().copy_to((string + ELEMENTS) as *mut u8, bytes.len()) };
-                Ok(string)
+                let offset = self.data.add_words([header, bytes.len() as u64]);
+                self.data.add(bytes.iter().copied(), 0);
+                offset
             }
-            Contents::EmptyBuffer => self.arena.copy(&[header, 0, 0], 0),
+            Contents::EmptyBuffer => self.data.add_words([header, 0, 0]),
         }
     }
 
-    fn require_table(&mut self, world: &World, table: Table) -> io::Result<()> {
+    fn require_table(&mut self, world: &World, table: Table) {
         if self.tables[table] == 0 {
             let (scalar, items) = &world.tables[table];
             let bytes = items.iter().map(|item| item.bits().to_le_bytes());
-            let bytes: Vec<u8> =
-                bytes.flat_map(|b| b.into_iter().take(scalar.size() as usize)).collect();
-            let words = [self.require_buffer(None)?.0, items.len(), self.arena.copy(&bytes, 0)?];
-            self.tables[table] = self.arena.copy(&words, 0)?;
+            let memory =
+                self.data.add(bytes.flat_map(|it| it.into_iter().take(scalar.size() as usize)), 0);
+            let header = self.require_buffer(None);
+            let buffer = self.data.add_words([header.0 as u64, items.len() as u64, 0]);
+            self.data.set_address(buffer, MEMORY / WORD, memory as i32);
+            self.tables[table] = buffer;
         }
-        Ok(())
     }
 
     /// The header of a buffer that holds elements of this size; or, for none, of one that has two
     /// slots, its length and the address of its memory, as a buffer that the host lends does.
-    pub fn require_buffer(&mut self, stride: Option<u32>) -> io::Result<Header> {
+    pub fn require_buffer(&mut self, stride: Option<u32>) -> Header {
         if let Some(&header) = self.buffer_headers.get(&stride) {
-            return Ok(header);
+            return header;
         }
         let slots: &[Ty] = if stride.is_some() { &[] } else { &[Ty::I64; 2] };
         let element_size = stride.map(|stride| stride as usize);
         let plan = Plan { shape: None, slots, element_size, base: None, method_count: 0 };
-        let header = Header::new(self.build_descriptor(plan)?, 0);
+        let header = Header::new(self.build_descriptor(plan), 0);
         self.buffer_headers.insert(stride, header);
-        Ok(header)
+        header
     }
 
-    pub fn require_shape(&mut self, world: &World, shape: Shape) -> io::Result<Header> {
+    pub fn require_shape(&mut self, world: &World, shape: Shape) -> Header {
         let ancestors = std::iter::successors(Some(shape), |&shape| world.shapes[shape].base);
         let missing: Vec<Shape> = ancestors.take_while(|&s| self.headers[s].is_none()).collect();
         for &shape in missing.iter().rev() {
@@ -230,128 +267,130 @@ impl Layouts {
                 element_size: has_elements.then(|| stride(data)),
                 base: data.base.map(|base| self.header(base)),
                 method_count: data.method_count,
-            })?;
+            });
             self.headers[shape] = Some(Header::new(descriptor, data.tag));
         }
-        Ok(self.header(shape))
+        self.header(shape)
     }
 
     /// A class that extends the `ilx.Func` shape `base` by one integer, and whose table starts with `methods`.
-    pub fn host_closure(
-        &mut self,
-        world: &World,
-        base: Shape,
-        methods: &[usize],
-    ) -> io::Result<Header> {
+    pub fn host_closure(&mut self, world: &World, base: Shape, methods: &[CodeOffset]) -> Header {
         let method_count = world.shapes[base].method_count;
         assert!(methods.len() <= method_count as usize, "the table has no such entries");
-        let (shape, base) = (Some(base), Some(self.require_shape(world, base)?));
-        let plan = Plan { shape, slots: &[Ty::I64], element_size: None, base, method_count };
-        let descriptor = self.build_descriptor(plan)?;
+        let header = self.require_shape(world, base);
+        let plan = Plan {
+            shape: Some(base),
+            slots: &[Ty::I64],
+            element_size: None,
+            base: Some(header),
+            method_count,
+        };
+        let descriptor = self.build_descriptor(plan);
         for (index, &code) in methods.iter().enumerate() {
-            // SAFETY: the descriptor has room for these methods, and no code can see it yet.
-            unsafe { write(descriptor as usize + size_of::<Descriptor>() + index * WORD, code) };
+            self.data.set_address(descriptor, FIRST_METHOD + index, code);
         }
-        Ok(Header::new(descriptor, 0))
+        Header::new(descriptor, 0)
     }
 
-    fn build_descriptor(&mut self, plan: Plan) -> io::Result<u32> {
+    fn build_descriptor(&mut self, plan: Plan) -> u32 {
         let slots = plan.slots.iter().enumerate();
         let references = slots.filter(|&(_, &ty)| is_reference(ty)).map(|(slot, _)| slot);
         let offsets: Vec<u32> = references.clone().map(|slot| (slot * WORD) as u32).collect();
+        let list = self.data.add_list(&offsets, offsets.len());
         let is_small = plan.element_size.is_none() && plan.slots.len() < u64::BITS as usize;
-        let address =
-            self.arena.allocate(size_of::<Descriptor>() + plan.method_count as usize * WORD)?;
 
-        // SAFETY: the base's descriptor is in this arena.
-        let base = plan.base.map(|base| unsafe { base.descriptor() });
-        let depth = base.map_or(0, |base| base.depth + 1);
-        let mut display = base.map_or([0; Descriptor::DISPLAY], |base| base.display);
-        let mut full_display = 0;
-        match (display.get_mut(depth as usize), base) {
-            (Some(own), _) => *own = address as u32,
-            (None, base) => {
-                full_display = self.extend_display(base.expect("it is deep"), address)?
-            }
+        let mut ancestry = plan.base.map_or_else(Ancestry::default, |base| {
+            let base = self.ancestries[&base.descriptor_offset()];
+            Ancestry { depth: base.depth + 1, ..base }
+        });
+        if let Some(own) = ancestry.display.get_mut(ancestry.depth as usize) {
+            *own = self.data.end();
+        } else {
+            ancestry.full_display = Some(self.extend_display(&ancestry));
         }
+        let offset = self.data.end();
+        self.ancestries.insert(offset, ancestry);
+
+        let distance_to = |target: u32| target.wrapping_sub(offset) as i32;
         let descriptor = Descriptor {
             small_words: if is_small { plan.slots.len() as u32 + 1 } else { 0 },
             stride: plan.element_size.unwrap_or(plan.slots.len() * WORD) as u32,
             reference_mask: if is_small { references.map(|slot| 2 << slot).sum() } else { 0 },
-            display,
-            depth,
-            full_display,
-            references: self.arena.copy(&offsets, 0)? as u32,
+            display: ancestry.display,
+            depth: ancestry.depth,
+            full_display: ancestry.full_display.map_or(0, distance_to),
+            references: distance_to(list),
             reference_count: offsets.len() as u32,
             shape: plan.shape.map_or(u32::MAX, |shape| shape.index() as u32),
             has_elements: plan.element_size.is_some(),
+            padding: [0; 3],
             generic_methods: AtomicUsize::new(0),
         };
-        // SAFETY: the arena has made room for it.
-        unsafe { (address as *mut Descriptor).write(descriptor) };
-        Ok(address as u32)
+        self.data.add(descriptor.into_bytes(), plan.method_count as usize * WORD)
     }
 
-    /// The full display of `base` followed by `descriptor`. The first child takes the next entry of
-    /// its base's, so a long line of classes costs no more than its length.
-    fn extend_display(&mut self, base: &Descriptor, descriptor: usize) -> io::Result<u32> {
-        let depth = base.depth as usize + 1;
-        let (mut display, mut capacity) = (base.full_display, 2 * depth);
-        match self.displays.get(&display) {
-            Some(&(length, room)) if length == depth && room > depth => capacity = room,
+    /// The full display of the descriptor that will be added next, given its depth and its base's
+    /// displays. The first child takes the next entry of its base's, so a long line of classes costs
+    /// no more than its length.
+    fn extend_display(&mut self, ancestry: &Ancestry) -> u32 {
+        let depth = ancestry.depth as usize;
+        let display = match ancestry.full_display.map(|it| (it, &self.full_displays[&it])) {
+            Some((display, (entries, capacity))) if entries.len() == depth && *capacity > depth => {
+                display
+            }
             shared => {
-                let start =
-                    shared.map_or(base.display.as_ptr(), |_| display as usize as *const u32);
-                // SAFETY: either display of the base has `depth` entries that never change.
-                let entries = unsafe { std::slice::from_raw_parts(start, depth) };
-                display = self.arena.copy(entries, size_of_val(entries))? as u32;
-            }
-        }
-        // SAFETY: the entry is within the capacity, and past what any other descriptor reads.
-        unsafe { *(display as usize as *mut u32).add(depth) = descriptor as u32 };
-        self.displays.insert(display, (depth + 1, capacity));
-        Ok(display)
-    }
-
-    /// Makes `code` the method of `shape` for `selector`, unless it has one. Other threads may be
-    /// calling the shape's other methods.
-    pub fn install(
-        &mut self,
-        world: &World,
-        shape: Shape,
-        selector: Selector,
-        code: usize,
-    ) -> io::Result<()> {
-        let header = self.require_shape(world, shape)?;
-        let entry = match world.selectors[selector].index {
-            MethodIndex::Fixed(index) => {
-                assert!(index < world.shapes[shape].method_count, "the table has no such entry");
-                header.descriptor_address() as usize
-                    + size_of::<Descriptor>()
-                    + index as usize * WORD
-            }
-            MethodIndex::Generic(index) => {
-                // SAFETY: the descriptor is in this arena.
-                let table = unsafe { &header.descriptor().generic_methods };
-                let (index, capacity) = (index as usize, self.generic_capacities[shape]);
-                if index >= capacity {
-                    let old = table.load(Ordering::Relaxed);
-                    // SAFETY: the old table has `capacity` entries.
-                    let old = (0..capacity).map(|index| unsafe { read(old + index * WORD) });
-                    let mut entries: Vec<usize> = old.collect();
-                    entries.resize((index + 1).next_power_of_two(), 0);
-                    self.generic_capacities[shape] = entries.len();
-                    table.store(self.arena.copy(&entries, 0)?, Ordering::Release);
-                }
-                table.load(Ordering::Relaxed) + index * WORD
+                let entries = shared
+                    .map_or(&ancestry.display[..], |(_, (entries, _))| &entries[..depth])
+                    .to_vec();
+                let display = self.data.add_list(&entries, 2 * depth);
+                self.full_displays.insert(display, (entries, 2 * depth));
+                display
             }
         };
-        // SAFETY: the entry is in its table, and no code reads one that is still empty.
-        unsafe {
-            if read(entry) == 0 {
-                write(entry, code);
+        let descriptor = self.data.end();
+        self.data.set_item(display, depth, descriptor);
+        self.full_displays.get_mut(&display).expect("it was recorded").0.push(descriptor);
+        display
+    }
+
+    /// Makes `code` the method of `shape` for `selector`, unless it has one.
+    pub fn install(&mut self, world: &World, shape: Shape, selector: Selector, code: CodeOffset) {
+        if !self.installed.insert((shape, selector)) {
+            return;
+        }
+        let descriptor = self.require_shape(world, shape).descriptor_offset();
+        match world.selectors[selector].index {
+            MethodIndex::Fixed(index) => {
+                assert!(index < world.shapes[shape].method_count, "the table has no such entry");
+                self.data.set_address(descriptor, FIRST_METHOD + index as usize, code);
+            }
+            MethodIndex::Generic(index) => {
+                let index = index as usize;
+                let (table, entries) = self.generic_methods.entry(shape).or_default();
+                if index >= entries.len() {
+                    // Other threads may be calling the other methods, so the new table is filled
+                    // before the descriptor points to it.
+                    entries.resize((index + 1).next_power_of_two(), None);
+                    *table = self.data.add([], entries.len() * WORD);
+                    for (index, entry) in entries.iter().enumerate() {
+                        if let Some(code) = *entry {
+                            self.data.set_address(*table, index, code);
+                        }
+                    }
+                    let word = offset_of!(Descriptor, generic_methods) / WORD;
+                    self.data.set_address(descriptor, word, *table as i32);
+                }
+                entries[index] = Some(code);
+                self.data.set_address(*table, index, code);
             }
         }
-        Ok(())
+    }
+}
+
+/// The word for `constant`, before any address is patched in.
+fn bits(constant: Const) -> u64 {
+    match constant {
+        Const::Scalar(literal) => literal.bits(),
+        Const::Null | Const::Object(_) => 0,
     }
 }

@@ -1,7 +1,7 @@
 //! Compiles ILX to native code, and runs it inside a Rust program.
 //!
 //! A [`Program`] is compiled once and shared between threads. Each [`Instance`] of it has its own
-//! heap, stack, statics and imports. All of it is safe Rust.
+//! heap, statics and imports. All of it is safe Rust, but for loading a saved program.
 //!
 //! ```
 //! use ilx_jit::{Func, Imports, Instance, Options, Program, ilx};
@@ -25,36 +25,33 @@
 //! | offer Rust closures | [`TypedImports::define_typed`] and [`Func::new`] |
 //! | keep a value in the guest | a [`Handle`] or a [`Func`], and the methods of [`Store`] |
 //! | lend memory | [`Arg`] |
+//! | compile once and run later | [`Program::save`] and [`Program::load`]; a host that only loads needs only [`ilx_runtime`] |
 //! | limit or stop a call | [`Options`] and [`Store::interrupter`] |
-
-#[cfg(not(all(target_arch = "x86_64", target_os = "linux")))]
-compile_error!(
-    "ilx-jit runs only on x86-64 Linux; the `ilx` and `ilx-erase` crates, with the interpreter, run anywhere"
-);
 
 mod codegen;
 mod compiler;
-#[path = "../../runtime/src/embed/mod.rs"]
-mod embed;
-mod error;
+mod cpu;
+mod data;
 mod layout;
 mod options;
 mod program;
-#[path = "../../runtime/src/vm/mod.rs"]
-mod runtime;
+mod save;
+mod stable;
 mod stats;
 
-pub use embed::{
-    Arg, Convert, DynamicFunction, Element, FromGuest, FromParams, Func, Function, GuestType,
-    Instance, Interrupter, Params, Store, Throw, ToGuest, ToParams, TypedImports,
-};
-pub use error::Error;
+pub use cpu::Cpu;
 pub use ilx;
 pub use ilx::host::{
     Handle, HostError, Imports, RunError, Signature, Trap, TrapKind, Value, ValueType,
 };
 pub use ilx_erase as erase;
 pub use ilx_lower::{Pass, PassReport, PassStats};
+pub use ilx_runtime as runtime;
+pub use ilx_runtime::{
+    Arg, Convert, DynamicFunction, Element, Error, FromGuest, FromParams, Func, Function,
+    GuestType, ImageError, Instance, Interrupter, Params, RunStats, Store, Throw, ToGuest,
+    ToParams, TypedImports,
+};
 pub use options::Options;
 pub use program::{Program, Stage};
-pub use stats::{CompileStats, RunStats};
+pub use stats::CompileStats;

@@ -4,6 +4,8 @@ use ilx::Name;
 use ilx_erase::Mode;
 use ilx_lower::{Diagnostics, Pass};
 
+use crate::Cpu;
+
 /// How to compile a [`Program`](crate::Program), and what its instances may use.
 ///
 /// ```
@@ -15,6 +17,8 @@ pub struct Options {
     pub(crate) optimise: bool,
     pub(crate) entry_points: Option<Vec<Name>>,
     pub(crate) mode: Mode,
+    pub(crate) cpu: Cpu,
+    pub(crate) prepare_image: bool,
     pub(crate) heap_limit: usize,
     pub(crate) stack_limit: usize,
     pub(crate) interruptible: bool,
@@ -30,6 +34,8 @@ impl Default for Options {
             optimise: true,
             entry_points: None,
             mode: Mode::default(),
+            cpu: Cpu::default(),
+            prepare_image: false,
             heap_limit: 4 << 30,
             stack_limit: 512 << 20,
             interruptible: false,
@@ -58,6 +64,17 @@ impl Options {
     /// How closures are erased.
     pub fn mode(self, mode: Mode) -> Options {
         Options { mode, ..self }
+    }
+
+    /// Which processors the code must run on. By default it may use all that this one has.
+    pub fn cpu(self, cpu: Cpu) -> Options {
+        Options { cpu, ..self }
+    }
+
+    /// Whether the program is going to be [saved](crate::Program::save). If so, compiling does what
+    /// an image needs, such as printing the module, and saving need not compile it a second time.
+    pub fn prepare_image(self, prepare_image: bool) -> Options {
+        Options { prepare_image, ..self }
     }
 
     /// How many bytes of objects an instance may keep alive; 4 GiB by default. Past that it traps

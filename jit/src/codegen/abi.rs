@@ -6,11 +6,9 @@ use cranelift_codegen::cursor::FuncCursor;
 use cranelift_codegen::ir::{self, AbiParam, InstBuilder, MemFlagsData, Signature, types};
 use cranelift_codegen::isa::CallConv;
 use ilx::Scalar;
-use ilx_lower::ssa::Ty;
+use ilx_lower::ssa::{Func, Ty};
+use ilx_runtime::abi::{Context, MAX_EXTRA_RESULTS, RESULT_REGISTERS, Routine, Stub, WINDOW};
 use smallvec::SmallVec;
-
-use crate::runtime::context::{Context, MAX_EXTRA_RESULTS, WINDOW};
-use crate::runtime::x86_64::{RESULT_REGISTERS, Stub};
 
 pub(super) type Operands = SmallVec<[ir::Value; 8]>;
 
@@ -40,21 +38,36 @@ pub(super) fn clif_type(ty: Ty) -> ir::Type {
     }
 }
 
-/// Something that a unit's code calls directly: the stubs, then its functions, then its thunks.
+/// Something that a unit's code refers to.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Symbol(pub u32);
+pub(super) enum Symbol {
+    /// Of this unit or an earlier one.
+    Function(Func),
+    Routine(Routine),
+    /// The origin of the program's region.
+    Origin,
+}
 
 impl Symbol {
     pub fn stub(stub: Stub) -> Symbol {
-        Symbol(stub as u32)
-    }
-
-    pub fn function(index: usize) -> Symbol {
-        Symbol((Stub::ALL.len() + index) as u32)
+        Symbol::Routine(Routine::stub(stub))
     }
 
     pub fn name(self) -> ir::UserExternalName {
-        ir::UserExternalName::new(0, self.0)
+        match self {
+            Symbol::Function(func) => ir::UserExternalName::new(0, func.as_u32()),
+            Symbol::Routine(routine) => ir::UserExternalName::new(1, routine.0),
+            Symbol::Origin => ir::UserExternalName::new(2, 0),
+        }
+    }
+
+    /// The symbol whose [name](Symbol::name) has these parts.
+    pub fn named(namespace: u32, index: u32) -> Symbol {
+        match namespace {
+            0 => Symbol::Function(Func::from_u32(index)),
+            1 => Symbol::Routine(Routine(index)),
+            _ => Symbol::Origin,
+        }
     }
 
     pub fn import(self, func: &mut ir::Function, signature: Signature) -> ir::FuncRef {
@@ -79,7 +92,9 @@ pub(super) fn stub_signature(stub: Stub) -> Signature {
     let (call_conv, params, results) = match stub {
         Stub::Collect | Stub::Trap | Stub::GrowStack => (CallConv::PreserveAll, 0, 0),
         Stub::Barrier => (CallConv::PreserveAll, 2, 0),
-        Stub::Service => (CallConv::Tail, 3, 1),
+        Stub::CallHost | Stub::Resolve | Stub::NewArray | Stub::NewString | Stub::NewBuffer => {
+            (CallConv::Tail, 2, 1)
+        }
         Stub::Throw => (CallConv::Tail, 1, 0),
     };
     raw_signature(call_conv, [ADDRESS].repeat(params), [ADDRESS].repeat(results))
@@ -111,6 +126,16 @@ fn result_places(results: &[Ty]) -> impl Iterator<Item = (ir::Type, Option<i32>)
 pub(super) fn context(cursor: &mut FuncCursor) -> ir::Value {
     let young = cursor.ins().get_pinned_reg(ADDRESS);
     cursor.ins().band_imm_s(young, -(WINDOW as i64))
+}
+
+/// The address of the program's data at `offset`, which is found from that of the code.
+pub(super) fn data_address(cursor: &mut FuncCursor, offset: u32) -> ir::Value {
+    let name =
+        ir::ExternalName::User(cursor.func.declare_imported_user_function(Symbol::Origin.name()));
+    let offset = i64::from(offset).into();
+    let symbol = ir::GlobalValueData::Symbol { name, offset, colocated: true, tls: false };
+    let symbol = cursor.func.create_global_value(symbol);
+    cursor.ins().symbol_value(ADDRESS, symbol)
 }
 
 pub(super) fn return_results(cursor: &mut FuncCursor, tys: &[Ty], values: &[ir::Value]) {

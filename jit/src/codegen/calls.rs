@@ -9,16 +9,12 @@ use cranelift_codegen::isa::CallConv;
 use cranelift_entity::EntityRef;
 use ilx_lower::ssa::{Block, Call, Callee, Then, Tys, Value};
 use ilx_lower::world::{Lazy, MethodIndex, Selector};
+use ilx_runtime::abi::{Context, Descriptor, Handler, Routine, Stub, WORD};
+use ilx_runtime::image::SiteKind;
 
-use super::abi::{self, ADDRESS, CHECKED, Operands};
+use super::abi::{self, ADDRESS, CHECKED, Operands, Symbol};
 use super::translate::Translator;
 use crate::layout::StaticKey;
-use crate::runtime::context::{Context, Handler};
-use crate::runtime::memory::WORD;
-use crate::runtime::object::Descriptor;
-use crate::runtime::services::{self, Service};
-use crate::runtime::sites::SiteKind;
-use crate::runtime::x86_64::Stub;
 
 #[derive(Clone, Copy)]
 enum Code {
@@ -91,7 +87,7 @@ impl Translator<'_> {
             |args: &[Value]| abi::signature(args.iter().map(|&arg| ssa.ty(arg)), results);
         let code = match call.callee {
             Callee::Direct(func) | Callee::Guarded(func) => {
-                let (symbol, clif) = (self.env.symbols[&func], &mut *self.cursor.func);
+                let (symbol, clif) = (Symbol::Function(func), &mut *self.cursor.func);
                 let import = || symbol.import(clif, signature(passed));
                 Code::Direct(*self.symbols.entry(symbol).or_insert_with(import))
             }
@@ -104,12 +100,11 @@ impl Translator<'_> {
                 Code::Indirect(signature, args.remove(0))
             }
             Callee::Import(id) => {
-                let index = self.env.backend.imports.binary_search(&id).expect("it is an import");
+                let index = self.batch.backend.imports.binary_search(&id).expect("it is an import");
                 let slots = self.operand_area(args.len());
                 abi::store_slots(&mut self.cursor, slots, &args);
-                let service = self.word(services::call_host as Service as usize);
-                args = [self.word(index), slots, service].into_iter().collect();
-                Code::Direct(self.stub(Stub::Service))
+                args = [self.word(index), slots].into_iter().collect();
+                Code::Direct(self.stub(Stub::CallHost))
             }
         };
         (code, args)
@@ -117,7 +112,7 @@ impl Translator<'_> {
 
     fn method(&mut self, receiver: ir::Value, selector: Selector) -> ir::Value {
         let descriptor = self.descriptor(receiver);
-        let (table, offset) = match self.env.world.selectors[selector].index {
+        let (table, offset) = match self.batch.world.selectors[selector].index {
             MethodIndex::Fixed(index) => {
                 (descriptor, size_of::<Descriptor>() + index as usize * WORD)
             }
@@ -231,10 +226,10 @@ impl Translator<'_> {
     }
 
     /// Calls a service for the safepoint `inst`.
-    pub fn service(&mut self, inst: Value, service: Service, a: usize, b: ir::Value) -> ir::Value {
+    pub fn service(&mut self, inst: Value, stub: Stub, a: usize, b: ir::Value) -> ir::Value {
         let live = &self.liveness.safepoints[inst].as_ref().expect("a service may collect").live;
-        let (stub, args) =
-            (self.stub(Stub::Service), [self.word(a), b, self.word(service as usize)]);
+        let stub = self.stub(stub);
+        let args = [self.word(a), b];
         self.save_across_call(live);
         let call = self.cursor.ins().call(stub, &args);
         self.add_site(call, SiteKind::Call, live);
@@ -242,25 +237,26 @@ impl Translator<'_> {
     }
 
     /// Calls a C function that neither collects nor fails.
-    pub fn call_c(&mut self, address: usize, args: &[ir::Value], result: ir::Type) -> ir::Value {
+    pub fn call_c(&mut self, routine: Routine, args: &[ir::Value], result: ir::Type) -> ir::Value {
         let params = args.iter().map(|&arg| self.cursor.func.dfg.value_type(arg));
         let signature = abi::raw_signature(CallConv::SystemV, params, [result]);
-        let (signature, address) =
-            (self.cursor.func.import_signature(signature), self.word(address));
-        let call = self.cursor.ins().call_indirect(signature, address, args);
+        let symbol = Symbol::Routine(routine);
+        let import = || symbol.import(self.cursor.func, signature);
+        let callee = *self.symbols.entry(symbol).or_insert_with(import);
+        let call = self.cursor.ins().call(callee, args);
         self.result(call)
     }
 
     pub fn resolve(&mut self, inst: Value, lazy: Lazy) -> ir::Value {
         let live = &self.liveness.safepoints[inst].as_ref().expect("compiling may trap").live;
-        let offset = self.env.layouts.static_offset(StaticKey::Lazy(lazy));
+        let offset = self.batch.layouts.static_offset(StaticKey::Lazy(lazy));
         let context = abi::context(&mut self.cursor);
         let code = self.load(ADDRESS, context, offset);
         let is_missing = self.cursor.ins().icmp_imm_s(IntCC::Equal, code, 0);
         self.group = Default::default();
         self.with_slow_path(is_missing, code, live, |this| {
             let cell = this.cursor.ins().iadd_imm_s(context, offset as i64);
-            this.service(inst, services::resolve, lazy.index(), cell)
+            this.service(inst, Stub::Resolve, lazy.index(), cell)
         })
     }
 }

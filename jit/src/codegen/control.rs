@@ -13,15 +13,14 @@ use cranelift_entity::SecondaryMap;
 use ilx::host::TrapKind;
 use ilx_lower::analysis::Loops;
 use ilx_lower::ssa::{Block, Callee, Cfg, Exit, Function, Target, Then, Value, Values};
+use ilx_runtime::abi::{Context, Stub};
+use ilx_runtime::image::SiteKind;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::abi::{self, ADDRESS, CHECKED, clif_type};
 use super::references::Held;
 use super::translate::Translator;
-use crate::runtime::context::Context;
-use crate::runtime::sites::SiteKind;
-use crate::runtime::x86_64::Stub;
 
 /// The most cases that are tested one by one rather than through a table.
 const MAX_TESTED_CASES: usize = 4;
@@ -341,7 +340,7 @@ impl Translator<'_> {
     }
 
     fn check_interrupt(&mut self) {
-        if self.env.backend.options.interruptible {
+        if self.batch.backend.options.interruptible {
             let context = abi::context(&mut self.cursor);
             let offset = offset_of!(Context, interrupt) as i32;
             let flag = self.cursor.ins().load(ADDRESS, CHECKED, context, offset);

@@ -1,42 +1,145 @@
-//! Puts a unit's machine code in executable memory, with the table of its call sites.
+//! Puts a unit's machine code in its program's region, and makes its tables.
+//!
+//! Every reference in the code is relative, to something else in the region. So the bytes that the
+//! linker leaves there run wherever the region is mapped.
 
-use std::fs::OpenOptions;
-use std::io::{self, Write as _};
+use std::collections::BTreeMap;
+use std::io;
 use std::ops::Range;
-use std::sync::Arc;
 
+use cranelift_codegen::binemit::Reloc;
+use cranelift_codegen::ir::{self, LibCall};
 use cranelift_codegen::isa::CallConv;
-use cranelift_codegen::{Context, ir};
+use cranelift_entity::SecondaryMap;
 use cranelift_jit::{BranchProtection, JITBuilder, JITMemoryKind, JITMemoryProvider, JITModule};
-use cranelift_module::{FuncId, Linkage, Module, ModuleReloc, ModuleResult, default_libcall_names};
+use cranelift_module::{
+    FuncId, Linkage, Module, ModuleReloc, ModuleRelocTarget, ModuleResult, default_libcall_names,
+};
+use ilx::{Scalar, UnaryOp};
 use ilx_lower::ssa::Func;
-use ilx_lower::world::Position;
+use ilx_runtime::Region;
+use ilx_runtime::abi::{Routine, VENEER_BYTES, veneer};
+use ilx_runtime::image::{self, CodeOffset, Positions, SiteTable};
 use rustc_hash::FxHashMap;
 
-use super::Environment;
+use super::Batch;
 use super::abi::Symbol;
+use super::sites::{self, Compiled};
 use crate::Error;
-use crate::runtime::memory::WORD;
-use crate::runtime::os::{Access, Mapping};
-use crate::runtime::sites::{Site, SiteKind, SiteTable};
-use crate::runtime::x86_64::{Stub, veneer};
 
-/// The stack's slack must hold the frame that overflows it, and leave the host most of the rest.
-const MAX_FRAME_BYTES: u32 = 2 << 20;
-/// Calls within a unit reach this far.
-const MAX_UNIT_BYTES: usize = 1 << 30;
+/// Of each function.
 const ALIGNMENT: usize = 32;
 
-/// A unit that is ready to run. Dropping it frees the memory.
+/// Where a unit's code is, and what the runtime must know of it.
+#[derive(Default)]
 pub(crate) struct Code {
-    _memory: Mapping,
-    pub functions: FxHashMap<Func, usize>,
-    pub thunks: Vec<usize>,
-    pub sites: Arc<SiteTable>,
-    pub size: usize,
+    pub start: CodeOffset,
+    /// The functions, and then the thunks.
+    pub symbols: Vec<image::Symbol>,
+    pub sites: SiteTable,
+    pub positions: Positions,
 }
 
-/// Addresses that are writable, for the linker to fill in order.
+/// `compiled` has the batch's functions and then its thunks. `earlier` has the places of the
+/// functions of earlier units.
+pub(super) fn link(
+    batch: &Batch,
+    compiled: &[Compiled],
+    earlier: &SecondaryMap<Func, CodeOffset>,
+    region: &mut Region,
+) -> Result<Code, Error> {
+    // The code starts with a veneer for each routine that it calls.
+    let mut veneers = BTreeMap::new();
+    for relocation in compiled.iter().flat_map(|code| &code.relocations) {
+        if let Some(Symbol::Routine(routine)) = symbol(relocation) {
+            veneers.insert(routine, 0);
+        }
+    }
+    let veneer_bytes = (veneers.len() * VENEER_BYTES).next_multiple_of(ALIGNMENT);
+    let function_bytes: usize =
+        compiled.iter().map(|code| code.bytes.len().next_multiple_of(ALIGNMENT)).sum();
+    let origin = region.origin();
+    let (start, memory) = region.place_code(veneer_bytes + function_bytes)?;
+    let (veneer_memory, function_memory) = memory.split_at_mut(veneer_bytes);
+    for (index, (routine, place)) in veneers.iter_mut().enumerate() {
+        let offset = index * VENEER_BYTES;
+        *place = start + offset as CodeOffset;
+        veneer_memory[offset..][..VENEER_BYTES]
+            .copy_from_slice(&veneer(routine.offset() as i32 - *place));
+    }
+
+    let mut builder = JITBuilder::with_isa(batch.backend.isa.clone(), default_libcall_names());
+    let free = function_memory.as_mut_ptr_range();
+    builder.memory_provider(Box::new(CodeMemory(free.start as usize..free.end as usize)));
+    builder.symbol("origin", origin.data(0) as *const u8);
+    let mut module = JITModule::new(builder);
+    let origin_id =
+        module.declare_data("origin", Linkage::Import, false, false).map_err(io::Error::other)?;
+    // Only a module that compiles for itself reads the signatures.
+    let unused = ir::Signature::new(CallConv::Tail);
+    let names: Vec<String> = batch.symbol_names().collect();
+    let ids = names.iter().map(|name| {
+        module.declare_function(name, Linkage::Local, &unused).map_err(io::Error::other)
+    });
+    let ids: Vec<FuncId> = ids.collect::<Result<_, _>>()?;
+    let own: FxHashMap<Func, FuncId> =
+        batch.unit.functions.iter().map(|&(func, _)| func).zip(ids.clone()).collect();
+
+    // All that is not one of the module's own functions is so far from the origin.
+    let resolve = |relocation: &ModuleReloc| {
+        assert!(!matches!(relocation.kind, Reloc::Abs4 | Reloc::Abs8), "code holds no address");
+        let (name, offset) = match symbol(relocation) {
+            None => return relocation.clone(),
+            Some(Symbol::Function(func)) if let Some(&id) = own.get(&func) => (id.into(), 0),
+            Some(Symbol::Function(func)) => (origin_id.into(), earlier[func]),
+            Some(Symbol::Routine(routine)) => (origin_id.into(), veneers[&routine]),
+            Some(Symbol::Origin) => (origin_id.into(), 0),
+        };
+        ModuleReloc { name, addend: relocation.addend + i64::from(offset), ..*relocation }
+    };
+    for (&id, code) in ids.iter().zip(compiled) {
+        let relocations: Vec<ModuleReloc> = code.relocations.iter().map(resolve).collect();
+        module
+            .define_function_bytes(id, ALIGNMENT as u64, &code.bytes, &relocations)
+            .map_err(io::Error::other)?;
+    }
+    module.finalize_definitions().map_err(io::Error::other)?;
+
+    let symbols = names.into_iter().zip(ids).zip(compiled).map(|((name, id), code)| {
+        let start = origin.code_offset(module.get_finalized_function(id) as usize);
+        image::Symbol { name, start, size: code.bytes.len() as u32 }
+    });
+    let symbols: Vec<image::Symbol> = symbols.collect();
+    let (sites, positions) = sites::join(batch.world, compiled, &symbols);
+    Ok(Code { start, symbols, sites, positions })
+}
+
+/// What `relocation` refers to, unless that is a place in its own function.
+fn symbol(relocation: &ModuleReloc) -> Option<Symbol> {
+    match relocation.name {
+        ModuleRelocTarget::User { namespace, index } => Some(Symbol::named(namespace, index)),
+        ModuleRelocTarget::LibCall(call) => Some(Symbol::Routine(library_routine(call))),
+        _ => None,
+    }
+}
+
+/// What Cranelift calls where the CPU lacks an instruction.
+fn library_routine(call: LibCall) -> Routine {
+    let (op, scalar) = match call {
+        LibCall::FloorF32 => (UnaryOp::Floor, Scalar::F32),
+        LibCall::FloorF64 => (UnaryOp::Floor, Scalar::F64),
+        LibCall::CeilF32 => (UnaryOp::Ceil, Scalar::F32),
+        LibCall::CeilF64 => (UnaryOp::Ceil, Scalar::F64),
+        LibCall::TruncF32 => (UnaryOp::Trunc, Scalar::F32),
+        LibCall::TruncF64 => (UnaryOp::Trunc, Scalar::F64),
+        LibCall::NearestF32 => (UnaryOp::Nearest, Scalar::F32),
+        LibCall::NearestF64 => (UnaryOp::Nearest, Scalar::F64),
+        _ => unreachable!("no operation needs {call}"),
+    };
+    Routine::rounding(op, scalar)
+}
+
+/// Addresses that are writable, for the linker to fill in order. The runtime makes them executable.
 struct CodeMemory(Range<usize>);
 
 impl JITMemoryProvider for CodeMemory {
@@ -52,143 +155,4 @@ impl JITMemoryProvider for CodeMemory {
     fn finalize(&mut self, _: BranchProtection) -> ModuleResult<()> {
         Ok(())
     }
-}
-
-/// The sites of a function, before it is known where its code and its frame's parts will be.
-/// A call's source location is its index here.
-#[derive(Default)]
-pub(super) struct FrameMap {
-    /// The part of the frame that holds references.
-    pub area: Option<ir::StackSlot>,
-    sites: Vec<Site>,
-    /// Words of that part.
-    roots: Vec<u32>,
-    pinned: Range<u32>,
-}
-
-impl FrameMap {
-    /// Makes these words roots at every site. It comes before the sites.
-    pub fn pin(&mut self, words: Range<u32>) {
-        self.roots.extend(words);
-        self.pinned = 0..self.roots.len() as u32;
-    }
-
-    pub fn add_site(
-        &mut self,
-        func: &mut ir::Function,
-        call: ir::Inst,
-        kind: SiteKind,
-        position: Position,
-        roots: impl IntoIterator<Item = u32>,
-    ) {
-        func.set_srcloc(call, ir::SourceLoc::new(self.sites.len() as u32));
-        let start = self.roots.len() as u32;
-        self.roots.extend(roots);
-        let (roots, pinned) = (start..self.roots.len() as u32, self.pinned.clone());
-        self.sites.push(Site { kind, position, roots, pinned });
-    }
-}
-
-/// One function's machine code.
-pub(super) struct Compiled {
-    bytes: Box<[u8]>,
-    relocations: Vec<ModuleReloc>,
-    /// Its return addresses are offsets in `bytes`.
-    sites: SiteTable,
-}
-
-impl Compiled {
-    /// Takes what Cranelift has left in `context`, unless the frame is too large.
-    pub fn new(context: &Context, frame: FrameMap, symbol: Symbol) -> Option<Compiled> {
-        let buffer = &context.compiled_code().expect("it was compiled").buffer;
-        let layout = buffer.frame_layout().expect("a function has a frame");
-        if layout.frame_to_fp_offset > MAX_FRAME_BYTES {
-            return None;
-        }
-        let area =
-            frame.area.map_or(0, |a| layout.frame_to_fp_offset - layout.stackslots[a].offset);
-        let roots = frame.roots.iter().map(|word| area - word * WORD as u32).collect();
-        let mut sites = SiteTable { roots, ..SiteTable::default() };
-        let spans = buffer.get_srclocs_sorted();
-        for call in buffer.call_sites() {
-            let span = spans.get(spans.partition_point(|span| span.end < call.ret_addr));
-            // Calls of plain C functions have no site.
-            if let Some(span) = span.filter(|s| s.start < call.ret_addr && !s.loc.is_default()) {
-                sites.return_addresses.push(call.ret_addr as usize);
-                sites.sites.push(frame.sites[span.loc.bits() as usize].clone());
-            }
-        }
-        let id = FuncId::from_u32(symbol.0);
-        let relocations = buffer.relocs().iter();
-        let relocations = relocations.map(|r| ModuleReloc::from_mach_reloc(r, &context.func, id));
-        Some(Compiled { bytes: buffer.data().into(), relocations: relocations.collect(), sites })
-    }
-}
-
-/// `compiled` has the unit's functions and then its thunks.
-pub(super) fn link(env: &Environment, compiled: Vec<Compiled>) -> Result<Code, Error> {
-    let veneers = Stub::ALL.map(veneer);
-    let stubs = veneers.iter().map(|bytes| (&bytes[..], &[][..]));
-    let pieces = stubs.chain(compiled.iter().map(|code| (&*code.bytes, &*code.relocations)));
-    let size: usize =
-        pieces.clone().map(|(bytes, _)| bytes.len().next_multiple_of(ALIGNMENT)).sum();
-    if size > MAX_UNIT_BYTES {
-        return Err(Error::TooLarge("the program's machine code is larger than 1 GiB".into()));
-    }
-    let memory = Mapping::new(size, Access::Write)?;
-    let mut builder = JITBuilder::with_isa(env.backend.isa.clone(), default_libcall_names());
-    builder.memory_provider(Box::new(CodeMemory(memory.range())));
-    let mut module = JITModule::new(builder);
-    // Ids count up as symbols do. Only a module that compiles for itself reads the signatures.
-    let unused = ir::Signature::new(CallConv::Tail);
-    // Under `perf record`, the module lists these names in the process's perf map.
-    let stub_names = (0..Stub::ALL.len()).map(|index| format!("stub{index}"));
-    let names = stub_names.chain((0..compiled.len()).map(|index| env.symbol_name(index)));
-    for ((bytes, relocations), name) in pieces.zip(names) {
-        let id = module.declare_function(&name, Linkage::Local, &unused);
-        let id = id.map_err(io::Error::other)?;
-        let defined = module.define_function_bytes(id, ALIGNMENT as u64, bytes, relocations);
-        defined.map_err(io::Error::other)?;
-    }
-    module.finalize_definitions().map_err(io::Error::other)?;
-    // SAFETY: the linker has written all that it will.
-    unsafe { memory.protect(memory.range(), Access::Execute) }.map_err(Error::NotExecutable)?;
-
-    let ids = (0..compiled.len()).map(|index| FuncId::from_u32(Symbol::function(index).0));
-    let mut addresses: Vec<usize> =
-        ids.map(|id| module.get_finalized_function(id) as usize).collect();
-    let mut sites = SiteTable::default();
-    for (code, address) in compiled.iter().zip(&addresses) {
-        let first_root = sites.roots.len() as u32;
-        let shift = |range: &Range<u32>| first_root + range.start..first_root + range.end;
-        sites.roots.extend(&code.sites.roots);
-        sites.return_addresses.extend(code.sites.return_addresses.iter().map(|at| address + at));
-        sites.sites.extend(code.sites.sites.iter().map(|site| Site {
-            roots: shift(&site.roots),
-            pinned: shift(&site.pinned),
-            ..*site
-        }));
-    }
-    assert!(sites.return_addresses.is_sorted(), "an arena lays functions out in order");
-    let listed = match env.backend.options.perf_map {
-        true => list_for_perf(env, &addresses, &compiled),
-        false => Ok(()),
-    };
-    let code = Code {
-        _memory: memory,
-        thunks: addresses.split_off(env.unit.functions.len()),
-        functions: env.unit.functions.iter().map(|&(id, _)| id).zip(addresses).collect(),
-        sites: Arc::new(sites),
-        size,
-    };
-    Ok(listed.map(|()| code)?)
-}
-
-fn list_for_perf(env: &Environment, addresses: &[usize], compiled: &[Compiled]) -> io::Result<()> {
-    let mut lines = Vec::new();
-    for (index, (address, code)) in addresses.iter().zip(compiled).enumerate() {
-        writeln!(lines, "{address:x} {:x} {}", code.bytes.len(), env.symbol_name(index))?;
-    }
-    let path = format!("/tmp/perf-{}.map", std::process::id());
-    OpenOptions::new().create(true).append(true).open(path)?.write_all(&lines)
 }

@@ -1,7 +1,7 @@
 //! SSA to machine code, through Cranelift.
 //!
 //! Each function is [analysed](liveness), [translated](translate) and compiled on its own, so a
-//! large unit uses several threads. [`link`] then puts the unit in executable memory.
+//! large unit uses several threads. [`link`] then puts the unit in its program's region.
 
 mod abi;
 mod calls;
@@ -11,6 +11,7 @@ mod liveness;
 mod objects;
 mod references;
 mod scalars;
+mod sites;
 mod thunks;
 mod translate;
 mod vector;
@@ -22,17 +23,19 @@ use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_codegen::{CodegenError, Context};
+use cranelift_entity::SecondaryMap;
 use ilx::{BinaryOp, FuncId, Name};
 use ilx_lower::ssa::Unit;
 use ilx_lower::ssa::{Func, Function, Op, ValueData};
 use ilx_lower::world::World;
-use rustc_hash::FxHashMap;
+use ilx_runtime::Region;
+use ilx_runtime::image::CodeOffset;
 
 use crate::layout::Layouts;
 use crate::{Error, Options};
 use abi::Symbol;
 pub(crate) use link::Code;
-use link::{Compiled, FrameMap};
+use sites::{Compiled, FrameMap};
 pub(crate) use thunks::Thunk;
 
 /// How many SSA values are worth starting a thread for.
@@ -46,14 +49,13 @@ pub(crate) struct Backend {
     imports: Vec<FuncId>,
 }
 
-/// What the functions of one unit are compiled against.
-struct Environment<'a> {
+/// The functions and thunks of one unit, and what they are compiled against.
+pub(crate) struct Batch<'a> {
     backend: &'a Backend,
     world: &'a World,
     layouts: &'a Layouts,
     unit: &'a Unit,
     thunks: &'a [Thunk],
-    symbols: FxHashMap<Func, Symbol>,
 }
 
 impl Backend {
@@ -66,11 +68,11 @@ impl Backend {
                 ("preserve_frame_pointers", "true"),
                 ("enable_pinned_reg", "true"),
                 ("unwind_info", "false"),
+                ("use_colocated_libcalls", "true"),
             ] {
                 flags.set(name, value).expect("Cranelift has this setting");
             }
-            let isa = cranelift_native::builder().expect("Cranelift supports x86-64");
-            isa.finish(settings::Flags::new(flags)).expect("the settings agree")
+            options.cpu.isa().finish(settings::Flags::new(flags)).expect("the settings agree")
         };
         Backend {
             isa: isa("none"),
@@ -80,20 +82,44 @@ impl Backend {
         }
     }
 
+    pub fn batch<'a>(
+        &'a self,
+        world: &'a World,
+        layouts: &'a Layouts,
+        unit: &'a Unit,
+        thunks: &'a [Thunk],
+    ) -> Batch<'a> {
+        Batch { backend: self, world, layouts, unit, thunks }
+    }
+}
+
+impl Batch<'_> {
+    fn len(&self) -> usize {
+        self.unit.functions.len() + self.thunks.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Of the functions, and then of the thunks.
+    pub fn symbol_names(&self) -> impl Iterator<Item = String> {
+        (0..self.len()).map(|index| self.symbol_name(index))
+    }
+
+    /// `earlier` has the places of the functions of earlier units.
     pub fn compile(
         &self,
-        world: &World,
-        layouts: &Layouts,
-        unit: &Unit,
-        thunks: &[Thunk],
+        earlier: &SecondaryMap<Func, CodeOffset>,
+        region: &mut Region,
     ) -> Result<Code, Error> {
-        let environment = Environment::new(self, world, layouts, unit, thunks);
-        let (next, count) = (AtomicUsize::new(0), unit.functions.len() + thunks.len());
+        let unit = self.unit;
+        let next = AtomicUsize::new(0);
         let work = || {
             let mut context = Context::new();
             std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
-                .take_while(|&index| index < count)
-                .map(|index| (index, environment.compile(index, &mut context)))
+                .take_while(|&index| index < self.len())
+                .map(|index| (index, self.compile_one(index, &mut context)))
                 .collect::<Vec<_>>()
         };
         let blocks = unit.functions.iter().flat_map(|(_, func)| func.blocks.values());
@@ -113,27 +139,21 @@ impl Backend {
             compiled
         });
         compiled.sort_unstable_by_key(|&(index, _)| index);
-        let compiled = compiled.into_iter().map(|(_, result)| result).collect::<Result<_, _>>()?;
-        link::link(&environment, compiled)
+        let compiled =
+            compiled.into_iter().map(|(_, result)| result).collect::<Result<Vec<_>, _>>()?;
+        link::link(self, &compiled, earlier, region)
     }
 
-    /// The functions of `unit` as Cranelift's input, or as the assembly that it makes of them.
-    pub fn listing(
-        &self,
-        world: &World,
-        layouts: &Layouts,
-        unit: &Unit,
-        as_assembly: bool,
-    ) -> Result<String, Error> {
-        let environment = Environment::new(self, world, layouts, unit, &[]);
+    /// The functions as Cranelift's input, or as the assembly that it makes of them.
+    pub fn listing(&self, as_assembly: bool) -> Result<String, Error> {
         let (mut context, mut text) = (Context::new(), String::new());
-        for (index, (id, _)) in unit.functions.iter().enumerate() {
-            let symbol = environment.symbols[id].name();
-            _ = writeln!(text, "; {symbol} is {}", environment.symbol_name(index));
-            environment.translate(index, &mut context)?;
+        for (index, (id, _)) in self.unit.functions.iter().enumerate() {
+            let symbol = Symbol::Function(*id).name();
+            _ = writeln!(text, "; {symbol} is {}", self.symbol_name(index));
+            self.translate(index, &mut context)?;
             if as_assembly {
                 context.set_disasm(true);
-                environment.run_cranelift(index, &mut context)?;
+                self.run_cranelift(index, &mut context)?;
                 let code = context.compiled_code().and_then(|code| code.vcode.as_ref());
                 _ = writeln!(text, "{}", code.expect("disassembly was asked for"));
             } else {
@@ -141,20 +161,6 @@ impl Backend {
             }
         }
         Ok(text)
-    }
-}
-
-impl<'a> Environment<'a> {
-    fn new(
-        backend: &'a Backend,
-        world: &'a World,
-        layouts: &'a Layouts,
-        unit: &'a Unit,
-        thunks: &'a [Thunk],
-    ) -> Environment<'a> {
-        let functions = unit.functions.iter().enumerate();
-        let symbols = functions.map(|(index, &(id, _))| (id, Symbol::function(index))).collect();
-        Environment { backend, world, layouts, unit, thunks, symbols }
     }
 
     /// `index` counts the unit's functions and then the thunks.
@@ -170,20 +176,22 @@ impl<'a> Environment<'a> {
         }
     }
 
-    fn compile(&self, index: usize, context: &mut Context) -> Result<Compiled, Error> {
+    fn compile_one(&self, index: usize, context: &mut Context) -> Result<Compiled, Error> {
         let frame = self.translate(index, context)?;
         self.run_cranelift(index, context)?;
-        Compiled::new(context, frame, Symbol::function(index)).ok_or_else(|| self.too_large(index))
+        Compiled::new(context, frame, index).ok_or_else(|| self.too_large(index))
     }
 
     fn translate(&self, index: usize, context: &mut Context) -> Result<FrameMap, Error> {
         context.clear();
         // Locations are stored relative to the first, and they number the sites from 0.
         context.func.params.ensure_base_srcloc(cranelift_codegen::ir::SourceLoc::new(0));
-        context.func.name =
-            cranelift_codegen::ir::UserFuncName::User(Symbol::function(index).name());
         let frame = match self.unit.functions.get(index) {
-            Some((_, func)) => translate::translate(self, func, &mut context.func),
+            Some((id, func)) => {
+                context.func.name =
+                    cranelift_codegen::ir::UserFuncName::User(Symbol::Function(*id).name());
+                translate::translate(self, func, &mut context.func)
+            }
             None => self.thunks[index - self.unit.functions.len()].build(self, &mut context.func),
         };
         frame.ok_or_else(|| self.too_large(index))

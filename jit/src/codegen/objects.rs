@@ -8,17 +8,16 @@ use cranelift_codegen::ir::{self, AtomicRmwOp, InstBuilder, types};
 use ilx::{AtomicOp, Scalar};
 use ilx_lower::ssa::{Const, Function, Op, Ty, Value};
 use ilx_lower::world::{Shape, World};
+use ilx_runtime::abi::{
+    Descriptor, ELEMENTS, Header, LENGTH, MEMORY, NURSERY, NURSERY_BITS, Routine, Stub, WINDOW,
+    WORD, slot_offset,
+};
+use ilx_runtime::image::SiteKind;
 use smallvec::SmallVec;
 
 use super::abi::{self, ADDRESS, CHECKED, clif_type, scalar_type};
 use super::translate::Translator;
 use crate::layout::{StaticKey, is_reference, stride};
-use crate::runtime::context::{NURSERY, NURSERY_BITS, WINDOW};
-use crate::runtime::memory::WORD;
-use crate::runtime::object::{Descriptor, ELEMENTS, Header, LENGTH, MEMORY, slot_offset};
-use crate::runtime::services;
-use crate::runtime::sites::SiteKind;
-use crate::runtime::x86_64::Stub;
 
 /// The most stores that fill an array inline.
 const MAX_INLINE_STORES: u64 = 16;
@@ -54,8 +53,8 @@ fn inline_length(func: &Function, array: Value) -> Option<usize> {
 
 impl Translator<'_> {
     pub fn memory_instruction(&mut self, inst: Value) -> Option<ir::Value> {
-        let (data, layouts) = (&self.ssa.values[inst], self.env.layouts);
-        if let Some(size) = inline_size(self.ssa, self.env.world, inst) {
+        let (data, layouts) = (&self.ssa.values[inst], self.batch.layouts);
+        if let Some(size) = inline_size(self.ssa, self.batch.world, inst) {
             return Some(self.allocate(inst, size));
         }
         let args = self.values(&data.args);
@@ -69,7 +68,7 @@ impl Translator<'_> {
 
             Op::NewArray(shape) | Op::NewStr(shape) => {
                 let is_array = matches!(data.op, Op::NewArray(_));
-                let service = if is_array { services::new_array } else { services::new_string };
+                let service = if is_array { Stub::NewArray } else { Stub::NewString };
                 let operands = self.operand_area(args.len());
                 abi::store_slots(&mut self.cursor, operands, &args);
                 self.group = Group::default();
@@ -77,11 +76,13 @@ impl Translator<'_> {
             }
             Op::Length { .. } => self.load(types::I64, args[0], LENGTH),
             Op::LoadElement { shape, slot, .. } => {
-                let element = self.element(args[0], args[1], stride(&self.env.world.shapes[shape]));
+                let element =
+                    self.element(args[0], args[1], stride(&self.batch.world.shapes[shape]));
                 self.load(ty(), element, ELEMENTS + slot as usize * WORD)
             }
             Op::StoreElement(shape, slot) => {
-                let element = self.element(args[0], args[1], stride(&self.env.world.shapes[shape]));
+                let element =
+                    self.element(args[0], args[1], stride(&self.batch.world.shapes[shape]));
                 return self.store(inst, &args, element, ELEMENTS + slot as usize * WORD);
             }
             Op::StrEqual => self.strings_equal(args[0], args[1]),
@@ -89,7 +90,7 @@ impl Translator<'_> {
             Op::SlotOffset(_, slot) => self.word(slot_offset(slot)),
             Op::ElementOffset(shape) => {
                 let first = self.word(ELEMENTS);
-                self.element(first, args[0], stride(&self.env.world.shapes[shape]))
+                self.element(first, args[0], stride(&self.batch.world.shapes[shape]))
             }
             Op::LoadAt(slot) => {
                 let address = self.cursor.ins().iadd(args[0], args[1]);
@@ -117,9 +118,9 @@ impl Translator<'_> {
             Op::NewBuffer { stride, length, .. } => {
                 let length = self.word(length as usize);
                 self.group = Group::default();
-                self.service(inst, services::new_buffer, layouts.buffer_header(stride).0, length)
+                self.service(inst, Stub::NewBuffer, layouts.buffer_header(stride).0, length)
             }
-            Op::ConstBuffer(table) => self.word(layouts.table(table)),
+            Op::ConstBuffer(table) => abi::data_address(&mut self.cursor, layouts.table(table)),
             Op::BufferMemory if is_reference(data.ty) => args[0],
             Op::BufferMemory => self.load(ADDRESS, args[0], MEMORY),
             Op::LoadBuffer(part) => {
@@ -154,7 +155,9 @@ impl Translator<'_> {
     }
 
     pub fn descriptor(&mut self, object: ir::Value) -> ir::Value {
-        self.cursor.ins().uload32(CHECKED, object, 0)
+        let origin = abi::data_address(&mut self.cursor, 0);
+        let offset = self.cursor.ins().uload32(CHECKED, object, 0);
+        self.cursor.ins().iadd(origin, offset)
     }
 
     fn element(&mut self, base: ir::Value, index: ir::Value, stride: usize) -> ir::Value {
@@ -191,7 +194,8 @@ impl Translator<'_> {
 
         let data = &self.ssa.values[inst];
         let (Op::New(shape) | Op::NewArray(shape)) = data.op else { unreachable!("it is inline") };
-        let (header, args) = (self.word(self.env.layouts.header(shape).0), self.values(&data.args));
+        let (header, args) =
+            (self.word(self.batch.layouts.header(shape).0), self.values(&data.args));
         let mut fill = |offset: usize, words: &[ir::Value]| {
             for (&word, offset) in words.iter().zip((start + offset..).step_by(WORD)) {
                 self.cursor.ins().store(CHECKED, word, memory, offset as i32);
@@ -201,7 +205,7 @@ impl Translator<'_> {
         if let Op::NewArray(_) = data.op {
             fill(LENGTH, &args[..1]);
             for index in 0..inline_length(self.ssa, inst).expect("it is inline") {
-                fill(ELEMENTS + index * stride(&self.env.world.shapes[shape]), &args[1..]);
+                fill(ELEMENTS + index * stride(&self.batch.world.shapes[shape]), &args[1..]);
             }
         } else {
             fill(slot_offset(0), &args);
@@ -216,7 +220,7 @@ impl Translator<'_> {
             this.cursor.ins().iadd_imm_s(young, -(size as i64))
         };
         let memory = below(self);
-        let is_full = if self.env.backend.options.collect_always {
+        let is_full = if self.batch.backend.options.collect_always {
             memory
         } else if size <= NURSERY {
             let room = self.cursor.ins().band_imm_s(memory, NURSERY_BITS as i64);
@@ -311,22 +315,23 @@ impl Translator<'_> {
         self.cursor.func.dfg.append_block_param(done, types::I8)
     }
 
-    /// Whether the 32 bits at an address are the descriptor of `shape`.
+    /// Whether the 32 bits at an address are the offset of the descriptor of `shape`.
     fn names_shape(&mut self, base: ir::Value, offset: usize, shape: Shape) -> ir::Value {
         let found = self.load(types::I32, base, offset);
-        let wanted = self.env.layouts.header(shape).descriptor_address();
+        let wanted = self.batch.layouts.header(shape).descriptor_offset();
         self.cursor.ins().icmp_imm_u(IntCC::Equal, found, i64::from(wanted))
     }
 
     fn extends(&mut self, object: ir::Value, shape: Shape) -> ir::Value {
         let (descriptor, depth) =
-            (self.descriptor(object), self.env.world.shapes[shape].depth as usize);
+            (self.descriptor(object), self.batch.world.shapes[shape].depth as usize);
         if depth < Descriptor::DISPLAY {
             let offset = offset_of!(Descriptor, display) + depth * size_of::<u32>();
             return self.names_shape(descriptor, offset, shape);
         }
-        let ancestor = self.word(self.env.layouts.header(shape).descriptor_address() as usize);
-        self.call_c(Descriptor::extends as *const () as usize, &[descriptor, ancestor], types::I8)
+        let ancestor = self.batch.layouts.header(shape).descriptor_offset();
+        let ancestor = abi::data_address(&mut self.cursor, ancestor);
+        self.call_c(Routine::EXTENDS, &[descriptor, ancestor], types::I8)
     }
 
     /// Floats are exchanged by their bits.

@@ -8,13 +8,13 @@
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::{self, BlockArg, InstBuilder};
 use ilx_lower::ssa::Value;
+use ilx_runtime::abi::WORD;
+use ilx_runtime::image::SiteKind;
 use smallvec::SmallVec;
 
 use super::abi::{self, ADDRESS};
 use super::liveness::Home;
 use super::translate::Translator;
-use crate::runtime::memory::WORD;
-use crate::runtime::sites::SiteKind;
 
 /// Where a value is. A live one is in a register, or saved in its home, or both.
 #[derive(Clone, Copy, Default)]

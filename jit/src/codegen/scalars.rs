@@ -4,10 +4,10 @@ use cranelift_codegen::ir::condcodes::{CondCode, FloatCC, IntCC};
 use cranelift_codegen::ir::{self, InstBuilder, InstructionData, MemFlagsData, types};
 use ilx::{BinaryOp, CompareOp, MathOp, Scalar, UnaryOp};
 use ilx_lower::ssa::{Const, Op, Ty, Value};
+use ilx_runtime::abi::Routine;
 
 use super::abi::scalar_type;
 use super::translate::Translator;
-use crate::runtime::math;
 
 impl Translator<'_> {
     /// The type of `value`; an address counts as unsigned.
@@ -173,6 +173,6 @@ impl Translator<'_> {
 
     pub fn math(&mut self, op: MathOp, args: &[Value]) -> ir::Value {
         let (scalar, args) = (self.scalar(args[0]), self.values(args));
-        self.call_c(math::address(op, scalar), &args, scalar_type(scalar))
+        self.call_c(Routine::math(op, scalar), &args, scalar_type(scalar))
     }
 }

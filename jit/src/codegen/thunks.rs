@@ -5,14 +5,12 @@ use cranelift_codegen::isa::CallConv;
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use ilx_lower::ssa::{Ty, Tys};
 use ilx_lower::world::Position;
+use ilx_runtime::abi::{Stub, slot_offset};
+use ilx_runtime::image::SiteKind;
 
-use super::Environment;
+use super::Batch;
 use super::abi::{self, ADDRESS, CHECKED, Symbol};
-use super::link::FrameMap;
-use crate::runtime::object::slot_offset;
-use crate::runtime::services;
-use crate::runtime::sites::SiteKind;
-use crate::runtime::x86_64::Stub;
+use super::sites::FrameMap;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Thunk {
@@ -23,7 +21,7 @@ pub(crate) enum Thunk {
 }
 
 impl Thunk {
-    pub(super) fn build(&self, env: &Environment, func: &mut ir::Function) -> Option<FrameMap> {
+    pub(super) fn build(&self, batch: &Batch, func: &mut ir::Function) -> Option<FrameMap> {
         let (Thunk::Entry { params, results } | Thunk::HostMethod { params, results }) = self;
         if !abi::results_fit(results) {
             return None;
@@ -59,17 +57,15 @@ impl Thunk {
                 let slots = builder.ins().stack_addr(ADDRESS, area, 0);
                 abi::store_slots(&mut builder.cursor(), slots, &args[1..]);
                 let index = builder.ins().load(ADDRESS, CHECKED, args[0], slot_offset(0) as i32);
-                let service =
-                    builder.ins().iconst(ADDRESS, services::call_host as *const () as i64);
-                let stub = Symbol::stub(Stub::Service);
-                let stub = stub.import(builder.func, abi::stub_signature(Stub::Service));
-                let call = builder.ins().call(stub, &[index, slots, service]);
+                let stub = Symbol::stub(Stub::CallHost)
+                    .import(builder.func, abi::stub_signature(Stub::CallHost));
+                let call = builder.ins().call(stub, &[index, slots]);
                 frame.add_site(builder.func, call, SiteKind::Call, Position::default(), []);
                 let values = abi::load_slots(&mut builder.cursor(), slots, results);
                 abi::return_results(&mut builder.cursor(), results, &values);
             }
         }
-        builder.finalize(env.backend.isa.frontend_config());
+        builder.finalize(batch.backend.isa.frontend_config());
         Some(frame)
     }
 }

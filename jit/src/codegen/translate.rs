@@ -11,22 +11,21 @@ use ilx::{Scalar, WorkItem};
 use ilx_lower::analysis::{Loop, Loops};
 use ilx_lower::ssa::{Block, Cfg, Const, Function, Op, Value};
 use ilx_lower::world::Position;
+use ilx_runtime::abi::{MAX_INLINE_BYTES, Stub};
+use ilx_runtime::image::SiteKind;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::Environment;
+use super::Batch;
 use super::abi::{self, ADDRESS, Operands, Symbol, clif_type};
 use super::control::{Edge, cold_blocks, shared_stack_check};
-use super::link::FrameMap;
 use super::liveness::Liveness;
 use super::objects::Group;
 use super::references::Held;
-use crate::runtime::MAX_INLINE_BYTES;
-use crate::runtime::sites::SiteKind;
-use crate::runtime::x86_64::Stub;
+use super::sites::FrameMap;
 
 pub(super) struct Translator<'a> {
-    pub env: &'a Environment<'a>,
+    pub batch: &'a Batch<'a>,
     pub ssa: &'a Function,
     pub cfg: &'a Cfg,
     pub loops: &'a Loops,
@@ -57,13 +56,13 @@ pub(super) struct Translator<'a> {
 
 /// Fills in `clif`, unless `ssa` is too large for the runtime.
 pub(super) fn translate(
-    env: &Environment,
+    batch: &Batch,
     ssa: &Function,
     clif: &mut ir::Function,
 ) -> Option<FrameMap> {
     let cfg = Cfg::new(ssa);
     let loops = Loops::new(&cfg);
-    let liveness = Liveness::new(ssa, env.world, &cfg, &loops);
+    let liveness = Liveness::new(ssa, batch.world, &cfg, &loops);
     let mut safepoints = liveness.safepoints.values().flatten();
     if !abi::results_fit(&ssa.results) || safepoints.any(|s| s.group_bytes > MAX_INLINE_BYTES) {
         return None;
@@ -71,7 +70,7 @@ pub(super) fn translate(
     clif.signature = abi::signature(ssa.params().iter().map(|&param| ssa.ty(param)), &ssa.results);
     let is_cold = cold_blocks(ssa, &cfg);
     let mut translator = Translator {
-        env,
+        batch,
         ssa,
         cfg: &cfg,
         loops: &loops,
@@ -148,7 +147,9 @@ impl Translator<'_> {
     pub fn constant(&mut self, constant: Const) -> ir::Value {
         match constant {
             Const::Null => self.word(0),
-            Const::Object(object) => self.word(self.env.layouts.object(object)),
+            Const::Object(object) => {
+                abi::data_address(&mut self.cursor, self.batch.layouts.object(object))
+            }
             Const::Scalar(literal) => match (literal.scalar(), literal.bits()) {
                 (Scalar::F32, bits) => self.cursor.ins().f32const(f32::from_bits(bits as u32)),
                 (Scalar::F64, bits) => self.cursor.ins().f64const(f64::from_bits(bits)),

@@ -2,6 +2,7 @@
 
 mod calls;
 mod closures;
+mod images;
 mod nesting;
 mod values;
 
@@ -21,7 +22,7 @@ static PROGRAM: LazyLock<Program> =
     LazyLock::new(|| compile(Options::default().collect_always(true)));
 
 fn hooked(
-    program: &Program,
+    program: &ilx_jit::runtime::Program,
     hook: impl Fn(&mut Store, i64) -> Result<i64, HostError> + 'static,
 ) -> Instance {
     let mut imports = Imports::new();

@@ -7,15 +7,21 @@ use ilx_jit::{Error, Instance, Options, Program};
 
 use crate::{Runner, repeat, triangle};
 
+const IS_CHILD: &str = "ILX_TEST_CHILD";
+
 /// Runs `test` in a process of its own, after the shell command `setup`.
 fn in_child(setup: &str, test: impl FnOnce()) {
-    const IS_CHILD: &str = "ILX_TEST_CHILD";
+    in_child_by(&format!("{setup} && exec"), test);
+}
+
+/// `launcher` is the start of a shell command, which the path of this program continues.
+fn in_child_by(launcher: &str, test: impl FnOnce()) {
     if std::env::var_os(IS_CHILD).is_some() {
         return test();
     }
     let name = std::thread::current().name().expect("a test's thread has its name").to_owned();
     let mut child = Command::new("sh");
-    child.args(["-c", &format!("{setup} && exec \"$0\" --exact {name} --nocapture")]);
+    child.args(["-c", &format!("{launcher} \"$0\" --exact {name} --nocapture")]);
     let output = child.arg(std::env::current_exe().unwrap()).env(IS_CHILD, "1").output().unwrap();
     let [printed, errors] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
     assert!(printed.contains("1 passed"), "{}\n{printed}{errors}", output.status);
@@ -142,6 +148,26 @@ fn refused_executable_memory_is_an_error() {
         let module = ilx::parse("a.ilx", "fn main(): unit { ldunit; ret }").unwrap();
         let compiled = Program::compile(&module.verify().unwrap(), &Options::default());
         assert!(matches!(compiled, Err(Error::NotExecutable(_))), "{compiled:?}");
+    });
+}
+
+/// qemu gives no low addresses, and its Core 2 has no instruction that rounds.
+#[test]
+fn code_runs_under_an_emulator_of_an_old_cpu() {
+    let is_child = std::env::var_os(IS_CHILD).is_some();
+    if !is_child && Command::new("qemu-x86_64").arg("--version").output().is_err() {
+        assert!(std::env::var_os("CI").is_none_or(|ci| ci != "true"), "qemu-x86_64 is missing");
+        return eprintln!("skipped: qemu-x86_64 is not on PATH");
+    }
+    in_child_by("exec qemu-x86_64 -cpu core2duo", || {
+        let source = "
+            closure Add [n: i64] (x: i64) : i64 { ldarg x; ldenv n; add; ret }
+            fn main(): unit {
+              ldc i64 40; newclo Add; ldc f64 2.5; floor; conv i64; callfunc (i64) : i64
+              ldc i64 100; call churn; pop; tail call print_i64
+            }";
+        let options = Options::default().optimise(false).nursery_size(256);
+        assert_eq!(Runner::new(source, &options).run(), Ok(vec![42]));
     });
 }
 

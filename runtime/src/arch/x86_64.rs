@@ -1,4 +1,4 @@
-//! All that is specific to x86-64: the stubs between compiled code and Rust.
+//! The stubs for x86-64.
 //!
 //! Compiled functions use Cranelift's `tail` convention, keep frame pointers, and hold the
 //! allocation pointer in `r15`. No stub unwinds through a Rust frame: Rust returns first, and then
@@ -7,49 +7,58 @@
 use std::arch::naked_asm;
 use std::mem::offset_of;
 
-use super::context::{Context, Handler, WINDOW};
-use super::services::{self, Outcome};
-use super::stack::Marker;
+use super::Stub;
+use crate::vm::Marker;
+use crate::vm::context::{Context, Handler, WINDOW};
+use crate::vm::services::{self, Outcome};
 
 /// How many results of each register class a function can return in registers.
-pub(crate) const RESULT_REGISTERS: usize = 8;
+pub const RESULT_REGISTERS: usize = 8;
 
-/// The code that a unit calls in place of a stub, which may be too far away for a direct call.
-pub(crate) fn veneer(stub: Stub) -> [u8; 14] {
-    const JUMP_THROUGH_NEXT_WORD: [u8; 6] = [0xff, 0x25, 0, 0, 0, 0];
-    let target: unsafe extern "C" fn() = match stub {
+/// The size of a [`veneer`].
+pub const VENEER_BYTES: usize = 8;
+
+/// The code that a unit calls in place of a routine, which is too far away for a direct call. It
+/// jumps to the address in the word that is `distance` bytes on from its own start.
+pub fn veneer(distance: i32) -> [u8; VENEER_BYTES] {
+    const JUMP_BYTES: i32 = 6;
+    let [a, b, c, d] = (distance - JUMP_BYTES).to_le_bytes();
+    // jmp [rip + displacement]; ud2
+    [0xff, 0x25, a, b, c, d, 0x0f, 0x0b]
+}
+
+/// Whether this CPU has the extension that Cranelift calls `has_{name}`.
+pub fn has_feature(name: &str) -> bool {
+    macro_rules! features {
+        ([$($same:tt)*] $($cranelift:literal $rust:tt)*) => {
+            match name {
+                $($same => is_x86_feature_detected!($same),)*
+                $($cranelift => is_x86_feature_detected!($rust),)*
+                _ => false,
+            }
+        };
+    }
+    features! {
+        ["sse3" "ssse3" "cmpxchg16b" "popcnt" "avx" "avx2" "fma" "bmi1" "bmi2" "lzcnt"
+        "avx512f" "avx512vl" "avx512dq" "avx512bitalg" "avx512vbmi" "avx512vnni"]
+        "sse41" "sse4.1" "sse42" "sse4.2" "avx_vnni" "avxvnni"
+    }
+}
+
+pub(crate) fn stub_address(stub: Stub) -> usize {
+    let code: unsafe extern "C" fn() = match stub {
         Stub::Collect => collect,
         Stub::Barrier => barrier,
-        Stub::Service => service,
         Stub::Throw => throw,
         Stub::Trap => trap,
         Stub::GrowStack => grow_stack,
+        Stub::CallHost => call_host,
+        Stub::Resolve => resolve,
+        Stub::NewArray => new_array,
+        Stub::NewString => new_string,
+        Stub::NewBuffer => new_buffer,
     };
-    let mut code = [0; 14];
-    code[..6].copy_from_slice(&JUMP_THROUGH_NEXT_WORD);
-    code[6..].copy_from_slice(&(target as usize).to_le_bytes());
-    code
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Stub {
-    /// `()`, keeping every register: makes room in the nursery for what the call site needs.
-    Collect,
-    /// `(slot, value)`, keeping every register: comes before a store outside the young objects.
-    Barrier,
-    /// `(a, b, service) -> word`: runs one of [`services`], which may collect, throw or trap.
-    Service,
-    /// `(exception)`, never returning.
-    Throw,
-    /// `()`, never returning. The call site says which trap.
-    Trap,
-    /// `()`, keeping every register: lowers the stack's limit, or else is [`Stub::Trap`].
-    GrowStack,
-}
-
-impl Stub {
-    pub const ALL: [Stub; 6] =
-        [Stub::Collect, Stub::Barrier, Stub::Service, Stub::Throw, Stub::Trap, Stub::GrowStack];
+    code as usize
 }
 
 /// `naked_asm!`, with names for the fields of the context.
@@ -135,32 +144,40 @@ pub(crate) unsafe extern "C" fn enter(
     )
 }
 
-#[unsafe(naked)]
-unsafe extern "C" fn service() {
-    stub!(
-        "push rbp",
-        "mov rbp, rsp",
-        "mov rax, rdx",
-        "mov rdx, r15",
-        "and rdx, {mask}",
-        "mov [rdx + {young}], r15",
-        "mov [rdx + {exit_frame}], rbp",
-        "call rax",
-        "and r15, {mask}",
-        "mov rcx, r15",
-        "mov r15, [rcx + {young}]",
-        "pop rbp",
-        "cmp rdx, {thrown}",
-        "jae 2f",
-        "ret",
-        "2: mov rdi, rax",
-        "je {throw}",
-        "mov rsp, [rcx + {entry}]",
-        "ret";
-        thrown = const Outcome::THROWN,
-        throw = sym throw,
-    )
+/// Defines the stub of each service: it publishes the allocation pointer and the frame, passes on
+/// two words with the instance, and acts on the [`Outcome`].
+macro_rules! services {
+    ($($name:ident)*) => {$(
+        #[unsafe(naked)]
+        unsafe extern "C" fn $name() {
+            stub!(
+                "push rbp",
+                "mov rbp, rsp",
+                "mov rdx, r15",
+                "and rdx, {mask}",
+                "mov [rdx + {young}], r15",
+                "mov [rdx + {exit_frame}], rbp",
+                "call {service}",
+                "and r15, {mask}",
+                "mov rcx, r15",
+                "mov r15, [rcx + {young}]",
+                "pop rbp",
+                "cmp rdx, {thrown}",
+                "jae 2f",
+                "ret",
+                "2: mov rdi, rax",
+                "je {throw}",
+                "mov rsp, [rcx + {entry}]",
+                "ret";
+                service = sym services::$name,
+                thrown = const Outcome::THROWN,
+                throw = sym throw,
+            )
+        }
+    )*};
 }
+
+services!(call_host resolve new_array new_string new_buffer trap uncaught);
 
 #[unsafe(naked)]
 unsafe extern "C" fn collect() {
@@ -242,25 +259,13 @@ unsafe extern "C" fn throw() {
         "and rbp, ~{guard}",
         "mov rsp, [rdx + {stack_pointer}]",
         "jmp [rdx + {code}]",
-        "2: lea rdx, [rip + {uncaught}]",
-        "jmp {service}";
+        "2: jmp {uncaught}";
         outer = const offset_of!(Handler, outer),
         code = const offset_of!(Handler, code),
         frame_pointer = const offset_of!(Handler, frame_pointer),
         stack_pointer = const offset_of!(Handler, stack_pointer),
         guard = const Handler::GUARD,
-        uncaught = sym services::uncaught,
-        service = sym service,
-    )
-}
-
-#[unsafe(naked)]
-unsafe extern "C" fn trap() {
-    stub!(
-        "lea rdx, [rip + {trap}]",
-        "jmp {service}";
-        trap = sym services::trap,
-        service = sym service,
+        uncaught = sym uncaught,
     )
 }
 
@@ -286,7 +291,7 @@ unsafe extern "C" fn grow_stack() {
 /// What a marked frame is returned to through. It drops that frame's marker, and any later ones
 /// that a throw or a trap skipped, and goes on at the true return address.
 #[unsafe(naked)]
-pub(super) unsafe extern "C" fn marked_return() {
+pub(crate) unsafe extern "C" fn marked_return() {
     stub!(
         "push rax",
         "mov r11, r15",

@@ -5,13 +5,13 @@ use std::marker::PhantomData;
 use std::sync::atomic::{AtomicI32, AtomicI64, AtomicU32, AtomicU64};
 
 use ilx::host::{RunError, Value, ValueType};
-use ilx::{Scalar, Space, Type};
+use ilx::{Scalar, Space};
 
-use super::layout::Kind;
 use super::writer::Writer;
-use super::{GuestType, Result, ToGuest, not_compiled};
-use crate::runtime::memory::write;
-use crate::runtime::object::{LENGTH, MEMORY};
+use super::{GuestType, Result, ToGuest};
+use crate::image::{Kind, Type};
+use crate::vm::memory::write;
+use crate::vm::object::{LENGTH, MEMORY};
 
 /// An argument of a [`DynamicFunction`](super::DynamicFunction): a [`Value`], or a slice to lend.
 ///
@@ -79,22 +79,20 @@ impl<'a> Arg<'a> {
 
 impl Loan<'_> {
     fn write(&self, writer: &mut Writer, ty: Type) -> Result<()> {
-        let fits = match writer.store.layout(ty)?.kind {
-            Kind::Buffer(space @ (Space::Global | Space::Constant), element) => {
-                self.access.allows(space, element.as_scalar())
+        let header = match writer.store.layout(ty)?.kind {
+            Kind::Buffer { space: space @ (Space::Global | Space::Constant), element, lent }
+                if self.access.allows(space, element.as_scalar()) =>
+            {
+                lent
             }
-            _ => false,
+            _ => return Err(writer.misfit(ty, &self.access.describe())),
         };
-        if !fits {
-            return Err(writer.misfit(ty, &self.access.describe()));
-        }
         if !writer.may_lend {
             return Err(RunError::Mismatch(
                 "a slice can only be lent as an argument of a call".into(),
             ));
         }
-        let header = writer.store.program().compiler().layouts.require_buffer(None);
-        let buffer = writer.allocate(header.map_err(|error| not_compiled(error.into()))?, 0)?;
+        let buffer = writer.allocate(header, 0)?;
         writer.loans.push(writer.store.machine().roots().insert(buffer));
         // SAFETY: a lent buffer has these two words. The writer empties it before the borrow ends.
         unsafe {

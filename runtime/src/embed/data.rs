@@ -1,12 +1,13 @@
 //! The Rust types that stand for ILX types.
 
+use ilx::Literal;
 use ilx::host::{Handle, RunError, Value, ValueType};
-use ilx::{Literal, Type};
 
-use super::layout::{Record, unexpected};
 use super::reader::{Fields, Held};
+use super::types::unexpected;
 use super::writer::Writer;
 use super::{Result, Store};
+use crate::image::{Record, Type};
 
 /// A Rust type that stands for an ILX type.
 ///
@@ -49,12 +50,12 @@ pub trait FromGuest: GuestType + Sized {
 /// Lets a type of your own cross in both directions, by way of a [`Value`].
 ///
 /// ```
-/// use ilx_jit::{Value, ValueType};
+/// use ilx_runtime::{Value, ValueType};
 ///
 /// // union Shape { Dot, Circle [radius: f64] }
 /// enum Shape { Dot, Circle(f64) }
 ///
-/// impl ilx_jit::Convert for Shape {
+/// impl ilx_runtime::Convert for Shape {
 ///     fn value_type() -> ValueType {
 ///         ValueType::named("Shape")
 ///     }

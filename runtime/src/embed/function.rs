@@ -6,15 +6,14 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use ilx::host::{Handle, RunError, Value, ValueType};
-use ilx::{FuncId, Type};
-use ilx_lower::world::Root;
 
-use super::layout::{self, Convention, within};
 use super::reader::Held;
+use super::types::within;
 use super::writer::Writer;
 use super::{Arg, FromGuest, Result, Store, ToParams, closed_world, not_compiled};
 use crate::Program;
-use crate::runtime::Entry;
+use crate::image::{Answer, Convention, Export, Request, Type};
+use crate::vm::Entry;
 
 /// Compiled code, with what it takes and gives.
 pub(super) struct Callable {
@@ -23,12 +22,14 @@ pub(super) struct Callable {
 }
 
 impl Callable {
-    fn new(program: &Program, root: Root, params: &[Type], result: Type) -> Result<Callable> {
-        let entry = program.compiler().entry(&root).map_err(not_compiled)?;
-        Ok(Callable {
-            entry: entry.ok_or_else(closed_world)?,
-            convention: Convention::of(&mut program.compiler().lowerer, params, result),
-        })
+    fn new(program: &Program, request: Request) -> Result<Callable> {
+        let Answer::Callable(callable) = program.ask(&request).map_err(not_compiled)? else {
+            unreachable!("{request:?} has code")
+        };
+        let [thunk, code] =
+            [callable.thunk, callable.code].map(|offset| program.origin().code(offset));
+        let entry = Entry { thunk, code, units: callable.units };
+        Ok(Callable { entry, convention: callable.convention.clone() })
     }
 
     /// Runs it on the arguments that `write` writes, one for each of the parameters it is given.
@@ -73,7 +74,8 @@ impl Callable {
 #[derive(Clone)]
 pub struct DynamicFunction {
     program: Program,
-    id: FuncId,
+    /// Among the program's exports.
+    index: usize,
     callable: Arc<Callable>,
 }
 
@@ -88,21 +90,11 @@ pub struct Function<P, R> {
 /// Finding entry points.
 impl Program {
     /// The entry point `name`, checked against the tuple of parameters `P` and the result `R`.
-    ///
-    /// ```
-    /// # use ilx_jit::{Imports, Instance, Options, Program, ilx};
-    /// let text = "fn add(a: i64, b: i64): i64 { ldarg a; ldarg b; add; ret }";
-    /// let program = Program::compile(&ilx::parse("add.ilx", text)?.verify()?, &Options::default())?;
-    /// let add = program.function::<(i64, i64), i64>("add")?;
-    /// let mut instance = Instance::new(&program, Imports::new())?;
-    /// assert_eq!(add.call(&mut instance, (40, 2))?, 42);
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
     pub fn function<P: ToParams, R: FromGuest>(&self, name: &str) -> Result<Function<P, R>> {
         self.generic_function(name, &[])
     }
 
-    /// As [`Program::function`], for a generic entry point, which is compiled now at these types.
+    /// As [`Program::function`], for a generic entry point, at these types.
     pub fn generic_function<P: ToParams, R: FromGuest>(
         &self,
         name: &str,
@@ -113,33 +105,38 @@ impl Program {
             (&function.callable.convention, P::value_types());
         count(name, "argument", params.parts.len(), stated.len())?;
         for (index, (stated, &(ty, _))) in stated.iter().zip(&params.parts).enumerate() {
-            layout::check(self, stated, ty).map_err(|error| function.in_argument(error, index))?;
+            self.check(stated, ty).map_err(|error| function.in_argument(error, index))?;
         }
-        layout::check(self, &R::value_type(), result.parts[0].0)
+        self.check(&R::value_type(), result.parts[0].0)
             .map_err(|error| within(error, format_args!("the result of `{name}`")))?;
         Ok(Function { function, signature: PhantomData })
     }
 
     /// The entry point `name` at these type arguments, for calling with [`Value`]s.
     pub fn dynamic_function(&self, name: &str, type_args: &[ValueType]) -> Result<DynamicFunction> {
-        let id = self.entry_point(name)?;
-        let function = &self.module()[id];
-        count(name, "type argument", function.generics.len(), type_args.len())?;
-        let type_args = type_args.iter().map(|ty| layout::resolve(self, ty));
-        let type_args = type_args.collect::<Result<Box<_>>>()?;
-        let instantiate = |ty| self.compiler().lowerer.types_mut().substitute(ty, &type_args);
-        let params: Vec<_> = function.params.iter().map(|param| instantiate(param.ty)).collect();
-        let result = instantiate(function.result);
-        let callable = Callable::new(self, Root::Function(id, type_args), &params, result)?;
-        Ok(DynamicFunction { program: self.clone(), id, callable: Arc::new(callable) })
+        let index = self.entry_point(name)?;
+        count(
+            name,
+            "type argument",
+            self.interface().exports[index].type_param_count,
+            type_args.len(),
+        )?;
+        let type_args = type_args.iter().map(|ty| self.resolve(ty)).collect::<Result<_>>()?;
+        let callable = Callable::new(self, Request::Function(index, type_args))?;
+        Ok(DynamicFunction { program: self.clone(), index, callable: Arc::new(callable) })
     }
 
-    fn entry_point(&self, name: &str) -> Result<FuncId> {
-        match self.module().function_named(name) {
-            Some(id) if self.compiler().entry_points.contains(&id) => Ok(id),
-            Some(_) => Err(RunError::Mismatch(format!("`{name}` is not an entry point"))),
-            None => Err(RunError::Mismatch(format!("the module has no function named `{name}`"))),
-        }
+    fn entry_point(&self, name: &str) -> Result<usize> {
+        let interface = self.interface();
+        interface.exports.binary_search_by(|export| (*export.name).cmp(name)).map_err(|_| {
+            RunError::Mismatch(
+                if interface.private_functions.get().iter().any(|it| **it == *name) {
+                    format!("`{name}` is not an entry point")
+                } else {
+                    format!("the module has no function named `{name}`")
+                },
+            )
+        })
     }
 }
 
@@ -186,12 +183,16 @@ impl DynamicFunction {
         unsafe { self.callable.call(store, write) }
     }
 
+    fn export(&self) -> &Export {
+        &self.program.interface().exports[self.index]
+    }
+
     fn name(&self) -> &str {
-        &self.program.module()[self.id].name
+        &self.export().name
     }
 
     fn in_argument(&self, error: RunError, index: usize) -> RunError {
-        let param = &self.program.module()[self.id].params[index].name;
+        let param = &self.export().param_names[index];
         within(error, format_args!("argument `{param}` of `{}`", self.name()))
     }
 }
@@ -224,16 +225,19 @@ pub(super) struct Applier {
 impl Applier {
     pub fn new(store: &mut Store, closure: &Handle, count: usize) -> Result<Applier> {
         let root = store.root_of(closure)?;
-        let (ty, _) = store.seen_as(root);
+        let (ty, _) = store.seen_as(root)?;
         let callable = match store.state().appliers.get(&(ty, count)) {
             Some(callable) => Rc::clone(callable),
             None if count == 0 => {
                 return Err(RunError::Mismatch("a closure needs an argument".into()));
             }
             None => {
-                let (params, result) = layout::uncurry(store.program(), ty, count)?;
-                let (root, params) = (Root::Apply(ty, count as u32), [&[ty], &params[..]].concat());
-                let callable = Rc::new(Callable::new(store.program(), root, &params, result)?);
+                let program = store.program();
+                program.uncurry(ty, count)?;
+                if !program.interface().is_open {
+                    return Err(closed_world());
+                }
+                let callable = Rc::new(Callable::new(program, Request::Apply(ty, count))?);
                 store.state().appliers.insert((ty, count), Rc::clone(&callable));
                 callable
             }

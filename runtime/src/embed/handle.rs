@@ -3,16 +3,15 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use ilx::Type;
 use ilx::host::{Handle, RunError, Value, ValueType};
-use ilx_lower::world::{Shape, ShapeKind};
 
 use super::function::Applier;
-use super::layout::{self, Kind, Record, unexpected};
 use super::reader::{Fields, Held, Slots};
+use super::types::unexpected;
 use super::writer::Writer;
-use super::{FromGuest, Result, Store, ToGuest, not_compiled};
-use crate::runtime::object::{Header, Ref};
+use super::{FromGuest, Result, Store, ToGuest};
+use crate::image::{ClassKind, Kind, Request, Type};
+use crate::vm::object::{Header, Ref};
 
 /// What a [`Handle`] holds.
 pub(super) struct Root {
@@ -53,22 +52,18 @@ impl Store {
     /// Copies `value` in as a `ty`, and keeps it there. An array stays one array, however often
     /// its handle is passed.
     pub fn root(&mut self, ty: &ValueType, value: impl ToGuest) -> Result<Handle> {
-        let ty = layout::resolve(self.program(), ty)?;
+        let ty = self.program().resolve(ty)?;
         self.keep_written(ty, |writer| value.write(writer, ty))
     }
 
     /// As [`Store::root`], but gives an `object`, as the `box` instruction does. That is what can
     /// be [thrown](super::Throw).
     pub fn boxed(&mut self, ty: &ValueType, value: impl ToGuest) -> Result<Handle> {
-        let ty = layout::resolve(self.program(), ty)?;
+        let ty = self.program().resolve(ty)?;
         if self.is_object_type(ty) {
             return self.keep_written(Type::OBJECT, |writer| value.write(writer, ty));
         }
-        let header = {
-            let compiler = &mut *self.program().compiler();
-            let shape = compiler.lowerer.box_shape(ty);
-            compiler.header(shape).map_err(not_compiled)?
-        };
+        let header = self.program().header(Request::Box(ty))?;
         let layout = self.layout(ty)?;
         self.keep_written(Type::OBJECT, |writer| {
             writer.object(header, &layout.whole, |writer| value.write(writer, ty))
@@ -80,10 +75,11 @@ impl Store {
     pub fn read<T: FromGuest>(&mut self, handle: &Handle) -> Result<T> {
         let root = self.root_of(handle)?;
         let slots = self.slots_of(root);
-        let (ty, is_box) = self.seen_as(root);
+        let (ty, is_box) = self.seen_as(root)?;
         let stated = T::value_type();
-        layout::check(self.program(), &stated, ty)
-            .map_err(|_| unexpected(self.program(), &format!("`{stated}`"), ty))?;
+        if !self.program().describes(&stated, ty) {
+            return Err(unexpected(self.program(), &format!("`{stated}`"), ty));
+        }
         let whole = &self.layout(ty)?.whole;
         // SAFETY: the handle's slots are a `ty`, or a box of one.
         let mut contents = unsafe {
@@ -99,22 +95,16 @@ impl Store {
     /// The name of the class of the object that a handle holds, and its fields, a base's first.
     pub fn read_object(&mut self, handle: &Handle) -> Result<(ilx::Name, Vec<Value>)> {
         let root = self.root_of(handle)?;
-        let class = self.object_in(root).and_then(|(object, shape)| {
-            let lowerer = &mut self.program().compiler().lowerer;
-            let ty = Some(&lowerer.world().shapes[shape])
-                .filter(|data| data.kind == ShapeKind::Class)?
-                .ty;
-            let module = self.program().module();
-            let name = module[lowerer.types().as_named(ty)?.0].name.clone();
-            let types: Vec<_> =
-                module.fields(lowerer.types_mut(), ty).iter().map(|f| f.1).collect();
-            Some((object, name, Record::of(lowerer, &types)))
-        });
-        let Some((object, name, record)) = class else {
-            return Err(RunError::Mismatch("the handle does not hold an object of a class".into()));
-        };
+        let not_a_class =
+            || RunError::Mismatch("the handle does not hold an object of a class".into());
+        let object = self.object_in(root).ok_or_else(not_a_class)?;
+        let class = self.class_of(object)?;
+        if class.kind == ClassKind::Box {
+            return Err(not_a_class());
+        }
+        let name = self.program().type_name(class.ty);
         // SAFETY: an object's slots are those of its class's fields.
-        let fields = unsafe { Fields::of_object(&record, object) };
+        let fields = unsafe { Fields::of_object(&class.fields, object) };
         Ok((name, fields.map(|field| self.read_value(field)).collect::<Result<_>>()?))
     }
 
@@ -187,43 +177,29 @@ impl Store {
         self.layout(ty).is_ok_and(|layout| matches!(layout.kind, Kind::Object(_)))
     }
 
-    /// What `root` holds and its shape, if that has an object type and is not null.
-    pub(super) fn object_in(&mut self, root: &Root) -> Option<(Ref, Shape)> {
+    /// What `root` holds, if that has an object type and is not null.
+    pub(super) fn object_in(&mut self, root: &Root) -> Option<Ref> {
         let object = if self.is_object_type(root.ty) { self.slots_of(root)[0] as Ref } else { 0 };
-        // SAFETY: a root is live, and the program outlives this instance.
-        (object != 0)
-            .then(|| (object, Shape::from_u32(unsafe { Header::of(object).descriptor() }.shape)))
+        (object != 0).then_some(object)
     }
 
     /// Whether a cast of `root` to `ty` would succeed, both being of object types.
     pub(super) fn is_instance(&mut self, root: &Root, ty: Type) -> Result<bool> {
         let Kind::Object(wanted) = self.layout(ty)?.kind else { return Ok(false) };
         Ok(match (self.object_in(root), wanted) {
-            // SAFETY: as for `object_in`.
-            (Some((object, _)), Some(wanted)) => unsafe {
-                Header::of(object).descriptor().extends(wanted.descriptor())
-            },
+            (Some(object), Some(wanted)) => {
+                // SAFETY: a root is live.
+                self.descriptor(unsafe { Header::of(object) }).extends(self.descriptor(wanted))
+            }
             _ => self.is_object_type(root.ty),
         })
     }
 
     /// The type that a host sees `root` as, and whether that is inside a box. An object is seen as
     /// the class at the top of its hierarchy, which for a closure is its function type.
-    pub(super) fn seen_as(&mut self, root: &Root) -> (Type, bool) {
-        let Some((_, shape)) = self.object_in(root) else { return (root.ty, false) };
-        if let Some(&seen) = self.state().seen_as.get(&shape) {
-            return seen;
-        }
-        let seen = {
-            let compiler = self.program().compiler();
-            let shapes = &compiler.lowerer.world().shapes;
-            let mut top = &shapes[shape];
-            while let Some(base) = top.base {
-                top = &shapes[base];
-            }
-            (top.ty, top.kind == ShapeKind::Box)
-        };
-        self.state().seen_as.insert(shape, seen);
-        seen
+    pub(super) fn seen_as(&mut self, root: &Root) -> Result<(Type, bool)> {
+        let Some(object) = self.object_in(root) else { return Ok((root.ty, false)) };
+        let class = self.class_of(object)?;
+        Ok((class.top, class.kind == ClassKind::Box))
     }
 }

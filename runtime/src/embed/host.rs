@@ -4,23 +4,24 @@ use std::cell::{OnceCell, RefCell};
 use std::fmt;
 use std::rc::Rc;
 
+use ilx::Name;
 use ilx::host::{
-    Handle, HostError, Import, Imports, RunError, Signature, Trap, TrapKind, Value, ValueType,
+    Handle, HostError, Import, Imports, LinkError, RunError, Signature, Trap, TrapKind, Value,
+    ValueType,
 };
-use ilx::{FuncId, Name, Type};
 use smallvec::SmallVec;
 
 use super::function::Applier;
-use super::layout::{self, Convention, Record, within};
 use super::reader::{Fields, Held, Slots};
+use super::types::within;
 use super::writer::Writer;
 use super::{
     FromGuest, FromParams, GuestType, Params, Result, Store, ToGuest, ToParams, closed_world,
-    not_compiled,
 };
 use crate::Program;
-use crate::runtime::object::{Header, Ref};
-use crate::runtime::{HostFunction, Stop};
+use crate::image::{self, Convention, Record, Request, Type};
+use crate::vm::object::{Header, Ref};
+use crate::vm::{HostFunction, Stop};
 
 /// The error with which an import throws an ILX exception: an object, which [`Store::boxed`] can
 /// make. An exception that an import's own call did not catch is thrown on by `?` alone.
@@ -36,7 +37,7 @@ pub trait TypedImports: sealed::Sealed {
     /// or a `RefCell`. A [`Throw`] is an exception in the guest. Any other error, or a panic, goes
     /// straight to the host's innermost call. The interpreter cannot run such an import.
     ///
-    /// It runs on the instance's stack, and must call back from there: a call from another stack,
+    /// It runs on the call's stack, and must call back from there: a call from another stack,
     /// such as a coroutine's or one that `stacker` made, traps as a stack overflow.
     fn define_typed<P: FromParams + 'static, R: ToGuest + 'static>(
         &mut self,
@@ -70,11 +71,35 @@ impl TypedImports for Imports {
     }
 }
 
-/// The function that serves the import `id`.
-pub(super) fn link(program: &Program, id: FuncId, import: Import) -> HostFunction {
-    let declared = &program.module()[id];
-    let params: Vec<_> = declared.params.iter().map(|param| param.ty).collect();
-    let convention = Convention::of(&mut program.compiler().lowerer, &params, declared.result);
+/// The functions that serve the imports of `program`, in order.
+pub(super) fn link(
+    program: &Program,
+    mut imports: Imports,
+) -> Result<Vec<HostFunction>, LinkError> {
+    let link_one = |declared: &image::Import| {
+        let Convention { params, result } = &declared.convention;
+        let fits = |signature: &Signature| {
+            program.describes_all(signature.params(), params)
+                && program.describes(signature.result(), result.parts[0].0)
+        };
+        match imports.take(&declared.name) {
+            Some(import) if fits(&import.signature) => Ok(serve(declared, import)),
+            other => {
+                let offered = other.map(|import| import.signature);
+                Err(LinkError::new(
+                    declared.name.clone(),
+                    offered,
+                    declared.file.clone(),
+                    declared.span,
+                ))
+            }
+        }
+    };
+    program.interface().imports.iter().map(link_one).collect()
+}
+
+fn serve(declared: &image::Import, import: Import) -> HostFunction {
+    let convention = declared.convention.clone();
     let name = format!("import `{}`", declared.name);
     if let Some(Ok(native)) = import.native.map(|native| native.downcast::<Native>()) {
         return (native.0)(name, convention);
@@ -149,7 +174,7 @@ impl Store {
         };
         // The exception of another instance, which the import may have called, is only an error here.
         Box::new(match self.root_of(handle).map(|root| self.object_in(root)) {
-            Ok(Some((object, _))) => Stop::Throw(object, Vec::new()),
+            Ok(Some(object)) => Stop::Throw(object, Vec::new()),
             Ok(None) => Stop::Error(RunError::Mismatch("only an object can be thrown".into())),
             Err(_) => Stop::Error(error),
         })
@@ -220,10 +245,9 @@ impl<P: FromParams + 'static, R: ToGuest + 'static> ToGuest for Func<P, R> {
             Code::Rust(function) => function,
         };
         let (program, arity) = (writer.store.program(), P::COUNT.max(1));
-        layout::check(program, &Self::value_type(), ty)?;
-        let (params, result) = layout::uncurry(program, ty, arity)?;
-        let convention =
-            Convention::of(&mut program.compiler().lowerer, &params[..P::COUNT], result);
+        program.check(&Self::value_type(), ty)?;
+        let (params, result) = program.uncurry(ty, arity)?;
+        let convention = program.convention(&params[..P::COUNT], result)?;
         let name = "a Rust closure".into();
         let body = adapt(name, convention, P::read_each, move |store, args| function(store, args));
         let closure = Curried::new(program, ty, arity, body)?.closure(writer.store, Vec::new());
@@ -248,15 +272,16 @@ impl Curried {
         arity: usize,
         body: HostFunction,
     ) -> Result<Rc<Curried>> {
-        if !program.compiler().is_open {
+        if !program.interface().is_open {
             return Err(closed_world());
         }
         let mut steps = Vec::new();
         for _ in 0..arity {
-            let (param, rest) = layout::uncurry(program, ty, 1)?;
-            let compiler = &mut *program.compiler();
-            let header = compiler.host_closure(ty).map_err(not_compiled)?;
-            steps.push((header, Convention::of(&mut compiler.lowerer, &param, rest)));
+            let (param, rest) = program.uncurry(ty, 1)?;
+            steps.push((
+                program.header(Request::HostClosure(ty))?,
+                program.convention(&param, rest)?,
+            ));
             ty = rest;
         }
         Ok(Rc::new(Curried { steps, body }))

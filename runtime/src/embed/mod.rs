@@ -10,9 +10,9 @@ mod describe;
 mod function;
 mod handle;
 mod host;
-mod layout;
 mod reader;
 mod store;
+mod types;
 mod writer;
 
 pub use buffer::{Arg, Element};

@@ -1,13 +1,14 @@
 //! Copies values out of an instance. Reading never allocates there, so nothing moves meanwhile.
 
+use ilx::Literal;
 use ilx::host::Value;
-use ilx::{Literal, Type};
 use smallvec::SmallVec;
 
-use super::layout::{Case, CaseForm, Kind, Record, unexpected};
+use super::types::unexpected;
 use super::{Result, Store};
-use crate::runtime::memory::{WORD, read};
-use crate::runtime::object::{self, ELEMENTS, Header, LENGTH, Ref};
+use crate::image::{Case, CaseForm, Kind, Record, Type};
+use crate::vm::memory::{WORD, read};
+use crate::vm::object::{self, ELEMENTS, Header, LENGTH, Ref};
 
 /// Deeper parts of a [`Value`] stay behind handles, so the host can drop, compare and print it.
 const MAX_DEPTH: usize = 1000;
@@ -153,8 +154,7 @@ impl Store {
         let Kind::Array(header, element) = &layout.kind else {
             return Err(unexpected(self.program(), "an array", held.ty));
         };
-        // SAFETY: the program outlives this instance.
-        let stride = unsafe { header.descriptor() }.stride as usize;
+        let stride = self.descriptor(*header).stride as usize;
         self.read_sequence(held, element, stride, most, read_element)
     }
 

@@ -6,20 +6,19 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use ilx::Type;
 use ilx::host::{Imports, RunError, Trap, TrapKind, Value};
-use ilx_lower::world::Shape;
 use rustc_hash::FxHashMap;
 
 use super::function::Callable;
 use super::handle::Released;
-use super::layout::Layout;
 use super::reader::Held;
 use super::{Result, host};
-use crate::runtime::{Machine, OwnedMachine, Stop};
+use crate::image::{Class, Layout, Type};
+use crate::vm::object::{Descriptor, Header, Ref};
+use crate::vm::{Machine, OwnedMachine, Stop};
 use crate::{Error, Program, RunStats};
 
-/// A running [`Program`]: a heap, a stack, statics and imports of its own, all freed when it is
+/// A running [`Program`]: a heap, statics and imports of its own, all freed when it is
 /// dropped. It dereferences to a [`Store`], which has its methods.
 ///
 /// Each thread makes its own instance of a shared program. An instance is not `Send` only because
@@ -29,9 +28,7 @@ pub struct Instance(OwnedMachine);
 impl Instance {
     /// Links `program` to its imports, and starts its statics at zero.
     pub fn new(program: &Program, imports: Imports) -> Result<Instance, Error> {
-        let imports = imports.link(program.module())?;
-        let functions = imports.into_iter().map(|(id, import)| host::link(program, id, import));
-        Ok(Instance(OwnedMachine::new(program, functions.collect())?))
+        Ok(Instance(OwnedMachine::new(program, host::link(program, imports)?)?))
     }
 }
 
@@ -63,10 +60,12 @@ pub struct Store([Machine]);
 #[derive(Default)]
 pub(crate) struct State {
     pub(super) released: Arc<Released>,
-    layouts: FxHashMap<Type, Rc<Layout>>,
+    /// Each has a count of its own, so that threads do not contend for the shared one.
+    layouts: FxHashMap<Type, Rc<Arc<Layout>>>,
     /// The code that applies a function of a type to so many values.
     pub(super) appliers: FxHashMap<(Type, usize), Rc<Callable>>,
-    pub(super) seen_as: FxHashMap<Shape, (Type, bool)>,
+    /// By shape.
+    classes: FxHashMap<u32, Rc<Arc<Class>>>,
 }
 
 impl Store {
@@ -101,7 +100,7 @@ impl Store {
     /// A way for another thread to stop a call, if the program was compiled to be interruptible.
     pub fn interrupter(&self) -> Option<Interrupter> {
         let flag = || Interrupter(Arc::clone(self.0[0].interrupt_flag()));
-        self.program().options().interruptible.then(flag)
+        self.program().interface().settings.interruptible.then(flag)
     }
 
     #[inline(always)]
@@ -121,13 +120,30 @@ impl Store {
         self.machine().embed()
     }
 
-    pub(super) fn layout(&mut self, ty: Type) -> Result<Rc<Layout>> {
+    pub(super) fn layout(&mut self, ty: Type) -> Result<Rc<Arc<Layout>>> {
         if let Some(layout) = self.state().layouts.get(&ty) {
             return Ok(Rc::clone(layout));
         }
-        let layout = Rc::new(Layout::of(self.program(), ty)?);
+        let layout = Rc::new(self.program().layout(ty)?);
         self.state().layouts.insert(ty, Rc::clone(&layout));
         Ok(layout)
+    }
+
+    /// `object` is live, and has an object type.
+    pub(super) fn class_of(&mut self, object: Ref) -> Result<Rc<Arc<Class>>> {
+        // SAFETY: it is live.
+        let shape = self.descriptor(unsafe { Header::of(object) }).shape;
+        if let Some(class) = self.state().classes.get(&shape) {
+            return Ok(Rc::clone(class));
+        }
+        let class = Rc::new(self.program().class(shape)?);
+        self.state().classes.insert(shape, Rc::clone(&class));
+        Ok(class)
+    }
+
+    pub(super) fn descriptor(&self, header: Header) -> &Descriptor {
+        // SAFETY: the embedding API has headers only from the store's own program and objects.
+        unsafe { header.descriptor(self.0[0].origin()) }
     }
 
     /// The error for what has just stopped a call or an allocation.

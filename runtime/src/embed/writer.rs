@@ -3,15 +3,16 @@
 //! Making one value may move the others, so a reference that is waiting is kept as a scratch root.
 //! Its slot holds the root's index plus one, or 0 for null, until [`Writer::settle`].
 
+use ilx::Literal;
 use ilx::host::{Handle, RunError, Value};
-use ilx::{Literal, Type};
 
 use super::handle::{Kept, Root};
-use super::layout::{CaseForm, Kind, Record, misfit};
 use super::reader::{Slots, at_depth};
+use super::types::misfit;
 use super::{Result, Store};
-use crate::runtime::memory::{WORD, write};
-use crate::runtime::object::{ELEMENTS, Header, LENGTH, Ref};
+use crate::image::{CaseForm, Kind, Record, Type};
+use crate::vm::memory::{WORD, write};
+use crate::vm::object::{ELEMENTS, Header, LENGTH, Ref};
 
 /// Values on their way in. Dropping it ends the loan of any buffers among them.
 pub struct Writer<'a> {
@@ -84,7 +85,7 @@ impl<'a> Writer<'a> {
     }
 
     pub(super) fn allocate(&mut self, header: Header, length: usize) -> Result<Ref> {
-        // SAFETY: the embedding API has headers only from the compiler of the store's own program.
+        // SAFETY: the embedding API has headers only from the store's own program.
         unsafe { self.store.machine().allocate(header, length) }
             .map_err(|stop| self.store.stopped(*stop))
     }
@@ -182,8 +183,8 @@ impl<'a> Writer<'a> {
         let length = elements.len();
         let array = self.allocate(header, length)?;
         self.reference(array);
-        // SAFETY: the program outlives this instance.
-        let (stride, mark) = (unsafe { header.descriptor() }.stride as usize, self.mark());
+        let stride = self.store.descriptor(header).stride as usize;
+        let mark = self.mark();
         for (index, value) in (0..length).zip(elements) {
             write(self, element.parts[0].0, value)?;
             let array = self.store.machine().roots().scratch[mark.1 - 1];
@@ -285,7 +286,9 @@ impl<'a> Writer<'a> {
                     && case.fields.parts.len() == values.len() =>
             {
                 match &case.form {
-                    CaseForm::Constant(object) => self.reference(*object),
+                    CaseForm::Constant(object) => {
+                        self.reference(self.store.program().origin().object(*object))
+                    }
                     CaseForm::Object(header) => {
                         self.object(*header, &case.fields, |w| w.values(&case.fields, values))?
                     }

@@ -26,12 +26,6 @@ pub(super) fn map(hint: usize, size: usize, access: Access) -> io::Result<usize>
     address(unsafe { libc::mmap(hint as _, size, protection(access), flags, -1, 0) })
 }
 
-pub(super) fn map_low(size: usize) -> io::Result<usize> {
-    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_32BIT;
-    // SAFETY: no existing page changes.
-    address(unsafe { libc::mmap(0 as _, size, protection(Access::Write), flags, -1, 0) })
-}
-
 /// # Safety
 /// The pages are one mapping, and nothing uses the addresses that it loses.
 pub(super) unsafe fn remap(pages: Range<usize>, size: usize) -> io::Result<usize> {

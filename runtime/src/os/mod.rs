@@ -37,12 +37,6 @@ impl Mapping {
         Mapping::near(0, size, access)
     }
 
-    /// Pages whose addresses fit in 31 bits, and so in an instruction.
-    pub fn low(size: usize) -> io::Result<Mapping> {
-        let size = size.next_multiple_of(page_size());
-        system::map_low(size).map(|start| Mapping(start..start + size))
-    }
-
     /// Reserves `size` bytes that start at a multiple of `size`, which is a power of two.
     pub fn aligned(size: usize) -> io::Result<Mapping> {
         let mut mapping = Mapping::new(2 * size, Access::None)?;
@@ -54,7 +48,7 @@ impl Mapping {
     }
 
     /// Reserves `size` bytes that end `offset` bytes past a multiple of `alignment`, far from what
-    /// the system places by itself, so that the addresses below them are likely to stay free.
+    /// the system places by itself, so that the addresses around them are likely to stay free.
     pub fn remote(size: usize, alignment: usize, offset: usize) -> io::Result<Mapping> {
         // A system ignores a hint that is beyond its addresses, and some have only 39 bits of them.
         const HINT_BITS: [u32; 5] = [46, 44, 41, 38, 37];
@@ -93,15 +87,18 @@ impl Mapping {
         self.0.len()
     }
 
-    /// Reserves the addresses from `start`, which is that of a page, up to its own.
-    pub fn extend_down(&mut self, start: usize) -> io::Result<()> {
-        if start < self.start() {
-            let below = Mapping::near(start, self.start() - start, Access::None)?;
-            if below.start() != start {
-                return Err(io::ErrorKind::AddrInUse.into());
+    /// Reserves whatever more it takes to hold `range`, if those addresses are free.
+    pub fn extend(&mut self, range: Range<usize>) -> io::Result<()> {
+        let Range { start, end } = whole_pages(range);
+        for added in [start..self.start(), self.end()..end] {
+            if !added.is_empty() {
+                let neighbour = Mapping::near(added.start, added.len(), Access::None)?;
+                if neighbour.0 != added {
+                    return Err(io::ErrorKind::AddrInUse.into());
+                }
+                std::mem::forget(neighbour);
+                self.0 = self.start().min(added.start)..self.end().max(added.end);
             }
-            std::mem::forget(below);
-            self.0.start = start;
         }
         Ok(())
     }
@@ -147,8 +144,13 @@ impl Mapping {
 
     fn pages(&self, range: Range<usize>) -> Range<usize> {
         assert!(self.start() <= range.start && range.end <= self.end(), "it is in the mapping");
-        range.start / page_size() * page_size()..range.end.next_multiple_of(page_size())
+        whole_pages(range)
     }
+}
+
+fn whole_pages(range: Range<usize>) -> Range<usize> {
+    let page = page_size();
+    range.start / page * page..range.end.next_multiple_of(page)
 }
 
 impl Drop for Mapping {

@@ -21,23 +21,23 @@ use super::machine::State;
 use super::memory::WORD;
 use super::stack::Marker;
 
-pub(crate) const WINDOW: usize = 128 << 20;
+pub const WINDOW: usize = 128 << 20;
 /// The offset of the nursery's lowest address.
-pub(crate) const NURSERY: usize = 64 << 10;
+pub const NURSERY: usize = 64 << 10;
 /// An address in the window is below the nursery if it has none of these.
-pub(crate) const NURSERY_BITS: usize = WINDOW - NURSERY;
+pub const NURSERY_BITS: usize = WINDOW - NURSERY;
 /// The offset of the statics that do not fit before the nursery.
 pub(super) const FAR_STATICS: usize = WINDOW - MAX_STATICS * WORD;
 const NEAR_STATIC_COUNT: usize = (NURSERY - size_of::<Context>()) / WORD;
 
 /// The most words that hold globals and the code of lazily compiled functions.
-pub(crate) const MAX_STATICS: usize = 1 << 21;
+pub const MAX_STATICS: usize = 1 << 21;
 
 /// The most results of one function that can pass through memory.
-pub(crate) const MAX_EXTRA_RESULTS: usize = 1 << 10;
+pub const MAX_EXTRA_RESULTS: usize = 1 << 10;
 
 /// The offset of the static with this index.
-pub(crate) fn static_offset(index: usize) -> usize {
+pub fn static_offset(index: usize) -> usize {
     let first = if index < NEAR_STATIC_COUNT { size_of::<Context>() } else { FAR_STATICS };
     first + index * WORD
 }
@@ -55,31 +55,31 @@ pub(crate) fn in_window(address: usize, inside: usize) -> bool {
 }
 
 #[repr(C)]
-pub(crate) struct Context {
+pub struct Context {
     /// The allocation pointer, while Rust runs.
-    pub young: usize,
+    pub(crate) young: usize,
     /// The frame of the stub through which compiled code last left; 0 if none is running.
-    pub exit_frame: usize,
+    pub(crate) exit_frame: usize,
     /// The stack pointer from which a `ret` ends the innermost call from the host.
-    pub entry: usize,
+    pub(crate) entry: usize,
     /// The innermost [`Handler`] of that call, or 0.
     pub handler: usize,
     /// The lowest stack pointer that needs no more memory.
     pub stack_limit: usize,
     /// The free part of the remembered set's buffer, which is never empty.
-    pub remembered_next: usize,
-    pub remembered_end: usize,
+    pub(crate) remembered_next: usize,
+    pub(crate) remembered_end: usize,
     /// The end of the stack's markers.
-    pub markers_end: *const Marker,
+    pub(crate) markers_end: *const Marker,
     pub interrupt: *const AtomicBool,
-    pub state: *mut State,
+    pub(crate) state: *mut State,
     /// The results that do not fit in registers, between a return and its caller's next step.
     pub extra_results: [[u64; 2]; MAX_EXTRA_RESULTS],
 }
 
 /// What a frame links to the context for as long as a call inside a `try` lasts.
 #[repr(C)]
-pub(crate) struct Handler {
+pub struct Handler {
     pub outer: usize,
     pub code: usize,
     /// With [`Handler::GUARD`] added if the call is guarded.

@@ -19,10 +19,12 @@ use super::heap::{Heap, OutOfMemory};
 use super::memory::{WORD, write};
 use super::object::{Header, LENGTH, Ref};
 use super::roots::{HostRoots, Roots};
+use super::sites::Sites;
 use super::stack::Stack;
 use super::stack_memory::StackMemory;
-use super::x86_64;
-use crate::{Program, RunStats};
+use crate::image::Static;
+use crate::region::Origin;
+use crate::{Program, RunStats, arch};
 
 /// Code that the host can call.
 #[derive(Clone, Copy, Debug)]
@@ -80,11 +82,11 @@ pub(crate) struct OwnedMachine(Machine);
 impl OwnedMachine {
     /// `imports` serve those of the program's module, in order.
     pub fn new(program: &Program, imports: Vec<HostFunction>) -> io::Result<OwnedMachine> {
-        let options = program.options();
-        let heap = Heap::new(options)?;
+        let settings = &program.interface().settings;
+        let heap = Heap::new(settings, program.origin())?;
         let context = heap.context();
-        let frames_per_marker = if options.collect_always { 2 } else { 256 };
-        let stack = Stack::new(frames_per_marker, context);
+        let frames_per_marker = if settings.collect_always { 2 } else { 256 };
+        let stack = Stack::new(Sites::new(program.clone()), frames_per_marker, context);
         let state = Box::new(State {
             heap,
             roots: Roots { stack, statics: Vec::new(), host: HostRoots::default() },
@@ -94,7 +96,7 @@ impl OwnedMachine {
             lazy_time: Duration::ZERO,
             units: 0,
             statics: 0,
-            stack_size: options.stack_limit,
+            stack_size: settings.stack_limit,
             interrupt: Arc::default(),
             embed: Default::default(),
             program: program.clone(),
@@ -150,6 +152,11 @@ impl Machine {
         &self.shared_state().program
     }
 
+    #[inline(always)]
+    pub fn origin(&self) -> Origin {
+        self.shared_state().heap.origin
+    }
+
     pub fn stats(&self) -> RunStats {
         let state = self.shared_state();
         RunStats { lazy_compile_time: state.lazy_time, ..state.heap.stats() }
@@ -191,7 +198,7 @@ impl Machine {
                 return Err(self.trap(TrapKind::StackOverflow));
             }
             // SAFETY: the caller's promise, and the stack has room.
-            unsafe { x86_64::enter(context, entry.thunk, entry.code, slots, 0) };
+            unsafe { arch::enter(context, entry.thunk, entry.code, slots, 0) };
         } else {
             let memory = StackMemory::borrow(state.stack_size).map_err(no_stack)?;
             let top = memory.top();
@@ -200,7 +207,7 @@ impl Machine {
             // There was none, so nothing needs dropping.
             std::mem::forget(state.roots.stack.memory.replace(memory));
             // SAFETY: the caller's promise, and the stack is empty.
-            unsafe { x86_64::enter(context, entry.thunk, entry.code, slots, top) };
+            unsafe { arch::enter(context, entry.thunk, entry.code, slots, top) };
             if let Some(memory) = self.state().roots.stack.memory.take() {
                 memory.give_back();
             }
@@ -216,7 +223,7 @@ impl Machine {
         }
     }
 
-    /// Learns of the units that were compiled since the last time, and starts their statics.
+    /// Starts the statics of the units that were added since the last time.
     ///
     /// An instance runs a unit only after this: it gets there by an [`Entry`] or by resolving a
     /// lazy function, and the methods that a unit installs are out of earlier units' reach.
@@ -228,20 +235,24 @@ impl Machine {
     fn start_units(&mut self) -> Result<(), OutOfMemory> {
         let window = self.0 as usize;
         let state = self.state();
-        let compiler = state.program.compiler();
-        state.heap.commit_statics(state.statics..compiler.layouts.statics().len())?;
-        for unit in &compiler.units[state.units..] {
-            state.roots.stack.sites.add(Arc::clone(&unit.sites));
-        }
-        for (index, word) in compiler.layouts.statics().iter().enumerate().skip(state.statics) {
-            let address = window + static_offset(index);
-            // SAFETY: the layouts hold no more statics than the window has room for.
-            unsafe { write(address, word.initial) };
-            if word.is_reference {
-                state.roots.statics.push(address);
+        while let Some(unit) = state.program.units().get(state.units) {
+            let indices = state.statics..state.statics + unit.statics.len();
+            state.heap.commit_statics(indices.clone())?;
+            for (index, &initial) in indices.zip(&unit.statics) {
+                let address = window + static_offset(index);
+                let word = match initial {
+                    Static::Bits(bits) => bits as usize,
+                    Static::Reference(object) => {
+                        state.roots.statics.push(address);
+                        state.heap.origin.object(object)
+                    }
+                };
+                // SAFETY: the static has just been committed.
+                unsafe { write(address, word) };
             }
+            state.units += 1;
+            state.statics += unit.statics.len();
         }
-        (state.units, state.statics) = (compiler.units.len(), compiler.layouts.statics().len());
         Ok(())
     }
 
@@ -269,13 +280,8 @@ impl Machine {
     }
 
     pub(super) fn backtrace(&mut self) -> Vec<Frame> {
-        let state = self.state();
-        let compiler = state.program.compiler();
-        let world = compiler.lowerer.world();
-        let frames = state.roots.stack.positions().flat_map(|position| world.frames(position));
-        let frames = frames.map(|(function, location)| {
-            Frame::new(function.clone(), (location.line != 0).then(|| location.clone()))
-        });
+        let State { roots, program, .. } = self.state();
+        let frames = roots.stack.sites().flat_map(|site| site.source_frames(program));
         frames.take(Trap::MAX_FRAMES).collect()
     }
 
@@ -286,7 +292,7 @@ impl Machine {
     /// `header` is from this instance's program.
     pub unsafe fn allocate(&mut self, header: Header, length: usize) -> Result<Ref, Box<Stop>> {
         // SAFETY: the caller's promise.
-        let descriptor = unsafe { header.descriptor() };
+        let descriptor = unsafe { header.descriptor(self.origin()) };
         let size = match descriptor.has_elements {
             true => descriptor.array_size(length).unwrap_or(usize::MAX),
             false => WORD + descriptor.stride as usize,
@@ -326,7 +332,7 @@ impl Machine {
     /// The function is dropped some time after the closure dies.
     ///
     /// # Safety
-    /// `header` is from this program's `Compiler::host_closure`, for a type that `function` fits.
+    /// `header` is this program's header of a host closure, for a type that `function` fits.
     pub unsafe fn host_closure(
         &mut self,
         header: Header,

@@ -6,19 +6,17 @@
 pub(crate) mod context;
 mod heap;
 mod machine;
-#[path = "../../../jit/src/runtime/math.rs"]
-pub(crate) mod math;
+mod math;
 pub(crate) mod memory;
 pub(crate) mod object;
-#[path = "../os/mod.rs"]
-pub(crate) mod os;
 mod roots;
+mod routines;
 pub(crate) mod services;
-pub(crate) mod sites;
+mod sites;
 mod stack;
 mod stack_memory;
-#[path = "../arch/x86_64.rs"]
-pub(crate) mod x86_64;
 
-pub(crate) use heap::MAX_INLINE_BYTES;
+pub use heap::MAX_INLINE_BYTES;
 pub(crate) use machine::{Entry, HostFunction, Machine, OwnedMachine, Stop};
+pub use routines::Routine;
+pub(crate) use stack::Marker;

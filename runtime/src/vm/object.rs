@@ -6,26 +6,29 @@
 
 use std::sync::atomic::AtomicUsize;
 
+use serde::{Deserialize, Serialize};
+
 use super::memory::{WORD, read};
+use crate::region::Origin;
 
 /// The address of an object, or 0 for null. Any collection may move the object.
 pub(crate) type Ref = usize;
 
 /// The offset of the length in an array, string or buffer.
-pub(crate) const LENGTH: usize = WORD;
+pub const LENGTH: usize = WORD;
 /// The offset of the first element in an array or string, and in a local or private buffer.
-pub(crate) const ELEMENTS: usize = 2 * WORD;
+pub const ELEMENTS: usize = 2 * WORD;
 /// The offset of the address of the memory in a global or constant buffer.
-pub(crate) const MEMORY: usize = 2 * WORD;
+pub const MEMORY: usize = 2 * WORD;
 
-pub(crate) const fn slot_offset(slot: u32) -> usize {
+pub const fn slot_offset(slot: u32) -> usize {
     WORD + slot as usize * WORD
 }
 
-/// The first word of an object: its descriptor's address, with its case number in the high half.
-/// Descriptors live at low addresses, so either half compares with an immediate.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Header(pub usize);
+/// The first word of an object: its descriptor's offset in the program's region, with its case
+/// number in the high half. Either half compares with an immediate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Header(pub usize);
 
 impl Header {
     pub const TAG_OFFSET: usize = 4;
@@ -33,7 +36,7 @@ impl Header {
     /// # Safety
     /// `object` is a live object.
     #[inline(always)]
-    pub unsafe fn of(object: Ref) -> Header {
+    pub(crate) unsafe fn of(object: Ref) -> Header {
         // SAFETY: an object starts with its header.
         Header(unsafe { read(object) })
     }
@@ -43,39 +46,40 @@ impl Header {
     }
 
     #[inline(always)]
-    pub fn descriptor_address(self) -> u32 {
+    pub fn descriptor_offset(self) -> u32 {
         self.0 as u32
     }
 
     /// # Safety
-    /// The program that made this header outlives `'a`.
+    /// The program at `origin` made this header, and outlives `'a`.
     #[inline(always)]
-    pub unsafe fn descriptor<'a>(self) -> &'a Descriptor {
+    pub(crate) unsafe fn descriptor<'a>(self, origin: Origin) -> &'a Descriptor {
         // SAFETY: a program keeps its descriptors until it is dropped.
-        unsafe { &*(self.descriptor_address() as usize as *const Descriptor) }
+        unsafe { &*(origin.data(self.descriptor_offset()) as *const Descriptor) }
     }
 }
 
 /// What all objects of one shape share. The addresses of its methods follow it.
 #[repr(C)]
-pub(crate) struct Descriptor {
+pub struct Descriptor {
     /// The size in words of an object whose slots `reference_mask` covers; otherwise 0.
     pub small_words: u32,
     /// The size in bytes of each element; or of an object's slots together.
     pub stride: u32,
     /// Bit `i` is set if word `i` of a small object, counting the header, is a reference.
     pub reference_mask: u64,
-    /// The descriptors of its outermost ancestors and itself, by depth, then zeros.
+    /// The offsets of its outermost ancestors' descriptors and its own, by depth, then zeros.
     pub display: [u32; Descriptor::DISPLAY],
     pub depth: u32,
-    /// The low address of a display that has all `depth + 1` entries, if `display` does not.
-    pub full_display: u32,
-    /// The low address of the `u32` offsets of the references in an element, or in the slots.
-    pub references: u32,
+    /// How far on from here is a display that has all `depth + 1` entries, if `display` does not.
+    pub full_display: i32,
+    /// How far on from here are the `u32` offsets of the references in an element, or in the slots.
+    pub references: i32,
     pub reference_count: u32,
     /// The index of its shape, for the host.
     pub shape: u32,
     pub has_elements: bool,
+    pub padding: [u8; 3],
     /// The address of its table of generic methods, which later units replace by longer ones.
     pub generic_methods: AtomicUsize,
 }
@@ -83,8 +87,29 @@ pub(crate) struct Descriptor {
 impl Descriptor {
     pub const DISPLAY: usize = 6;
 
+    /// Its bytes, as an image holds them.
+    pub fn into_bytes(self) -> [u8; size_of::<Descriptor>()] {
+        const { assert!(size_of::<Descriptor>() == 72, "every byte is in a field") };
+        // SAFETY: so all are initialised.
+        unsafe { std::mem::transmute(self) }
+    }
+
+    /// The list of `u32`s that is `distance` bytes on.
+    fn list(&self, distance: i32) -> *const u32 {
+        (std::ptr::from_ref(self) as usize).wrapping_add_signed(distance as isize) as *const u32
+    }
+
+    /// The offset of the descriptor of its ancestor at `depth`, which is no more than its own.
+    fn ancestor(&self, depth: u32) -> u32 {
+        match self.display.get(depth as usize) {
+            Some(&offset) => offset,
+            // SAFETY: a shape this deep has a full display, of more than `depth` entries.
+            None => unsafe { *self.list(self.full_display).add(depth as usize) },
+        }
+    }
+
     /// The size of an array of `length` elements, unless it overflows.
-    pub fn array_size(&self, length: usize) -> Option<usize> {
+    pub(crate) fn array_size(&self, length: usize) -> Option<usize> {
         let elements = length.checked_mul(self.stride as usize)?;
         elements.checked_add(ELEMENTS)?.checked_next_multiple_of(WORD)
     }
@@ -92,7 +117,7 @@ impl Descriptor {
     /// # Safety
     /// This describes `object`.
     #[inline(always)]
-    pub unsafe fn size_of(&self, object: Ref) -> usize {
+    pub(crate) unsafe fn size_of(&self, object: Ref) -> usize {
         if self.has_elements {
             // SAFETY: an object with elements has a length.
             let length = unsafe { read(object + LENGTH) };
@@ -102,12 +127,12 @@ impl Descriptor {
         }
     }
 
-    pub fn reference_offsets(&self) -> &[u32] {
+    pub(crate) fn reference_offsets(&self) -> &[u32] {
         if self.reference_count == 0 {
             return &[];
         }
-        let start = self.references as usize as *const u32;
-        // SAFETY: the list was written before the descriptor, in the same arena, and never changes.
+        let start = self.list(self.references);
+        // SAFETY: the list was written with the descriptor, and never changes.
         unsafe { std::slice::from_raw_parts(start, self.reference_count as usize) }
     }
 
@@ -116,7 +141,7 @@ impl Descriptor {
     /// # Safety
     /// This describes `object`.
     #[inline(always)]
-    pub unsafe fn for_each_reference(&self, object: Ref, mut visit: impl FnMut(usize)) {
+    pub(crate) unsafe fn for_each_reference(&self, object: Ref, mut visit: impl FnMut(usize)) {
         if self.small_words != 0 {
             let mut mask = self.reference_mask;
             while mask != 0 {
@@ -137,15 +162,9 @@ impl Descriptor {
     }
 
     /// Whether this shape is `ancestor` or extends it.
-    pub extern "C" fn extends(&self, ancestor: &Descriptor) -> bool {
-        let depth = ancestor.depth as usize;
-        let found = match self.display.get(depth) {
-            Some(&found) => found,
-            None if self.depth < ancestor.depth => return false,
-            // SAFETY: a shape this deep has a full display, of more than `depth` entries.
-            None => unsafe { *(self.full_display as usize as *const u32).add(depth) },
-        };
-        found as usize == std::ptr::from_ref(ancestor) as usize
+    pub(crate) extern "C" fn extends(&self, ancestor: &Descriptor) -> bool {
+        let depth = ancestor.depth;
+        depth <= self.depth && self.ancestor(depth) == ancestor.ancestor(depth)
     }
 }
 

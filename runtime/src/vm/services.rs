@@ -8,17 +8,13 @@ use std::rc::Rc;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
-use cranelift_entity::EntityRef;
 use ilx::host::{Trap, TrapKind};
-use ilx_lower::world::Lazy;
 
 use super::context::Handler;
 use super::machine::{Ending, Machine, State, Stop};
 use super::memory::{WORD, read, write};
 use super::object::{ELEMENTS, Header, LENGTH, Ref};
-use super::sites::SiteKind;
-
-pub(crate) type Service = unsafe extern "C" fn(usize, usize, Machine) -> Outcome;
+use crate::image::{Answer, Request, SiteKind};
 
 /// What a service tells its stub to do.
 #[repr(C)]
@@ -29,7 +25,7 @@ pub(crate) struct Outcome {
 
 impl Outcome {
     const RETURNED: usize = 0;
-    pub(super) const THROWN: usize = 1;
+    pub(crate) const THROWN: usize = 1;
     const ENDED: usize = 2;
 
     #[inline(always)]
@@ -86,7 +82,7 @@ fn exhaustion(stop: &Stop) -> Option<usize> {
     }
 }
 
-pub(super) extern "C" fn collect(mut machine: Machine) -> Outcome {
+pub(crate) extern "C" fn collect(mut machine: Machine) -> Outcome {
     let state = machine.state();
     let SiteKind::Allocation(size) = state.roots.stack.exit_site() else {
         unreachable!("only an allocation calls the collector")
@@ -96,15 +92,15 @@ pub(super) extern "C" fn collect(mut machine: Machine) -> Outcome {
     Outcome::guarded(result, &mut machine)
 }
 
-pub(super) extern "C" fn make_room_to_remember(mut machine: Machine) {
+pub(crate) extern "C" fn make_room_to_remember(mut machine: Machine) {
     machine.state().heap.remembered.make_room();
 }
 
-pub(super) extern "C" fn grow_stack(mut machine: Machine, pointer: usize) -> bool {
+pub(crate) extern "C" fn grow_stack(mut machine: Machine, pointer: usize) -> bool {
     machine.state().roots.stack.make_room(pointer)
 }
 
-pub(super) extern "C" fn trap(_: usize, _: usize, mut machine: Machine) -> Outcome {
+pub(crate) extern "C" fn trap(_: usize, _: usize, mut machine: Machine) -> Outcome {
     let SiteKind::Trap(kind) = machine.state().roots.stack.exit_site() else {
         unreachable!("a trap's site has its kind")
     };
@@ -114,7 +110,7 @@ pub(super) extern "C" fn trap(_: usize, _: usize, mut machine: Machine) -> Outco
     Outcome::guarded(Err(machine.trap(kind)), &mut machine)
 }
 
-pub(super) extern "C" fn uncaught(exception: Ref, _: usize, mut machine: Machine) -> Outcome {
+pub(crate) extern "C" fn uncaught(exception: Ref, _: usize, mut machine: Machine) -> Outcome {
     let stop = Stop::Throw(exception, machine.backtrace());
     Outcome::end(Ending::Stop(Box::new(stop)), &mut machine)
 }
@@ -135,15 +131,16 @@ pub(crate) extern "C" fn call_host(index: usize, slots: usize, mut machine: Mach
 pub(crate) unsafe extern "C" fn resolve(lazy: usize, cell: usize, mut machine: Machine) -> Outcome {
     Outcome::guard(&mut machine, |machine| {
         let start = Instant::now();
-        // The program may have all but used up its own stack.
-        let code = stacker::grow(8 << 20, || machine.program().compiler().resolve(Lazy::new(lazy)));
+        let answer = machine.program().ask(&Request::Lazy(lazy));
         machine.state().lazy_time += start.elapsed();
         // The instance is too large to make, as a value can be.
-        let code = code.map_err(|error| {
+        let answer = answer.map_err(|error| {
             let mut trap = Trap::new(TrapKind::OutOfMemory, machine.backtrace());
             trap.reason = Some(error.to_string().into());
             Box::new(Stop::Error(trap.into()))
         })?;
+        let Answer::Code(code) = answer else { unreachable!("a lazy function has code") };
+        let code = machine.origin().code(code);
         machine.catch_up()?;
         // SAFETY: the caller's promise.
         unsafe { write(cell, code) };
@@ -176,7 +173,8 @@ unsafe fn filled_array(
     // SAFETY: as `new_array` was promised. The element's references are old if the array is, so
     // filling it needs no barrier.
     unsafe {
-        let (descriptor, length, element) = (header.descriptor(), read(operands), operands + WORD);
+        let (descriptor, length, element) =
+            (header.descriptor(machine.origin()), read(operands), operands + WORD);
         let size = descriptor.array_size(length).unwrap_or(usize::MAX);
         let array = match machine.state().heap.allocate_quickly(size) {
             Some(array) => array,

@@ -1,47 +1,17 @@
-//! What the runtime knows of each call in compiled code, found by its return address.
+//! Finds the call site of a return address.
 
-use std::ops::Range;
-use std::sync::Arc;
+use ilx::host::Frame;
 
-use ilx::host::TrapKind;
-use ilx_lower::world::Position;
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum SiteKind {
-    Call,
-    /// A thunk's call of the function that the host asked for.
-    Entry,
-    /// A call of the collector, for this many bytes.
-    Allocation(u32),
-    Trap(TrapKind),
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Site {
-    pub kind: SiteKind,
-    pub position: Position,
-    /// The part of [`SiteTable::roots`] that lists the references live across the call.
-    pub roots: Range<u32>,
-    /// Likewise for the references that are roots at every site of the function.
-    pub pinned: Range<u32>,
-}
-
-/// The sites of one unit.
-#[derive(Default)]
-pub(crate) struct SiteTable {
-    /// Ascending, and one for each of `sites`.
-    pub return_addresses: Vec<usize>,
-    pub sites: Vec<Site>,
-    /// Offsets below the frame pointer.
-    pub roots: Vec<u32>,
-}
+use crate::Program;
+use crate::image::{Position, SiteKind};
 
 /// A site, with its lists of roots looked up.
 #[derive(Clone, Copy)]
 pub(super) struct Found {
     return_address: usize,
     pub kind: SiteKind,
-    pub position: Position,
+    unit: u32,
+    position: Position,
     roots: [*const [u32]; 2],
 }
 
@@ -50,18 +20,21 @@ impl Found {
     #[inline(always)]
     pub fn for_each_root(&self, frame: usize, mut visit: impl FnMut(usize)) {
         for list in self.roots {
-            // SAFETY: the list is part of a table that `Sites` keeps, and a `Found` never leaves
-            // the stack that owns that `Sites`.
+            // SAFETY: the list is part of a unit, which never moves. `Sites` keeps its program, and
+            // a `Found` never leaves the stack that owns that `Sites`.
             unsafe { &*list }.iter().for_each(|&offset| visit(frame - offset as usize));
         }
     }
+
+    /// The frames of the source that wait here, innermost first.
+    pub fn source_frames(self, program: &Program) -> impl Iterator<Item = Frame> {
+        program.units()[self.unit as usize].positions.get().frames(self.position)
+    }
 }
 
-/// The sites of all the units that an instance may be running.
-#[derive(Default)]
+/// One instance's way to its program's sites. It takes no lock.
 pub(super) struct Sites {
-    /// By address.
-    tables: Vec<Arc<SiteTable>>,
+    program: Program,
     /// Direct-mapped: most of a deep stack is a few functions.
     cache: Vec<Option<Found>>,
 }
@@ -69,11 +42,8 @@ pub(super) struct Sites {
 impl Sites {
     const CACHE: usize = 256;
 
-    pub fn add(&mut self, table: Arc<SiteTable>) {
-        if let Some(&first) = table.return_addresses.first() {
-            let index = self.tables.partition_point(|other| other.return_addresses[0] < first);
-            self.tables.insert(index, table);
-        }
+    pub fn new(program: Program) -> Sites {
+        Sites { program, cache: Vec::new() }
     }
 
     #[inline(always)]
@@ -86,13 +56,31 @@ impl Sites {
 
     #[cold]
     fn search(&mut self, return_address: usize) -> Found {
-        let after = self.tables.partition_point(|t| t.return_addresses[0] <= return_address);
-        let table = &self.tables[after - 1];
-        let index = table.return_addresses.binary_search(&return_address);
+        let offset = self.program.origin().code_offset(return_address);
+        let units = self.program.units();
+        // Code grows down, so the unit is the first that starts below the address.
+        let mut candidates = 0..units.count();
+        while !candidates.is_empty() {
+            let middle = candidates.start.midpoint(candidates.end);
+            if units.get(middle).is_none_or(|unit| unit.code_start < offset) {
+                candidates.end = middle;
+            } else {
+                candidates.start = middle + 1;
+            }
+        }
+        let unit = candidates.start;
+        let table = units[unit].sites.get();
+        let index = table.return_addresses.binary_search(&offset);
         let site = &table.sites[index.expect("every call that leaves compiled code has a site")];
         let roots = [&site.roots, &site.pinned]
             .map(|range| &raw const table.roots[range.start as usize..range.end as usize]);
-        let found = Found { return_address, kind: site.kind, position: site.position, roots };
+        let found = Found {
+            return_address,
+            kind: site.kind,
+            unit: unit as u32,
+            position: site.position,
+            roots,
+        };
         self.cache.resize(Self::CACHE, None);
         self.cache[return_address % Self::CACHE] = Some(found);
         found

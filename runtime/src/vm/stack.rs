@@ -5,13 +5,12 @@
 //! unmarks it. A later walk stops at the first mark that it meets: nothing from there down has run
 //! since. Throws, traps and tail calls need do nothing, because a mark that they skip is never met.
 
-use ilx_lower::world::Position;
-
 use super::context::Context;
 use super::memory::{WORD, read, write};
-use super::sites::{Found, SiteKind, Sites};
+use super::sites::{Found, Sites};
 use super::stack_memory::StackMemory;
-use super::x86_64::marked_return;
+use crate::arch::marked_return;
+use crate::image::SiteKind;
 
 /// A frame whose callee returns to it through [`marked_return`].
 #[repr(C)]
@@ -24,7 +23,7 @@ pub(super) struct Stack {
     /// What the outermost call has borrowed, while it runs.
     pub memory: Option<Box<StackMemory>>,
     context: *mut Context,
-    pub sites: Sites,
+    sites: Sites,
     /// Outermost first. The context says how many of them have not been returned through.
     markers: Vec<Marker>,
     frames_per_marker: usize,
@@ -40,8 +39,8 @@ struct Frame {
 }
 
 impl Stack {
-    pub fn new(frames_per_marker: usize, context: *mut Context) -> Stack {
-        let (sites, markers, candidates) = Default::default();
+    pub fn new(sites: Sites, frames_per_marker: usize, context: *mut Context) -> Stack {
+        let (markers, candidates) = Default::default();
         Stack { memory: None, context, sites, markers, frames_per_marker, candidates }
     }
 
@@ -71,9 +70,9 @@ impl Stack {
         self.caller_of(self.exit_frame()).expect("compiled code is running").site.kind
     }
 
-    /// The positions of the frames, innermost first.
-    pub fn positions(&mut self) -> impl Iterator<Item = Position> {
-        self.frames().map(|frame| frame.site.position)
+    /// The sites at which the frames wait, innermost first.
+    pub fn sites(&mut self) -> impl Iterator<Item = Found> {
+        self.frames().map(|frame| frame.site)
     }
 
     /// Visits the address of every root.

@@ -13,7 +13,7 @@
 use std::cell::{Cell, RefCell};
 use std::io;
 
-use super::os::{self, HUGE_PAGE, Mapping};
+use crate::os::{self, HUGE_PAGE, Mapping};
 
 /// Committed below the limit, for the frame that passes it and for the host's functions.
 const SLACK: usize = 8 << 20;
@@ -131,7 +131,7 @@ impl StackMemory {
         let added = limit - SLACK..self.limit - SLACK;
         os::check_room(added.len())?;
         self.has_grown = true;
-        self.mapping.extend_down(added.start - os::page_size())?;
+        self.mapping.extend(added.start - os::page_size()..added.end)?;
         self.mapping.commit(added.clone())?;
         self.mapping.use_huge_pages(added, true);
         self.limit = limit;

@@ -10,9 +10,10 @@
 use std::ops::Range;
 
 use super::Heap;
-use crate::runtime::memory::{WORD, read, write};
-use crate::runtime::object::{Header, Ref};
-use crate::runtime::roots::Roots;
+use crate::region::Origin;
+use crate::vm::memory::{WORD, read, write};
+use crate::vm::object::{Header, Ref};
+use crate::vm::roots::Roots;
 
 const BITS: usize = u64::BITS as usize;
 
@@ -21,7 +22,9 @@ pub(super) fn mark(heap: &Heap, roots: &mut Roots) -> LiveWords {
     let mut live = LiveWords::new(heap.old.objects());
     let mut pending = Vec::new();
     // SAFETY: a root holds null or a live object.
-    for_each_root(heap, roots, |root| unsafe { live.mark_from(read(root), &mut pending) });
+    for_each_root(heap, roots, |root| unsafe {
+        live.mark_from(read(root), heap.origin, &mut pending)
+    });
     live
 }
 
@@ -38,6 +41,7 @@ pub(super) fn compact(heap: &mut Heap, live: &LiveWords, roots: &mut Roots) {
     // Statics stay where they are. The old slots are found again as they move.
     let mut remembered = heap.remembered.take();
     remembered.retain(|slot| !live.space.contains(slot));
+    let origin = heap.origin;
     let mut next = live.space.start;
     let mut top = start;
     while let Some(marked) = live.next_marked(next) {
@@ -45,7 +49,7 @@ pub(super) fn compact(heap: &mut Heap, live: &LiveWords, roots: &mut Roots) {
         // SAFETY: the first marked word after an object starts another. Only objects before it
         // have moved, and they moved down, so it is intact.
         unsafe {
-            let descriptor = Header::of(object).descriptor();
+            let descriptor = Header::of(object).descriptor(origin);
             let size = descriptor.size_of(object);
             descriptor.for_each_reference(object, |slot| {
                 let target = read(slot);
@@ -74,7 +78,7 @@ fn for_each_root(heap: &Heap, roots: &mut Roots, mut visit: impl FnMut(usize)) {
     while survivor < heap.young.survivors.end {
         // SAFETY: the survivors are whole objects, one after another.
         unsafe {
-            let descriptor = Header::of(survivor).descriptor();
+            let descriptor = Header::of(survivor).descriptor(heap.origin);
             descriptor.for_each_reference(survivor, &mut visit);
             survivor += descriptor.size_of(survivor);
         }
@@ -120,7 +124,7 @@ impl LiveWords {
     /// # Safety
     /// `root` is null or a live object.
     #[inline]
-    unsafe fn mark_from(&mut self, root: Ref, pending: &mut Vec<Ref>) {
+    unsafe fn mark_from(&mut self, root: Ref, origin: Origin, pending: &mut Vec<Ref>) {
         pending.push(root);
         while let Some(object) = pending.pop() {
             if !self.is_unmarked(object) {
@@ -128,7 +132,7 @@ impl LiveWords {
             }
             // SAFETY: what a live object refers to is live.
             unsafe {
-                let descriptor = Header::of(object).descriptor();
+                let descriptor = Header::of(object).descriptor(origin);
                 self.mark_words(object, descriptor.size_of(object) / WORD);
                 let first = pending.len();
                 descriptor.for_each_reference(object, |slot| {

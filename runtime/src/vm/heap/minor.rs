@@ -5,10 +5,11 @@
 use std::ops::Range;
 
 use super::Heap;
-use crate::runtime::context::in_window;
-use crate::runtime::memory::{WORD, read, write};
-use crate::runtime::object::{Descriptor, Header, Ref};
-use crate::runtime::roots::Roots;
+use crate::region::Origin;
+use crate::vm::context::in_window;
+use crate::vm::memory::{WORD, read, write};
+use crate::vm::object::{Descriptor, Header, Ref};
+use crate::vm::roots::Roots;
 
 /// Set in the header of a copied object, whose other bits are the copy's address.
 const FORWARDED: usize = 1;
@@ -16,6 +17,7 @@ const FORWARDED: usize = 1;
 /// Leaves the survivors at the start of `to`, and says how many bytes it promoted.
 pub(super) fn collect(heap: &mut Heap, to: Range<usize>, roots: &mut Roots) -> usize {
     let mut copier = Copier {
+        origin: heap.origin,
         nursery: heap.young.nursery_used().end,
         survivors: to.start..to.start,
         survivors_limit: to.end,
@@ -49,6 +51,7 @@ pub(super) fn collect(heap: &mut Heap, to: Range<usize>, roots: &mut Roots) -> u
 }
 
 struct Copier {
+    origin: Origin,
     /// The top of the nursery. The survivor spaces are above it.
     nursery: usize,
     survivors: Range<usize>,
@@ -86,6 +89,7 @@ impl Copier {
     #[inline(never)]
     unsafe fn trace(&mut self, root: usize) {
         // The hot state is in locals, where stores into the heap cannot alias it.
+        let origin = self.origin;
         let (nursery, limit) = (self.nursery, self.survivors_limit);
         let (mut survivors_top, mut old_top) = (self.survivors.end, self.old_top);
         let mut pending = std::mem::take(&mut self.pending);
@@ -100,7 +104,7 @@ impl Copier {
                 let copy = if header & FORWARDED != 0 {
                     header - FORWARDED
                 } else {
-                    let descriptor = Header(header).descriptor();
+                    let descriptor = Header(header).descriptor(origin);
                     let words = descriptor.small_words as usize;
                     let size = if words != 0 { words * WORD } else { descriptor.size_of(object) };
                     let copy;

@@ -20,13 +20,15 @@ use super::context::{Context, far_statics};
 use super::memory::{read, write};
 use super::object::Ref;
 use super::roots::Roots;
-use crate::{Options, RunStats};
+use crate::RunStats;
+use crate::image::Settings;
+use crate::region::Origin;
 use old::OldSpace;
 use remembered::Remembered;
 use young::YoungSpace;
 
 /// The most that compiled code allocates with one test of the nursery.
-pub(crate) const MAX_INLINE_BYTES: usize = 16 << 20;
+pub const MAX_INLINE_BYTES: usize = 16 << 20;
 
 /// The least that the old space grows by between major collections.
 const MIN_OLD_GROWTH: usize = 4 << 20;
@@ -44,6 +46,8 @@ impl From<io::Error> for OutOfMemory {
 }
 
 pub(super) struct Heap {
+    /// Of the program whose descriptors the objects have.
+    pub origin: Origin,
     young: YoungSpace,
     old: OldSpace,
     /// The size of the old space at which it is next collected.
@@ -58,18 +62,19 @@ pub(super) struct Heap {
 }
 
 impl Heap {
-    pub fn new(options: &Options) -> io::Result<Heap> {
+    pub fn new(settings: &Settings, origin: Origin) -> io::Result<Heap> {
         // More than any system maps, and little enough that sums of sizes do not overflow.
-        let limit = options.heap_limit.min(1 << 56);
-        let young = YoungSpace::new(options)?;
+        let limit = settings.heap_limit.min(1 << 56);
+        let young = YoungSpace::new(settings)?;
         Ok(Heap {
             remembered: Remembered::new(young.context()),
+            origin,
             young,
             old: OldSpace::default(),
             old_threshold: MIN_OLD_GROWTH.min(limit),
             limit,
             pending: Vec::new(),
-            is_stress_test: options.collect_always,
+            is_stress_test: settings.collect_always,
             stats: RunStats::default(),
         })
     }

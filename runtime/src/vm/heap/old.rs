@@ -6,8 +6,8 @@
 use std::io;
 use std::ops::Range;
 
-use crate::runtime::object::Ref;
-use crate::runtime::os::{self, Access, HUGE_PAGE, Mapping};
+use crate::os::{self, Access, HUGE_PAGE, Mapping};
+use crate::vm::object::Ref;
 
 #[derive(Default)]
 pub(super) struct OldSpace {

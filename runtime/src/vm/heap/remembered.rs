@@ -3,8 +3,8 @@
 //! It may list a slot twice, or one that no longer qualifies. The barrier appends to it through
 //! the context. When it fills up it drops repeats, so it never outgrows the heap that it describes.
 
-use crate::runtime::context::Context;
-use crate::runtime::memory::WORD;
+use crate::vm::context::Context;
+use crate::vm::memory::WORD;
 
 /// Up to this many slots, repeats cost the collector less than sorting would.
 const UNSORTED: usize = 1 << 17;

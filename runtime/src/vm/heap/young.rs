@@ -7,11 +7,11 @@
 use std::io;
 use std::ops::Range;
 
-use crate::Options;
-use crate::runtime::context::{Context, FAR_STATICS, NURSERY, WINDOW, in_window};
-use crate::runtime::memory::WORD;
-use crate::runtime::object::Ref;
-use crate::runtime::os::{self, HUGE_PAGE, Mapping};
+use crate::image::Settings;
+use crate::os::{self, HUGE_PAGE, Mapping};
+use crate::vm::context::{Context, FAR_STATICS, NURSERY, WINDOW, in_window};
+use crate::vm::memory::WORD;
+use crate::vm::object::Ref;
 
 /// Half of a typical L2 cache, which leaves room for what the program reads.
 const MIN_NURSERY: usize = 512 << 10;
@@ -38,9 +38,9 @@ pub(super) struct YoungSpace {
 }
 
 impl YoungSpace {
-    pub fn new(options: &Options) -> io::Result<YoungSpace> {
-        let largest = (options.heap_limit / 4).clamp(1 << 10, MAX_NURSERY) / WORD * WORD;
-        let nursery_bounds = match options.nursery_size {
+    pub fn new(settings: &Settings) -> io::Result<YoungSpace> {
+        let largest = (settings.heap_limit / 4).clamp(1 << 10, MAX_NURSERY) / WORD * WORD;
+        let nursery_bounds = match settings.nursery_size {
             Some(size) => (size.min(largest), size.min(largest)),
             None => (MIN_NURSERY.min(largest), largest),
         };

@@ -1,0 +1,158 @@
+//! Follows each call that can collect or trap from Cranelift's input to the unit's table of sites.
+
+use std::ops::Range;
+
+use cranelift_codegen::{Context, ir};
+use cranelift_module::{FuncId, ModuleReloc};
+use ilx::Name;
+use ilx_lower::world::{Position, PositionData, World};
+use ilx_runtime::abi::WORD;
+use ilx_runtime::image::{self, CodeOffset, Positions, Site, SiteKind, SiteTable, Symbol};
+use rustc_hash::FxHashMap;
+
+/// The stack's slack must hold the frame that overflows it, and leave the host most of the rest.
+const MAX_FRAME_BYTES: u32 = 2 << 20;
+
+/// The sites of a function, before it is known where its code and its frame's parts will be.
+/// A call's source location is its index here.
+#[derive(Default)]
+pub(super) struct FrameMap {
+    /// The part of the frame that holds references.
+    pub area: Option<ir::StackSlot>,
+    /// Their positions are the world's.
+    sites: Vec<Site>,
+    /// Words of that part.
+    roots: Vec<u32>,
+    pinned: Range<u32>,
+}
+
+impl FrameMap {
+    /// Makes these words roots at every site. It comes before the sites.
+    pub fn pin(&mut self, words: Range<u32>) {
+        self.roots.extend(words);
+        self.pinned = 0..self.roots.len() as u32;
+    }
+
+    pub fn add_site(
+        &mut self,
+        func: &mut ir::Function,
+        call: ir::Inst,
+        kind: SiteKind,
+        position: Position,
+        roots: impl IntoIterator<Item = u32>,
+    ) {
+        func.set_srcloc(call, ir::SourceLoc::new(self.sites.len() as u32));
+        let start = self.roots.len() as u32;
+        self.roots.extend(roots);
+        let roots = start..self.roots.len() as u32;
+        self.sites.push(Site {
+            kind,
+            position: position.as_u32(),
+            roots,
+            pinned: self.pinned.clone(),
+        });
+    }
+}
+
+/// One function's machine code.
+pub(super) struct Compiled {
+    pub bytes: Box<[u8]>,
+    pub relocations: Vec<ModuleReloc>,
+    /// Its return addresses are offsets in `bytes`, and its positions are the world's.
+    sites: SiteTable,
+}
+
+impl Compiled {
+    /// Takes what Cranelift has left in `context`, unless the frame is too large. `index` is the
+    /// function's in its batch.
+    pub fn new(context: &Context, frame: FrameMap, index: usize) -> Option<Compiled> {
+        let buffer = &context.compiled_code().expect("it was compiled").buffer;
+        let layout = buffer.frame_layout().expect("a function has a frame");
+        if layout.frame_to_fp_offset > MAX_FRAME_BYTES {
+            return None;
+        }
+        let area =
+            frame.area.map_or(0, |a| layout.frame_to_fp_offset - layout.stackslots[a].offset);
+        let roots = frame.roots.iter().map(|word| area - word * WORD as u32).collect();
+        let mut sites = SiteTable { roots, ..SiteTable::default() };
+        let spans = buffer.get_srclocs_sorted();
+        for call in buffer.call_sites() {
+            let span = spans.get(spans.partition_point(|span| span.end < call.ret_addr));
+            // Calls of plain C functions have no site.
+            if let Some(span) = span.filter(|s| s.start < call.ret_addr && !s.loc.is_default()) {
+                sites.return_addresses.push(call.ret_addr as CodeOffset);
+                sites.sites.push(frame.sites[span.loc.bits() as usize].clone());
+            }
+        }
+        let id = FuncId::from_u32(index as u32);
+        let relocations = buffer.relocs().iter();
+        let relocations = relocations.map(|r| ModuleReloc::from_mach_reloc(r, &context.func, id));
+        Some(Compiled { bytes: buffer.data().into(), relocations: relocations.collect(), sites })
+    }
+}
+
+/// The sites of all the `compiled` functions, which are at `symbols`, and the positions of those.
+pub(super) fn join(
+    world: &World,
+    compiled: &[Compiled],
+    symbols: &[Symbol],
+) -> (SiteTable, Positions) {
+    let mut table = SiteTable::default();
+    let mut positions = PositionWriter::default();
+    for (Compiled { sites, .. }, symbol) in compiled.iter().zip(symbols) {
+        let first_root = table.roots.len() as u32;
+        let shift = |range: &Range<u32>| first_root + range.start..first_root + range.end;
+        table.roots.extend(&sites.roots);
+        table.return_addresses.extend(sites.return_addresses.iter().map(|at| symbol.start + at));
+        table.sites.extend(sites.sites.iter().map(|site| Site {
+            kind: site.kind,
+            position: positions.add(world, Position::from_u32(site.position)),
+            roots: shift(&site.roots),
+            pinned: shift(&site.pinned),
+        }));
+    }
+    assert!(table.return_addresses.is_sorted(), "the linker lays functions out in order");
+    (table, positions.positions)
+}
+
+/// Copies from the world the few positions that a unit's sites need.
+#[derive(Default)]
+struct PositionWriter {
+    positions: Positions,
+    copies: FxHashMap<Position, image::Position>,
+    names: FxHashMap<Name, u32>,
+}
+
+impl PositionWriter {
+    fn add(&mut self, world: &World, position: Position) -> image::Position {
+        if let Some(&copy) = self.copies.get(&position) {
+            return copy;
+        }
+        let entry = match world.positions[position] {
+            PositionData::Nowhere => image::PositionData::Nowhere,
+            PositionData::Source { ref function, ref location } => image::PositionData::Source {
+                function: self.name(function),
+                file: self.name(&location.file),
+                line: location.line,
+                column: location.column,
+            },
+            PositionData::Inlined { inner, call } => {
+                stacker::maybe_grow(64 << 10, 1 << 20, || image::PositionData::Inlined {
+                    inner: self.add(world, inner),
+                    call: self.add(world, call),
+                })
+            }
+        };
+        let copy = self.positions.entries.len() as image::Position;
+        self.positions.entries.push(entry);
+        self.copies.insert(position, copy);
+        copy
+    }
+
+    fn name(&mut self, name: &Name) -> u32 {
+        *self.names.entry(name.clone()).or_insert_with(|| {
+            self.positions.names.push(name.clone());
+            self.positions.names.len() as u32 - 1
+        })
+    }
+}

@@ -1,0 +1,42 @@
+//! All that depends on the processor: the stubs between compiled code and Rust, and its features.
+
+mod x86_64;
+
+pub use x86_64::*;
+
+/// A way out of compiled code. Those that take `(a, b)` call the function of
+/// [`services`](crate::vm::services) that has their name, which may collect, throw or trap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stub {
+    /// `()`, keeping every register: makes room in the nursery for what the call site needs.
+    Collect,
+    /// `(slot, value)`, keeping every register: comes before a store outside the young objects.
+    Barrier,
+    /// `(exception)`, never returning.
+    Throw,
+    /// `()`, never returning. The call site says which trap.
+    Trap,
+    /// `()`, keeping every register: lowers the stack's limit, or else is [`Stub::Trap`].
+    GrowStack,
+    /// `(index, slots) -> word`
+    CallHost,
+    /// `(lazy, cell) -> code`
+    Resolve,
+    /// `(header, operands) -> array`
+    NewArray,
+    /// `(header, operands) -> string`
+    NewString,
+    /// `(header, length) -> buffer`
+    NewBuffer,
+}
+
+impl Stub {
+    /// In the order of declaration.
+    pub(crate) const ALL: [Stub; 10] = {
+        use Stub::*;
+        [
+            Collect, Barrier, Throw, Trap, GrowStack, CallHost, Resolve, NewArray, NewString,
+            NewBuffer,
+        ]
+    };
+}

@@ -1,0 +1,105 @@
+//! What the host's side needs to know of a type to take its values apart and to make them.
+
+use ilx::{Name, Space};
+use serde::{Deserialize, Serialize};
+
+use super::{Type, remote};
+use crate::vm::object::Header;
+
+/// Values that lie one after another in slots: fields, parameters, or a single value.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Record {
+    /// Each value's type and number of slots.
+    pub parts: Box<[(Type, usize)]>,
+    /// Which slots are references.
+    pub is_ref: Box<[bool]>,
+    /// The name of each value, if they are fields.
+    pub names: Box<[Name]>,
+}
+
+impl Record {
+    /// An element of a string.
+    pub(crate) fn byte() -> Record {
+        Record { parts: [(Type::U8, 1)].into(), is_ref: [false].into(), names: Box::default() }
+    }
+
+    /// How many slots it takes.
+    #[inline]
+    pub(crate) fn len(&self) -> usize {
+        self.is_ref.len()
+    }
+}
+
+/// What a function takes and gives.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Convention {
+    pub params: Record,
+    pub result: Record,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Layout {
+    /// One value of the type.
+    pub whole: Record,
+    pub kind: Kind,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Kind {
+    /// `unit` or a scalar.
+    Plain,
+    Str(Header),
+    Array(Header, Record),
+    /// Its fields, and the header of its object if it is boxed.
+    Struct(Record, Option<Header>),
+    /// `null` is what the first slot of the null union holds, if there is such a value.
+    Union {
+        cases: Box<[Case]>,
+        null: Option<u64>,
+    },
+    /// With the header of the shape that all its values extend, unless it is `object`.
+    Object(Option<Header>),
+    Pointer,
+    /// `lent` is the header of a buffer whose memory is the host's.
+    Buffer {
+        #[serde(with = "remote::space")]
+        space: Space,
+        element: Type,
+        lent: Header,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Case {
+    pub name: Name,
+    pub fields: Record,
+    pub form: CaseForm,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum CaseForm {
+    /// After a tag, in these slots of the union.
+    Flat(Box<[u32]>),
+    Object(Header),
+    /// The offset of a constant object, or 0 for null.
+    Constant(u32),
+}
+
+/// The objects of one shape, as a host that holds one by an object type sees them.
+#[derive(Serialize, Deserialize)]
+pub struct Class {
+    pub kind: ClassKind,
+    /// Their type; or for a box, the type inside.
+    pub ty: Type,
+    /// The class at the top of their hierarchy, which for a closure is its function type.
+    pub top: Type,
+    /// Their slots: the fields, a base's first, or the one value in a box.
+    pub fields: Record,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ClassKind {
+    Box,
+    Closure,
+    Plain,
+}

@@ -1,0 +1,65 @@
+//! Loads and runs ILX programs that were compiled elsewhere. It has no code generator, so a host
+//! that depends only on this is small and quick to build. To compile, use `ilx-jit`, which
+//! re-exports all that is here.
+//!
+//! ```no_run
+//! use ilx_runtime::{Imports, Instance, Program};
+//!
+//! // SAFETY: this file is what `ilx_jit::Program::save_file` wrote.
+//! let program = unsafe { Program::load_file("add.ilxi")? };
+//! let add = program.function::<(i64, i64), i64>("add")?;
+//! let mut instance = Instance::new(&program, Imports::new())?;
+//! assert_eq!(add.call(&mut instance, (40, 2))?, 42);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! What this documentation leaves out is shared with `ilx-jit`, and may change.
+
+#[cfg(not(all(target_arch = "x86_64", target_os = "linux")))]
+compile_error!(
+    "ILX's native code runs only on x86-64 Linux; the `ilx` and `ilx-erase` crates, with the interpreter, run anywhere"
+);
+
+mod arch;
+mod embed;
+mod error;
+#[doc(hidden)]
+pub mod image;
+mod os;
+mod perf;
+mod program;
+#[allow(missing_docs, reason = "what is public here is for the compiler")]
+mod region;
+mod stats;
+#[allow(missing_docs, reason = "what is public here is for the compiler")]
+mod vm;
+
+pub use embed::{
+    Arg, Convert, DynamicFunction, Element, FromGuest, FromParams, Func, Function, GuestType,
+    Instance, Interrupter, Params, Store, Throw, ToGuest, ToParams, TypedImports,
+};
+pub use error::{Error, ImageError};
+pub use ilx;
+pub use ilx::host::{
+    Handle, HostError, Imports, RunError, Signature, Trap, TrapKind, Value, ValueType,
+};
+pub use program::Program;
+#[doc(hidden)]
+pub use program::{Compiler, Units};
+#[doc(hidden)]
+pub use region::Region;
+pub use stats::RunStats;
+
+/// What a code generator must know of the runtime.
+#[doc(hidden)]
+pub mod abi {
+    pub use crate::arch::{RESULT_REGISTERS, Stub, VENEER_BYTES, has_feature, veneer};
+    pub use crate::vm::context::*;
+    pub use crate::vm::memory::WORD;
+    pub use crate::vm::object::{Descriptor, ELEMENTS, Header, LENGTH, MEMORY, slot_offset};
+    pub use crate::vm::{MAX_INLINE_BYTES, Routine};
+}
+
+/// The version of this crate, and a fingerprint of its sources. The machine code in an image runs
+/// only on the release that it names.
+pub const RELEASE: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("ILX_RUNTIME_FINGERPRINT"));

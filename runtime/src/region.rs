@@ -1,0 +1,159 @@
+//! The addresses of one program's code and data.
+//!
+//! ```text
+//! ... | code of unit 1 | code of unit 0 | routines | data of unit 0 | data of unit 1 | ...
+//!                                       ^ origin
+//! ```
+//!
+//! Everything in an image is named by its offset from the *origin*. Code grows down from there and
+//! data up, so however many units there are, they take two of the system's mappings, and reach each
+//! other with 32 bits. Machine code needs no relocation. Data does, for the words that hold addresses.
+
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
+
+use crate::Error;
+use crate::image::{CodeOffset, Patch, Unit};
+use crate::os::{self, Access, HUGE_PAGE, Mapping};
+use crate::vm::Routine;
+use crate::vm::memory::{WORD, write};
+
+/// The most of code, and of data.
+const MAX_BYTES: usize = 1 << 30;
+/// What is reserved for each from the start. More is usually free, since the region is remote.
+const RESERVED_BYTES: usize = 64 << 20;
+
+/// The address that a program's offsets count from.
+#[derive(Clone, Copy, Debug)]
+pub struct Origin(usize);
+
+impl Origin {
+    #[inline(always)]
+    pub fn data(self, offset: u32) -> usize {
+        self.0 + offset as usize
+    }
+
+    /// The constant object at `offset`, or null for 0.
+    pub fn object(self, offset: u32) -> usize {
+        if offset == 0 { 0 } else { self.data(offset) }
+    }
+
+    pub fn code(self, offset: CodeOffset) -> usize {
+        self.0.wrapping_add_signed(offset as isize)
+    }
+
+    pub fn code_offset(self, address: usize) -> CodeOffset {
+        address.wrapping_sub(self.0) as CodeOffset
+    }
+}
+
+pub struct Region {
+    mapping: Mapping,
+    origin: usize,
+    /// The size of the code that is executable, in whole pages.
+    code_bytes: usize,
+    data_bytes: usize,
+}
+
+impl Region {
+    pub fn new() -> Result<Region, Error> {
+        let half = if os::are_addresses_limited() { os::page_size() } else { RESERVED_BYTES };
+        let mapping = Mapping::remote(2 * half, HUGE_PAGE, 0)?;
+        let origin = mapping.start() + half;
+        let mut region = Region { mapping, origin, code_bytes: 0, data_bytes: 0 };
+        region.commit_data(Routine::table_bytes())?;
+        for (routine, address) in Routine::all() {
+            // SAFETY: the table has just been committed.
+            unsafe { write(origin + routine.offset() as usize, address) };
+        }
+        region.data_bytes = Routine::table_bytes();
+        Ok(region)
+    }
+
+    pub fn origin(&self) -> Origin {
+        Origin(self.origin)
+    }
+
+    /// Where the next unit's code goes, and at least `size` bytes there to write it in. They end
+    /// where the code so far starts.
+    pub fn place_code(&mut self, size: usize) -> Result<(CodeOffset, &mut [u8]), Error> {
+        let size = size.next_multiple_of(os::page_size());
+        if self.code_bytes + size > MAX_BYTES {
+            return Err(Error::TooLarge("the program's machine code is larger than 1 GiB".into()));
+        }
+        let end = self.origin - self.code_bytes;
+        let start = end - size;
+        self.mapping.extend(start..end)?;
+        self.mapping.commit(start..end)?;
+        // SAFETY: the pages are writable, and nothing else refers to them before `add`.
+        let bytes = unsafe { std::slice::from_raw_parts_mut(start as *mut u8, size) };
+        Ok((self.origin().code_offset(start), bytes))
+    }
+
+    /// The code of all the units.
+    pub(crate) fn code(&self) -> &[u8] {
+        let start = self.origin - self.code_bytes;
+        // SAFETY: executable pages are readable, and never change.
+        unsafe { std::slice::from_raw_parts(start as *const u8, self.code_bytes) }
+    }
+
+    /// Makes `units` ready to run. If it fails, those before them are as they were.
+    ///
+    /// # Safety
+    /// They are what the compiler made to follow the units so far, and their code has been
+    /// [placed](Self::place_code).
+    pub(crate) unsafe fn add(&mut self, units: &[Unit]) -> Result<(), Error> {
+        let data_bytes: usize = units.iter().map(|unit| unit.data.bytes.len()).sum();
+        self.commit_data(self.data_bytes + data_bytes)?;
+        let code_bytes = units.last().map_or(0, |unit| unit.code_start.unsigned_abs() as usize);
+        if code_bytes > self.code_bytes {
+            let code = self.origin - code_bytes..self.origin - self.code_bytes;
+            // SAFETY: the code has been written.
+            unsafe { self.mapping.protect(code, Access::Execute) }.map_err(Error::NotExecutable)?;
+            self.code_bytes = code_bytes.next_multiple_of(os::page_size());
+        }
+        for unit in units {
+            let bytes = &unit.data.bytes;
+            let end = (self.origin + self.data_bytes) as *mut u8;
+            // SAFETY: the memory has just been committed, and no code knows of it.
+            unsafe { end.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+            self.data_bytes += bytes.len();
+            unit.data.patches.iter().for_each(|&patch| self.apply(patch));
+        }
+        Ok(())
+    }
+
+    fn commit_data(&mut self, size: usize) -> Result<(), Error> {
+        if size > MAX_BYTES {
+            return Err(Error::TooLarge("the program's constants are larger than 1 GiB".into()));
+        }
+        let committed = self.data_bytes.next_multiple_of(os::page_size());
+        if size > committed {
+            let added = self.origin + committed..self.origin + size;
+            self.mapping.extend(added.clone())?;
+            self.mapping.commit(added)?;
+        }
+        Ok(())
+    }
+
+    /// Other threads may be reading an earlier unit's data. What they find through a patched word
+    /// was written before it.
+    fn apply(&self, patch: Patch) {
+        let place = |at: u32, size: usize| {
+            let at = at as usize;
+            assert!(at + size <= self.data_bytes && at.is_multiple_of(size), "it is in the data");
+            self.origin + at
+        };
+        match patch {
+            Patch::Address { at, target } => {
+                // SAFETY: the word is in the data, and aligned.
+                let word = unsafe { AtomicUsize::from_ptr(place(at, WORD) as _) };
+                word.store(self.origin.wrapping_add_signed(target as isize), Ordering::Release);
+            }
+            Patch::Offset { at, target } => {
+                // SAFETY: as above.
+                let word = unsafe { AtomicU32::from_ptr(place(at, size_of::<u32>()) as _) };
+                word.store(target, Ordering::Release);
+            }
+        }
+    }
+}
