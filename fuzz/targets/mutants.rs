@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use ilx::host::Imports;
 use ilx::{BodyId, CompareOp, Instr, Module, Type, Verified};
 use ilx_erase::Mode;
-use ilx_tests::{Engine, generate::generate, interpret_briefly, verified};
+use ilx_tests::{Call, Engine, generate::generate, interpret_briefly, verified};
 use libfuzzer_sys::arbitrary::Unstructured;
 
 /// The fixtures that are not refused, and some generated modules.
@@ -59,7 +59,7 @@ fn compare_engines(module: &Verified, compiled: Engine) {
         ilx_jit::Program::compile(module, &Default::default()).expect("it compiles");
         return;
     }
-    let expected = interpret_briefly(module, &["main"]).remove(0);
+    let expected = interpret_briefly(module, &[Call::to("main")]).remove(0);
     if expected.is_fixed_by_the_language() {
         for engine in [Engine::Erased(Mode::Classes), Engine::Erased(Mode::Pointers), compiled] {
             let found = engine.run(module);

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::fmt;
 use std::rc::Rc;
+use std::str::FromStr;
 
 use ilx::Verified;
 use ilx::host::{Imports, RunError, TrapKind, Value};
@@ -42,26 +43,49 @@ impl Engine {
 
     /// Runs `main` with the imports of `ilx run`.
     pub fn run(self, module: &Verified) -> Outcome {
-        self.run_each(module, &["main"]).remove(0)
+        self.run_each(module, &[Call::to("main")], Room::Ample).remove(0)
     }
 
-    /// Calls each of `entries` in turn, in one instance. The compiler verifies its SSA after each pass.
-    pub fn run_each(self, module: &Verified, entries: &[&str]) -> Vec<Outcome> {
+    /// Makes each of `calls` in turn, in one instance, going on after a trap.
+    pub fn run_each(self, module: &Verified, calls: &[Call], room: Room) -> Vec<Outcome> {
+        let mut entries: Vec<&str> = calls.iter().map(|call| &*call.name).collect();
+        entries.sort_unstable();
+        entries.dedup();
+        outcomes(calls, |imports| self.load(module, imports, &entries, room))
+    }
+
+    /// Makes `entries` ready to call. The compiler verifies its SSA after each pass.
+    pub fn load(self, module: &Verified, imports: Imports, entries: &[&str], room: Room) -> Loaded {
         // For the slow engines: enough for any test, and quick to fill in one that overflows it.
-        const STACK_BYTES: usize = 16 << 20;
-        let limits = Limits::default().stack_bytes(STACK_BYTES);
-        let open = Options::default().verify(true);
+        const SLOW_STACK_BYTES: usize = 16 << 20;
+        let mut limits = Limits::default().stack_bytes(SLOW_STACK_BYTES);
+        let mut open = Options::default().verify(true);
+        if self == Engine::Collecting {
+            open = open.stack_limit(SLOW_STACK_BYTES);
+        }
+        if room == Room::Little {
+            limits = limits.stack_bytes(LITTLE_STACK_BYTES).heap_bytes(LITTLE_HEAP_BYTES);
+            open = open.stack_limit(LITTLE_STACK_BYTES).heap_limit(LITTLE_HEAP_BYTES);
+        }
         let closed = open.clone().entry_points(entries.iter().copied());
         match self {
-            Engine::Interpreted => interpret(module, entries, limits),
-            Engine::Erased(mode) => interpret(&erase_with(module, mode), entries, limits),
-            Engine::Unoptimised => compile(module, entries, &closed.optimise(false)),
-            Engine::Optimised(mode) => compile(module, entries, &closed.mode(mode)),
-            Engine::OpenWorld => compile(module, entries, &open),
-            Engine::Collecting => {
-                compile(module, entries, &closed.collect_always(true).stack_limit(STACK_BYTES))
-            }
+            Engine::Interpreted => interpret(module, imports, limits),
+            Engine::Erased(mode) => interpret(&erase_with(module, mode), imports, limits),
+            Engine::Unoptimised => compile(module, imports, &closed.optimise(false)),
+            Engine::Optimised(mode) => compile(module, imports, &closed.mode(mode)),
+            Engine::OpenWorld => compile(module, imports, &open),
+            Engine::Collecting => compile(module, imports, &closed.collect_always(true)),
         }
+    }
+}
+
+impl FromStr for Engine {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Engine, String> {
+        let names: Vec<String> = Engine::ALL.iter().map(Engine::to_string).collect();
+        let index = names.iter().position(|known| known == name);
+        index.map(|index| Engine::ALL[index]).ok_or_else(|| format!("try {}", names.join(", ")))
     }
 }
 
@@ -79,25 +103,65 @@ impl fmt::Display for Engine {
     }
 }
 
-/// Interprets `entries` under limits that stop a runaway within a fraction of a second.
-pub fn interpret_briefly(module: &Verified, entries: &[&str]) -> Vec<Outcome> {
-    let limits = Limits::default().steps(50_000).stack_bytes(1 << 20).heap_bytes(16 << 20);
-    interpret(module, entries, limits)
+/// How much stack and heap a run gets.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Room {
+    /// Enough for any fixture.
+    Ample,
+    /// Plenty for what [`interpret_briefly`] finishes, and quickly filled by a runaway.
+    Little,
 }
 
-fn interpret(module: &Verified, entries: &[&str], limits: Limits) -> Vec<Outcome> {
-    let output = Output::default();
-    let imports = Imports::standard(output.clone());
+const LITTLE_STACK_BYTES: usize = 512 << 10;
+const LITTLE_HEAP_BYTES: usize = 64 << 20;
+
+/// A call from the host of a function whose parameters are `i64`s.
+#[derive(Clone)]
+pub struct Call {
+    /// The function.
+    pub name: String,
+    /// Its arguments.
+    pub args: Vec<i64>,
+}
+
+impl Call {
+    /// A call without arguments.
+    pub fn to(name: &str) -> Call {
+        Call { name: name.into(), args: Vec::new() }
+    }
+}
+
+/// An instance of a module on some engine, which calls a function by name.
+pub type Loaded = Box<dyn FnMut(&str, &[Value]) -> Result<Value, RunError>>;
+
+/// Interprets `calls` under limits that stop a runaway within a fraction of a second.
+pub fn interpret_briefly(module: &Verified, calls: &[Call]) -> Vec<Outcome> {
+    let limits = Limits::default()
+        .steps(50_000)
+        .stack_bytes(LITTLE_STACK_BYTES / 8)
+        .heap_bytes(LITTLE_HEAP_BYTES / 8);
+    outcomes(calls, |imports| interpret(module, imports, limits))
+}
+
+fn interpret(module: &Verified, imports: Imports, limits: Limits) -> Loaded {
     let mut interpreter = Interpreter::with_limits(module, imports, limits).expect("it links");
-    entries.iter().map(|entry| Outcome::new(interpreter.call(entry, &[]), &output)).collect()
+    Box::new(move |name, args| interpreter.call(name, args))
 }
 
-fn compile(module: &Verified, entries: &[&str], options: &Options) -> Vec<Outcome> {
-    let output = Output::default();
+fn compile(module: &Verified, imports: Imports, options: &Options) -> Loaded {
     let program = Program::compile(module, options).expect("it compiles");
-    let mut instance =
-        Instance::new(&program, Imports::standard(output.clone())).expect("it links");
-    entries.iter().map(|entry| Outcome::new(instance.call(entry, &[]), &output)).collect()
+    let mut instance = Instance::new(&program, imports).expect("it links");
+    Box::new(move |name, args| instance.call(name, args))
+}
+
+fn outcomes(calls: &[Call], load: impl FnOnce(Imports) -> Loaded) -> Vec<Outcome> {
+    let output = Output::default();
+    let mut loaded = load(Imports::standard(output.clone()));
+    let outcome = |call: &Call| {
+        let args: Vec<Value> = call.args.iter().copied().map(Value::I64).collect();
+        Outcome::new(loaded(&call.name, &args), &output)
+    };
+    calls.iter().map(outcome).collect()
 }
 
 type Output = Rc<RefCell<Vec<u8>>>;
@@ -144,7 +208,8 @@ impl Outcome {
         assert!(self == found, "{}", self.difference(found));
     }
 
-    fn lines(&self) -> Vec<String> {
+    /// Each line of output, quoted, and then how it ended.
+    pub fn lines(&self) -> Vec<String> {
         let lines = self.output.split_inclusive(|&byte| byte == b'\n');
         let end = self.trap.map_or("the end".into(), |trap| format!("trap: {trap}"));
         lines.map(|line| format!("`{}`", line.escape_ascii())).chain([end]).collect()

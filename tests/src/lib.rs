@@ -1,11 +1,14 @@
-//! What the tests across crates share: the engines, the fixtures, and a generator of modules.
+//! What the tests across crates share: the engines, the fixtures, and generators of programs.
 
 mod engine;
 mod fixture;
 pub mod generate;
+mod shrink;
+mod swarm;
 
-pub use engine::{Engine, Outcome, interpret_briefly};
+pub use engine::{Call, Engine, Loaded, Outcome, Room, interpret_briefly};
 pub use fixture::{Fixture, fixtures};
+pub use shrink::Sample;
 
 /// Parses and verifies `text`.
 ///

@@ -75,13 +75,13 @@ impl Generator {
     }
 
     /// Makes `signature` generic in the variables in scope, and gives it a value of each.
-    fn lift(&self, mut signature: Signature) -> Signature {
+    pub fn lift(&self, mut signature: Signature) -> Signature {
         signature.generics.extend(&self.frame.generics);
         signature.params.extend(vars(&self.frame.generics));
         signature
     }
 
-    fn define(&mut self, signature: &Signature, write: impl FnOnce(&mut Generator) -> Code) {
+    pub fn define(&mut self, signature: &Signature, write: impl FnOnce(&mut Generator) -> Code) {
         let (header, params) = self.header(signature);
         let mut frame = Frame::new(signature.generics.clone(), signature.result.clone());
         frame.variables = params;

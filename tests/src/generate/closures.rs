@@ -3,7 +3,7 @@
 use super::calls::Call;
 use super::scope::{Frame, Variable};
 use super::types::{Decl, Field, Head, Signature, Ty, angled, commas, vars};
-use super::{Code, Generator};
+use super::{Code, Generator, NOTE, optional};
 
 /// One step from a value to a part or a result of it, with the type that it gives.
 enum Step {
@@ -31,6 +31,13 @@ impl Generator {
 
     /// Declares a closure that takes some of the steps of `ty` and returns a function for the rest.
     pub fn new_closure(&mut self, ty: &Ty) -> (Code, Ty, Vec<Field>) {
+        let knows_itself = self.one_in(16);
+        self.declare_closure(ty, knows_itself)
+    }
+
+    /// A closure that `knows_itself` is also stored in a cell that it alone captures, and notes at
+    /// each run whether `self` is still the object in that cell.
+    pub fn declare_closure(&mut self, ty: &Ty, knows_itself: bool) -> (Code, Ty, Vec<Field>) {
         let (values, captures, variables) = self.captures();
         let mut frame = Frame::new(self.frame.generics.clone(), ty.clone());
         frame.variables = variables;
@@ -55,18 +62,35 @@ impl Generator {
         let counts_down = params.first() == Some(&Ty::I64) && frame.generics == self.frame.generics;
         let recurs = counts_down && self.depth > 0 && self.budget > 4 && self.one_in(5);
         let body = self.body(frame, |g| {
+            let mut check = Code::new();
+            if knows_itself {
+                let compare = "ldarg self; ldenv home; ldfld Cell<object>::value; ceq; conv i64; ";
+                check = optional("", &format!("{compare}{NOTE}"));
+            }
             if !recurs {
-                return g.finish();
+                return check + &g.finish();
             }
             g.budget -= 4;
             let fuel = g.frame.variables[captures.len()].clone();
             let limit = fuel.assign(&format!("{}ldc i64 3; and; ", fuel.load));
             let (name, generics, result) = ("self".into(), Vec::new(), result.clone());
-            limit + &g.recursion(captures.len(), vec![Signature { name, generics, params, result }])
+            check
+                + &limit
+                + &g.recursion(captures.len(), vec![Signature { name, generics, params, result }])
         });
 
         let (name, generics) = (self.name("F"), self.frame.generics.clone());
         let own = Ty::named(&name, vars(&generics));
+        if knows_itself {
+            let home = Ty::named("Cell", [Ty::OBJECT]);
+            let fields =
+                commas(captures.iter().map(Field::to_string).chain([format!("home: {home}")]));
+            self.declare(format!("closure {own} [{fields}] {binders}: {result} {body}"));
+            let (set_cell, cell) = self.keep(&home, &format!("ldzero object; newobj {home}; "));
+            let (set_made, made) = self.keep(&own, &format!("{values}{cell}newclo {own}; "));
+            let code = format!("{set_cell}{set_made}{cell}{made}stfld {home}::value; {made}");
+            return (code, own, captures);
+        }
         self.declare(format!("closure {own} [{}] {binders}: {result} {body}", commas(&captures)));
         if self.frame.variables.iter().all(|variable| variable.fuels.is_empty()) {
             let params = captures.iter().map(|capture| capture.ty.clone()).collect();

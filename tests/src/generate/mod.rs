@@ -1,51 +1,63 @@
 //! A seeded generator of well-typed modules, for comparing the engines.
 //!
 //! Code is made top-down from the type that is wanted, and declares functions and closures as it
-//! goes. Each seed switches some productions off and favours others (Groce et al., "Swarm Testing"),
-//! so that modules differ in kind and not only in detail.
+//! goes. A module also has *probes*: small functions that are dense in tests which an optimiser would
+//! like to remove. A trap ends a call, so the host calls each probe many times, with arguments
+//! that the optimiser cannot see.
 //!
-//! A module stays clear of what the language leaves open: it compares no immutable data and reads
-//! the bits of no NaN. Loops are counted and recursion is on a number that falls, but a function
-//! can still reach itself through a variable, so a draft counts only if the interpreter finishes it
-//! within a budget.
+//! A module's output never depends on what the language leaves open. Loops are counted and recursion
+//! is on a number that falls, but a function can still reach itself through a variable, so a draft
+//! counts only if the interpreter finishes it within a budget.
 
 mod calls;
+mod casts;
 mod closures;
 mod control;
 mod declarations;
 mod expressions;
+mod identity;
+mod ranges;
+mod runaway;
 mod scalars;
 mod scope;
-mod shrink;
+mod script;
 mod statements;
 mod types;
-
-use std::hash::{DefaultHasher, Hash, Hasher};
+mod unfixed;
 
 use fastrand::Rng;
 
 use self::scope::{Frame, Variable};
-pub use self::shrink::Sample;
-use self::shrink::optional;
+pub use self::script::Script;
 use self::types::{Decl, Signature, Ty};
+use crate::shrink::{Sample, optional};
+use crate::swarm::{Swarm, draw};
 
-/// The module for `seed`, which the interpreter runs to its end.
+/// The module for `seed`, whose every result the language fixes. [`Script`] runs it.
 pub fn generate(seed: u64) -> Sample {
     let mut seeds = Rng::with_seed(seed);
     let mut drafts = std::iter::repeat_with(|| Generator::new(seeds.u64(..)).module());
-    drafts.find(|draft| draft.expected().is_some()).expect("there is always another draft")
+    let is_fixed = |draft: &Sample| {
+        let text = draft.text();
+        let script = Script::parse(&text).unwrap_or_else(|error| panic!("{error}"));
+        script.expected().is_some()
+    };
+    drafts.find(is_fixed).expect("there is always another draft")
 }
 
 /// A piece of a body. Each instruction in it ends with `; ` or a line break.
 type Code = String;
+
+/// Mixes the `i64` on the stack into a static that is printed at the end. Unlike printing it makes
+/// no call, which would end the block and make the optimiser forget what is in memory.
+const NOTE: &str = "ldsfld notes; ldc i64 31; mul; add; ldc i64 1; add; stsfld notes\n";
 
 /// One way to make a `T` for a type, if it applies, and how often to try it.
 type Production<T> = (u32, fn(&mut Generator, &Ty) -> Option<T>);
 
 struct Generator {
     rng: Rng,
-    /// Decides which productions this module favours.
-    swarm: u64,
+    swarm: Swarm,
     /// Out of 1,000, how often to write what may trap.
     risk: u32,
     /// How much deeper expressions may nest.
@@ -72,7 +84,7 @@ impl Generator {
     fn new(seed: u64) -> Generator {
         let mut rng = Rng::with_seed(seed);
         Generator {
-            swarm: rng.u64(..),
+            swarm: Swarm(rng.u64(..)),
             risk: [0, 0, 10, 60][rng.usize(..4)],
             rng,
             depth: 0,
@@ -104,15 +116,64 @@ impl Generator {
             let ty = self.fresh_type(2);
             self.favourites.push(ty);
         }
-        let entries = [1, 1, 2, 4][self.rng.usize(..4)];
-        for name in &["main", "main2", "main3", "main4"][..entries] {
+        // Most modules are small. They are cheap, and the optimiser can know more about them.
+        let (most_steps, probes) = match self.rng.u32(..8) {
+            0 => (12, self.rng.u32(..2)),
+            1..4 => (4, 0),
+            4 => (2, 1),
+            _ => (0, self.rng.u32(1..=3)),
+        };
+        if most_steps > 0 {
+            self.entries(most_steps);
+        }
+        for _ in 0..probes {
+            if self.one_in(3) { self.cast_probe() } else { self.range_probe() }
+        }
+        self.declare(script::call("notes.show", &[]));
+        Sample::new(self.text)
+    }
+
+    /// Declares `main` and perhaps other entries, with up to `most_steps` among them.
+    fn entries(&mut self, most_steps: usize) {
+        let count = [1, 1, 2, 4][self.rng.usize(..4)].min(most_steps / 2);
+        let entries = &["main", "main2", "main3", "main4"][..count];
+        for name in entries {
             let body = self.body(Frame::new(Vec::new(), Ty::UNIT), |g| {
-                let steps = g.repeat(2..=12 / entries, Generator::top_level_step);
-                format!("{steps}ldunit; ret\n")
+                let steps = g.repeat(2..=most_steps / count, Generator::top_level_step);
+                let last = if g.one_in(16) { g.runaway() } else { Code::new() };
+                format!("{steps}{last}ldunit; ret\n")
             });
             self.declare(format!("fn {name}(): unit {body}"));
         }
-        Sample::new(self.text)
+        // The second call of `main` meets the statics that the first has set.
+        for name in entries.iter().chain(&["main"]) {
+            self.declare(script::call(name, &[]));
+        }
+    }
+
+    /// Declares a probe of three `i64`s, and has the host call it with what `argument` chooses.
+    fn probe(
+        &mut self,
+        calls: usize,
+        mut argument: impl FnMut(&mut Generator) -> i64,
+        write: impl FnOnce(&mut Generator) -> Code,
+    ) {
+        let params = vec![Ty::I64; 3];
+        let name = self.name("probe");
+        let signature = Signature { name, generics: Vec::new(), params, result: Ty::UNIT };
+        self.refill();
+        self.define(&signature, |g| write(g) + "ldunit; ret\n");
+        for _ in 0..calls {
+            let args = [(); 3].map(|()| argument(self));
+            self.declare(script::call(&signature.name, &args));
+        }
+        // A caller that passes constants gives the optimiser more to reason from.
+        if self.one_in(4) {
+            let operands: Code = (0..3).map(|_| format!("ldc i64 {}; ", argument(self))).collect();
+            let name = &signature.name;
+            self.declare(format!("fn {name}.known(): unit {{ {operands}tail call {name} }}"));
+            self.declare(script::call(&format!("{name}.known"), &[]));
+        }
     }
 
     /// Sets a new static, or runs a statement and shows a result.
@@ -182,20 +243,15 @@ impl Generator {
             return None;
         }
         let weight = |(index, (weight, _)): (usize, &Production<T>)| {
-            let mut hasher = DefaultHasher::new();
-            (self.swarm, table, index).hash(&mut hasher);
-            weight * [0, 1, 1, 4][hasher.finish() as usize % 4]
+            weight * self.swarm.favour((table, index))
         };
         let mut weights: Vec<u32> = productions.iter().enumerate().map(weight).collect();
         self.budget -= 1;
         self.depth -= 1;
         let mut made = None;
-        while made.is_none() && weights.iter().any(|&weight| weight > 0) {
-            let mut ticket = self.rng.u32(..weights.iter().sum::<u32>());
-            let spend =
-                |&weight: &u32| ticket.checked_sub(weight).map(|rest| ticket = rest).is_none();
-            let index = weights.iter().position(spend).expect("the ticket is below the sum");
-            weights[index] = 0;
+        while made.is_none()
+            && let Some(index) = draw(&mut self.rng, &mut weights)
+        {
             made = productions[index].1(self, ty);
         }
         self.depth += 1;

@@ -78,6 +78,10 @@ impl Generator {
             }
             6 => format!("{}{}; ", self.expr(&ty), self.word("neg abs not")),
             7 if self.one_in(3) => self.through_buffer(scalar),
+            8 if self.one_in(4) => {
+                let constant = self.constant(scalar);
+                self.disguise(&ty, &constant)
+            }
             7 => format!("{}ldlen; conv {ty}; ", self.expr(&Ty::STR)),
             _ => self.binary(scalar),
         })
@@ -127,6 +131,7 @@ impl Generator {
                 let (before, after) = if compares { ("newdata", "ceq; ") } else { ("isdata", "") };
                 format!("{}{before} {ty}::{case}; {after}", self.expr(&ty))
             }
+            8 => self.compare_with_itself()?,
             6 | 7 if self.has_exact_equality(&ty) => {
                 format!("{}{}; ", self.exprs([&ty, &ty]), self.word("ceq cne"))
             }

@@ -24,6 +24,9 @@ const STATEMENTS: &[Production<Code>] = &[
         Some(g.bind_and_show(&ty, &call.into_code()))
     }),
     (3, Generator::bind_with_flag),
+    (4, |g, _| Some(g.compare_with_itself()? + "conv i64; call print_i64; pop\n")),
+    (2, |g, _| Some(g.apply_chosen_closure())),
+    (1, |g, _| Some(g.guarded_recursion())),
     (4, |g, _| Some(g.quiet_loop())),
     (10, |g, _| Some(g.show_something())),
     (12, |g, _| g.assignment()),

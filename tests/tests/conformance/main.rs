@@ -2,6 +2,7 @@
 //!
 //! Each pair has a name, so `cargo test --test conformance binders_6::erased` runs one.
 
+mod agree;
 mod binders;
 mod erasure;
 mod jumps;
@@ -11,12 +12,11 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use ilx::host::Imports;
-use ilx_tests::generate::generate;
 use ilx_tests::{Engine, Fixture, fixtures, verified};
 use libtest_mimic::{Arguments, Trial};
 
 /// How many generated modules run here. The `agree` command runs any number.
-const SEEDS: u64 = 24;
+const SEEDS: &str = "24";
 
 fn main() {
     let mut trials = Vec::new();
@@ -37,13 +37,8 @@ fn main() {
     }
     trials.extend(binders::trials());
     trials.extend(jumps::trials());
-    trials.extend((0..SEEDS).map(|seed| {
-        trial(format!("generated/{seed}"), move || {
-            if let Some((engine, difference)) = generate(seed).disagreement(Engine::ALL) {
-                panic!("{engine}: {difference}\nshrink it: cargo run --bin agree -- {seed} 1");
-            }
-        })
-    }));
+    trials.push(trial("generated".into(), || agree::passes(&["modules", "0", SEEDS])));
+    trials.extend(agree::trials());
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }
 
