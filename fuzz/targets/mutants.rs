@@ -22,6 +22,7 @@ const COMPILED: &[Engine] = &[
     Engine::Unoptimised,
     Engine::Optimised(Mode::Classes),
     Engine::Optimised(Mode::Pointers),
+    Engine::Rechecking,
     Engine::OpenWorld,
     Engine::Collecting,
 ];

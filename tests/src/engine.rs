@@ -22,6 +22,8 @@ pub enum Engine {
     Unoptimised,
     /// Optimised native code, in a world closed but for the entries that are called.
     Optimised(Mode),
+    /// The same, with an assertion in place of each test that the optimiser has removed.
+    Rechecking,
     /// Optimised native code in which every `fn` is an entry, as it is by default when embedded.
     OpenWorld,
     /// Optimised native code that collects at every allocation, and poisons what it frees.
@@ -37,6 +39,7 @@ impl Engine {
         Engine::Unoptimised,
         Engine::Optimised(Mode::Classes),
         Engine::Optimised(Mode::Pointers),
+        Engine::Rechecking,
         Engine::OpenWorld,
         Engine::Collecting,
     ];
@@ -73,6 +76,7 @@ impl Engine {
             Engine::Erased(mode) => interpret(&erase_with(module, mode), imports, limits),
             Engine::Unoptimised => compile(module, imports, &closed.optimise(false)),
             Engine::Optimised(mode) => compile(module, imports, &closed.mode(mode)),
+            Engine::Rechecking => compile(module, imports, &closed.recheck(true)),
             Engine::OpenWorld => compile(module, imports, &open),
             Engine::Collecting => compile(module, imports, &closed.collect_always(true)),
         }
@@ -96,6 +100,7 @@ impl fmt::Display for Engine {
             Engine::Erased(mode) => ("erased", mode),
             Engine::Unoptimised => ("unoptimised", Mode::Classes),
             Engine::Optimised(mode) => ("optimised", mode),
+            Engine::Rechecking => ("rechecking", Mode::Classes),
             Engine::OpenWorld => ("open_world", Mode::Classes),
             Engine::Collecting => ("collecting", Mode::Classes),
         };
@@ -178,6 +183,8 @@ pub struct Outcome {
 impl Outcome {
     fn new(result: Result<Value, RunError>, output: &Output) -> Outcome {
         let trap = result.err().map(|error| match error.trap() {
+            // This is never the right outcome, and its message names the pass.
+            Some(trap) if trap.kind == TrapKind::FailedRecheck => panic!("{error}"),
             Some(trap) => trap.kind,
             None => panic!("the call failed without a trap: {error}"),
         });

@@ -3,6 +3,7 @@
 mod engine;
 mod fixture;
 pub mod generate;
+pub mod generate_ocaml;
 mod shrink;
 mod swarm;
 

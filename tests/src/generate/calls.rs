@@ -94,7 +94,7 @@ impl Generator {
         self.frame.generics.iter().map(|&number| (number, Ty::var(number))).collect()
     }
 
-    fn call_new(&mut self, signature: Signature) -> Option<Call> {
+    pub fn call_new(&mut self, signature: Signature) -> Option<Call> {
         let signature = self.lift(signature);
         self.define(&signature, Generator::finish);
         self.functions.push(signature.clone());

@@ -88,8 +88,11 @@ impl Generator {
             g.scoped(|g| {
                 if let Some((case, fields)) = index.and_then(|index| cases.get(index)) {
                     g.frame.variables.extend(fields.iter().map(|field| {
-                        let load = format!("{load}lddata {ty}::{case}::{}; ", field.name);
-                        Variable::constant(field.ty.clone(), load)
+                        let member = format!("{ty}::{case}::{}; ", field.name);
+                        let store =
+                            field.mutable.then(|| (load.clone(), format!("stdata {member}")));
+                        let load = format!("{load}lddata {member}");
+                        Variable { store, ..Variable::constant(field.ty.clone(), load) }
                     }));
                 }
                 arm(g)

@@ -39,6 +39,7 @@ impl Generator {
                 ..Decl::default()
             };
             match &declared.kind {
+                _ if declared.name.contains('.') => continue,
                 DeclKind::Closure(_) => continue,
                 DeclKind::Union(cases) => {
                     decl.cases =
@@ -129,19 +130,21 @@ impl Generator {
         let generics = if self.one_in(4) { vec![self.number()] } else { Vec::new() };
         let name = self.name(&kind[..1].to_uppercase());
         let mut decl = Decl { name, generics, is_class: kind == "class", ..Decl::default() };
+        decl.has_identity = self.one_in(4);
+        let prefix = if decl.has_identity { "identity " } else { "" };
         self.frame.generics = decl.generics.clone();
         let own = decl.ty();
         match kind {
             "struct" => {
                 let most = if self.one_in(4) { 12 } else { 3 };
                 decl.fields = self.several(0..=most, |g| g.field(false));
-                self.declare(format!("struct {own} [{}]", commas(&decl.fields)));
+                self.declare(format!("{prefix}struct {own} [{}]", commas(&decl.fields)));
                 self.add_decl(decl.clone());
             }
             "union" => {
                 let is_recursive = self.one_in(2);
                 for index in 0..self.rng.usize(1..=5) {
-                    let mut fields = self.several(0..=2, |g| g.field(false));
+                    let mut fields = self.several(0..=2, |g| g.field(decl.has_identity));
                     while is_recursive && index > 0 && fields.len() < 4 && self.one_in(2) {
                         let field = Field { ty: own.clone(), ..self.field(false) };
                         fields.insert(self.rng.usize(..=fields.len()), field);
@@ -150,7 +153,7 @@ impl Generator {
                 }
                 let cases =
                     decl.cases.iter().map(|(name, all)| format!("{name} [{}]", commas(all)));
-                self.declare(format!("union {own} {{ {} }}", commas(cases)));
+                self.declare(format!("{prefix}union {own} {{ {} }}", commas(cases)));
                 self.add_decl(decl.clone());
             }
             _ => {
@@ -195,8 +198,12 @@ impl Generator {
             };
         }
         let keyword = if class.is_abstract { "abstract class" } else { "class" };
+        let prefix = if class.has_identity && base.is_none() { "identity " } else { "" };
         let extends = base.map_or(String::new(), |base| format!(" extends {}", base.ty()));
-        self.declare(format!("{keyword} {own} [{}]{extends} {{\n{methods}}}", commas(own_fields)));
+        self.declare(format!(
+            "{prefix}{keyword} {own} [{}]{extends} {{\n{methods}}}",
+            commas(own_fields)
+        ));
         self.add_decl(class.clone());
 
         for _ in 0..self.rng.usize(..3 - class.bases.len()) {

@@ -1,4 +1,4 @@
-//! A value is `ceq` to itself, however it has travelled.
+//! A value is `ceq` to itself, however it has travelled, and one with identity to nothing else.
 //!
 //! An optimiser may take an immutable object apart, but must not put it together again where that
 //! could be noticed.
@@ -15,7 +15,36 @@ impl Generator {
             let value = g.expr(&ty);
             let (store, load) = g.keep(&ty, &value);
             let [first, second] = [1..=3, 0..=1].map(|steps| g.repeat(steps, |g| g.travel(&ty)));
-            format!("{store}{load}{first}{load}{second}ceq; ")
+            let compare = if ty == Ty::STR { "samestr" } else { "ceq" };
+            format!("{store}{load}{first}{load}{second}{compare}; ")
+        }))
+    }
+
+    /// Runs one piece of code twice, and tells whether it gave the same value. What has identity
+    /// must not be shared between the runs, even if it is made of constants.
+    pub fn compare_two_makings(&mut self) -> Option<Code> {
+        let mut types = self.several(4..=4, Generator::any_type).into_iter();
+        let found = types.find(|ty| ty.as_scalar().is_none() && self.has_exact_equality(ty));
+        let ty = found.clone().unwrap_or(Ty::func(Ty::I64, Ty::I64));
+        Some(self.over_operands(|g| {
+            let value = match found {
+                Some(_) => g.small_expr(&ty),
+                None if g.rng.bool() => "newclo Own.Whole; ".into(),
+                None => {
+                    format!("newclo Own.Curried; {}callfunc (i64) : {ty}; ", g.small_expr(&Ty::I64))
+                }
+            };
+            let [earlier, later] = [(); 2].map(|()| g.local(&ty));
+            let is_second = g.local(&Ty::BOOL);
+            let top = g.name("L");
+            let value = value + &g.repeat(0..=1, |g| g.travel(&ty));
+            let round = earlier.assign(&later.load) + &later.assign(&value);
+            let again = is_second.assign(&format!("{}not; dup; ", is_second.load));
+            let start = is_second.assign("ldc bool false; ");
+            format!(
+                "{start}\n{top}: {round}{again}brtrue {top}\n{}{}ceq; ",
+                earlier.load, later.load
+            )
         }))
     }
 
@@ -24,7 +53,7 @@ impl Generator {
         match (&ty.head, self.decl(ty)) {
             (Head::Scalar(scalar), _) => !scalar.is_float(),
             (Head::Var(_), _) => false,
-            (_, Some(decl)) if !decl.is_class => {
+            (_, Some(decl)) if !decl.is_class && !decl.has_identity => {
                 let in_cases = decl.cases.iter().flat_map(|(_, fields)| fields);
                 let mut fields = decl.fields.iter().chain(in_cases).filter(|field| field.ty != *ty);
                 depth > 0 && fields.all(|field| self.equals_itself(&field.ty, depth - 1))

@@ -1,17 +1,48 @@
 //! Recursions without end, in the shapes that an optimiser turns into loops. None is written with
-//! `tail` all the way round, so each must end in `stack overflow`.
+//! `tail` all the way round, so each must end in `stack overflow`. Also the calls that survive that.
 
-use super::script::ENDLESS;
+use super::script::{ENDLESS, EXHAUSTED};
 use super::types::Ty;
 use super::{Code, Generator, optional};
 
 impl Generator {
     /// A statement that overflows the stack, and has no effect before that.
     pub fn runaway(&mut self) -> Code {
+        self.refill();
+        optional("", &self.endless_call(false))
+    }
+
+    /// Makes a `callguard` of a runaway or, far more often, of a function that needs no guard.
+    pub fn guarded_call(&mut self, ty: &Ty) -> Option<Code> {
+        if self.frame.has_operands {
+            return None;
+        }
+        Some(self.try_around(|g| {
+            if g.one_in(6) {
+                return g.endless_call(true);
+            }
+            let signature = g.signature("f", ty.clone());
+            let call =
+                g.over_operands(|g| g.call_new(signature)).expect("any signature can be called");
+            let guarded = call.instr.replacen("call", "callguard", 1);
+            let [caught, other, done] = ["L"; 3].map(|prefix| g.name(prefix));
+            let (store, result) = g.keep(ty, "");
+            format!(
+                "try {caught} {{\n{}newobj Guard.Exhausted; dup; {guarded}{store}}}\nbr {done}\n\
+                 {caught}: dup; isinst Guard.Exhausted; brfalse {other}\n\
+                 ldstr \"{EXHAUSTED}\"; call print_str; pop\n{other}: throw\n\
+                 {done}: {result}{}call print_i64; pop\n",
+                call.operands,
+                g.digest(ty)
+            )
+        }))
+    }
+
+    fn endless_call(&mut self, is_guarded: bool) -> Code {
         let builds_a_list = self.rng.bool();
         let result = if builds_a_list { Ty::named("List", [Ty::I64]) } else { Ty::I64 };
         let name = self.name("f");
-        let as_closure = self.one_in(4);
+        let as_closure = !is_guarded && self.one_in(4);
         let mut callee = name.clone();
         if !as_closure && self.one_in(3) {
             callee = self.name("f");
@@ -50,18 +81,18 @@ impl Generator {
             format!("fn {name}(n: i64): {result} {body}")
         });
 
-        self.refill();
         let first = self.small_expr(&Ty::I64) + "ldc i64 1; or; ";
         let (store, load) = self.keep(&Ty::I64, &first);
-        let start = call(&format!("newclo {name}"), &load);
+        let start = if is_guarded {
+            format!("{load}ldc i64 11; box i64; ldc i64 12; box i64; callguard {name}; ")
+        } else {
+            call(&format!("newclo {name}"), &load)
+        };
         let used = if self.one_in(4) {
             Code::new()
         } else {
             format!("call weigh<{result}>; call print_i64; ")
         };
-        optional(
-            "",
-            &format!("{store}ldstr \"{ENDLESS}\"; call print_str; pop\n{start}{used}pop\n"),
-        )
+        format!("{store}ldstr \"{ENDLESS}\"; call print_str; pop\n{start}{used}pop\n")
     }
 }

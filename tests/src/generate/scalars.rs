@@ -132,6 +132,7 @@ impl Generator {
                 format!("{}{before} {ty}::{case}; {after}", self.expr(&ty))
             }
             8 => self.compare_with_itself()?,
+            9 if self.one_in(2) => self.compare_two_makings()?,
             6 | 7 if self.has_exact_equality(&ty) => {
                 format!("{}{}; ", self.exprs([&ty, &ty]), self.word("ceq cne"))
             }
@@ -161,9 +162,10 @@ impl Generator {
     }
 
     /// Whether the language fixes the result of `ceq` on any two values of `ty`.
-    fn has_exact_equality(&self, ty: &Ty) -> bool {
+    pub fn has_exact_equality(&self, ty: &Ty) -> bool {
         match (&ty.head, self.decl(ty)) {
             (Head::Unit | Head::Str | Head::Scalar(_) | Head::Pointer, _) => true,
+            (_, Some(decl)) if decl.has_identity => true,
             (_, Some(decl)) if decl.is_class => decl.fields.iter().any(|field| field.mutable),
             (_, Some(decl)) if decl.cases.is_empty() => {
                 decl.fields.iter().all(|field| self.has_exact_equality(&field.ty))

@@ -11,6 +11,9 @@ const CALL: &str = "// call:";
 /// then fixed that the call ends in `stack overflow`, though not after how many rounds.
 pub(super) const ENDLESS: &str = "(endless)";
 
+/// What a module prints if it has survived running out of room by chance, which spoils the run.
+pub(super) const EXHAUSTED: &str = "(exhausted)";
+
 /// The comment that has the host call `name`.
 pub(super) fn call(name: &str, args: &[i64]) -> String {
     args.iter().fold(format!("{CALL} {name}"), |line, arg| format!("{line} {arg}"))
@@ -47,8 +50,8 @@ impl Script {
         let outcomes = interpret_briefly(&self.module, &self.calls);
         let is_fixed = |outcome: &Outcome| {
             let overflows = outcome.trap == Some(TrapKind::StackOverflow);
-            outcome.is_fixed_by_the_language()
-                || overflows && outcome.output.ends_with(ENDLESS.as_bytes())
+            let is_planned = overflows && outcome.output.ends_with(ENDLESS.as_bytes());
+            (is_planned || outcome.is_fixed_by_the_language()) && !has_printed(outcome, EXHAUSTED)
         };
         outcomes.iter().all(is_fixed).then_some(outcomes)
     }
@@ -56,8 +59,7 @@ impl Script {
     /// Whether `engine` would take too long over a run that is to give `expected`. To collect at
     /// each allocation of a runaway recursion takes time in the square of its depth.
     pub fn is_too_slow(engine: Engine, expected: &[Outcome]) -> bool {
-        let runs_away = |it: &Outcome| String::from_utf8_lossy(&it.output).contains(ENDLESS);
-        engine == Engine::Collecting && expected.iter().any(runs_away)
+        engine == Engine::Collecting && expected.iter().any(|it| has_printed(it, ENDLESS))
     }
 
     /// What `engine` makes of it.
@@ -75,6 +77,10 @@ impl Script {
         }
         text
     }
+}
+
+fn has_printed(outcome: &Outcome, marker: &str) -> bool {
+    String::from_utf8_lossy(&outcome.output).contains(marker)
 }
 
 fn parse_call(line: &str) -> Result<Call, String> {

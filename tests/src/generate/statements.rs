@@ -25,6 +25,8 @@ const STATEMENTS: &[Production<Code>] = &[
     }),
     (3, Generator::bind_with_flag),
     (4, |g, _| Some(g.compare_with_itself()? + "conv i64; call print_i64; pop\n")),
+    (2, |g, _| Some(g.compare_two_makings()? + "conv i64; call print_i64; pop\n")),
+    (2, Generator::guarded_call),
     (2, |g, _| Some(g.apply_chosen_closure())),
     (1, |g, _| Some(g.guarded_recursion())),
     (4, |g, _| Some(g.quiet_loop())),

@@ -192,6 +192,8 @@ pub struct Decl {
     pub cases: Vec<(String, Vec<Field>)>,
     pub is_class: bool,
     pub is_abstract: bool,
+    /// Whether it is declared `identity`, or is below a class that is.
+    pub has_identity: bool,
     /// A class's virtual methods, with those that it inherits.
     pub methods: Vec<Signature>,
     /// The classes above it.

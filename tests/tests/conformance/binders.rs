@@ -38,8 +38,9 @@ const SHARED: &str = "
 pub fn trials() -> impl Iterator<Item = Trial> {
     static MODULE: LazyLock<Verified> = LazyLock::new(|| verified(&module()));
     // The other two differ from these in nothing that bears on erasure, and the module is large.
-    let engines =
-        Engine::ALL.iter().filter(|e| !matches!(e, Engine::OpenWorld | Engine::Collecting));
+    let engines = Engine::ALL
+        .iter()
+        .filter(|e| !matches!(e, Engine::Rechecking | Engine::OpenWorld | Engine::Collecting));
     engines.map(|&engine| {
         trial(format!("binders::{engine}"), move || expected().assert_is(&engine.run(&MODULE)))
     })

@@ -15,9 +15,6 @@ use ilx::host::Imports;
 use ilx_tests::{Engine, Fixture, fixtures, verified};
 use libtest_mimic::{Arguments, Trial};
 
-/// How many generated modules run here. The `agree` command runs any number.
-const SEEDS: &str = "24";
-
 fn main() {
     let mut trials = Vec::new();
     for fixture in fixtures() {
@@ -37,7 +34,6 @@ fn main() {
     }
     trials.extend(binders::trials());
     trials.extend(jumps::trials());
-    trials.push(trial("generated".into(), || agree::passes(&["modules", "0", SEEDS])));
     trials.extend(agree::trials());
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }

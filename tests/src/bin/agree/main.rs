@@ -1,6 +1,7 @@
 //! Checks that every engine gives the right result on generated programs.
 
 mod judge;
+mod ocaml;
 mod worker;
 
 use std::num::NonZero;
@@ -25,7 +26,9 @@ use crate::judge::{Judge, Language, Verdict};
 enum Command {
     /// Compare with the interpreter, on generated modules
     Modules(Seeds),
-    /// Check saved programs again
+    /// Compare with `ocamlopt`, on generated OCaml programs
+    Ocaml(Seeds),
+    /// Check saved `.ilx` and `.ml` files again
     Files {
         #[arg(required = true)]
         paths: Vec<PathBuf>,
@@ -71,6 +74,7 @@ struct Settings {
 fn main() -> ExitCode {
     let failures = match Command::parse() {
         Command::Modules(seeds) => seeds.run(Language::Ilx),
+        Command::Ocaml(seeds) => seeds.run(Language::Ocaml),
         Command::Files { paths, settings } => check_files(&paths, &settings),
         Command::Worker { timeout } => return worker::serve(timeout),
     };
@@ -81,7 +85,8 @@ fn check_files(paths: &[PathBuf], settings: &Settings) -> usize {
     let mut judge = Judge::new(settings.timeout);
     let mut failures = 0;
     for path in paths {
-        let language = Language::Ilx;
+        let is_ocaml = path.extension().is_some_and(|extension| extension == "ml");
+        let language = if is_ocaml { Language::Ocaml } else { Language::Ilx };
         let verdict = match fs::read_to_string(path) {
             Ok(text) => judge.check(language, &text, &settings.engine),
             Err(error) => Verdict::Invalid(error.to_string()),
@@ -103,54 +108,65 @@ impl Seeds {
         let start = Instant::now();
         let queue = Mutex::new(range);
         let jobs = self.jobs.or(thread::available_parallelism().ok()).map_or(1, NonZero::get);
-        let failures = thread::scope(|scope| {
-            let jobs: Vec<_> =
-                (0..jobs).map(|_| scope.spawn(|| self.job(language, &queue))).collect();
-            jobs.into_iter().map(|job| job.join().expect("a job catches its panics")).sum()
+        let tally = Mutex::new(Tally::default());
+        thread::scope(|scope| {
+            for _ in 0..jobs {
+                scope.spawn(|| self.job(language, &queue, &tally));
+            }
         });
-        eprintln!("{failures} of {} failed, in {:.1?}", self.count, start.elapsed());
-        failures
+        let Tally { agreed, failed, set_aside } = tally.into_inner().expect("no panic holds it");
+        eprintln!(
+            "{agreed} agreed, {failed} failed, {set_aside} set aside, in {:.1?}",
+            start.elapsed()
+        );
+        failed
     }
 
-    /// Takes seeds from `queue` until it is empty, and gives the number that failed.
-    fn job(&self, language: Language, queue: &Mutex<Range<u64>>) -> usize {
+    /// Takes seeds from `queue` until it is empty.
+    fn job(&self, language: Language, queue: &Mutex<Range<u64>>, tally: &Mutex<Tally>) {
         let mut judge = Judge::new(self.settings.timeout);
-        let mut failures = 0;
         for seed in std::iter::from_fn(|| queue.lock().expect("no panic holds it").next()) {
             if seed % 1000 == 0 && seed != self.first {
                 eprintln!("at seed {seed}");
             }
             let check = AssertUnwindSafe(|| self.check(&mut judge, language, seed));
-            let report = panic::catch_unwind(check).unwrap_or_else(|_| {
-                Some(
-                    language
-                        .comment(&format!("seed {seed}: the generator or the reference panicked")),
-                )
+            let (verdict, shrunk) = panic::catch_unwind(check).unwrap_or_else(|_| {
+                (Verdict::Invalid("the generator or the reference panicked".into()), String::new())
             });
-            if let Some(report) = report {
-                print!("{report}");
-                failures += 1;
+            let mut tally = tally.lock().expect("no panic holds it");
+            match verdict {
+                Verdict::Agreed => {
+                    tally.agreed += 1;
+                    continue;
+                }
+                Verdict::SetAside(_) => tally.set_aside += 1,
+                Verdict::Differs(..) | Verdict::Invalid(_) => tally.failed += 1,
             }
+            print!("{}{shrunk}", language.comment(&format!("seed {seed}, {verdict}")));
         }
-        failures
     }
 
-    /// What is wrong with `seed`, if anything.
-    fn check(&self, judge: &mut Judge, language: Language, seed: u64) -> Option<String> {
+    /// The verdict on `seed` and, if an engine is wrong, a small program that shows it.
+    fn check(&self, judge: &mut Judge, language: Language, seed: u64) -> (Verdict, String) {
         let sample = language.generate(seed);
         let engines =
             if self.quick { language.few_engines(seed) } else { self.settings.engine.clone() };
         let verdict = judge.check(language, &sample.text(), &engines);
-        let heading = language.comment(&format!("seed {seed}, {verdict}"));
-        match verdict {
-            Verdict::Agreed => None,
-            Verdict::Differs(engine, _) if !self.list => {
-                let mut check = |text: &str| judge.check(language, text, &[engine]);
-                let small =
-                    sample.shrink(|text| matches!(check(text), Verdict::Differs(..))).text();
-                Some(heading + &language.comment(&format!("shrunk, {}", check(&small))) + &small)
-            }
-            _ => Some(heading),
+        let mut shrunk = String::new();
+        if let Verdict::Differs(engine, _) = verdict
+            && !self.list
+        {
+            let mut check = |text: &str| judge.check(language, text, &[engine]);
+            let text = sample.shrink(|text| matches!(check(text), Verdict::Differs(..))).text();
+            shrunk = language.comment(&format!("shrunk, {}", check(&text))) + &text;
         }
+        (verdict, shrunk)
     }
+}
+
+#[derive(Default)]
+struct Tally {
+    agreed: usize,
+    failed: usize,
+    set_aside: usize,
 }

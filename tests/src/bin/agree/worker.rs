@@ -15,6 +15,7 @@ use ilx_tests::Engine;
 use ilx_tests::generate::Script;
 
 use crate::judge::Language;
+use crate::ocaml;
 
 /// A worker that waits for ever uses no processor time, so the clock also counts, at this many
 /// times the limit. That leaves room for a busy machine.
@@ -49,11 +50,9 @@ impl Worker {
         text: &str,
     ) -> Result<String, String> {
         let requests = self.child.stdin.as_mut().expect("it is piped");
-        let language = match language {
-            Language::Ilx => "ilx",
-        };
+        let language = format!("{language:?}");
         let sent =
-            [language, &engine.to_string(), text].iter().try_for_each(|it| send(requests, it));
+            [&language, &engine.to_string(), text].iter().try_for_each(|it| send(requests, it));
         sent.and_then(|()| receive(&mut self.replies)).map_err(|_| self.last_words())
     }
 
@@ -81,20 +80,30 @@ pub fn serve(timeout: f64) -> ExitCode {
     thread::spawn(move || watch(&news, Duration::from_secs_f64(timeout)));
     let mut input = io::stdin().lock();
     // A program goes to one engine after another, and is read only once.
-    let mut last: Option<(String, Script)> = None;
-    while let [Ok(_language), Ok(engine), Ok(text)] = [(); 3].map(|()| receive(&mut input)) {
+    let mut last: Option<(String, Runner)> = None;
+    while let [Ok(language), Ok(engine), Ok(text)] = [(); 3].map(|()| receive(&mut input)) {
         progress.send(State::Busy).expect("the watch goes on");
-        let engine = engine.parse().expect("the parent names an engine");
         last.take_if(|(known, _)| *known != text);
-        let (_, script) = last.get_or_insert_with(|| {
-            let script = Script::parse(&text).expect("the parent has verified it");
-            (text, script)
-        });
-        let transcript = script.transcript(&script.run(engine));
+        let (_, run) = last.get_or_insert_with(|| (text.clone(), prepare(&language, &text)));
+        let transcript = run(engine.parse().expect("the parent names an engine"));
         progress.send(State::Idle).expect("the watch goes on");
         send(&mut io::stdout(), &transcript).expect("the parent is waiting");
     }
     ExitCode::SUCCESS
+}
+
+/// Gives the transcript of one program on any engine.
+type Runner = Box<dyn Fn(Engine) -> String>;
+
+fn prepare(language: &str, text: &str) -> Runner {
+    if language == format!("{:?}", Language::Ilx) {
+        let script = Script::parse(text).expect("the parent has verified it");
+        return Box::new(move |engine| script.transcript(&script.run(engine)));
+    }
+    match ocaml::translate(text) {
+        Ok(module) => Box::new(move |engine| ocaml::run(&module, engine)),
+        Err(diagnostic) => Box::new(move |_| diagnostic.clone()),
+    }
 }
 
 enum State {
