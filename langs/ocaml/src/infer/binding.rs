@@ -64,7 +64,7 @@ impl<'a> Checker<'a> {
         let types: Vec<_> = heads.iter().map(|head| head.pattern.ty).collect();
         let generalised =
             FxHashSet::from_iter(self.program.types.generalise(&types, self.context.level));
-        for (head, value) in heads.into_iter().zip(values) {
+        for (head, mut value) in heads.into_iter().zip(values) {
             let mut params = self.program.types.variables(&[value.ty]);
             params.retain(|var| generalised.contains(var) || head.explicit.contains(var));
             if params.len() > ilx::limits::BINDERS {
@@ -72,8 +72,18 @@ impl<'a> Checker<'a> {
                     .place
                     .error(format!("a type may have at most {} variables", ilx::limits::BINDERS));
             }
-            let whole = local.filter(|_| group.bindings.len() == 1);
-            let place = self.place(whole.unwrap_or(head.source.pattern.span));
+            // OCaml reads a lone local binding that has a constructor as a `match`, which fails as a
+            // whole, and evaluates a tuple from left to right.
+            let pattern = head.source.pattern.bare();
+            let as_match = local.filter(|_| group.bindings.len() == 1 && pattern.has_constructor());
+            if let ExprKind::Product(parts) = &mut value.kind
+                && as_match.is_some()
+                && pattern.is_tuple()
+                && params.is_empty()
+            {
+                parts.iter_mut().for_each(|part| *part = self.save(part.take(), out));
+            }
+            let place = self.place(as_match.unwrap_or(pattern.span));
             self.define(head, value, params.into(), place, out)?;
         }
         Ok(())
@@ -200,7 +210,7 @@ impl<'a> Checker<'a> {
                 }
                 self.sketch(body, ty)
             }
-            Source::Cases(_) => self.expect_arrow(&Label::None, source.span, ty).map(drop),
+            Source::Cases(..) => self.expect_arrow(&Label::None, source.span, ty).map(drop),
             // An annotation that cannot be read yet is left to the real check.
             Source::Constraint(_, annotation) => match self.annotation(annotation) {
                 Ok(annotated) => self.unify(Subject::Expression, source.span, annotated, ty),

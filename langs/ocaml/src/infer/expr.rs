@@ -51,7 +51,9 @@ impl<'a> Checker<'a> {
             Source::Apply(function, args) => return self.application(function, args, span),
             Source::Combine(parts) => return self.combine(parts, span),
             Source::Function(parameters, body) => return self.function(parameters, body, span, ty),
-            Source::Cases(cases) => return self.function_by_cases(cases, span, ty),
+            Source::Cases(cases, keyword) => {
+                return self.function_by_cases(cases, *keyword, span, ty);
+            }
             Source::Record { base, fields } => {
                 return self.record(base.as_deref(), fields, span, ty);
             }

@@ -1,7 +1,10 @@
 //! Functions. Directly nested ones become one function of several parameters.
+//!
+//! A `Match_failure` points at the parameter or the keyword `function`, except in a function of one
+//! tuple, which `ocamlopt` matches as a whole.
 
 use super::{Checker, Subject};
-use crate::source::Result;
+use crate::source::{Place, Result};
 use crate::syntax::{self, Label, Span};
 use crate::typed::{Case, Definition, Expr, ExprKind, Pattern, PatternKind, Tag, VarId};
 use crate::types::{Builtin, Node, Ty};
@@ -15,17 +18,19 @@ impl<'a> Checker<'a> {
         ty: Ty,
     ) -> Result<Expr> {
         let (mut params, mut unpacking, mut result) = (Vec::new(), Vec::new(), ty);
+        let has_cases = matches!(body.kind, syntax::ExprKind::Cases(..));
         let mut checked = self.scoped(|checker| {
             for source in parameters {
                 let param;
                 (param, result) = checker.expect_arrow(&source.label, span, result)?;
-                params.push(checker.parameter(source, param, &mut unpacking)?);
+                let is_tupled = parameters.len() == 1 && source.pattern.is_tuple() && !has_cases;
+                let failure = checker.place(if is_tupled { span } else { source.span });
+                params.push(checker.parameter(source, param, failure, &mut unpacking)?);
             }
             checker.check(body, result)
         })?;
         // Waiting for the inner function's arguments must not delay anything that can be seen.
-        let can_wait = matches!(body.kind, syntax::ExprKind::Cases(_))
-            || unpacking.iter().all(|step| self.can_wait(step));
+        let can_wait = has_cases || unpacking.iter().all(|step| self.can_wait(step));
         if can_wait && checked.is_function() {
             let ExprKind::Function(more, inner) = checked.kind else { unreachable!() };
             params.extend(more);
@@ -38,15 +43,22 @@ impl<'a> Checker<'a> {
     pub(super) fn function_by_cases(
         &mut self,
         cases: &'a [syntax::Case],
+        keyword: Span,
         span: Span,
         ty: Ty,
     ) -> Result<Expr> {
         let (param, result) = self.expect_arrow(&Label::None, span, ty)?;
+        let is_part = |own: &syntax::Pattern| {
+            own.is_tuple() || matches!(own.bare().kind, syntax::PatternKind::Any)
+        };
+        let is_tupled =
+            cases[0].pattern.is_tuple() && cases.iter().all(|case| is_part(&case.pattern));
+        let failure = if is_tupled { span } else { keyword };
         let var = self.variable("argument", param);
         let cases = self.cases(cases, param, result)?;
         let scrutinee = Box::new(self.use_variable(var, span));
         let body =
-            self.expr(ExprKind::Match { scrutinee, cases, handlers: Vec::new() }, result, span);
+            self.expr(ExprKind::Match { scrutinee, cases, handlers: Vec::new() }, result, failure);
         Ok(self.expr(ExprKind::Function(vec![var], Box::new(body)), ty, span))
     }
 
@@ -76,9 +88,10 @@ impl<'a> Checker<'a> {
         &mut self,
         source: &'a syntax::Parameter,
         ty: Ty,
+        place: Place,
         unpacking: &mut Vec<Definition>,
     ) -> Result<VarId> {
-        let (span, place) = (source.pattern.span, self.place(source.pattern.span));
+        let span = source.pattern.span;
         let Some(default) = &source.default else {
             let pattern = self.bind_pattern(&source.pattern, ty)?;
             if let Some(var) = pattern.as_variable() {

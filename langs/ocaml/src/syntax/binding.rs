@@ -47,11 +47,10 @@ impl Parser<'_> {
     }
 
     fn binding(&mut self) -> Result<Binding> {
-        let start = self.span();
         let named = self.peek() == Lower || self.at_operator_name();
         let pattern = self.pattern()?;
         if named && matches!(pattern.kind, PatternKind::Variable(_)) && self.at_parameter() {
-            let value = self.function(start, |p| {
+            let value = self.function(self.span(), |p| {
                 let result = p.after(Colon, Self::ty)?;
                 p.expect(Equal, "`=`")?;
                 Ok(constrain(p.sequence()?, result))
@@ -82,10 +81,11 @@ impl Parser<'_> {
             }
             Ok((pattern, value))
         })?;
-        let parameter = Parameter { label: Label::None, pattern, default: None };
-        let kind = ExprKind::Function(vec![parameter], self.let_body()?);
-        let span = self.since(start);
-        Ok(Expr { kind: apply(operator, [value, Expr { kind, span }]), span })
+        let body = self.let_body()?;
+        let span = body.span;
+        let parameter = Parameter { label: Label::None, pattern, default: None, span };
+        let function = Expr { kind: ExprKind::Function(vec![parameter], body), span };
+        Ok(Expr { kind: apply(operator, [value, function]), span: self.since(start) })
     }
 
     fn operator_binding(&mut self) -> Result<(Pattern, Expr)> {
@@ -147,6 +147,7 @@ impl Parser<'_> {
     }
 
     fn parameter(&mut self) -> Result<Parameter> {
+        let start = self.span();
         let optional = matches!(self.peek(), OptionalLabel | Question);
         let label = if optional { Label::Optional } else { Label::Named };
         let (label, pattern) = match self.peek() {
@@ -156,7 +157,7 @@ impl Parser<'_> {
                 let label = label(self.take_label());
                 self.advance();
                 let pattern = self.pattern()?;
-                return self.parenthesised_parameter(label, pattern);
+                return self.parenthesised_parameter(start, label, pattern);
             }
             NamedLabel | OptionalLabel => (label(self.take_label()), self.simple_pattern()?),
             Tilde | Question => {
@@ -165,23 +166,28 @@ impl Parser<'_> {
                 let name = self.name(Lower, "a label")?;
                 let (label, pattern) = (label(name.text.clone()), variable_pattern(name));
                 if parenthesised {
-                    return self.parenthesised_parameter(label, pattern);
+                    return self.parenthesised_parameter(start, label, pattern);
                 }
                 (label, pattern)
             }
             _ => (Label::None, self.simple_pattern()?),
         };
-        Ok(Parameter { label, pattern, default: None })
+        Ok(Parameter { label, pattern, default: None, span: self.since(start) })
     }
 
     /// The `: t = default)` that ends a labelled parameter in parentheses.
-    fn parenthesised_parameter(&mut self, label: Label, pattern: Pattern) -> Result<Parameter> {
+    fn parenthesised_parameter(
+        &mut self,
+        start: Span,
+        label: Label,
+        pattern: Pattern,
+    ) -> Result<Parameter> {
         let pattern = super::pattern::constrain(pattern, self.after(Colon, Self::ty)?);
         let default = match label {
             Label::Optional(_) => self.after(Equal, Self::sequence)?,
             _ => None,
         };
         self.expect(RightParen, "`)`")?;
-        Ok(Parameter { label, pattern, default })
+        Ok(Parameter { label, pattern, default, span: self.since(start) })
     }
 }

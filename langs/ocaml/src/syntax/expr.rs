@@ -106,7 +106,13 @@ impl Parser<'_> {
             If => Self::conditional,
             While => Self::while_loop,
             For => Self::for_loop,
-            Function => |p: &mut Self| Ok(ExprKind::Cases(p.cases()?)),
+            Function => {
+                self.advance();
+                return Ok(Expr {
+                    kind: ExprKind::Cases(self.cases()?, start),
+                    span: self.since(start),
+                });
+            }
             Match => |p: &mut Self| Ok(ExprKind::Match(p.until(With, "`with`")?, p.cases()?)),
             Try => |p: &mut Self| Ok(ExprKind::Try(p.until(With, "`with`")?, p.cases()?)),
             Assert => |p: &mut Self| Ok(ExprKind::Assert(Box::new(p.simple_expr()?))),

@@ -125,6 +125,14 @@ impl Parser<'_> {
             && !self.at_operator_name()
         {
             let module = Module { span: path.span(), kind: ModuleKind::Path(path) };
+            // These brackets are not the expression's own, so they stay out of its span.
+            if self.peek() == LeftParen && !matches!(self.peek_ahead(1), RightParen | Module | Cons)
+            {
+                self.advance();
+                let body = self.sequence()?;
+                self.expect(RightParen, "`)`")?;
+                return Ok(ExprKind::LetOpen(module.into(), body.into()));
+            }
             return Ok(ExprKind::LetOpen(module.into(), self.atom()?.into()));
         }
         let Path { mut modules, name } = path;
@@ -150,9 +158,9 @@ impl Parser<'_> {
         };
         expr = self.maybe_constrained(expr)?;
         self.expect(close, expected)?;
-        // As in OCaml, whose `Match_failure` and `Assert_failure` show the column of the bracket.
-        // That of `function` shows its keyword.
-        if !matches!(expr.kind, ExprKind::Cases(_)) {
+        // As in OCaml, whose `Match_failure` shows the column of the bracket, and whose
+        // `Assert_failure` does not.
+        if !matches!(expr.kind, ExprKind::Assert(_)) {
             expr.span = self.since(start);
         }
         Ok(expr)

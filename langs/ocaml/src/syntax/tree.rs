@@ -132,8 +132,8 @@ pub enum ExprKind {
     Combine(Box<[Expr; 3]>),
     /// `fun p q -> body`, with at least one parameter. A result annotation constrains the body.
     Function(Vec<Parameter>, Box<Expr>),
-    /// `function | p -> e`
-    Cases(Vec<Case>),
+    /// `function | p -> e`, with the span of its keyword.
+    Cases(Vec<Case>, Span),
     /// `fun (type t) -> e`. In `fun x (type t) y -> e` it stands between two `Function`s.
     NewType(Name, Box<Expr>),
     Let(Bindings, Box<Expr>),
@@ -186,6 +186,8 @@ pub struct Parameter {
     pub label: Label,
     pub pattern: Pattern,
     pub default: Option<Expr>,
+    /// What a `Match_failure` points at.
+    pub span: Span,
 }
 
 #[derive(Debug)]
@@ -215,6 +217,39 @@ pub struct Binding {
 pub struct Pattern {
     pub kind: PatternKind,
     pub span: Span,
+}
+
+impl Pattern {
+    /// The pattern without the annotations around it.
+    pub fn bare(&self) -> &Pattern {
+        match &self.kind {
+            PatternKind::Constraint(inner, _) => inner.bare(),
+            _ => self,
+        }
+    }
+
+    pub fn is_tuple(&self) -> bool {
+        matches!(self.bare().kind, PatternKind::Tuple(_))
+    }
+
+    /// Whether there is a constructor in it, as OCaml takes `()`, `true` and `[]` to be.
+    pub fn has_constructor(&self) -> bool {
+        use PatternKind::*;
+        match &self.kind {
+            Any | Variable(_) | Range(..) => false,
+            Constant(constant) => {
+                matches!(constant, self::Constant::Unit | self::Constant::Bool(_))
+            }
+            Construct(..) | List { .. } => true,
+            Tuple(parts) | Array(parts) | Or(parts) => parts.iter().any(Pattern::has_constructor),
+            Record(fields) => fields.iter().any(|(_, field)| field.has_constructor()),
+            Alias(inner, _)
+            | Lazy(inner)
+            | Exception(inner)
+            | Open(_, inner)
+            | Constraint(inner, _) => inner.has_constructor(),
+        }
+    }
 }
 
 #[derive(Debug)]
