@@ -13,6 +13,8 @@ pub enum Suite {
     Programs,
     /// Programs of the same kinds, written afterwards
     Fresh,
+    /// Ordinary programs: trees, strings, parsers, float loops and hash tables
+    Everyday,
     /// `fib` written in ILX, and one-line programs
     Micro,
     /// Generated modules of 10,000 and 100,000 closures

@@ -23,10 +23,10 @@ pub fn decide_tests(
     func: &mut Function,
     recheck: bool,
 ) -> bool {
-    let cfg = Cfg::new(func);
+    let graph = Edges::new(func);
     let shapes_in = |func: &Function, block, object| {
         let mut shapes: Shapes = flow.possible(id, object).shapes()?.into();
-        let ruled_out = failed_tests(func, &cfg, block, object).take(shapes.len());
+        let ruled_out = failed_tests(func, &graph, block, object).take(shapes.len());
         ruled_out.for_each(|failed| shapes.retain(|shape| *shape != failed));
         Some(shapes)
     };
@@ -68,12 +68,12 @@ pub fn decide_tests(
 /// The shapes that `object` was just found not to have, on the only way to `block`.
 fn failed_tests(
     func: &Function,
-    cfg: &Cfg,
+    graph: &Edges,
     mut block: Block,
     object: Value,
 ) -> impl Iterator<Item = Shape> {
     std::iter::from_fn(move || {
-        let &[Edge { from, index: 1 }] = cfg.edges_in(block) else { return None };
+        let &[Edge { from, index: 1 }] = graph.edges_in(block) else { return None };
         let Exit::Branch(test, _) = func.blocks[from].exit else { return None };
         let ValueData { op: Op::HasShape(shape), ref args, .. } = func.values[test] else {
             return None;

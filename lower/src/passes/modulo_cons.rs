@@ -98,7 +98,7 @@ fn overflows_first(func: &Function, site: &Site, limits: Limits) -> bool {
         ValueData { op: Op::New(_), ref args, .. } => WORD * (1 + args.len()),
         _ => 0,
     });
-    bytes.sum::<usize>().saturating_mul(most_rounds(limits) - 1) <= limits.heap / 2
+    bytes.sum::<usize>().saturating_mul(most_rounds(limits)) <= limits.heap / 2
 }
 
 /// Makes the cell ahead of the call, and replaces the call by a jump to `header`. `carried` are the

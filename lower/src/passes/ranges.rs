@@ -9,7 +9,7 @@
 //! is computed.
 
 use cranelift_entity::EntitySet;
-use ilx::{BinaryOp, Literal, Scalar};
+use ilx::{BinaryOp, CompareOp, Literal, Scalar};
 
 use super::replace::replace_results;
 use super::straighten;
@@ -27,7 +27,7 @@ pub struct RangeSettings<'a> {
 }
 
 pub fn use_ranges(func: &mut Function, settings: &RangeSettings) -> bool {
-    if !is_promising(func) {
+    if settings.effort == Effort::Quick && !is_promising(func) {
         return false;
     }
     let ranges = Ranges::new(func, settings.known);
@@ -64,13 +64,25 @@ pub fn use_ranges_on_device(func: &mut Function, known: Known) {
     }
 }
 
-/// Most functions have nothing for this pass, and need not be analysed.
+/// Most functions only compare numbers that nothing is known of, and need not be analysed.
 fn is_promising(func: &Function) -> bool {
+    use BinaryOp::{Add, And, Div, Rem, Shl, Shr, Sub};
+    let op_of = |value: Value| func.values[value].op;
+    let is_narrowed = |&value: &Value| {
+        matches!(op_of(value), Op::Length { .. } | Op::Convert | Op::Binary(And | Shr))
+    };
+    let mut compared = EntitySet::new();
     func.insts().any(|(_, inst)| match inst.op {
         Op::Below | Op::WorkItem(..) => true,
-        Op::Compare(_)
-        | Op::Binary(BinaryOp::Div | BinaryOp::Rem | BinaryOp::Shr | BinaryOp::And) => {
-            func.ty(inst.args[0]).as_integer().is_some()
+        _ if inst.args.first().is_none_or(|&first| func.ty(first).as_integer().is_none()) => false,
+        Op::Binary(Div | Rem) => true,
+        Op::Binary(Shr) => matches!(op_of(inst.args[0]), Op::Binary(Shl | Add | Sub)),
+        Op::Binary(And) => is_narrowed(&inst.args[0]),
+        // The simplifier has dealt with a test that is merely repeated.
+        Op::Compare(CompareOp::Eq) => inst.args.iter().any(is_narrowed),
+        Op::Compare(_) => {
+            let mut variables = inst.args.iter().filter(|&&arg| func.as_const(arg).is_none());
+            variables.any(|arg| is_narrowed(arg) || !compared.insert(*arg))
         }
         _ => false,
     })

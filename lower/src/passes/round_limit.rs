@@ -14,7 +14,7 @@ const SMALLEST_FRAME: usize = 16;
 
 /// The deepest that any recursion can get.
 pub fn most_rounds(limits: Limits) -> usize {
-    limits.stack / SMALLEST_FRAME + 1
+    limits.stack / SMALLEST_FRAME
 }
 
 /// What the loop's counter starts as.
@@ -27,7 +27,7 @@ pub fn take_round(func: &mut Function, block: Block, left: Value) -> Value {
     let position = func.blocks[block].position;
     let [zero, minus_one] = [0i64, -1].map(|number| func.literal(number));
     let left = func.append(block, Op::Binary(BinaryOp::Add), &[left, minus_one], Ty::I64, position);
-    let is_over = func.append(block, Op::Compare(CompareOp::Eq), &[left, zero], Ty::BOOL, position);
+    let is_over = func.append(block, Op::Compare(CompareOp::Lt), &[left, zero], Ty::BOOL, position);
     let check = Op::TrapIf { when: true, trap: Trap::StackOverflow };
     func.append(block, check, &[is_over], Ty::Void, position);
     left

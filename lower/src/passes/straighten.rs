@@ -7,11 +7,12 @@ pub fn straighten(func: &mut Function) -> bool {
     if func.blocks.len() == 1 {
         return false;
     }
-    let (cfg, mut aliases) = (Cfg::new(func), Aliases::default());
+    let edges = Edges::new(func);
+    let mut aliases = Aliases::default();
     let mut changed = false;
-    for &block in &cfg.order {
+    for &block in &edges.order {
         while let Exit::Jump(target) = &func.blocks[block].exit
-            && cfg.edges_in(target.block).len() == 1
+            && edges.edges_in(target.block).len() == 1
         {
             let Target { block: next, args } = target.clone();
             let BlockData { params, insts, exit, position } =
@@ -23,7 +24,7 @@ pub fn straighten(func: &mut Function) -> bool {
         }
     }
     func.replace_uses(&mut aliases);
-    for &from in cfg.order.iter().rev() {
+    for &from in edges.order.iter().rev() {
         for index in 0..func.blocks[from].exit.targets().len() {
             changed |= func.skip_empty_block(Edge { from, index });
         }

@@ -16,15 +16,15 @@ pub fn thread_jumps(func: &mut Function) -> bool {
     {
         return false;
     }
-    let cfg = Cfg::new(func);
+    let graph = Edges::new(func);
     // For each block, the parameters on which it or a block that it jumps to branches.
     let mut decisive = SecondaryMap::<Block, Vec<usize>>::new();
     let mut threaded = Vec::new();
-    for &block in cfg.order.iter().rev() {
+    for &block in graph.order.iter().rev() {
         let BlockData { params, exit, .. } = &func.blocks[block];
         let size = func.inst_count(block);
-        let edges = cfg.edges_in(block);
-        if size > BLOCK || cfg.is_loop_header(block) || !func.is_copyable(block) {
+        let edges = graph.edges_in(block);
+        if size > BLOCK || graph.is_loop_header(block) || !func.is_copyable(block) {
             continue;
         }
         let tested: Values = match exit {

@@ -98,8 +98,10 @@ fn analyse_flow(program: &mut Program, roots: &[Func], reached: &Reached) -> Opt
 
 /// Optimises one function, in the first stage or the second.
 pub fn optimise(job: &mut Job, func: &mut Function) {
-    // The second stage knows more only about calls.
-    if !job.program.first_summary(job.id).is_some_and(|first| first.is_leaf) {
+    // The second stage knows more only about the program's own calls.
+    let is_own = |callee| !matches!(callee, Callee::Import(_) | Callee::Code);
+    if job.program.first_summary(job.id).is_none() || func.calls().any(|(_, it)| is_own(it.callee))
+    {
         for round in 1.. {
             job.notice_kernel(func);
             let most = if job.is_kernel() { rounds::KERNEL } else { rounds::ORDINARY };

@@ -14,7 +14,7 @@ impl Aliases {
     }
 
     pub fn resolve(&mut self, mut value: Value) -> Value {
-        while let Some(next) = self.0[value] {
+        while let Some(&Some(next)) = self.0.get(value) {
             // Halving the path keeps long chains cheap.
             if let Some(further) = self.0[next] {
                 self.0[value] = Some(further);

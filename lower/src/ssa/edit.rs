@@ -14,6 +14,15 @@ impl Function {
         Function { name, results, blocks, values, names, constants }
     }
 
+    /// A function with no code yet, and room for as much as `model` has.
+    pub fn like(model: &Function) -> Function {
+        let mut func = Function::new(model.name.clone(), model.results.clone());
+        func.blocks.reserve(model.blocks.len());
+        func.values.reserve(model.values.len());
+        func.constants.reserve(model.constants.len());
+        func
+    }
+
     pub fn add_block(&mut self) -> Block {
         self.blocks.push(BlockData::default())
     }

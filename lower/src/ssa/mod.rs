@@ -8,6 +8,7 @@
 mod aliases;
 mod cfg;
 mod copy;
+mod edges;
 mod edit;
 mod exit;
 mod op;
@@ -18,7 +19,8 @@ mod variables;
 mod verify;
 
 pub use aliases::Aliases;
-pub use cfg::{Cfg, Edge};
+pub use cfg::Cfg;
+pub use edges::{Edge, Edges};
 pub use exit::{Call, Callee, Exit, Target, Then};
 pub use op::{BufferPart, Claim, Effect, Op, Trap, VectorOp};
 #[cfg(test)]

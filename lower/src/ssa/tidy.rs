@@ -1,84 +1,62 @@
-//! Removes what is dead, and renumbers what is left.
+//! Dead code elimination, which also renumbers what is left.
 //!
 //! Drops unreachable blocks, block parameters that only ever get one value, and values that no
-//! effect depends on. Leaves the blocks in reverse postorder, which other passes assume.
+//! effect depends on. Leaves the blocks in reverse postorder, and the values in the order of their
+//! definitions, which other passes assume. It runs after every change, so it works in place.
 
-use cranelift_entity::{EntitySet, SecondaryMap};
+use cranelift_entity::EntityRef;
+use cranelift_entity::packed_option::ReservedValue;
 
 use super::*;
 use crate::budgets::rounds;
 
 /// Tells whether a loop lost a parameter that hid a constant or an allocation from the simplifier.
 pub fn tidy(func: &mut Function) -> bool {
-    let cfg = Cfg::new(func);
-    let mut aliases = single_valued_params(func, &cfg);
-    let headers = cfg.order.iter().filter(|&&block| cfg.is_loop_header(block));
+    let edges = Edges::new(func);
+    let merges = edges.order.iter().copied();
+    let merges: Vec<Block> = merges.filter(|&block| takes_jumps(func, &edges, block)).collect();
+    let mut aliases = single_valued_params(func, &edges, &merges);
+    let headers = merges.iter().filter(|&&block| edges.is_loop_header(block));
     let mut invariants =
         headers.flat_map(|&block| &func.blocks[block].params).map(|&param| aliases.resolve(param));
     let uncovers =
         invariants.any(|value| matches!(func.values[value].op, Op::Const(_) | Op::New(_)));
-    let live = live_values(func, &cfg, &mut aliases);
-    let mut old = std::mem::replace(func, Function::new(func.name.clone(), func.results.clone()));
 
-    let mut blocks = SecondaryMap::with_default(Function::ENTRY);
-    cfg.order[1..].iter().for_each(|&block| blocks[block] = func.add_block());
-    let mut values = SecondaryMap::<Value, Option<Value>>::new();
-    values.resize(old.values.len());
-    for &block in &cfg.order {
-        let mut insts = std::mem::take(&mut old.blocks[block].insts);
-        let mut params = old.blocks[block].params.clone();
-        params.retain(|&mut param| live.contains(param));
-        insts.retain(|&inst| live.contains(inst));
-        let mut rename =
-            |func: &mut Function, old: &Function, values: &SecondaryMap<_, Option<_>>, value| {
-                let value = aliases.resolve(value);
-                values[value].unwrap_or_else(|| {
-                    func.constant(old.as_const(value).expect("a use follows its definition"))
-                })
-            };
-        for value in params.iter_mut().chain(&mut insts) {
-            let mut args = std::mem::take(&mut old.values[*value].args);
-            args.iter_mut().for_each(|arg| *arg = rename(func, &old, &values, *arg));
-            let new = func.values.push(ValueData { args, ..old.values[*value].clone() });
-            if let Some(name) = old.names.get(*value).cloned().flatten() {
-                func.names[new] = Some(name);
+    let is_live = live_values(func, &edges, &merges, &mut aliases);
+    for &block in &merges {
+        let params = std::mem::take(&mut func.blocks[block].params);
+        if !params.iter().all(|param| is_live[param.index()]) {
+            for &edge in edges.edges_in(block) {
+                let mut kept = params.iter().map(|param| is_live[param.index()]);
+                func.target_mut(edge).args.retain(|_| kept.next() == Some(true));
             }
-            values[std::mem::replace(value, new)] = Some(new);
         }
-        let mut exit = std::mem::take(&mut old.blocks[block].exit);
-        for target in exit.targets_mut() {
-            let mut params = old.blocks[target.block].params.iter();
-            target.args.retain(|_| params.next().is_some_and(|&param| live.contains(param)));
-        }
-        exit.map_uses(|value| rename(func, &old, &values, value));
-        exit.map_successors(|next| blocks[next]);
-        func.blocks[blocks[block]] =
-            BlockData { params, insts, exit, position: old.blocks[block].position };
+        func.blocks[block].params = params;
     }
+    renumber(func, &edges, &is_live, &mut aliases);
     uncovers
 }
 
-/// Whether the parameters of a block are fixed by a signature, and not by jumps.
-fn is_called(func: &Function, cfg: &Cfg, block: Block) -> bool {
-    cfg.predecessors(block)
-        .next()
-        .is_none_or(|from| matches!(func.blocks[from].exit, Exit::Call(_)))
+/// Whether `block` has parameters that jumps set. A signature fixes those of the entry, and those
+/// of a call's successors.
+fn takes_jumps(func: &Function, edges: &Edges, block: Block) -> bool {
+    let is_jump = |from: Block| !matches!(func.blocks[from].exit, Exit::Call(_));
+    !func.blocks[block].params.is_empty() && edges.predecessors(block).next().is_some_and(is_jump)
 }
 
-fn single_valued_params(func: &Function, cfg: &Cfg) -> Aliases {
+fn single_valued_params(func: &Function, edges: &Edges, merges: &[Block]) -> Aliases {
     let mut aliases = Aliases::default();
-    let has_loop = cfg.order.iter().any(|&block| cfg.is_loop_header(block));
+    let has_loop = merges.iter().any(|&block| edges.is_loop_header(block));
     // An invariant of an outer loop shows only once the inner loop's parameter has gone.
     for _ in 0..if has_loop { rounds::TIDY } else { 1 } {
         let mut changed = false;
-        for &block in cfg.order.iter().filter(|&&block| !is_called(func, cfg, block)) {
+        for &block in merges {
             for (index, &param) in func.blocks[block].params.iter().enumerate() {
                 if aliases.resolve(param) != param {
                     continue;
                 }
-                let incoming = cfg.edges_in(block).iter().map(|&edge| func.edge_args(edge)[index]);
-                let mut others =
-                    incoming.map(|arg| aliases.resolve(arg)).filter(|&arg| arg != param);
+                let passed = edges.edges_in(block).iter().map(|&edge| func.edge_args(edge)[index]);
+                let mut others = passed.map(|arg| aliases.resolve(arg)).filter(|&arg| arg != param);
                 if let Some(only) = others.next().filter(|&first| others.all(|arg| arg == first)) {
                     aliases.set(param, only);
                     changed = true;
@@ -92,32 +70,94 @@ fn single_valued_params(func: &Function, cfg: &Cfg) -> Aliases {
     aliases
 }
 
-fn live_values(func: &Function, cfg: &Cfg, aliases: &mut Aliases) -> EntitySet<Value> {
-    let mut pending: Vec<Value> = Vec::new();
-    let mut homes = SecondaryMap::<Value, Option<(Block, usize)>>::new();
-    for &block in &cfg.order {
-        let data = &func.blocks[block];
-        if is_called(func, cfg, block) {
-            pending.extend(&data.params);
-        } else {
-            data.params
-                .iter()
-                .enumerate()
-                .for_each(|(index, &param)| homes[param] = Some((block, index)));
+/// By the index of each value, whether an effect, an exit or a signature needs it.
+fn live_values(
+    func: &Function,
+    edges: &Edges,
+    merges: &[Block],
+    aliases: &mut Aliases,
+) -> Vec<bool> {
+    // For each parameter that jumps set, its block and its place there.
+    let mut places = vec![None; func.values.len()];
+    for &block in merges {
+        for (param, index) in func.blocks[block].params.iter().zip(0u32..) {
+            places[param.index()] = Some((block, index));
         }
-        let is_kept = |op: Op| op.effect() >= Effect::Traps || matches!(op, Op::Assert(..));
-        pending.extend(data.insts.iter().filter(|&&inst| is_kept(func.values[inst].op)));
-        pending.extend(data.exit.operands());
     }
-    let mut live = EntitySet::with_capacity(func.values.len());
+    let is_kept = |op: Op| op.effect() >= Effect::Traps || matches!(op, Op::Assert(..));
+    let mut pending: Vec<Value> = Vec::with_capacity(func.values.len());
+    for &block in &edges.order {
+        let data = &func.blocks[block];
+        pending.extend(data.params.iter().filter(|param| places[param.index()].is_none()));
+        pending.extend(data.insts.iter().filter(|&&inst| is_kept(func.values[inst].op)));
+        pending.extend_from_slice(data.exit.operands());
+    }
+    let mut is_live = vec![false; func.values.len()];
     while let Some(value) = pending.pop() {
         let value = aliases.resolve(value);
-        if live.insert(value) {
-            pending.extend(&func.values[value].args);
-            if let Some((block, index)) = homes[value] {
-                pending.extend(cfg.edges_in(block).iter().map(|&edge| func.edge_args(edge)[index]));
-            }
+        if std::mem::replace(&mut is_live[value.index()], true) {
+            continue;
+        }
+        pending.extend(func.values[value].args.iter().filter(|arg| !is_live[arg.index()]));
+        if let Some((block, index)) = places[value.index()] {
+            let passed = edges.edges_in(block).iter().map(|&edge| func.edge_args(edge));
+            pending.extend(passed.map(|args| args[index as usize]));
         }
     }
-    live
+    is_live
+}
+
+fn renumber(func: &mut Function, edges: &Edges, is_live: &[bool], aliases: &mut Aliases) {
+    let live_count = is_live.iter().filter(|&&is_live| is_live).count();
+    let mut old_blocks =
+        std::mem::replace(&mut func.blocks, PrimaryMap::with_capacity(edges.order.len()));
+    let old = std::mem::replace(&mut func.values, PrimaryMap::with_capacity(live_count));
+    let old_names = std::mem::take(&mut func.names);
+    func.constants.clear();
+    let mut values =
+        Renumbering { numbers: vec![Value::reserved_value(); old.len()], old, aliases };
+    for &block in &edges.order {
+        let mut data = std::mem::take(&mut old_blocks[block]);
+        data.params.retain(|param| is_live[param.index()]);
+        data.insts.retain(|inst| is_live[inst.index()]);
+        for value in data.params.iter_mut().chain(&mut data.insts) {
+            let new = values.define(func, *value);
+            if let Some(Some(name)) = old_names.get(*value) {
+                func.names[new] = Some(name.clone());
+            }
+            *value = new;
+        }
+        data.exit.map_uses(|value| values.operand(func, value));
+        data.exit.map_successors(|next| Block::new(edges.rank(next)));
+        func.blocks.push(data);
+    }
+}
+
+/// Moves values from their old table to a function's new one.
+struct Renumbering<'a> {
+    old: PrimaryMap<Value, ValueData>,
+    /// By the index of each old value, its new number once it has one.
+    numbers: Vec<Value>,
+    aliases: &'a mut Aliases,
+}
+
+impl Renumbering<'_> {
+    fn define(&mut self, func: &mut Function, value: Value) -> Value {
+        let mut args = std::mem::take(&mut self.old[value].args);
+        args.iter_mut().for_each(|arg| *arg = self.operand(func, *arg));
+        self.numbers[value.index()] = func.values.push(ValueData { args, ..self.old[value] });
+        self.numbers[value.index()]
+    }
+
+    /// A constant is moved where it is first used.
+    fn operand(&mut self, func: &mut Function, value: Value) -> Value {
+        let value = self.aliases.resolve(value);
+        if self.numbers[value.index()].is_reserved_value() {
+            let Op::Const(constant) = self.old[value].op else {
+                panic!("{value} is used before it is defined");
+            };
+            self.numbers[value.index()] = func.constant(constant);
+        }
+        self.numbers[value.index()]
+    }
 }

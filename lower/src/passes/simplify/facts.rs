@@ -5,7 +5,7 @@
 
 use cranelift_entity::SecondaryMap;
 use ilx::{BinaryOp, CompareOp, Literal, UnaryOp};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use super::Simplifier;
@@ -37,10 +37,17 @@ pub struct Facts {
 }
 
 impl Facts {
-    pub fn new() -> Facts {
+    /// With room for what is usually learnt of a function like `model`.
+    pub fn new(model: &Function) -> Facts {
         let root = Node { parent: Function::ENTRY, jump: Function::ENTRY, depth: 0 };
-        let (expressions, constants, shapes) = Default::default();
-        Facts { tree: SecondaryMap::with_default(root), expressions, constants, shapes }
+        let mut tree = SecondaryMap::with_default(root);
+        tree.resize(model.blocks.len());
+        Facts {
+            tree,
+            expressions: FxHashMap::with_capacity_and_hasher(model.values.len() / 2, FxBuildHasher),
+            constants: FxHashMap::with_capacity_and_hasher(model.blocks.len() / 2, FxBuildHasher),
+            shapes: FxHashMap::default(),
+        }
     }
 
     pub fn add_block(&mut self, block: Block, parent: Block) {

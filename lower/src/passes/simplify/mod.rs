@@ -13,7 +13,7 @@ mod fold;
 mod memory;
 mod objects;
 
-use cranelift_entity::{EntityRef, SecondaryMap};
+use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
 pub use self::context::{Argument, Context, Part, Worker};
@@ -26,10 +26,10 @@ pub fn simplify(context: &mut dyn Context, func: &mut Function) -> bool {
     let mut simplifier = Simplifier {
         recheck: context.rechecks(),
         context,
-        out: Function::new(func.name.clone(), func.results.clone()),
+        out: Function::like(func),
         block: Function::ENTRY,
         position: Position::default(),
-        facts: Facts::new(),
+        facts: Facts::new(func),
         memory: Memory::default(),
         inlining: Vec::new(),
         learned_of_loop: false,
@@ -111,7 +111,8 @@ struct OpenLoop {
 struct Frame<'s> {
     source: &'s Function,
     site: &'s Site<'s>,
-    values: SecondaryMap<Value, Option<Value>>,
+    /// By the index of each value of the source, its copy.
+    values: Vec<Option<Value>>,
     arrivals: Vec<Arrivals>,
     last_position: (Position, Position),
     outcome: Outcome,
@@ -123,7 +124,7 @@ impl Simplifier<'_> {
         let mut frame = Frame {
             source,
             site,
-            values: SecondaryMap::with_capacity(source.values.len()),
+            values: vec![None; source.values.len()],
             arrivals: source.blocks.keys().map(|_| Arrivals::new()).collect(),
             last_position: (Position::default(), site.position),
             outcome: Outcome::default(),
@@ -266,12 +267,12 @@ impl Simplifier<'_> {
         if let Some(Some(name)) = frame.source.names.get(source) {
             self.out.names[value].get_or_insert_with(|| name.clone());
         }
-        frame.values[source] = Some(value);
+        frame.values[source.index()] = Some(value);
     }
 
     fn operands(&mut self, frame: &mut Frame, values: &[Value]) -> Values {
         let operand = |&value: &Value| {
-            *frame.values[value].get_or_insert_with(|| {
+            *frame.values[value.index()].get_or_insert_with(|| {
                 self.out
                     .constant(frame.source.as_const(value).expect("a use follows its definition"))
             })
