@@ -224,3 +224,21 @@ fn each_module_uses_only_those_declared_before_it() {
         }
     }
 }
+
+#[test]
+fn the_manual_shows_what_is_printed_and_names_every_pass() {
+    let page = |name| {
+        std::fs::read_to_string(format!("{}/../docs/{name}.md", env!("CARGO_MANIFEST_DIR")))
+            .unwrap()
+    };
+    let (ssa, optimiser) = (page("ssa"), page("optimiser"));
+    let block = |fence| ssa.split_once(fence).unwrap().1.split_once("```").unwrap().0;
+    let module = erased(block("```ilx\n"));
+    let root = Root::Function(module.function_named("largest").unwrap(), [].into());
+    let mut lowerer = Lowerer::new(module, Options::default());
+    let unit = lowerer.lower(&[root]).unwrap();
+    assert_eq!(lowerer.display(&unit), block("```ssa\n"));
+    for pass in Pass::ALL {
+        assert!(optimiser.contains(&format!("`{pass}`")), "the manual lacks `{pass}`");
+    }
+}
