@@ -220,7 +220,9 @@ let shuffle ~rand a =
   let checked bound =
     let j = rand bound in
     if j >= 0 && j < bound then j
-    else invalid_arg (Printf.sprintf "Array.shuffle: 'rand %d' returned %d, out of expected range [0; %d]" bound j (bound - 1))
+    else
+      invalid_arg
+        (Printf.sprintf "Array.shuffle: 'rand %d' returned %d, out of expected range [0; %d]" bound j (bound - 1))
   in
   _shuffle checked a
 

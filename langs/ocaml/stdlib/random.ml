@@ -8,7 +8,8 @@ module State = struct
   type t = { _addend : int64; mutable _linear : int64; mutable _x0 : int64; mutable _x1 : int64 }
 
   let _of_words addend linear x0 x1 =
-    { _addend = Int64.logor addend 1L; _linear = linear; _x0 = (if x0 = 0L then 1L else x0); _x1 = (if x1 = 0L then 2L else x1) }
+    { _addend = Int64.logor addend 1L; _linear = linear;
+      _x0 = (if x0 = 0L then 1L else x0); _x1 = (if x1 = 0L then 2L else x1) }
 
   let make seeds =
     let byte i = Char.unsafe_chr (seeds.(i / 8) asr (8 * (i mod 8))) in
@@ -83,7 +84,9 @@ module State = struct
   let nativeint_in_range = int64_in_range
 
   let rec float state bound =
-    match Int64.to_int (Int64.shift_right_logical (bits64 state) 11) with 0 -> float state bound | n -> float_of_int n *. 0x1p-53 *. bound
+    match Int64.to_int (Int64.shift_right_logical (bits64 state) 11) with
+    | 0 -> float state bound
+    | n -> float_of_int n *. 0x1p-53 *. bound
 
   let split state =
     let addend = bits64 state and linear = bits64 state and x0 = bits64 state and x1 = bits64 state in

@@ -64,8 +64,6 @@ let _end input = if not (end_of_input input) then _fail [ "end of input not foun
 type _token = { _input : in_channel; _text_read : Buffer.t; _limit : int }
 
 let _is_spent token = token._input._taken = token._limit
-let _cut_short what reason = _fail [ "scanning of "; what; " failed: "; reason ]
-let _need_room token what = if _is_spent token then _cut_short what "the specified length was too short for token"
 
 let _accept token test =
   let input = token._input in
@@ -95,7 +93,8 @@ let rec _more_digits token base =
   else if (not (_is_spent token)) && _next token._input = Char.code '_' then (_skip token._input; _more_digits token base)
 
 let _digits token base =
-  _need_room token (if base = 10 then "decimal digits" else "digits");
+  let what = if base = 10 then "decimal digits" else "digits" in
+  if _is_spent token then _fail [ "scanning of "; what; " failed: the specified length was too short for token" ];
   let first = _peek token._input in
   let name = match base with 2 -> "valid binary" | 8 -> "valid octal" | 10 -> "decimal" | _ -> "valid hexadecimal" in
   if _digit_value first < base then _more_digits token base

@@ -17,7 +17,11 @@ let to_int = Code_.to_int
 let of_int n = if is_valid n then unsafe_of_int n else Printf.ksprintf invalid_arg "%X is not a Unicode scalar value" n
 let of_char c = unsafe_of_int (Char.code c)
 let is_char u = to_int u < 256
-let to_char u = if is_char u then Char.chr (to_int u) else Printf.ksprintf invalid_arg "U+%04X is not a latin1 character" (to_int u)
+
+let to_char u =
+  if is_char u then Char.chr (to_int u)
+  else Printf.ksprintf invalid_arg "U+%04X is not a latin1 character" (to_int u)
+
 let equal (a : t) b = a = b
 let compare (a : t) b = compare a b
 let hash u = Int.hash (to_int u)
@@ -28,10 +32,14 @@ let bom = unsafe_of_int 0xFEFF
 let rep = unsafe_of_int 0xFFFD
 
 let succ u =
-  match to_int u with 0x10FFFF -> invalid_arg "U+10FFFF has no successor" | n -> unsafe_of_int (if n = 0xD7FF then 0xE000 else n + 1)
+  match to_int u with
+  | 0x10FFFF -> invalid_arg "U+10FFFF has no successor"
+  | n -> unsafe_of_int (if n = 0xD7FF then 0xE000 else n + 1)
 
 let pred u =
-  match to_int u with 0 -> invalid_arg "U+0000 has no predecessor" | n -> unsafe_of_int (if n = 0xE000 then 0xD7FF else n - 1)
+  match to_int u with
+  | 0 -> invalid_arg "U+0000 has no predecessor"
+  | n -> unsafe_of_int (if n = 0xE000 then 0xD7FF else n - 1)
 
 type utf_decode = { _decoded : t; _length : int; _is_valid : bool }
 

@@ -46,7 +46,7 @@ fn agree(
         |name| fs::read_to_string(root().join(format!("fixtures/ocaml/differential/{name}.ml")));
     let mut text = read("harness")?;
     for name in programs {
-        write!(text, "module _ = struct\n{}end\n", read(name)?)?;
+        write!(text, "module Checks_of_{name} = struct\n{}end\n", read(name)?)?;
     }
     let folder = tempfile::tempdir()?;
     let case = Case {
