@@ -4,6 +4,7 @@ mod engine;
 mod fixture;
 pub mod generate;
 pub mod generate_ocaml;
+pub mod image;
 mod shrink;
 mod swarm;
 

@@ -5,6 +5,7 @@
 mod agree;
 mod binders;
 mod erasure;
+mod images;
 mod jumps;
 mod stress;
 
@@ -16,6 +17,9 @@ use ilx_tests::{Engine, Fixture, fixtures, verified};
 use libtest_mimic::{Arguments, Trial};
 
 fn main() {
+    if let Some(program) = ilx_tests::image::inherited() {
+        return images::run(&program);
+    }
     let mut trials = Vec::new();
     for fixture in fixtures() {
         let name = fixture.name.clone();
@@ -31,6 +35,7 @@ fn main() {
             }));
         }
         trials.extend(erasure::trials(&fixture));
+        trials.push(trial(format!("{name}::image"), move || images::check(&fixture)));
     }
     trials.extend(binders::trials());
     trials.extend(jumps::trials());

@@ -33,6 +33,9 @@ struct Case {
 }
 
 fn main() {
+    if let Some(program) = ilx_tests::image::inherited() {
+        run_image(&program);
+    }
     let arguments = Arguments::from_args();
     let root = root();
     let skip_ocamlopt = !has_ocamlopt() && env::var("CI").as_deref() != Ok("true");
@@ -45,7 +48,7 @@ fn main() {
         .flat_map(|set| fixtures(&root.join("fixtures/ocaml").join(set)))
     {
         trials.push(case.trial("interpreted", interpreted));
-        trials.push(case.trial("compiled", compiled));
+        trials.push(case.trial("compiled", saved));
         if case.has_small_stack() {
             trials.push(case.trial("unoptimised", unoptimised));
         }
@@ -131,6 +134,11 @@ impl Case {
         })
     }
 
+    fn options(&self, options: Options) -> Options {
+        let options = options.entry_points(["main"]);
+        if self.has_small_stack() { options.stack_limit(SMALL_STACK) } else { options }
+    }
+
     fn has_small_stack(&self) -> bool {
         self.source.parent().is_some_and(|folder| folder.ends_with("small_stack"))
     }
@@ -194,16 +202,35 @@ fn compiled(case: &Case) -> Result<String, Failed> {
     compiled_with(case, Options::default())
 }
 
+/// Compiles it, and runs the saved image in a fresh process.
+fn saved(case: &Case) -> Result<String, Failed> {
+    let text = fs::read_to_string(&case.source)?;
+    let module = ilx_ocaml::compile(FILE_NAME, &text).map_err(|error| error.render(&text))?;
+    let program = Program::compile(&module, &case.options(Options::default().prepare_image(true)))?;
+    let folder = tempfile::tempdir()?;
+    let input = folder.path().join("input");
+    fs::write(&input, case.input())?;
+    let mut process = ilx_tests::image::fresh_process(&program, folder.path());
+    let run = process.args(&case.arguments).stdin(fs::File::open(input)?).output()?;
+    let code = run.status.code().ok_or_else(|| run.status.to_string())?;
+    Ok(transcript(&run.stdout, &run.stderr, code))
+}
+
+/// What that process does.
+fn run_image(program: &ilx_jit::runtime::Program) -> ! {
+    let streams = Streams::standard();
+    let arguments = [FILE_NAME.to_owned()].into_iter().chain(env::args().skip(1));
+    let mut instance = Instance::new(program, ilx_ocaml::imports(arguments, &streams)).unwrap();
+    std::process::exit(streams.finish(instance.run_main()).unwrap().into())
+}
+
 fn unoptimised(case: &Case) -> Result<String, Failed> {
     compiled_with(case, Options::default().optimise(false))
 }
 
-fn compiled_with(case: &Case, mut options: Options) -> Result<String, Failed> {
-    if case.has_small_stack() {
-        options = options.stack_limit(SMALL_STACK);
-    }
+fn compiled_with(case: &Case, options: Options) -> Result<String, Failed> {
     on_ilx(case, |module, imports| {
-        let program = Program::compile(module, &options.entry_points(["main"]))?;
+        let program = Program::compile(module, &case.options(options))?;
         Ok(Instance::new(&program, imports)?.run_main())
     })
 }
