@@ -320,18 +320,10 @@ impl Translator<'_> {
             let pointer = self.cursor.ins().get_stack_pointer(ADDRESS);
             let low = self.cursor.ins().ireduce(types::I32, pointer);
             let is_deep = self.cursor.ins().icmp_imm_s(IntCC::SignedGreaterThanOrEqual, low, 0);
-            let [deep, grow, next] = [true, true, false].map(|is_cold| self.new_block(is_cold));
+            let [deep, next] = [true, false].map(|is_cold| self.new_block(is_cold));
             self.cursor.ins().brif(is_deep, deep, &[], next, &[]);
-
             self.cursor.goto_bottom(deep);
-            let context = abi::context(&mut self.cursor);
-            let limit = self.load(ADDRESS, context, offset_of!(Context, stack_limit));
-            let is_within =
-                self.cursor.ins().icmp(IntCC::UnsignedGreaterThanOrEqual, pointer, limit);
-            self.cursor.ins().brif(is_within, next, &[], grow, &[]);
-
-            self.cursor.goto_bottom(grow);
-            let stub = self.stub(Stub::GrowStack);
+            let stub = self.stub(Stub::CheckStack);
             let call = self.cursor.ins().call(stub, &[]);
             self.add_site(call, SiteKind::Trap(TrapKind::StackOverflow), &[]);
             self.cursor.ins().jump(next, &[]);

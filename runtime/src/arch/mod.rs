@@ -16,8 +16,8 @@ pub enum Stub {
     Throw,
     /// `()`, never returning. The call site says which trap.
     Trap,
-    /// `()`, keeping every register: lowers the stack's limit, or else is [`Stub::Trap`].
-    GrowStack,
+    /// `()`, keeping every register: finds room for a deep stack, or else is [`Stub::Trap`].
+    CheckStack,
     /// `(index, slots) -> word`
     CallHost,
     /// `(lazy, cell) -> code`
@@ -35,7 +35,7 @@ impl Stub {
     pub(crate) const ALL: [Stub; 10] = {
         use Stub::*;
         [
-            Collect, Barrier, Throw, Trap, GrowStack, CallHost, Resolve, NewArray, NewString,
+            Collect, Barrier, Throw, Trap, CheckStack, CallHost, Resolve, NewArray, NewString,
             NewBuffer,
         ]
     };

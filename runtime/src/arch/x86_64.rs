@@ -51,7 +51,7 @@ pub(crate) fn stub_address(stub: Stub) -> usize {
         Stub::Barrier => barrier,
         Stub::Throw => throw,
         Stub::Trap => trap,
-        Stub::GrowStack => grow_stack,
+        Stub::CheckStack => check_stack,
         Stub::CallHost => call_host,
         Stub::Resolve => resolve,
         Stub::NewArray => new_array,
@@ -269,9 +269,18 @@ unsafe extern "C" fn throw() {
     )
 }
 
+/// Returns at once if its caller's stack pointer is within the limit.
 #[unsafe(naked)]
-unsafe extern "C" fn grow_stack() {
+unsafe extern "C" fn check_stack() {
     stub!(
+        "push rax",
+        "mov rax, r15",
+        "and rax, {mask}",
+        "cmp rsp, [rax + {stack_limit}]",
+        "pop rax",
+        "jb 3f",
+        "ret",
+        "3:",
         save_registers!(),
         "mov rdi, r15",
         "and rdi, {mask}",
@@ -283,6 +292,7 @@ unsafe extern "C" fn grow_stack() {
         "ret",
         "2: leave",
         "jmp {trap}";
+        stack_limit = const offset_of!(Context, stack_limit),
         grow = sym services::grow_stack,
         trap = sym trap,
     )

@@ -65,7 +65,7 @@ pub struct Context {
     /// The innermost [`Handler`] of that call, or 0.
     pub handler: usize,
     /// The lowest stack pointer that needs no more memory.
-    pub stack_limit: usize,
+    pub(crate) stack_limit: usize,
     /// The free part of the remembered set's buffer, which is never empty.
     pub(crate) remembered_next: usize,
     pub(crate) remembered_end: usize,

@@ -7,8 +7,8 @@
 //! ```
 //!
 //! The *boundary* is at an odd multiple of 2 GiB, so one bit of the stack pointer says whether it is
-//! in the shallow part. That is all that compiled code tests there. Below the boundary it compares
-//! the pointer with the *limit*, and past that it asks for more to be committed.
+//! in the shallow part. That is all that compiled code tests there. Below the boundary it calls a stub,
+//! which compares the pointer with the *limit*, and past that asks for more to be committed.
 
 use std::cell::{Cell, RefCell};
 use std::io;
@@ -18,7 +18,7 @@ use crate::os::{self, HUGE_PAGE, Mapping};
 /// Committed below the limit, for the frame that passes it and for the host's functions.
 const SLACK: usize = 8 << 20;
 /// Enough for all but a deep recursion, whose cache misses hide the slower test.
-const SHALLOW: usize = 16 << 20;
+const SHALLOW: usize = 32 << 20;
 /// The bit of the stack pointer that is set in the shallow part, and clear in all of the deep one.
 const BOUNDARY_BIT: usize = 1 << 31;
 /// How many idle stacks a thread keeps. It needs several when one instance's import calls another.

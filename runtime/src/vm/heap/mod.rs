@@ -207,6 +207,7 @@ impl Heap {
     fn collect_young(&mut self, needed: usize, promote_all: bool, roots: &mut Roots) {
         let used = self.young.nursery_used();
         let former_survivors = self.young.survivors.clone();
+        self.young.prepare_to_double();
         let mut to = self.young.empty_survivor_space();
         if promote_all {
             to.end = to.start;
@@ -217,7 +218,7 @@ impl Heap {
         self.stats.bytes_promoted += promoted as u64;
         self.poison(used);
         self.poison(former_survivors);
-        self.young.adapt(promoted + self.young.survivors.len(), self.old.size, self.old.free());
+        self.young.adapt(promoted + self.young.survivors.len(), self.old.size);
         if self.is_stress_test && self.young.nursery_free() >= needed {
             // It moves on, so that a stale reference finds poison and not a new object.
             self.young.keep_remainder();
@@ -244,6 +245,9 @@ impl Heap {
         major::compact(self, &marks, roots);
         drop(marks);
         self.poison(self.old.objects().end..self.old.objects().start + size_before);
+        if self.old.capacity() < wanted {
+            self.young.stop_growing();
+        }
         self.old.shrink(wanted);
         self.stats.major_collections += 1;
 

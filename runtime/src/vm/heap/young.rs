@@ -1,8 +1,7 @@
 //! The young generation's part of the window, and how large it should be.
 //!
-//! The nursery comes first, and then two survivor spaces of half its size each. All three are
-//! committed together. When they grow, the survivor spaces move up, and the nursery takes over the
-//! old ones once a collection has emptied them.
+//! The nursery comes first, and then two survivor spaces, all committed together. Before a collection
+//! that may double the nursery, the survivor spaces move up out of its way.
 
 use std::io;
 use std::ops::Range;
@@ -121,31 +120,37 @@ impl YoungSpace {
             let extent = size.next_power_of_two();
             os::check_room(2 * (extent - self.extent))?;
             self.window.commit(self.nursery_start()..self.nursery_start() + 2 * extent)?;
-            self.window.use_huge_pages(self.window.range(), extent >= HUGE_PAGE);
+            self.window.use_huge_pages(self.window.range(), self.nursery_size > HUGE_PAGE);
             self.extent = extent;
         }
         Ok(())
     }
 
-    /// A small nursery stays in the cache, and a large one lets more objects die before they are
-    /// copied. The share that `survived` decides. The old space has `old_size` bytes of objects, and
-    /// `old_free` of room to promote more.
-    pub fn adapt(&mut self, survived: usize, old_size: usize, old_free: usize) {
-        let size = self.nursery_size;
-        if self.nursery_top - self.nursery_start() < size / WORD * WORD {
-            // The nursery has not been tried at this size yet.
-            return;
+    /// Comes before a collection. If the system refuses, the nursery only stays as it is.
+    pub fn prepare_to_double(&mut self) {
+        if 2 * self.nursery_size <= self.nursery_bounds.1 {
+            _ = self.extend(2 * self.nursery_size);
         }
+    }
+
+    /// A small nursery stays in the cache, and a large one lets more objects die before they are
+    /// copied. The share that `survived` decides. The old space has `old_size` bytes of objects.
+    pub fn adapt(&mut self, survived: usize, old_size: usize) {
+        let size = self.nursery_size;
+        let room = self.survivors.start - self.nursery_start();
         self.quiet_collections = if survived < size / 256 { self.quiet_collections + 1 } else { 0 };
-        if survived > size / 32 {
-            let may_double = 2 * size <= self.largest_nursery(old_size) && 3 * size <= old_free;
-            if may_double && self.extend(2 * size).is_ok() {
-                self.nursery_size *= 2;
-            }
+        if survived > size / 32 && 2 * size <= self.largest_nursery(old_size).min(room) {
+            self.nursery_size *= 2;
+            self.window.use_huge_pages(self.window.range(), self.nursery_size > HUGE_PAGE);
         } else if self.quiet_collections >= 8 && size / 2 >= self.nursery_bounds.0 {
             self.quiet_collections = 0;
             self.nursery_size /= 2;
         }
+    }
+
+    /// Keeps the nursery from growing again, because memory is short.
+    pub fn stop_growing(&mut self) {
+        self.nursery_bounds.1 = self.nursery_size;
     }
 
     fn largest_nursery(&self, old_size: usize) -> usize {
@@ -156,7 +161,7 @@ impl YoungSpace {
     /// [extended](Self::extend).
     pub fn refill(&mut self, needed: usize) {
         let size = needed.max(self.nursery_size / WORD * WORD);
-        self.start_at((self.nursery_start() + size).min(self.survivors.start));
+        self.start_at(self.nursery_start() + size);
     }
 
     /// Starts an empty nursery with what the last one left unused.
