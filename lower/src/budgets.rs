@@ -20,6 +20,9 @@ pub mod instances {
     pub const PER_FUNCTION: usize = 16;
     /// Functions in a unit that the running program waits for, which should be a short wait.
     pub const PER_LAZY_UNIT: usize = 500;
+    /// The size, with all that it calls, past which a later unit calls an instance and does not
+    /// compile it again. Nothing so large is inlined for the sake of an allocation.
+    pub const HEAVY: usize = 160;
     /// How far back the chain of requests is searched for signs of endless growth. The search runs
     /// for each request, so it must not depend on the size of the program.
     pub const ANCESTRY: usize = 48;

@@ -8,7 +8,8 @@ use rustc_hash::FxHashMap;
 
 use crate::budgets::instances as budget;
 use crate::catalog::{Catalog, Instance, ShapeKey, Signature};
-use crate::ssa::{Func, Ty};
+use crate::reuse::HeavyInstances;
+use crate::ssa::{Callee, Func, Function, Ty};
 use crate::world::{Lazy, MethodIndex, Position, Selector, Shape};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -41,6 +42,10 @@ pub struct Declaration {
     pub parent: Option<Func>,
     /// How often, along its parents, a function asked for itself at a deeper type.
     expansions: u32,
+    /// Its size once optimised, with that of each function that it calls.
+    pub weight: usize,
+    /// Whether later units should [reuse](crate::reuse) it.
+    pub is_heavy: bool,
 }
 
 #[derive(Default)]
@@ -51,6 +56,8 @@ pub struct Functions {
     speculated: usize,
     /// Whether the unit is compiled on first use.
     pub is_lazy: bool,
+    /// Those of the earlier units.
+    pub heavy: HeavyInstances,
 }
 
 impl Functions {
@@ -70,6 +77,8 @@ impl Functions {
             signature,
             parent,
             expansions,
+            weight: 0,
+            is_heavy: false,
         });
         self.ids.insert(origin, func);
         func
@@ -85,6 +94,8 @@ impl Functions {
             signature,
             parent: Some(from),
             expansions: 0,
+            weight: 0,
+            is_heavy: false,
         })
     }
 
@@ -102,7 +113,7 @@ impl Functions {
     }
 
     /// The function to call for `instance`: its case, if it is a generic with one for this type;
-    /// and a stub, if instantiating ahead might never end.
+    /// and a stub, if instantiating ahead might never end, or another unit is to have its code.
     pub fn instance(
         &mut self,
         catalog: &mut Catalog,
@@ -117,6 +128,9 @@ impl Functions {
         let origin = Origin::Instance(instance.clone());
         if let Some(func) = self.get(&origin) {
             return func;
+        }
+        if self.heavy.is_left_out(&instance, self.is_lazy) {
+            return self.stub(catalog, instance, parent);
         }
         let depth = |of: &Instance| of.type_args.iter().map(|&ty| catalog.types.depth(ty)).max();
         let earlier = self.ancestry(parent).find_map(|entry| match &entry.origin {
@@ -143,6 +157,17 @@ impl Functions {
         let func = self.request(catalog, origin, parent);
         self.entries[func].expansions = expansions;
         func
+    }
+
+    /// Records what the first stage has made of `func`, whose callees came before it.
+    pub fn weigh(&mut self, func: Func, body: &Function, takes_closure: bool) {
+        let weights = body.calls().map(|(_, call)| match call.callee {
+            Callee::Direct(callee) | Callee::Guarded(callee) => self.entries[callee].weight,
+            _ => 0,
+        });
+        let weight = weights.fold(body.size(), usize::saturating_add);
+        self.entries[func].weight = weight;
+        self.entries[func].is_heavy = weight > budget::HEAVY && !takes_closure;
     }
 
     fn stub(&mut self, catalog: &mut Catalog, instance: Instance, parent: Option<Func>) -> Func {

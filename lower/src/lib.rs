@@ -32,6 +32,7 @@ mod build;
 #[doc(hidden)]
 pub mod analysis;
 mod passes;
+mod reuse;
 mod runner;
 
 mod program;

@@ -12,6 +12,7 @@ use crate::functions::{Functions, Origin};
 use crate::options::Options;
 use crate::pipeline;
 use crate::program::{Program, Shared};
+use crate::reuse::HeavyInstances;
 use crate::runner::{PassReport, Runner, add_imports};
 use crate::ssa::{Callee, Exit, Func, Listing, Symbols, Unit};
 use crate::world::{Form, Repr, Root, Shape, World};
@@ -34,6 +35,7 @@ pub struct Lowerer {
     options: Options,
     /// There is none before the first unit.
     shared: Option<Shared>,
+    heavy: HeavyInstances,
     report: PassReport,
     /// How many functions the units so far have had.
     function_count: usize,
@@ -54,6 +56,7 @@ impl Lowerer {
             catalog,
             options,
             shared: None,
+            heavy: HeavyInstances::default(),
             report: PassReport::default(),
             function_count: 0,
             lazy_units: 0,
@@ -71,11 +74,13 @@ impl Lowerer {
         let mut program =
             Program::new(&mut self.catalog, &self.options, shared, runner, pipeline::optimise);
         program.functions.is_lazy = matches!(roots, [Root::Lazy(_)]);
+        program.functions.heavy = std::mem::take(&mut self.heavy);
         let roots: Vec<Func> = roots.iter().map(|root| root_function(&mut program, root)).collect();
         let (reached, mut bodies) = pipeline::lower_unit(&mut program, &roots, is_closed);
-        let functions = program.functions;
+        let mut functions = program.functions;
+        self.heavy = std::mem::take(&mut functions.heavy);
         if functions.is_lazy {
-            self.count_lazy_instances(functions)?;
+            self.count_lazy_instances(&functions)?;
         }
         self.shared.as_mut().expect("it was made above").live.absorb(reached.live);
 
@@ -91,6 +96,9 @@ impl Lowerer {
                 *callee = ids[*callee];
             }
         }
+        bodies.iter_mut().for_each(|body| self.heavy.link(&self.catalog, body));
+        let kept: FxHashSet<Func> = reached.functions.iter().copied().collect();
+        self.heavy.absorb(&functions, |func| kept.contains(&func).then(|| ids[func]));
         let methods =
             reached.methods.iter().map(|(&(shape, selector), &func)| (shape, selector, ids[func]));
         Ok(Unit {
@@ -119,15 +127,15 @@ impl Lowerer {
     }
 
     /// The prelude is left out, since it serves every function type of the program.
-    fn count_lazy_instances(&mut self, functions: Functions) -> Result<(), Error> {
-        for (_, entry) in functions.entries {
-            if let Origin::Instance(Instance { id, type_args }) = entry.origin
+    fn count_lazy_instances(&mut self, functions: &Functions) -> Result<(), Error> {
+        for entry in functions.entries.values() {
+            if let Origin::Instance(Instance { id, ref type_args }) = entry.origin
                 && !self.catalog.module.is_prelude_function(id)
             {
                 let instances = self.lazy_instances.entry(id).or_default();
-                instances.insert(type_args);
+                instances.insert(type_args.clone());
                 if instances.len() > limits::LAZY_INSTANCES {
-                    return Err(Error::TooManyLazyInstances(entry.name));
+                    return Err(Error::TooManyLazyInstances(entry.name.clone()));
                 }
             }
         }

@@ -4,6 +4,7 @@ mod collector;
 mod frames;
 mod guards;
 mod system;
+mod units;
 
 use std::cell::RefCell;
 use std::rc::Rc;

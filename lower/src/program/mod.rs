@@ -202,6 +202,7 @@ impl<'a> Program<'a> {
         let summary = Rc::new(Summary::new(&subject, func));
         if self.first_summary(id).is_none() {
             self.copies.account(&self.functions.entries[id].origin, summary.size);
+            self.functions.weigh(id, &summary.body, summary.wants_shape.contains(&true));
         }
         self.states[id] = State::Finished(summary.clone());
         summary

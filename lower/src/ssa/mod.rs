@@ -92,7 +92,7 @@ impl Function {
     pub const ENTRY: Block = Block(0);
 }
 
-/// Functions to compile together. Direct calls stay inside a unit.
+/// Functions to compile together. They may call those of earlier units.
 #[derive(Default)]
 pub struct Unit {
     pub functions: Vec<(Func, Function)>,
