@@ -32,6 +32,7 @@ mod codegen;
 mod compiler;
 mod cpu;
 mod data;
+mod debug;
 mod layout;
 mod options;
 mod program;

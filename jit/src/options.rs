@@ -23,6 +23,7 @@ pub struct Options {
     pub(crate) stack_limit: usize,
     pub(crate) interruptible: bool,
     pub(crate) perf_map: bool,
+    pub(crate) debug_info: bool,
     pub(crate) diagnostics: Diagnostics,
     pub(crate) collect_always: bool,
     pub(crate) nursery_size: Option<usize>,
@@ -40,6 +41,7 @@ impl Default for Options {
             stack_limit: 512 << 20,
             interruptible: false,
             perf_map: false,
+            debug_info: false,
             diagnostics: Diagnostics::default(),
             collect_always: false,
             nursery_size: None,
@@ -98,6 +100,12 @@ impl Options {
     /// Whether to list the compiled functions in `/tmp/perf-PID.map`, where `perf` looks for them.
     pub fn perf_map(self, perf_map: bool) -> Options {
         Options { perf_map, ..self }
+    }
+
+    /// Whether to describe the code to gdb: its functions, what was inlined into them, and the
+    /// position of each instruction. The code is the same either way, and an image keeps this.
+    pub fn debug_info(self, debug_info: bool) -> Options {
+        Options { debug_info, ..self }
     }
 
     /// Whether to check the optimiser's work as the program runs. Each test that it removes, and

@@ -55,6 +55,7 @@ pub(crate) fn encode_options(source_name: &str, options: &Options) -> Vec<(Strin
         stack_limit,
         interruptible,
         perf_map,
+        debug_info,
         prepare_image: _,
         diagnostics: Diagnostics { verify, recheck, skipped, max_changes, list_after: _ },
         collect_always,
@@ -72,6 +73,7 @@ pub(crate) fn encode_options(source_name: &str, options: &Options) -> Vec<(Strin
     add("stack limit", stack_limit);
     add("interruptible", interruptible);
     add("perf map", perf_map);
+    add("debug info", debug_info);
     add("verify", verify);
     add("recheck", recheck);
     skipped.iter().for_each(|pass| add("skip", pass));
@@ -99,6 +101,7 @@ pub(crate) fn decode_options(pairs: &[(String, String)]) -> Result<(Name, Option
             "stack limit" => options.stack_limit = parse(value)?,
             "interruptible" => options.interruptible = parse(value)?,
             "perf map" => options.perf_map = parse(value)?,
+            "debug info" => options.debug_info = parse(value)?,
             "verify" => options.diagnostics.verify = parse(value)?,
             "recheck" => options.diagnostics.recheck = parse(value)?,
             "skip" => options.diagnostics.skipped.extend(Pass::named(value)),

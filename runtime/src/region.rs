@@ -12,6 +12,7 @@
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
 use crate::Error;
+use crate::gdb::Registration;
 use crate::image::{CodeOffset, Patch, Unit};
 use crate::os::{self, Access, HUGE_PAGE, Mapping};
 use crate::vm::Routine;
@@ -47,6 +48,8 @@ impl Origin {
 }
 
 pub struct Region {
+    /// First, so that a debugger forgets the code before it is unmapped.
+    registrations: Vec<Registration>,
     mapping: Mapping,
     origin: usize,
     /// The size of the code that is executable, in whole pages.
@@ -59,7 +62,8 @@ impl Region {
         let half = if os::are_addresses_limited() { os::page_size() } else { RESERVED_BYTES };
         let mapping = Mapping::remote(2 * half, HUGE_PAGE, 0)?;
         let origin = mapping.start() + half;
-        let mut region = Region { mapping, origin, code_bytes: 0, data_bytes: 0 };
+        let mut region =
+            Region { registrations: Vec::new(), mapping, origin, code_bytes: 0, data_bytes: 0 };
         region.commit_data(Routine::table_bytes())?;
         for (routine, address) in Routine::all() {
             // SAFETY: the table has just been committed.
@@ -118,6 +122,10 @@ impl Region {
             unsafe { end.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
             self.data_bytes += bytes.len();
             unit.data.patches.iter().for_each(|&patch| self.apply(patch));
+            if !unit.debug_info.is_empty() {
+                let code = self.origin().code(unit.code_start);
+                self.registrations.push(Registration::new(unit.debug_info.clone(), code));
+            }
         }
         Ok(())
     }

@@ -25,7 +25,7 @@ use rustc_hash::FxHashMap;
 use super::Batch;
 use super::abi::Symbol;
 use super::sites::{self, Compiled};
-use crate::Error;
+use crate::{Error, debug};
 
 /// Of each function.
 const ALIGNMENT: usize = 32;
@@ -38,6 +38,8 @@ pub(crate) struct Code {
     pub symbols: Vec<image::Symbol>,
     pub sites: SiteTable,
     pub positions: Positions,
+    /// Empty unless the options ask for it.
+    pub debug_info: Vec<u8>,
 }
 
 /// `compiled` has the batch's functions and then its thunks. `earlier` has the places of the
@@ -111,7 +113,24 @@ pub(super) fn link(
     });
     let symbols: Vec<image::Symbol> = symbols.collect();
     let (sites, positions) = sites::join(batch.world, compiled, &symbols);
-    Ok(Code { start, symbols, sites, positions })
+    let mut code = Code { start, symbols, sites, positions, debug_info: Vec::new() };
+    if batch.backend.options.debug_info {
+        code.debug_info = debug_info(batch, compiled, &code);
+    }
+    Ok(code)
+}
+
+fn debug_info(batch: &Batch, compiled: &[Compiled], code: &Code) -> Vec<u8> {
+    let describe = |(index, symbol): (usize, &image::Symbol)| {
+        let start = (symbol.start - code.start) as u32;
+        let kind = if index < batch.unit.functions.len() {
+            debug::SymbolKind::Function(&compiled[index].positions)
+        } else {
+            debug::SymbolKind::Thunk
+        };
+        debug::Symbol { name: batch.name(index), code: start..start + symbol.size, kind }
+    };
+    debug::object_file(batch.world, &Vec::from_iter(code.symbols.iter().enumerate().map(describe)))
 }
 
 /// What `relocation` refers to, unless that is a place in its own function.

@@ -13,6 +13,15 @@ use rustc_hash::FxHashMap;
 /// The stack's slack must hold the frame that overflows it, and leave the host most of the rest.
 const MAX_FRAME_BYTES: u32 = 2 << 20;
 
+/// A Cranelift source location with this bit holds a position, for a debugger. One without it is
+/// the index of a site.
+const IS_POSITION: u32 = 1 << 31;
+
+/// The source location of an instruction at `position` that is no site.
+pub(super) fn source_location(position: Position) -> ir::SourceLoc {
+    ir::SourceLoc::new(IS_POSITION | position.as_u32())
+}
+
 /// The sites of a function, before it is known where its code and its frame's parts will be.
 /// A call's source location is its index here.
 #[derive(Default)]
@@ -52,6 +61,17 @@ impl FrameMap {
             pinned: self.pinned.clone(),
         });
     }
+
+    fn site(&self, location: ir::SourceLoc) -> Option<&Site> {
+        self.sites.get(location.bits() as usize)
+    }
+
+    /// The position that `location` stands for, unless that is nowhere.
+    fn position(&self, location: ir::SourceLoc) -> Option<Position> {
+        let bits = self.site(location).map_or(location.bits() & !IS_POSITION, |site| site.position);
+        Some(Position::from_u32(bits))
+            .filter(|&at| !location.is_default() && at != Position::default())
+    }
 }
 
 /// One function's machine code.
@@ -60,6 +80,8 @@ pub(super) struct Compiled {
     pub relocations: Vec<ModuleReloc>,
     /// Its return addresses are offsets in `bytes`, and its positions are the world's.
     sites: SiteTable,
+    /// The offsets at which the position changes. Without debug information, only sites have one.
+    pub positions: Vec<(u32, Position)>,
 }
 
 impl Compiled {
@@ -79,15 +101,25 @@ impl Compiled {
         for call in buffer.call_sites() {
             let span = spans.get(spans.partition_point(|span| span.end < call.ret_addr));
             // Calls of plain C functions have no site.
-            if let Some(span) = span.filter(|s| s.start < call.ret_addr && !s.loc.is_default()) {
+            if let Some(site) =
+                span.filter(|s| s.start < call.ret_addr).and_then(|s| frame.site(s.loc))
+            {
                 sites.return_addresses.push(call.ret_addr as CodeOffset);
-                sites.sites.push(frame.sites[span.loc.bits() as usize].clone());
+                sites.sites.push(site.clone());
             }
         }
+        let located = spans.iter().filter_map(|span| Some((span.start, frame.position(span.loc)?)));
+        let mut positions: Vec<_> = located.collect();
+        positions.dedup_by_key(|&mut (_, position)| position);
         let id = FuncId::from_u32(index as u32);
         let relocations = buffer.relocs().iter();
         let relocations = relocations.map(|r| ModuleReloc::from_mach_reloc(r, &context.func, id));
-        Some(Compiled { bytes: buffer.data().into(), relocations: relocations.collect(), sites })
+        Some(Compiled {
+            bytes: buffer.data().into(),
+            relocations: relocations.collect(),
+            sites,
+            positions,
+        })
     }
 }
 

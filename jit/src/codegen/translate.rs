@@ -90,10 +90,12 @@ pub(super) fn translate(
         headers: SecondaryMap::new(),
     };
     for &block in &cfg.order {
+        // What joins the edges into a block belongs to no line.
+        translator.locate(Position::default());
         if translator.enter(block) {
             translator.group = Group::default();
             ssa.blocks[block].insts.iter().for_each(|&inst| translator.instruction(inst));
-            translator.position = ssa.blocks[block].position;
+            translator.locate(ssa.blocks[block].position);
             translator.exit(block);
         }
     }
@@ -101,10 +103,18 @@ pub(super) fn translate(
 }
 
 impl Translator<'_> {
+    /// Makes `position` that of what is translated next.
+    fn locate(&mut self, position: Position) {
+        self.position = position;
+        if self.batch.backend.options.debug_info {
+            self.cursor.set_srcloc(super::sites::source_location(position));
+        }
+    }
+
     fn instruction(&mut self, inst: Value) {
         let data = &self.ssa.values[inst];
         let args = &data.args[..];
-        self.position = data.position;
+        self.locate(data.position);
         let result = match data.op {
             Op::Param | Op::Const(_) => unreachable!("no block lists a parameter or a constant"),
             Op::Assert(..) => unreachable!("assertions have become checks"),

@@ -230,6 +230,7 @@ impl Session {
             data,
             statics,
             has_lazy_calls,
+            debug_info: code.debug_info,
             symbols: code.symbols.into(),
             sites: code.sites.into(),
             positions: code.positions.into(),

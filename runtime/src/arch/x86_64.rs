@@ -112,7 +112,9 @@ pub(crate) unsafe extern "C" fn enter(
     stack: usize,
 ) {
     stub!(
-        ".irp r, rbp,rbx,r12,r13,r14,r15; push \\r; .endr",
+        // The `.cfi` lines lead a debugger from compiled frames to the host's.
+        ".cfi_startproc",
+        ".irp r, rbp,rbx,r12,r13,r14,r15; push \\r; .cfi_adjust_cfa_offset 8; .cfi_rel_offset \\r, 0; .endr",
         "mov rax, rsp",
         "test r8, r8",
         "cmovz r8, rsp",
@@ -130,6 +132,11 @@ pub(crate) unsafe extern "C" fn enter(
         "mov rax, rsi",
         "mov rdi, rdx",
         "mov rsi, rcx",
+        // The frame's address is now `[rsp + 24] + 56`. gdb takes a caller at a lower address for a
+        // corrupt stack, unless the code between has this name.
+        ".cfi_remember_state",
+        ".cfi_escape 0x0f, 5, 0x77, 24, 0x06, 0x23, 56",
+        "__morestack:",
         "call rax",
         "mov rdi, r15",
         "and rdi, {mask}",
@@ -139,8 +146,10 @@ pub(crate) unsafe extern "C" fn enter(
         "pop qword ptr [rdi + {exit_frame}]",
         "pop rax",
         "mov rsp, rax",
-        ".irp r, r15,r14,r13,r12,rbx,rbp; pop \\r; .endr",
-        "ret";
+        ".cfi_restore_state",
+        ".irp r, r15,r14,r13,r12,rbx,rbp; pop \\r; .cfi_adjust_cfa_offset -8; .endr",
+        "ret",
+        ".cfi_endproc";
     )
 }
 

@@ -19,6 +19,9 @@ pub struct Unit {
     pub statics: Vec<Static>,
     /// Whether it calls a function that is compiled on first use.
     pub has_lazy_calls: bool,
+    /// An ELF file that describes its code to a debugger, or nothing.
+    #[serde(with = "serde_bytes")]
+    pub debug_info: Vec<u8>,
     pub symbols: Deferred<Vec<Symbol>>,
     pub sites: Deferred<SiteTable>,
     pub positions: Deferred<Positions>,

@@ -70,7 +70,9 @@ pub struct Context {
     pub(crate) remembered_next: usize,
     pub(crate) remembered_end: usize,
     /// The end of the stack's markers.
-    pub(crate) markers_end: *const Marker,
+    pub markers_end: *const Marker,
+    /// The return address into a marked frame. Only a debugger reads this.
+    pub marked_return: usize,
     pub interrupt: *const AtomicBool,
     pub(crate) state: *mut State,
     /// The results that do not fit in registers, between a return and its caller's next step.

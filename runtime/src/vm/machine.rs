@@ -104,6 +104,7 @@ impl OwnedMachine {
         // SAFETY: the heap has mapped the context, and the state lives until `drop`.
         unsafe {
             (*context).interrupt = Arc::as_ptr(&state.interrupt);
+            (*context).marked_return = arch::marked_return as *const () as usize;
             (*context).state = Box::into_raw(state);
         }
         Ok(OwnedMachine(Machine(context)))

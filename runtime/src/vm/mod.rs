@@ -19,4 +19,4 @@ mod stack_memory;
 pub use heap::MAX_INLINE_BYTES;
 pub(crate) use machine::{Entry, HostFunction, Machine, OwnedMachine, Stop};
 pub use routines::Routine;
-pub(crate) use stack::Marker;
+pub use stack::Marker;

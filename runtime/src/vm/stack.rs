@@ -12,9 +12,9 @@ use super::stack_memory::StackMemory;
 use crate::arch::marked_return;
 use crate::image::SiteKind;
 
-/// A frame whose callee returns to it through [`marked_return`].
+/// A frame whose callee returns to it through `marked_return`.
 #[repr(C)]
-pub(crate) struct Marker {
+pub struct Marker {
     pub frame: usize,
     pub return_address: usize,
 }
