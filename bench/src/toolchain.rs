@@ -84,7 +84,8 @@ impl Toolchain {
         };
         let sample = match &self.kind {
             Kind::Ilx { command } => {
-                let finished = run(Command::new(command).args(["run", "--stats"]).arg(source))?;
+                let finished =
+                    run(Command::new(command).args(["run", "--no-cache", "--stats"]).arg(source))?;
                 let compile_ms = statistic(&finished, "compile cpu")?;
                 Sample {
                     run_ms: finished.cpu_ms - compile_ms,

@@ -44,7 +44,7 @@ fn measure((text, expected): (String, usize)) -> (f64, f64) {
     file.write_all((PREAMBLE.to_owned() + &text).as_bytes()).unwrap();
     let run = |_| {
         let mut ilx = Command::new(env!("CARGO_BIN_EXE_ilx"));
-        let output = ilx.args(["run", "--stats"]).arg(file.path()).output().unwrap();
+        let output = ilx.args(["run", "--no-cache", "--stats"]).arg(file.path()).output().unwrap();
         let stats = String::from_utf8(output.stderr).unwrap();
         assert_eq!(String::from_utf8(output.stdout).unwrap(), format!("{expected}\n"), "{stats}");
         let figure = |name| stats.split_once(name)?.1.split_whitespace().next()?.parse().ok();

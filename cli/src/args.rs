@@ -5,13 +5,15 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use ilx_jit::Pass;
+use ilx_cli::host::Language;
+use ilx_jit::{Options, Pass};
 
 const EXAMPLES: &str = "\
 Examples:
   ilx run program.ilx              Compile to native code and run
   ilx run program.ml 1000          Run OCaml, with an argument
   ilx run --interpret program.ilx  Run in the reference interpreter
+  ilx build program.ml -o program  Write an executable
   ilx erase program.ilx            Show the classes that its closures become
   ilx emit asm program.ml          Show its machine code
   ilx erase a.ilx | ilx run -      Read ILX from standard input
@@ -25,6 +27,11 @@ Examples:
   ilx run --stats program.ml 1000 --flag-for-the-program
   ilx run --heap-limit 64M --stack-limit 1M program.ml
   ilx run --language ocaml - < script";
+
+const BUILD_EXAMPLES: &str = "\
+Examples:
+  ilx build program.ml -o program
+  ilx build -g --cpu native program.ilx -o program";
 
 const ERASE_EXAMPLES: &str = "\
 Examples:
@@ -51,6 +58,9 @@ pub enum Command {
     /// Compile and run a program
     #[command(after_help = RUN_EXAMPLES)]
     Run(Run),
+    /// Compile a program to an executable that needs no ILX
+    #[command(after_help = BUILD_EXAMPLES)]
+    Build(Build),
     /// Parse and verify a program
     #[command(after_help = "Example:\n  ilx check program.ilx")]
     Check(Input),
@@ -87,15 +97,6 @@ pub struct Syntax {
     pub language: Option<Language>,
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Language {
-    /// The text form of ILX
-    Ilx,
-    /// Core OCaml
-    #[value(alias = "ml")]
-    Ocaml,
-}
-
 #[derive(Args)]
 pub struct Limits {
     /// The most memory that the program's data may take, such as 512M [default: 4G]
@@ -104,6 +105,29 @@ pub struct Limits {
     /// The most memory that its calls may take, up to 2G [default: 512M]
     #[arg(long, value_name = "SIZE", value_parser = parse_stack_size)]
     pub stack_limit: Option<usize>,
+}
+
+impl Limits {
+    pub fn for_compiler(&self, mut options: Options) -> Options {
+        if let Some(bytes) = self.heap_limit {
+            options = options.heap_limit(bytes);
+        }
+        if let Some(bytes) = self.stack_limit {
+            options = options.stack_limit(bytes);
+        }
+        options
+    }
+
+    pub fn for_interpreter(&self) -> ilx::interpret::Limits {
+        let mut limits = ilx::interpret::Limits::default();
+        if let Some(bytes) = self.heap_limit {
+            limits = limits.heap_bytes(bytes);
+        }
+        if let Some(bytes) = self.stack_limit {
+            limits = limits.stack_bytes(bytes);
+        }
+        limits
+    }
 }
 
 /// A number of bytes, or of K, M, G or T, each of which is 1,024 of the one before.
@@ -123,7 +147,7 @@ fn parse_stack_size(text: &str) -> Result<usize, String> {
 #[derive(Args)]
 pub struct Run {
     /// Use the interpreter, after erasure if --mode is given
-    #[arg(long, conflicts_with = "perf_map")]
+    #[arg(long, conflicts_with_all = ["perf_map", "debug_info"])]
     pub interpret: bool,
     #[command(flatten)]
     pub compile: Compile,
@@ -131,6 +155,9 @@ pub struct Run {
     pub limits: Limits,
     #[command(flatten)]
     pub syntax: Syntax,
+    /// Compile afresh, and do not keep the result
+    #[arg(long)]
+    pub no_cache: bool,
     /// Print the times of phases and passes, bytes allocated and collections on standard error
     #[arg(long)]
     pub stats: bool,
@@ -140,6 +167,41 @@ pub struct Run {
     /// An .ilx or .ml file, or - for standard input; then the program's own arguments
     #[arg(value_names = ["FILE", "ARG"], required = true, num_args = 1.., trailing_var_arg = true)]
     pub file_and_args: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub struct Build {
+    #[command(flatten)]
+    pub input: Input,
+    /// The executable to write
+    #[arg(short, long, value_name = "OUT")]
+    pub output: PathBuf,
+    /// The processors that it must run on
+    #[arg(long, value_enum, default_value_t)]
+    pub cpu: Cpu,
+    #[command(flatten)]
+    pub compile: Compile,
+    #[command(flatten)]
+    pub limits: Limits,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+pub enum Cpu {
+    /// Any of level x86-64-v2
+    #[default]
+    #[value(alias = "x86-64-v2")]
+    Portable,
+    /// Those that have all the features of this one
+    Native,
+}
+
+impl From<Cpu> for ilx_jit::Cpu {
+    fn from(cpu: Cpu) -> ilx_jit::Cpu {
+        match cpu {
+            Cpu::Portable => ilx_jit::Cpu::Portable,
+            Cpu::Native => ilx_jit::Cpu::Native,
+        }
+    }
 }
 
 #[derive(Args)]
@@ -167,6 +229,9 @@ pub struct Compile {
     /// What closures become [default: classes]
     #[arg(long, value_enum)]
     pub mode: Option<Mode>,
+    /// Describe the code to gdb
+    #[arg(short = 'g')]
+    pub debug_info: bool,
     /// Keep each test that the optimiser removes as an assertion, which names the pass if it fails
     #[arg(long)]
     recheck: bool,
@@ -175,7 +240,7 @@ pub struct Compile {
     skip: Vec<Pass>,
     /// Stop optimising after N changes, to bisect; --stats names the last
     #[arg(long, value_name = "N")]
-    max_changes: Option<usize>,
+    pub max_changes: Option<usize>,
 }
 
 /// Reads the name of a pass that is `allowed`.
@@ -186,10 +251,11 @@ fn pass_parser(allowed: fn(Pass) -> bool) -> impl TypedValueParser<Value = Pass>
 }
 
 impl Compile {
-    pub fn options(&self) -> ilx_jit::Options {
-        let mut options = ilx_jit::Options::default()
+    pub fn options(&self) -> Options {
+        let mut options = Options::default()
             .optimise(self.level > 0)
             .mode(self.mode.unwrap_or_default().into())
+            .debug_info(self.debug_info)
             .recheck(self.recheck);
         if let Some(changes) = self.max_changes {
             options = options.max_changes(changes);

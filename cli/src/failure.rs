@@ -16,10 +16,12 @@ pub enum Failure {
     Usage(&'static str),
     #[error("error: cannot read {name}: {cause}")]
     Read { name: String, cause: io::Error },
+    #[error("error: cannot write {name}: {cause}")]
+    Create { name: String, cause: io::Error },
     #[error("error: cannot write the output: {0}")]
     Write(#[from] io::Error),
     #[error("error: {0}")]
-    Compile(#[from] ilx_jit::Error),
+    Compile(#[from] ilx_runtime::Error),
     #[error("error: {0}")]
     Device(#[from] ilx_opencl::Error),
     #[error("error: {0}")]

@@ -1,11 +1,11 @@
 //! The `ilx` command.
 
-#![forbid(unsafe_code)]
-
 mod args;
-mod failure;
+mod build;
+mod cache;
 mod run;
 mod source;
+mod stats;
 
 use std::fmt::Display;
 use std::io::{self, BufWriter, Write};
@@ -13,19 +13,25 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use ilx::{FunctionKind, Verified};
+use ilx_cli::executable;
+use ilx_cli::failure::Failure;
 use ilx_jit::{Pass, Program};
 
 use args::{Cli, Command, Emit, Stage};
-use failure::Failure;
 use source::Source;
 
 fn main() -> ExitCode {
-    execute(Cli::parse().command).unwrap_or_else(Failure::report)
+    // A program that compiles as it runs is shipped in a copy of the command.
+    // SAFETY: the image is a part of this executable, which `ilx build` wrote.
+    let load = |image: &[u8]| unsafe { Program::load(image) }.map(|program| (*program).clone());
+    let outcome = executable::run_own_program(load);
+    outcome.unwrap_or_else(|| execute(Cli::parse().command)).unwrap_or_else(Failure::report)
 }
 
 fn execute(command: Command) -> Result<ExitCode, Failure> {
     match command {
         Command::Run(run) => return run::run(run),
+        Command::Build(args) => build::build(args)?,
         Command::Check(input) => drop(Source::read(&input.file, &input.syntax)?.module()?),
         Command::Erase { mode, input } => {
             print(ilx_erase::erase_with(

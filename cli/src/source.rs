@@ -4,17 +4,19 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use ilx::{Span, Verified, limits};
+use ilx::host::Imports;
+use ilx::{FunctionKind, Span, Type, Verified, limits};
+use ilx_cli::failure::Failure;
+use ilx_cli::host::Language;
 
-use crate::Failure;
-use crate::args::{Language, Syntax};
+use crate::args::Syntax;
 
 /// Where to report what is wrong with a file as a whole.
-pub const START: Span = Span { line: 1, column: 1 };
+const START: Span = Span { line: 1, column: 1 };
 
 pub struct Source {
-    name: String,
-    text: String,
+    pub name: String,
+    pub text: String,
     pub language: Language,
 }
 
@@ -49,12 +51,29 @@ impl Source {
         module.map_err(|error| self.show(&error))
     }
 
-    pub fn refuse(&self, span: Span, message: String) -> Failure {
+    /// The module, if it has a `main` to run and imports nothing but `imports`.
+    pub fn program(&self, imports: &Imports) -> Result<Verified, Failure> {
+        let module = self.module()?;
+        let Some(main) = module.function_named("main").map(|id| &module[id]) else {
+            return Err(self.refuse(START, "there is no `fn main(): unit` to run".into()));
+        };
+        let takes_nothing = main.params.is_empty() && main.generics.is_empty();
+        if main.kind == FunctionKind::Import || !takes_nothing || main.result != Type::UNIT {
+            let message = "expected `main` to be `fn main(): unit`";
+            return Err(self.refuse(main.span.in_file(), message.into()));
+        }
+        imports.check(&module).map_err(|error| {
+            self.show(&ilx::Error::new(error.source_name.clone(), error.span, error.message()))
+        })?;
+        Ok(module)
+    }
+
+    fn refuse(&self, span: Span, message: String) -> Failure {
         self.show(&ilx::Error::new(&*self.name, span, message))
     }
 
     /// `error`, with the line that it marks if that is in this file.
-    pub fn show(&self, error: &ilx::Error) -> Failure {
+    fn show(&self, error: &ilx::Error) -> Failure {
         let text = if error.file() == self.name { &self.text } else { "" };
         Failure::Refused(error.render(text))
     }

@@ -229,7 +229,7 @@ fn ocaml_gets_the_arguments_after_its_file_and_chooses_its_exit_code() {
 #[test]
 fn help_shows_examples() {
     let folder = Folder::with("unused", "");
-    for command in ["", "run", "check", "erase", "emit"] {
+    for command in ["", "run", "build", "check", "erase", "emit"] {
         assert!(folder.shell(&format!("ilx {command} --help")).success().contains("Example"));
     }
     assert_eq!(folder.shell("ilx run").code, Some(2));

@@ -1,15 +1,32 @@
 //! The `ilx` command, run as a user runs it.
 
+mod build;
+mod cache;
 mod commands;
 mod files;
+mod gdb;
 mod limits;
+mod manual;
 
 use std::fs;
+use std::io::Write;
 use std::process::Command;
 
 use tempfile::TempDir;
 
 const ILX: &str = env!("CARGO_BIN_EXE_ilx");
+
+/// Whether `name` is installed. If not, this says that the test is skipped, or in CI fails.
+fn has_program(name: &str) -> bool {
+    let is_installed = Command::new(name).arg("--version").output().is_ok();
+    if !is_installed {
+        assert!(std::env::var_os("CI").is_none(), "{name} is not installed");
+        // Unlike `eprintln!`, this is not captured.
+        let test = std::thread::current();
+        _ = writeln!(std::io::stderr(), "skipped {}: no {name}", test.name().unwrap_or_default());
+    }
+    is_installed
+}
 
 /// A folder to put files in and run commands in.
 struct Folder(TempDir);
@@ -30,11 +47,12 @@ impl Folder {
         folder
     }
 
-    /// Runs a line of bash in which `ilx` is the command under test.
+    /// Runs a line of bash in which `ilx` is the command under test, with its cache in `cache`.
     fn shell(&self, line: &str) -> Outcome {
         let script = format!("set -o pipefail; ilx() {{ \"$ILX\" \"$@\"; }}; {line}");
         let mut bash = Command::new("bash");
         bash.args(["-c", &script]).env("ILX", ILX).current_dir(&self.0);
+        bash.env("XDG_CACHE_HOME", self.0.path().join("cache"));
         let output = bash.output().unwrap();
         let [stdout, stderr] =
             [output.stdout, output.stderr].map(|s| String::from_utf8(s).unwrap());

@@ -1,0 +1,46 @@
+//! Edits to a linked ELF file that leave its segments, and so what the system loads, where they are.
+
+use ilx_cli::executable::section;
+use object::elf::{FileHeader64, SHT_PROGBITS, SectionHeader64};
+use object::read::elf::{FileHeader, SectionHeader};
+use object::{NativeEndian as Native, U32, U64, pod};
+
+/// The bytes of a section, if `file` is an ELF file that has it.
+pub fn contents<'a>(file: &'a mut [u8], name: &str) -> Option<&'a mut [u8]> {
+    let (start, size) = section(file, name)?.file_range(Native)?;
+    file.get_mut(start as usize..)?.get_mut(..size as usize)
+}
+
+/// Appends a section that is not loaded, and after it new copies of the two tables that list
+/// sections. `file` is one in which [`contents`] has found something.
+pub fn add_section(file: &mut Vec<u8>, name: &str, contents: &[u8]) {
+    const WHOLE: &str = "the file's tables have been read before";
+    let mut header = *FileHeader64::<Native>::parse(&**file).expect(WHOLE);
+    let mut sections = header.section_headers(Native, &**file).expect(WHOLE).to_vec();
+    let names_index = header.shstrndx(Native, &**file).expect(WHOLE) as usize;
+    let mut names = sections[names_index].data(Native, &**file).expect(WHOLE).to_vec();
+
+    sections.push(SectionHeader64 {
+        sh_name: U32::new(Native, names.len() as u32),
+        sh_type: U32::new(Native, SHT_PROGBITS),
+        sh_offset: U64::new(Native, append(file, contents, 1)),
+        sh_size: U64::new(Native, contents.len() as u64),
+        sh_addralign: U64::new(Native, 1),
+        // The first section is always blank.
+        ..sections[0]
+    });
+    names.extend(name.bytes().chain([0]));
+    sections[names_index].sh_offset.set(Native, append(file, &names, 1));
+    sections[names_index].sh_size.set(Native, names.len() as u64);
+    header.e_shoff.set(Native, append(file, pod::bytes_of_slice(&sections), 8));
+    header.e_shnum.set(Native, sections.len() as u16);
+    file[..size_of_val(&header)].copy_from_slice(pod::bytes_of(&header));
+}
+
+/// Gives the offset at which `bytes` now are.
+fn append(file: &mut Vec<u8>, bytes: &[u8], alignment: usize) -> u64 {
+    let start = file.len().next_multiple_of(alignment);
+    file.resize(start, 0);
+    file.extend_from_slice(bytes);
+    start as u64
+}

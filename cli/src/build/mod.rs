@@ -1,0 +1,81 @@
+//! `ilx build`. [`ilx_cli::executable`] describes what it writes.
+
+mod elf;
+
+use std::fs::{self, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::Path;
+
+use ilx_cli::executable::{self, IMAGE_SECTION, MARK_SECTION, OWN_FILE};
+use ilx_cli::failure::Failure;
+use ilx_cli::host::Host;
+use ilx_jit::Program;
+
+use crate::args::Build;
+use crate::source::Source;
+
+/// The carrier that has no compiler. Cargo builds and installs it beside the command.
+const LAUNCHER: &str = "ilx-launcher";
+
+pub fn build(args: Build) -> Result<(), Failure> {
+    let source = Source::read(&args.input.file, &args.input.syntax)?;
+    let unwritable = |cause| Failure::Create { name: args.output.display().to_string(), cause };
+    check_replaceable(&args.output, &args.input.file).map_err(unwritable)?;
+    let (imports, _) = Host::new(source.language, []);
+    let module = source.program(&imports)?;
+
+    let options = args.limits.for_compiler(args.compile.options()).entry_points(["main"]);
+    let program = Program::compile(&module, &options.cpu(args.cpu.into()).prepare_image(true))?;
+
+    let mut file = carrier(&program)?;
+    let mark = executable::mark(Some(source.language));
+    elf::contents(&mut file, MARK_SECTION).expect("a carrier has a mark").copy_from_slice(&mark);
+    elf::add_section(&mut file, IMAGE_SECTION, &program.save()?);
+    replace(&args.output, &file).map_err(unwritable)
+}
+
+/// The smallest executable that can run `program`.
+fn carrier(program: &Program) -> Result<Vec<u8>, Failure> {
+    if !program.needs_compiler() {
+        if let Some(launcher) = launcher() {
+            return Ok(launcher);
+        }
+        let note = "is not beside `ilx`, so the executable carries the whole compiler";
+        _ = writeln!(io::stderr(), "note: this build's `{LAUNCHER}` {note}");
+    }
+    fs::read(OWN_FILE).map_err(|cause| Failure::Read { name: OWN_FILE.into(), cause })
+}
+
+/// The launcher, unless it is missing or has another release's runtime.
+fn launcher() -> Option<Vec<u8>> {
+    let mut file = fs::read(std::env::current_exe().ok()?.with_file_name(LAUNCHER)).ok()?;
+    let fits = elf::contents(&mut file, MARK_SECTION)? == executable::mark(None);
+    fits.then_some(file)
+}
+
+/// Objects if renaming a file to `output` would destroy the source, a folder or a device.
+fn check_replaceable(output: &Path, source: &Path) -> io::Result<()> {
+    let Ok(existing) = fs::metadata(output) else { return Ok(()) };
+    let identity = |file: &fs::Metadata| (file.dev(), file.ino());
+    let source = if source == Path::new("-") { Path::new("/dev/stdin") } else { source };
+    if !existing.is_file() {
+        Err(io::Error::other("it is not an ordinary file"))
+    } else if fs::metadata(source).is_ok_and(|source| identity(&source) == identity(&existing)) {
+        Err(io::Error::other("it is the source file"))
+    } else {
+        Ok(())
+    }
+}
+
+/// Whatever happens, `path` is either as it was or the whole of `bytes`.
+fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    // As for any new file, the umask then takes permissions away.
+    let permissions = Permissions::from_mode(0o777);
+    let mut file = tempfile::Builder::new().permissions(permissions).tempfile_in(folder)?;
+    file.write_all(bytes)?;
+    file.as_file().sync_all()?;
+    file.into_temp_path().persist(path)?;
+    Ok(())
+}

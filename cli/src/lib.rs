@@ -1,0 +1,10 @@
+//! What the `ilx` command shares with the executables that it builds. It is no interface for others.
+//!
+//! Nothing here may call the compiler or a front end. The linker keeps only what is reached, and
+//! that is what makes the launcher small.
+
+#![doc(hidden)]
+
+pub mod executable;
+pub mod failure;
+pub mod host;
