@@ -56,16 +56,19 @@ impl DerefMut for Instance {
 #[repr(transparent)]
 pub struct Store([Machine]);
 
+/// An instance's hold on a table of its program. It is cloned for each value that crosses.
+#[allow(clippy::redundant_allocation, reason = "threads would contend for the shared count")]
+type Cached<T> = Rc<Arc<T>>;
+
 /// What the embedding API keeps for each instance.
 #[derive(Default)]
 pub(crate) struct State {
     pub(super) released: Arc<Released>,
-    /// Each has a count of its own, so that threads do not contend for the shared one.
-    layouts: FxHashMap<Type, Rc<Arc<Layout>>>,
+    layouts: FxHashMap<Type, Cached<Layout>>,
     /// The code that applies a function of a type to so many values.
     pub(super) appliers: FxHashMap<(Type, usize), Rc<Callable>>,
     /// By shape.
-    classes: FxHashMap<u32, Rc<Arc<Class>>>,
+    classes: FxHashMap<u32, Cached<Class>>,
 }
 
 impl Store {
@@ -120,7 +123,7 @@ impl Store {
         self.machine().embed()
     }
 
-    pub(super) fn layout(&mut self, ty: Type) -> Result<Rc<Arc<Layout>>> {
+    pub(super) fn layout(&mut self, ty: Type) -> Result<Cached<Layout>> {
         if let Some(layout) = self.state().layouts.get(&ty) {
             return Ok(Rc::clone(layout));
         }
@@ -130,7 +133,7 @@ impl Store {
     }
 
     /// `object` is live, and has an object type.
-    pub(super) fn class_of(&mut self, object: Ref) -> Result<Rc<Arc<Class>>> {
+    pub(super) fn class_of(&mut self, object: Ref) -> Result<Cached<Class>> {
         // SAFETY: it is live.
         let shape = self.descriptor(unsafe { Header::of(object) }).shape;
         if let Some(class) = self.state().classes.get(&shape) {

@@ -48,6 +48,13 @@ pub(super) unsafe fn unmap(pages: Range<usize>) {
     unsafe { libc::munmap(pages.start as _, pages.len()) };
 }
 
+/// # Safety
+/// Nothing needs the contents of the pages.
+pub(super) unsafe fn release(pages: Range<usize>) {
+    // SAFETY: the caller's promise.
+    unsafe { libc::madvise(pages.start as _, pages.len(), libc::MADV_DONTNEED) };
+}
+
 pub(super) fn use_huge_pages(pages: Range<usize>, is_wanted: bool) {
     let advice = if is_wanted { libc::MADV_HUGEPAGE } else { libc::MADV_NOHUGEPAGE };
     // SAFETY: this advice changes no contents.

@@ -137,6 +137,19 @@ impl Mapping {
         system::use_huge_pages(self.pages(range), is_wanted);
     }
 
+    /// Gives back the memory of the whole pages in `range`. They stay writable.
+    ///
+    /// # Safety
+    /// Nothing needs their contents.
+    pub unsafe fn release(&self, range: Range<usize>) {
+        let page = page_size();
+        let inside = range.start.next_multiple_of(page)..range.end / page * page;
+        if !inside.is_empty() {
+            // SAFETY: the pages are this mapping's; the rest is the caller's promise.
+            unsafe { system::release(self.pages(inside)) };
+        }
+    }
+
     /// All its addresses.
     pub fn range(&self) -> Range<usize> {
         self.0.clone()

@@ -217,13 +217,14 @@ impl Heap {
         self.stats.bytes_allocated += used.len() as u64;
         self.stats.bytes_promoted += promoted as u64;
         self.poison(used);
-        self.poison(former_survivors);
+        self.poison(former_survivors.clone());
         self.young.adapt(promoted + self.young.survivors.len(), self.old.size);
         if self.is_stress_test && self.young.nursery_free() >= needed {
             // It moves on, so that a stale reference finds poison and not a new object.
             self.young.keep_remainder();
         } else {
             self.young.refill(needed);
+            self.young.release_behind(&former_survivors);
         }
     }
 
@@ -248,7 +249,7 @@ impl Heap {
         if self.old.capacity() < wanted {
             self.young.stop_growing();
         }
-        self.old.shrink(wanted);
+        self.old.shrink(wanted, self.old_threshold + self.young.nursery_size());
         self.stats.major_collections += 1;
 
         let survivors = self.young.survivors.len();

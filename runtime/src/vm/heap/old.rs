@@ -77,13 +77,17 @@ impl OldSpace {
         unsafe { self.mapping.resize(capacity) }
     }
 
-    /// Gives back what is beyond `capacity`, which holds all the objects.
-    pub fn shrink(&mut self, capacity: usize) {
-        let capacity = capacity.max(self.size).next_multiple_of(HUGE_PAGE);
+    /// Gives back the addresses beyond `capacity`, and the memory beyond `resident`. Both hold all
+    /// the objects.
+    pub fn shrink(&mut self, capacity: usize, resident: usize) {
+        let [capacity, resident] =
+            [capacity, resident].map(|it| it.max(self.size).next_multiple_of(HUGE_PAGE));
         if capacity < self.capacity() {
             // SAFETY: no object is there, and a mapping that shrinks stays where it is. If the
             // system refuses, the space is only larger than it need be.
             _ = unsafe { self.mapping.resize(capacity) };
         }
+        // SAFETY: no object is there.
+        unsafe { self.mapping.release(self.mapping.start() + resident..self.mapping.end()) };
     }
 }

@@ -148,6 +148,16 @@ impl YoungSpace {
         }
     }
 
+    /// Follows a collection that emptied `former_survivors`. If the survivor spaces have moved up
+    /// since they were copied, this gives back what the nursery has not taken over of the old ones.
+    pub fn release_behind(&self, former_survivors: &Range<usize>) {
+        let unused = self.nursery_top..self.nursery_start() + self.extent;
+        if former_survivors.start < unused.end {
+            // SAFETY: nothing lies between the nursery and the survivor spaces.
+            unsafe { self.window.release(unused) };
+        }
+    }
+
     /// Keeps the nursery from growing again, because memory is short.
     pub fn stop_growing(&mut self) {
         self.nursery_bounds.1 = self.nursery_size;
