@@ -16,7 +16,7 @@ pub const EXPANSION: usize = 250_000;
 /// How many fields a record may have, or parts a tuple.
 pub const FIELDS: usize = 1_000;
 
-/// How many items a list pattern may have.
+/// How many items a list may have, as a pattern or around a call by `[@tail_mod_cons]`.
 pub const LIST_PATTERN: usize = 1_000;
 
 /// How many tests a match may compile to, for each node of its patterns.

@@ -61,7 +61,6 @@ struct Worker {
 }
 
 /// What remains to be done with a value.
-#[derive(Clone)]
 struct Continuation {
     /// The constructors around it, outermost first, each with the place of its hole. Their other
     /// arguments are variables and constants.
@@ -149,8 +148,8 @@ impl Pass<'_> {
             unreachable!("only functions are marked")
         };
         let mut copy = body.clone();
-        let rest = Continuation { frames: Vec::new(), function: Some(continuation), answer };
-        self.continued(&mut copy, &rest)?;
+        let mut rest = Continuation { frames: Vec::new(), function: Some(continuation), answer };
+        self.continued(&mut copy, &mut rest)?;
         self.direct(body)?;
         let kind = ExprKind::Function([&[continuation], &params[..]].concat(), copy);
         let ty = self.program.variables[var].scheme.body;
@@ -167,7 +166,7 @@ impl Pass<'_> {
         if !self.calls(inner).bare {
             return with_stack(|| self.direct(inner));
         }
-        self.continued(inner, &Continuation::identity(inner.ty))?;
+        self.continued(inner, &mut Continuation::identity(inner.ty))?;
         let mut saved = self.save_others(value, hole);
         saved.reverse();
         value.kind = ExprKind::Let(saved, Box::new(value.take()));
@@ -175,13 +174,13 @@ impl Pass<'_> {
     }
 
     /// Rewrites `value` to pass its result to `rest`.
-    fn continued(&mut self, value: &mut Expr, rest: &Continuation) -> Result<()> {
+    fn continued(&mut self, value: &mut Expr, rest: &mut Continuation) -> Result<()> {
         if let Some(hole) = self.hole(value)? {
             let saved = self.save_others(value, hole);
             let mut inner = value.children_mut()[hole].take();
-            let mut rest = rest.clone();
             rest.frames.push((value.take(), hole));
-            with_stack(|| self.continued(&mut inner, &rest))?;
+            with_stack(|| self.continued(&mut inner, rest))?;
+            rest.frames.pop();
             value.kind = ExprKind::Let(saved, Box::new(inner));
         } else if !self.calls(value).any {
             *value = self.resume(rest, value.take());
@@ -201,7 +200,7 @@ impl Pass<'_> {
         if let ExprKind::Match { scrutinee, cases, .. } = &mut value.kind
             && cases.is_empty()
         {
-            self.continued(scrutinee, &Continuation::identity(value.ty))?;
+            self.continued(scrutinee, &mut Continuation::identity(value.ty))?;
             let var = self.program.add_variable("value", value.ty);
             let body = self.program.use_variable(var, value.place);
             cases.push(Case { pattern: Pattern::variable(var, value.ty), guard: None, body });
@@ -264,6 +263,12 @@ impl Pass<'_> {
             return Ok(None);
         }
         if let ExprKind::List(items, tail) = &mut value.kind {
+            if items.len() > limits::LIST_PATTERN {
+                let limit = limits::LIST_PATTERN;
+                return value
+                    .place
+                    .error(format!("a list around this call may have at most {limit} items"));
+            }
             let first = items.remove(0);
             let rest = match tail.take_if(|_| items.is_empty()) {
                 Some(tail) => *tail,

@@ -336,7 +336,9 @@ impl Expr {
             Constant(_) | Variable(..) | Primitive(_) => true,
             Product(_) | Construct(..) | List(..) | Lazy(_) => true,
             Array(items) => items.is_empty(),
-            Let(definitions, _) => definitions.iter().all(|d| matches!(d, Definition::Value(..))),
+            Let(definitions, _) => definitions
+                .iter()
+                .all(|d| matches!(d, Definition::Value(..) | Definition::Recursive(_))),
             _ => false,
         };
         is_plain && self.children().into_iter().all(Expr::is_inert)

@@ -240,12 +240,20 @@ impl<'a> Checker<'a> {
         }
         let is_cyclic = group.iter().any(|(var, _)| self.program.cyclic.contains(var));
         let is_computed_cycle = is_cyclic && !data.iter().all(|(value, _)| value.is_inert());
-        // A member that must be computed only once lives in one variable, so it has one type.
+        // A member that must be computed only once lives in one variable. It can be converted to
+        // another type, but not if values of that type go into it, or if it is part of a cycle.
         let mut fixed = Vec::new();
         for (value, head) in data {
             if is_computed_cycle || !value.is_inert() {
-                fixed.extend(self.program.types.variables(&[value.ty]));
-                if !head.explicit.is_empty() {
+                let types = &self.program.types;
+                let own = if is_cyclic {
+                    types.variables(&[value.ty])
+                } else {
+                    types.consumed_variables(value.ty)
+                };
+                let is_annotated = own.iter().any(|var| head.explicit.contains(var));
+                fixed.extend(own);
+                if is_annotated {
                     return value.place.unsupported("a polymorphic `let rec` of a computed value");
                 }
             }

@@ -96,8 +96,13 @@ impl<'a> Checker<'a> {
             ItemKind::Module(name, source) => self.bind_module(name, source, out)?,
             ItemKind::ModuleType(name, source) => self.bind_module_type(name, source)?,
             ItemKind::Open(source) | ItemKind::Include(source) => {
-                let module = self.module(source, out)?;
-                self.import(&module, matches!(item.kind, ItemKind::Include(_)), source.span)?;
+                let is_included = matches!(item.kind, ItemKind::Include(_));
+                let module = if is_included {
+                    self.nameless_module(source, out)
+                } else {
+                    self.module(source, out)
+                };
+                self.import(&module?, is_included, source.span)?;
             }
         }
         Ok(())
@@ -117,7 +122,8 @@ impl<'a> Checker<'a> {
     /// Runs `check` with what it declares named as a member of the module `name`.
     pub(super) fn inside<T>(&mut self, name: &Name, check: impl FnOnce(&mut Self) -> T) -> T {
         let prefix = format!("{}.", self.qualified(name)).into();
-        let path = self.context.path.as_ref().map(|path| format!("{path}.{}", name.text).into());
+        let outer = self.context.path.as_ref().filter(|_| &*name.text != "_");
+        let path = outer.map(|path| format!("{path}.{}", name.text).into());
         self.within(Context { prefix, path, ..self.context.clone() }, check)
     }
 
@@ -157,6 +163,17 @@ impl<'a> Checker<'a> {
         }
     }
 
+    /// A module to which OCaml gives no path when it prints an exception.
+    fn nameless_module(
+        &mut self,
+        source: &'a syntax::Module,
+        out: &mut Vec<Definition>,
+    ) -> Result<Module<'a>> {
+        self.within(Context { path: None, ..self.context.clone() }, |checker| {
+            checker.module(source, out)
+        })
+    }
+
     pub(super) fn module(
         &mut self,
         source: &'a syntax::Module,
@@ -185,7 +202,7 @@ impl<'a> Checker<'a> {
                     return self.error(functor.span, "expected a functor, found a structure");
                 };
                 let span = argument.as_ref().map_or(source.span, |argument| argument.span);
-                let argument = argument.as_ref().map(|source| self.module(source, out));
+                let argument = argument.as_ref().map(|source| self.nameless_module(source, out));
                 self.apply_once(&functor, argument.transpose()?, span, out)
             }
             ModuleKind::Constraint(inner, signature) => {

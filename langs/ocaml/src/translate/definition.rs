@@ -65,13 +65,13 @@ impl<'p> Translator<'p> {
         let b = self.b;
         let mut data = Vec::new();
         for member @ (var, value) in group {
-            if !value.is_function() && !self.is_polymorphic(*var) {
-                data.push(member);
-                continue;
-            }
-            self.bindings.insert(*var, Binding::Unused(value));
             if !value.is_function() {
                 self.cache_global(*var);
+            }
+            if self.is_generic_member(*var, value) {
+                self.bindings.insert(*var, Binding::Unused(value));
+            } else {
+                data.push(member);
             }
         }
         if data.iter().any(|(var, _)| self.program.cyclic.contains(var)) {
@@ -85,6 +85,12 @@ impl<'p> Translator<'p> {
         );
     }
 
+    /// Whether a member of a `let rec` is made at each use. If not it is computed once, with `unit`
+    /// for any type parameters.
+    fn is_generic_member(&self, var: VarId, value: &typed::Expr) -> bool {
+        value.is_function() || self.is_polymorphic(var) && value.is_inert()
+    }
+
     /// The code that moves a local variable into a static, where it is from then on.
     fn make_static(&mut self, var: VarId) -> Expr {
         let value = self.variable(var, &[], None);
@@ -94,7 +100,7 @@ impl<'p> Translator<'p> {
     fn declare_static(&mut self, var: VarId) -> StaticId {
         let variable = &self.program.variables[var];
         let id = self.b.declare_static(&*variable.name, self.ty(variable.scheme.body));
-        self.bindings.insert(var, Binding::Value(self.b.load_static(id)));
+        self.bind(var, self.b.load_static(id));
         id
     }
 
@@ -204,7 +210,14 @@ impl<'p> Translator<'p> {
         group: &[&'p (VarId, typed::Expr)],
         body: Continuation<'_, 'p>,
     ) -> Expr {
-        let locals: Vec<_> = group.iter().map(|(var, _)| self.generic_local(*var)).collect();
+        let locals = group.iter().map(|(var, value)| {
+            if self.is_generic_member(*var, value) {
+                self.generic_local(*var)
+            } else {
+                (self.local(*var), Vec::new())
+            }
+        });
+        let locals: Vec<_> = locals.collect();
         let is_cyclic = group.iter().any(|(var, _)| self.program.cyclic.contains(var));
         let was_tying = self.is_tying;
         self.is_tying |= is_cyclic;
