@@ -49,9 +49,9 @@ pub use ilx_erase as erase;
 pub use ilx_lower::{Pass, PassReport, PassStats};
 pub use ilx_runtime as runtime;
 pub use ilx_runtime::{
-    Arg, Convert, DynamicFunction, Element, Error, FromGuest, FromParams, Func, Function,
-    GuestType, ImageError, Instance, Interrupter, Params, RunStats, Store, Throw, ToGuest,
-    ToParams, TypedImports,
+    Arg, AsProgram, Convert, DynamicFunction, Element, Error, FromGuest, FromParams, Func,
+    Function, GuestType, ImageError, Instance, Interrupter, Params, RunStats, Store, Throw,
+    ToGuest, ToParams, TypedImports,
 };
 pub use options::Options;
 pub use program::{Program, Stage};

@@ -44,7 +44,7 @@ pub use ilx;
 pub use ilx::host::{
     Handle, HostError, Imports, RunError, Signature, Trap, TrapKind, Value, ValueType,
 };
-pub use program::Program;
+pub use program::{AsProgram, Program};
 #[doc(hidden)]
 pub use program::{Compiler, Units};
 #[doc(hidden)]

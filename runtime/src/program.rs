@@ -1,6 +1,7 @@
 //! Programs: the units of an image at their addresses, and the way to get more.
 
 use std::fmt;
+use std::ops::Deref;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
 
@@ -16,6 +17,25 @@ use crate::{Error, ImageError, perf};
 /// A clone is cheap. The code is freed with the last clone or instance.
 #[derive(Clone)]
 pub struct Program(Arc<Shared>);
+
+/// A [`Program`], or anything that dereferences to one, as `ilx_jit::Program` and an `Arc` do.
+// Rust would coerce most of those by itself, but not `&Program::compile(..)?`.
+pub trait AsProgram {
+    /// The program.
+    fn as_program(&self) -> &Program;
+}
+
+impl AsProgram for Program {
+    fn as_program(&self) -> &Program {
+        self
+    }
+}
+
+impl<T: Deref<Target: AsProgram>> AsProgram for T {
+    fn as_program(&self) -> &Program {
+        self.deref().as_program()
+    }
+}
 
 /// The units of a program, oldest first. Reading them takes no lock, even while one is being added.
 pub type Units = boxcar::Vec<Unit>;

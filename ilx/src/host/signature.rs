@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Function, Module, Name, Scalar, Space, Type, TypeKind, Types};
+use crate::{Function, Module, Name, Scalar, Space, Type, TypeKind};
 
 /// The type of a [`Value`](super::Value). It matches a module's type before and after erasure.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -65,45 +65,31 @@ impl ValueType {
 
     /// Whether this describes `ty`, a type of `module`.
     fn matches(&self, module: &Module, ty: Type) -> bool {
-        self.matches_among(module, &module.types, ty)
+        self.matches_in(module, ty, None)
     }
 
-    /// Whether this describes `ty`, a type of a table that extends the module's.
-    #[doc(hidden)]
-    pub fn matches_among(&self, module: &Module, types: &Types, ty: Type) -> bool {
-        self.matches_in(module, types, ty, None)
-    }
-
-    fn matches_in(
-        &self,
-        module: &Module,
-        types: &Types,
-        ty: Type,
-        scope: Option<&Scope<'_>>,
-    ) -> bool {
+    fn matches_in(&self, module: &Module, ty: Type, scope: Option<&Scope<'_>>) -> bool {
         let all = |expected: &[ValueType], found: &[Type], scope: Option<&Scope<'_>>| {
             expected.len() == found.len()
-                && expected.iter().zip(found).all(|(e, &f)| e.matches_in(module, types, f, scope))
+                && expected.iter().zip(found).all(|(e, &f)| e.matches_in(module, f, scope))
         };
         let function = |a: &ValueType, r: &ValueType, param, result| {
-            a.matches_in(module, types, param, scope) && r.matches_in(module, types, result, scope)
+            a.matches_in(module, param, scope) && r.matches_in(module, result, scope)
         };
-        match (self, &types[ty]) {
+        match (self, &module.types[ty]) {
             (Self::Any, _) => true,
             (_, &TypeKind::Var(i)) => {
-                scope.is_some_and(|s| self.matches_in(module, types, s.args[i as usize], s.outer))
+                scope.is_some_and(|s| self.matches_in(module, s.args[i as usize], s.outer))
             }
             (Self::Unit, TypeKind::Unit) | (Self::Str, TypeKind::Str) => true,
             (Self::Object, TypeKind::Object) | (Self::Bytes, TypeKind::Str) => true,
-            (Self::Bytes, &TypeKind::Array(found)) => {
-                Self::U8.matches_in(module, types, found, scope)
-            }
+            (Self::Bytes, &TypeKind::Array(found)) => Self::U8.matches_in(module, found, scope),
             (Self::Scalar(expected), TypeKind::Scalar(found)) => expected == found,
             (Self::Array(expected), &TypeKind::Array(found)) => {
-                expected.matches_in(module, types, found, scope)
+                expected.matches_in(module, found, scope)
             }
             (Self::Buffer(space, expected), &TypeKind::Buffer(found_space, found)) => {
-                *space == found_space && expected.matches_in(module, types, found, scope)
+                *space == found_space && expected.matches_in(module, found, scope)
             }
             (Self::Func(a, r), &TypeKind::Func(param, result)) => function(a, r, param, result),
             (Self::Func(a, r), TypeKind::Named(id, args)) => {

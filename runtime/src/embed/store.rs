@@ -16,7 +16,7 @@ use super::{Result, host};
 use crate::image::{Class, Layout, Type};
 use crate::vm::object::{Descriptor, Header, Ref};
 use crate::vm::{Machine, OwnedMachine, Stop};
-use crate::{Error, Program, RunStats};
+use crate::{AsProgram, Error, Program, RunStats};
 
 /// A running [`Program`]: a heap, statics and imports of its own, all freed when it is
 /// dropped. It dereferences to a [`Store`], which has its methods.
@@ -27,7 +27,8 @@ pub struct Instance(OwnedMachine);
 
 impl Instance {
     /// Links `program` to its imports, and starts its statics at zero.
-    pub fn new(program: &Program, imports: Imports) -> Result<Instance, Error> {
+    pub fn new(program: &impl AsProgram, imports: Imports) -> Result<Instance, Error> {
+        let program = program.as_program();
         Ok(Instance(OwnedMachine::new(program, host::link(program, imports)?)?))
     }
 }
