@@ -30,7 +30,7 @@ pub mod instances {
 
 /// How often the passes run.
 pub mod rounds {
-    /// Of the simplifier and the passes that feed it, on one function. Few need a third.
+    /// Of the simplifier and the passes that feed it, on one function. Each costs a whole walk.
     pub const ORDINARY: usize = 6;
     /// The same for a kernel, where each round may peel only one layer of closures.
     pub const KERNEL: usize = 64;
@@ -49,7 +49,7 @@ pub mod inline {
     pub const FREE: usize = 8;
     /// One that never returns. It only reports an error, so its speed does not matter.
     pub const COLD: usize = 4;
-    /// Any: a call, with its spills and its test of the stack, costs about a third of this.
+    /// Any, while the call with its spills and its test of the stack is much of its cost.
     pub const SMALL: usize = 24;
     /// What each constant argument adds to that, for the test and the arm that it may remove.
     pub const PER_CONSTANT: usize = 6;
@@ -88,21 +88,22 @@ pub mod specialise {
     /// Copies of one function that each asked for the next. A longer series is likely endless.
     pub const NESTED: usize = 10;
     /// Refinements of a class that are made by methods of its other refinements, and still get
-    /// methods of their own. A lazy stream, whose cell makes the next, has such a series; the first
-    /// two cover one that alternates between two states.
+    /// methods of their own. A closure that wraps another step round itself starts such a series,
+    /// whose later members would each run only briefly.
     pub const SELF_MADE: usize = 2;
     /// Shapes in the tree of one refined shape. Without a bound recursion would grow it for ever.
     pub const SHAPE_WEIGHT: u32 = 48;
-    /// Parameters up to which a function's arity is raised. A function that returns itself would
-    /// otherwise gain them for ever.
+    /// Parameters up to which a function's arity is raised. By then most are passed in memory.
     pub const RAISED_PARAMS: usize = 16;
+    /// Times that it is raised. A recursion that applies its own result would go on for ever.
+    pub const RAISINGS: usize = 6;
     /// Parameters of a worker. Further ones would be passed in memory, like the closure's slots.
     pub const WORKER_PARAMS: usize = 8;
 }
 
 /// Tests for the likely receivers of a virtual call.
 pub mod devirtualise {
-    /// Tests before one call. More cost as much as the mispredicted jump that they save.
+    /// Tests before one call. Each is paid for by every receiver that comes after it.
     pub const TESTS: usize = 3;
     /// With up to this many possible receivers, those with a [`CHEAP_METHOD`] are still tested for:
     /// the leaves of an interpreter's tree are most of its nodes.
@@ -140,8 +141,8 @@ pub mod ranges {
     pub const SUM_DEPTH: u32 = 4;
     /// Terms in an inequality. Indices are seldom made of more than a row, a column and an offset.
     pub const TERMS: usize = 4;
-    /// Steps of search for a proof that removes a check. A loop over `a[i + 1]` that is tested at
-    /// its bottom takes about 20.
+    /// Steps of search for a proof that removes a check. It allows an induction over a loop,
+    /// with the side proofs that its sums do not wrap.
     pub const THOROUGH_PROOF: u32 = 80;
     /// The same for any other comparison. Most cannot be decided, and all their steps are wasted.
     pub const QUICK_PROOF: u32 = 3;
@@ -187,12 +188,16 @@ pub mod recursion {
     pub const GUARD: usize = 6;
     /// The size that a function may reach by being inlined into itself, which halves its calls.
     pub const UNROLLED: usize = 100;
+    /// Rounds that an accumulating loop makes in one frame. The frame is not this many times larger
+    /// than the unoptimised one, so the recursion can go at least as deep. More would save few calls,
+    /// since most frames of a tree recursion are near its leaves, and would prolong a runaway.
+    pub const ACCUMULATED: i64 = 8;
     /// The largest function that is copied for tail recursion modulo cons.
     pub const MODULO_CONS: usize = 400;
 }
 
 pub mod branches {
-    /// Comparisons that replace a switch. A jump through a table costs about as much as four.
+    /// Comparisons that replace a switch. More are no cheaper than a jump through a table.
     pub const SWITCH_TESTS: usize = 3;
     /// Instructions in both arms of a branch that becomes a `select`. Both arms then always run.
     pub const SELECT_INSTS: usize = 2;

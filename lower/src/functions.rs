@@ -232,16 +232,14 @@ impl Functions {
         })
     }
 
-    /// Whether `func` is an [`Origin::Applied`], or a copy or worker of one.
-    pub fn is_applied(&self, mut func: Func) -> bool {
-        loop {
-            match self.entries[func] {
-                Declaration { origin: Origin::Applied(..), .. } => return true,
-                Declaration { origin: Origin::Specialised(from, _), .. }
-                | Declaration { origin: Origin::Derived(_), parent: Some(from), .. } => func = from,
-                _ => return false,
-            }
-        }
+    /// How often arity was raised on the way to `func`, through its copies and workers too.
+    pub fn raisings(&self, func: Func) -> usize {
+        let sources = std::iter::successors(Some(&self.entries[func]), |made| match made.origin {
+            Origin::Applied(from, ..) | Origin::Specialised(from, _) => Some(&self.entries[from]),
+            Origin::Derived(_) => made.parent.map(|from| &self.entries[from]),
+            _ => None,
+        });
+        sources.filter(|made| matches!(made.origin, Origin::Applied(..))).count()
     }
 
     fn describe(&self, catalog: &mut Catalog, origin: &Origin) -> (Name, Signature) {

@@ -16,14 +16,21 @@ use crate::catalog::Catalog;
 use crate::options::Options;
 use crate::world::{Global, Root};
 
-/// For each such global, the function that initialises it.
 #[derive(Default)]
-pub struct Statics(FxHashMap<Global, FuncId>);
+pub struct Statics {
+    /// For each such global, the function that initialises it.
+    by_global: FxHashMap<Global, FuncId>,
+    initialisers: FxHashSet<FuncId>,
+}
 
 impl Statics {
     /// The function whose store to `global` is the only one, and precedes every load.
     pub fn initialiser(&self, global: Global) -> Option<FuncId> {
-        self.0.get(&global).copied()
+        self.by_global.get(&global).copied()
+    }
+
+    pub fn is_initialiser(&self, function: FuncId) -> bool {
+        self.initialisers.contains(&function)
     }
 
     pub fn new(catalog: &Catalog, options: &Options, roots: &[Root]) -> Statics {
@@ -45,8 +52,9 @@ impl Statics {
             match search.waiting[..] {
                 [] => return statics,
                 [(id, (function, _))] if !search.loaded.contains(&id) => {
+                    statics.initialisers.insert(function);
                     statics
-                        .0
+                        .by_global
                         .extend(catalog.globals(id).into_iter().map(|global| (global, function)));
                 }
                 _ => {}

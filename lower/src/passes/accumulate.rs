@@ -2,14 +2,17 @@
 //! `return 1 + f(a) + f(b)`, it adds `1 + f(a)` to a running total and goes round again with `b`.
 //! On integers `+`, `*`, `min`, `max` and the bit operations may be regrouped, since they wrap.
 //!
+//! After a few rounds the loop makes the call after all. So a runaway recursion still fills the
+//! stack, whichever of its calls it runs away through, and takes only a few times longer to do so.
+//!
 //! A function with a single chain of calls is left alone. Its frames are what a backtrace shows of
 //! a deep recursion, whereas the other branch of a tree still leaves frames.
 
-use ilx::{BinaryOp, Literal, Scalar};
+use ilx::{BinaryOp, CompareOp, Literal, Scalar};
+use rustc_hash::FxHashMap;
 
-use super::round_limit::{all_rounds, take_round};
 use crate::analysis::ranges::Interval;
-use crate::options::Limits;
+use crate::budgets::recursion::ACCUMULATED;
 use crate::ssa::*;
 
 /// A self call in `block`, whose result `next` only combines by `op` with other values and returns.
@@ -20,7 +23,7 @@ struct Site {
     returned: Value,
 }
 
-pub fn accumulate(id: Func, func: &mut Function, limits: Limits) -> bool {
+pub fn accumulate(id: Func, func: &mut Function) -> bool {
     let [ty] = func.results[..] else { return false };
     let Some(scalar) = ty.as_integer() else { return false };
     let self_calls = || func.calls().filter(|(_, call)| call.callee == Callee::Direct(id));
@@ -40,20 +43,28 @@ pub fn accumulate(id: Func, func: &mut Function, limits: Limits) -> bool {
     let header = func.split_entry();
     let [total, rounds] = [ty, Ty::I64].map(|ty| func.add_param(header, ty));
     let neutral = func.literal(neutral(op, scalar));
-    let start = [neutral, all_rounds(func, limits)];
+    let start = [neutral, func.literal(ACCUMULATED)];
     func.target_mut(Edge { from: Function::ENTRY, index: 0 }).args.extend(start);
     let combine = |func: &mut Function, block: Block, value| {
         func.append(block, Op::Binary(op), &[total, value], ty, func.blocks[block].position)
     };
-    // With the neutral element for the call's result, the code after the call gives all the rest.
-    let mut aliases = Aliases::default();
+    let [zero, minus_one] = [0i64, -1].map(|number| func.literal(number));
     for Site { block, next, returned, .. } in sites {
-        let BlockData { params, insts, .. } = std::mem::take(&mut func.blocks[next]);
-        aliases.set(params[0], neutral);
-        func.blocks[block].insts.extend(insts);
-        let mut args = Values::from_slice(func.blocks[block].exit.operands());
-        args.extend([combine(func, block, returned), take_round(func, block, rounds)]);
-        func.blocks[block].exit = Exit::Jump(Target { block: header, args });
+        // With the neutral element for the call's result, the code after the call gives all the rest.
+        let mut copies = FxHashMap::default();
+        let again = func.copy_blocks(&[next], &mut copies)[&next];
+        let (deeper, position) = (func.add_block(), func.blocks[block].position);
+        let left =
+            func.append(block, Op::Binary(BinaryOp::Add), &[rounds, minus_one], Ty::I64, position);
+        let has_any =
+            func.append(block, Op::Compare(CompareOp::Lt), &[zero, left], Ty::BOOL, position);
+        let ways = [Target { block: again, args: [neutral][..].into() }, Target::to(deeper)];
+        let call = std::mem::replace(&mut func.blocks[block].exit, Exit::Branch(has_any, ways));
+
+        let mut args = Values::from_slice(call.operands());
+        args.extend([combine(func, again, copies[&returned]), left]);
+        func.blocks[again].exit = Exit::Jump(Target { block: header, args });
+        func.set_exit(deeper, call, position);
     }
     for block in func.blocks.keys() {
         if let Exit::Return(values) = &func.blocks[block].exit {
@@ -61,7 +72,6 @@ pub fn accumulate(id: Func, func: &mut Function, limits: Limits) -> bool {
             func.blocks[block].exit = Exit::Return([result][..].into());
         }
     }
-    func.replace_uses(&mut aliases);
     true
 }
 

@@ -140,12 +140,16 @@ impl Motion<'_> {
     }
 
     fn hoist(&mut self, inst: Value, passed: Passed) {
-        // The shape on a load may have come from a test that it now precedes.
-        if let Op::Load { slot, .. } = self.func.values[inst].op
-            && passed != Passed::Nothing
-        {
-            let object = self.func.values[self.func.values[inst].args[0]].shape;
-            self.func.values[inst].shape = object.and_then(|it| self.catalog.known_slot(it, slot));
+        // Its shape may have come from a test that it now precedes, or from a store to a static
+        // that has not happened yet. Only what its operand's shape says is still true.
+        if passed != Passed::Nothing {
+            let ValueData { op, ref args, .. } = self.func.values[inst];
+            self.func.values[inst].shape = match op {
+                Op::Load { slot, .. } => {
+                    self.func.values[args[0]].shape.and_then(|it| self.catalog.known_slot(it, slot))
+                }
+                _ => None,
+            };
         }
         self.homes[inst] = self.preheader;
         self.func.blocks[self.preheader].insts.push(inst);

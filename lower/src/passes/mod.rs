@@ -10,7 +10,6 @@ mod modulo_cons;
 mod ranges;
 mod replace;
 mod rotate_loops;
-mod round_limit;
 mod scalar_replace;
 mod select;
 mod self_tail_calls;

@@ -4,10 +4,14 @@
 //! The function gets a second copy of its body, which runs once there is a hole: where the first
 //! returns a value, the second stores it in the hole and returns the first cell. Filling a hole is
 //! a store with a barrier, since the cell may have grown old meanwhile.
+//!
+//! A runaway recursion overflows the stack, and as a loop it would fill the heap. So the loop counts
+//! its rounds, and traps after as many as the stack could hold frames. No recursion that works
+//! without the optimiser gets that far.
 
+use ilx::{BinaryOp, CompareOp};
 use rustc_hash::FxHashMap;
 
-use super::round_limit::{all_rounds, most_rounds, take_round};
 use crate::budgets::recursion::MODULO_CONS;
 use crate::catalog::Catalog;
 use crate::options::Limits;
@@ -67,7 +71,7 @@ pub fn build_in_place(catalog: &Catalog, id: Func, func: &mut Function, limits: 
     };
 
     for site in sites {
-        let start = all_rounds(func, limits);
+        let start = func.literal(most_rounds(limits) as i64);
         leave_hole(func, site, header, [site.cell, start]);
         let (block, next) = (copies[&site.block], copies[&site.next]);
         let copy = Site { block, next, cell: values[&site.cell], ..site };
@@ -90,8 +94,24 @@ pub fn build_in_place(catalog: &Catalog, id: Func, func: &mut Function, limits: 
     true
 }
 
-/// Whether a runaway recursion would reach its limit of rounds with half of the heap still free.
-/// Written as it is, it allocates nothing before it overflows the stack, and it must still do so.
+/// The deepest that any recursion can get: a frame holds a return address and a frame pointer.
+fn most_rounds(limits: Limits) -> usize {
+    limits.stack / 16
+}
+
+/// Takes one of the rounds that are `left`, at the end of `block`, and gives those left after it.
+fn take_round(func: &mut Function, block: Block, left: Value) -> Value {
+    let position = func.blocks[block].position;
+    let [zero, minus_one] = [0i64, -1].map(|number| func.literal(number));
+    let left = func.append(block, Op::Binary(BinaryOp::Add), &[left, minus_one], Ty::I64, position);
+    let is_over = func.append(block, Op::Compare(CompareOp::Lt), &[left, zero], Ty::BOOL, position);
+    let check = Op::TrapIf { when: true, trap: Trap::StackOverflow };
+    func.append(block, check, &[is_over], Ty::Void, position);
+    left
+}
+
+/// Whether the cells of a runaway recursion would leave half of the heap free. As the function is
+/// written it makes none of them before it overflows the stack, so they must not use up the heap.
 fn overflows_first(func: &Function, site: &Site, limits: Limits) -> bool {
     const WORD: usize = 8;
     let bytes = func.blocks[site.next].insts.iter().map(|&inst| match func.values[inst] {

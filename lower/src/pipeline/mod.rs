@@ -142,17 +142,13 @@ fn run(job: &mut Job, pass: Pass, func: &mut Function) -> bool {
     job.run(pass, func, |job, func| {
         let (id, catalog) = (job.id, &*job.program.catalog);
         let recheck = job.program.runner.rechecks();
-        let limits = || match job.program.options.platform {
-            Platform::Cpu(limits) => limits,
-            Platform::Device => unreachable!("a device has no recursion"),
-        };
         match pass {
             Pass::SelfTailCalls => passes::loop_self_tail_calls(id, func),
             Pass::RaiseArity => program::raise_arities(job, func),
             Pass::ScalarReplace => passes::replace_objects(catalog, func),
             Pass::UnboxMerges => program::unbox_merges(job, func),
             Pass::ThreadJumps => passes::thread_jumps(func),
-            Pass::Accumulate => passes::accumulate(id, func, limits()),
+            Pass::Accumulate => passes::accumulate(id, func),
             Pass::Ranges => {
                 let settings = passes::RangeSettings {
                     known: &|_| None,
@@ -171,7 +167,10 @@ fn run(job: &mut Job, pass: Pass, func: &mut Function) -> bool {
                 }
                 _ => false,
             },
-            Pass::ModuloCons => passes::build_in_place(catalog, id, func, limits()),
+            Pass::ModuloCons => match job.program.options.platform {
+                Platform::Cpu(limits) => passes::build_in_place(catalog, id, func, limits),
+                Platform::Device => false,
+            },
             Pass::HoistInvariants => passes::hoist_invariants(catalog, func),
             Pass::Sink => passes::sink(func),
             Pass::SmallSwitches => passes::branch_on_small_switches(func),

@@ -12,7 +12,7 @@
 use ilx::CompareOp;
 
 use super::Job;
-use crate::budgets::specialise::{RAISED_PARAMS, SIZE};
+use crate::budgets::specialise::{RAISED_PARAMS, RAISINGS, SIZE};
 use crate::functions::Origin;
 use crate::ssa::*;
 use crate::world::{Position, Selector, World};
@@ -41,15 +41,21 @@ fn applied(job: &mut Job, func: &Function, pair: &Pair) -> Option<Func> {
     let program = &mut *job.program;
     let producer = program.finished(pair.producer);
     if pair.drops_frame
-        && program.functions.is_applied(job.id)
+        && program.functions.raisings(job.id) > 0
         && producer.is_none_or(|producer| producer.may_recur)
     {
         return None;
     }
-    // Nothing is known of a producer that is in progress, but it is recursive, and so gains most.
-    let is_useful =
-        producer.is_none_or(|it| it.is_producer && it.size <= SIZE || it.tail_calls_producer);
-    let has_room = program.functions.entries[pair.producer].signature.params.len() < RAISED_PARAMS;
+    let declaration = &program.functions.entries[pair.producer];
+    let is_useful = match (producer, &declaration.origin) {
+        (Some(it), _) => it.is_producer && it.size <= SIZE || it.tail_calls_producer,
+        // The copy would be built afresh, with a second store to a static that is known by its first.
+        (None, Origin::Instance(it)) if program.shared.statics.is_initialiser(it.id) => false,
+        // Nothing is known of a producer that is in progress, but it is recursive, and so gains most.
+        (None, _) => true,
+    };
+    let has_room = declaration.signature.params.len() < RAISED_PARAMS
+        && program.functions.raisings(pair.producer) < RAISINGS;
     let position = pair.check.map_or(Position::default(), |check| func.values[check.trap].position);
     let origin = Origin::Applied(pair.producer, pair.selector, program.catalog.innermost(position));
     program.functions.get(&origin).or_else(|| {
