@@ -48,6 +48,20 @@ pub struct Declaration {
     pub is_heavy: bool,
 }
 
+impl Declaration {
+    fn new(origin: Origin, name: Name, signature: Signature) -> Declaration {
+        Declaration {
+            origin,
+            name,
+            signature,
+            parent: None,
+            expansions: 0,
+            weight: 0,
+            is_heavy: false,
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Functions {
     pub entries: PrimaryMap<Func, Declaration>,
@@ -72,13 +86,9 @@ impl Functions {
         let (name, signature) = self.describe(catalog, &origin);
         let expansions = parent.map_or(0, |parent| self.entries[parent].expansions);
         let func = self.entries.push(Declaration {
-            origin: origin.clone(),
-            name,
-            signature,
             parent,
             expansions,
-            weight: 0,
-            is_heavy: false,
+            ..Declaration::new(origin.clone(), name, signature)
         });
         self.ids.insert(origin, func);
         func
@@ -88,28 +98,14 @@ impl Functions {
     pub fn derive(&mut self, from: Func, signature: Signature) -> Func {
         let origin = Origin::Derived(self.entries.len() as u32);
         let name = self.entries[from].name.clone();
-        self.entries.push(Declaration {
-            origin,
-            name,
-            signature,
-            parent: Some(from),
-            expansions: 0,
-            weight: 0,
-            is_heavy: false,
-        })
+        self.entries
+            .push(Declaration { parent: Some(from), ..Declaration::new(origin, name, signature) })
     }
 
     /// A function whose body a test writes by hand.
     #[cfg(test)]
     pub fn declare(&mut self, name: &str, signature: Signature) -> Func {
-        let origin = Origin::Equal(Type::UNIT);
-        self.entries.push(Declaration {
-            origin,
-            name: name.into(),
-            signature,
-            parent: None,
-            expansions: 0,
-        })
+        self.entries.push(Declaration::new(Origin::Equal(Type::UNIT), name.into(), signature))
     }
 
     /// The function to call for `instance`: its case, if it is a generic with one for this type;

@@ -49,15 +49,17 @@ fn main() {
     {
         trials.push(case.trial("interpreted", interpreted));
         trials.push(case.trial("compiled", saved));
+        trials.push(case.trial("rechecked", rechecked));
         if case.has_small_stack() {
             trials.push(case.trial("unoptimised", unoptimised));
         }
         trials.push(case.trial("ocamlopt", ocamlopt).with_ignored_flag(skip_ocamlopt));
     }
-    for set in ["programs", "fresh"] {
+    for set in ["programs", "fresh", "everyday"] {
         for [small, large] in benchmarks(&root.join("bench").join(set)) {
-            trials.push(small.trial("compiled", compiled));
-            trials.push(small.trial("interpreted", interpreted).with_ignored_flag(set == "fresh"));
+            trials.push(small.trial("rechecked", rechecked));
+            trials
+                .push(small.trial("interpreted", interpreted).with_ignored_flag(set != "programs"));
             trials.push(large.trial("large", compiled).with_ignored_flag(true));
         }
     }
@@ -200,6 +202,10 @@ fn interpreted(case: &Case) -> Result<String, Failed> {
 
 fn compiled(case: &Case) -> Result<String, Failed> {
     compiled_with(case, Options::default())
+}
+
+fn rechecked(case: &Case) -> Result<String, Failed> {
+    compiled_with(case, Options::default().recheck(true))
 }
 
 /// Compiles it, and runs the saved image in a fresh process.
