@@ -70,10 +70,6 @@ impl<'p, 'a> Job<'p, 'a> {
         self.is_as_surveyed = false;
         self.program.end_pass(self.id, func) || learned
     }
-
-    pub(super) fn may_copy(&self) -> bool {
-        self.program.copies.has_room() || self.is_kernel()
-    }
 }
 
 impl Context for Job<'_, '_> {
@@ -91,7 +87,8 @@ impl Context for Job<'_, '_> {
 
     /// The second stage has counted the shapes, so it makes no more.
     fn may_refine(&self) -> bool {
-        matches!(self.program.stage, Stage::Local) && self.may_copy()
+        matches!(self.program.stage, Stage::Local)
+            && (self.program.copies.has_room() || self.is_kernel())
     }
 
     fn initialises(&self, global: Global) -> bool {

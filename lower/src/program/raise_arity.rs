@@ -18,6 +18,10 @@ use crate::ssa::*;
 use crate::world::{Position, Selector, World};
 
 pub fn raise_arities(job: &mut Job, func: &mut Function) -> bool {
+    // A kernel inlines every producer but a recursive one, whose copies it would inline without end.
+    if job.is_kernel() {
+        return false;
+    }
     let mut uses = None;
     let mut changed = false;
     for block in func.blocks.keys() {
@@ -37,7 +41,6 @@ pub fn raise_arities(job: &mut Job, func: &mut Function) -> bool {
 
 /// The function that does both calls of `pair`, if it is worth having.
 fn applied(job: &mut Job, func: &Function, pair: &Pair) -> Option<Func> {
-    let may_copy = job.may_copy();
     let program = &mut *job.program;
     let producer = program.finished(pair.producer);
     if pair.drops_frame
@@ -59,7 +62,7 @@ fn applied(job: &mut Job, func: &Function, pair: &Pair) -> Option<Func> {
     let position = pair.check.map_or(Position::default(), |check| func.values[check.trap].position);
     let origin = Origin::Applied(pair.producer, pair.selector, program.catalog.innermost(position));
     program.functions.get(&origin).or_else(|| {
-        (is_useful && has_room && may_copy)
+        (is_useful && has_room && program.copies.has_room())
             .then(|| program.functions.request(program.catalog, origin, Some(job.id)))
     })
 }
