@@ -32,7 +32,6 @@ mod build;
 #[doc(hidden)]
 pub mod analysis;
 mod passes;
-mod reuse;
 mod runner;
 
 mod program;

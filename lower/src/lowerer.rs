@@ -8,11 +8,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::statics::Statics;
 use crate::catalog::{Catalog, Instance, ShapeKey};
-use crate::functions::{Functions, Origin};
+use crate::functions::{Functions, HeavyInstances, Origin};
 use crate::options::Options;
 use crate::pipeline;
 use crate::program::{Program, Shared};
-use crate::reuse::HeavyInstances;
 use crate::runner::{PassReport, Runner, add_imports};
 use crate::ssa::{Callee, Exit, Func, Listing, Symbols, Unit};
 use crate::world::{Form, Repr, Root, Shape, World};

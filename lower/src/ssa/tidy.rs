@@ -92,6 +92,7 @@ fn live_values(
         pending.extend(data.insts.iter().filter(|&&inst| is_kept(func.values[inst].op)));
         pending.extend_from_slice(data.exit.operands());
     }
+    pending.extend(merges.iter().flat_map(|&block| growing_params(func, edges, block)));
     let mut is_live = vec![false; func.values.len()];
     while let Some(value) = pending.pop() {
         let value = aliases.resolve(value);
@@ -105,6 +106,18 @@ fn live_values(
         }
     }
     is_live
+}
+
+/// The parameters of `block` that a back edge wraps in a new object, as a list that grows in each
+/// round. Even if nothing reads it, dropping it could turn `out of memory` into an endless loop.
+fn growing_params(func: &Function, edges: &Edges, block: Block) -> impl Iterator<Item = Value> {
+    let back_edges = edges.edges_in(block).iter().filter(move |it| edges.goes_back(it.from, block));
+    let passed =
+        back_edges.flat_map(move |&it| func.blocks[block].params.iter().zip(func.edge_args(it)));
+    passed.filter_map(|(&param, &arg)| {
+        let ValueData { op, args, .. } = &func.values[arg];
+        (matches!(op, Op::New(_)) && args.contains(&param)).then_some(param)
+    })
 }
 
 fn renumber(func: &mut Function, edges: &Edges, is_live: &[bool], aliases: &mut Aliases) {

@@ -2,13 +2,15 @@
 //!
 //! Asking for a function only gives it an id; its body is built when somebody needs it.
 
+mod reuse;
+
 use cranelift_entity::PrimaryMap;
 use ilx::{Name, Type};
 use rustc_hash::FxHashMap;
 
+pub use self::reuse::HeavyInstances;
 use crate::budgets::instances as budget;
 use crate::catalog::{Catalog, Instance, ShapeKey, Signature};
-use crate::reuse::HeavyInstances;
 use crate::ssa::{Callee, Func, Function, Ty};
 use crate::world::{Lazy, MethodIndex, Position, Selector, Shape};
 
@@ -44,7 +46,7 @@ pub struct Declaration {
     expansions: u32,
     /// Its size once optimised, with that of each function that it calls.
     pub weight: usize,
-    /// Whether later units should [reuse](crate::reuse) it.
+    /// Whether later units should [`reuse`] it.
     pub is_heavy: bool,
 }
 

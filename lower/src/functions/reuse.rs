@@ -9,8 +9,8 @@
 use cranelift_entity::EntitySet;
 use rustc_hash::FxHashMap;
 
+use super::{Functions, Origin};
 use crate::catalog::{Catalog, Instance};
-use crate::functions::{Functions, Origin};
 use crate::ssa::{Callee, Exit, Func, Function, Op, Value};
 
 /// The heavy instances that the units so far have met, each with its id if one has its code.
