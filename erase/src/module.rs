@@ -62,7 +62,7 @@ impl<'a> Eraser<'a> {
     fn new(input: &'a Verified, mode: Mode) -> Eraser<'a> {
         let mut output = Module::new();
         output.copy_files_from(input);
-        let keeps_constants = mode == Mode::Pointers && pointers::compares_objects(input);
+        let keeps_constants = mode == Mode::Pointers && input.compares_objects();
         let classless = match mode {
             Mode::Classes => {
                 output.types = input.types.clone();

@@ -32,7 +32,7 @@
 //! that could tell the difference, such a closure is an ordinary class.
 
 use ilx::{Binder, Callee, DeclKind, FieldRef, FuncId, FuncRef, Function, FunctionKind, Instr};
-use ilx::{BodyId, Module, Type, TypeId, Variable, Verified};
+use ilx::{Module, Type, TypeId, Variable};
 use rustc_hash::FxHashSet;
 
 use crate::code::Code;
@@ -182,19 +182,6 @@ pub(crate) fn classless_closures(module: &Module, keeps_constants: bool) -> FxHa
         }
     }
     classless
-}
-
-/// Whether any `ceq` or `cne` of `module` may meet an object.
-pub(crate) fn compares_objects(module: &Verified) -> bool {
-    let functions = module.function_ids().map(BodyId::Function);
-    functions.chain(module.type_ids().map(BodyId::Closure)).any(|id| {
-        let stacks = module.stacks(id);
-        let mut code = module.body(id).into_iter().flat_map(|body| &body.code).enumerate();
-        code.any(|(at, (instr, _))| {
-            instr.is_equality_test()
-                && stacks.before(at).is_some_and(|stack| !stack.peek(0).is_primitive())
-        })
-    })
 }
 
 /// Adds the types in `instr` to `named`. Of the closure that it works on, only the arguments count.

@@ -9,6 +9,8 @@ pub(crate) fn built_in_type(name: &str) -> Option<Type> {
         "unit" => Some(Type::UNIT),
         "str" => Some(Type::STR),
         "object" => Some(Type::OBJECT),
+        // Most names are longer than a scalar's, or are type variables.
+        _ if !(2..=4).contains(&name.len()) => None,
         _ => Scalar::ALL.into_iter().find(|scalar| scalar.name() == name).map(Type::scalar),
     }
 }

@@ -132,6 +132,21 @@ impl Verified {
         Stacks { table: &stacks.table, before: &stacks.before[range] }
     }
 
+    /// Whether any `ceq` or `cne` may meet an object. If none can, nothing could notice that an
+    /// immutable object was made twice.
+    #[doc(hidden)]
+    pub fn compares_objects(&self) -> bool {
+        let functions = self.function_ids().map(BodyId::Function);
+        functions.chain(self.type_ids().map(BodyId::Closure)).any(|id| {
+            let stacks = self.stacks(id);
+            let mut code = self.body(id).into_iter().flat_map(|body| &body.code).enumerate();
+            code.any(|(at, (instr, _))| {
+                instr.is_equality_test()
+                    && stacks.before(at).is_some_and(|stack| !stack.peek(0).is_primitive())
+            })
+        })
+    }
+
     /// The methods that `class` itself declares, in order.
     pub fn methods(&self, class: TypeId) -> &[FuncId] {
         &self.0.supertypes.hierarchy[class].methods

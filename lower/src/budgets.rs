@@ -188,17 +188,11 @@ pub mod recursion {
     pub const GUARD: usize = 6;
     /// The size that a function may reach by being inlined into itself, which halves its calls.
     pub const UNROLLED: usize = 100;
-    /// Rounds that an accumulating loop makes in one frame. The frame is not this many times larger
-    /// than the unoptimised one, so the recursion can go at least as deep. More would save few calls,
-    /// since most frames of a tree recursion are near its leaves, and would prolong a runaway.
-    pub const ACCUMULATED: i64 = 8;
     /// The largest function that is copied for tail recursion modulo cons.
     pub const MODULO_CONS: usize = 400;
 }
 
 pub mod branches {
-    /// Comparisons that replace a switch. More are no cheaper than a jump through a table.
-    pub const SWITCH_TESTS: usize = 3;
     /// Instructions in both arms of a branch that becomes a `select`. Both arms then always run.
     pub const SELECT_INSTS: usize = 2;
     /// Values that it chooses. Each is a conditional move that waits for the test.

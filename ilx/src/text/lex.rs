@@ -34,7 +34,12 @@ impl<'a> Token<'a> {
     }
 
     pub fn next(&self) -> Token<'a> {
-        Token::after(self.rest, self.len, self.span)
+        let end = match self.kind {
+            // A word is ASCII, and has no line end.
+            Kind::Word => FileSpan { column: self.span.column + self.len as u32, ..self.span },
+            _ => self.span_at(self.len),
+        };
+        Token::after(self.rest, self.len, end)
     }
 
     pub fn text(&self) -> &'a str {
@@ -82,23 +87,24 @@ impl<'a> Token<'a> {
         }
     }
 
-    /// The first token after the `len` bytes that begin `text`, which is at `span`.
-    fn after(text: &'a str, len: usize, span: FileSpan) -> Token<'a> {
+    /// The first token after the `len` bytes that begin `text`. They end at `span`.
+    fn after(text: &'a str, len: usize, mut span: FileSpan) -> Token<'a> {
         let bytes = text.as_bytes();
         let mut start = len;
         loop {
-            match bytes[start..] {
-                [b' ' | b'\t' | b'\r' | b'\n' | b'\x0c', ..] => start += 1,
+            let skipped = match bytes[start..] {
+                [b' ' | b'\t' | b'\r' | b'\n' | b'\x0c', ..] => 1,
                 [b'/', b'/', ..] => {
-                    start +=
-                        bytes[start..].iter().take_while(|byte| !b"\r\n".contains(byte)).count();
+                    bytes[start..].iter().take_while(|byte| !matches!(byte, b'\r' | b'\n')).count()
                 }
                 _ => break,
-            }
+            };
+            span = advance(span, &bytes[start..][..skipped]);
+            start += skipped;
         }
         let rest = &text[start..];
         let (kind, len) = scan(rest);
-        Token { kind, span: advance(span, &bytes[..start]), rest, len }
+        Token { kind, span, rest, len }
     }
 }
 

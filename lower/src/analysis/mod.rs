@@ -3,7 +3,6 @@
 //! Dominators are in [`Cfg`](crate::ssa::Cfg), since SSA form is defined by them.
 
 pub(crate) mod flow;
-pub(crate) mod identity;
 mod loops;
 pub mod ranges;
 pub(crate) mod reach;

@@ -3,7 +3,6 @@
 //! A pass takes a tidy function and the analyses that it needs, and tells whether it changed the
 //! function. The runner tidies up after it, so it may leave dead code, and blocks in any order.
 
-mod accumulate;
 mod decide_tests;
 mod hoist_invariants;
 mod modulo_cons;
@@ -15,13 +14,11 @@ mod select;
 mod self_tail_calls;
 mod simplify;
 mod sink;
-mod small_switches;
 mod straighten;
 mod thread_jumps;
 mod unbox_merges;
 mod vectorise;
 
-pub use accumulate::accumulate;
 pub use decide_tests::decide_tests;
 pub use hoist_invariants::hoist_invariants;
 pub use modulo_cons::{build_in_place, cons_sites};
@@ -32,7 +29,6 @@ pub use select::use_selects;
 pub use self_tail_calls::loop_self_tail_calls;
 pub use simplify::{Argument, Context, Part, Worker, simplify};
 pub use sink::sink;
-pub use small_switches::branch_on_small_switches;
 pub use straighten::straighten;
 pub use thread_jumps::thread_jumps;
 pub use unbox_merges::Webs;

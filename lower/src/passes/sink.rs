@@ -11,7 +11,11 @@ use crate::budgets::branches::SINK_DISTANCE;
 use crate::ssa::*;
 
 pub fn sink(func: &mut Function) -> bool {
-    if func.blocks.len() == 1 {
+    let can_sink = |value: Value| {
+        matches!(func.values[value].op, Op::New(_) | Op::Load { is_mutable: false, .. })
+    };
+    let branches = func.blocks.values().any(|block| block.exit.targets().len() > 1);
+    if !branches || !func.insts().any(|(inst, _)| can_sink(inst)) {
         return false;
     }
     let cfg = Cfg::new(func);
@@ -20,9 +24,6 @@ pub fn sink(func: &mut Function) -> bool {
     let mut needed_in = SecondaryMap::<Value, Option<Block>>::new();
     let mut arrivals = SecondaryMap::<Block, Vec<Value>>::new();
     let homes = func.defining_blocks();
-    let can_sink = |value: Value| {
-        matches!(func.values[value].op, Op::New(_) | Op::Load { is_mutable: false, .. })
-    };
     let note = |needed_in: &mut SecondaryMap<_, Option<Block>>, value: Value, block| {
         if can_sink(value) {
             let above = std::iter::successors(needed_in[value].or(Some(block)), |&it| cfg.idom(it));

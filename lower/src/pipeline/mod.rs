@@ -36,7 +36,7 @@ const RESHAPE: &[Pass] = &[
 
 /// These run once in the second stage, when inlining has given the function its final form. Each
 /// leaves something to fold, so the simplifier follows it.
-const LOOPS: &[Pass] = &[Pass::Accumulate, Pass::Ranges, Pass::RotateLoops];
+const LOOPS: &[Pass] = &[Pass::Ranges, Pass::RotateLoops];
 
 const FINISH: &[Pass] = &[
     // The flow is true of exactly the code that it was found in, so this comes first.
@@ -45,7 +45,6 @@ const FINISH: &[Pass] = &[
     Pass::ModuloCons,
     Pass::HoistInvariants,
     Pass::Sink,
-    Pass::SmallSwitches,
     Pass::Select,
     Pass::Straighten,
     Pass::Vectorise,
@@ -148,7 +147,6 @@ fn run(job: &mut Job, pass: Pass, func: &mut Function) -> bool {
             Pass::ScalarReplace => passes::replace_objects(catalog, func),
             Pass::UnboxMerges => program::unbox_merges(job, func),
             Pass::ThreadJumps => passes::thread_jumps(func),
-            Pass::Accumulate => passes::accumulate(id, func),
             Pass::Ranges => {
                 let settings = passes::RangeSettings {
                     known: &|_| None,
@@ -173,7 +171,6 @@ fn run(job: &mut Job, pass: Pass, func: &mut Function) -> bool {
             },
             Pass::HoistInvariants => passes::hoist_invariants(catalog, func),
             Pass::Sink => passes::sink(func),
-            Pass::SmallSwitches => passes::branch_on_small_switches(func),
             Pass::Select => passes::use_selects(func),
             Pass::Straighten => passes::straighten(func),
             Pass::Vectorise => passes::vectorise(func),

@@ -4,7 +4,6 @@
 //! the method must not let its receiver escape, unless the program compares no objects at all.
 
 use super::Job;
-use crate::analysis::identity::compares_objects;
 use crate::passes::Webs;
 use crate::ssa::Function;
 use crate::world::{Selector, Shape};
@@ -22,7 +21,7 @@ fn may_rebuild(job: &mut Job, shape: Shape, selector: Selector) -> bool {
     // A slot that the cases of a union share may bring any shape to a call that never gets it.
     let is_receiver = catalog.extends(shape, catalog.world.selectors[selector].owner);
     if !is_receiver
-        || !program.shared.compares_objects.get_or_init(|| compares_objects(&catalog.module))
+        || !program.shared.compares_objects.get_or_init(|| catalog.module.compares_objects())
     {
         return true;
     }
