@@ -5,7 +5,7 @@ mod x86_64;
 pub use x86_64::*;
 
 /// A way out of compiled code. Those that take `(a, b)` call the function of
-/// [`services`](crate::vm::services) that has their name, which may collect, throw or trap.
+/// `vm::services` that has their name, which may collect, throw or trap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stub {
     /// `()`, keeping every register: makes room in the nursery for what the call site needs.
