@@ -5,14 +5,15 @@ use std::ops::Range;
 use ilx::{Location, Name};
 use rustc_hash::FxHashMap;
 
+/// The index of the scope that another was inlined into, which comes earlier, and the call there.
+type Caller<'a> = (usize, &'a Location);
+
 /// One function of the source, as it appears in one compiled function.
 pub(super) struct Scope<'a> {
     pub name: &'a Name,
-    /// The index of the scope that it was inlined into, which comes earlier, and the call there.
-    ///
     /// A compiled function may have several scopes without one. A function that is inlined at a
     /// tail call replaces its caller, here as in any backtrace.
-    pub caller: Option<(usize, &'a Location)>,
+    pub caller: Option<Caller<'a>>,
     /// Its code and that of the scopes inside it, ascending.
     pub ranges: Vec<Range<u32>>,
 }
@@ -21,7 +22,7 @@ pub(super) struct Scope<'a> {
 #[derive(Default)]
 pub(super) struct Scopes<'a> {
     pub all: Vec<Scope<'a>>,
-    indices: FxHashMap<(&'a Name, Option<(usize, &'a Location)>), usize>,
+    indices: FxHashMap<(&'a Name, Option<Caller<'a>>), usize>,
 }
 
 impl<'a> Scopes<'a> {
