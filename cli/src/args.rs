@@ -251,6 +251,10 @@ fn pass_parser(allowed: fn(Pass) -> bool) -> impl TypedValueParser<Value = Pass>
 }
 
 impl Compile {
+    pub fn steers_optimiser(&self) -> bool {
+        self.recheck || !self.skip.is_empty() || self.max_changes.is_some()
+    }
+
     pub fn options(&self) -> Options {
         let mut options = Options::default()
             .optimise(self.level > 0)

@@ -14,11 +14,13 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use etcetera::BaseStrategy;
+use ilx_cli::BUILD;
 use ilx_cli::executable::OWN_FILE;
 use ilx_jit::{Cpu, Options, Program};
 use rustix::fs::{Mode, OFlags};
-use rustix::process::{self, Resource};
+use rustix::process;
 
+use crate::file_size;
 use crate::source::Source;
 
 /// The most that the folder holds. Past either, the entries that were used least recently go.
@@ -75,11 +77,10 @@ impl Entry {
     pub fn store(&self, program: &Program) -> io::Result<()> {
         let image = program.save().map_err(io::Error::other)?;
         let size = (self.key.len() + image.len()) as u64;
-        // A write past `ulimit -f` ends the process.
-        let allowed = process::getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX);
-        if size > allowed.min(MAX_BYTES) {
+        if size > MAX_BYTES {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
+        file_size::check(size)?;
         evict(&self.folder, MAX_BYTES - size, MAX_ENTRIES - 1)?;
         let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
         file.write_all(&self.key)?;
@@ -91,17 +92,19 @@ impl Entry {
 
 /// All that the compiled code depends on. The library of OCaml is a part of the build.
 fn key(source: &Source, options: &Options, is_debugged: bool) -> io::Result<Vec<u8>> {
-    // Any change to a file moves its `ctime`, which unlike its `mtime` cannot be set back.
+    // One source can be built in many ways, so the executable counts too. Any change to a file
+    // moves its `ctime`, which unlike its `mtime` cannot be set back.
     let command = fs::metadata(OWN_FILE)?;
-    let build =
-        (command.dev(), command.ino(), command.len(), command.ctime(), command.ctime_nsec());
+    let file = (command.dev(), command.ino(), command.len(), command.ctime(), command.ctime_nsec());
     let cpu = Cpu::Native.features();
     // Debug information says where the files with relative names are.
     let directory = is_debugged.then(std::env::current_dir).transpose()?;
     let Source { name, text, language } = source;
     let size = text.len();
-    Ok(format!("{build:?} {cpu:?} {options:?} {directory:?} {language:?} {name:?} {size}\n{text}")
-        .into())
+    Ok(format!(
+        "{BUILD} {file:?} {cpu:?} {options:?} {directory:?} {language:?} {name:?} {size}\n{text}"
+    )
+    .into())
 }
 
 fn make_private(folder: &Path) -> io::Result<()> {

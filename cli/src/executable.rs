@@ -17,27 +17,28 @@ use object::read::elf::{FileHeader, SectionHeader};
 use crate::failure::Failure;
 use crate::host::{Host, Language, with_thrown};
 
-/// The running executable, even if its name has since been given to another file.
+/// The running executable, even if its name has since been given to another file. For a program that
+/// was started through `ld.so`, it is that loader.
 pub const OWN_FILE: &str = "/proc/self/exe";
 
 pub const IMAGE_SECTION: &str = ".ilx.image";
 pub const MARK_SECTION: &str = ".ilx.mark";
 
-/// The language of the program, or 0 for none, and then the runtime's release, padded with zeros.
+/// The language of the program, or 0 for none, and then the [build](crate::BUILD), padded with zeros.
 pub type Mark = [u8; 64];
 
 #[unsafe(link_section = ".ilx.mark")]
 static MARK: Mark = mark(None);
 
-/// The mark of a carrier of this release with a program in `language`.
+/// The mark of a carrier of this build with a program in `language`.
 pub const fn mark(language: Option<Language>) -> Mark {
     let mut mark = [0; size_of::<Mark>()];
     let [first, rest @ ..] = &mut mark;
     if let Some(language) = language {
         *first = language as u8;
     }
-    let release = ilx_runtime::RELEASE.as_bytes();
-    rest.split_at_mut(release.len()).0.copy_from_slice(release);
+    let build = crate::BUILD.as_bytes();
+    rest.split_at_mut(build.len()).0.copy_from_slice(build);
     mark
 }
 

@@ -8,3 +8,6 @@
 pub mod executable;
 pub mod failure;
 pub mod host;
+
+/// The version, and a fingerprint of all the sources that this was built from.
+pub const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("ILX_FINGERPRINT"));

@@ -3,6 +3,7 @@
 mod args;
 mod build;
 mod cache;
+mod file_size;
 mod run;
 mod source;
 mod stats;
@@ -57,6 +58,11 @@ fn execute(command: Command) -> Result<ExitCode, Failure> {
 fn emit(Emit { stage, compile, after, entry, input }: Emit) -> Result<(), Failure> {
     if after.is_some() && !matches!(stage, Stage::Ssa) {
         return Err(Failure::Usage("--after goes with the stage `ssa`"));
+    }
+    if matches!(stage, Stage::Ilx | Stage::Opencl) && compile.steers_optimiser() {
+        let message =
+            "--recheck, --skip and --max-changes go with the stages `ssa`, `clif` and `asm`";
+        return Err(Failure::Usage(message));
     }
     let module = Source::read(&input.file, &input.syntax)?.module()?;
     let entry = entry.as_deref().or(module.function_named("main").map(|_| "main"));

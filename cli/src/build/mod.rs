@@ -13,6 +13,7 @@ use ilx_cli::host::Host;
 use ilx_jit::Program;
 
 use crate::args::Build;
+use crate::file_size;
 use crate::source::Source;
 
 /// The carrier that has no compiler. Cargo builds and installs it beside the command.
@@ -38,20 +39,25 @@ pub fn build(args: Build) -> Result<(), Failure> {
 /// The smallest executable that can run `program`.
 fn carrier(program: &Program) -> Result<Vec<u8>, Failure> {
     if !program.needs_compiler() {
-        if let Some(launcher) = launcher() {
+        let beside = std::env::current_exe().map(|command| command.with_file_name(LAUNCHER));
+        if let Ok(launcher) = beside.and_then(|path| read_carrier(&path)) {
             return Ok(launcher);
         }
         let note = "is not beside `ilx`, so the executable carries the whole compiler";
         _ = writeln!(io::stderr(), "note: this build's `{LAUNCHER}` {note}");
     }
-    fs::read(OWN_FILE).map_err(|cause| Failure::Read { name: OWN_FILE.into(), cause })
+    read_carrier(Path::new(OWN_FILE))
+        .map_err(|cause| Failure::Read { name: OWN_FILE.into(), cause })
 }
 
-/// The launcher, unless it is missing or has another release's runtime.
-fn launcher() -> Option<Vec<u8>> {
-    let mut file = fs::read(std::env::current_exe().ok()?.with_file_name(LAUNCHER)).ok()?;
-    let fits = elf::contents(&mut file, MARK_SECTION)? == executable::mark(None);
-    fits.then_some(file)
+/// The file at `path`, if it was built with this command and holds no program yet.
+fn read_carrier(path: &Path) -> io::Result<Vec<u8>> {
+    let mut file = fs::read(path)?;
+    if elf::contents(&mut file, MARK_SECTION).is_some_and(|mark| *mark == executable::mark(None)) {
+        Ok(file)
+    } else {
+        Err(io::Error::other("it is not this build of ILX; start `ilx` without a loader"))
+    }
 }
 
 /// Objects if renaming a file to `output` would destroy the source, a folder or a device.
@@ -70,6 +76,7 @@ fn check_replaceable(output: &Path, source: &Path) -> io::Result<()> {
 
 /// Whatever happens, `path` is either as it was or the whole of `bytes`.
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    file_size::check(bytes.len() as u64)?;
     let folder = path.parent().unwrap_or(path);
     // As for any new file, the umask then takes permissions away.
     let permissions = Permissions::from_mode(0o777);

@@ -54,8 +54,12 @@ fn a_program_that_instantiates_without_bound_carries_the_compiler() {
 #[test]
 fn without_its_launcher_the_command_carries_the_program_itself() {
     let folder = Folder::with("a.ilx", "fn main(): unit { ldunit; ret }");
-    let outcome = folder
-        .shell("cp $ILX alone; echo junk > ilx-launcher; ./alone build a.ilx -o out && ./out");
+    // A launcher of another build differs in its fingerprint.
+    let build = ilx_cli::BUILD;
+    let other = build.replace('+', "-");
+    let stale =
+        format!("cp $ILX alone; LC_ALL=C sed 's/{build}/{other}/g' $ILX-launcher > ilx-launcher");
+    let outcome = folder.shell(&format!("{stale}; ./alone build a.ilx -o out && ./out"));
     assert_eq!(outcome.code, Some(0));
     assert!(outcome.stderr.starts_with("note:") && carries_compiler(&folder), "{outcome:?}");
 }
@@ -70,7 +74,11 @@ fn a_failed_build_changes_nothing() {
         ("echo 'fn main(' | ilx build - -o out", "<stdin>:2:1: error"),
         ("echo 'static x: i64' | ilx build - -o out", "there is no `fn main(): unit`"),
         ("echo 'import fn f(): unit fn main(): unit { trap }' | ilx build - -o out", "no import"),
-        ("trap '' XFSZ; ulimit -f 100; ilx build a.ilx -o out", "cannot write out: File too large"),
+        ("ulimit -f 100; ilx build a.ilx -o out", "cannot write out: File too large"),
+        (
+            "/lib64/ld-linux-x86-64.so.2 $ILX build a.ilx -o out 2>&1 | tail -1 >&2",
+            "without a loader",
+        ),
         ("ilx build a.ilx -o a.ilx", "it is the source file"),
         ("ilx build link -o ./a.ilx", "it is the source file"),
         ("ilx build a.ilx -o folder", "it is not an ordinary file"),

@@ -56,6 +56,18 @@ fn only_the_same_source_options_and_build_hit() {
 }
 
 #[test]
+fn behind_a_loader_another_build_does_not_hit() {
+    let folder = Folder::with("a.ilx", printing(1));
+    let run = |command| format!("/lib64/ld-linux-x86-64.so.2 {command} run --stats a.ilx");
+    assert!(!folder.hits(&run("$ILX"), "1"));
+    assert!(folder.hits(&run("$ILX"), "1"));
+    let build = ilx_cli::BUILD;
+    let rebuild = format!("LC_ALL=C sed 's/{build}/{}/g' $ILX > other", build.replace('+', "-"));
+    folder.shell(&rebuild).success();
+    assert!(!folder.hits(&run("./other"), "1"));
+}
+
+#[test]
 fn a_cached_program_has_new_arguments_and_limits_and_the_same_backtrace() {
     let text = "let n = int_of_string Sys.argv.(1)
                 let () = print_int (Array.length (Sys.opaque_identity (Array.make n 0)))";

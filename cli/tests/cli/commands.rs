@@ -72,6 +72,7 @@ fn emit_prints_a_kernel() {
     let folder = Folder::with("a.ilx", kernel);
     let source = folder.shell("ilx emit opencl a.ilx --kernel fill").success();
     assert!(source.contains("kernel void") && source.contains("get_global_id(0)"), "{source}");
+    assert_eq!(folder.shell("ilx emit opencl --recheck a.ilx --kernel fill").code, Some(2));
     let refusal = folder.shell("ilx emit opencl a.ilx").refusal();
     assert!(refusal.contains("a.ilx:4:") && refusal.contains("recurs"), "{refusal}");
 }

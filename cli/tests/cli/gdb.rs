@@ -66,6 +66,23 @@ fn it_stops_at_a_line_with_inlined_frames_in_each_kind_of_program() {
 }
 
 #[test]
+fn it_stops_at_a_line_that_is_only_an_inlined_call() {
+    if !has_program("gdb") {
+        return;
+    }
+    let text = "let greet () =
+                  print_string \"a\"
+                let () =
+                  print_string \"b\";
+                  greet ();
+                  print_newline ()";
+    let steps = ["break a.ml:5", "continue", "backtrace 2"];
+    let session = session(&Folder::with("a.ml", text), "$ILX run -g a.ml", "a.ml:4", &steps);
+    assert!(session.contains("Breakpoint 1, program () at a.ml:4"), "{session}");
+    assert!(frames(&session).contains(&"program () at a.ml:5"), "{session}");
+}
+
+#[test]
 fn it_steps_by_line() {
     if !has_program("gdb") {
         return;
@@ -96,6 +113,8 @@ fn the_backtrace_is_whole_after_collections_and_from_inside_an_import() {
         fn main(): unit { ldc i64 1000; call down; pop; ldunit; ret }"#;
     let folder = Folder::with("a.ilx", text);
     let steps = [
+        // The words of the stack, with their symbols.
+        "x/4000ga $sp",
         "backtrace",
         "delete",
         "rbreak ^ilx_runtime::vm::services::call_host",
@@ -103,6 +122,7 @@ fn the_backtrace_is_whole_after_collections_and_from_inside_an_import() {
         "backtrace",
     ];
     let session = session(&folder, "$ILX run -g -O0 a.ilx", "other.lang:13", &steps);
+    assert!(session.contains("marked_return"), "no frame was marked");
     let frames = frames(&session);
     let count = |frame| frames.iter().filter(|&&found| found == frame).count();
     assert_eq!(count("down () at other.lang:13"), 2, "{session}");

@@ -45,6 +45,13 @@ fn file_size() {
 }
 
 #[test]
+fn too_little_memory_for_the_front_end() {
+    let folder = Folder::with("a.ml", "let () = print_int 1");
+    let refusal = folder.shell("ulimit -d 16000; ilx run a.ml").refusal();
+    assert!(refusal.contains("the system refused"), "{refusal}");
+}
+
+#[test]
 fn type_depth() {
     let nested = |n: usize| format!("static x: {}i64{}", "array<".repeat(n - 1), ">".repeat(n - 1));
     assert_limit(limits::TYPE_DEPTH, nested);

@@ -9,6 +9,7 @@ use ilx::{Location, Name};
 use ilx_lower::world::{Position, World};
 use rustc_hash::FxHashMap;
 
+use super::calls::LinesSeen;
 use super::elf::Section;
 use super::scopes::{Scope, Scopes};
 use super::{Symbol, SymbolKind, address, c_string};
@@ -83,8 +84,13 @@ impl Writer {
         let size = symbol.code.end - start;
         let mut scopes = Scopes::default();
         self.dwarf.unit.line_program.begin_sequence(Some(address(start)));
+        let mut lines = LinesSeen::default();
         for (index, (offset, frames)) in rows.iter().enumerate() {
             let end = rows.get(index + 1).map_or(size, |next| next.0);
+            // The prologue is no place to stop, so its line does not count.
+            let (frames, calls) =
+                if index == 0 { (&frames[..], &[][..]) } else { lines.enter(frames) };
+            calls.iter().rev().for_each(|(_, call)| self.line(*offset, call, false));
             scopes.add(start + offset..start + end, frames);
             self.line(*offset, frames[0].1, index == 1);
         }

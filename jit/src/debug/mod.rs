@@ -8,9 +8,11 @@
 //! |---|---|
 //! | [`dwarf`] | the line table, and the functions with what was inlined into them |
 //! | [`scopes`] | the tree of those functions, from the position of each instruction |
+//! | [`calls`] | rows for the lines that hold nothing but an inlined call |
 //! | [`frames`] | how to find each frame's caller |
 //! | [`elf`] | the symbols, and the file around all of these |
 
+mod calls;
 mod dwarf;
 mod elf;
 mod frames;

@@ -58,6 +58,12 @@ pub fn compile(file_name: &str, text: &str) -> Result<Verified, Error> {
         let message = format!("a file may have at most {} bytes", ilx::limits::FILE_BYTES);
         return Err(Error::new(file_name, ilx::Span::default(), message));
     }
+    // `stacker` would panic if the system refused it.
+    if std::hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact(limits::STACK_BYTES).is_err() {
+        let message =
+            format!("the system refused {} MiB of stack to compile it", limits::STACK_BYTES >> 20);
+        return Err(Error::new(file_name, ilx::Span::default(), message));
+    }
     // Every stage recurses on trees, as does dropping one.
     stacker::grow(limits::STACK_BYTES, || {
         let (module, builder) = (module_name(file_name), Builder::new());
