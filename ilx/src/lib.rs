@@ -59,7 +59,7 @@ pub use position::{FileId, FileSpan, Span};
 pub use prelude::Prelude;
 #[doc(hidden)]
 pub use stack::{BodyId, Stack, Stacks};
-pub use text::parse;
+pub use text::{parse, parse_printed};
 pub use types::*;
 pub use verified::Verified;
 

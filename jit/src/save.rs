@@ -81,7 +81,7 @@ impl Program {
         let (name, mut options) = stable::decode_options(&image.options)?;
         let text = str::from_utf8(image.module).map_err(|_| ImageError::Damaged)?;
         let source = Source::Text { name, text: text.into() };
-        if image.platform.check().is_err() {
+        if image.platform.check().is_err() || !stable::is_this_compiler(&image.options) {
             if options.cpu.platform().check().is_err() {
                 options.cpu = Cpu::Native;
             }

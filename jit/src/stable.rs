@@ -9,6 +9,14 @@ use ilx_lower::{Diagnostics, Pass};
 
 use crate::{Cpu, ImageError, Options};
 
+/// Stands for the sources of this compiler, among an image's options.
+const COMPILER: (&str, &str) = ("compiler", env!("ILX_COMPILER_FINGERPRINT"));
+
+/// Whether this very compiler encoded these options.
+pub(crate) fn is_this_compiler(pairs: &[(String, String)]) -> bool {
+    pairs.iter().any(|(name, value)| (name.as_str(), value.as_str()) == COMPILER)
+}
+
 /// `module` as ILX text that gives the same backtraces.
 pub(crate) fn text(module: &Verified) -> String {
     let mut copy = module.clone().into_module();
@@ -63,6 +71,7 @@ pub(crate) fn encode_options(source_name: &str, options: &Options) -> Vec<(Strin
     } = options;
     let mut pairs = Vec::new();
     let mut add = |name: &str, value: &dyn ToString| pairs.push((name.into(), value.to_string()));
+    add(COMPILER.0, &COMPILER.1);
     add("source", &source_name);
     add("optimise", optimise);
     add("all functions", &entry_points.is_none());

@@ -10,7 +10,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::image::{Answer, Image, Interface, Request, Type, TypeKind, Unit};
 use crate::region::{Origin, Region};
-use crate::{Error, ImageError, perf};
+use crate::{Error, ImageError, os, perf};
+
+/// What a compiler is sure to find free, for a stack of 8 MiB and its tables. It cannot survive a
+/// refusal.
+const COMPILER_BYTES: usize = 12 << 20;
 
 /// A module's native code, which any number of [`Instance`](crate::Instance)s on any threads share.
 ///
@@ -226,6 +230,7 @@ impl Program {
         if let Some(answer) = known() {
             return Ok(answer);
         }
+        drop(os::Mapping::new(COMPILER_BYTES, os::Access::Write)?);
         let unit = compiler.extend(request, self.units(), region)?;
         perf::list(&unit, self.origin(), &self.interface().settings)?;
         // SAFETY: the compiler's promise.

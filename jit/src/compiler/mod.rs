@@ -38,7 +38,7 @@ impl Source {
     pub fn module(&self) -> Result<Verified, ImageError> {
         match self {
             Source::Module(module) => Ok(module.clone()),
-            Source::Text { name, text } => ilx::parse(name, text)
+            Source::Text { name, text } => ilx::parse_printed(name, text)
                 .and_then(ilx::Module::verify)
                 .map_err(|error| ImageError::Module(error.to_string())),
         }

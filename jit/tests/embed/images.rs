@@ -171,6 +171,27 @@ fn an_image_from_elsewhere_is_compiled_again_or_refused_by_name() {
 }
 
 #[test]
+fn an_image_from_another_build_of_the_compiler_is_compiled_again() {
+    let saved = small_image();
+    let mut image = Image { native: b"unreadable", ..Image::read(&saved).unwrap() };
+    image.options.iter_mut().find(|(name, _)| name == "compiler").unwrap().1 = "0".into();
+    let program = with_compiler(&image.to_bytes()).unwrap();
+    assert_eq!(
+        call(&mut Instance::new(&program, Imports::new()).unwrap(), "halve", 2).unwrap(),
+        50
+    );
+}
+
+#[test]
+fn an_images_text_may_be_longer_than_a_source_file() {
+    let text = format!("?{}", " ".repeat(ilx::limits::FILE_BYTES));
+    assert!(ilx::parse("long.ilx", &text).unwrap_err().to_string().contains("too many bytes"));
+    assert!(
+        !ilx::parse_printed("long.ilx", &text).unwrap_err().to_string().contains("too many bytes")
+    );
+}
+
+#[test]
 fn a_missing_import_is_located_in_the_source() {
     let program = without_compiler(&IMAGE).unwrap();
     let expected =

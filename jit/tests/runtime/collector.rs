@@ -201,3 +201,30 @@ fn a_private_buffer_may_move() {
         }";
     check(source, &[42]);
 }
+
+/// The stores overflow the remembered set, and the array's elements the marker's work list.
+#[test]
+fn the_collector_finds_what_its_lists_have_no_room_for() {
+    let source = "
+        static kept: List
+        fn main(): unit {
+          local lists: array<List>
+          local young: List
+          local i: i64
+          ldc i64 400000; ldzero List; newarr List; stloc lists
+          ldc i64 3; call upto; stloc young; ldc i64 4; call upto; stsfld kept
+        fill:
+          ldloc lists; ldloc i; ldloc young; stelem
+          ldloc i; ldc i64 1; add; dup; stloc i; ldc i64 399999; clt; brtrue fill
+          ldloc lists; ldloc i; ldc i64 5; call upto; stelem
+          ldc i64 100000; call churn; pop
+          ldc i64 8000000; ldc u8 0; newarr u8; pop
+          ldc i64 100000; call churn; pop
+          ldloc lists; ldc i64 7; ldelem; call sum; call print_i64; pop
+          ldsfld kept; call sum; call print_i64; pop
+          ldloc lists; ldloc i; ldelem; call sum; tail call print_i64
+        }";
+    let mut runner = Runner::new(source, &Options::default().optimise(false));
+    assert_eq!(runner.run(), Ok(vec![triangle(3), triangle(4), triangle(5)]));
+    assert!(runner.stats().major_collections > 0);
+}

@@ -88,6 +88,44 @@ fn a_limit_on_addresses_counts_little_more() {
     in_child("ulimit -v 524288", use_what_there_is);
 }
 
+/// Overflows the stack under a guard, and then makes an array of 64 MiB.
+fn allocate_after_an_overflow() {
+    let source = "
+        fn dive(n: i64): i64 { ldarg n; call dive; ldarg n; div; ret }
+        fn main(): unit {
+          try caught { ldc i64 1; ldunit; box unit; dup; callguard dive; trap }
+        caught:
+          pop; ldc i64 67108864; ldc u8 0; newarr u8; ldlen; tail call print_i64
+        }";
+    assert_eq!(run(source), Ok(vec![64 << 20]));
+}
+
+#[test]
+fn a_caught_overflow_gives_its_memory_back() {
+    in_child("ulimit -d 220000", allocate_after_an_overflow);
+}
+
+#[test]
+fn a_caught_overflow_gives_its_addresses_back() {
+    in_child("ulimit -v 524288", allocate_after_an_overflow);
+}
+
+#[test]
+fn a_guard_catches_late_code_that_is_refused_memory() {
+    in_child("ulimit -d 54000", || {
+        let source = "
+            class Nest<T> [inner: T] {}
+            fn descend<T>(x: T): i64 { ldarg x; newobj Nest<T>; tail call descend<Nest<T>> }
+            fn main(): unit {
+              try caught { ldunit; ldunit; box unit; dup; callguard descend<unit>; trap }
+            caught:
+              pop; ldc i64 1; tail call print_i64
+            }";
+        let mut runner = Runner::new(source, &Options::default().optimise(false));
+        assert_eq!(runner.run(), Ok(vec![1]));
+    });
+}
+
 #[test]
 fn instances_on_many_threads_share_a_limit_on_addresses() {
     in_child("ulimit -v 4194304", || {

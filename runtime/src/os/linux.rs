@@ -49,6 +49,15 @@ pub(super) unsafe fn unmap(pages: Range<usize>) {
 }
 
 /// # Safety
+/// Nothing uses the pages.
+pub(super) unsafe fn decommit(pages: Range<usize>) -> io::Result<()> {
+    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE | libc::MAP_FIXED;
+    // SAFETY: the caller's promise.
+    address(unsafe { libc::mmap(pages.start as _, pages.len(), libc::PROT_NONE, flags, -1, 0) })
+        .map(drop)
+}
+
+/// # Safety
 /// Nothing needs the contents of the pages.
 pub(super) unsafe fn release(pages: Range<usize>) {
     // SAFETY: the caller's promise.

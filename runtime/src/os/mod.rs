@@ -51,7 +51,7 @@ impl Mapping {
     /// the system places by itself, so that the addresses around them are likely to stay free.
     pub fn remote(size: usize, alignment: usize, offset: usize) -> io::Result<Mapping> {
         // A system ignores a hint that is beyond its addresses, and some have only 39 bits of them.
-        const HINT_BITS: [u32; 5] = [46, 44, 41, 38, 37];
+        const HINT_BITS: [u32; 7] = [46, 44, 41, 38, 39, 37, 36];
         const ATTEMPTS: usize = 1000;
         let random = RandomState::new();
         for (attempt, bits) in HINT_BITS.into_iter().cycle().take(ATTEMPTS).enumerate() {
@@ -120,6 +120,24 @@ impl Mapping {
     pub fn commit(&self, range: Range<usize>) -> io::Result<()> {
         // SAFETY: they were reserved or writable, since code is never committed again.
         unsafe { self.protect(range, Access::Write) }
+    }
+
+    /// Leaves the pages that hold `range` only reserved.
+    ///
+    /// # Safety
+    /// Nothing uses them.
+    pub unsafe fn decommit(&self, range: Range<usize>) -> io::Result<()> {
+        // SAFETY: the pages are this mapping's; the rest is the caller's promise.
+        unsafe { system::decommit(self.pages(range)) }
+    }
+
+    /// Gives up its addresses below `start`, which is that of one of its pages.
+    ///
+    /// # Safety
+    /// Nothing uses them.
+    pub unsafe fn drop_below(&mut self, start: usize) {
+        drop(Mapping(self.pages(self.start()..start)));
+        self.0.start = start;
     }
 
     /// Changes what the pages that hold `range` allow.

@@ -58,14 +58,16 @@ impl Outcome {
         Outcome { word: 0, action: Outcome::ENDED }
     }
 
-    /// Runs code that may panic, which must not unwind through compiled frames.
+    /// Runs code that may panic, which must not unwind through compiled frames. `finish` is
+    /// [`Outcome::of`] or [`Outcome::guarded`].
     #[inline(always)]
-    fn guard(
+    fn catching_panics(
         machine: &mut Machine,
+        finish: impl FnOnce(Result<usize, Box<Stop>>, &mut Machine) -> Outcome,
         run: impl FnOnce(&mut Machine) -> Result<usize, Box<Stop>>,
     ) -> Outcome {
         match catch_unwind(AssertUnwindSafe(|| run(machine))) {
-            Ok(result) => Outcome::of(result, machine),
+            Ok(result) => finish(result, machine),
             Err(payload) => Outcome::end(Ending::Panic(payload), machine),
         }
     }
@@ -93,7 +95,7 @@ pub(crate) extern "C" fn collect(mut machine: Machine) -> Outcome {
 }
 
 pub(crate) extern "C" fn make_room_to_remember(mut machine: Machine) {
-    machine.state().heap.remembered.make_room();
+    machine.state().heap.make_room_to_remember();
 }
 
 pub(crate) extern "C" fn grow_stack(mut machine: Machine, pointer: usize) -> bool {
@@ -117,7 +119,7 @@ pub(crate) extern "C" fn uncaught(exception: Ref, _: usize, mut machine: Machine
 
 /// Calls host function number `index` on the buffer at `slots`.
 pub(crate) extern "C" fn call_host(index: usize, slots: usize, mut machine: Machine) -> Outcome {
-    Outcome::guard(&mut machine, |machine| {
+    Outcome::catching_panics(&mut machine, Outcome::of, |machine| {
         // A closure may die, and its function be dropped, while it runs.
         let function = machine.state().functions[index].as_ref().map(Rc::clone);
         function.expect("a live closure has a function")(machine, slots as *mut u64).map(|()| 0)
@@ -129,7 +131,7 @@ pub(crate) extern "C" fn call_host(index: usize, slots: usize, mut machine: Mach
 /// # Safety
 /// `cell` is the static of that function.
 pub(crate) unsafe extern "C" fn resolve(lazy: usize, cell: usize, mut machine: Machine) -> Outcome {
-    Outcome::guard(&mut machine, |machine| {
+    Outcome::catching_panics(&mut machine, Outcome::guarded, |machine| {
         let start = Instant::now();
         let answer = machine.program().ask(&Request::Lazy(lazy));
         machine.state().lazy_time += start.elapsed();

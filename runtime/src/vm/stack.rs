@@ -55,6 +55,22 @@ impl Stack {
         })
     }
 
+    /// Whether the running call has overflowed the stack since it was last trimmed.
+    pub fn has_overflowed(&self) -> bool {
+        self.memory.as_ref().is_some_and(|memory| memory.has_overflowed)
+    }
+
+    /// Gives back what a deeper recursion committed, and says whether there was any.
+    pub fn trim(&mut self) -> bool {
+        let frame = self.exit_frame();
+        self.memory.as_mut().is_some_and(|memory| {
+            let is_trimmed = memory.trim(frame);
+            // SAFETY: the context outlives its stack.
+            unsafe { (*self.context).stack_limit = memory.limit() };
+            is_trimmed
+        })
+    }
+
     /// How many bytes the frames take.
     pub fn depth(&self) -> usize {
         self.memory.as_ref().map_or(0, |memory| memory.top() - self.exit_frame())

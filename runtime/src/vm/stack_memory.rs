@@ -21,8 +21,8 @@ const SLACK: usize = 8 << 20;
 const SHALLOW: usize = 32 << 20;
 /// The bit of the stack pointer that is set in the shallow part, and clear in all of the deep one.
 const BOUNDARY_BIT: usize = 1 << 31;
-/// How many idle stacks a thread keeps. It needs several when one instance's import calls another.
-const MAX_SPARES: usize = 8;
+/// How many more idle stacks a thread keeps. It needs several when one instance's import calls another.
+const MAX_SPARES: usize = 2;
 
 thread_local! {
     /// The stack that this thread used last.
@@ -41,6 +41,7 @@ pub(super) struct StackMemory {
     /// How low the limit may go.
     lowest_limit: usize,
     has_grown: bool,
+    pub has_overflowed: bool,
 }
 
 impl StackMemory {
@@ -103,7 +104,14 @@ impl StackMemory {
         let second = top - HUGE_PAGE;
         mapping.use_huge_pages(second..top, false);
         mapping.use_huge_pages(mapping.start()..second, shallow > HUGE_PAGE);
-        Ok(StackMemory { mapping, size, limit, lowest_limit: top - frames, has_grown: false })
+        Ok(StackMemory {
+            mapping,
+            size,
+            limit,
+            lowest_limit: top - frames,
+            has_grown: false,
+            has_overflowed: false,
+        })
     }
 
     #[inline]
@@ -120,8 +128,33 @@ impl StackMemory {
     /// size or on another stack, or the system has no more memory.
     #[inline]
     pub fn make_room(&mut self, pointer: usize) -> bool {
-        (self.lowest_limit..self.top()).contains(&pointer)
-            && (pointer >= self.limit || self.grow(pointer).is_ok())
+        let has_room = (self.lowest_limit..self.top()).contains(&pointer)
+            && (pointer >= self.limit || self.grow(pointer).is_ok());
+        if !has_room {
+            self.has_overflowed = true;
+        }
+        has_room
+    }
+
+    /// Raises the limit to just below `frame`, which is compiled code's innermost, and gives back
+    /// what that frees. Says whether there was any.
+    pub fn trim(&mut self, frame: usize) -> bool {
+        self.has_overflowed = false;
+        // The host's functions are below that frame, unless they have moved to another stack.
+        let here = &raw const frame as usize;
+        let pointer = if self.mapping.range().contains(&here) { here } else { frame };
+        let limit = (pointer / HUGE_PAGE * HUGE_PAGE).min(self.top() - SHALLOW);
+        // SAFETY: nothing is on the stack below the slack.
+        let is_trimmed = limit > self.limit
+            && unsafe { self.mapping.decommit(self.limit - SLACK..limit - SLACK) }.is_ok();
+        if is_trimmed {
+            self.limit = limit;
+            if os::are_addresses_limited() {
+                // SAFETY: as above.
+                unsafe { self.mapping.drop_below(limit - SLACK - os::page_size()) };
+            }
+        }
+        is_trimmed
     }
 
     #[cold]

@@ -35,9 +35,19 @@ type Result<T> = std::result::Result<T, Error>;
 /// # Ok::<(), ilx::Error>(())
 /// ```
 pub fn parse(source_name: &str, text: &str) -> Result<Module> {
+    parse_within(source_name, text, limits::FILE_BYTES)
+}
+
+/// As [`parse`], for what the printer made of a module, which can be far longer than its source.
+#[doc(hidden)]
+pub fn parse_printed(source_name: &str, text: &str) -> Result<Module> {
+    parse_within(source_name, text, i32::MAX as usize)
+}
+
+fn parse_within(source_name: &str, text: &str, max_bytes: usize) -> Result<Module> {
     let mut module = Module::new();
     module.source_name = source_name.into();
-    Problem::limit(text.len(), limits::FILE_BYTES, "the file has too many bytes")
+    Problem::limit(text.len(), max_bytes, "the file has too many bytes")
         .map_err(|problem| module.error(FileSpan::start(), problem))?;
     Parser::new(module, Some(Prelude::get()), text).module()
 }

@@ -7,6 +7,7 @@
 //! It runs just after a minor collection, and takes the survivors as roots rather than promote
 //! them: a dead old object that refers to one would keep a growing stream alive for ever.
 
+use std::collections::TryReserveError;
 use std::ops::Range;
 
 use super::Heap;
@@ -17,30 +18,51 @@ use crate::vm::roots::Roots;
 
 const BITS: usize = u64::BITS as usize;
 
+/// The marker's work list always has an entry for this many bytes of the old space,
+const BYTES_PER_SURE_ENTRY: usize = 512;
+/// and grows to about one for this many, if the system allows.
+const BYTES_PER_ENTRY: usize = 64;
+
+/// An old space of up to this capacity keeps no tables between collections, where they would cost an
+/// idle instance mappings. They fit in what the runtime always leaves the host.
+const UNRESERVED_BYTES: usize = 32 << 20;
+
 /// Finds the live old objects.
-pub(super) fn mark(heap: &Heap, roots: &mut Roots) -> LiveWords {
-    let mut live = LiveWords::new(heap.old.objects());
-    let mut pending = Vec::new();
+pub(super) fn mark(heap: &Heap, live: &mut LiveWords, roots: &mut Roots) {
+    live.start(heap.old.objects());
     // SAFETY: a root holds null or a live object.
-    for_each_root(heap, roots, |root| unsafe {
-        live.mark_from(read(root), heap.origin, &mut pending)
-    });
-    live
+    for_each_root(heap, roots, |root| unsafe { live.mark_from(read(root), heap.origin) });
+
+    // What did not fit on the work list is the child of a marked object.
+    while std::mem::take(&mut live.has_overflowed) {
+        let mut next = live.space.start;
+        while let Some(object) = live.next_marked(next) {
+            // SAFETY: the first marked word after an object starts another, whose children are live.
+            unsafe {
+                let descriptor = Header::of(object).descriptor(heap.origin);
+                descriptor
+                    .for_each_reference(object, |slot| live.mark_from(read(slot), heap.origin));
+                next = object + descriptor.size_of(object);
+            }
+        }
+    }
 }
 
 /// Slides them to the start of the old space. The space may have moved since they were marked, in
 /// which case references and marks still have its former addresses.
-pub(super) fn compact(heap: &mut Heap, live: &LiveWords, roots: &mut Roots) {
+pub(super) fn compact(heap: &mut Heap, live: &mut LiveWords, roots: &mut Roots) {
     let start = heap.old.objects().start;
     let displacement = start.wrapping_sub(live.space.start);
+    live.plan_moves(start);
+    let live = &*live;
     let moves = Moves::new(live, start);
     // SAFETY: a root holds null or a live object, and each is visited once.
     for_each_root(heap, roots, |root| unsafe { write(root, moves.destination(read(root))) });
     roots.host.sweep(|object| (!live.is_unmarked(object)).then(|| moves.destination(object)));
 
     // Statics stay where they are. The old slots are found again as they move.
-    let mut remembered = heap.remembered.take();
-    remembered.retain(|slot| !live.space.contains(slot));
+    let mut remembered = heap.remembered.take(heap.old.size);
+    remembered.list.retain(|slot| !live.space.contains(slot));
     let origin = heap.origin;
     let mut next = live.space.start;
     let mut top = start;
@@ -74,27 +96,83 @@ fn for_each_root(heap: &Heap, roots: &mut Roots, mut visit: impl FnMut(usize)) {
     roots.stack.for_each_root(&mut visit);
     roots.host.for_each(&mut visit);
     roots.statics.iter().copied().for_each(&mut visit);
-    let mut survivor = heap.young.survivors.start;
-    while survivor < heap.young.survivors.end {
-        // SAFETY: the survivors are whole objects, one after another.
-        unsafe {
-            let descriptor = Header::of(survivor).descriptor(heap.origin);
-            descriptor.for_each_reference(survivor, &mut visit);
-            survivor += descriptor.size_of(survivor);
-        }
-    }
+    // SAFETY: the survivors are whole objects, one after another.
+    unsafe { heap.for_each_reference_in(heap.young.survivors.clone(), visit) };
 }
 
-/// A bit for each word of the old space.
+/// A bit for each word of the old space, and the collector's other tables. They are
+/// [reserved](LiveWords::reserve) as the space grows, so a collection cannot be refused memory.
+#[derive(Default)]
 pub(super) struct LiveWords {
     space: Range<usize>,
     /// It ends in at least one clear bit.
     bits: Vec<u64>,
+    /// For each entry of `bits`, where its first live word goes.
+    starts: Vec<usize>,
+    /// Objects that are yet to be marked.
+    pending: Vec<Ref>,
+    /// Whether some were left out of `pending`.
+    has_overflowed: bool,
 }
 
 impl LiveWords {
-    fn new(space: Range<usize>) -> LiveWords {
-        LiveWords { bits: vec![0; space.len() / WORD / BITS + 1], space }
+    /// Makes room for an old space of this capacity.
+    pub fn reserve(&mut self, capacity: usize) -> Result<(), TryReserveError> {
+        if capacity <= UNRESERVED_BYTES {
+            return Ok(());
+        }
+        let entries = Self::entries(capacity);
+        self.bits.try_reserve_exact(entries.saturating_sub(self.bits.len()))?;
+        self.starts.try_reserve_exact(entries)?;
+        self.pending.try_reserve_exact(capacity / BYTES_PER_SURE_ENTRY)
+    }
+
+    /// Forgets the marks, and keeps only the room for an old space of this capacity.
+    pub fn finish(&mut self, capacity: usize) {
+        if capacity <= UNRESERVED_BYTES {
+            *self = LiveWords::default();
+        }
+        self.bits.clear();
+        self.bits.shrink_to(Self::entries(capacity));
+        self.starts.clear();
+        self.starts.shrink_to(Self::entries(capacity));
+        self.pending.shrink_to(capacity / BYTES_PER_SURE_ENTRY);
+    }
+
+    fn entries(bytes: usize) -> usize {
+        bytes / WORD / BITS + 1
+    }
+
+    fn start(&mut self, space: Range<usize>) {
+        self.bits.resize(Self::entries(space.len()), 0);
+        self.pending.reserve(1 + space.len() / BYTES_PER_SURE_ENTRY);
+        self.space = space;
+    }
+
+    /// Lays the marked objects out from `top` on.
+    fn plan_moves(&mut self, mut top: usize) {
+        self.starts.extend(self.bits.iter().map(|bits| {
+            let start = top;
+            top += bits.count_ones() as usize * WORD;
+            start
+        }));
+    }
+
+    #[inline(always)]
+    fn push(&mut self, object: Ref) {
+        if self.pending.len() < self.pending.capacity() || self.grow_pending() {
+            self.pending.push(object);
+        }
+    }
+
+    #[cold]
+    fn grow_pending(&mut self) -> bool {
+        let count = self.pending.len();
+        let has_grown = !self.has_overflowed
+            && count < self.space.len() / BYTES_PER_ENTRY
+            && self.pending.try_reserve_exact(count).is_ok();
+        self.has_overflowed |= !has_grown;
+        has_grown
     }
 
     /// The size of the marked objects.
@@ -124,9 +202,9 @@ impl LiveWords {
     /// # Safety
     /// `root` is null or a live object.
     #[inline]
-    unsafe fn mark_from(&mut self, root: Ref, origin: Origin, pending: &mut Vec<Ref>) {
-        pending.push(root);
-        while let Some(object) = pending.pop() {
+    unsafe fn mark_from(&mut self, root: Ref, origin: Origin) {
+        self.push(root);
+        while let Some(object) = self.pending.pop() {
             if !self.is_unmarked(object) {
                 continue;
             }
@@ -134,14 +212,14 @@ impl LiveWords {
             unsafe {
                 let descriptor = Header::of(object).descriptor(origin);
                 self.mark_words(object, descriptor.size_of(object) / WORD);
-                let first = pending.len();
+                let first = self.pending.len();
                 descriptor.for_each_reference(object, |slot| {
                     if self.is_unmarked(read(slot)) {
-                        pending.push(read(slot));
+                        self.push(read(slot));
                     }
                 });
                 // The first slot first, which is the order that promotion laid them out in.
-                pending[first..].reverse();
+                self.pending[first..].reverse();
             }
         }
     }
@@ -173,8 +251,6 @@ struct Moves<'a> {
     live: &'a LiveWords,
     /// From the first dead word on; or everything, if the space has moved.
     moving: Range<usize>,
-    /// For each entry of the bitmap, where its first live word goes.
-    starts: Vec<usize>,
 }
 
 impl Moves<'_> {
@@ -183,10 +259,7 @@ impl Moves<'_> {
         let first_dead = live.address(gap, live.bits[gap].trailing_ones());
         let moving =
             if start == live.space.start { first_dead..live.space.end } else { live.space.clone() };
-        let starts = live.bits.iter().scan(start, |top, bits| {
-            Some(std::mem::replace(top, *top + bits.count_ones() as usize * WORD))
-        });
-        Moves { live, moving, starts: starts.collect() }
+        Moves { live, moving }
     }
 
     #[inline(always)]
@@ -196,6 +269,6 @@ impl Moves<'_> {
         }
         let (index, bit) = self.live.locate(object);
         let before = self.live.bits[index] & ((1 << bit) - 1);
-        self.starts[index] + before.count_ones() as usize * WORD
+        self.live.starts[index] + before.count_ones() as usize * WORD
     }
 }

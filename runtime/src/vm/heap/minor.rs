@@ -25,15 +25,27 @@ pub(super) fn collect(heap: &mut Heap, to: Range<usize>, roots: &mut Roots) -> u
         pending: std::mem::take(&mut heap.pending),
         remembered: Vec::new(),
     };
-    let mut remembered = heap.remembered.take();
-    // SAFETY: each address is that of a root or of a remembered slot, so it holds null or a live
+    let mut remembered = heap.remembered.take(heap.old.size);
+    // SAFETY: each address is that of a root or of an old slot, so it holds null or an intact
     // object. The old space has room for everything young.
     unsafe {
         roots.stack.for_each_recent_root(|root| copier.trace_root(root));
         roots.host.for_each(|root| _ = copier.trace_root(root));
-        // A slot that was remembered twice has been updated already.
-        remembered
-            .retain(|&slot| !copier.survivors.contains(&read(slot)) && copier.trace_root(slot));
+        if std::mem::take(&mut remembered.has_overflowed) {
+            remembered.list.clear();
+            let mut visit = |slot| {
+                if copier.trace_root(slot) {
+                    remembered.push(slot);
+                }
+            };
+            roots.statics.iter().copied().for_each(&mut visit);
+            heap.for_each_reference_in(heap.old.objects(), visit);
+        } else {
+            // A slot that was remembered twice has been updated already.
+            remembered
+                .list
+                .retain(|&slot| !copier.survivors.contains(&read(slot)) && copier.trace_root(slot));
+        }
     }
     roots.host.sweep(|object| {
         // SAFETY: what a weak reference points to is intact until the end of this collection.
@@ -41,7 +53,7 @@ pub(super) fn collect(heap: &mut Heap, to: Range<usize>, roots: &mut Roots) -> u
         let copy = (header & FORWARDED != 0).then_some(header & !FORWARDED);
         if heap.is_young(object) { copy } else { Some(object) }
     });
-    remembered.append(&mut copier.remembered);
+    copier.remembered.into_iter().for_each(|slot| remembered.push(slot));
     heap.remembered.put(remembered);
     heap.young.survivors = copier.survivors;
     heap.pending = copier.pending;

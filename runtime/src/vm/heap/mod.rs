@@ -18,11 +18,12 @@ use std::time::Instant;
 
 use super::context::{Context, far_statics};
 use super::memory::{read, write};
-use super::object::Ref;
+use super::object::{Header, Ref};
 use super::roots::Roots;
 use crate::RunStats;
 use crate::image::Settings;
 use crate::region::Origin;
+use major::LiveWords;
 use old::OldSpace;
 use remembered::Remembered;
 use young::YoungSpace;
@@ -54,7 +55,8 @@ pub(super) struct Heap {
     old_threshold: usize,
     /// The most that may stay live.
     limit: usize,
-    pub remembered: Remembered,
+    remembered: Remembered,
+    marks: LiveWords,
     /// The minor collector's work list, kept for its capacity.
     pending: Vec<usize>,
     is_stress_test: bool,
@@ -71,6 +73,7 @@ impl Heap {
             origin,
             young,
             old: OldSpace::default(),
+            marks: LiveWords::default(),
             old_threshold: MIN_OLD_GROWTH.min(limit),
             limit,
             pending: Vec::new(),
@@ -132,7 +135,7 @@ impl Heap {
         if size > self.limit {
             return Err(OutOfMemory);
         }
-        self.start_old_space()?;
+        self.prepare(roots)?;
         if self.is_stress_test || self.is_major_due(size) {
             self.timed(|heap| {
                 heap.collect_young(0, false, roots);
@@ -151,16 +154,40 @@ impl Heap {
         // SAFETY: the caller's promise.
         unsafe {
             if self.is_young(value) && !self.is_young(slot) && !self.is_young(read(slot)) {
-                self.remembered.insert(slot);
+                let mut slots = self.remembered.take(self.old.size);
+                slots.push(slot);
+                self.remembered.put(slots);
             }
             write(slot, value);
+        }
+    }
+
+    /// Called by the barrier once it has filled its buffer.
+    pub fn make_room_to_remember(&mut self) {
+        let slots = self.remembered.take(self.old.size);
+        self.remembered.put(slots);
+    }
+
+    /// Visits the address of each slot of `objects` that holds a reference.
+    ///
+    /// # Safety
+    /// They are whole objects, one after another.
+    unsafe fn for_each_reference_in(&self, objects: Range<usize>, mut visit: impl FnMut(usize)) {
+        let mut object = objects.start;
+        while object < objects.end {
+            // SAFETY: the caller's promise.
+            unsafe {
+                let descriptor = Header::of(object).descriptor(self.origin);
+                descriptor.for_each_reference(object, &mut visit);
+                object += descriptor.size_of(object);
+            }
         }
     }
 
     /// Empties the nursery, leaving room in it for `needed` bytes.
     #[cold]
     pub fn collect(&mut self, needed: usize, roots: &mut Roots) -> Result<(), OutOfMemory> {
-        self.start_old_space()?;
+        self.prepare(roots)?;
         self.young.extend(needed)?;
         self.timed(|heap| {
             heap.collect_young(needed, false, roots);
@@ -174,19 +201,23 @@ impl Heap {
 
     /// Makes every live object old, and with `compact` frees all the others.
     pub fn promote_all(&mut self, compact: bool, roots: &mut Roots) -> Result<(), OutOfMemory> {
-        self.start_old_space()?;
+        self.prepare(roots)?;
         self.timed(|heap| {
             heap.collect_young(0, true, roots);
             if compact || heap.is_major_due(0) { heap.collect_old(0, roots) } else { Ok(()) }
         })
     }
 
-    /// Maps the old space on first use. Many an instance never gets that far.
-    fn start_old_space(&mut self) -> Result<(), OutOfMemory> {
+    /// Comes before anything is made old. Maps the old space on first use, since many an instance
+    /// never gets that far, and takes back what a caught overflow left of the stack.
+    fn prepare(&mut self, roots: &mut Roots) -> Result<(), OutOfMemory> {
+        if roots.stack.has_overflowed() {
+            roots.stack.trim();
+        }
         if self.old.capacity() == 0 {
             let wanted = self.old_threshold + self.young.capacity_beside(self.old_threshold);
             // SAFETY: it has no objects.
-            unsafe { self.old.grow(self.young.capacity(), wanted)? };
+            unsafe { self.old.grow(self.young.capacity(), wanted, &mut self.marks)? };
         }
         Ok(())
     }
@@ -231,7 +262,8 @@ impl Heap {
     /// Follows a minor collection, and leaves the old space room for `needed` bytes.
     fn collect_old(&mut self, needed: usize, roots: &mut Roots) -> Result<(), OutOfMemory> {
         let size_before = self.old.size;
-        let marks = major::mark(self, roots);
+        let mut marks = std::mem::take(&mut self.marks);
+        major::mark(self, &mut marks, roots);
         let marked = marks.bytes();
         let is_within_limit = marked + needed <= self.limit;
         let live = if is_within_limit { marked + needed } else { marked };
@@ -241,15 +273,21 @@ impl Heap {
         let growth = ((live << u32::from(was_futile)) + roots.stack.depth()).max(MIN_OLD_GROWTH);
         self.old_threshold = (live + growth).min(self.limit);
         let wanted = self.old_threshold.max(live) + self.young.capacity_beside(self.old_threshold);
+        let least = live + self.young.capacity();
         // SAFETY: compacting updates every reference.
-        let has_room = unsafe { self.old.grow(live + self.young.capacity(), wanted) }.is_ok();
-        major::compact(self, &marks, roots);
-        drop(marks);
+        let mut grow = |old: &mut OldSpace| unsafe { old.grow(least, wanted, &mut marks) }.is_ok();
+        let mut has_room = grow(&mut self.old);
+        if self.old.capacity() < wanted && roots.stack.trim() {
+            has_room = grow(&mut self.old);
+        }
+        major::compact(self, &mut marks, roots);
         self.poison(self.old.objects().end..self.old.objects().start + size_before);
         if self.old.capacity() < wanted {
             self.young.stop_growing();
         }
         self.old.shrink(wanted, self.old_threshold + self.young.nursery_size());
+        marks.finish(self.old.capacity());
+        self.marks = marks;
         self.stats.major_collections += 1;
 
         let survivors = self.young.survivors.len();

@@ -6,6 +6,7 @@
 use std::io;
 use std::ops::Range;
 
+use super::major::LiveWords;
 use crate::os::{self, Access, HUGE_PAGE, Mapping};
 use crate::vm::object::Ref;
 
@@ -43,14 +44,19 @@ impl OldSpace {
     }
 
     /// Makes the capacity at least `wanted`; or, if the system refuses, as near as it allows, but no
-    /// less than `least`.
+    /// less than `least`. `marks` grows to suit.
     ///
     /// # Safety
     /// The caller updates every reference to the objects, which may move.
-    pub unsafe fn grow(&mut self, least: usize, mut wanted: usize) -> io::Result<()> {
+    pub unsafe fn grow(
+        &mut self,
+        least: usize,
+        mut wanted: usize,
+        marks: &mut LiveWords,
+    ) -> io::Result<()> {
         loop {
             // SAFETY: the caller's promise.
-            match unsafe { self.grow_to(wanted.next_multiple_of(HUGE_PAGE)) } {
+            match unsafe { self.grow_to(wanted.next_multiple_of(HUGE_PAGE), marks) } {
                 Err(_) if wanted > least => {
                     let extra = (wanted - least) / 2;
                     wanted = least + extra / HUGE_PAGE * HUGE_PAGE;
@@ -62,12 +68,13 @@ impl OldSpace {
 
     /// # Safety
     /// As for [`OldSpace::grow`].
-    unsafe fn grow_to(&mut self, capacity: usize) -> io::Result<()> {
+    unsafe fn grow_to(&mut self, capacity: usize, marks: &mut LiveWords) -> io::Result<()> {
         if capacity <= self.capacity() {
             return Ok(());
         }
-        // The collector's bitmaps and work lists come from Rust's allocator, and grow with the heap.
-        os::check_room(capacity - self.capacity() + capacity / 2)?;
+        // An eighth more covers the collector's tables.
+        os::check_room(capacity - self.capacity() + capacity / 8)?;
+        marks.reserve(capacity).map_err(|_| io::ErrorKind::OutOfMemory)?;
         if self.capacity() == 0 {
             self.mapping = Mapping::new(capacity, Access::Write)?;
             self.mapping.use_huge_pages(self.mapping.range(), false);

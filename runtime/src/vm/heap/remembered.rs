@@ -1,57 +1,58 @@
 //! The remembered set: every slot outside the young objects that holds a young reference.
 //!
 //! It may list a slot twice, or one that no longer qualifies. The barrier appends to it through
-//! the context. When it fills up it drops repeats, so it never outgrows the heap that it describes.
+//! the context. When it fills up it drops repeats. If it still needs more than its share of memory,
+//! or more than the system gives, it *overflows*: it forgets its slots, and the next minor collection
+//! looks at all of them.
 
 use crate::vm::context::Context;
 use crate::vm::memory::WORD;
 
 /// Up to this many slots, repeats cost the collector less than sorting would.
 const UNSORTED: usize = 1 << 17;
+/// Beyond those, it holds one slot for this many words of the old space. So a scan of the whole space
+/// costs a constant for each store that led to it.
+const OLD_WORDS_PER_SLOT: usize = 8;
 
 pub(crate) struct Remembered {
     /// Its length is stale: the context has the true end.
-    slots: Vec<usize>,
+    slots: Slots,
     context: *mut Context,
 }
 
+/// The set, while compiled code does not run. The list always has room for one more.
+#[derive(Default)]
+pub(super) struct Slots {
+    pub list: Vec<usize>,
+    pub has_overflowed: bool,
+    /// The capacity past which it does not grow.
+    most: usize,
+}
+
 impl Remembered {
-    pub fn new(context: *mut Context) -> Remembered {
-        let mut remembered = Remembered { slots: Vec::new(), context };
-        remembered.put(Vec::new());
+    pub(super) fn new(context: *mut Context) -> Remembered {
+        let mut remembered = Remembered { slots: Slots::default(), context };
+        remembered.put(Slots { list: Vec::with_capacity(1 << 10), ..Slots::default() });
         remembered
     }
 
-    pub fn insert(&mut self, slot: usize) {
-        let mut slots = self.take();
-        slots.push(slot);
-        if slots.len() == slots.capacity() {
-            compact(&mut slots);
-        }
-        self.put(slots);
-    }
-
-    /// Called by the barrier once it has filled the buffer.
-    pub fn make_room(&mut self) {
-        let mut slots = self.take();
-        compact(&mut slots);
-        self.put(slots);
-    }
-
-    /// Compiled code must not run until the slots are [put](Self::put) back.
-    pub fn take(&mut self) -> Vec<usize> {
+    /// Compiled code must not run until the slots are [put](Self::put) back. `old_size` is that of
+    /// the old space.
+    pub(super) fn take(&mut self, old_size: usize) -> Slots {
         // SAFETY: the context outlives the heap, and the barrier has written every entry up to the
         // address that it holds, which is within the capacity.
         unsafe {
-            let bytes = (*self.context).remembered_next - self.slots.as_ptr() as usize;
-            self.slots.set_len(bytes / WORD);
+            let bytes = (*self.context).remembered_next - self.slots.list.as_ptr() as usize;
+            self.slots.list.set_len(bytes / WORD);
         }
-        std::mem::take(&mut self.slots)
+        let mut slots = std::mem::take(&mut self.slots);
+        slots.most = 2 * UNSORTED + old_size / WORD / OLD_WORDS_PER_SLOT;
+        slots.keep_room();
+        slots
     }
 
-    pub fn put(&mut self, mut slots: Vec<usize>) {
-        slots.reserve(if slots.capacity() == 0 { 1 << 10 } else { 1 });
-        let free = slots.spare_capacity_mut().as_mut_ptr_range();
+    pub(super) fn put(&mut self, mut slots: Slots) {
+        let free = slots.list.spare_capacity_mut().as_mut_ptr_range();
         // SAFETY: the context outlives the heap.
         unsafe {
             (*self.context).remembered_next = free.start as usize;
@@ -61,11 +62,34 @@ impl Remembered {
     }
 }
 
-/// Leaves at least half of the buffer free.
-fn compact(slots: &mut Vec<usize>) {
-    if slots.len() >= UNSORTED {
-        slots.sort_unstable();
-        slots.dedup();
+impl Slots {
+    #[inline]
+    pub fn push(&mut self, slot: usize) {
+        self.list.push(slot);
+        self.keep_room();
     }
-    slots.reserve(slots.len());
+
+    #[inline]
+    fn keep_room(&mut self) {
+        if self.list.len() == self.list.capacity() {
+            self.make_room();
+        }
+    }
+
+    /// Leaves at least half of the list free.
+    #[cold]
+    fn make_room(&mut self) {
+        if self.list.len() >= UNSORTED && !self.has_overflowed {
+            self.list.sort_unstable();
+            self.list.dedup();
+        }
+        let count = self.list.len();
+        if self.has_overflowed
+            || 2 * count > self.most
+            || self.list.try_reserve_exact(count).is_err()
+        {
+            self.has_overflowed = true;
+            self.list.clear();
+        }
+    }
 }
