@@ -132,11 +132,9 @@ pub(crate) unsafe extern "C" fn enter(
         "mov rax, rsi",
         "mov rdi, rdx",
         "mov rsi, rcx",
-        // The frame's address is now `[rsp + 24] + 56`. gdb takes a caller at a lower address for a
-        // corrupt stack, unless the code between has this name.
+        // The frame's address is now `[rsp + 24] + 56`, on the host's stack.
         ".cfi_remember_state",
         ".cfi_escape 0x0f, 5, 0x77, 24, 0x06, 0x23, 56",
-        "__morestack:",
         "call rax",
         "mov rdi, r15",
         "and rdi, {mask}",
