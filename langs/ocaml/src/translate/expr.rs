@@ -150,7 +150,7 @@ impl<'p> Translator<'p> {
         }
     }
 
-    fn type_arguments(&mut self, var: VarId, given: &[Ty]) -> Vec<Type> {
+    pub(super) fn type_arguments(&mut self, var: VarId, given: &[Ty]) -> Vec<Type> {
         self.tys(&self.program.type_arguments(var, given))
     }
 
@@ -164,7 +164,7 @@ impl<'p> Translator<'p> {
     }
 
     /// As [`Self::variable`], but a polymorphic value may be made anew.
-    fn instance(&mut self, var: VarId, type_args: &[Ty], ty: Option<Ty>) -> Expr {
+    pub(super) fn instance(&mut self, var: VarId, type_args: &[Ty], ty: Option<Ty>) -> Expr {
         let type_args = self.type_arguments(var, type_args);
         if let Some(function) = self.function(var) {
             return self.closure(self.b.call(function, &type_args, &[]));
@@ -214,46 +214,6 @@ impl<'p> Translator<'p> {
         }
         let built = build(self, &values);
         saved.into_iter().fold(built, |inner, (var, code)| b.let_(var, code, inner))
-    }
-
-    fn apply(
-        &mut self,
-        function: &'p typed::Expr,
-        args: &'p [typed::Expr],
-        whole: &'p typed::Expr,
-    ) -> Expr {
-        let b = self.b;
-        match &function.kind {
-            ExprKind::Primitive(primitive) if args.len() >= primitive.arity => {
-                let (own, extra) = args.split_at(primitive.arity);
-                return self.saving(
-                    extra,
-                    |source| !is_movable(source, 3),
-                    |t, extra| {
-                        b.apply(t.primitive_call(primitive, function, own, whole.place), extra)
-                    },
-                );
-            }
-            ExprKind::Variable(var, type_args) => {
-                if let Some(id) = self.function(*var) {
-                    let type_args = self.type_arguments(*var, type_args);
-                    return self.operands(args, |t, args| {
-                        t.locate(whole.place);
-                        t.closure(b.call(id, &type_args, args))
-                    });
-                }
-                let callee = self.instance(*var, type_args, Some(function.ty));
-                return self.operands(args, |t, args| {
-                    t.locate(whole.place);
-                    t.closure(b.apply(callee, args))
-                });
-            }
-            _ => {}
-        }
-        self.operands(std::iter::once(function).chain(args), |t, parts| {
-            t.locate(whole.place);
-            t.closure(b.apply(parts[0], &parts[1..]))
-        })
     }
 
     fn construct(&mut self, ty: Type, tag: Tag, args: &[Expr]) -> Expr {

@@ -4,6 +4,7 @@
 //! the program's effects can reach is translated: a top-level function, a type or an exception is
 //! declared when it is first mentioned.
 
+mod call;
 mod coerce;
 mod definition;
 mod exception;
@@ -114,7 +115,12 @@ impl Translator<'_> {
         if reporter.is_some() || self.program.support.contains_key("_do_at_exit") {
             run = self.guarded(run);
         }
-        b.define(main, b.try_(run, thrown, b.seq(&[at_exit, report, b.unit()])));
+        // What an action raises after that would only hide the first exception.
+        let last_actions = match self.program.support.contains_key("_do_at_exit") {
+            true => b.try_(self.guarded(at_exit), b.var("later", Type::OBJECT), b.unit()),
+            false => b.unit(),
+        };
+        b.define(main, b.try_(run, thrown, b.seq(&[last_actions, report, b.unit()])));
     }
 
     /// Calls a library function that inference made available.

@@ -79,10 +79,6 @@ impl<'p> Translator<'p> {
         match name {
             "%andalso" => return b.and(self.expr(&args[0]), self.expr(&args[1])),
             "%orelse" => return b.or(self.expr(&args[0]), self.expr(&args[1])),
-            // `x |> f` evaluates `x` first, as `f x` does.
-            "%revapply" => {
-                return self.operands([&args[1], &args[0]], |_, p| b.apply(p[0], &p[1..]));
-            }
             "%equal" | "%notequal" | "%same" | "%notsame" => {
                 let tested =
                     |at: usize| Some((&args[at], constant_constructor(&args[1 - at].kind)?));

@@ -60,11 +60,9 @@ impl Translator<'_> {
             (_, Boxing::Floats, Operation::Hash) => {
                 let first = at(self, 0);
                 let all = (1..layout.cases[0].len() as u32).fold(first, |state, index| {
-                    self.call_support(
-                        "hash_next_float",
-                        &[Type::F64],
-                        &[state, b.field(value, index)],
-                    )
+                    // Its type may be one that is declared `[@@unboxed]` round a float.
+                    let ty = layout.cases[0][index as usize];
+                    self.call_support("hash_next_float", &[ty], &[state, b.field(value, index)])
                 });
                 return b.if_(self.call_support("hash_is_done", &[], &[state]), state, all);
             }
