@@ -36,7 +36,8 @@ Examples:
 const ERASE_EXAMPLES: &str = "\
 Examples:
   ilx erase program.ilx
-  ilx erase --mode pointers program.ilx";
+  ilx erase --mode pointers program.ilx
+  ilx erase --prelude";
 
 const EMIT_EXAMPLES: &str = "\
 Examples:
@@ -66,13 +67,7 @@ pub enum Command {
     Check(Input),
     /// Print a module with its closures erased
     #[command(after_help = ERASE_EXAMPLES)]
-    Erase {
-        /// What closures become
-        #[arg(long, value_enum, default_value_t)]
-        mode: Mode,
-        #[command(flatten)]
-        input: Input,
-    },
+    Erase(Erase),
     /// Print a program as it is at one stage of compilation
     #[command(after_help = EMIT_EXAMPLES)]
     Emit(Emit),
@@ -80,6 +75,21 @@ pub enum Command {
     Passes,
     /// List the OpenCL devices, best first
     Devices,
+}
+
+#[derive(Args)]
+pub struct Erase {
+    /// What closures become
+    #[arg(long, value_enum, default_value_t)]
+    pub mode: Mode,
+    /// First print the prelude, which declares the names that begin with `ilx.`
+    #[arg(long)]
+    pub prelude: bool,
+    #[command(flatten)]
+    pub syntax: Syntax,
+    /// An .ilx or .ml file, or - for standard input
+    #[arg(required_unless_present = "prelude")]
+    pub file: Option<PathBuf>,
 }
 
 #[derive(Args)]

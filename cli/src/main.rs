@@ -13,12 +13,12 @@ use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
-use ilx::{FunctionKind, Verified};
+use ilx::{FunctionKind, Prelude, Verified};
 use ilx_cli::executable;
 use ilx_cli::failure::Failure;
 use ilx_jit::{Pass, Program};
 
-use args::{Cli, Command, Emit, Stage};
+use args::{Cli, Command, Emit, Erase, Stage};
 use source::Source;
 
 fn main() -> ExitCode {
@@ -34,12 +34,7 @@ fn execute(command: Command) -> Result<ExitCode, Failure> {
         Command::Run(run) => return run::run(run),
         Command::Build(args) => build::build(args)?,
         Command::Check(input) => drop(Source::read(&input.file, &input.syntax)?.module()?),
-        Command::Erase { mode, input } => {
-            print(ilx_erase::erase_with(
-                &Source::read(&input.file, &input.syntax)?.module()?,
-                mode.into(),
-            ))?;
-        }
+        Command::Erase(args) => erase(args)?,
         Command::Emit(args) => emit(args)?,
         Command::Passes => {
             for pass in Pass::ALL {
@@ -53,6 +48,12 @@ fn execute(command: Command) -> Result<ExitCode, Failure> {
         }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn erase(Erase { mode, prelude, syntax, file }: Erase) -> Result<(), Failure> {
+    let Some(file) = file else { return print(Prelude::TEXT) };
+    let erased = ilx_erase::erase_with(&Source::read(&file, &syntax)?.module()?, mode.into());
+    if prelude { print(format_args!("{}\n{erased}", Prelude::TEXT)) } else { print(erased) }
 }
 
 fn emit(Emit { stage, compile, after, entry, input }: Emit) -> Result<(), Failure> {

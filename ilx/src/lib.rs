@@ -18,6 +18,7 @@
 //! | compile a language of your own | [`expr`], which finds captures and writes the stack code |
 //! | read and print text | [`parse`], and `Display` on a [`Module`] |
 //! | write or inspect instructions | [`Module`], [`Body`] and [`Instr`] |
+//! | write a back end | the queries of [`Verified`], which give operand types, methods and subtyping, and the [`Prelude`] |
 //! | run a module without compiling it | [`interpret`], with imports from [`host`] |
 //!
 //! What this documentation leaves out is shared between ILX's own crates, and may change.
@@ -55,9 +56,7 @@ pub use error::Error;
 pub use instr::*;
 pub use module::*;
 pub use position::{FileId, FileSpan, Span};
-#[doc(hidden)]
 pub use prelude::Prelude;
-#[doc(hidden)]
 pub use stack::{BodyId, Stack, Stacks};
 pub use text::{parse, parse_printed};
 pub use types::*;

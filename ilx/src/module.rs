@@ -133,34 +133,39 @@ impl Module {
     }
 }
 
-/// For the eraser and the compiler, to which the prelude counts too.
-#[doc(hidden)]
+/// For back ends, to which the prelude counts too.
 impl Module {
     /// The ids of the prelude's declarations, which are the same in every module.
     pub fn prelude(&self) -> &'static Prelude {
         Prelude::get()
     }
 
+    #[doc(hidden)]
     pub fn type_count(&self) -> usize {
         self.type_decls.own().end
     }
 
+    #[doc(hidden)]
     pub fn function_count(&self) -> usize {
         self.functions.own().end
     }
 
+    /// The prelude's types, and then the module's own.
     pub fn all_type_ids(&self) -> impl DoubleEndedIterator<Item = TypeId> + use<> {
         (0..self.type_count()).map(TypeId::new)
     }
 
+    /// The prelude's functions and methods, and then the module's own.
     pub fn all_function_ids(&self) -> impl DoubleEndedIterator<Item = FuncId> + use<> {
         (0..self.function_count()).map(FuncId::new)
     }
 
+    /// Whether the prelude declares this type.
     pub fn is_prelude_type(&self, id: TypeId) -> bool {
         id.index() < self.type_decls.own().start
     }
 
+    /// Whether the prelude declares this function or method.
     pub fn is_prelude_function(&self, id: FuncId) -> bool {
         id.index() < self.functions.own().start
     }

@@ -50,7 +50,7 @@ impl StackTable {
     }
 }
 
-/// The stacks of one body.
+/// The stacks of one body, from [`Verified::stacks`](crate::Verified::stacks).
 #[derive(Clone, Copy)]
 pub struct Stacks<'a> {
     pub(crate) table: &'a StackTable,

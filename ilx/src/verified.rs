@@ -107,9 +107,11 @@ impl Verified {
     }
 }
 
-/// For the eraser, the interpreter and the compiler. Wherever a function takes `types`, that is
-/// the caller's own copy of the module's table, which it may have extended.
-#[doc(hidden)]
+/// What the verifier learned, for back ends. Each query serves the prelude's declarations too.
+///
+/// An answer may be a type that the module never writes. So wherever a query takes `types`, that is
+/// the caller's own clone of [`Module::types`], which the query may extend. A query panics if it is
+/// given an id of another module, or a field, case or method that the type does not have.
 impl Verified {
     /// The code that `id` names, unless it is an import or abstract.
     pub fn body(&self, id: BodyId) -> Option<&Body> {
@@ -240,6 +242,7 @@ impl Verified {
     }
 
     /// The `->` or `forall` type that the binders of the closure type `ty` spell.
+    #[doc(hidden)]
     pub fn function_type(&self, types: &mut Types, ty: Type) -> Option<Type> {
         self.0.supertypes.function_type(self, types, ty)
     }

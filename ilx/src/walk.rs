@@ -43,9 +43,23 @@ macro_rules! plain {
     };
 }
 
-#[doc(hidden)]
 impl Instr {
+    /// The types written in the instruction, from left to right.
+    pub fn types(&self) -> Vec<Type> {
+        let mut types = Vec::new();
+        self.clone().for_each_type_mut(|ty| types.push(*ty));
+        types
+    }
+
+    /// The labels that the instruction places or refers to, from left to right.
+    pub fn labels(&self) -> Vec<Label> {
+        let mut labels = Vec::new();
+        self.clone().for_each_label_mut(|label| labels.push(*label));
+        labels
+    }
+
     /// Whether it is `ceq` or `cne`.
+    #[doc(hidden)]
     pub fn is_equality_test(&self) -> bool {
         matches!(self, Instr::Compare(CompareOp::Eq | CompareOp::Ne))
     }

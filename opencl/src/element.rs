@@ -153,14 +153,14 @@ tuples! {
     (0 A, 1 B, 2 C, 3 D, 4 E, 5 F, 6 G, 7 H)
 }
 
-/// Encodes the fields of a record in order.
+/// Encodes the fields of a record in order, for an implementation of [`Element::encode`].
 pub struct FieldWriter<'a> {
     bytes: &'a mut [u8],
     end: usize,
 }
 
-#[allow(missing_docs, reason = "for derived code")]
 impl FieldWriter<'_> {
+    /// Starts at the first field of a struct.
     #[inline]
     pub fn of_struct(bytes: &mut [u8]) -> FieldWriter<'_> {
         FieldWriter { bytes, end: 0 }
@@ -172,20 +172,21 @@ impl FieldWriter<'_> {
         FieldWriter { bytes, end: Union::EXTENT.payload_offset() }
     }
 
+    /// Writes the next field.
     pub fn write<T: Element>(&mut self, field: &T) {
         let start = T::EXTENT.place(&mut self.end);
         field.encode(&mut self.bytes[start..self.end]);
     }
 }
 
-/// Decodes the fields of a record in order.
+/// Decodes the fields of a record in order, for an implementation of [`Element::decode`].
 pub struct FieldReader<'a> {
     bytes: &'a [u8],
     end: usize,
 }
 
-#[allow(missing_docs, reason = "for derived code")]
 impl FieldReader<'_> {
+    /// Starts at the first field of a struct.
     #[inline]
     pub fn of_struct(bytes: &[u8]) -> FieldReader<'_> {
         FieldReader { bytes, end: 0 }
@@ -197,6 +198,7 @@ impl FieldReader<'_> {
         Some((u32::decode(&bytes[..4])?, payload))
     }
 
+    /// Reads the next field, unless its bytes are no `T`.
     pub fn read<T: Element>(&mut self) -> Option<T> {
         let start = T::EXTENT.place(&mut self.end);
         T::decode(&self.bytes[start..self.end])

@@ -34,9 +34,7 @@ mod translate;
 
 pub use buffer::{Buffer, RawBuffer};
 pub use device::{Device, DeviceInfo, DeviceKind, devices};
-pub use element::Element;
-#[doc(hidden)]
-pub use element::{FieldReader, FieldWriter};
+pub use element::{Element, FieldReader, FieldWriter};
 pub use error::{Error, Fault, Finding};
 pub use grid::Grid;
 pub use kernel::{Kernel, Launch};

@@ -37,6 +37,17 @@ fn erased_text_runs_from_standard_input() {
 }
 
 #[test]
+fn the_prelude_is_printed_alone_or_before_a_module() {
+    let folder = Folder::with("add.ilx", ADD);
+    let prelude = folder.shell("ilx erase --prelude").success();
+    assert!(prelude.contains("abstract class ilx.Func<A, R>") && prelude.contains("ilx.bake1_1"));
+    let erased = folder.shell("ilx erase add.ilx").success();
+    let both = folder.shell("ilx erase --prelude add.ilx").success();
+    assert_eq!(both, format!("{prelude}\n{erased}"));
+    assert_eq!(folder.shell("ilx erase").code, Some(2));
+}
+
+#[test]
 fn check_is_quiet_or_shows_the_line() {
     assert_eq!(Folder::with("add.ilx", ADD).shell("ilx check add.ilx").success(), "");
     let refused = Folder::with("add.ilx", ADD.replace("i64 2", "f64 2")).shell("ilx check add.ilx");

@@ -6,7 +6,10 @@ use crate::hierarchy::Member;
 use crate::verified::{BodyStacks, Proof};
 use crate::{FuncId, Module, TypeId};
 
-/// The ids of the declarations whose names begin with `ilx.`.
+/// The ids of the declarations whose names begin with `ilx.`, which erased modules build on.
+///
+/// [`Module::prelude`] gives it. Index any module with these ids for the declarations. They are
+/// ordinary ILX, so a back end may translate them as it does the module's own.
 pub struct Prelude {
     proof: Proof,
     funcs: [(TypeId, FuncId); Prelude::MAX_ARITY],
@@ -17,6 +20,10 @@ pub struct Prelude {
 static PRELUDE: LazyLock<Prelude> = LazyLock::new(Prelude::load);
 
 impl Prelude {
+    /// Its source. No other text may declare these names, so [`parse`](crate::parse) refuses it.
+    pub const TEXT: &str =
+        concat!(include_str!("functions.ilx"), "\n", include_str!("pointers.ilx"));
+
     /// The most values that one entry of a closure takes.
     pub const MAX_ARITY: usize = 5;
 
@@ -68,7 +75,7 @@ impl Prelude {
     }
 
     fn load() -> Prelude {
-        let text = concat!(include_str!("functions.ilx"), include_str!("pointers.ilx"));
+        let text = Prelude::TEXT;
         let mut proof = crate::text::parse_prelude(text)
             .and_then(crate::verify::verify_prelude)
             .unwrap_or_else(|error| panic!("the prelude is refused: {}", error.render(text)));

@@ -86,7 +86,7 @@ pub fn trace<T: Ty>(operation: Operation, arity: usize, body: impl FnOnce() -> E
         // Any function will do in a program that has failed.
         let id = id.unwrap_or_else(|_| {
             recording.fail(Error::Nested(operation));
-            FuncId::new(0)
+            recording.graph.report.expect("defined first")
         });
         Function { id, arity, captures }
     })
