@@ -10,3 +10,6 @@ mod tutorial {}
 
 #[doc = include_str!("../docs/embedding.md")]
 mod embedding {}
+
+#[doc = include_str!("../docs/back-ends.md")]
+mod back_ends {}

@@ -6,6 +6,7 @@ mod agree;
 mod binders;
 mod erasure;
 mod images;
+mod javascript;
 mod jumps;
 mod stress;
 
@@ -39,6 +40,7 @@ fn main() {
     }
     trials.extend(binders::trials());
     trials.extend(jumps::trials());
+    trials.extend(javascript::trials());
     trials.extend(agree::trials());
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }
