@@ -1,6 +1,7 @@
 //! Applications, and the matching of labelled arguments to parameters.
 
-use super::{Checker, Subject};
+use super::Checker;
+use super::unifier::Subject;
 use crate::limits::with_stack;
 use crate::source::Result;
 use crate::syntax::{self, ExprKind as Source, Label, Span};
@@ -96,7 +97,8 @@ impl<'a> Checker<'a> {
                 Supply::Given(source) => self.argument(source, ty)?,
                 Supply::Wrapped(source) => {
                     let option = Builtin::Option.decl();
-                    let inner = self.expect_named(Subject::Expression, span, option, ty)?[0];
+                    let inner =
+                        self.unifier().expect_named(Subject::Expression, span, option, ty)?[0];
                     let value = self.argument(source, inner)?;
                     self.expr(ExprKind::Construct(Tag::SOME, vec![value]), ty, source.span)
                 }
@@ -160,7 +162,7 @@ impl<'a> Checker<'a> {
         let mut args = Vec::new();
         for source in &parts[1..] {
             let param;
-            (param, ty) = self.expect_arrow(&Label::None, parts[0].span, ty)?;
+            (param, ty) = self.unifier().expect_arrow(&Label::None, parts[0].span, ty)?;
             let value = self.check(source, param)?;
             args.push(self.save(value, &mut definitions));
         }
@@ -204,7 +206,8 @@ impl<'a> Checker<'a> {
             let (label, param, result) = match self.program.types.head(ty) {
                 Node::Arrow(label, param, result) => (label, param, result),
                 Node::Unknown(_) => {
-                    let (param, result) = self.expect_arrow(next_label, function.place.span, ty)?;
+                    let (param, result) =
+                        self.unifier().expect_arrow(next_label, function.place.span, ty)?;
                     (next_label.clone(), param, result)
                 }
                 _ => {
@@ -280,14 +283,14 @@ impl<'a> Checker<'a> {
             ));
             ty = result;
         }
-        self.unify(Subject::Expression, source.span, ty, expected)?;
+        self.unifier().unify(Subject::Expression, source.span, ty, expected)?;
         if defaults.is_empty() {
             return Ok(function);
         }
         // The defaults are given anew at each call.
         let mut definitions = Vec::new();
         let function = self.save_unless_variable(function, &mut definitions);
-        let (param, result) = self.expect_arrow(&Label::None, source.span, ty)?;
+        let (param, result) = self.unifier().expect_arrow(&Label::None, source.span, ty)?;
         let var = self.variable("argument", param);
         defaults.push(self.use_variable(var, source.span));
         let call = self.apply(function, defaults, result, source.span);

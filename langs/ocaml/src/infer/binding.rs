@@ -4,11 +4,12 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
 
-use super::annotation::{Others, Variables};
+use super::Checker;
+use super::declare::{Others, Variables};
+use super::env::{Meaning, Scoped};
 use super::pattern::Bound;
-use super::scope::Meaning;
+use super::unifier::Subject;
 use super::value::Target;
-use super::{Checker, Subject};
 use crate::source::{Place, Result};
 use crate::syntax::{self, ExprKind as Source, Label, Span};
 use crate::typed::{Definition, Expr, ExprKind, Pattern, VarId};
@@ -35,7 +36,7 @@ impl<'a> Checker<'a> {
             let heads = group.bindings.iter().map(|source| checker.head(source));
             let heads = heads.collect::<Result<Vec<_>>>()?;
             let names = heads.iter().flat_map(|head| &head.bound.variables);
-            checker.distinct("the variable", names.map(|&(name, _)| name))?;
+            checker.env.distinct("the variable", names.map(|&(name, _)| name))?;
             let values = checker.scoped(|checker| {
                 if group.recursive {
                     heads.iter().try_for_each(|head| checker.bind_recursive(head))?;
@@ -47,7 +48,7 @@ impl<'a> Checker<'a> {
         for (head, value) in heads.iter().zip(&values) {
             self.check_generalisable(value, &head.explicit)?;
             if !is_nonexpansive(value) {
-                self.program.types.restrict(value.ty, self.context.level);
+                self.program.types.restrict(value.ty, self.env.context.level);
             }
             if let (true, Some(var), ExprKind::Function(params, body)) =
                 (head.source.tail_mod_cons, head.pattern.as_variable(), &value.kind)
@@ -55,7 +56,7 @@ impl<'a> Checker<'a> {
                 self.program.tail_mod_cons.push((var, params.clone(), body.ty));
             }
             for &(name, var) in head.bound.variables.iter().filter(|_| local.is_none()) {
-                self.program.variables[var].name = self.qualified(name);
+                self.program.variables[var].name = self.env.qualified(name);
             }
         }
         if group.recursive {
@@ -63,7 +64,7 @@ impl<'a> Checker<'a> {
         }
         let types: Vec<_> = heads.iter().map(|head| head.pattern.ty).collect();
         let generalised =
-            FxHashSet::from_iter(self.program.types.generalise(&types, self.context.level));
+            FxHashSet::from_iter(self.program.types.generalise(&types, self.env.context.level));
         for (head, mut value) in heads.into_iter().zip(values) {
             let mut params = self.program.types.variables(&[value.ty]);
             params.retain(|var| generalised.contains(var) || head.explicit.contains(var));
@@ -92,17 +93,18 @@ impl<'a> Checker<'a> {
     fn head(&mut self, source: &'a syntax::Binding) -> Result<Head<'a>> {
         let (mut explicit, mut bound) = (Vec::new(), Bound::default());
         let ty = match &source.annotation {
-            None => self.unknown(),
+            None => self.unifier().unknown(),
             Some(scheme) => {
                 for name in &scheme.variables {
                     let quote = if scheme.locally_abstract { "" } else { "'" };
                     let name = Some(format!("{quote}{}", name.text).into());
-                    explicit.push(self.program.types.add(Node::Rigid(self.context.level, name)));
+                    explicit
+                        .push(self.program.types.add(Node::Rigid(self.env.context.level, name)));
                 }
                 let names = if scheme.locally_abstract { &[] } else { &scheme.variables[..] };
                 let variables = &mut Variables::new(names, &explicit, Others::Inferred);
                 self.with_abstract_types(source, &explicit, |c| {
-                    c.read_type(&scheme.body, variables)
+                    c.declarations().read_type(&scheme.body, variables)
                 })?
             }
         };
@@ -120,7 +122,7 @@ impl<'a> Checker<'a> {
         self.scoped(|checker| {
             let scheme = source.annotation.iter().filter(|scheme| scheme.locally_abstract);
             for (name, &rigid) in scheme.flat_map(|scheme| &scheme.variables).zip(explicit) {
-                checker.bind(&name.text, Meaning::Rigid(rigid));
+                checker.env.bind(&name.text, Meaning::Rigid(rigid));
             }
             check(checker)
         })
@@ -206,14 +208,18 @@ impl<'a> Checker<'a> {
         match &source.kind {
             Source::Function(parameters, body) => {
                 for parameter in parameters {
-                    ty = self.expect_arrow(&parameter.label, source.span, ty)?.1;
+                    ty = self.unifier().expect_arrow(&parameter.label, source.span, ty)?.1;
                 }
                 self.sketch(body, ty)
             }
-            Source::Cases(..) => self.expect_arrow(&Label::None, source.span, ty).map(drop),
+            Source::Cases(..) => {
+                self.unifier().expect_arrow(&Label::None, source.span, ty).map(drop)
+            }
             // An annotation that cannot be read yet is left to the real check.
-            Source::Constraint(_, annotation) => match self.annotation(annotation) {
-                Ok(annotated) => self.unify(Subject::Expression, source.span, annotated, ty),
+            Source::Constraint(_, annotation) => match self.declarations().annotation(annotation) {
+                Ok(annotated) => {
+                    self.unifier().unify(Subject::Expression, source.span, annotated, ty)
+                }
                 Err(_) => Ok(()),
             },
             _ => Ok(()),
@@ -228,7 +234,7 @@ impl<'a> Checker<'a> {
     ) -> Result<()> {
         let vars: Vec<VarId> = heads.iter().map(|head| head.bound.variables[0].1).collect();
         let mut group: Vec<_> = vars.into_iter().zip(values).collect();
-        let level = self.context.level;
+        let level = self.env.context.level;
         let mut data = Vec::new();
         for (index, (var, value)) in group.iter().enumerate().filter(|(_, (_, v))| !v.is_function())
         {

@@ -1,6 +1,7 @@
 //! Builds typed expressions that have no text of their own.
 
-use super::{Checker, Subject};
+use super::Checker;
+use super::unifier::Subject;
 use crate::source::Result;
 use crate::syntax::{Constant, Label, Span};
 use crate::typed::{Definition, Expr, ExprKind, VarId};
@@ -31,7 +32,7 @@ impl Checker<'_> {
 
     /// A variable whose type its uses will settle.
     pub(super) fn unknown_variable(&mut self, name: &str) -> VarId {
-        let ty = self.unknown();
+        let ty = self.unifier().unknown();
         self.variable(name, ty)
     }
 
@@ -42,11 +43,12 @@ impl Checker<'_> {
         fields: Vec<Expr>,
         span: Span,
     ) -> Result<Expr> {
-        let ty = self.unknown();
-        let type_args = self.expect_named(Subject::Expression, span, builtin.decl(), ty)?;
+        let ty = self.unifier().unknown();
+        let type_args =
+            self.unifier().expect_named(Subject::Expression, span, builtin.decl(), ty)?;
         for (field, index) in fields.iter().zip(0..) {
             let declared = self.field_at(builtin.decl(), index, &type_args);
-            self.unify(Subject::Expression, span, field.ty, declared)?;
+            self.unifier().unify(Subject::Expression, span, field.ty, declared)?;
         }
         Ok(self.expr(ExprKind::Product(fields), ty, span))
     }
@@ -75,8 +77,8 @@ impl Checker<'_> {
         let (mut ty, span) = (function.ty, function.place.span);
         for arg in &args {
             let param;
-            (param, ty) = self.expect_arrow(&Label::None, span, ty)?;
-            self.unify(Subject::Expression, arg.place.span, arg.ty, param)?;
+            (param, ty) = self.unifier().expect_arrow(&Label::None, span, ty)?;
+            self.unifier().unify(Subject::Expression, arg.place.span, arg.ty, param)?;
         }
         Ok(self.apply(function, args, ty, span))
     }

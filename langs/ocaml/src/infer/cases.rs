@@ -9,6 +9,7 @@ use std::rc::Rc;
 
 use super::Checker;
 use super::binding::is_nonexpansive;
+use super::env::Scoped;
 use super::pattern::Bound;
 use crate::source::Result;
 use crate::syntax::{self, PatternKind, Span};
@@ -107,7 +108,7 @@ impl<'a> Checker<'a> {
         let exn = self.builtin(Builtin::Exn);
         let heads = sources.iter().map(|&source| self.case_head(source, exn));
         let heads: Vec<_> = heads.collect::<Result<_>>()?;
-        self.program.catches_exhaustion |= !self.in_library()
+        self.program.catches_exhaustion |= !self.env.in_library()
             && heads.iter().any(|head| self.program.matches_exhaustion(&head.pattern));
         self.bodies(heads, None, result)
     }
@@ -154,7 +155,7 @@ impl<'a> Checker<'a> {
         scrutinee: &Expr,
         is_tried: bool,
     ) -> Option<Rc<[Ty]>> {
-        let level = self.context.level;
+        let level = self.env.context.level;
         let types = &mut self.program.types;
         let mut consumed = Vec::new();
         if types.variables(&[scrutinee.ty]).into_iter().any(|var| types.is_deeper(var, level)) {
@@ -171,7 +172,7 @@ impl<'a> Checker<'a> {
         let variables = heads.iter().flat_map(|head| &head.bound.variables);
         let types: Vec<_> =
             variables.map(|&(_, var)| self.program.variables[var].scheme.body).collect();
-        let params = self.program.types.generalise(&types, self.context.level);
+        let params = self.program.types.generalise(&types, self.env.context.level);
         if !params.is_empty() {
             heads.iter().for_each(|head| self.generalise_variables(&head.bound, &params));
         }

@@ -1,7 +1,8 @@
 //! Expressions.
 
-use super::scope::Meaning;
-use super::{Checker, Subject};
+use super::Checker;
+use super::env::{Meaning, Scoped};
+use super::unifier::Subject;
 use crate::limits::with_stack;
 use crate::source::Result;
 use crate::syntax::{self, Constant, ExprKind as Source, Span};
@@ -14,7 +15,7 @@ fn is_literally(value: bool, source: &syntax::Expr) -> bool {
 
 impl<'a> Checker<'a> {
     pub(super) fn infer(&mut self, source: &'a syntax::Expr) -> Result<Expr> {
-        let ty = self.unknown();
+        let ty = self.unifier().unknown();
         self.check(source, ty)
     }
 
@@ -24,11 +25,11 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn check(&mut self, source: &'a syntax::Expr, ty: Ty) -> Result<Expr> {
-        self.count_expansion()?;
-        let was_local = std::mem::replace(&mut self.context.is_local, true);
+        self.env.count_expansion()?;
+        let was_local = std::mem::replace(&mut self.env.context.is_local, true);
         let checked = with_stack(|| self.check_form(source, ty))?;
-        self.context.is_local = was_local;
-        self.unify(Subject::Expression, source.span, checked.ty, ty)?;
+        self.env.context.is_local = was_local;
+        self.unifier().unify(Subject::Expression, source.span, checked.ty, ty)?;
         Ok(checked)
     }
 
@@ -63,7 +64,7 @@ impl<'a> Checker<'a> {
             }
             Source::Construct(path, argument) => self.construct(path, argument.as_deref(), ty)?,
             Source::Tuple(parts) => {
-                let types = self.expect_tuple(subject, span, parts.len(), ty)?;
+                let types = self.unifier().expect_tuple(subject, span, parts.len(), ty)?;
                 let parts = parts.iter().zip(&*types).map(|(part, &ty)| self.check(part, ty));
                 ExprKind::Product(parts.collect::<Result<_>>()?)
             }
@@ -76,7 +77,8 @@ impl<'a> Checker<'a> {
                 ExprKind::Array(self.elements(Builtin::Array, items, span, ty)?)
             }
             Source::Lazy(inner) => {
-                let value = self.expect_named(subject, span, Builtin::Lazy.decl(), ty)?[0];
+                let value =
+                    self.unifier().expect_named(subject, span, Builtin::Lazy.decl(), ty)?[0];
                 self.require("Runtime", "force")?;
                 ExprKind::Lazy(Box::new(self.check(inner, value)?))
             }
@@ -87,7 +89,7 @@ impl<'a> Checker<'a> {
             }
             Source::NewType(name, body) => return self.new_type(name, body),
             Source::Constraint(inner, annotation) => {
-                let annotated = self.annotation(annotation)?;
+                let annotated = self.declarations().annotation(annotation)?;
                 return Ok(Expr { ty: annotated, ..self.argument(inner, annotated)? });
             }
             Source::Match(scrutinee, cases) => return self.match_(scrutinee, cases, span, ty),
@@ -160,7 +162,8 @@ impl<'a> Checker<'a> {
         span: Span,
         ty: Ty,
     ) -> Result<Vec<Expr>> {
-        let element = self.expect_named(Subject::Expression, span, container.decl(), ty)?[0];
+        let element =
+            self.unifier().expect_named(Subject::Expression, span, container.decl(), ty)?[0];
         items.iter().map(|item| self.argument(item, element)).collect()
     }
 
@@ -193,16 +196,16 @@ impl<'a> Checker<'a> {
                     body
                 }
                 Source::LetOpen(module, body) => {
-                    let opened = self.module(module, &mut definitions)?;
-                    self.import(&opened, false, module.span)?;
+                    let opened = self.modules().module(module, &mut definitions)?;
+                    self.modules().import(&opened, false, module.span)?;
                     body
                 }
                 Source::LetModule(name, module, body) => {
-                    self.bind_module(name, module, &mut definitions)?;
+                    self.modules().bind_module(name, module, &mut definitions)?;
                     body
                 }
                 Source::LetException(exception, body) => {
-                    self.declare_exception(exception, &mut definitions)?;
+                    self.declarations().declare_exception(exception, &mut definitions)?;
                     body
                 }
                 _ => unreachable!("only local declarations are passed here"),
@@ -215,13 +218,13 @@ impl<'a> Checker<'a> {
     }
 
     fn new_type(&mut self, name: &syntax::Name, body: &'a syntax::Expr) -> Result<Expr> {
-        let rigid = Node::Rigid(self.context.level + 1, Some(name.text.clone()));
+        let rigid = Node::Rigid(self.env.context.level + 1, Some(name.text.clone()));
         let rigid = self.program.types.add(rigid);
         let body = self.scoped(|checker| {
-            checker.bind(&name.text, Meaning::Rigid(rigid));
+            checker.env.bind(&name.text, Meaning::Rigid(rigid));
             checker.deeper(|checker| checker.infer(body))
         })?;
-        self.program.types.release(rigid, self.context.level);
+        self.program.types.release(rigid, self.env.context.level);
         Ok(body)
     }
 }

@@ -1,8 +1,9 @@
 //! `external`. In the library it names an operation of `translate` or an import. In a program it
 //! names one of OCaml's `%` primitives, and stands for the library value that does the same.
 
+use super::Checker;
+use super::env::{Context, Scoped};
 use super::value::Target;
-use super::{Checker, Context};
 use crate::source::Result;
 use crate::syntax::{self, Label, Name, Symbol, TypeKind};
 use crate::typed::{ExprKind, Primitive};
@@ -87,8 +88,8 @@ impl Checker<'_> {
             _ => None,
         });
         let arity = arrows.count() - 1;
-        let scheme = self.declared_scheme(ty)?;
-        let target = if self.in_library() {
+        let scheme = self.declarations().declared_scheme(ty)?;
+        let target = if self.env.in_library() {
             Target::Primitive(Primitive { name: primitive.clone(), arity })
         } else if &**primitive == "%identity" && arity > 0 {
             Target::Primitive(Primitive { name: "%cast".into(), arity: 1 })
@@ -110,7 +111,7 @@ impl Checker<'_> {
             return place.unsupported(&format!("the primitive {primitive}"));
         }
         for (module, value) in candidates {
-            let generic = Context { level: GENERIC, ..self.context.clone() };
+            let generic = Context { level: GENERIC, ..self.env.context.clone() };
             let found =
                 self.within(generic, |checker| checker.use_library(module, value, name.span))?;
             match (self.program.types.unify(found.ty, ty), found.kind) {

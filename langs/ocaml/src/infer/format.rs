@@ -3,9 +3,10 @@
 //! A literal is a record of its text and `fun k a b -> k (fun sink -> ..)`, which takes every
 //! argument before anything is written. `stdlib/builtin.ml` declares both the record and the sink.
 
+use super::Checker;
 use super::apply::Given;
+use super::unifier::Subject;
 use super::value::ValueId;
-use super::{Checker, Subject};
 use crate::source::Result;
 use crate::syntax::{self, Constant, Label, Span};
 use crate::typed::{Expr, ExprKind};
@@ -260,7 +261,7 @@ impl<'a> Checker<'a> {
         match (ty, &spec[..], width.or(precision)) {
             (Builtin::String, b"s", None) => {
                 let string = self.builtin(ty);
-                self.unify(Subject::Expression, span, args[0].ty, string)?;
+                self.unifier().unify(Subject::Expression, span, args[0].ty, string)?;
                 return Ok(args.remove(0));
             }
             (Builtin::Int, b"d" | b"i", None) => {

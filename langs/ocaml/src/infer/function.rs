@@ -3,11 +3,13 @@
 //! A `Match_failure` points at the parameter or the keyword `function`, except in a function of one
 //! tuple, which `ocamlopt` matches as a whole.
 
-use super::{Checker, Subject};
+use super::Checker;
+use super::env::Scoped;
+use super::unifier::Subject;
 use crate::source::{Place, Result};
 use crate::syntax::{self, Label, Span};
 use crate::typed::{Case, Definition, Expr, ExprKind, Pattern, PatternKind, Tag, VarId};
-use crate::types::{Builtin, Node, Ty};
+use crate::types::{Builtin, Ty};
 
 impl<'a> Checker<'a> {
     pub(super) fn function(
@@ -22,7 +24,7 @@ impl<'a> Checker<'a> {
         let mut checked = self.scoped(|checker| {
             for source in parameters {
                 let param;
-                (param, result) = checker.expect_arrow(&source.label, span, result)?;
+                (param, result) = checker.unifier().expect_arrow(&source.label, span, result)?;
                 let is_tupled = parameters.len() == 1 && source.pattern.is_tuple() && !has_cases;
                 let failure = checker.place(if is_tupled { span } else { source.span });
                 params.push(checker.parameter(source, param, failure, &mut unpacking)?);
@@ -47,7 +49,7 @@ impl<'a> Checker<'a> {
         span: Span,
         ty: Ty,
     ) -> Result<Expr> {
-        let (param, result) = self.expect_arrow(&Label::None, span, ty)?;
+        let (param, result) = self.unifier().expect_arrow(&Label::None, span, ty)?;
         let is_part = |own: &syntax::Pattern| {
             own.is_tuple() || matches!(own.bare().kind, syntax::PatternKind::Any)
         };
@@ -60,27 +62,6 @@ impl<'a> Checker<'a> {
         let body =
             self.expr(ExprKind::Match { scrutinee, cases, handlers: Vec::new() }, result, failure);
         Ok(self.expr(ExprKind::Function(vec![var], Box::new(body)), ty, span))
-    }
-
-    /// The parameter and result of `expected`, as a function with this label.
-    pub(super) fn expect_arrow(
-        &mut self,
-        label: &Label,
-        span: Span,
-        expected: Ty,
-    ) -> Result<(Ty, Ty)> {
-        if let Node::Arrow(own, param, result) = self.program.types.head(expected)
-            && own == *label
-        {
-            return Ok((param, result));
-        }
-        let (mut param, result) = (self.unknown(), self.unknown());
-        if let Label::Optional(_) = label {
-            param = self.program.types.builtin(Builtin::Option, &[param]);
-        }
-        let arrow = self.program.types.add(Node::Arrow(label.clone(), param, result));
-        self.unify(Subject::Expression, span, arrow, expected)?;
-        Ok((param, result))
     }
 
     /// Binds a parameter's names, and appends to `unpacking` what gives them their values.
@@ -101,7 +82,8 @@ impl<'a> Checker<'a> {
             unpacking.push(Definition::Pattern(pattern, self.use_variable(var, span), place));
             return Ok(var);
         };
-        let inner = self.expect_named(Subject::Pattern, span, Builtin::Option.decl(), ty)?[0];
+        let inner =
+            self.unifier().expect_named(Subject::Pattern, span, Builtin::Option.decl(), ty)?[0];
         let mut bound = super::pattern::Bound::default();
         let pattern = self.pattern(&source.pattern, inner, &mut bound)?;
         let default = self.check(default, inner)?;

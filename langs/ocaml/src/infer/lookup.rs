@@ -2,9 +2,10 @@
 
 use std::rc::Rc;
 
-use super::module::Module;
-use super::scope::{Entry, Meaning, Namespace, ScopeId};
-use super::{Checker, Subject};
+use super::Checker;
+use super::env::{Meaning, Namespace, ScopeId, Scoped};
+use super::modules::Module;
+use super::unifier::Subject;
 use crate::library;
 use crate::source::{FileId, Result};
 use crate::syntax::{Name, Path};
@@ -26,7 +27,7 @@ impl<'a> Checker<'a> {
         wanted: impl Fn(&Self, &Meaning) -> bool,
     ) -> Result<Option<Meaning<'a>>> {
         let owner = self.owner(&path.modules)?;
-        let mut meanings = self.entries(owner, space, &path.name).map(|entry| &entry.meaning);
+        let mut meanings = self.env.entries(owner, space, &path.name).map(|entry| &entry.meaning);
         Ok(meanings.find(|meaning| wanted(self, meaning)).cloned())
     }
 
@@ -52,62 +53,35 @@ impl<'a> Checker<'a> {
         Ok(owner)
     }
 
-    fn entries<'s>(
-        &'s self,
-        owner: Option<ScopeId>,
-        space: Namespace,
-        name: &'s Name,
-    ) -> impl Iterator<Item = &'s Entry<'a>> {
-        let members = owner.map(|owner| self.scopes.members_named(owner, space, &name.text));
-        let visible =
-            owner.is_none().then(|| self.scopes.visible(self.environment(), space, &name.text));
-        let all = members.into_iter().flatten().chain(visible.into_iter().flatten());
-        all.filter(|entry| self.in_library() || !entry.is_private)
-    }
-
     fn lookup_in(
         &mut self,
         owner: Option<ScopeId>,
         space: Namespace,
         name: &Name,
     ) -> Result<Meaning<'a>> {
-        if let Some(entry) = self.entries(owner, space, name).next() {
+        if let Some(entry) = self.env.entries(owner, space, name).next() {
             return Ok(entry.meaning.clone());
         }
-        let is_global = owner.is_none_or(|owner| owner == self.root);
+        let is_global = owner.is_none_or(|owner| owner == self.env.root);
         if is_global
             && space == Namespace::Module
-            && let Some(file) = self.sources.library(&name.text)
-            && (self.in_library() || library::is_public(&name.text))
+            && let Some(file) = self.env.sources.library(&name.text)
+            && (self.env.in_library() || library::is_public(&name.text))
         {
             return Ok(Meaning::Module(Module::Structure(self.load(file)?)));
         }
-        self.unbound(space, name)
-    }
-
-    /// Refuses a name that is not in scope. If a library module in use lacks it, that is the
-    /// reason, since the module may have been opened, included or given another name.
-    fn unbound<T>(&self, space: Namespace, name: &Name) -> Result<T> {
-        let (text, place) = (&*name.text, self.place(name.span));
-        let modules = self.loaded.keys().map(|&file| self.sources.module_name(file));
-        match modules.filter(|module| library::lacks(module, text)).min() {
-            Some("Stdlib") if space == Namespace::Module => {
-                place.unsupported(&format!("the module {text}"))
-            }
-            Some(module) => place.unsupported(&format!("{module}.{text}")),
-            None => place.error(format!("unbound {} `{text}`", space.noun())),
-        }
+        self.env.unbound(space, name)
     }
 
     /// The structure of a library file.
     pub(super) fn load(&mut self, file: FileId) -> Result<ScopeId> {
-        if let Some(&scope) = self.loaded.get(&file) {
+        if let Some(&scope) = self.env.loaded.get(&file) {
             return Ok(scope);
         }
-        let (items, context) = (self.sources.parse(file)?, self.file_context(file));
+        let (items, context) = (self.env.sources.parse(file)?, self.env.file_context(file));
         let scope = context.scope;
-        self.loaded.insert(file, scope);
-        self.within(context, |checker| checker.items(items, &mut Vec::new()))?;
+        self.env.loaded.insert(file, scope);
+        self.within(context, |checker| checker.modules().items(items, &mut Vec::new()))?;
         Ok(scope)
     }
 
@@ -147,12 +121,13 @@ impl<'a> Checker<'a> {
         };
         match meaning {
             Meaning::Constructor(decl, index) => {
-                let type_args = self.expect_named(subject, path.span(), decl, expected)?;
+                let type_args =
+                    self.unifier().expect_named(subject, path.span(), decl, expected)?;
                 Ok(self.constructor_at(decl, index, &type_args))
             }
-            Meaning::Exception(id, args) => {
-                self.expect_named(subject, path.span(), Builtin::Exn.decl(), expected)?;
-                Ok((Tag::Exception(id), args))
+            Meaning::Exception(id, extension) => {
+                self.unifier().expect_named(subject, path.span(), extension.decl, expected)?;
+                Ok((Tag::Exception(id), extension.constructor.args.clone()))
             }
             _ => unreachable!("only constructors are in their namespace"),
         }

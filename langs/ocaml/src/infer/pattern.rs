@@ -1,6 +1,8 @@
 //! Patterns.
 
-use super::{Checker, Subject};
+use super::Checker;
+use super::env::Scoped;
+use super::unifier::Subject;
 use crate::limits;
 use crate::source::Result;
 use crate::syntax::{self, Name, PatternKind as Source, Span};
@@ -26,7 +28,7 @@ impl<'a> Checker<'a> {
 
     pub(super) fn bind_all(&mut self, bound: &Bound<'a>) -> Result<()> {
         if bound.variables.len() > 1 {
-            self.distinct("the variable", bound.variables.iter().map(|&(name, _)| name))?;
+            self.env.distinct("the variable", bound.variables.iter().map(|&(name, _)| name))?;
         }
         for &(name, var) in &bound.variables {
             match self.program.types.node(self.program.variables[var].scheme.body).clone() {
@@ -59,15 +61,20 @@ impl<'a> Checker<'a> {
                 PatternKind::Bind(self.pattern_variable(name, alias, bound)?, Box::new(inner))
             }
             Source::Constant(constant) => {
-                self.expect_named(subject, span, super::build::type_of(constant).decl(), ty)?;
+                self.unifier().expect_named(
+                    subject,
+                    span,
+                    super::build::type_of(constant).decl(),
+                    ty,
+                )?;
                 PatternKind::Constant(constant.clone())
             }
             Source::Range(low, high) => {
-                self.expect_named(subject, span, Builtin::Char.decl(), ty)?;
+                self.unifier().expect_named(subject, span, Builtin::Char.decl(), ty)?;
                 PatternKind::Range(*low, *high)
             }
             Source::Tuple(parts) => {
-                let types = self.expect_tuple(subject, span, parts.len(), ty)?;
+                let types = self.unifier().expect_tuple(subject, span, parts.len(), ty)?;
                 PatternKind::Product(self.patterns(parts, types.iter().copied(), bound)?)
             }
             Source::Construct(path, argument) => {
@@ -93,7 +100,8 @@ impl<'a> Checker<'a> {
                 return self.error(span, format!("a list pattern may have at most {limit} items"));
             }
             Source::List { items, tail } => {
-                let element = self.expect_named(subject, span, Builtin::List.decl(), ty)?[0];
+                let element =
+                    self.unifier().expect_named(subject, span, Builtin::List.decl(), ty)?[0];
                 let items = self.patterns(items, std::iter::repeat(element), bound)?;
                 let construct = |tag, args| Pattern { kind: PatternKind::Construct(tag, args), ty };
                 let tail = match tail {
@@ -104,13 +112,15 @@ impl<'a> Checker<'a> {
                 return Ok(items.fold(tail, |rest, item| construct(Tag::CONS, vec![item, rest])));
             }
             Source::Array(items) => {
-                let element = self.expect_named(subject, span, Builtin::Array.decl(), ty)?[0];
+                let element =
+                    self.unifier().expect_named(subject, span, Builtin::Array.decl(), ty)?[0];
                 PatternKind::Array(self.patterns(items, std::iter::repeat(element), bound)?)
             }
             Source::Record(fields) => self.record_pattern(fields, span, ty, bound)?,
             Source::Or(alternatives) => self.or_pattern(alternatives, ty, bound)?,
             Source::Lazy(inner) => {
-                let value = self.expect_named(subject, span, Builtin::Lazy.decl(), ty)?[0];
+                let value =
+                    self.unifier().expect_named(subject, span, Builtin::Lazy.decl(), ty)?[0];
                 self.require("Runtime", "force")?;
                 PatternKind::Lazy(Box::new(self.pattern(inner, value, bound)?))
             }
@@ -121,13 +131,13 @@ impl<'a> Checker<'a> {
             Source::Open(path, inner) => {
                 return self.scoped(|checker| {
                     let module = checker.lookup_module(path)?;
-                    checker.import(&module, false, path.span())?;
+                    checker.modules().import(&module, false, path.span())?;
                     checker.pattern(inner, ty, bound)
                 });
             }
             Source::Constraint(inner, annotation) => {
-                let annotated = self.annotation(annotation)?;
-                self.unify(subject, span, annotated, ty)?;
+                let annotated = self.declarations().annotation(annotation)?;
+                self.unifier().unify(subject, span, annotated, ty)?;
                 let inner = self.pattern(inner, annotated, bound)?;
                 // An annotation keeps an enclosing `as` from generalising the type.
                 PatternKind::Or(vec![inner])
@@ -149,7 +159,7 @@ impl<'a> Checker<'a> {
         let var = match bound.shared.iter().find(|(shared, _)| shared.text == name.text) {
             Some(&(_, var)) => {
                 let first = self.program.variables[var].scheme.body;
-                self.unify(Subject::Pattern, name.span, ty, first)?;
+                self.unifier().unify(Subject::Pattern, name.span, ty, first)?;
                 var
             }
             None => self.variable(name.text.clone(), ty),
@@ -170,7 +180,7 @@ impl<'a> Checker<'a> {
         for source in &sources[1..] {
             let mut own = Bound { variables: Vec::new(), shared: first.to_vec() };
             alternatives.push(self.pattern(source, ty, &mut own)?);
-            self.distinct("the variable", own.variables.iter().map(|&(name, _)| name))?;
+            self.env.distinct("the variable", own.variables.iter().map(|&(name, _)| name))?;
             let lone = |one: &[(&'a Name, VarId)], other: &[(&'a Name, VarId)]| {
                 one.iter().copied().find(|&(_, var)| other.iter().all(|&(_, own)| own != var))
             };
@@ -187,10 +197,10 @@ impl<'a> Checker<'a> {
         match &pattern.kind {
             PatternKind::Bind(_, inner) => self.alias_type(inner, span),
             PatternKind::Or(alternatives) if alternatives.len() > 1 => {
-                let ty = self.unknown();
+                let ty = self.unifier().unknown();
                 for alternative in alternatives {
                     let own = self.alias_type(alternative, span)?;
-                    self.unify(Subject::Pattern, span, own, ty)?;
+                    self.unifier().unify(Subject::Pattern, span, own, ty)?;
                 }
                 Ok(ty)
             }
@@ -201,11 +211,12 @@ impl<'a> Checker<'a> {
             }
             PatternKind::Construct(Tag::Variant { index, .. }, args) => {
                 let Some(decl) = self.known_decl(pattern.ty) else { return Ok(pattern.ty) };
-                let type_args = self.unknowns(self.program.types.decls[decl].params.len());
+                let count = self.program.types.decls[decl].params.len();
+                let type_args = self.unifier().unknowns(count);
                 for (arg, &ty) in args.iter().zip(&*self.constructor_at(decl, *index, &type_args).1)
                 {
                     let own = self.alias_type(arg, span)?;
-                    self.unify(Subject::Pattern, span, own, ty)?;
+                    self.unifier().unify(Subject::Pattern, span, own, ty)?;
                 }
                 Ok(self.program.types.add(Node::Named(decl, type_args)))
             }

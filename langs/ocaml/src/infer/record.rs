@@ -2,9 +2,10 @@
 
 use std::rc::Rc;
 
+use super::Checker;
+use super::env::{Meaning, Namespace, Scoped};
 use super::pattern::Bound;
-use super::scope::{Meaning, Namespace};
-use super::{Checker, Subject};
+use super::unifier::Subject;
 use crate::source::Result;
 use crate::syntax::{self, Path, Span};
 use crate::typed::{Definition, Expr, ExprKind, Pattern, PatternKind};
@@ -26,7 +27,7 @@ impl<'a> Checker<'a> {
         hint: Ty,
         complete: bool,
     ) -> Result<(DeclId, Vec<u32>)> {
-        self.distinct("the field", paths.iter().map(|path| &path.name))?;
+        self.env.distinct("the field", paths.iter().map(|path| &path.name))?;
         let lead = paths.iter().find(|path| !path.modules.is_empty()).unwrap_or(&paths[0]);
         let has = |fields: &[Field], path: &Path| fields.iter().any(|f| f.name == path.name.text);
         let known = self.known_decl(hint).filter(|&decl| has(&self.fields_of(decl), lead));
@@ -75,7 +76,7 @@ impl<'a> Checker<'a> {
             base.as_ref().filter(|_| self.known_decl(ty).is_none()).map_or(ty, |base| base.ty);
         let paths: Vec<_> = given.iter().map(|(path, _)| path).collect();
         let (decl, places) = self.resolve_fields(&paths, hint, base.is_none())?;
-        let type_args = self.expect_named(Subject::Expression, span, decl, ty)?;
+        let type_args = self.unifier().expect_named(Subject::Expression, span, decl, ty)?;
         let fields = self.fields_of(decl);
         let mut sources = vec![None; fields.len()];
         for (&index, (_, source)) in places.iter().zip(given) {
@@ -85,7 +86,7 @@ impl<'a> Checker<'a> {
         let (mut definitions, mut original) = (Vec::new(), None);
         if let Some(base) = base {
             let base_args =
-                self.expect_named(Subject::Expression, base.place.span, decl, base.ty)?;
+                self.unifier().expect_named(Subject::Expression, base.place.span, decl, base.ty)?;
             let var = self.variable("base", base.ty);
             original = Some((var, base_args, base.place.span));
             definitions.push(Definition::Value(var, base));
@@ -97,7 +98,7 @@ impl<'a> Checker<'a> {
                 return self.error(span, format!("this record lacks the field `{name}`"));
             };
             let [kept, own] = [base_args, &type_args].map(|args| self.field_at(decl, index, args));
-            self.unify(Subject::Expression, *base_span, kept, own)?;
+            self.unifier().unify(Subject::Expression, *base_span, kept, own)?;
             let record = Box::new(self.use_variable(*var, span));
             let kind = ExprKind::Field(record, index, Rc::default());
             values[index as usize] = Some(self.expr(kind, own, span));
@@ -120,7 +121,7 @@ impl<'a> Checker<'a> {
             return self.argument(source, ty);
         };
         let (rigid, value) = self.deeper(|checker| {
-            let rigid = Node::Rigid(checker.context.level, None);
+            let rigid = Node::Rigid(checker.env.context.level, None);
             let rigid: Rc<[Ty]> =
                 params.iter().map(|_| checker.program.types.add(rigid.clone())).collect();
             let body = checker.program.types.substitute(body, &params, &rigid);
@@ -148,7 +149,7 @@ impl<'a> Checker<'a> {
         let record = self.infer(record)?;
         let (decl, places) = self.resolve_fields(&[path], record.ty, false)?;
         let type_args =
-            self.expect_named(Subject::Expression, record.place.span, decl, record.ty)?;
+            self.unifier().expect_named(Subject::Expression, record.place.span, decl, record.ty)?;
         let ty = self.field_at(decl, places[0], &type_args);
         Ok((record, places[0], Field { ty, ..self.fields_of(decl)[places[0] as usize].clone() }))
     }
@@ -162,7 +163,7 @@ impl<'a> Checker<'a> {
         let (record, index, Field { mut ty, .. }) = self.select(record, path)?;
         let mut type_args = Rc::default();
         if let Node::Forall(params, body) = self.program.types.node(ty).clone() {
-            type_args = self.unknowns(params.len());
+            type_args = self.unifier().unknowns(params.len());
             ty = self.program.types.substitute(body, &params, &type_args);
         }
         Ok(self.expr(ExprKind::Field(Box::new(record), index, type_args), ty, span))
@@ -192,7 +193,7 @@ impl<'a> Checker<'a> {
     ) -> Result<PatternKind> {
         let paths: Vec<_> = given.iter().map(|(path, _)| path).collect();
         let (decl, places) = self.resolve_fields(&paths, ty, false)?;
-        let type_args = self.expect_named(Subject::Pattern, span, decl, ty)?;
+        let type_args = self.unifier().expect_named(Subject::Pattern, span, decl, ty)?;
         let indices = 0..self.fields_of(decl).len() as u32;
         let mut parts: Vec<_> =
             indices.map(|index| Pattern::any(self.field_at(decl, index, &type_args))).collect();

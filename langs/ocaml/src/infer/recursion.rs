@@ -6,6 +6,7 @@
 use rustc_hash::FxHashMap;
 
 use super::Checker;
+use super::env::Scoped;
 use crate::source::{Place, Result};
 use crate::typed::{Definition, Expr, ExprKind, VarId};
 
@@ -42,7 +43,7 @@ impl Checker<'_> {
         for (&at, &(own, _)) in places.iter().zip(&data) {
             let value = &mut group[at].1;
             self.expand(value.place.span, |checker| {
-                (0..size).try_for_each(|_| checker.count_expansion())
+                (0..size).try_for_each(|_| checker.env.count_expansion())
             })?;
             let member = Box::new(self.program.use_variable(own, value.place));
             value.kind = ExprKind::Let(vec![Definition::Recursive(data.clone())], member);

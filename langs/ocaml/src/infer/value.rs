@@ -2,9 +2,9 @@
 
 use std::rc::Rc;
 
-use super::module::Module;
-use super::scope::{Environment, Meaning, Namespace, ScopeId};
-use super::{Checker, Context};
+use super::Checker;
+use super::env::{Context, Meaning, Namespace, ScopeId, Scoped, Snapshot};
+use super::modules::Module;
 use crate::source::{FileId, Place, Result};
 use crate::syntax::{self, Name, Path, PatternKind, Span, Symbol};
 use crate::table::Id;
@@ -47,7 +47,7 @@ enum State<'a> {
 /// An item of the library, with all that is needed to check it later.
 struct Unchecked<'a> {
     item: &'a syntax::Item,
-    environment: Environment,
+    environment: Snapshot,
     context: Context,
     values: Vec<ValueId<'a>>,
 }
@@ -71,7 +71,7 @@ impl<'a> Checker<'a> {
 
     pub(super) fn bind_value(&mut self, name: &Name, scheme: Scheme, target: Target) {
         let value = self.add_value(name, scheme, target);
-        self.bind(&name.text, Meaning::Value(value));
+        self.env.bind(&name.text, Meaning::Value(value));
     }
 
     pub(super) fn bind_variable(&mut self, name: &Name, var: VarId) {
@@ -108,12 +108,12 @@ impl<'a> Checker<'a> {
         };
         let first = self.values.next_id().index();
         let values = (first..first + names.len()).map(Id::new).collect();
-        let (environment, context) = (self.environment(), self.context.clone());
+        let (environment, context) = (self.env.snapshot(), self.env.context.clone());
         let unchecked = Rc::new(Unchecked { item, environment, context, values });
         for name in names {
             let (place, state) = (self.place(name.span), State::Unchecked(unchecked.clone()));
             let value = self.values.add(Value { name: name.text.clone(), place, state });
-            self.bind(&name.text, Meaning::Value(value));
+            self.env.bind(&name.text, Meaning::Value(value));
         }
     }
 
@@ -123,7 +123,8 @@ impl<'a> Checker<'a> {
             State::Checking => return self.values[value].place.error("this value needs itself"),
             State::Unchecked(unchecked) => unchecked,
             State::Ascribed { actual, specified } => {
-                let matched = self.match_value(actual, specified, self.values[value].place)?;
+                let place = self.values[value].place;
+                let matched = self.modules().match_value(actual, specified, place)?;
                 self.values[value].state = self.values[matched].state.clone();
                 return self.force(value);
             }
@@ -131,13 +132,13 @@ impl<'a> Checker<'a> {
         for &value in &unchecked.values {
             self.values[value].state = State::Checking;
         }
-        let scope = self.scopes.add(Some(unchecked.environment));
+        let scope = self.env.scopes.add(Some(unchecked.environment));
         let mut definitions = Vec::new();
         self.within(Context { scope, ..unchecked.context.clone() }, |checker| {
-            checker.item(unchecked.item, &mut definitions)
+            checker.modules().item(unchecked.item, &mut definitions)
         })?;
         self.program.groups[unchecked.context.group].append(&mut definitions);
-        for (&value, entry) in unchecked.values.iter().zip(self.scopes.members(scope)) {
+        for (&value, entry) in unchecked.values.iter().zip(self.env.scopes.members(scope)) {
             if let Meaning::Value(checked) = entry.meaning {
                 self.values[value].state = self.values[checked].state.clone();
             }
@@ -161,13 +162,14 @@ impl<'a> Checker<'a> {
         let Value { name: own, place, .. } = &self.values[value];
         &**own == name
             && place.file != FileId::PROGRAM
-            && self.sources.module_name(place.file) == module
+            && self.env.sources.module_name(place.file) == module
     }
 
     /// A use of `value`, at fresh type arguments.
     pub(super) fn use_value(&mut self, value: ValueId<'a>, span: Span) -> Result<Expr> {
         let (Scheme { params, body }, target) = self.force(value)?;
-        let fresh = if params.is_empty() { params.clone() } else { self.unknowns(params.len()) };
+        let fresh =
+            if params.is_empty() { params.clone() } else { self.unifier().unknowns(params.len()) };
         let ty = self.program.types.substitute(body, &params, &fresh);
         let kind = match target {
             Target::Variable(var, args) if args.is_empty() => ExprKind::Variable(var, args),
@@ -194,9 +196,9 @@ impl<'a> Checker<'a> {
 
     /// A use of a library value, whatever the program has called by its name.
     pub(super) fn use_library(&mut self, module: &str, name: &str, span: Span) -> Result<Expr> {
-        let file = self.sources.library(module).expect("the compiler names its own library");
+        let file = self.env.sources.library(module).expect("the compiler names its own library");
         let scope = self.load(file)?;
-        match self.scopes.member(scope, Namespace::Value, &name.into()) {
+        match self.env.scopes.member(scope, Namespace::Value, &name.into()) {
             Some(Meaning::Value(value)) => self.use_value(value, span),
             _ => self.error(span, format!("the library lacks `{module}.{name}`")),
         }
@@ -230,7 +232,7 @@ impl<'a> Checker<'a> {
     /// Refuses a member of the program whose type no use has settled, as `ocamlopt` does.
     pub(super) fn refuse_weak_types(&mut self, structure: ScopeId) -> Result<()> {
         let mut seen = rustc_hash::FxHashSet::default();
-        for entry in self.scopes.members(structure).into_iter().rev() {
+        for entry in self.env.scopes.members(structure).into_iter().rev() {
             match entry.meaning {
                 _ if !seen.insert((entry.meaning.namespace(), entry.name.clone())) => {}
                 Meaning::Value(value) => {

@@ -96,6 +96,13 @@ pub struct Constructor {
     pub args: Rc<[Ty]>,
 }
 
+/// A constructor that is declared apart from its type.
+#[derive(Debug)]
+pub struct Extension {
+    pub decl: DeclId,
+    pub constructor: Constructor,
+}
+
 #[derive(Clone, Debug)]
 pub struct Field {
     pub name: Symbol,
@@ -186,6 +193,12 @@ impl Types {
     /// Turns a `(type t)` whose scope has ended into an ordinary variable.
     pub fn release(&mut self, rigid: Ty, level: Level) {
         self.nodes[rigid] = Node::Unknown(level);
+    }
+
+    /// Hides from the checker what a type of a signature was found to stand for.
+    pub fn conceal(&mut self, decl: DeclId) {
+        let decl = &mut self.decls[decl];
+        decl.hidden = decl.manifest.take();
     }
 
     /// `ty` with the abbreviation at its head replaced, if it has one.

@@ -6,19 +6,18 @@
 
 use std::rc::Rc;
 
-use super::annotation::{Others, Variables};
-use super::module::{Body, Functor, Module};
-use super::scope::{Entry, Environment, Meaning, Namespace, ScopeId};
-use super::value::{Target, ValueId};
-use super::{Checker, Context};
+use super::{Body, Functor, Module, ModuleChecker};
+
+use crate::infer::env::{Context, Entry, Meaning, Namespace, ScopeId, Scoped, Snapshot};
+use crate::infer::value::{Target, ValueId};
 use crate::source::{Place, Result};
 use crate::syntax::{self, ModuleTypeKind, Name, Path, Refinement, Span, SpecificationKind};
 use crate::typed::ExprKind;
-use crate::types::{DeclId, Node, Printer, Shape, Ty};
+use crate::types::{DeclId, Printer, Ty};
 
 /// A named module type.
 pub struct Signature<'a> {
-    pub environment: Environment,
+    pub environment: Snapshot,
     pub source: &'a syntax::ModuleType,
 }
 
@@ -43,21 +42,23 @@ struct Matching {
     revealed: Vec<DeclId>,
 }
 
-impl<'a> Checker<'a> {
+impl<'a> ModuleChecker<'_, 'a> {
     /// A module that has what `source` specifies, and nothing behind it.
     pub(super) fn signature(&mut self, source: &'a syntax::ModuleType) -> Result<Module<'a>> {
-        self.count_expansion()?;
+        self.core.env.count_expansion()?;
         match &source.kind {
             ModuleTypeKind::Path(path) => {
-                let Meaning::ModuleType(named) = self.lookup(Namespace::ModuleType, path)? else {
+                let Meaning::ModuleType(named) = self.core.lookup(Namespace::ModuleType, path)?
+                else {
                     unreachable!("only module types are in their namespace")
                 };
-                let expanding = self.context.expanding.or(Some(self.place(source.span)));
-                let context = Context { expanding, ..self.context_in(named.environment) };
+                let expanding =
+                    self.core.env.context.expanding.or(Some(self.core.env.place(source.span)));
+                let context = Context { expanding, ..self.core.env.context_in(named.environment) };
                 self.within(context, |checker| checker.signature(named.source))
             }
             ModuleTypeKind::Signature(specifications) => {
-                let context = self.context_in(self.environment());
+                let context = self.core.env.context_in(self.core.env.snapshot());
                 let scope = context.scope;
                 self.within(context, |checker| {
                     specifications.iter().try_for_each(|source| checker.specification(source))
@@ -65,13 +66,13 @@ impl<'a> Checker<'a> {
                 Ok(Module::Structure(scope))
             }
             ModuleTypeKind::Functor(parameter, result) => Ok(Module::Functor(Rc::new(Functor {
-                environment: self.environment(),
+                environment: self.core.env.snapshot(),
                 path: None,
                 parameter: parameter.as_deref(),
                 body: Body::Specified(result, None),
             }))),
             ModuleTypeKind::With(base, refinements) => {
-                let first = self.program.types.decls.next_id();
+                let first = self.core.program.types.decls.next_id();
                 let module = self.signature(base)?;
                 let scope = self.structure(&module, base.span)?;
                 refinements.iter().try_for_each(|source| self.refine(scope, first, source))?;
@@ -81,9 +82,9 @@ impl<'a> Checker<'a> {
                 match self.trial(|checker, out| checker.module(module, out))? {
                     // A copy, because a refinement changes the scope that it is given.
                     Module::Structure(original) => {
-                        let scope = self.scopes.add(None);
-                        for entry in self.scopes.members(original) {
-                            self.scopes.push(scope, entry);
+                        let scope = self.core.env.scopes.add(None);
+                        for entry in self.core.env.scopes.members(original) {
+                            self.core.env.scopes.push(scope, entry);
                         }
                         Ok(Module::Structure(scope))
                     }
@@ -94,23 +95,25 @@ impl<'a> Checker<'a> {
     }
 
     fn specification(&mut self, source: &'a syntax::Specification) -> Result<()> {
-        self.count_expansion()?;
+        self.core.env.count_expansion()?;
         match &source.kind {
             SpecificationKind::Value(name, ty) => {
-                let scheme = self.declared_scheme(ty)?;
-                self.bind_value(name, scheme, Target::Specified);
+                let scheme = self.core.declarations().declared_scheme(ty)?;
+                self.core.bind_value(name, scheme, Target::Specified);
             }
-            SpecificationKind::Types(group) => self.declare_types(group)?,
+            SpecificationKind::Types(group) => {
+                self.core.declarations().declare_types(group, &mut Vec::new())?
+            }
             SpecificationKind::Exception(exception) => {
-                self.declare_exception(exception, &mut Vec::new())?;
+                self.core.declarations().declare_exception(exception, &mut Vec::new())?;
             }
             SpecificationKind::Module(name, signature) => {
                 let module = self.inside(name, |checker| checker.signature(signature))?;
-                self.bind(&name.text, Meaning::Module(module));
+                self.core.env.bind(&name.text, Meaning::Module(module));
             }
             SpecificationKind::ModuleType(name, source) => self.bind_module_type(name, source)?,
             SpecificationKind::Open(path) => {
-                let module = self.lookup_module(path)?;
+                let module = self.core.lookup_module(path)?;
                 self.import(&module, false, source.span)?;
             }
             SpecificationKind::Include(signature) => {
@@ -128,28 +131,28 @@ impl<'a> Checker<'a> {
         let is_type = matches!(source, Refinement::Type { .. });
         let space = if is_type { Namespace::Type } else { Namespace::Module };
         let (owner, meaning) = self.specified(scope, space, path)?;
-        let place = self.place(path.span());
+        let place = self.core.env.place(path.span());
         let mut matching =
             Matching { sealing: Sealing::Transparent, place, first, revealed: Vec::new() };
         let refined = match (source, meaning) {
             (Refinement::Type { parameters, ty, .. }, Meaning::Type(decl)) => {
-                let params = self.program.types.decls[decl].params.clone();
-                if params.len() != parameters.len() {
-                    return self.wrong_arity(path, params.len(), parameters.len());
-                }
-                let ty =
-                    self.read_type(ty, &mut Variables::new(parameters, &params, Others::Refused))?;
+                let ty = self.core.declarations().refinement(decl, path, parameters, ty)?;
                 self.match_type(decl, ty, &mut matching)?;
                 Meaning::Type(decl)
             }
             (Refinement::Module { target, .. }, Meaning::Module(specified)) => {
-                let actual = self.lookup_module(target)?;
+                let actual = self.core.lookup_module(target)?;
                 self.match_module(&actual, &specified, &mut matching)?;
                 Meaning::Module(actual)
             }
             _ => unreachable!("a name is looked up in its own namespace"),
         };
-        self.scopes.replace(owner, space, &path.name.text, (!destructive).then_some(refined));
+        self.core.env.scopes.replace(
+            owner,
+            space,
+            &path.name.text,
+            (!destructive).then_some(refined),
+        );
         Ok(())
     }
 
@@ -162,8 +165,8 @@ impl<'a> Checker<'a> {
     ) -> Result<(ScopeId, Meaning<'a>)> {
         let member = |scope, space: Namespace, name: &Name| {
             let message = || format!("the signature has no {} `{}`", space.noun(), name.text);
-            let found = self.scopes.member(scope, space, &name.text);
-            found.map_or_else(|| self.error(name.span, message()), Ok)
+            let found = self.core.env.scopes.member(scope, space, &name.text);
+            found.map_or_else(|| self.core.env.error(name.span, message()), Ok)
         };
         for name in &path.modules {
             if let Meaning::Module(module) = member(scope, Namespace::Module, name)? {
@@ -181,14 +184,13 @@ impl<'a> Checker<'a> {
         place: Place,
         read: impl FnOnce(&mut Self) -> Result<Module<'a>>,
     ) -> Result<Module<'a>> {
-        let first = self.program.types.decls.next_id();
+        let first = self.core.program.types.decls.next_id();
         let specified = read(self)?;
         let mut matching = Matching { sealing, place, first, revealed: Vec::new() };
         let view = self.match_module(module, &specified, &mut matching)?;
         if sealing == Sealing::Opaque {
             for id in matching.revealed {
-                let decl = &mut self.program.types.decls[id];
-                decl.hidden = decl.manifest.take();
+                self.core.program.types.conceal(id);
             }
         }
         Ok(view)
@@ -210,7 +212,8 @@ impl<'a> Checker<'a> {
                 };
                 let body = Body::Specified(result, Some((actual.clone(), matching.sealing)));
                 let functor = Functor { body, ..(**specified).clone() };
-                if matching.sealing == Sealing::Opaque && self.context.expanding.is_none() {
+                if matching.sealing == Sealing::Opaque && self.core.env.context.expanding.is_none()
+                {
                     self.check_functor(&functor, matching.place.span)?;
                 }
                 Ok(Module::Functor(Rc::new(functor)))
@@ -226,24 +229,23 @@ impl<'a> Checker<'a> {
         specified: ScopeId,
         matching: &mut Matching,
     ) -> Result<ScopeId> {
-        let (view, mut members) = (self.scopes.add(None), self.scopes.members(specified));
+        let (view, mut members) =
+            (self.core.env.scopes.add(None), self.core.env.scopes.members(specified));
         // Types come first: constructors and values mention them, also from the same group.
         let is_early =
             |entry: &Entry| matches!(entry.meaning, Meaning::Type(_) | Meaning::Module(_));
         members.sort_by_key(|entry| !is_early(entry));
         let mut definitions = Vec::new();
         for mut entry in members {
-            self.count_expansion()?;
+            self.core.env.count_expansion()?;
             let (space, name) = (entry.meaning.namespace(), &entry.name);
-            entry.meaning = match (entry.meaning, self.scopes.member(actual, space, name)) {
+            entry.meaning = match (entry.meaning, self.core.env.scopes.member(actual, space, name))
+            {
                 (own @ (Meaning::Constructor(..) | Meaning::Field(..)), _) => own,
                 (Meaning::Type(decl), Some(Meaning::Type(actual))) => {
-                    let decls = &self.program.types.decls;
-                    let params = decls[decl].params.clone();
-                    if decls[actual].params.len() != params.len() {
+                    let Some(ty) = self.core.declarations().at_parameters_of(actual, decl) else {
                         return matching.fail(&format!("`{name}` has other parameters"));
-                    }
-                    let ty = self.program.types.add(Node::Named(actual, params));
+                    };
                     self.match_type(decl, ty, matching)?;
                     definitions.push((decl, ty));
                     Meaning::Type(decl)
@@ -253,15 +255,15 @@ impl<'a> Checker<'a> {
                 }
                 (Meaning::Value(own), Some(Meaning::Value(actual))) => {
                     Meaning::Value(match matching.sealing {
-                        Sealing::Library => self.defer_match(actual, own),
+                        Sealing::Library => self.core.defer_match(actual, own),
                         _ => self.match_value(actual, own, matching.place)?,
                     })
                 }
-                (Meaning::Exception(_, own_args), Some(Meaning::Exception(actual, args))) => {
-                    if !self.same_arguments(&args, &own_args) {
+                (Meaning::Exception(_, own), Some(Meaning::Exception(actual, original))) => {
+                    if !self.core.declarations().same_extension(&original, &own) {
                         return matching.fail(&format!("`{name}` has other arguments"));
                     }
-                    Meaning::Exception(actual, own_args)
+                    Meaning::Exception(actual, own)
                 }
                 (own @ Meaning::ModuleType(_), Some(_)) => own,
                 (own, _) => {
@@ -270,11 +272,11 @@ impl<'a> Checker<'a> {
                     return matching.fail(&format!("the {noun} `{name}` is missing"));
                 }
             };
-            self.scopes.push(view, entry);
+            self.core.env.scopes.push(view, entry);
         }
         for (decl, actual) in definitions {
-            if !self.repeats_definition(decl, actual) {
-                let name = &self.program.types.decls[decl].name;
+            if !self.core.declarations().repeats_definition(decl, actual) {
+                let name = &self.core.program.types.decls[decl].name;
                 return matching.fail(&format!("`{name}` has another definition"));
             }
         }
@@ -283,25 +285,16 @@ impl<'a> Checker<'a> {
 
     /// Makes the signature's type `decl` equal to `actual`, which is in terms of its parameters.
     fn match_type(&mut self, decl: DeclId, actual: Ty, matching: &mut Matching) -> Result<()> {
-        let types = &mut self.program.types;
-        if decl.index() >= matching.first.index() && types.decls[decl].manifest.is_none() {
-            types.decls[decl].manifest = Some(actual);
-            types.infer_variance(&[decl]);
-            if let Shape::Abstract = types.decls[decl].shape {
-                matching.revealed.push(decl);
-            }
-            return Ok(());
+        let is_own = decl.index() >= matching.first.index();
+        match self.core.declarations().implement(decl, actual, is_own) {
+            Ok(true) => matching.revealed.push(decl),
+            Ok(false) => {}
+            Err(reason) => return matching.fail(&reason),
         }
-        let own = types.add(Node::Named(decl, types.decls[decl].params.clone()));
-        if types.unify(actual, own).is_ok() {
-            return Ok(());
-        }
-        let [actual, own] = [actual, own].map(|ty| types.expand_once(ty).unwrap_or(ty));
-        let name = types.decls[decl].name.clone();
-        self.mismatched(&format!("`{name}` is"), actual, own, matching.place)
+        Ok(())
     }
 
-    pub(super) fn match_value(
+    pub fn match_value(
         &mut self,
         actual: ValueId<'a>,
         specified: ValueId<'a>,
@@ -310,12 +303,13 @@ impl<'a> Checker<'a> {
         if actual == specified {
             return Ok(actual);
         }
-        let (scheme, _) = self.force(specified)?;
-        let generic = Context { level: crate::types::GENERIC, ..self.context.clone() };
-        let found = self.within(generic, |checker| checker.use_value(actual, Span::default()))?;
-        let name = Name { text: self.values[specified].name.clone(), span: place.span };
-        if self.program.types.unify(found.ty, scheme.body).is_err() {
-            let own = self.force(actual)?.0.body;
+        let (scheme, _) = self.core.force(specified)?;
+        let generic = Context { level: crate::types::GENERIC, ..self.core.env.context.clone() };
+        let found =
+            self.within(generic, |checker| checker.core.use_value(actual, Span::default()))?;
+        let name = Name { text: self.core.values[specified].name.clone(), span: place.span };
+        if self.core.program.types.unify(found.ty, scheme.body).is_err() {
+            let own = self.core.force(actual)?.0.body;
             return self.mismatched(&format!("`{}` has type", name.text), own, scheme.body, place);
         }
         let target = match found.kind {
@@ -323,64 +317,12 @@ impl<'a> Checker<'a> {
             ExprKind::Primitive(primitive) => Target::Primitive(primitive),
             _ => Target::Specified,
         };
-        Ok(self.add_value(&name, scheme, target))
+        Ok(self.core.add_value(&name, scheme, target))
     }
 
     fn mismatched<T>(&self, subject: &str, found: Ty, own: Ty, place: Place) -> Result<T> {
-        let [found, own] = [found, own].map(|ty| Printer::new(&self.program.types).show(ty));
+        let [found, own] = [found, own].map(|ty| Printer::new(&self.core.program.types).show(ty));
         fail(place, &format!("{subject} `{found}`, but `{own}` was expected"))
-    }
-
-    /// Checks `type t = manifest = definition`.
-    pub(super) fn check_definition(
-        &mut self,
-        decl: DeclId,
-        manifest: Ty,
-        span: Span,
-    ) -> Result<()> {
-        if self.repeats_definition(decl, manifest) {
-            return Ok(());
-        }
-        self.error(span, format!("this definition differs from that of `{}`", self.show(manifest)))
-    }
-
-    /// Whether the constructors or fields of `decl`, if it has any, are those of `original`.
-    fn repeats_definition(&mut self, decl: DeclId, original: Ty) -> bool {
-        let own = self.program.types.decls[decl].shape.clone();
-        let Node::Named(other, args) = self.program.types.head(original) else {
-            return matches!(own, Shape::Abstract);
-        };
-        let other = &self.program.types.decls[other];
-        let (params, other) = (other.params.clone(), other.shape.clone());
-        match (own, other) {
-            (Shape::Abstract, _) => true,
-            (Shape::Variant(own), Shape::Variant(other)) if own.len() == other.len() => {
-                own.iter().zip(other.iter()).all(|(own, other)| {
-                    let other_args = self.program.types.substitute_all(&other.args, &params, &args);
-                    own.name == other.name && self.same_arguments(&other_args, &own.args)
-                })
-            }
-            (Shape::Record(own), Shape::Record(other)) if own.len() == other.len() => {
-                own.iter().zip(other.iter()).all(|(own, other)| {
-                    let ty = self.program.types.substitute(other.ty, &params, &args);
-                    (&own.name, own.mutable) == (&other.name, other.mutable)
-                        && self.program.types.unify(ty, own.ty).is_ok()
-                })
-            }
-            _ => false,
-        }
-    }
-
-    /// Whether a repeated constructor takes the arguments of the original.
-    fn same_arguments(&mut self, original: &[Ty], own: &[Ty]) -> bool {
-        if let (Some(other), Some(record)) = (self.inline_record(original), self.inline_record(own))
-            && other != record
-        {
-            self.program.types.decls[record].manifest = Some(original[0]);
-            return self.repeats_definition(record, original[0]);
-        }
-        original.len() == own.len()
-            && original.iter().zip(own).all(|(&a, &b)| self.program.types.unify(a, b).is_ok())
     }
 }
 

@@ -2,8 +2,9 @@
 
 use std::rc::Rc;
 
-use super::scope::{Meaning, Namespace};
-use super::{Checker, Subject};
+use super::Declarations;
+use crate::infer::env::{Meaning, Namespace};
+use crate::infer::unifier::Subject;
 use crate::source::Result;
 use crate::syntax::{self, Label, Name, Symbol, TypeKind};
 use crate::types::{Builtin, Node, Scheme, Ty};
@@ -32,24 +33,20 @@ impl Variables {
     }
 }
 
-impl Checker<'_> {
-    pub(super) fn annotation(&mut self, ty: &syntax::Type) -> Result<Ty> {
+impl Declarations<'_, '_> {
+    pub fn annotation(&mut self, ty: &syntax::Type) -> Result<Ty> {
         self.read_type(ty, &mut Variables::new(&[], &[], Others::Inferred))
     }
 
     /// The scheme of a `val` or an `external`.
-    pub(super) fn declared_scheme(&mut self, ty: &syntax::Type) -> Result<Scheme> {
+    pub fn declared_scheme(&mut self, ty: &syntax::Type) -> Result<Scheme> {
         let mut variables = Variables::new(&[], &[], Others::Generic);
         let body = self.read_type(ty, &mut variables)?;
         Ok(Scheme { params: variables.bound.iter().map(|&(_, param)| param).collect(), body })
     }
 
     /// The type of a field, which may be polymorphic.
-    pub(super) fn field_type(
-        &mut self,
-        scheme: &syntax::Scheme,
-        variables: &mut Variables,
-    ) -> Result<Ty> {
+    pub fn field_type(&mut self, scheme: &syntax::Scheme, variables: &mut Variables) -> Result<Ty> {
         if scheme.variables.is_empty() {
             return self.read_type(&scheme.body, variables);
         }
@@ -57,17 +54,19 @@ impl Checker<'_> {
         variables.bound.extend(Variables::new(&scheme.variables, &params, Others::Refused).bound);
         let body = self.read_type(&scheme.body, variables)?;
         variables.bound.truncate(outer);
-        Ok(self.program.types.add(Node::Forall(params, body)))
+        Ok(self.core.program.types.add(Node::Forall(params, body)))
     }
 
-    pub(super) fn parameters(&mut self, names: &[Name]) -> Result<Rc<[Ty]>> {
-        self.distinct("the type variable", names)?;
-        Ok(names.iter().map(|_| self.program.types.parameter()).collect())
+    pub fn parameters(&mut self, names: &[Name]) -> Result<Rc<[Ty]>> {
+        self.core.env.distinct("the type variable", names)?;
+        Ok(names.iter().map(|_| self.core.program.types.parameter()).collect())
     }
 
-    pub(super) fn read_type(&mut self, ty: &syntax::Type, variables: &mut Variables) -> Result<Ty> {
+    pub fn read_type(&mut self, ty: &syntax::Type, variables: &mut Variables) -> Result<Ty> {
         let node = match &ty.kind {
-            TypeKind::Any if variables.others == Others::Inferred => return Ok(self.unknown()),
+            TypeKind::Any if variables.others == Others::Inferred => {
+                return Ok(self.core.unifier().unknown());
+            }
             TypeKind::Any => {
                 let param =
                     self.type_variable(&Name { text: "_".into(), span: ty.span }, variables);
@@ -78,13 +77,13 @@ impl Checker<'_> {
             TypeKind::Arrow(label, param, result) => {
                 let mut param = self.read_type(param, variables)?;
                 if let Label::Optional(_) = label {
-                    param = self.program.types.builtin(Builtin::Option, &[param]);
+                    param = self.core.program.types.builtin(Builtin::Option, &[param]);
                 }
                 Node::Arrow(label.clone(), param, self.read_type(result, variables)?)
             }
-            TypeKind::Named(path, args) => match self.lookup(Namespace::Type, path)? {
+            TypeKind::Named(path, args) => match self.core.lookup(Namespace::Type, path)? {
                 Meaning::Type(decl) => {
-                    let arity = self.program.types.decls[decl].params.len();
+                    let arity = self.core.program.types.decls[decl].params.len();
                     // One `_` stands for all the arguments.
                     if let [any @ syntax::Type { kind: TypeKind::Any, .. }] = &args[..]
                         && arity > 1
@@ -94,24 +93,26 @@ impl Checker<'_> {
                     } else if args.len() == arity {
                         Node::Named(decl, self.read_types(args, variables)?)
                     } else {
-                        return self.wrong_arity(path, arity, args.len());
+                        return self.core.wrong_arity(path, arity, args.len());
                     }
                 }
                 Meaning::Rigid(rigid) if args.is_empty() => return Ok(rigid),
-                _ => return self.wrong_arity(path, 0, args.len()),
+                _ => return self.core.wrong_arity(path, 0, args.len()),
             },
             TypeKind::Alias(inner, name) if variables.others == Others::Inferred => {
                 let (inner, var) =
                     (self.read_type(inner, variables)?, self.type_variable(name, variables)?);
-                self.unify(Subject::Pattern, ty.span, inner, var)?;
+                self.core.unifier().unify(Subject::Pattern, ty.span, inner, var)?;
                 return Ok(inner);
             }
-            TypeKind::Alias(..) => return self.place(ty.span).unsupported("`as` in a declaration"),
+            TypeKind::Alias(..) => {
+                return self.core.env.place(ty.span).unsupported("`as` in a declaration");
+            }
         };
-        Ok(self.program.types.add(node))
+        Ok(self.core.program.types.add(node))
     }
 
-    pub(super) fn read_types(
+    pub fn read_types(
         &mut self,
         types: &[syntax::Type],
         variables: &mut Variables,
@@ -130,18 +131,26 @@ impl Checker<'_> {
         match variables.others {
             Others::Refused => {
                 let quote = if &*name.text == "_" { "" } else { "'" };
-                self.error(name.span, format!("unbound type variable `{quote}{}`", name.text))
+                self.core
+                    .env
+                    .error(name.span, format!("unbound type variable `{quote}{}`", name.text))
             }
             Others::Generic => {
-                let param = self.program.types.parameter();
+                let param = self.core.program.types.parameter();
                 variables.bound.push((name.text.clone(), param));
                 Ok(param)
             }
-            Others::Inferred => Ok(find(&self.context.named_variables).unwrap_or_else(|| {
-                let ty = self.program.types.add(Node::Unknown(self.context.item_level));
-                self.context.named_variables.push((name.text.clone(), ty));
-                ty
-            })),
+            Others::Inferred => {
+                Ok(find(&self.core.env.context.named_variables).unwrap_or_else(|| {
+                    let ty = self
+                        .core
+                        .program
+                        .types
+                        .add(Node::Unknown(self.core.env.context.item_level));
+                    self.core.env.context.named_variables.push((name.text.clone(), ty));
+                    ty
+                }))
+            }
         }
     }
 }

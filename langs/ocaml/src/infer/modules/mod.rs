@@ -1,14 +1,30 @@
-//! Structures and functors.
+//! The module language: structures and functors here, and their types in `signature`.
+
+mod signature;
 
 use std::rc::Rc;
 
-use super::scope::{Entry, Environment, Meaning, Namespace, ScopeId};
-use super::signature::{Sealing, Signature};
-use super::{Checker, Context};
-use crate::limits;
+use self::signature::Sealing;
+pub use self::signature::Signature;
+use super::Checker;
+use super::env::{Context, Entry, Environment, Meaning, Namespace, ScopeId, Scoped, Snapshot};
 use crate::source::{FileId, Place, Result};
 use crate::syntax::{self, ItemKind, ModuleKind, Name, Span, Symbol};
 use crate::typed::{Definition, Pattern};
+
+/// Checks modules, and hands each value and type in them to the checker of the core language.
+pub struct ModuleChecker<'c, 'a> {
+    pub core: &'c mut Checker<'a>,
+}
+
+impl<'a> Scoped<'a> for ModuleChecker<'_, 'a> {
+    fn env(&mut self) -> &mut Environment<'a> {
+        &mut self.core.env
+    }
+}
+
+/// The top-level applications of library functors, by functor and argument.
+pub type Applications<'a> = Vec<(Rc<Functor<'a>>, ScopeId, Module<'a>)>;
 
 #[derive(Clone)]
 pub enum Module<'a> {
@@ -19,7 +35,7 @@ pub enum Module<'a> {
 /// A functor is its text, and the environment to read that in.
 #[derive(Clone)]
 pub struct Functor<'a> {
-    pub environment: Environment,
+    pub environment: Snapshot,
     /// How OCaml names its result, when it prints an exception.
     pub path: Option<Symbol>,
     pub parameter: Option<&'a syntax::FunctorParameter>,
@@ -33,7 +49,7 @@ pub enum Body<'a> {
     Specified(&'a syntax::ModuleType, Option<(Rc<Functor<'a>>, Sealing)>),
 }
 
-impl<'a> Checker<'a> {
+impl<'a> ModuleChecker<'_, 'a> {
     /// Checks the items of a structure in the present scope, appending what they run to `out`.
     pub(super) fn items(
         &mut self,
@@ -42,10 +58,10 @@ impl<'a> Checker<'a> {
     ) -> Result<()> {
         self.refuse_redefinitions(items)?;
         for item in items {
-            self.count_expansion()?;
+            self.core.env.count_expansion()?;
             match item.kind {
-                ItemKind::Let(_) | ItemKind::External { .. } if self.in_library() => {
-                    self.defer(item)
+                ItemKind::Let(_) | ItemKind::External { .. } if self.core.env.in_library() => {
+                    self.core.defer(item)
                 }
                 _ => self.item(item, out)?,
             }
@@ -67,31 +83,40 @@ impl<'a> Checker<'a> {
                 _ => {}
             }
         }
-        self.distinct("the type", types)?;
-        self.distinct("the exception", exceptions)?;
-        self.distinct("the module", modules)?;
-        self.distinct("the module type", module_types)
+        self.core.env.distinct("the type", types)?;
+        self.core.env.distinct("the exception", exceptions)?;
+        self.core.env.distinct("the module", modules)?;
+        self.core.env.distinct("the module type", module_types)
     }
 
     pub(super) fn item(&mut self, item: &'a syntax::Item, out: &mut Vec<Definition>) -> Result<()> {
-        self.context.named_variables.clear();
-        self.context.item_level = self.context.level + 1;
+        self.core.env.context.named_variables.clear();
+        self.core.env.context.item_level = self.core.env.context.level + 1;
         match &item.kind {
             ItemKind::Eval(source) => {
-                let value = self.deeper(|checker| checker.infer(source))?;
-                out.push(Definition::Pattern(Pattern::any(value.ty), value, self.place(item.span)));
+                let value = self.deeper(|checker| checker.core.infer(source))?;
+                out.push(Definition::Pattern(
+                    Pattern::any(value.ty),
+                    value,
+                    self.core.env.place(item.span),
+                ));
             }
-            ItemKind::Let(bindings) => self.bindings(bindings, None, out)?,
-            ItemKind::External { name, ty, primitive } => self.external(name, ty, primitive)?,
-            ItemKind::Types(group) => self.declare_types(group)?,
-            ItemKind::Exception(source) => self.declare_exception(source, out)?,
+            ItemKind::Let(bindings) => self.core.bindings(bindings, None, out)?,
+            ItemKind::External { name, ty, primitive } => {
+                self.core.external(name, ty, primitive)?
+            }
+            ItemKind::Types(group) => self.core.declarations().declare_types(group, out)?,
+            ItemKind::Exception(source) => {
+                self.core.declarations().declare_exception(source, out)?
+            }
             ItemKind::ExceptionAlias(name, path) => {
-                let meaning @ Meaning::Exception(..) = self.lookup(Namespace::Constructor, path)?
+                let meaning @ Meaning::Exception(..) =
+                    self.core.lookup(Namespace::Constructor, path)?
                 else {
                     let message = format!("`{}` is not an exception", path.name.text);
-                    return self.error(path.span(), message);
+                    return self.core.env.error(path.span(), message);
                 };
-                self.bind(&name.text, meaning);
+                self.core.env.bind(&name.text, meaning);
             }
             ItemKind::Module(name, source) => self.bind_module(name, source, out)?,
             ItemKind::ModuleType(name, source) => self.bind_module_type(name, source)?,
@@ -115,16 +140,8 @@ impl<'a> Checker<'a> {
         out: &mut Vec<Definition>,
     ) -> Result<()> {
         let module = self.inside(name, |checker| checker.module(source, out))?;
-        self.bind(&name.text, Meaning::Module(module));
+        self.core.env.bind(&name.text, Meaning::Module(module));
         Ok(())
-    }
-
-    /// Runs `check` with what it declares named as a member of the module `name`.
-    pub(super) fn inside<T>(&mut self, name: &Name, check: impl FnOnce(&mut Self) -> T) -> T {
-        let prefix = format!("{}.", self.qualified(name)).into();
-        let outer = self.context.path.as_ref().filter(|_| &*name.text != "_");
-        let path = outer.map(|path| format!("{path}.{}", name.text).into());
-        self.within(Context { prefix, path, ..self.context.clone() }, check)
     }
 
     pub(super) fn bind_module_type(
@@ -132,11 +149,11 @@ impl<'a> Checker<'a> {
         name: &Name,
         source: &'a syntax::ModuleType,
     ) -> Result<()> {
-        if !self.in_library() {
+        if !self.core.env.in_library() {
             self.signature(source)?;
         }
-        let signature = Signature { environment: self.environment(), source };
-        self.bind(&name.text, Meaning::ModuleType(Rc::new(signature)));
+        let signature = Signature { environment: self.core.env.snapshot(), source };
+        self.core.env.bind(&name.text, Meaning::ModuleType(Rc::new(signature)));
         Ok(())
     }
 
@@ -147,11 +164,11 @@ impl<'a> Checker<'a> {
         is_member: bool,
         span: Span,
     ) -> Result<()> {
-        for entry in self.scopes.members(self.structure(module, span)?) {
+        for entry in self.core.env.scopes.members(self.structure(module, span)?) {
             if is_member {
-                self.expand(span, Self::count_expansion)?;
+                self.expand(span, |checker| checker.core.env.count_expansion())?;
             }
-            self.scopes.push(self.context.scope, Entry { is_member, ..entry });
+            self.core.env.scopes.push(self.core.env.context.scope, Entry { is_member, ..entry });
         }
         Ok(())
     }
@@ -159,7 +176,9 @@ impl<'a> Checker<'a> {
     pub(super) fn structure(&self, module: &Module<'a>, span: Span) -> Result<ScopeId> {
         match module {
             Module::Structure(scope) => Ok(*scope),
-            Module::Functor(_) => self.error(span, "expected a structure, found a functor"),
+            Module::Functor(_) => {
+                self.core.env.error(span, "expected a structure, found a functor")
+            }
         }
     }
 
@@ -169,7 +188,7 @@ impl<'a> Checker<'a> {
         source: &'a syntax::Module,
         out: &mut Vec<Definition>,
     ) -> Result<Module<'a>> {
-        self.within(Context { path: None, ..self.context.clone() }, |checker| {
+        self.within(Context { path: None, ..self.core.env.context.clone() }, |checker| {
             checker.module(source, out)
         })
     }
@@ -180,26 +199,29 @@ impl<'a> Checker<'a> {
         out: &mut Vec<Definition>,
     ) -> Result<Module<'a>> {
         match &source.kind {
-            ModuleKind::Path(path) => self.lookup_module(path),
+            ModuleKind::Path(path) => self.core.lookup_module(path),
             ModuleKind::Structure(items) => {
-                let context = self.context_in(self.environment());
+                let context = self.core.env.context_in(self.core.env.snapshot());
                 let scope = context.scope;
                 self.within(context, |checker| checker.items(items, out))?;
                 Ok(Module::Structure(scope))
             }
             ModuleKind::Functor(parameter, body) => {
-                let (environment, parameter) = (self.environment(), parameter.as_deref());
-                let named = self.context.path.as_ref().zip(parameter);
+                let (environment, parameter) = (self.core.env.snapshot(), parameter.as_deref());
+                let named = self.core.env.context.path.as_ref().zip(parameter);
                 let path = named.map(|(path, own)| format!("{path}({})", own.name.text).into());
                 let functor = Functor { environment, path, parameter, body: Body::Module(body) };
-                if !self.in_library() && self.context.expanding.is_none() {
+                if !self.core.env.in_library() && self.core.env.context.expanding.is_none() {
                     self.check_functor(&functor, source.span)?;
                 }
                 Ok(Module::Functor(Rc::new(functor)))
             }
             ModuleKind::Apply(functor, argument) => {
                 let Module::Functor(functor) = self.module(functor, out)? else {
-                    return self.error(functor.span, "expected a functor, found a structure");
+                    return self
+                        .core
+                        .env
+                        .error(functor.span, "expected a functor, found a structure");
                 };
                 let span = argument.as_ref().map_or(source.span, |argument| argument.span);
                 let argument = argument.as_ref().map(|source| self.nameless_module(source, out));
@@ -207,8 +229,9 @@ impl<'a> Checker<'a> {
             }
             ModuleKind::Constraint(inner, signature) => {
                 let module = self.module(inner, out)?;
-                let sealing = if self.in_library() { Sealing::Library } else { Sealing::Opaque };
-                self.ascribe(&module, sealing, self.place(inner.span), |checker| {
+                let sealing =
+                    if self.core.env.in_library() { Sealing::Library } else { Sealing::Opaque };
+                self.ascribe(&module, sealing, self.core.env.place(inner.span), |checker| {
                     checker.signature(signature)
                 })
             }
@@ -217,11 +240,12 @@ impl<'a> Checker<'a> {
 
     /// Checks a functor once by itself, knowing of its parameter only what the signature says.
     pub(super) fn check_functor(&mut self, functor: &Functor<'a>, span: Span) -> Result<()> {
-        let (context, place) = (self.context_in(functor.environment), self.place(span));
+        let (context, place) =
+            (self.core.env.context_in(functor.environment), self.core.env.place(span));
         self.within(context, |checker| {
             if let Some(syntax::FunctorParameter { name, signature }) = functor.parameter {
                 let argument = checker.inside(name, |checker| checker.signature(signature))?;
-                checker.bind(&name.text, Meaning::Module(argument));
+                checker.core.env.bind(&name.text, Meaning::Module(argument));
             }
             checker.trial(|checker, out| checker.functor_body(functor, place, out)).map(drop)
         })
@@ -232,7 +256,7 @@ impl<'a> Checker<'a> {
         &mut self,
         check: impl FnOnce(&mut Self, &mut Vec<Definition>) -> T,
     ) -> T {
-        let context = Context { is_local: true, ..self.context.clone() };
+        let context = Context { is_local: true, ..self.core.env.context.clone() };
         self.within(context, |checker| check(checker, &mut Vec::new()))
     }
 
@@ -250,15 +274,15 @@ impl<'a> Checker<'a> {
         else {
             return self.apply_functor(functor, argument, span, out);
         };
-        let (scope, mut earlier) = (*scope, self.applications.iter());
+        let (scope, mut earlier) = (*scope, self.core.applications.iter());
         if let Some((.., module)) =
             earlier.find(|own| Rc::ptr_eq(&own.0, functor) && own.1 == scope)
         {
             return Ok(module.clone());
         }
         let module = self.apply_functor(functor, argument, span, out)?;
-        if !self.context.is_local && !self.in_library() {
-            self.applications.push((functor.clone(), scope, module.clone()));
+        if !self.core.env.context.is_local && !self.core.env.in_library() {
+            self.core.applications.push((functor.clone(), scope, module.clone()));
         }
         Ok(module)
     }
@@ -270,23 +294,23 @@ impl<'a> Checker<'a> {
         span: Span,
         out: &mut Vec<Definition>,
     ) -> Result<Module<'a>> {
-        let place = self.place(span);
-        let mut context = self.context_in(functor.environment);
+        let place = self.core.env.place(span);
+        let mut context = self.core.env.context_in(functor.environment);
         context.path = functor.path.clone();
         context.expanding = context.expanding.or(Some(place));
-        if !self.in_library() && context.file != FileId::PROGRAM {
-            context.group = self.program.groups.add(Vec::new());
+        if !self.core.env.in_library() && context.file != FileId::PROGRAM {
+            context.group = self.core.program.groups.add(Vec::new());
             out.push(Definition::Library(context.group));
         }
         self.within(context, |checker| {
-            checker.count_expansion()?;
+            checker.core.env.count_expansion()?;
             match (functor.parameter, argument) {
                 (Some(syntax::FunctorParameter { name, signature }), Some(argument)) => {
                     let argument =
                         checker.ascribe(&argument, Sealing::Transparent, place, |checker| {
                             checker.inside(name, |checker| checker.signature(signature))
                         })?;
-                    checker.bind(&name.text, Meaning::Module(argument));
+                    checker.core.env.bind(&name.text, Meaning::Module(argument));
                 }
                 (Some(_), None) => return place.error("this functor needs a module, not `()`"),
                 (None, Some(_)) => return place.error("this functor takes `()`, not a module"),
@@ -308,29 +332,10 @@ impl<'a> Checker<'a> {
             Body::Specified(result, None) => self.signature(result),
             Body::Specified(result, Some((actual, sealing))) => {
                 let argument =
-                    functor.parameter.map(|own| self.lookup_module(&own.name.clone().into()));
+                    functor.parameter.map(|own| self.core.lookup_module(&own.name.clone().into()));
                 let module = self.apply_functor(actual, argument.transpose()?, result.span, out)?;
                 self.ascribe(&module, *sealing, place, |checker| checker.signature(result))
             }
         }
-    }
-
-    /// Runs `check`, counting what it checks as a copy made at `span`.
-    pub(super) fn expand<T>(&mut self, span: Span, check: impl FnOnce(&mut Self) -> T) -> T {
-        let outer = self.context.expanding;
-        self.context.expanding = outer.or(Some(self.place(span)));
-        let result = check(self);
-        self.context.expanding = outer;
-        result
-    }
-
-    /// Bounds the work of making copies, which can double at each level.
-    pub(super) fn count_expansion(&mut self) -> Result<()> {
-        let Some(place) = self.context.expanding else { return Ok(()) };
-        self.expansion += 1;
-        if self.expansion > limits::EXPANSION {
-            return place.too_many_copies();
-        }
-        Ok(())
     }
 }

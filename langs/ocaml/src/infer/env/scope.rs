@@ -7,13 +7,12 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::module::Module;
-use super::signature::Signature;
-use super::value::ValueId;
+use crate::infer::modules::{Module, Signature};
+use crate::infer::value::ValueId;
 use crate::source::FileId;
 use crate::syntax::Symbol;
 use crate::typed::ExceptionId;
-use crate::types::{DeclId, Ty};
+use crate::types::{DeclId, Extension, Ty};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Namespace {
@@ -35,8 +34,8 @@ impl Namespace {
 pub enum Meaning<'a> {
     Value(ValueId<'a>),
     Constructor(DeclId, u32),
-    /// With the types of its arguments, which a signature may have made abstract.
-    Exception(ExceptionId, Rc<[Ty]>),
+    /// A constructor of `exn`, with its type, parts of which a signature may have made abstract.
+    Exception(ExceptionId, Rc<Extension>),
     Field(DeclId),
     Type(DeclId),
     /// A `(type t)`.
@@ -73,7 +72,7 @@ pub struct ScopeId(usize);
 
 /// The first `length` entries of a scope, and all that surrounds it.
 #[derive(Clone, Copy, Debug)]
-pub struct Environment {
+pub struct Snapshot {
     pub scope: ScopeId,
     length: usize,
     /// The file whose text is read in it.
@@ -82,7 +81,7 @@ pub struct Environment {
 
 #[derive(Default)]
 struct Scope<'a> {
-    parent: Option<Environment>,
+    parent: Option<Snapshot>,
     /// Each with the place of the entry that it shadows.
     entries: Vec<(Entry<'a>, Option<usize>)>,
     latest: FxHashMap<(Namespace, Symbol), usize>,
@@ -92,14 +91,14 @@ struct Scope<'a> {
 pub struct Scopes<'a>(Vec<Scope<'a>>);
 
 impl<'a> Scopes<'a> {
-    pub fn add(&mut self, parent: Option<Environment>) -> ScopeId {
+    pub fn add(&mut self, parent: Option<Snapshot>) -> ScopeId {
         self.0.push(Scope { parent, ..Scope::default() });
         ScopeId(self.0.len() - 1)
     }
 
     /// `scope` as it is now.
-    pub fn snapshot(&self, scope: ScopeId, file: FileId) -> Environment {
-        Environment { scope, length: self.0[scope.0].entries.len(), file }
+    pub fn snapshot(&self, scope: ScopeId, file: FileId) -> Snapshot {
+        Snapshot { scope, length: self.0[scope.0].entries.len(), file }
     }
 
     pub fn push(&mut self, scope: ScopeId, entry: Entry<'a>) {
@@ -110,7 +109,7 @@ impl<'a> Scopes<'a> {
     }
 
     /// Forgets the local names bound since `earlier` was taken.
-    pub fn restore(&mut self, earlier: Environment) {
+    pub fn restore(&mut self, earlier: Snapshot) {
         let scope = &mut self.0[earlier.scope.0];
         for (entry, shadowed) in scope.entries.drain(earlier.length..).rev() {
             let key = (entry.meaning.namespace(), entry.name);
@@ -137,12 +136,12 @@ impl<'a> Scopes<'a> {
     /// Everything that an unqualified name could mean, latest first.
     pub fn visible(
         &self,
-        environment: Environment,
+        snapshot: Snapshot,
         space: Namespace,
         name: &Symbol,
     ) -> impl Iterator<Item = &Entry<'a>> {
-        std::iter::successors(Some(environment), |inner| self.0[inner.scope.0].parent).flat_map(
-            move |Environment { scope, length, .. }| {
+        std::iter::successors(Some(snapshot), |inner| self.0[inner.scope.0].parent).flat_map(
+            move |Snapshot { scope, length, .. }| {
                 let history = self.history(scope, space, name);
                 history.filter(move |&(place, _)| place < length).map(|(_, entry)| entry)
             },
