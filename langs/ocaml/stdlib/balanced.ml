@@ -6,8 +6,18 @@
 
 type ('k, 'v) t = Leaf | Branch of ('k, 'v) t * 'k * 'v * ('k, 'v) t * int
 
-(* As [==], for the promise that an unchanged map or set is returned itself. *)
-external same : 'a -> 'a -> bool = "%unchanged"
+(* These keep the promise that an unchanged map or set is returned itself. They are as [==], but give
+   no type identity, so an element that is held unboxed is the same as any with equal parts. If the
+   program applies [==] to trees, it could see that, and then the elements get identity too. *)
+external same : ('k, 'v) t -> ('k, 'v) t -> bool = "%same_tree"
+external same_element : 'a -> 'a -> bool = "%same_element"
+
+(* Whether [same_element] is false of this and an equal value that was built apart. *)
+external has_identity : 'a -> bool = "%has_identity"
+
+(* Whether binding [key] to [data] leaves the binding of [old_key] to [old_data] in place. OCaml leaves
+   it if the data is the same. Where that cannot be told, it stays only if the keys are the same too. *)
+let is_kept key data old_key old_data = same_element data old_data && (has_identity data || same_element key old_key)
 
 let height = function Leaf -> 0 | Branch (_, _, _, _, h) -> h
 let is_empty = function Leaf -> true | Branch _ -> false
@@ -116,9 +126,9 @@ let rec filter keep = function
   | Leaf -> Leaf
   | Branch (left, key, data, right, _) as tree ->
       let kept_left = filter keep left in
-      let is_kept = keep key data in
+      let stays = keep key data in
       let kept_right = filter keep right in
-      if not is_kept then append kept_left kept_right
+      if not stays then append kept_left kept_right
       else if same kept_left left && same kept_right right then tree
       else join kept_left key data kept_right
 

@@ -1,7 +1,10 @@
 (* Separate chaining, with the newest binding first in its chain. A chain ends in a null cell.
-   The private functions take a key's hash and a test for it, so that [Make] shares them. *)
+   The private functions take the hash and the equality of keys, so that the functors share them.
 
-type ('k, 'v) _cell = { mutable _key : 'k; _hash : int; mutable _data : 'v; mutable _next : ('k, 'v) _cell }
+   No hash is remembered, and every key of a chain is tested. That shows in a program that changes a
+   key which is in a table, or whose [equal] accepts keys with different hashes. *)
+
+type ('k, 'v) _cell = { mutable _key : 'k; mutable _data : 'v; mutable _next : ('k, 'v) _cell }
 
 (* [=] and [compare] go through the fields in this order, as they do in OCaml. *)
 type ('k, 'v) t = {
@@ -61,58 +64,67 @@ let copy table = { table with _chains = _copy_chains table._chains; _is_being_wa
 let _index table hash = hash land (_width table - 1)
 let _chain table hash = Array.unsafe_get table._chains (_index table hash)
 
-(* Deals each chain, in order, into a low and a high one. A walk that is under way keeps the old cells. *)
-let _widen table =
-  let width = _width table in
-  let wider = Array._blank (2 * width) in
-  let rec deal index low high cell =
+(* Gives [table] [width] new chains, and deals the cells of [chains] into them, in order. *)
+let _deal hash table width chains =
+  let lasts = Array._blank width in
+  table._chains <- Array._blank width;
+  let rec along cell =
     if not (_is_end cell) then begin
       let next = cell._next in
+      let index = hash table._seed cell._key land (width - 1) in
       cell._next <- _end ();
-      if cell._hash land width = 0 then (_link wider index low cell; deal index cell high next)
-      else (_link wider (index + width) high cell; deal index low cell next)
+      _link table._chains index (Array.get lasts index) cell;
+      Array.set lasts index cell;
+      along next
     end
   in
-  let chains = if table._is_being_walked then _copy_chains table._chains else table._chains in
-  Array.iteri (fun index first -> deal index (_end ()) (_end ()) first) chains;
-  table._chains <- wider
+  Array.iter along chains
 
-let _add table hash key data =
-  let cell = { _key = key; _hash = hash; _data = data; _next = _chain table hash } in
-  Array.unsafe_set table._chains (_index table hash) cell;
+(* A walk that is under way keeps the old cells. *)
+let _widen hash table =
+  _deal hash table (2 * _width table) (if table._is_being_walked then _copy_chains table._chains else table._chains)
+
+(* [code] is the hash of [key]. *)
+let _insert hash table code key data =
+  let cell = { _key = key; _data = data; _next = _chain table code } in
+  Array.unsafe_set table._chains (_index table code) cell;
   table._size <- table._size + 1;
-  if table._size > 2 * _width table then _widen table
+  if table._size > 2 * _width table then _widen hash table
+
+let _add hash table key data = _insert hash table (hash table._seed key) key data
 
 (* The first cell from [cell] on that holds [key], or the end. *)
-let rec _search same hash key cell =
-  if _is_end cell || (cell._hash = hash && same cell._key key) then cell
-  else _search same hash key cell._next
+let rec _search same key cell = if _is_end cell || same cell._key key then cell else _search same key cell._next
+let _lookup hash same table key = _search same key (_chain table (hash table._seed key))
 
-let _lookup same table hash key = _search same hash key (_chain table hash)
+(* Only [find] and [find_opt] give [equal] the key that is sought as its first argument. *)
+let _find hash same table key = _lookup hash (fun own key -> same key own) table key
 let _data cell = if _is_end cell then raise Not_found else cell._data
 let _data_opt cell = if _is_end cell then None else Some cell._data
 
-let _find_all same table hash key =
+let _find_all hash same table key =
   let rec from cell =
-    let cell = _search same hash key cell in
+    let cell = _search same key cell in
     if _is_end cell then [] else let data = cell._data in data :: from cell._next
   in
-  from (_chain table hash)
+  from (_chain table (hash table._seed key))
 
-let _replace same table hash key data =
-  let cell = _lookup same table hash key in
-  if _is_end cell then _add table hash key data else (cell._key <- key; cell._data <- data)
+let _replace hash same table key data =
+  let code = hash table._seed key in
+  let cell = _search same key (_chain table code) in
+  if _is_end cell then _insert hash table code key data else (cell._key <- key; cell._data <- data)
 
-let _remove same table hash key =
+let _remove hash same table key =
+  let code = hash table._seed key in
   let rec after last cell =
     if _is_end cell then ()
-    else if cell._hash = hash && same cell._key key then begin
-      _link table._chains (_index table hash) last cell._next;
+    else if same cell._key key then begin
+      _link table._chains (_index table code) last cell._next;
       table._size <- table._size - 1
     end
     else after cell cell._next
   in
-  after (_end ()) (_chain table hash)
+  after (_end ()) (_chain table code)
 
 let _walk table walk =
   let was_being_walked = table._is_being_walked in
@@ -147,15 +159,29 @@ let to_seq table =
 let to_seq_keys table = Seq.map fst (to_seq table)
 let to_seq_values table = Seq.map snd (to_seq table)
 
+type statistics = { num_bindings : int; num_buckets : int; max_bucket_length : int; bucket_histogram : int array }
+
+let stats table =
+  let rec count n cell = if _is_end cell then n else count (n + 1) cell._next in
+  let lengths = Array.map (count 0) table._chains in
+  let max_bucket_length = Array.fold_left Int.max 0 lengths in
+  let bucket_histogram = Array.make (max_bucket_length + 1) 0 in
+  Array.iter (fun n -> bucket_histogram.(n) <- bucket_histogram.(n) + 1) lengths;
+  { num_bindings = table._size; num_buckets = _width table; max_bucket_length; bucket_histogram }
+
+let rebuild ?(random = !_is_randomized) table =
+  let twin = { table with _seed = (if random then _entropy () else table._seed); _is_being_walked = false } in
+  _deal seeded_hash twin (_width table) (_copy_chains table._chains);
+  twin
+
 let _same a b = compare a b = 0
-let _hash_in table key = seeded_hash table._seed key
-let add table key data = _add table (_hash_in table key) key data
-let replace table key data = _replace _same table (_hash_in table key) key data
-let remove table key = _remove _same table (_hash_in table key) key
-let mem table key = not (_is_end (_lookup _same table (_hash_in table key) key))
-let find table key = _data (_lookup _same table (_hash_in table key) key)
-let find_opt table key = _data_opt (_lookup _same table (_hash_in table key) key)
-let find_all table key = _find_all _same table (_hash_in table key) key
+let add table key data = _add seeded_hash table key data
+let replace table key data = _replace seeded_hash _same table key data
+let remove table key = _remove seeded_hash _same table key
+let mem table key = not (_is_end (_lookup seeded_hash _same table key))
+let find table key = _data (_lookup seeded_hash _same table key)
+let find_opt table key = _data_opt (_lookup seeded_hash _same table key)
+let find_all table key = _find_all seeded_hash _same table key
 let add_seq table seq = Seq.iter (fun (key, data) -> add table key data) seq
 let replace_seq table seq = Seq.iter (fun (key, data) -> replace table key data) seq
 let of_seq seq = let table = create 16 in replace_seq table seq; table
@@ -166,10 +192,16 @@ module type HashedType = sig
   val hash : t -> int
 end
 
-module type S = sig
+module type SeededHashedType = sig
+  type t
+  val equal : t -> t -> bool
+  val seeded_hash : int -> t -> int
+end
+
+module type Table_ = sig
   type key
   type 'a t
-  val create : int -> 'a t
+  val stats : 'a t -> statistics
   val length : 'a t -> int
   val clear : 'a t -> unit
   val reset : 'a t -> unit
@@ -192,11 +224,22 @@ module type S = sig
   val of_seq : (key * 'a) Seq.t -> 'a t
 end
 
-module Make (Key : HashedType) : S with type key = Key.t = struct
+module type S = sig
+  include Table_
+  val create : int -> 'a t
+end
+
+module type SeededS = sig
+  include Table_
+  val create : ?random:bool -> int -> 'a t
+end
+
+module Make_ (Key : SeededHashedType) = struct
   type key = Key.t
   type nonrec 'a t = (key, 'a) t
 
-  let create expected : _ t = create ~random:false expected
+  let create ?random expected : _ t = create ?random expected
+  let stats = stats
   let length = length
   let clear = clear
   let reset = reset
@@ -207,14 +250,28 @@ module Make (Key : HashedType) : S with type key = Key.t = struct
   let to_seq = to_seq
   let to_seq_keys = to_seq_keys
   let to_seq_values = to_seq_values
-  let add table key data = _add table (Key.hash key) key data
-  let replace table key data = _replace Key.equal table (Key.hash key) key data
-  let remove table key = _remove Key.equal table (Key.hash key) key
-  let mem table key = not (_is_end (_lookup Key.equal table (Key.hash key) key))
-  let find table key = _data (_lookup Key.equal table (Key.hash key) key)
-  let find_opt table key = _data_opt (_lookup Key.equal table (Key.hash key) key)
-  let find_all table key = _find_all Key.equal table (Key.hash key) key
+  let add table key data = _add Key.seeded_hash table key data
+  let replace table key data = _replace Key.seeded_hash Key.equal table key data
+  let remove table key = _remove Key.seeded_hash Key.equal table key
+  let mem table key = not (_is_end (_lookup Key.seeded_hash Key.equal table key))
+  let find table key = _data (_find Key.seeded_hash Key.equal table key)
+  let find_opt table key = _data_opt (_find Key.seeded_hash Key.equal table key)
+  let find_all table key = _find_all Key.seeded_hash Key.equal table key
   let add_seq table seq = Seq.iter (fun (key, data) -> add table key data) seq
   let replace_seq table seq = Seq.iter (fun (key, data) -> replace table key data) seq
+  let of_seq seq = let table = create 16 in replace_seq table seq; table
+end
+
+module MakeSeeded (Key : SeededHashedType) : SeededS with type key = Key.t = Make_ (Key)
+
+module Make (Key : HashedType) : S with type key = Key.t = struct
+  include Make_ (struct
+    type t = Key.t
+
+    let equal = Key.equal
+    let seeded_hash _ key = Key.hash key
+  end)
+
+  let create expected = create ~random:false expected
   let of_seq seq = let table = create 16 in replace_seq table seq; table
 end

@@ -19,7 +19,7 @@ module Make_ (Key : OrderedType) = struct
         let c = Key.compare key k in
         if c < 0 then with_left map ~old:left (add key data left) k v right
         else if c > 0 then with_right map ~old:right left k v (add key data right)
-        else if same data v then map
+        else if is_kept key data k v then map
         else Branch (left, key, data, right, h)
 
   let rec update key change = function
@@ -31,7 +31,7 @@ module Make_ (Key : OrderedType) = struct
         else
           match change (Some v) with
           | None -> append_by balance left right
-          | Some data -> if same data v then map else Branch (left, key, data, right, h))
+          | Some data -> if is_kept key data k v then map else Branch (left, key, data, right, h))
 
   let rec remove key = function
     | Leaf -> Leaf

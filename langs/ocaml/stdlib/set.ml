@@ -82,7 +82,7 @@ module Make_ (Element : OrderedType) = struct
         let image = f x in
         let new_right = filter_map f right in
         match image with
-        | Some y when same x y && same left new_left && same right new_right -> set
+        | Some y when same_element x y && same left new_left && same right new_right -> set
         | Some y -> _rejoin new_left y new_right
         | None -> append_by (fun left y () right -> _rejoin left y right) new_left new_right)
 

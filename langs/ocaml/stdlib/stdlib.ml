@@ -195,13 +195,17 @@ let read_int_opt () = int_of_string_opt (read_line ())
 let read_float () = float_of_string (read_line ())
 let read_float_opt () = float_of_string_opt (read_line ())
 
-let _exit_actions : (unit -> unit) list ref = ref []
-let at_exit action = _exit_actions := action :: !_exit_actions
+let _exit_actions : (unit -> unit) option ref list ref = ref []
+let at_exit action = _exit_actions := ref (Some action) :: !_exit_actions
 
-let rec _do_at_exit () =
-  match !_exit_actions with
-  | [] -> ()
-  | action :: rest -> _exit_actions := rest; action (); _do_at_exit ()
+(* Each action runs once. One that is registered meanwhile waits for a later call, if there is any. *)
+let _do_at_exit () =
+  let rec run = function
+    | [] -> ()
+    | { contents = None } :: rest -> run rest
+    | ({ contents = Some action } as pending) :: rest -> pending := None; action (); run rest
+  in
+  run !_exit_actions
 
 (* The host never returns from this. *)
 external _exit : int -> unit = "exit"

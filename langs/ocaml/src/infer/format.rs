@@ -283,8 +283,11 @@ impl<'a> Checker<'a> {
 
     fn concat(&mut self, mut parts: Vec<Expr>, span: Span) -> Result<Expr> {
         match parts.len() {
-            0 => Ok(self.string(b"", span)),
-            1 => Ok(parts.remove(0)),
+            // The result is a new string, whatever it is made of.
+            0 | 1 => {
+                parts.push(self.string(b"", span));
+                self.concat(parts, span)
+            }
             2 => self.call_library("Stdlib", "^", parts, span),
             _ => {
                 let ty = self.program.types.builtin(Builtin::List, &[parts[0].ty]);

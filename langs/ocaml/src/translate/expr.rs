@@ -253,6 +253,9 @@ impl<'p> Translator<'p> {
     fn array(&mut self, items: &'p [typed::Expr], ty: Ty) -> Expr {
         let b = self.b;
         let ilx::TypeKind::Array(element) = b.kind(self.ty(ty)) else { return b.trap() };
+        if items.is_empty() {
+            return b.zero(b.array_type(element));
+        }
         if items.len() <= SHORT_LITERAL || self.is_tying {
             return self.operands(items, |_, items| b.array(element, items));
         }

@@ -48,6 +48,10 @@ struct Flow {
     /// field is given. Which goes with which is not tracked.
     field_variables: FxHashSet<Ty>,
     field_instances: Vec<Ty>,
+    /// The type of the library's maps and sets, and those of the elements that it tests to see
+    /// whether one is unchanged. The elements are compared if the trees are.
+    tree: Option<DeclId>,
+    elements: Vec<Ty>,
 }
 
 fn is_comparison(value: &Expr) -> bool {
@@ -69,6 +73,13 @@ impl Flow {
                 }
                 (_, _) if is_comparison(value) => {
                     self.pending.extend(operand(&program.types, value.ty));
+                }
+                (ExprKind::Primitive(own), &Node::Arrow(_, param, _)) => {
+                    match (&*own.name, program.types.node(param)) {
+                        ("%same_tree", &Node::Named(tree, _)) => self.tree = Some(tree),
+                        ("%same_element", _) => self.elements.push(param),
+                        _ => {}
+                    }
                 }
                 (ExprKind::Variable(var, args), _) => {
                     let params = &program.variables[*var].scheme.params;
@@ -116,6 +127,9 @@ impl Flow {
                         self.pending.push(inner);
                     } else {
                         compared.add_declared(types, id);
+                        if self.tree == Some(id) {
+                            self.pending.append(&mut self.elements);
+                        }
                     }
                 }
                 Node::Unknown(_) | Node::Link(_) => {}

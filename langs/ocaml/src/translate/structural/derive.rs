@@ -46,6 +46,7 @@ impl Translator<'_> {
             Operation::Hash | Operation::HashBelow => {
                 self.hash_declared(operation, layout, operands)
             }
+            Operation::HasIdentity => self.identity_of_declared(layout, operands[0]),
             Operation::IsFloat => {
                 self.at_type(operation, layout.cases[0][0], &[self.b.field(operands[0], 0)])
             }
@@ -132,6 +133,16 @@ impl Translator<'_> {
             }
             Form::Union => !self.inline_cases(layout).is_empty(),
         }
+    }
+
+    /// A case without fields is one constant, and so has identity in any union.
+    fn identity_of_declared(&self, layout: &Layout, value: Expr) -> Expr {
+        let b = self.b;
+        if layout.has_identity || layout.form != Form::Union {
+            return b.lit(layout.has_identity || layout.form == Form::Class);
+        }
+        let constants = (0..).zip(&layout.cases).filter(|(_, fields)| fields.is_empty());
+        constants.fold(b.lit(false), |rest, (case, _)| b.or(b.is_case(value, case), rest))
     }
 
     /// The cases that are an inline record.

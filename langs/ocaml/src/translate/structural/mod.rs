@@ -30,6 +30,8 @@ enum Operation {
     HashBelow,
     /// `(value: T): bool`: whether OCaml holds it as a float.
     IsFloat,
+    /// `(value: T): bool`: whether `Same` tells it from an equal value that was built apart.
+    HasIdentity,
 }
 
 #[derive(Default)]
@@ -86,9 +88,12 @@ impl Translator<'_> {
             ("greaterequal", _) => self.at_type(Operation::Compare(CompareOp::Ge), ty, operands),
             ("order", _) => self.at_type(Operation::Order, ty, operands),
             ("compare", &[x, y]) => self.at_type(Operation::Order, ty, &[x, y, b.lit(0i64)]),
-            ("same" | "unchanged", _) => self.at_type(Operation::Same, ty, operands),
+            ("same" | "same_tree" | "same_element", _) => {
+                self.at_type(Operation::Same, ty, operands)
+            }
             ("notsame", _) => b.unary(UnaryOp::Not, self.at_type(Operation::Same, ty, operands)),
             ("is_float", _) => self.at_type(Operation::IsFloat, ty, operands),
+            ("has_identity", _) => self.at_type(Operation::HasIdentity, ty, operands),
             ("hash_here", _) => self.at_type(Operation::Hash, params[1], operands),
             ("hash_below", _) => self.at_type(Operation::HashBelow, params[1], operands),
             ("hash" | "seeded_hash" | "seeded_hash_param", _) => {
@@ -115,6 +120,7 @@ impl Translator<'_> {
             }
             (Operation::Hash | Operation::HashBelow, TypeKind::Forall(_)) => return operands[0],
             (Operation::IsFloat, TypeKind::Forall(_)) => return b.lit(false),
+            (Operation::HasIdentity, TypeKind::Forall(_)) => return b.lit(false),
             (_, TypeKind::Forall(_)) => return self.functional_value(),
             _ => {}
         }
@@ -156,6 +162,7 @@ impl Translator<'_> {
             (Operation::Hash, _) => self.hash_primitive(ty, x, y)?,
             (Operation::HashBelow, _) => x,
             (Operation::IsFloat, _) => b.lit(ty == Type::F64),
+            (Operation::HasIdentity, _) => b.lit(!matches!(ty, Type::F64 | INT32 | INT64)),
         })
     }
 
@@ -176,6 +183,7 @@ impl Translator<'_> {
             Operation::Order => ("order", vec![("a", ty), ("b", ty), ("unordered", INT)], INT),
             Operation::Same => ("same", vec![("a", ty), ("b", ty)], Type::BOOL),
             Operation::IsFloat => ("is_float", vec![("value", ty)], Type::BOOL),
+            Operation::HasIdentity => ("has_identity", vec![("value", ty)], Type::BOOL),
             Operation::Hash => {
                 let state = self.hash_state();
                 ("hash", vec![("state", state), ("value", ty)], state)
@@ -230,6 +238,9 @@ impl Translator<'_> {
             }
             Operation::HashBelow => (operands[0], vec![]),
             Operation::IsFloat => (b.lit(false), vec![Type::F64]),
+            Operation::HasIdentity => {
+                (b.lit(false), vec![INT, Type::U8, Type::BOOL, Type::STR, Type::UNIT])
+            }
         };
         b.define(id, default);
         for ty in with_cases {
@@ -259,11 +270,16 @@ impl Translator<'_> {
             Operation::Order => "order_array",
             Operation::Hash => "hash_array",
             Operation::HashBelow => "hash_below_array",
-            // OCaml has one empty array.
+            Operation::HasIdentity => return b.lit(true),
+            // OCaml has two empty arrays: the literal, which is the zero here, and the computed one.
             _ => {
-                let lengths = b.binary(BinaryOp::Or, b.length(operands[0]), b.length(operands[1]));
-                let are_empty = b.compare(CompareOp::Eq, lengths, b.lit(0i64));
-                return b.or(b.compare(CompareOp::Eq, operands[0], operands[1]), are_empty);
+                let is_computed_empty = |array| {
+                    let literal = b.zero(b.array_type(element));
+                    let is_empty = b.compare(CompareOp::Eq, b.length(array), b.lit(0i64));
+                    b.and(is_empty, b.compare(CompareOp::Ne, array, literal))
+                };
+                let both = b.and(is_computed_empty(operands[0]), is_computed_empty(operands[1]));
+                return b.or(b.compare(CompareOp::Eq, operands[0], operands[1]), both);
             }
         };
         let by_items = self.call_support(function, &[element], operands);
