@@ -92,9 +92,13 @@ pub(super) fn stub_signature(stub: Stub) -> Signature {
     let (call_conv, params, results) = match stub {
         Stub::Collect | Stub::Trap | Stub::CheckStack => (CallConv::PreserveAll, 0, 0),
         Stub::Barrier => (CallConv::PreserveAll, 2, 0),
-        Stub::CallHost | Stub::Resolve | Stub::NewArray | Stub::NewString | Stub::NewBuffer => {
-            (CallConv::Tail, 2, 1)
-        }
+        Stub::CallHost
+        | Stub::Resolve
+        | Stub::NewArray
+        | Stub::NewString
+        | Stub::NewBuffer
+        | Stub::NewWeak
+        | Stub::CollectAll => (CallConv::Tail, 2, 1),
         Stub::Throw => (CallConv::Tail, 1, 0),
     };
     raw_signature(call_conv, [ADDRESS].repeat(params), [ADDRESS].repeat(results))

@@ -28,15 +28,19 @@ pub enum Stub {
     NewString,
     /// `(header, length) -> buffer`
     NewBuffer,
+    /// `(header, operands) -> ephemeron`
+    NewWeak,
+    /// `(unused, unused) -> unused`: frees every dead object.
+    CollectAll,
 }
 
 impl Stub {
     /// In the order of declaration.
-    pub(crate) const ALL: [Stub; 10] = {
+    pub(crate) const ALL: [Stub; 12] = {
         use Stub::*;
         [
             Collect, Barrier, Throw, Trap, CheckStack, CallHost, Resolve, NewArray, NewString,
-            NewBuffer,
+            NewBuffer, NewWeak, CollectAll,
         ]
     };
 }

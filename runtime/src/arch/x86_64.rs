@@ -57,6 +57,8 @@ pub(crate) fn stub_address(stub: Stub) -> usize {
         Stub::NewArray => new_array,
         Stub::NewString => new_string,
         Stub::NewBuffer => new_buffer,
+        Stub::NewWeak => new_weak,
+        Stub::CollectAll => collect_all,
     };
     code as usize
 }
@@ -184,7 +186,7 @@ macro_rules! services {
     )*};
 }
 
-services!(call_host resolve new_array new_string new_buffer trap uncaught);
+services!(call_host resolve new_array new_string new_buffer new_weak collect_all trap uncaught);
 
 #[unsafe(naked)]
 unsafe extern "C" fn collect() {

@@ -309,6 +309,7 @@ impl Machine {
                 write(object + LENGTH, length);
             }
         }
+        self.execute_wills();
         Ok(object)
     }
 
@@ -326,11 +327,11 @@ impl Machine {
         let state = self.state();
         // Being over the limit is for the next allocation to report.
         _ = state.heap.promote_all(true, &mut state.roots);
-        self.drop_dead_functions();
+        self.execute_wills();
     }
 
     /// A closure that runs `function`, whose buffer holds the arguments without the closure itself.
-    /// The function is dropped some time after the closure dies.
+    /// The function is dropped after the collection that finds the closure dead.
     ///
     /// # Safety
     /// `header` is this program's header of a host closure, for a type that `function` fits.
@@ -340,7 +341,6 @@ impl Machine {
         function: HostFunction,
     ) -> Result<Ref, Box<Stop>> {
         self.catch_up()?;
-        self.drop_dead_functions();
         // SAFETY: the caller's promise.
         let closure = unsafe { self.allocate(header, 0)? };
         let state = self.state();
@@ -349,17 +349,14 @@ impl Machine {
             state.functions.len() - 1
         });
         state.functions[index] = Some(function);
-        state.roots.host.weak.push((closure, index));
+        let free = move |machine: &mut Machine| {
+            machine.state().free_functions.push(index);
+            drop(machine.state().functions[index].take());
+        };
+        self.watch(closure, Box::new(free));
         // SAFETY: such an object has one slot, for this index.
         unsafe { write(closure + WORD, index) };
         Ok(closure)
-    }
-
-    fn drop_dead_functions(&mut self) {
-        while let Some(index) = self.roots().dead.pop() {
-            self.state().free_functions.push(index);
-            drop(self.state().functions[index].take());
-        }
     }
 }
 

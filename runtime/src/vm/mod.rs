@@ -15,6 +15,7 @@ pub(crate) mod services;
 mod sites;
 mod stack;
 mod stack_memory;
+mod wills;
 
 pub use heap::MAX_INLINE_BYTES;
 pub(crate) use machine::{Entry, HostFunction, Machine, OwnedMachine, Stop};

@@ -25,6 +25,21 @@ pub const fn slot_offset(slot: u32) -> usize {
     WORD + slot as usize * WORD
 }
 
+/// The slots of an ephemeron. Its descriptor lists none as a reference.
+#[derive(Clone, Copy)]
+pub(crate) enum WeakSlot {
+    Key,
+    Value,
+    /// 1, until a collection clears it and the other two.
+    IsAlive,
+}
+
+impl WeakSlot {
+    pub const fn offset(self) -> usize {
+        slot_offset(self as u32)
+    }
+}
+
 /// The first word of an object: its descriptor's offset in the program's region, with its case
 /// number in the high half. Either half compares with an immediate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -18,9 +18,6 @@ pub(crate) struct HostRoots {
     /// Null where free.
     table: Vec<Ref>,
     free: Vec<usize>,
-    /// Objects that nothing here keeps alive, each with the host function that dies with it.
-    pub(super) weak: Vec<(Ref, usize)>,
-    pub(super) dead: Vec<usize>,
 }
 
 impl HostRoots {
@@ -48,16 +45,5 @@ impl HostRoots {
         for root in self.scratch.iter_mut().chain(&mut self.table) {
             visit(std::ptr::from_mut(root) as usize);
         }
-    }
-
-    /// Updates the weak references. `moved` says where an object is now, unless it is dead.
-    pub(super) fn sweep(&mut self, moved: impl Fn(Ref) -> Option<Ref>) {
-        self.weak.retain_mut(|(object, function)| {
-            let survivor = moved(*object).map(|new| *object = new);
-            if survivor.is_none() {
-                self.dead.push(*function);
-            }
-            survivor.is_some()
-        });
     }
 }

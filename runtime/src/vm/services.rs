@@ -13,7 +13,7 @@ use ilx::host::{Trap, TrapKind};
 use super::context::Handler;
 use super::machine::{Ending, Machine, State, Stop};
 use super::memory::{WORD, read, write};
-use super::object::{ELEMENTS, Header, LENGTH, Ref};
+use super::object::{ELEMENTS, Header, LENGTH, Ref, WeakSlot};
 use crate::image::{Answer, Request, SiteKind};
 
 /// What a service tells its stub to do.
@@ -52,6 +52,19 @@ impl Outcome {
         Outcome::of(result, machine)
     }
 
+    /// Runs a service that may collect, and then the wills of what has died.
+    #[inline(always)]
+    fn allocating(
+        machine: &mut Machine,
+        run: impl FnOnce(&mut Machine) -> Result<usize, Box<Stop>>,
+    ) -> Outcome {
+        Outcome::catching_panics(machine, Outcome::guarded, |machine| {
+            let result = run(machine);
+            machine.execute_wills();
+            result
+        })
+    }
+
     #[cold]
     fn end(ending: Ending, machine: &mut Machine) -> Outcome {
         machine.state().ending = Some(ending);
@@ -85,13 +98,14 @@ fn exhaustion(stop: &Stop) -> Option<usize> {
 }
 
 pub(crate) extern "C" fn collect(mut machine: Machine) -> Outcome {
-    let state = machine.state();
-    let SiteKind::Allocation(size) = state.roots.stack.exit_site() else {
+    let SiteKind::Allocation(size) = machine.state().roots.stack.exit_site() else {
         unreachable!("only an allocation calls the collector")
     };
-    let result = state.heap.collect(size as usize, &mut state.roots);
-    let result = result.map(|()| 0).map_err(|_| machine.trap(TrapKind::OutOfMemory));
-    Outcome::guarded(result, &mut machine)
+    Outcome::allocating(&mut machine, |machine| {
+        let state = machine.state();
+        let result = state.heap.collect(size as usize, &mut state.roots);
+        result.map(|()| 0).map_err(|_| machine.trap(TrapKind::OutOfMemory))
+    })
 }
 
 pub(crate) extern "C" fn make_room_to_remember(mut machine: Machine) {
@@ -160,8 +174,7 @@ pub(crate) unsafe extern "C" fn new_array(
     mut machine: Machine,
 ) -> Outcome {
     // SAFETY: the caller's promise.
-    let result = unsafe { filled_array(&mut machine, Header(header), operands) };
-    Outcome::guarded(result, &mut machine)
+    Outcome::allocating(&mut machine, |it| unsafe { filled_array(it, Header(header), operands) })
 }
 
 /// # Safety
@@ -244,20 +257,18 @@ pub(crate) unsafe extern "C" fn new_string(
     mut machine: Machine,
 ) -> Outcome {
     // SAFETY: the caller's promise. The array is a root while the string is allocated.
-    let result = unsafe {
+    Outcome::allocating(&mut machine, |machine| unsafe {
         let [_, start, length] = *(operands as *const [usize; 3]);
         let size = ELEMENTS + length.next_multiple_of(WORD);
         let memory = machine.state().heap.allocate_quickly(size);
-        let memory =
-            memory.map_or_else(|| allocate_keeping(&mut machine, size, operands, &[0]), Ok);
+        let memory = memory.map_or_else(|| allocate_keeping(machine, size, operands, &[0]), Ok);
         memory.inspect(|&string| {
             write(string, header);
             write(string + LENGTH, length);
             let bytes = (read(operands) + ELEMENTS + start) as *const u8;
             bytes.copy_to_nonoverlapping((string + ELEMENTS) as *mut u8, length);
         })
-    };
-    Outcome::guarded(result, &mut machine)
+    })
 }
 
 /// Makes a local or private buffer of `length` zeros.
@@ -270,6 +281,37 @@ pub(crate) unsafe extern "C" fn new_buffer(
     mut machine: Machine,
 ) -> Outcome {
     // SAFETY: the caller's promise.
-    let result = unsafe { machine.allocate(Header(header), length) };
-    Outcome::guarded(result, &mut machine)
+    Outcome::allocating(&mut machine, |it| unsafe { it.allocate(Header(header), length) })
+}
+
+/// Makes an ephemeron from the words at `operands`: a key and a value.
+///
+/// # Safety
+/// `header` is an ephemeron's, and each of those words is null or a live object.
+pub(crate) unsafe extern "C" fn new_weak(
+    header: usize,
+    operands: usize,
+    mut machine: Machine,
+) -> Outcome {
+    const SIZE: usize = WeakSlot::IsAlive.offset() + WORD;
+    // SAFETY: the caller's promise. The operands are roots while it is allocated.
+    Outcome::allocating(&mut machine, |machine| unsafe {
+        let ephemeron = match machine.state().heap.allocate_quickly(SIZE) {
+            Some(memory) => memory,
+            None => allocate_keeping(machine, SIZE, operands, &[0, WORD as u32])?,
+        };
+        write(ephemeron, header);
+        write(ephemeron + WeakSlot::Key.offset(), read(operands));
+        write(ephemeron + WeakSlot::Value.offset(), read(operands + WORD));
+        write(ephemeron + WeakSlot::IsAlive.offset(), 1);
+        let listed = machine.state().heap.add_ephemeron(ephemeron);
+        listed.map(|()| ephemeron).map_err(|_| machine.trap(TrapKind::OutOfMemory))
+    })
+}
+
+pub(crate) extern "C" fn collect_all(_: usize, _: usize, mut machine: Machine) -> Outcome {
+    Outcome::allocating(&mut machine, |machine| {
+        machine.collect();
+        Ok(0)
+    })
 }

@@ -5,6 +5,8 @@
 use std::ops::Range;
 
 use super::Heap;
+use super::ephemerons::{Ready, Tracer};
+use super::watch::Verdicts;
 use crate::region::Origin;
 use crate::vm::context::in_window;
 use crate::vm::memory::{WORD, read, write};
@@ -47,12 +49,9 @@ pub(super) fn collect(heap: &mut Heap, to: Range<usize>, roots: &mut Roots) -> u
                 .retain(|&slot| !copier.survivors.contains(&read(slot)) && copier.trace_root(slot));
         }
     }
-    roots.host.sweep(|object| {
-        // SAFETY: what a weak reference points to is intact until the end of this collection.
-        let header = unsafe { read(object) };
-        let copy = (header & FORWARDED != 0).then_some(header & !FORWARDED);
-        if heap.is_young(object) { copy } else { Some(object) }
-    });
+    // SAFETY: the ephemerons are swept next.
+    unsafe { Ready::with(heap.watched.ephemerons.young()).trace_values(&mut copier) };
+    heap.watched.sweep(&copier);
     copier.remembered.into_iter().for_each(|slot| remembered.push(slot));
     heap.remembered.put(remembered);
     heap.young.survivors = copier.survivors;
@@ -90,16 +89,18 @@ impl Copier {
             }
             // A root that is visited twice has been updated already.
             if !self.survivors.contains(&object) {
-                self.trace(root);
+                self.copy_from(root, |_| {});
             }
             in_window(read(root), self.nursery)
         }
     }
 
+    /// `reach` is given each object before its header is read, unless it has been copied.
+    ///
     /// # Safety
     /// `root` holds the former address of a young object.
     #[inline(never)]
-    unsafe fn trace(&mut self, root: usize) {
+    unsafe fn copy_from(&mut self, root: usize, mut reach: impl FnMut(Ref)) {
         // The hot state is in locals, where stores into the heap cannot alias it.
         let origin = self.origin;
         let (nursery, limit) = (self.nursery, self.survivors_limit);
@@ -116,6 +117,8 @@ impl Copier {
                 let copy = if header & FORWARDED != 0 {
                     header - FORWARDED
                 } else {
+                    reach(object);
+                    let header = read(object);
                     let descriptor = Header(header).descriptor(origin);
                     let words = descriptor.small_words as usize;
                     let size = if words != 0 { words * WORD } else { descriptor.size_of(object) };
@@ -155,6 +158,44 @@ impl Copier {
             slot = next;
         }
         (self.survivors.end, self.old_top, self.pending) = (survivors_top, old_top, pending);
+    }
+}
+
+impl Tracer for Copier {
+    unsafe fn reached(&self, object: Ref) -> Option<Ref> {
+        if !self.is_young(object) || self.survivors.contains(&object) {
+            return Some(object);
+        }
+        // SAFETY: a young object is intact, or forwarded, until the end of this collection.
+        let header = unsafe { read(object) };
+        (header & FORWARDED != 0).then_some(header & !FORWARDED)
+    }
+
+    unsafe fn trace(&mut self, slot: usize, ready: &mut Ready) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let object = read(slot);
+            if self.is_young(object) && !self.survivors.contains(&object) {
+                self.copy_from(slot, |object| ready.wake(object));
+            }
+        }
+    }
+}
+
+impl Verdicts for Copier {
+    const IS_MAJOR: bool = false;
+
+    unsafe fn survivor(&self, object: Ref) -> Option<Ref> {
+        // SAFETY: the caller's promise.
+        unsafe { self.reached(object) }
+    }
+
+    fn contents(&self, _: Ref, to: Ref) -> usize {
+        to
+    }
+
+    fn is_young(&self, object: Ref) -> bool {
+        in_window(object, self.nursery)
     }
 }
 

@@ -6,10 +6,13 @@
 //! A minor collection cannot fail, because the old space always has room for all that is young: it
 //! is mapped before the first, and each collection or large allocation restores that room.
 
+mod ephemerons;
 mod major;
+mod marks;
 mod minor;
 mod old;
 mod remembered;
+mod watch;
 mod young;
 
 use std::io;
@@ -23,9 +26,11 @@ use super::roots::Roots;
 use crate::RunStats;
 use crate::image::Settings;
 use crate::region::Origin;
-use major::LiveWords;
+use marks::LiveWords;
 use old::OldSpace;
 use remembered::Remembered;
+use watch::Watched;
+pub(crate) use watch::Will;
 use young::YoungSpace;
 
 /// The most that compiled code allocates with one test of the nursery.
@@ -57,6 +62,9 @@ pub(super) struct Heap {
     limit: usize,
     remembered: Remembered,
     marks: LiveWords,
+    watched: Watched,
+    /// The bytes outside the heap that have come to depend on it since the last major collection.
+    pressure: usize,
     /// The minor collector's work list, kept for its capacity.
     pending: Vec<usize>,
     is_stress_test: bool,
@@ -74,6 +82,8 @@ impl Heap {
             young,
             old: OldSpace::default(),
             marks: LiveWords::default(),
+            watched: Watched::default(),
+            pressure: 0,
             old_threshold: MIN_OLD_GROWTH.min(limit),
             limit,
             pending: Vec::new(),
@@ -224,7 +234,7 @@ impl Heap {
 
     /// Whether the old space must be collected before it takes `added` more bytes.
     fn is_major_due(&self, added: usize) -> bool {
-        self.old.size + added > self.old_threshold
+        (self.old.size + added).saturating_add(self.pressure) > self.old_threshold
             || self.old.free() < added + self.young.capacity()
     }
 
@@ -262,6 +272,7 @@ impl Heap {
     /// Follows a minor collection, and leaves the old space room for `needed` bytes.
     fn collect_old(&mut self, needed: usize, roots: &mut Roots) -> Result<(), OutOfMemory> {
         let size_before = self.old.size;
+        self.pressure = 0;
         let mut marks = std::mem::take(&mut self.marks);
         major::mark(self, &mut marks, roots);
         let marked = marks.bytes();

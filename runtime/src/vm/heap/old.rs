@@ -6,7 +6,7 @@
 use std::io;
 use std::ops::Range;
 
-use super::major::LiveWords;
+use super::marks::LiveWords;
 use crate::os::{self, Access, HUGE_PAGE, Mapping};
 use crate::vm::object::Ref;
 
