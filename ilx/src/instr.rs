@@ -137,6 +137,7 @@ operations! {
     UnaryOp {
         Neg "neg" Abs "abs" Not "not" Sqrt "sqrt"
         Floor "floor" Ceil "ceil" Trunc "trunc" Nearest "nearest"
+        Clz "clz" Ctz "ctz" Popcnt "popcnt"
     }
 }
 operations! {
@@ -144,7 +145,12 @@ operations! {
     BinaryOp {
         Add "add" Sub "sub" Mul "mul" Div "div" Rem "rem" Min "min" Max "max"
         And "and" Or "or" Xor "xor" Shl "shl" Shr "shr"
+        MulHigh "mulhi" Rotl "rotl" Rotr "rotr"
     }
+}
+operations! {
+    /// An operation on two integers of one type, whose true result may not fit that type.
+    CheckedOp { Add "add.ovf" Sub "sub.ovf" Mul "mul.ovf" }
 }
 operations! {
     /// A comparison.
@@ -171,6 +177,17 @@ operations! {
     WorkItem {
         GlobalId "global_id" LocalId "local_id" GroupId "group_id"
         GlobalSize "global_size" LocalSize "local_size" GroupCount "group_count"
+    }
+}
+
+impl CheckedOp {
+    /// The operation that gives the same result where that fits, and wraps where it does not.
+    pub fn wrapping(self) -> BinaryOp {
+        match self {
+            CheckedOp::Add => BinaryOp::Add,
+            CheckedOp::Sub => BinaryOp::Sub,
+            CheckedOp::Mul => BinaryOp::Mul,
+        }
     }
 }
 
@@ -303,6 +320,8 @@ pub enum Instr {
     Unary(UnaryOp),
     /// `add`, `and`, `shl` and the like.
     Binary(BinaryOp),
+    /// `add.ovf L` and the like. If the result does not fit, it pushes nothing and branches.
+    Checked(CheckedOp, Label),
     /// `ceq`, `clt` and the like.
     Compare(CompareOp),
     /// `conv T`

@@ -91,7 +91,7 @@ impl Instr {
             Instr::FunctionPointer(function) => function.type_args.iter_mut().for_each(visit),
             Instr::Call(callee) | Instr::TailCall(callee) => callee.for_each_type_mut(visit),
             Instr::Label(_) | Instr::Try(_) | Instr::Branch(_) => {}
-            Instr::BranchIf(..) | Instr::Switch(_) | plain!() => {}
+            Instr::BranchIf(..) | Instr::Checked(..) | Instr::Switch(_) | plain!() => {}
         }
     }
 
@@ -101,7 +101,8 @@ impl Instr {
             Instr::Label(label)
             | Instr::Try(label)
             | Instr::Branch(label)
-            | Instr::BranchIf(_, label) => visit(label),
+            | Instr::BranchIf(_, label)
+            | Instr::Checked(_, label) => visit(label),
             Instr::Switch(labels) => labels.iter_mut().for_each(visit),
             Instr::DataCase(_, arms) => arms.iter_mut().for_each(|(_, label)| visit(label)),
             Instr::Zero(_)

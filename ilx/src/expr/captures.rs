@@ -256,6 +256,10 @@ impl<'a> Walk<'a> {
                 }
                 self.exprs(operands.iter().copied());
             }
+            Node::Partial(_, ref operands, otherwise) => {
+                self.exprs(operands.iter().copied());
+                return Some(otherwise);
+            }
             Node::Typed(value) => return Some(value),
             Node::Let(var, value, body) => {
                 self.expr(value);

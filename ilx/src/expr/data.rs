@@ -3,8 +3,8 @@
 use super::tree::{Checked, Fault, Node, Tree, require};
 use super::{Builder, Expr};
 use crate::{
-    BinaryOp, Case, CaseRef, CompareOp, DeclKind, Field, FieldRef, Instr, Literal, MathOp, Name,
-    Scalar, Space, Type, TypeKind, UnaryOp,
+    BinaryOp, Case, CaseRef, CheckedOp, CompareOp, DeclKind, Field, FieldRef, Instr, Label,
+    Literal, MathOp, Name, Scalar, Space, Type, TypeKind, UnaryOp,
 };
 
 /// Scalars. Each operation means what the instruction of its name does.
@@ -48,6 +48,7 @@ impl Builder {
         let class = match op {
             UnaryOp::Neg | UnaryOp::Abs => NUMBER,
             UnaryOp::Not => BITS,
+            UnaryOp::Clz | UnaryOp::Ctz | UnaryOp::Popcnt => INTEGER,
             _ => FLOAT,
         };
         self.op(&[a], |tree| Ok((Instr::Unary(op), tree.alike(&[a], op.name(), class)?)))
@@ -58,9 +59,21 @@ impl Builder {
         let class = match op {
             BinaryOp::And | BinaryOp::Or | BinaryOp::Xor => BITS,
             BinaryOp::Rem | BinaryOp::Shl | BinaryOp::Shr => INTEGER,
+            BinaryOp::MulHigh | BinaryOp::Rotl | BinaryOp::Rotr => INTEGER,
             _ => NUMBER,
         };
         self.op(&[a, b], |tree| Ok((Instr::Binary(op), tree.alike(&[a, b], op.name(), class)?)))
+    }
+
+    /// The sum, difference or product of two integers of one type. If that does not fit the type,
+    /// `on_overflow` is evaluated and gives the value. It may well [jump](Builder::jump) or throw.
+    pub fn checked(&self, op: CheckedOp, a: Expr, b: Expr, on_overflow: Expr) -> Expr {
+        self.make(&[a, b], |tree| {
+            let ty = tree.alike(&[a, b], op.name(), INTEGER)?;
+            tree.expect(on_overflow, ty, "the value on overflow")?;
+            let instr = Instr::Checked(op, Label::new(0));
+            Ok((Node::Partial(instr, [a, b][..].into(), on_overflow), Some(ty)))
+        })
     }
 
     /// Orders two scalars of one type, or tests two objects or values of any one type for equality.

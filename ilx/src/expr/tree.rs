@@ -20,6 +20,9 @@ pub(super) enum Node {
     Set(Var, Expr),
     /// An instruction after its operands. Its types still hold the user's type variables.
     Op(Instr, Operands),
+    /// An instruction that gives a value or else branches, its operands, and what gives the value
+    /// then. Its label means nothing yet.
+    Partial(Instr, Operands, Expr),
     /// An expression seen at another type, at no cost.
     Typed(Expr),
     Let(Var, Expr, Expr),
@@ -122,7 +125,9 @@ impl Node {
             Node::Case(a, arms, b) => {
                 arms.iter().map(|arm| arm.body).chain([*a]).chain(*b).for_each(inline)
             }
-            Node::Loop(_, list, body) => list.iter().copied().chain([*body]).for_each(inline),
+            Node::Loop(_, list, body) | Node::Partial(_, list, body) => {
+                list.iter().copied().chain([*body]).for_each(inline)
+            }
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use crate::math::InverseHyperbolic;
-use crate::{AtomicOp, BinaryOp, CompareOp, Literal, MathOp, Scalar, UnaryOp};
+use crate::{AtomicOp, BinaryOp, CheckedOp, CompareOp, Literal, MathOp, Scalar, UnaryOp};
 
 /// Evaluates `$body` with the operands as `f32`s or as `f64`s, whichever they are.
 macro_rules! as_floats {
@@ -25,6 +25,11 @@ fn integer(a: Literal) -> i128 {
     if a.scalar().is_signed() { (a.bits() as i64).into() } else { a.bits().into() }
 }
 
+/// The bits of an integer, without the extension of its sign.
+fn own_bits(a: Literal) -> u128 {
+    u128::from(a.bits()) & ((1 << (8 * a.scalar().size())) - 1)
+}
+
 /// `neg`, `not`, `sqrt` and the like.
 pub fn unary(op: UnaryOp, a: Literal) -> Literal {
     if a.scalar().is_float() {
@@ -36,13 +41,17 @@ pub fn unary(op: UnaryOp, a: Literal) -> Literal {
             UnaryOp::Ceil => a.ceil(),
             UnaryOp::Trunc => a.trunc(),
             UnaryOp::Nearest => a.round_ties_even(),
-            UnaryOp::Not => unreachable!("`not` takes no float"),
+            _ => unreachable!("`{}` takes no float", op.name()),
         }));
     }
+    let width = 8 * a.scalar().size();
     let result = match op {
         UnaryOp::Neg => -integer(a),
         UnaryOp::Abs => integer(a).abs(),
         UnaryOp::Not => !integer(a),
+        UnaryOp::Clz => (own_bits(a).leading_zeros() - (u128::BITS - width)).into(),
+        UnaryOp::Ctz => own_bits(a).trailing_zeros().min(width).into(),
+        UnaryOp::Popcnt => own_bits(a).count_ones().into(),
         _ => unreachable!("`{}` takes a float", op.name()),
     };
     Literal::from_bits(a.scalar(), result as u64)
@@ -64,8 +73,10 @@ pub fn binary(op: BinaryOp, a: Literal, b: Literal) -> Option<Literal> {
             _ => unreachable!("`{}` takes no float", op.name()),
         })));
     }
+    let width = 8 * scalar.size();
+    let bits = own_bits(a);
     let (a, b) = (integer(a), integer(b));
-    let shift = b as u32 % (8 * scalar.size());
+    let shift = b as u32 % width;
     let result = match op {
         BinaryOp::Add => a + b,
         BinaryOp::Sub => a - b,
@@ -79,8 +90,22 @@ pub fn binary(op: BinaryOp, a: Literal, b: Literal) -> Option<Literal> {
         BinaryOp::Xor => a ^ b,
         BinaryOp::Shl => a << shift,
         BinaryOp::Shr => a >> shift,
+        BinaryOp::MulHigh => a.wrapping_mul(b) >> width,
+        BinaryOp::Rotl => (bits << shift | bits >> (width - shift)) as i128,
+        BinaryOp::Rotr => (bits >> shift | bits << (width - shift)) as i128,
     };
     Some(Literal::from_bits(scalar, result as u64))
+}
+
+/// `add.ovf` and the like; `None` if the result does not fit.
+#[inline]
+pub fn checked(op: CheckedOp, a: Literal, b: Literal) -> Option<Literal> {
+    let exact = match op {
+        CheckedOp::Add => integer(a) + integer(b),
+        CheckedOp::Sub => integer(a) - integer(b),
+        CheckedOp::Mul => integer(a).checked_mul(integer(b))?,
+    };
+    Some(Literal::from_bits(a.scalar(), exact as u64)).filter(|&result| integer(result) == exact)
 }
 
 /// `ceq`, `clt` and the like.

@@ -53,6 +53,13 @@ impl Machine<'_> {
                 let (b, a) = (self.pop().literal(), self.pop().literal());
                 self.push(scalar::binary(op, a, b).ok_or(TrapKind::DivideByZero)?);
             }
+            Instr::Checked(op, label) => {
+                let (b, a) = (self.pop().literal(), self.pop().literal());
+                match scalar::checked(op, a, b) {
+                    Some(result) => self.push(result),
+                    None => self.jump(label),
+                }
+            }
             Instr::Compare(op) => {
                 let (b, a) = (self.pop(), self.pop());
                 self.push(match a {

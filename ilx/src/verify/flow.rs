@@ -103,6 +103,8 @@ impl Flow<'_, '_> {
                 return Err(Problem::GuardOutsideTry);
             }
             Instr::Try(_) => stack = self.typing.table.push(StackId::EMPTY, Type::OBJECT),
+            // These branch for want of a result.
+            Instr::Checked(..) => stack = self.typing.table.pop(stack).expect("it has a result").1,
             _ => {}
         }
         for label in targets(instr) {
@@ -150,9 +152,10 @@ impl Flow<'_, '_> {
 /// The labels that `instr` can lead to.
 fn targets(instr: &Instr) -> impl Iterator<Item = Label> {
     let (labels, arms): (&[Label], &[(u32, Label)]) = match instr {
-        Instr::Try(label) | Instr::Branch(label) | Instr::BranchIf(_, label) => {
-            (std::slice::from_ref(label), &[])
-        }
+        Instr::Try(label)
+        | Instr::Branch(label)
+        | Instr::BranchIf(_, label)
+        | Instr::Checked(_, label) => (std::slice::from_ref(label), &[]),
         Instr::Switch(labels) => (labels, &[]),
         Instr::DataCase(_, arms) => (&[], arms),
         _ => (&[], &[]),

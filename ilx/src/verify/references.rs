@@ -81,9 +81,10 @@ struct References<'a, 'm> {
 impl<'m> References<'_, 'm> {
     fn instruction(&mut self, instr: &Instr) -> Result<(), Problem> {
         match instr {
-            Instr::Try(label) | Instr::Branch(label) | Instr::BranchIf(_, label) => {
-                self.label(*label)
-            }
+            Instr::Try(label)
+            | Instr::Branch(label)
+            | Instr::BranchIf(_, label)
+            | Instr::Checked(_, label) => self.label(*label),
             Instr::Switch(labels) => labels.iter().try_for_each(|&label| self.label(label)),
             Instr::LoadSelf => {
                 rule(self.context.owner.is_some(), "only a method or a closure has a `self`")

@@ -87,10 +87,13 @@ impl<'a, 'm> Typing<'a, 'm> {
 
             Instr::Unary(UnaryOp::Neg | UnaryOp::Abs) => self.pop_scalars(1, NUMBER)?,
             Instr::Unary(UnaryOp::Not) => self.pop_scalars(1, BITS)?,
-            Instr::Unary(_) => self.pop_scalars(1, FLOAT)?,
-            Instr::Binary(BinaryOp::Rem | BinaryOp::Shl | BinaryOp::Shr) => {
-                self.pop_scalars(2, INTEGER)?
+            Instr::Unary(UnaryOp::Clz | UnaryOp::Ctz | UnaryOp::Popcnt) => {
+                self.pop_scalars(1, INTEGER)?
             }
+            Instr::Unary(_) => self.pop_scalars(1, FLOAT)?,
+            Instr::Binary(BinaryOp::Rem | BinaryOp::Shl | BinaryOp::Shr)
+            | Instr::Binary(BinaryOp::MulHigh | BinaryOp::Rotl | BinaryOp::Rotr)
+            | Instr::Checked(..) => self.pop_scalars(2, INTEGER)?,
             Instr::Binary(BinaryOp::And | BinaryOp::Or | BinaryOp::Xor) => {
                 self.pop_scalars(2, BITS)?
             }

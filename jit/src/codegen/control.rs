@@ -19,6 +19,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::abi::{self, ADDRESS, CHECKED, clif_type};
+use super::overflow::overflow_test;
 use super::references::Held;
 use super::translate::Translator;
 
@@ -33,15 +34,21 @@ pub(super) struct Edge {
     held: SmallVec<[Held; 4]>,
 }
 
-/// The blocks from which every path traps or throws.
+/// The blocks from which every path traps or throws, and those that only an overflow leads to.
 pub(super) fn cold_blocks(func: &Function, cfg: &Cfg) -> SecondaryMap<Block, bool> {
-    let mut is_cold = SecondaryMap::new();
+    let mut is_cold = SecondaryMap::<Block, bool>::new();
+    for &block in &cfg.order[1..] {
+        let mut entries = cfg.edges_in(block).iter().filter(|it| !cfg.goes_back(it.from, block));
+        is_cold[block] = entries
+            .all(|it| is_cold[it.from] || it.index == 0 && overflow_test(func, it.from).is_some());
+    }
     for &block in cfg.order.iter().rev() {
         let exit = &func.blocks[block].exit;
-        is_cold[block] = match exit {
-            Exit::Trap(_) | Exit::Throw(_) | Exit::Impossible => true,
-            _ => exit.successors().next().is_some() && exit.successors().all(|to| is_cold[to]),
-        };
+        is_cold[block] = is_cold[block]
+            || match exit {
+                Exit::Trap(_) | Exit::Throw(_) | Exit::Impossible => true,
+                _ => exit.successors().next().is_some() && exit.successors().all(|to| is_cold[to]),
+            };
     }
     is_cold
 }
@@ -221,7 +228,7 @@ impl Translator<'_> {
     }
 
     /// A new block that leads to `target`.
-    fn edge_to(&mut self, target: &Target) -> ir::Block {
+    pub fn edge_to(&mut self, target: &Target) -> ir::Block {
         let block = self.new_block(self.is_cold[target.block]);
         self.leave(block, target.block, &target.args);
         block
@@ -231,6 +238,9 @@ impl Translator<'_> {
         self.check_stack(block);
         match &self.ssa.blocks[block].exit {
             Exit::Jump(target) => self.leave(self.current_block(), target.block, &target.args),
+            Exit::Branch(_, targets) if let Some((op, test)) = overflow_test(self.ssa, block) => {
+                self.branch_on_overflow(op, test, targets)
+            }
             Exit::Branch(condition, targets) => self.branch(block, *condition, targets),
             Exit::Switch(index, targets) => self.switch(*index, targets),
             Exit::Call(call) => self.call(block, call),

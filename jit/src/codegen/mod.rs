@@ -9,6 +9,7 @@ mod control;
 mod link;
 mod liveness;
 mod objects;
+mod overflow;
 mod references;
 mod scalars;
 mod sites;
@@ -150,10 +151,14 @@ impl Batch<'_> {
         for (index, (id, _)) in self.unit.functions.iter().enumerate() {
             let symbol = Symbol::Function(*id).name();
             _ = writeln!(text, "; {symbol} is {}", self.symbol_name(index));
-            self.translate(index, &mut context)?;
+            let frame = self.translate(index, &mut context)?;
             if as_assembly {
                 context.set_disasm(true);
                 self.run_cranelift(index, &mut context)?;
+                let patched = frame.machine_code(&context).1;
+                if patched > 0 {
+                    _ = writeln!(text, "; {patched} of `setcc; testb; jnz` become `jcc; nop`");
+                }
                 let code = context.compiled_code().and_then(|code| code.vcode.as_ref());
                 _ = writeln!(text, "{}", code.expect("disassembly was asked for"));
             } else {

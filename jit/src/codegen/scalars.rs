@@ -59,6 +59,9 @@ impl Translator<'_> {
             UnaryOp::Ceil => ins.ceil(a),
             UnaryOp::Trunc => ins.trunc(a),
             UnaryOp::Nearest => ins.nearest(a),
+            UnaryOp::Clz => ins.clz(a),
+            UnaryOp::Ctz => ins.ctz(a),
+            UnaryOp::Popcnt => ins.popcnt(a),
         }
     }
 
@@ -94,6 +97,10 @@ impl Translator<'_> {
             BinaryOp::Shl => ins.ishl(a, b),
             BinaryOp::Shr if is_signed => ins.sshr(a, b),
             BinaryOp::Shr => ins.ushr(a, b),
+            BinaryOp::MulHigh if is_signed => ins.smulhi(a, b),
+            BinaryOp::MulHigh => ins.umulhi(a, b),
+            BinaryOp::Rotl => ins.rotl(a, b),
+            BinaryOp::Rotr => ins.rotr(a, b),
         }
     }
 

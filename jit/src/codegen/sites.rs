@@ -10,6 +10,8 @@ use ilx_runtime::abi::WORD;
 use ilx_runtime::image::{self, CodeOffset, Positions, Site, SiteKind, SiteTable, Symbol};
 use rustc_hash::FxHashMap;
 
+use super::overflow::jump_on_flag;
+
 /// The stack's slack must hold the frame that overflows it, and leave the host most of the rest.
 const MAX_FRAME_BYTES: u32 = 2 << 20;
 
@@ -33,6 +35,9 @@ pub(super) struct FrameMap {
     /// Words of that part.
     roots: Vec<u32>,
     pinned: Range<u32>,
+    /// The sites that are not calls but arithmetic, in order. The next after each is the branch on
+    /// its flag.
+    flag_setters: Vec<u32>,
 }
 
 impl FrameMap {
@@ -60,6 +65,27 @@ impl FrameMap {
             roots,
             pinned: self.pinned.clone(),
         });
+    }
+
+    /// Notes an instruction with a flag of overflow, and the branch that is its only use.
+    pub fn add_flag_test(&mut self, func: &mut ir::Function, insts: [ir::Inst; 2], at: Position) {
+        self.flag_setters.push(self.sites.len() as u32);
+        insts.into_iter().for_each(|inst| self.add_site(func, inst, SiteKind::Call, at, []));
+    }
+
+    /// The code that Cranelift has left in `context`, and how many branches on a flag were patched.
+    pub fn machine_code(&self, context: &Context) -> (Box<[u8]>, usize) {
+        let buffer = &context.compiled_code().expect("it was compiled").buffer;
+        let mut code: Box<[u8]> = buffer.data().into();
+        let adjacent = buffer.get_srclocs_sorted().windows(2).filter(|pair| {
+            let [setter, branch] = [0, 1].map(|index| pair[index].loc.bits());
+            self.flag_setters.binary_search(&setter).is_ok()
+                && branch == setter + 1
+                && pair[0].end == pair[1].start
+        });
+        let patched = adjacent.filter(|pair| jump_on_flag(&mut code, pair[1].start as usize));
+        let count = patched.count();
+        (code, count)
     }
 
     fn site(&self, location: ir::SourceLoc) -> Option<&Site> {
@@ -115,7 +141,7 @@ impl Compiled {
         let relocations = buffer.relocs().iter();
         let relocations = relocations.map(|r| ModuleReloc::from_mach_reloc(r, &context.func, id));
         Some(Compiled {
-            bytes: buffer.data().into(),
+            bytes: frame.machine_code(context).0,
             relocations: relocations.collect(),
             sites,
             positions,

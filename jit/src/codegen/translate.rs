@@ -5,7 +5,7 @@
 
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::{self, InstBuilder};
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntitySet, SecondaryMap};
 use ilx::host::TrapKind;
 use ilx::{Scalar, WorkItem};
 use ilx_lower::analysis::{Loop, Loops};
@@ -43,6 +43,8 @@ pub(super) struct Translator<'a> {
 
     /// Where each value is on the path that is being translated.
     pub held: SecondaryMap<Value, Held>,
+    /// The arithmetic whose result came with its test for overflow.
+    pub computed_early: EntitySet<Value>,
     pub position: Position,
     pub group: Group,
     /// If no collection can happen in the loop being translated, the jump that enters it.
@@ -83,6 +85,7 @@ pub(super) fn translate(
         operand_area: None,
         handler_area: None,
         held: SecondaryMap::with_capacity(ssa.values.len()),
+        computed_early: EntitySet::new(),
         position: Position::default(),
         group: Group::default(),
         before_quiet_loop: None,
@@ -134,6 +137,8 @@ impl Translator<'_> {
             Op::Vector(op) => self.vector(inst, op),
 
             Op::Unary(op) => Some(self.unary(op, args[0])),
+            Op::Binary(_) if self.computed_early.contains(inst) => None,
+            Op::Overflows(op) => Some(self.checked(op, inst).1),
             Op::Binary(op) => Some(self.binary(op, args[0], args[1])),
             Op::Compare(op) => Some(self.compare(op, args[0], args[1])),
             Op::Below => Some(self.below(args[0], args[1])),

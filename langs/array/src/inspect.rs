@@ -60,11 +60,13 @@ pub fn conduct(module: &Verified, function: FuncId) -> Conduct {
             placed.insert(label);
             Conduct::Straight
         }
-        Branch(label) | BranchIf(_, label) if placed.contains(label) => Conduct::Loops,
+        Branch(label) | BranchIf(_, label) | Checked(_, label) if placed.contains(label) => {
+            Conduct::Loops
+        }
         Binary(BinaryOp::Div | BinaryOp::Rem) if !divisor_is_safe(index) => Conduct::MayTrap,
         Loc(_) | Const(_) | Unit | Load(_) | Store(_) | Dup | Pop | Branch(_) | BranchIf(..)
         | Return | Unary(_) | Binary(_) | Compare(_) | Convert(_) | Bitcast(_) | Math(_)
-        | NewObject(_) | LoadField(_) => Conduct::Straight,
+        | Checked(..) | NewObject(_) | LoadField(_) => Conduct::Straight,
         _ => Conduct::MayTrap,
     });
     conducts.max().unwrap_or(Conduct::Straight)

@@ -159,7 +159,9 @@ impl<'a> Search<'a> {
             let mut branch = |label: &Label| self.pending.push((id, progress.labels[label]));
             match instr {
                 Instr::Branch(label) => return branch(label),
-                Instr::Try(label) | Instr::BranchIf(_, label) => branch(label),
+                Instr::Try(label) | Instr::BranchIf(_, label) | Instr::Checked(_, label) => {
+                    branch(label)
+                }
                 Instr::Switch(labels) => labels.iter().for_each(branch),
                 Instr::DataCase(_, arms) => arms.iter().for_each(|(_, label)| branch(label)),
                 Instr::Return => return self.resume((id, None)),

@@ -144,10 +144,15 @@ impl Walk<'_> {
             Instr::Branch(label) => self.jump(label),
             Instr::BranchIf(when, label) => {
                 let condition = self.pop()[0];
-                let (taken, next) = self.fork([label]);
-                let targets = if when { [taken[0], next] } else { [next, taken[0]] };
-                self.b.exit(Exit::Branch(condition, targets.map(Target::to)));
-                self.b.block = next;
+                self.branch_if(condition, when, label);
+            }
+            Instr::Checked(op, label) => {
+                let args = self.pop_many(2);
+                let overflows = self.b.op(Op::Overflows(op), &args, Ty::BOOL);
+                self.branch_if(overflows, true, label);
+                // After the test, where the analysis of ranges knows that it does not wrap.
+                let result = self.b.op(Op::Binary(op.wrapping()), &args, self.b.func.ty(args[0]));
+                self.stack.push([result][..].into());
             }
             Instr::Switch(ref labels) => {
                 let mut index = self.pop()[0];
@@ -255,6 +260,14 @@ impl Walk<'_> {
         self.save_stack();
         let block = self.label(label);
         self.close(Exit::Jump(Target::to(block)));
+    }
+
+    /// Goes to `label` if `condition` is `when`, and else on in a new block.
+    fn branch_if(&mut self, condition: Value, when: bool, label: Label) {
+        let (taken, next) = self.fork([label]);
+        let targets = if when { [taken[0], next] } else { [next, taken[0]] };
+        self.b.exit(Exit::Branch(condition, targets.map(Target::to)));
+        self.b.block = next;
     }
 
     /// Prepares to branch to `labels`. Gives their blocks, and a new one for falling through.

@@ -1,6 +1,7 @@
 //! Uses the [`Ranges`] of integers. This is bounds-check elimination, and more of its kind.
 //!
-//! - A comparison that always goes one way is dropped, with its check or branch.
+//! - A comparison that always goes one way is dropped, with its check or branch. So is a test for
+//!   an overflow that cannot happen.
 //! - A division of a number that is not negative needs no correction for the sign.
 //! - A shift that undoes another is dropped if no bit was lost between them, and so is a mask that
 //!   clears nothing. A front end that keeps its integers scaled or narrowed leaves many of those.
@@ -37,7 +38,7 @@ pub fn use_ranges(func: &mut Function, settings: &RangeSettings) -> bool {
     }
     replace_results(func, settings.recheck.then_some(Pass::Ranges), |func, block, inst| {
         let ValueData { op, ty, .. } = func.values[inst];
-        if let Op::Compare(_) | Op::Below = op {
+        if let Op::Compare(_) | Op::Below | Op::Overflows(_) = op {
             let is_check = op == Op::Below || checked.contains(inst);
             let effort = if is_check { Effort::Thorough } else { settings.effort };
             let answer = ranges.decide(func, inst, ranges.before(inst), effort)?;
@@ -73,7 +74,7 @@ fn is_promising(func: &Function) -> bool {
     };
     let mut compared = EntitySet::new();
     func.insts().any(|(_, inst)| match inst.op {
-        Op::Below | Op::WorkItem(..) => true,
+        Op::Below | Op::Overflows(_) | Op::WorkItem(..) => true,
         _ if inst.args.first().is_none_or(|&first| func.ty(first).as_integer().is_none()) => false,
         Op::Binary(Div | Rem) => true,
         Op::Binary(Shr) => matches!(op_of(inst.args[0]), Op::Binary(Shl | Add | Sub)),

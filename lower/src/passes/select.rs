@@ -26,7 +26,9 @@ pub fn use_selects(func: &mut Function) -> bool {
         let is_movable = |(x, _)| {
             func.ty(x) == Ty::Ref || matches!(func.ty(x), Ty::Scalar(scalar) if !scalar.is_float())
         };
-        if !arms.iter().all(|arm| arm.params.is_empty())
+        // An overflow is rare, so its branch is never mispredicted.
+        if matches!(func.values[condition].op, Op::Overflows(_))
+            || !arms.iter().all(|arm| arm.params.is_empty())
             || insts.len() > SELECT_INSTS
             || !insts.iter().all(|&inst| is_cheap(func.values[inst].op))
             || chosen().count() > SELECTS

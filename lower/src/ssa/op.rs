@@ -3,7 +3,9 @@
 use std::fmt;
 
 use ilx::host::TrapKind;
-use ilx::{AtomicOp, BinaryOp, CompareOp, MathOp, Scalar, Space, Type, UnaryOp, WorkItem};
+use ilx::{
+    AtomicOp, BinaryOp, CheckedOp, CompareOp, MathOp, Scalar, Space, Type, UnaryOp, WorkItem,
+};
 
 use crate::pass::Pass;
 use crate::world::{Const, Global, Lazy, Shape, Table};
@@ -86,6 +88,8 @@ pub enum Op {
     Unary(UnaryOp),
     /// (a, b), as in ILX, so `MIN / -1` is `MIN`. An integer divisor is not zero.
     Binary(BinaryOp),
+    /// (a, b): whether the true result on two integers does not fit their type.
+    Overflows(CheckedOp),
     /// (a, b) on two scalars of one type, or `Eq` and `Ne` on the addresses of two references.
     Compare(CompareOp),
     /// (a, b): whether `a < b` with both `i64`s read as unsigned. This is a bounds test.
@@ -262,7 +266,7 @@ impl Op {
             }
             Op::Below | Op::Convert | Op::Bitcast | Op::Math(_) | Op::Select => Effect::Pure,
             Op::SlotOffset(..) | Op::ElementOffset(_) => Effect::Pure,
-            Op::WorkItem(..) | Op::ConstBuffer(_) => Effect::Pure,
+            Op::Overflows(_) | Op::WorkItem(..) | Op::ConstBuffer(_) => Effect::Pure,
             Op::Load { is_mutable: false, .. } | Op::LoadElement { is_mutable: false, .. } => {
                 Effect::Guarded
             }

@@ -121,6 +121,7 @@ impl Judge<'_> {
                 Some("a device cannot compare references".into())
             }
             Op::Param | Op::Const(_) | Op::Unary(_) | Op::Binary(_) | Op::Compare(_) => None,
+            Op::Overflows(_) => None,
             Op::Below | Op::Convert | Op::Bitcast | Op::Math(_) | Op::TrapIf { .. } => None,
             Op::NewBuffer { .. } | Op::ConstBuffer(_) | Op::LoadBuffer(_) | Op::StoreBuffer(_) => {
                 None

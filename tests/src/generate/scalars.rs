@@ -76,22 +76,36 @@ impl Generator {
                     self.word("neg abs sqrt floor ceil trunc nearest")
                 )
             }
-            6 => format!("{}{}; ", self.expr(&ty), self.word("neg abs not")),
+            6 => format!("{}{}; ", self.expr(&ty), self.word("neg abs not clz ctz popcnt")),
             7 if self.one_in(3) => self.through_buffer(scalar),
             8 if self.one_in(4) => {
                 let constant = self.constant(scalar);
                 self.disguise(&ty, &constant)
             }
             7 => format!("{}ldlen; conv {ty}; ", self.expr(&Ty::STR)),
+            9 if scalar.is_integer() => {
+                let operands = self.expr(&ty) + &self.expr(&ty);
+                let fallback = self.scalar_leaf(scalar);
+                operands + &self.checked(&fallback)
+            }
             _ => self.binary(scalar),
         })
+    }
+
+    /// Arithmetic on the two integers on the stack, for which `fallback` stands in if it overflows.
+    pub fn checked(&mut self, fallback: &str) -> Code {
+        let op = self.word("add add sub mul");
+        let [overflow, end] = [(); 2].map(|()| self.name("L"));
+        format!("{op}.ovf {overflow}; br {end}\n{overflow}: {fallback}\n{end}: ")
     }
 
     fn binary(&mut self, scalar: Scalar) -> Code {
         let ty = Ty::scalar(scalar);
         let op = match scalar.is_float() {
             true => self.word("add add sub mul mul div min max"),
-            false => self.word("add add add sub sub mul mul div rem min max and or xor shl shr"),
+            false => self.word(
+                "add add add sub sub mul mul div rem min max and or xor shl shr mulhi rotl rotr",
+            ),
         };
         let left = self.expr(&ty);
         let mut right = match self.rng.u32(..10) {

@@ -4,6 +4,7 @@ mod careless;
 mod generate;
 mod guards;
 mod identity;
+mod instructions;
 mod math;
 mod mistakes;
 mod recursion;

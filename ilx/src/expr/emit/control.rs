@@ -22,6 +22,22 @@ impl Emitter<'_> {
         self.place(end);
     }
 
+    /// `instr` gives the value, unless it branches: then `otherwise` does.
+    pub fn or_else(&mut self, instr: &Instr, operands: &[Expr], otherwise: Expr, dest: Dest) {
+        let (failed, end) = (self.new_mark("else"), self.new_mark("end"));
+        self.operands(operands);
+        self.branch(failed, |label| {
+            let mut instr = instr.clone();
+            instr.for_each_label_mut(|placeholder| *placeholder = label);
+            instr
+        });
+        self.deliver(dest);
+        self.goto(end);
+        self.place(failed);
+        self.expr(otherwise, dest);
+        self.place(end);
+    }
+
     /// Goes to `mark` if `condition` is `sense`, without making a `bool` where it can.
     fn branch_when(&mut self, condition: Expr, sense: bool, mark: Mark) {
         with_stack(|| match self.node(condition).node {

@@ -105,6 +105,9 @@ impl<'a> Emitter<'a> {
             Node::Get(var) => self.get(var, dest),
             Node::Set(var, value) => self.set(var, value, dest),
             Node::Op(ref instr, ref operands) => self.op(instr, operands, dest),
+            Node::Partial(ref instr, ref operands, otherwise) => {
+                self.or_else(instr, operands, otherwise, dest)
+            }
             Node::Typed(value) => return Some(value),
             Node::Let(var, value, body) => {
                 self.let_(var, value);

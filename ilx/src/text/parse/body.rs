@@ -10,9 +10,9 @@ use crate::hierarchy::{Hierarchy, Member};
 use crate::problem::Problem;
 use crate::text::lex::Token;
 use crate::{
-    Application, AtomicOp, BinaryOp, Body, BodyId, Callee, CaseRef, CompareOp, DeclKind, Error,
-    FieldRef, FileSpan, FuncRef, Instr, Label, Location, MathOp, Name, Place, Scalar, Space, Step,
-    Type, TypeId, UnaryOp, WorkItem,
+    Application, AtomicOp, BinaryOp, Body, BodyId, Callee, CaseRef, CheckedOp, CompareOp, DeclKind,
+    Error, FieldRef, FileSpan, FuncRef, Instr, Label, Location, MathOp, Name, Place, Scalar, Space,
+    Step, Type, TypeId, UnaryOp, WorkItem,
 };
 
 /// The third pass.
@@ -221,6 +221,9 @@ impl<'p, 'a> BodyParser<'p, 'a> {
             "independent" => Instr::Independent,
 
             "local" => return Err(self.p.error(word.span, Problem::LateLocal)),
+            text if let Some(op) = find(CheckedOp::ALL, CheckedOp::name, text) => {
+                Instr::Checked(op, self.label()?)
+            }
             text => (find(BinaryOp::ALL, BinaryOp::name, text).map(Instr::Binary))
                 .or_else(|| find(CompareOp::ALL, CompareOp::name, text).map(Instr::Compare))
                 .or_else(|| find(UnaryOp::ALL, UnaryOp::name, text).map(Instr::Unary))

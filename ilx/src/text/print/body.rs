@@ -42,7 +42,9 @@ impl Printer<'_> {
             }
             Instr::Convert(scalar) | Instr::Bitcast(scalar) => scalar.name().into(),
             Instr::Math(op) => op.name().into(),
-            Instr::Branch(target) | Instr::BranchIf(_, target) => label(target),
+            Instr::Branch(target) | Instr::BranchIf(_, target) | Instr::Checked(_, target) => {
+                label(target)
+            }
             Instr::Switch(targets) => format!("[{}]", join(targets, ", ", label)),
             Instr::Call(callee) => self.callee(callee),
             Instr::TailCall(callee) => {
@@ -208,6 +210,7 @@ pub(crate) fn mnemonic(instr: &Instr) -> &'static str {
         Instr::Pop => "pop",
         Instr::Unary(op) => op.name(),
         Instr::Binary(op) => op.name(),
+        Instr::Checked(op, _) => op.name(),
         Instr::Compare(op) => op.name(),
         Instr::Convert(_) => "conv",
         Instr::Bitcast(_) => "bitcast",

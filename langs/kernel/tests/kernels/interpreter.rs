@@ -89,7 +89,7 @@ fn operations(scalar: Scalar) -> Vec<(String, usize, Scalar)> {
         Scalar::F32 | Scalar::F64 => {
             ("neg abs sqrt floor ceil trunc nearest", &[Add, Sub, Mul, Div, Min, Max])
         }
-        _ => ("neg abs not", BinaryOp::ALL),
+        _ => ("neg abs not clz ctz popcnt", BinaryOp::ALL),
     };
     let binary = binary.iter().map(|op| match op {
         Div | Rem if scalar.is_integer() => {
@@ -97,8 +97,11 @@ fn operations(scalar: Scalar) -> Vec<(String, usize, Scalar)> {
         }
         _ => op.name().into(),
     });
+    let checked = ilx::CheckedOp::ALL.iter().filter(|_| scalar.is_integer());
+    let checked =
+        checked.map(|op| format!("{} no; br yes; no: ldc {name} 77; yes: dup; pop", op.name()));
     (unary.split(' ').map(|op| (op.into(), 1, scalar)))
-        .chain(binary.map(|op| (op, 2, scalar)))
+        .chain(binary.chain(checked).map(|op| (op, 2, scalar)))
         .chain(CompareOp::ALL.iter().map(|op| (op.name().into(), 2, Scalar::Bool)))
         .chain(NUMBERS.iter().map(|&to| (format!("conv {}", to.name()), 1, to)))
         .collect()

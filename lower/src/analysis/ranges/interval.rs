@@ -56,10 +56,16 @@ impl Interval {
     pub(super) fn unary(self, op: UnaryOp, scalar: Scalar) -> Option<Interval> {
         let Interval { low, high } = self;
         let all_ones = if scalar.is_signed() { -1 } else { Interval::whole(scalar).high };
+        let width = i128::from(8 * scalar.size());
+        let bits = |natural: i128| i128::from(i128::BITS - natural.leading_zeros());
         match op {
             UnaryOp::Neg => Some(Interval::new(-high, -low)),
             UnaryOp::Abs => Some(Interval::new(low.max(-high).max(0), high.max(-low))),
             UnaryOp::Not => Some(Interval::new(all_ones - high, all_ones - low)),
+            UnaryOp::Clz if low >= 0 => Some(Interval::new(width - bits(high), width - bits(low))),
+            UnaryOp::Popcnt if low >= 0 => Some(Interval::new(0, bits(high))),
+            UnaryOp::Clz | UnaryOp::Ctz if !self.has(0) => Some(Interval::new(0, width - 1)),
+            UnaryOp::Clz | UnaryOp::Ctz | UnaryOp::Popcnt => Some(Interval::new(0, width)),
             _ => None,
         }
     }
@@ -76,6 +82,9 @@ impl Interval {
             BinaryOp::Min => Some(Interval::new(a.low.min(b.low), a.high.min(b.high))),
             BinaryOp::Max => Some(Interval::new(a.low.max(b.low), a.high.max(b.high))),
             BinaryOp::Mul => a.corners(b, i128::checked_mul),
+            BinaryOp::MulHigh => {
+                a.corners(b, |a, b| Some(a.checked_mul(b)? >> (8 * scalar.size())))
+            }
             BinaryOp::Shl => a.corners(count, |a, count| a.checked_mul(1 << count)),
             BinaryOp::Shr => a.corners(count, |a, count| Some(a >> count)),
             BinaryOp::Div if b.low >= 0 => {
@@ -100,7 +109,7 @@ impl Interval {
     }
 
     /// The results of a function that is monotonic in each operand while the other stays fixed.
-    fn corners(self, b: Interval, f: fn(i128, i128) -> Option<i128>) -> Option<Interval> {
+    fn corners(self, b: Interval, f: impl Fn(i128, i128) -> Option<i128>) -> Option<Interval> {
         let a = self;
         let corners = [f(a.low, b.low)?, f(a.low, b.high)?, f(a.high, b.low)?, f(a.high, b.high)?];
         Some(Interval::new(*corners.iter().min()?, *corners.iter().max()?))

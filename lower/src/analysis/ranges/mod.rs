@@ -29,7 +29,7 @@ pub(crate) use self::relation::Relation;
 pub use self::scope::Point;
 use self::{prove::Fact, scope::Scoped};
 use crate::budgets::ranges::GUESSES;
-use crate::ssa::{Block, Cfg, Exit, Function, Op, Ty, Value};
+use crate::ssa::{Block, Cfg, Exit, Function, Op, Ty, Value, ValueData};
 
 /// The lengths of an array whose elements take room. No processor has more addresses than this.
 const LENGTHS: Interval = Interval::new(0, 1 << 57);
@@ -54,6 +54,8 @@ struct Intervals {
     anywhere: SecondaryMap<Value, Option<Interval>>,
     narrowed: FxHashMap<Value, Scoped<Interval>>,
     never_wraps: EntitySet<Value>,
+    /// Where a test for overflow has shown that an operation on these operands does not wrap.
+    checked: FxHashMap<(BinaryOp, [Value; 2]), Scoped<()>>,
     /// In the order of their scopes.
     tests: Vec<PassedTest>,
 }
@@ -129,6 +131,12 @@ impl Intervals {
         }
         let narrowed = self.narrowed.get(&value).and_then(|scoped| scoped.at(point).next());
         narrowed.copied().or(self.anywhere[value]).unwrap_or_else(|| whole(func, value))
+    }
+
+    /// Whether `inst` is arithmetic that has passed its test for overflow at `point`.
+    fn is_checked(&self, inst: &ValueData, point: Point) -> bool {
+        let (Op::Binary(op), &[a, b]) = (inst.op, &inst.args[..]) else { return false };
+        self.checked.get(&(op, [a, b])).is_some_and(|scoped| scoped.at(point).next().is_some())
     }
 
     fn learn(&mut self, func: &Function, test: PassedTest) {
@@ -274,6 +282,10 @@ impl Walk<'_> {
         before: Point,
         scope: Range<Point>,
     ) {
+        let test = &self.func.values[condition];
+        if let (Op::Overflows(op), &[a, b], false) = (test.op, &test.args[..], outcome) {
+            intervals.checked.entry((op.wrapping(), [a, b])).or_default().push(scope.clone(), ());
+        }
         for (relation, operands) in Relation::implied_by(self.func, condition, outcome) {
             let test = PassedTest { scope: scope.clone(), before, relation, operands };
             intervals.learn(self.func, test);
@@ -297,8 +309,12 @@ impl Walk<'_> {
                 }
             }
             (_, Some(scalar)) => {
-                let result = self.true_result(intervals, inst, scalar);
-                if let Some(result) = result.filter(|it| it.is_within(Interval::whole(scalar))) {
+                let whole = Interval::whole(scalar);
+                let mut result = self.true_result(intervals, inst, scalar);
+                if intervals.is_checked(data, point) {
+                    result = result.unwrap_or(whole).meet(whole);
+                }
+                if let Some(result) = result.filter(|it| it.is_within(whole)) {
                     intervals.anywhere[inst] = Some(result);
                     intervals.never_wraps.insert(inst);
                 }

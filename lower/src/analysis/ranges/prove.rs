@@ -8,7 +8,7 @@
 //! For example, `i >> 1 < n` after the test `i < 2 * n`. The goal is `n - q - 1`, where `q` is the
 //! shift. Its definition gives `i - 2 * q`, which leaves `2 * n - i - 1`, and that is the test.
 
-use ilx::BinaryOp;
+use ilx::{BinaryOp, CheckedOp};
 use smallvec::SmallVec;
 
 use super::{Interval, Linear, Point, Ranges, Relation, whole};
@@ -39,7 +39,8 @@ struct Bound {
 type Bounds = SmallVec<[Bound; 4]>;
 
 impl Ranges {
-    /// What `test`, an instruction, always gives at `point`, if it compares integers.
+    /// What `test`, an instruction, always gives at `point`, if it compares integers or asks
+    /// whether they overflow.
     pub fn decide(
         &self,
         func: &Function,
@@ -50,11 +51,33 @@ impl Ranges {
         let data = &func.values[test];
         let &[a, b] = &data.args[..] else { return None };
         func.ty(a).as_integer()?;
+        if let Op::Overflows(op) = data.op {
+            return self.never_overflows(func, op, [a, b], point).then_some(false);
+        }
         [true, false].into_iter().find(|&outcome| {
             Relation::of(data.op, [a, b], outcome).is_some_and(|(relation, operands)| {
                 self.relates(func, relation, operands, point, effort)
             })
         })
+    }
+
+    fn never_overflows(
+        &self,
+        func: &Function,
+        op: CheckedOp,
+        [a, b]: [Value; 2],
+        point: Point,
+    ) -> bool {
+        let scalar = func.ty(a).as_integer().expect("only integers overflow");
+        let whole = Interval::whole(scalar);
+        let result = self.at(func, a, point).binary(op.wrapping(), self.at(func, b, point), scalar);
+        let sum = || match op {
+            CheckedOp::Add => self.as_sum(func, a).plus(1, &self.as_sum(func, b)),
+            CheckedOp::Sub => self.difference(func, a, b),
+            CheckedOp::Mul => None,
+        };
+        result.is_some_and(|result| result.is_within(whole))
+            || sum().is_some_and(|sum| self.fits(func, &sum, whole, point))
     }
 
     fn relates(

@@ -38,7 +38,9 @@ fn an_interval_that_fits_holds_every_result() {
         let spans =
             || (0..runs.len()).flat_map(|first| (first..runs.len()).map(move |last| (first, last)));
         let span = |(first, last): (usize, usize)| runs[first].hull(runs[last]);
-        for op in [UnaryOp::Neg, UnaryOp::Abs, UnaryOp::Not] {
+        for op in
+            [UnaryOp::Neg, UnaryOp::Abs, UnaryOp::Not, UnaryOp::Clz, UnaryOp::Ctz, UnaryOp::Popcnt]
+        {
             for a in spans().map(span) {
                 let Some(claim) = a.unary(op, scalar).filter(|it| it.is_within(whole)) else {
                     continue;
@@ -122,6 +124,13 @@ impl Writer {
                 let test = self.test(a);
                 let check = self.random.choice(["trap_if", "trap_unless"]).unwrap();
                 writeln!(self.text, "{check} unreachable({test})").unwrap();
+            } else if self.random.u8(..4) == 0 {
+                let op = self.random.choice(["add", "add", "sub", "mul"]).unwrap();
+                let test = self.define("bool", format!("overflows {op}({a}, {b})"));
+                let check = self.random.choice(["trap_if", "trap_if", "trap_unless"]).unwrap();
+                writeln!(self.text, "{check} unreachable({test})").unwrap();
+                let value = self.define(self.scalar.name(), format!("{op}({a}, {b})"));
+                self.values.push(value);
             } else {
                 let ops = [BinaryOp::ALL, &[BinaryOp::Add; 6]].concat();
                 let op = self.random.choice(ops).unwrap().name();
@@ -200,6 +209,7 @@ fn refuted(
             let result = match func.values[inst].op {
                 Op::Binary(op) => scalar::binary(op, operand(0), operand(1))?,
                 Op::Compare(op) => scalar::compare(op, operand(0), operand(1)).into(),
+                Op::Overflows(op) => scalar::checked(op, operand(0), operand(1)).is_none().into(),
                 Op::Below => (operand(0).bits() < operand(1).bits()).into(),
                 Op::Convert => scalar::convert(operand(0), Scalar::I64),
                 Op::TrapIf { when, .. } if operand(0) == when.into() => return None,

@@ -4,7 +4,7 @@
 //! so that a test and its opposite share what is known of them. Floats are never reordered.
 
 use ilx::interpret::scalar;
-use ilx::{BinaryOp, CompareOp, Literal, Scalar, UnaryOp};
+use ilx::{BinaryOp, CheckedOp, CompareOp, Literal, Scalar, UnaryOp};
 
 use super::Simplifier;
 use crate::budgets::simplify::CASE_DEPTH;
@@ -24,6 +24,7 @@ impl Simplifier<'_> {
                 _ => None,
             },
             (Op::Binary(op), &[a, b], Ty::Scalar(scalar)) => self.binary(op, a, b, scalar),
+            (Op::Overflows(op), &[a, b], _) => self.overflows(op, a, b),
             (Op::Compare(op), &[a, b], _) => self.compare(op, a, b),
             (Op::Convert | Op::Bitcast, &[a], Ty::Scalar(to)) => self.convert(op, a, to),
             (Op::Select, &[condition, a, b], _) => match self.out.as_literal(condition) {
@@ -84,8 +85,8 @@ impl Simplifier<'_> {
         let (is_zero, is_one, is_ones) =
             (literal == number(0), literal == number(1), literal == number(!0));
         match op {
-            Add | Sub | Or | Xor | Shl | Shr if is_zero => Some(a),
-            Mul | And if is_zero => Some(b),
+            Add | Sub | Or | Xor | Shl | Shr | Rotl | Rotr if is_zero => Some(a),
+            Mul | MulHigh | And if is_zero => Some(b),
             Mul | Div if is_one => Some(a),
             Shl => self.cleared_low_bits(a, literal),
             And if is_ones => Some(a),
@@ -96,6 +97,25 @@ impl Simplifier<'_> {
             _ if is_associative => {
                 let (inner, other) = self.split(op, a)?;
                 Some(self.with_literal(op, inner, scalar::binary(op, other, literal)?))
+            }
+            _ => None,
+        }
+    }
+
+    /// The test is spelt as [`Self::binary`] spells the arithmetic, so that the two keep the same
+    /// operands and a back end can make one instruction of them.
+    fn overflows(&mut self, op: CheckedOp, a: Value, b: Value) -> Option<Value> {
+        if op != CheckedOp::Sub && self.out.as_literal(a).is_some() {
+            return Some(self.fold(Op::Overflows(op), &[b, a], Ty::BOOL));
+        }
+        let literal = self.out.as_literal(b)?;
+        match (op, literal.bits()) {
+            (_, 0) | (CheckedOp::Mul, 1) => Some(self.out.literal(false)),
+            // No unsigned number but zero has a negation that fits, and the least signed has none.
+            (CheckedOp::Sub, _) => {
+                let zero = Literal::from_bits(literal.scalar(), 0);
+                let negated = self.out.literal(scalar::checked(op, zero, literal)?);
+                Some(self.fold(Op::Overflows(CheckedOp::Add), &[a, negated], Ty::BOOL))
             }
             _ => None,
         }
@@ -265,6 +285,7 @@ fn evaluate(op: Op, args: &[Literal], ty: Ty) -> Option<Literal> {
         (Op::Unary(op), &[a]) => Some(scalar::unary(op, a)),
         (Op::Binary(op), &[a, b]) => scalar::binary(op, a, b),
         (Op::Compare(op), &[a, b]) => Some(scalar::compare(op, a, b).into()),
+        (Op::Overflows(op), &[a, b]) => Some(scalar::checked(op, a, b).is_none().into()),
         (Op::Below, &[a, b]) => Some((a.bits() < b.bits()).into()),
         (Op::Convert, &[a]) => Some(scalar::convert(a, scalar)),
         (Op::Bitcast, &[a]) => Some(Literal::from_bits(scalar, a.bits())),

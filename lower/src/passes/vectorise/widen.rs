@@ -112,6 +112,8 @@ impl Group<'_> {
                 .then_some((op, mask, mask));
         }
         let op = match step.op {
+            Op::Unary(UnaryOp::Clz | UnaryOp::Ctz | UnaryOp::Popcnt)
+            | Op::Binary(BinaryOp::MulHigh | BinaryOp::Rotl | BinaryOp::Rotr) => return None,
             Op::Unary(op) => VectorOp::Unary(op),
             Op::Binary(Div | Rem) if result.is_integer() => return None,
             Op::Binary(Mul) if result.size() == 1 => return None,

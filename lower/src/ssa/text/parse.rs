@@ -4,7 +4,9 @@
 use std::str::FromStr;
 
 use cranelift_entity::EntityRef;
-use ilx::{AtomicOp, BinaryOp, CompareOp, Literal, MathOp, Scalar, Type, UnaryOp, WorkItem};
+use ilx::{
+    AtomicOp, BinaryOp, CheckedOp, CompareOp, Literal, MathOp, Scalar, Type, UnaryOp, WorkItem,
+};
 use logos::Logos;
 
 use super::Symbols;
@@ -200,6 +202,10 @@ impl<'a> Parser<'a> {
         Ok(match word {
             "param" => Op::Param,
             "const" => Op::Const(Const::Null),
+            "overflows" => {
+                let op = named(CheckedOp::ALL, |op| op.wrapping().name());
+                Op::Overflows(self.word("`add`, `sub` or `mul`", op)?)
+            }
             "below" => Op::Below,
             "conv" => Op::Convert,
             "bitcast" => Op::Bitcast,

@@ -55,6 +55,7 @@ impl Listing<'_> {
             Op::Const(_) => "const".into(),
             Op::Unary(op) => op.name().into(),
             Op::Binary(op) => op.name().into(),
+            Op::Overflows(op) => format!("overflows {}", op.wrapping().name()),
             Op::Compare(op) => op.name().into(),
             Op::Below => "below".into(),
             Op::Convert => "conv".into(),

@@ -77,6 +77,9 @@ b0(v0: ref Cell, v1: i64, v2: f64, v3: bool, v4: u8, v5: memory.global):
   v58: f64x2 = vector select(v57, v50, v50)
   v59: f32x4 = vector conv(v53)
   v60: u64x2 = vector bitcast(v50)
+  v61: bool = overflows mul(v4, v4)
+  v62: i64 = popcnt(v1)
+  v63: u8 = mulhi(v4, v4)
   return(v1)
 }
 "#;
@@ -141,6 +144,10 @@ fn operations_check_what_they_are_applied_to() {
         "v9: bool = add(true, true)",
         "v9: f64 = rem(v2, v2)",
         "v9: f64 = xor(v2, v2)",
+        "v9: f64 = clz(v2)",
+        "v9: f64 = rotl(v2, v2)",
+        "v9: bool = overflows add(v2, v2)",
+        "v9: i32x4 = vector clz(v3)",
         "v9: i64 = add(v1, 1_u64)",
         "v9: i64 = math exp(v1)",
         "v9: f64 = math pow(v2)",

@@ -62,6 +62,7 @@ pub fn is_well_typed(inst: &ValueData, args: &[Ty], world: &World) -> bool {
             is(&[first, first], Ty::BOOL) && is_slot(first)
         }
         Op::Compare(_) => is(&[first, first], Ty::BOOL) && first.as_scalar().is_some(),
+        Op::Overflows(_) => is(&[first, first], Ty::BOOL) && first.as_integer().is_some(),
         Op::Below => is(&[Ty::I64, Ty::I64], Ty::BOOL),
         Op::Convert => matches!((args, own), ([Ty::Scalar(_)], Ty::Scalar(to)) if is_number(to)),
         Op::Bitcast => {
@@ -129,6 +130,8 @@ fn is_well_typed_vector(op: VectorOp, args: &[Ty], own: Ty) -> bool {
         VectorOp::Store(_) => {
             matches!(args, &[memory, ..] if is_writable(memory) && is(&[memory, Ty::I64, vector], Ty::Void))
         }
+        VectorOp::Unary(UnaryOp::Clz | UnaryOp::Ctz | UnaryOp::Popcnt)
+        | VectorOp::Binary(BinaryOp::MulHigh | BinaryOp::Rotl | BinaryOp::Rotr) => false,
         VectorOp::Unary(op) => is(&[vector], vector) && unary_takes(op, lane),
         VectorOp::Binary(BinaryOp::Shl | BinaryOp::Shr) => {
             is(&[vector, One(lane)], vector) && lane.is_integer()
@@ -153,6 +156,7 @@ fn unary_takes(op: UnaryOp, scalar: Scalar) -> bool {
     match op {
         UnaryOp::Neg | UnaryOp::Abs => is_number(scalar),
         UnaryOp::Not => !scalar.is_float(),
+        UnaryOp::Clz | UnaryOp::Ctz | UnaryOp::Popcnt => scalar.is_integer(),
         _ => scalar.is_float(),
     }
 }
@@ -161,6 +165,7 @@ fn binary_takes(op: BinaryOp, scalar: Scalar) -> bool {
     match op {
         BinaryOp::And | BinaryOp::Or | BinaryOp::Xor => !scalar.is_float(),
         BinaryOp::Rem | BinaryOp::Shl | BinaryOp::Shr => scalar.is_integer(),
+        BinaryOp::MulHigh | BinaryOp::Rotl | BinaryOp::Rotr => scalar.is_integer(),
         _ => is_number(scalar),
     }
 }

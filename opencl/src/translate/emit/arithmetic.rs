@@ -1,6 +1,6 @@
 //! ILX's operations on scalars, exactly, in a language that leaves many of them undefined.
 
-use ilx::{BinaryOp, CompareOp, Scalar, UnaryOp};
+use ilx::{BinaryOp, CheckedOp, CompareOp, Scalar, UnaryOp};
 use ilx_lower::analysis::ranges::Interval;
 use ilx_lower::ssa::{Op, Value};
 
@@ -33,6 +33,13 @@ impl Emitter<'_> {
             Op::Binary(op @ (BinaryOp::Min | BinaryOp::Max)) => {
                 Expr::call(op.name(), [next().exactly(to), next().exactly(to)])
             }
+            Op::Binary(BinaryOp::MulHigh) => {
+                Expr::call("mul_hi", [next().exactly(to), next().exactly(to)])
+            }
+            Op::Binary(op @ (BinaryOp::Rotl | BinaryOp::Rotr)) => {
+                self.rotation(op, to, [next(), next()])
+            }
+            Op::Overflows(op) => self.overflows(op, from, [next(), next()]),
             Op::Binary(op @ (BinaryOp::Div | BinaryOp::Rem))
                 if is_wide_and_signed(to)
                     && range(0).has(Interval::whole(to).low)
@@ -101,11 +108,45 @@ impl Emitter<'_> {
                 self.helper(format!("abs_{ty}"), ty, &format!("{ty} x"), &body, [x])
             }
             UnaryOp::Abs => x.exactly(scalar),
+            UnaryOp::Clz => Expr::call("clz", [x.exactly(scalar)]),
+            UnaryOp::Popcnt => Expr::call("popcount", [x.exactly(scalar)]),
+            // OpenCL 1.2 has no `ctz`. This counts the ones of a mask of the trailing zeros.
+            UnaryOp::Ctz => {
+                let bits = unsigned_type(scalar);
+                let body = format!("popcount(({bits})(~({bits})x & (({bits})x - 1)))");
+                self.helper(format!("ctz_{ty}"), ty, &format!("{ty} x"), &body, [x])
+            }
             UnaryOp::Nearest => Expr::call("rint", [self.library_operand(x, scalar)]),
             UnaryOp::Sqrt | UnaryOp::Floor | UnaryOp::Ceil | UnaryOp::Trunc => {
                 Expr::call(op.name(), [self.library_operand(x, scalar)])
             }
         }
+    }
+
+    /// OpenCL rotates only to the left, by a count that it takes modulo the width.
+    fn rotation(&mut self, op: BinaryOp, scalar: Scalar, operands: [Expr; 2]) -> Expr {
+        let (ty, bits) = (scalar_type(scalar), unsigned_type(scalar));
+        let sign = if op == BinaryOp::Rotr { "-" } else { "" };
+        let body = format!("as_{ty}(rotate(({bits})a, ({bits}){sign}({bits})b))");
+        self.helper(format!("{}_{ty}", op.name()), ty, &format!("{ty} a, {ty} b"), &body, operands)
+    }
+
+    fn overflows(&mut self, op: CheckedOp, scalar: Scalar, operands: [Expr; 2]) -> Expr {
+        let (ty, bits) = (scalar_type(scalar), unsigned_type(scalar));
+        let (name, sign) = (op.wrapping().name(), symbol(op.wrapping()));
+        let wrapped = format!("as_{ty}(({bits})a {sign} ({bits})b)");
+        let body = match op {
+            _ if scalar.size() < 4 => format!("({ty})((long)a {sign} b) != (long)a {sign} b"),
+            CheckedOp::Add | CheckedOp::Sub if !scalar.is_signed() => {
+                (if op == CheckedOp::Add { "a + b < a" } else { "a < b" }).into()
+            }
+            CheckedOp::Add => format!("({wrapped} < a) != (b < 0)"),
+            CheckedOp::Sub => format!("({wrapped} > a) != (b < 0)"),
+            CheckedOp::Mul if scalar.is_signed() => format!("mul_hi(a, b) != -({wrapped} < 0)"),
+            CheckedOp::Mul => "mul_hi(a, b) != 0".into(),
+        };
+        let params = format!("{ty} a, {ty} b");
+        self.helper(format!("{name}_overflows_{ty}"), "bool", &params, &body, operands)
     }
 
     /// `fmin` and `fmax` drop NaN, and take either zero.
@@ -183,6 +224,11 @@ fn integer(op: BinaryOp, scalar: Scalar, a: Expr, b: Expr, never_wraps: bool) ->
     narrowed(a.infix(symbol(op), b), scalar)
 }
 
+/// The C type that has the bits of an integer type, and no sign.
+fn unsigned_type(scalar: Scalar) -> String {
+    format!("u{}", scalar_type(scalar).trim_start_matches('u'))
+}
+
 fn is_wide_and_signed(scalar: Scalar) -> bool {
     scalar.is_signed() && scalar.size() >= 4
 }
@@ -237,6 +283,8 @@ fn symbol(op: BinaryOp) -> &'static str {
         BinaryOp::Xor => "^",
         BinaryOp::Shl => "<<",
         BinaryOp::Shr => ">>",
-        BinaryOp::Min | BinaryOp::Max => unreachable!("C has no operator for {op:?}"),
+        BinaryOp::Min | BinaryOp::Max | BinaryOp::MulHigh | BinaryOp::Rotl | BinaryOp::Rotr => {
+            unreachable!("C has no operator for {op:?}")
+        }
     }
 }

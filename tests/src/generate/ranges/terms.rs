@@ -63,11 +63,17 @@ impl Probe<'_> {
             8 => (format!("{shift}shr; {shift}"), "shl"),
             9 => (self.one_of(scalar, &[1, 3, 7, 127, 255, -2, -4]), "and and or xor"),
             10 => (self.one_of(scalar, &[2, 2, 3, 4, 7, 10, -1, -2, -5]), "mul div rem"),
-            11 => (Code::new(), "neg abs not"),
+            11 => (Code::new(), "neg abs not neg abs not clz ctz popcnt"),
             12 => {
                 return format!("conv {}; conv {}; ", self.g.integer_type().name(), scalar.name());
             }
-            _ => (self.atom(scalar), "add sub sub mul min max and or xor shl shr"),
+            13 => {
+                let operand =
+                    if self.g.rng.bool() { self.stride(scalar) } else { self.atom(scalar) };
+                let fallback = self.atom(scalar);
+                return operand + &self.g.checked(&fallback);
+            }
+            _ => (self.atom(scalar), "add sub sub mul min max and or xor shl shr mulhi rotl rotr"),
         };
         format!("{operand}{}; ", self.g.word(ops))
     }
