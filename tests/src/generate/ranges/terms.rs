@@ -71,7 +71,13 @@ impl Probe<'_> {
                 let operand =
                     if self.g.rng.bool() { self.stride(scalar) } else { self.atom(scalar) };
                 let fallback = self.atom(scalar);
-                return operand + &self.g.checked(&fallback);
+                // A term may be written twice, so its labels are in a function, which is inlined.
+                let (name, ty) = (self.g.name("f"), scalar.name());
+                let body = self.g.checked("ldarg c; ");
+                self.g.declare(format!(
+                    "fn {name}(a: {ty}, b: {ty}, c: {ty}): {ty} {{ ldarg a; ldarg b; {body}ret }}"
+                ));
+                return format!("{operand}{fallback}call {name}; ");
             }
             _ => (self.atom(scalar), "add sub sub mul min max and or xor shl shr mulhi rotl rotr"),
         };
