@@ -173,7 +173,8 @@ impl Lowerer {
     pub fn shape_of(&mut self, ty: Type) -> Option<Shape> {
         match self.repr(ty).form {
             Form::Reference(shape) | Form::Struct { boxed: shape, .. } => shape,
-            Form::Plain | Form::FlatUnion { .. } | Form::BoxedUnion { .. } => None,
+            Form::Plain | Form::FlatUnion { .. } | Form::PackedUnion { .. } => None,
+            Form::BoxedUnion { .. } => None,
         }
     }
 

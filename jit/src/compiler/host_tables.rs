@@ -1,9 +1,9 @@
 //! Describes the guest's types to the runtime, which has no module to look them up in.
 
-use ilx::{DeclKind, FuncId, Name, Type, TypeKind};
+use ilx::{DeclKind, FuncId, Name, Scalar, Type, TypeKind};
 use ilx_lower::Lowerer;
 use ilx_lower::ssa::Ty;
-use ilx_lower::world::{Form, Shape, ShapeKind};
+use ilx_lower::world::{Form, Payload, Shape, ShapeKind};
 use ilx_runtime::abi::Header;
 use ilx_runtime::image::{
     self, Case, CaseForm, Class, ClassKind, CodeOffset, Convention, Kind, Layout, Record,
@@ -188,6 +188,13 @@ impl HostTables {
                 });
                 Kind::Union { cases: cases.collect(), null }
             }
+            (_, Form::PackedUnion { cases }, _) => {
+                let cases = cases.iter().enumerate().map(|(index, case)| {
+                    let form = CaseForm::Packed(self.payload(case.payload));
+                    self.case(ty, index, &case.fields, form)
+                });
+                Kind::Union { cases: cases.collect(), null: repr.can_be_null.then_some(0) }
+            }
             (_, Form::BoxedUnion { cases, zero }, _) => {
                 let cases = cases.iter().enumerate().map(|(index, case)| {
                     let form = if *zero == Some(index as u32) {
@@ -207,6 +214,18 @@ impl HostTables {
             (_, Form::Plain, _) => return None,
         };
         Some(Layout { whole: self.record(&[ty], []), kind })
+    }
+
+    fn payload(&mut self, payload: Payload) -> image::Payload {
+        match payload {
+            Payload::Reference => image::Payload::Reference,
+            Payload::Boxed(shape) => image::Payload::Boxed(self.header(shape)),
+            Payload::Bits { marker, scalar } => {
+                let marker = self.lowerer.singleton(marker);
+                let marker = self.layouts.require_const(self.lowerer.world(), marker);
+                image::Payload::Bits { marker, bytes: scalar.map_or(0, Scalar::size) }
+            }
+        }
     }
 
     fn case(&mut self, union: Type, index: usize, fields: &[Type], form: CaseForm) -> Case {

@@ -2,9 +2,9 @@
 
 use std::fmt::Debug;
 
-use ilx_jit::{Convert, FromGuest, Handle, ToGuest, Value, ValueType};
+use ilx_jit::{Convert, FromGuest, Handle, ToGuest, TrapKind, Value, ValueType};
 
-use crate::{PROGRAM, instance, mismatch};
+use crate::{PROGRAM, instance, mismatch, trap};
 
 #[track_caller]
 fn round_trip_as<T: ToGuest + FromGuest + Clone + PartialEq + Debug>(ty: ValueType, value: T) {
@@ -52,6 +52,33 @@ fn structs_cross_as_tuples() {
     round_trip_as(ValueType::array(ValueType::named("Point")), vec![(1.0, 2.0), (3.0, 4.0)]);
     let name = PROGRAM.function::<_, String>("name").unwrap();
     assert_eq!(name.call(&mut instance(), (wide,)).unwrap(), "wide");
+}
+
+#[test]
+fn packed_unions_cross_as_values() {
+    let case = |index, field: Value| Value::Union(index, vec![field]);
+    let nil = Value::Union(0, Vec::new());
+    let all = vec![
+        nil.clone(),
+        case(1, true.into()),
+        case(2, Value::I8(-7)),
+        case(3, Value::F32(-0.5)),
+        case(4, 6i64.into()),
+        case(5, 2.5.into()),
+        case(6, "text".into()),
+        Value::Union(7, vec![nil, case(4, 7i64.into())]),
+    ];
+    assert_eq!(instance().call("dynamics", &[]).unwrap(), Value::Array(all.clone()));
+    for (value, index) in all[..6].iter().zip(0i64..) {
+        let is_same = instance().call("is_dynamic_at", &[value.clone(), index.into()]);
+        assert_eq!(is_same.unwrap(), true.into(), "{value:?}");
+    }
+    round_trip_as(ValueType::named("Dynamic"), case(8, Value::Array(all)));
+
+    round_trip_as(ValueType::named("Token"), Value::Null);
+    assert_eq!(instance().call("is_word", &[case(0, Value::U64(2))]).unwrap(), false.into());
+    assert_eq!(instance().call("is_word", &[case(2, "so".into())]).unwrap(), true.into());
+    assert_eq!(trap(instance().call("is_word", &[Value::Null])), TrapKind::NullReference);
 }
 
 #[test]

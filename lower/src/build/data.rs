@@ -3,6 +3,7 @@
 use ilx::Type;
 
 use super::Builder;
+use super::packed::Packed;
 use crate::catalog::ShapeKey;
 use crate::ssa::*;
 use crate::world::Form;
@@ -51,6 +52,7 @@ impl Builder<'_> {
                 }
                 union
             }
+            Form::PackedUnion { cases } => self.pack(cases[case as usize].payload, case, slots),
             Form::BoxedUnion { zero, .. } if *zero == Some(case) => self.zero(ty),
             Form::BoxedUnion { cases, .. } => {
                 [self.allocate(cases[case as usize].shape, slots)][..].into()
@@ -72,6 +74,9 @@ impl Builder<'_> {
                 let case = &cases[case as usize];
                 let slots = &case.slots[self.slot_range(&case.fields, field)];
                 slots.iter().map(|&slot| union[slot as usize]).collect()
+            }
+            Form::PackedUnion { cases } => {
+                self.packed_field(Packed::new(cases, union), case, field)
             }
             Form::BoxedUnion { cases, .. } => {
                 self.load_field(cases[case as usize].shape, union[0], field)
@@ -103,6 +108,9 @@ impl Builder<'_> {
     }
 
     pub(super) fn is_case(&mut self, ty: Type, union: &[Value], case: u32) -> Value {
+        if let Form::PackedUnion { cases } = &self.catalog.repr(ty).form {
+            return self.is_packed_case(Packed::new(cases, union), case);
+        }
         self.check_has_case(ty, union);
         match self.catalog.repr(ty).form {
             Form::BoxedUnion { zero, .. } if zero == Some(case) => self.is(union[0], Const::Null),
@@ -116,6 +124,9 @@ impl Builder<'_> {
 
     /// Traps unless `union` is of `case`, which has fields.
     pub(super) fn check_case(&mut self, ty: Type, union: &[Value], case: u32) {
+        if let Form::PackedUnion { cases } = &self.catalog.repr(ty).form {
+            return self.check_packed_case(Packed::new(cases, union), case);
+        }
         let is_case = if let Form::BoxedUnion { zero: Some(_), .. } = self.catalog.repr(ty).form {
             let is_zero = self.is(union[0], Const::Null);
             self.trap_if(is_zero, true, Trap::InvalidCast);
@@ -141,6 +152,9 @@ impl Builder<'_> {
 
     /// The number of the case of `union`, or for the null union the number of cases.
     pub(super) fn case_number(&mut self, ty: Type, union: &[Value]) -> Value {
+        if let Form::PackedUnion { cases } = &self.catalog.repr(ty).form {
+            return self.packed_case_number(Packed::new(cases, union));
+        }
         let Form::BoxedUnion { ref cases, zero } = self.catalog.repr(ty).form else {
             return union[0];
         };
@@ -165,6 +179,9 @@ impl Builder<'_> {
         blocks: &[Block],
         if_null: Option<Block>,
     ) {
+        if let Form::PackedUnion { cases } = &self.catalog.repr(ty).form {
+            return self.switch_on_packed(Packed::new(cases, union), blocks, if_null);
+        }
         if if_null.is_none() {
             self.check_has_case(ty, union);
         }

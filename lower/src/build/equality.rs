@@ -22,7 +22,7 @@ impl Builder<'_> {
         let repr = self.catalog.repr(ty);
         match repr.form {
             // A buffer gives back a copy, with new objects for any parts that are boxed.
-            Form::FlatUnion { .. } | Form::BoxedUnion { .. }
+            Form::FlatUnion { .. } | Form::PackedUnion { .. } | Form::BoxedUnion { .. }
                 if is_flat && repr.slots.contains(&Ty::Ref) =>
             {
                 self.same_bits(ty, a, b)
@@ -43,7 +43,7 @@ impl Builder<'_> {
                 self.func.add_param(next, Ty::BOOL)
             }
             // Unused slots are zero, so unions with the same bits have the same contents.
-            Form::FlatUnion { .. } => self.same_slots(a, b),
+            Form::FlatUnion { .. } | Form::PackedUnion { .. } => self.same_slots(a, b),
             _ => self.all(a.len(), |this, _| {
                 this.op(Op::Compare(CompareOp::Eq), &[a[0], b[0]], Ty::BOOL)
             }),

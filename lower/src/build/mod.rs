@@ -6,6 +6,7 @@ mod calls;
 mod data;
 mod equality;
 mod objects;
+mod packed;
 mod reducible;
 
 use ilx::{CompareOp, Literal};

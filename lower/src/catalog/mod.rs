@@ -1,6 +1,7 @@
 //! Fills the [`World`] on demand, and remembers what each entry stands for.
 
 mod boxing;
+mod packing;
 mod refine;
 mod repr;
 mod selectors;
@@ -53,6 +54,8 @@ pub struct Catalog {
     pub dispatches_invoke_fast: bool,
     /// The most slots that a struct or union may take in registers.
     slot_limit: usize,
+    /// Whether a union may be packed, which takes constant objects that a device lacks.
+    packs_unions: bool,
     /// By declaration: whether it is boxed because it has identity or contains itself.
     always_boxed: Vec<bool>,
     /// By declaration: whether any class extends it.
@@ -84,6 +87,7 @@ impl Catalog {
             keeps_names: is_device,
             dispatches_invoke_fast: options.optimise,
             slot_limit: if is_device { limits::FLAT_PARTS } else { REGISTER_SLOTS },
+            packs_unions: !is_device,
             extended,
             world: World::default(),
             flat: Default::default(),
@@ -177,6 +181,13 @@ impl Catalog {
             (Form::FlatUnion { cases }, _) => {
                 let tag = cases.iter().position(|case| case.fields.is_empty());
                 zero[0] = Const::Scalar((tag.unwrap_or(cases.len()) as u32).into());
+            }
+            (Form::PackedUnion { cases }, _) => {
+                let bare = cases.iter().find(|case| case.fields.is_empty());
+                if let Some(Payload::Bits { marker, .. }) = bare.map(|case| case.payload) {
+                    zero[0] = self.singleton(marker);
+                }
+                zero[1] = Const::Scalar(Payload::NO_BITS.into());
             }
             _ => {}
         }

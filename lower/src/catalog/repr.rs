@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use ilx::{DeclKind, Type, TypeKind};
+use ilx::{Case, DeclKind, Type, TypeId, TypeKind};
 use smallvec::smallvec;
 
-use super::{Catalog, ShapeKey};
+use super::{Catalog, ShapeKey, packing};
 use crate::ssa::{Ty, Tys};
 use crate::world::{BoxedCase, FlatCase, Form, Repr};
 
@@ -13,7 +13,14 @@ use crate::world::{BoxedCase, FlatCase, Form, Repr};
 #[derive(Clone)]
 pub(super) struct Slots {
     tys: Tys,
-    is_boxed: bool,
+    strategy: Strategy,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Strategy {
+    Inline,
+    Packed,
+    Boxed,
 }
 
 impl Catalog {
@@ -29,26 +36,27 @@ impl Catalog {
         if let Some(repr) = self.reprs.get(&ty) {
             return repr.clone();
         }
-        let Slots { tys: slots, is_boxed } = self.decide(ty);
+        let Slots { tys: slots, strategy } = self.decide(ty);
         let module = self.module.clone();
         let form = match self.types[ty] {
             TypeKind::Unit | TypeKind::Scalar(_) | TypeKind::Address(_) => Form::Plain,
             TypeKind::Object | TypeKind::Buffer(..) => Form::Reference(None),
             TypeKind::Named(id, _) if matches!(module[id].kind, DeclKind::Struct) => Form::Struct {
                 fields: self.field_types(ty).into(),
-                boxed: is_boxed.then(|| self.shape(ShapeKey::Of(ty))),
+                boxed: (strategy == Strategy::Boxed).then(|| self.shape(ShapeKey::Of(ty))),
             },
             TypeKind::Named(id, _) if matches!(module[id].kind, DeclKind::Union(_)) => {
-                if is_boxed {
-                    self.boxed_union(ty)
-                } else {
-                    Form::FlatUnion { cases: self.share_slots(ty).1 }
+                match strategy {
+                    Strategy::Inline => Form::FlatUnion { cases: self.share_slots(ty).1 },
+                    Strategy::Packed => self.packed_union(ty),
+                    Strategy::Boxed => self.boxed_union(ty),
                 }
             }
             _ => Form::Reference(Some(self.shape(ShapeKey::Of(ty)))),
         };
         let can_be_null = match &form {
             Form::FlatUnion { cases } => cases.iter().all(|case| !case.fields.is_empty()),
+            Form::PackedUnion { cases } => cases.iter().all(|case| !case.fields.is_empty()),
             Form::BoxedUnion { zero, .. } => zero.is_none(),
             Form::Plain | Form::Reference(_) | Form::Struct { .. } => false,
         };
@@ -63,8 +71,8 @@ impl Catalog {
     }
 
     fn decide(&mut self, ty: Type) -> Slots {
-        let inline = |tys| Slots { tys, is_boxed: false };
-        let boxed = Slots { tys: smallvec![Ty::Ref], is_boxed: true };
+        let inline = |tys| Slots { tys, strategy: Strategy::Inline };
+        let boxed = Slots { tys: smallvec![Ty::Ref], strategy: Strategy::Boxed };
         let id = match self.types[ty] {
             TypeKind::Unit => return inline(Tys::new()),
             TypeKind::Scalar(scalar) => return inline(smallvec![Ty::Scalar(scalar)]),
@@ -84,16 +92,36 @@ impl Catalog {
             DeclKind::Union(_) => Some(self.share_slots(ty).0),
             _ => Some(boxed.tys.clone()),
         });
-        let slots = tys.filter(|tys| tys.len() <= self.slot_limit).map_or(boxed, inline);
+        let mut slots = tys.filter(|tys| tys.len() <= self.slot_limit).map_or(boxed, inline);
+        if self.is_better_packed(id, ty, slots.strategy) {
+            slots = Slots { tys: smallvec![Ty::Ref, Ty::I64], strategy: Strategy::Packed };
+        }
         self.slots.insert(ty, slots.clone());
         slots
     }
 
-    fn case_types(&mut self, union: Type) -> Vec<Box<[Type]>> {
-        let count = match self.types.as_named(union).map(|(id, _)| &self.module[id].kind) {
-            Some(DeclKind::Union(cases)) => cases.len() as u32,
+    /// Whether `ty`, which `id` declares, is a union to pack in place of its `usual` strategy.
+    fn is_better_packed(&mut self, id: TypeId, ty: Type, usual: Strategy) -> bool {
+        let decl = &self.module[id];
+        if !self.packs_unions || decl.has_identity || !matches!(decl.kind, DeclKind::Union(_)) {
+            return false;
+        }
+        if usual == Strategy::Boxed {
+            return packing::packs_boxed_union(&self.case_types(ty));
+        }
+        let (slots, cases) = self.share_slots(ty);
+        packing::packs_flat_union(&slots, &cases)
+    }
+
+    pub(super) fn cases(&self, union: Type) -> &[Case] {
+        match self.types.as_named(union).map(|(id, _)| &self.module[id].kind) {
+            Some(DeclKind::Union(cases)) => cases,
             _ => unreachable!("only a union has cases"),
-        };
+        }
+    }
+
+    pub(super) fn case_types(&mut self, union: Type) -> Vec<Box<[Type]>> {
+        let count = self.cases(union).len() as u32;
         (0..count)
             .map(|case| self.module.case_fields(&mut self.types, union, case).into())
             .collect()

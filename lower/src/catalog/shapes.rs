@@ -12,6 +12,8 @@ pub enum ShapeKey {
     /// The values of a class, a boxed struct, an array, `str`, a buffer or an `fnptr` type.
     Of(Type),
     Case(Type, u32),
+    /// The constant object that stands for a case of a packed union.
+    Marker(Type, u32),
     Box(Type),
     /// The home of a variable whose address is taken.
     Cell(Type),
@@ -115,6 +117,11 @@ impl Catalog {
                     ShapeData { depth: 1, method_count: 1, ..data },
                     ShapeInfo { has_code: true, ..info },
                 )
+            }
+            ShapeKey::Marker(union, tag) => {
+                let name = self.cases(union)[tag as usize].name.clone();
+                let (data, info) = self.with_fields(key, name, union, ShapeKind::Case, &[]);
+                (ShapeData { tag, ..data }, info)
             }
             ShapeKey::Case(union, tag) => {
                 let (id, _) = self.types.as_named(union).expect("a union is a declared type");

@@ -175,6 +175,7 @@ impl Repr {
     pub fn case_count(&self) -> usize {
         match &self.form {
             Form::FlatUnion { cases } => cases.len(),
+            Form::PackedUnion { cases } => cases.len(),
             Form::BoxedUnion { cases, .. } => cases.len(),
             Form::Plain | Form::Reference(_) | Form::Struct { .. } => 0,
         }
@@ -184,6 +185,7 @@ impl Repr {
     pub fn case_fields(&self, case: u32) -> &[Type] {
         match &self.form {
             Form::FlatUnion { cases } => &cases[case as usize].fields,
+            Form::PackedUnion { cases } => &cases[case as usize].fields,
             Form::BoxedUnion { cases, .. } => &cases[case as usize].fields,
             Form::Plain | Form::Reference(_) | Form::Struct { .. } => &[],
         }
@@ -203,6 +205,9 @@ pub enum Form {
     /// A union in registers: a [`Ty::TAG`], then slots that the cases share. Those that a case does
     /// not use hold zero or null. If every case has fields, the null union's tag is their count.
     FlatUnion { cases: Box<[FlatCase]> },
+    /// A union as a reference and an `i64`, its *bits*. Whichever of the two a case does not need
+    /// for its [`Payload`] tells the case. The null union is null and [`Payload::NO_BITS`].
+    PackedUnion { cases: Box<[PackedCase]> },
     /// A union as one reference. Null is the case `zero`, the first without fields, or else the null
     /// union. Any other value is an object of its case's shape, constant if it has no fields.
     BoxedUnion { cases: Box<[BoxedCase]>, zero: Option<u32> },
@@ -213,6 +218,39 @@ pub struct FlatCase {
     pub fields: Box<[Type]>,
     /// For each slot of the fields, in order, the slot of the union that holds it.
     pub slots: Box<[u32]>,
+}
+
+#[derive(Clone, Debug)]
+pub struct PackedCase {
+    pub fields: Box<[Type]>,
+    pub payload: Payload,
+}
+
+/// Where a case of a packed union keeps the slots of its fields.
+#[derive(Clone, Copy, Debug)]
+pub enum Payload {
+    /// It has one scalar or nothing, and the reference is the constant object of the shape `marker`.
+    /// A scalar of 64 bits is the bits. A narrower one is extended with zeros and then inverted, so
+    /// that the bits are negative and unlike the number of any case.
+    Bits { marker: Shape, scalar: Option<ilx::Scalar> },
+    /// Its one slot is the reference, which may be null. The bits are the number of the case.
+    Reference,
+    /// The reference is an object of this shape. The bits are the number of the case.
+    Boxed(Shape),
+}
+
+impl Payload {
+    /// The bits of a case without slots.
+    pub const NO_BITS: i64 = -1;
+
+    pub fn is_marked(self) -> bool {
+        matches!(self, Payload::Bits { .. })
+    }
+
+    /// Whether the bits can be anything at all.
+    pub fn is_wide(self) -> bool {
+        matches!(self, Payload::Bits { scalar: Some(scalar), .. } if scalar.size() == 8)
+    }
 }
 
 #[derive(Clone, Debug)]

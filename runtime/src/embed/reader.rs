@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::types::unexpected;
 use super::{Result, Store};
-use crate::image::{Case, CaseForm, Kind, Record, Type};
+use crate::image::{Case, CaseForm, Kind, Payload, Record, Type};
 use crate::vm::memory::{WORD, read};
 use crate::vm::object::{self, ELEMENTS, Header, LENGTH, Ref};
 
@@ -196,6 +196,17 @@ impl Store {
         let first = held.slots[0];
         let index = match cases[0].form {
             CaseForm::Flat(_) => Some(first as u32 as usize).filter(|&tag| tag < cases.len()),
+            CaseForm::Packed(_) => {
+                let origin = self.program().origin();
+                let is_marked = |case: &Case| match case.form {
+                    CaseForm::Packed(Payload::Bits { marker, .. }) => {
+                        origin.object(marker) == first as Ref
+                    }
+                    _ => false,
+                };
+                let number = Some(held.slots[1] as usize).filter(|&number| number < cases.len());
+                cases.iter().position(is_marked).or(number)
+            }
             _ if first == 0 => {
                 cases.iter().position(|case| matches!(case.form, CaseForm::Constant(0)))
             }
@@ -209,7 +220,19 @@ impl Store {
             // SAFETY: a case that is a constant has no fields.
             CaseForm::Constant(_) => unsafe { Fields::new(&case.fields, &[]) },
             // SAFETY: the object of a case holds its fields.
-            CaseForm::Object(_) => unsafe { Fields::of_object(&case.fields, first as Ref) },
+            CaseForm::Object(_) | CaseForm::Packed(Payload::Boxed(_)) => unsafe {
+                Fields::of_object(&case.fields, first as Ref)
+            },
+            // SAFETY: the reference is the one slot of this case.
+            CaseForm::Packed(Payload::Reference) => unsafe {
+                Fields::new(&case.fields, &held.slots[..1])
+            },
+            &CaseForm::Packed(Payload::Bits { bytes, .. }) => {
+                let scalar = if bytes == 8 { held.slots[1] } else { !held.slots[1] };
+                gathered = Slots::from_elem(scalar, case.fields.len());
+                // SAFETY: that is the slot of this case, if it has one.
+                unsafe { Fields::new(&case.fields, &gathered) }
+            }
             CaseForm::Flat(places) => {
                 gathered = places.iter().map(|&slot| held.slots[slot as usize]).collect();
                 // SAFETY: those are the slots of the case that the tag names.
@@ -248,7 +271,9 @@ impl Store {
         let (layout, first) = (self.layout(held.ty)?, held.slots.first().map_or(0, |&bits| bits));
         let is_object = match &layout.kind {
             Kind::Array(..) | Kind::Struct(_, Some(_)) => true,
-            Kind::Union { cases, .. } => !matches!(cases[0].form, CaseForm::Flat(_)),
+            Kind::Union { cases, .. } => {
+                matches!(cases[0].form, CaseForm::Object(_) | CaseForm::Constant(_))
+            }
             _ => false,
         };
         if is_object && progress.objects.contains(&(first as Ref)) {

@@ -10,7 +10,7 @@ use super::handle::{Kept, Root};
 use super::reader::{Slots, at_depth};
 use super::types::misfit;
 use super::{Result, Store};
-use crate::image::{CaseForm, Kind, Record, Type};
+use crate::image::{CaseForm, Kind, Payload, Record, Type};
 use crate::vm::memory::{WORD, write};
 use crate::vm::object::{ELEMENTS, Header, LENGTH, Ref};
 
@@ -147,6 +147,30 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
+    /// Writes case number `index` of a packed union. Its slots are `record`, which `fields` writes.
+    fn packed(
+        &mut self,
+        payload: Payload,
+        index: u32,
+        record: &Record,
+        fields: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        let start = self.slots.len();
+        let mut bits = u64::from(index);
+        match payload {
+            Payload::Reference => fields(self)?,
+            Payload::Boxed(header) => self.object(header, record, fields)?,
+            Payload::Bits { marker, bytes } => {
+                fields(self)?;
+                let scalar = self.slots.drain(start..).next().unwrap_or(0);
+                bits = if bytes == 8 { scalar } else { !scalar | !0 << (8 * bytes) };
+                self.reference(self.store.program().origin().object(marker));
+            }
+        }
+        self.slots.push(bits);
+        Ok(())
+    }
+
     pub(super) fn array<T>(
         &mut self,
         ty: Type,
@@ -277,6 +301,11 @@ impl<'a> Writer<'a> {
         let (layout, start) = (self.store.layout(ty)?, self.slots.len());
         match (value, &layout.kind) {
             (Value::Null, Kind::Object(_) | Kind::Pointer) => self.slots.push(0),
+            (Value::Null, Kind::Union { null: Some(_), cases })
+                if matches!(cases[0].form, CaseForm::Packed(_)) =>
+            {
+                self.slots.extend([0, !0])
+            }
             (Value::Null, &Kind::Union { null: Some(first), .. }) => {
                 self.slots.push(first);
                 self.slots.resize(start + layout.whole.len(), 0);
@@ -291,6 +320,11 @@ impl<'a> Writer<'a> {
                     }
                     CaseForm::Object(header) => {
                         self.object(*header, &case.fields, |w| w.values(&case.fields, values))?
+                    }
+                    &CaseForm::Packed(payload) => {
+                        self.packed(payload, *index, &case.fields, |w| {
+                            w.values(&case.fields, values)
+                        })?
                     }
                     CaseForm::Flat(places) => {
                         self.slots.push(u64::from(*index));

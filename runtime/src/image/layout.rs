@@ -83,6 +83,21 @@ pub enum CaseForm {
     Object(Header),
     /// The offset of a constant object, or 0 for null.
     Constant(u32),
+    /// In a union of two slots, a reference and 64 bits. With neither a marker nor the number of a
+    /// case, it is the null union: null, and all bits set.
+    Packed(Payload),
+}
+
+/// Where a case of a packed union keeps its fields.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum Payload {
+    /// The reference is the constant object at the offset `marker`. The bits hold at most one scalar,
+    /// of this many `bytes`. Unless it fills them, it is extended with zeros and then inverted.
+    Bits { marker: u32, bytes: u32 },
+    /// The reference is its one slot, and the bits are the number of the case.
+    Reference,
+    /// The reference is an object with its slots, and the bits are the number of the case.
+    Boxed(Header),
 }
 
 /// The objects of one shape, as a host that holds one by an object type sees them.

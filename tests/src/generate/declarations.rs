@@ -143,8 +143,20 @@ impl Generator {
             }
             "union" => {
                 let is_recursive = self.one_in(2);
-                for index in 0..self.rng.usize(1..=5) {
+                // A union of lone scalars and references, as a dynamic language has, is packed.
+                let is_dynamic = self.one_in(2);
+                for index in 0..self.rng.usize(if is_dynamic { 3..=7 } else { 1..=5 }) {
                     let mut fields = self.several(0..=2, |g| g.field(decl.has_identity));
+                    if is_dynamic {
+                        fields.truncate(1);
+                        for field in &mut fields {
+                            field.ty = match self.rng.usize(..4) {
+                                0 => Ty::OBJECT,
+                                1 => field.ty.clone(),
+                                _ => Ty::scalar(self.scalar()),
+                            };
+                        }
+                    }
                     while is_recursive && index > 0 && fields.len() < 4 && self.one_in(2) {
                         let field = Field { ty: own.clone(), ..self.field(false) };
                         fields.insert(self.rng.usize(..=fields.len()), field);

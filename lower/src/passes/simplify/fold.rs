@@ -140,6 +140,9 @@ impl Simplifier<'_> {
         let Ty::Scalar(from) = self.out.ty(a) else { return None };
         match self.definition(a) {
             _ if from == to => Some(a),
+            (Op::Bitcast, &[inner]) if op == Op::Bitcast => {
+                Some(self.fold(op, &[inner], Ty::Scalar(to)))
+            }
             _ if from.is_float() || to.is_float() => None,
             _ if op == Op::Bitcast => Some(self.fold(Op::Convert, &[a], Ty::Scalar(to))),
             // Only the low bits of the first conversion survive the second.
