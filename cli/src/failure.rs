@@ -32,9 +32,9 @@ impl From<RunError> for Failure {
     fn from(error: RunError) -> Failure {
         match error {
             RunError::Trap(trap) => Failure::Trap(trap),
-            RunError::Host(error) => {
-                error.downcast().map_or_else(Failure::Host, |e| Failure::Write(*e))
-            }
+            RunError::Host(error) => error
+                .downcast()
+                .map_or_else(|other| Failure::Host(other.error), |e| Failure::Write(*e)),
             other => Failure::Host(other.into()),
         }
     }

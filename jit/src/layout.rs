@@ -51,6 +51,7 @@ pub(crate) struct Layouts {
     headers: SecondaryMap<Shape, Option<Header>>,
     /// By the size of the elements that they hold; none for those that point to their memory.
     buffer_headers: FxHashMap<Option<u32>, Header>,
+    host_object: Option<Header>,
     objects: SecondaryMap<Object, u32>,
     tables: SecondaryMap<Table, u32>,
     /// Those that this unit adds.
@@ -89,6 +90,7 @@ impl Layouts {
             data: DataWriter::new(),
             headers: SecondaryMap::new(),
             buffer_headers: FxHashMap::default(),
+            host_object: None,
             objects: SecondaryMap::new(),
             tables: SecondaryMap::new(),
             statics: Vec::new(),
@@ -253,6 +255,20 @@ impl Layouts {
         let header = Header::new(self.build_descriptor(plan), 0);
         self.buffer_headers.insert(stride, header);
         header
+    }
+
+    /// The header of the objects that own a value of the host's. No code tests for it.
+    pub fn require_host_object(&mut self) -> Header {
+        let plan = Plan {
+            shape: None,
+            slots: &[Ty::I64],
+            element_size: None,
+            base: None,
+            method_count: 0,
+        };
+        let header =
+            self.host_object.unwrap_or_else(|| Header::new(self.build_descriptor(plan), 0));
+        *self.host_object.insert(header)
     }
 
     pub fn require_shape(&mut self, world: &World, shape: Shape) -> Header {

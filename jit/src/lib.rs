@@ -43,15 +43,17 @@ mod stats;
 pub use cpu::Cpu;
 pub use ilx;
 pub use ilx::host::{
-    Handle, HostError, Imports, RunError, Signature, Trap, TrapKind, Value, ValueType,
+    Admitted, Convert, Element, Frame, FromGuest, FromParams, GuestType, Handle, Host, HostData,
+    HostError, HostFailure, Imports, Limits, Local, Params, RunError, Signature, ToGuest, ToParams,
+    Trap, TrapKind, Value, ValueType,
 };
+pub use ilx_derive::JitGuest as Guest;
 pub use ilx_erase as erase;
 pub use ilx_lower::{Pass, PassReport, PassStats};
 pub use ilx_runtime as runtime;
 pub use ilx_runtime::{
-    Arg, AsProgram, Convert, DynamicFunction, Element, Error, FromGuest, FromParams, Func,
-    Function, GuestType, ImageError, Instance, Interrupter, Params, RunStats, Store, Throw,
-    ToGuest, ToParams, TypedImports,
+    Arg, AsProgram, DynamicFunction, Error, Func, Function, ImageError, Instance, Interrupter,
+    RunStats, Store, Throw, Token, TypedImports, Until,
 };
 pub use options::Options;
 pub use program::{Program, Stage};

@@ -6,7 +6,8 @@ use ilx_lower::{Diagnostics, Pass};
 
 use crate::Cpu;
 
-/// How to compile a [`Program`](crate::Program), and what its instances may use.
+/// How to compile a [`Program`](crate::Program), and the most that its instances may use.
+/// Each can be given lower [`Limits`](crate::Limits) of its own.
 ///
 /// ```
 /// let options = ilx_jit::Options::default().entry_points(["main"]).heap_limit(64 << 20);
@@ -22,6 +23,7 @@ pub struct Options {
     pub(crate) heap_limit: usize,
     pub(crate) stack_limit: usize,
     pub(crate) interruptible: bool,
+    pub(crate) fuel: bool,
     pub(crate) perf_map: bool,
     pub(crate) debug_info: bool,
     pub(crate) diagnostics: Diagnostics,
@@ -40,6 +42,7 @@ impl Default for Options {
             heap_limit: 4 << 30,
             stack_limit: 512 << 20,
             interruptible: false,
+            fuel: false,
             perf_map: false,
             debug_info: false,
             diagnostics: Diagnostics::default(),
@@ -91,10 +94,16 @@ impl Options {
         Options { stack_limit: bytes, ..self }
     }
 
-    /// Whether another thread can stop a running call. It is off by default, because it adds a test
+    /// Whether a token, a deadline or another thread can stop a running call. It is off by default, because it adds a test
     /// to each loop and to each function that calls another.
     pub fn interruptible(self, interruptible: bool) -> Options {
         Options { interruptible, ..self }
+    }
+
+    /// Whether the code spends [fuel](crate::Limits::fuel), so that a host can bound its work or make
+    /// it yield. It is off by default, because it adds a count to each loop and to most calls.
+    pub fn fuel(self, fuel: bool) -> Options {
+        Options { fuel, ..self }
     }
 
     /// Whether to list the compiled functions in `/tmp/perf-PID.map`, where `perf` looks for them.

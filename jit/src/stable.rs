@@ -62,6 +62,7 @@ pub(crate) fn encode_options(source_name: &str, options: &Options) -> Vec<(Strin
         heap_limit,
         stack_limit,
         interruptible,
+        fuel,
         perf_map,
         debug_info,
         prepare_image: _,
@@ -81,6 +82,7 @@ pub(crate) fn encode_options(source_name: &str, options: &Options) -> Vec<(Strin
     add("heap limit", heap_limit);
     add("stack limit", stack_limit);
     add("interruptible", interruptible);
+    add("fuel", fuel);
     add("perf map", perf_map);
     add("debug info", debug_info);
     add("verify", verify);
@@ -109,6 +111,7 @@ pub(crate) fn decode_options(pairs: &[(String, String)]) -> Result<(Name, Option
             "heap limit" => options.heap_limit = parse(value)?,
             "stack limit" => options.stack_limit = parse(value)?,
             "interruptible" => options.interruptible = parse(value)?,
+            "fuel" => options.fuel = parse(value)?,
             "perf map" => options.perf_map = parse(value)?,
             "debug info" => options.debug_info = parse(value)?,
             "verify" => options.diagnostics.verify = parse(value)?,

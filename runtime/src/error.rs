@@ -20,6 +20,9 @@ pub enum Error {
     /// The host lacks an import, or has it under another signature.
     #[error(transparent)]
     Link(#[from] LinkError),
+    /// The program cannot keep to the limits that an instance was given.
+    #[error("{0}")]
+    Limits(String),
     /// The bytes are no image that can run here.
     #[error(transparent)]
     Image(#[from] ImageError),

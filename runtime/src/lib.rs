@@ -36,14 +36,17 @@ mod stats;
 mod vm;
 
 pub use embed::{
-    Arg, Convert, DynamicFunction, Element, FromGuest, FromParams, Func, Function, GuestType,
-    Instance, Interrupter, Params, Store, Throw, ToGuest, ToParams, TypedImports,
+    Arg, DynamicFunction, Func, Function, Instance, Interrupter, Store, Throw, Token, TypedImports,
+    Until,
 };
 pub use error::{Error, ImageError};
 pub use ilx;
 pub use ilx::host::{
-    Handle, HostError, Imports, RunError, Signature, Trap, TrapKind, Value, ValueType,
+    Admitted, Convert, Element, Frame, FromGuest, FromParams, GuestType, Handle, Host, HostData,
+    HostError, HostFailure, Imports, Limits, Local, Params, RunError, Signature, ToGuest, ToParams,
+    Trap, TrapKind, Value, ValueType,
 };
+pub use ilx_derive::RuntimeGuest as Guest;
 pub use program::{AsProgram, Program};
 #[doc(hidden)]
 pub use program::{Compiler, Units};

@@ -142,7 +142,7 @@ pub type Loaded = Box<dyn FnMut(&str, &[Value]) -> Result<Value, RunError>>;
 /// Interprets `calls` under limits that stop a runaway within a fraction of a second.
 pub fn interpret_briefly(module: &Verified, calls: &[Call]) -> Vec<Outcome> {
     let limits = Limits::default()
-        .steps(50_000)
+        .fuel(50_000)
         .stack_bytes(LITTLE_STACK_BYTES / 8)
         .heap_bytes(LITTLE_HEAP_BYTES / 8);
     outcomes(calls, |imports| interpret(module, imports, limits))
@@ -193,8 +193,8 @@ impl Outcome {
 
     /// Whether it did not end by running out of something, which engines do at different points.
     pub fn is_fixed_by_the_language(&self) -> bool {
-        use TrapKind::{Interrupted, OutOfMemory, StackOverflow};
-        !matches!(self.trap, Some(Interrupted | OutOfMemory | StackOverflow))
+        use TrapKind::{OutOfFuel, OutOfMemory, StackOverflow};
+        !matches!(self.trap, Some(OutOfFuel | OutOfMemory | StackOverflow))
     }
 
     /// Says where `found` first departs from this outcome.

@@ -21,6 +21,8 @@ pub enum View<T> {
     Function,
     /// A buffer.
     Buffer,
+    /// A host object, of the Rust type with this name.
+    Host(&'static str),
 }
 
 impl<T> View<T> {
@@ -72,6 +74,7 @@ impl<F> Printer<F> {
             View::Plain(value) => return self.word(&plain(&value)),
             View::Function => return self.word("<function>"),
             View::Buffer => return self.word("<buffer>"),
+            View::Host(name) => return self.word(&format!("<{name}>")),
             View::Record(name, fields) if fields.is_empty() => return self.word(&name),
             View::Record(name, fields) => {
                 self.text += &format!("{name} ");

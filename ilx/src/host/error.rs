@@ -2,7 +2,9 @@
 
 use std::error::Error;
 use std::fmt;
+use std::ops::Deref;
 
+use super::wire::explain_misfit;
 use super::{Handle, Signature};
 use crate::{Location, Name, Span};
 
@@ -18,7 +20,7 @@ pub enum RunError {
     Trap(#[from] Trap),
     /// An import failed.
     #[error(transparent)]
-    Host(HostError),
+    Host(HostFailure),
     /// The host named no such function, or passed or returned a value that does not fit.
     #[error("{0}")]
     Mismatch(String),
@@ -39,6 +41,92 @@ impl RunError {
     pub fn downcast_ref<E: Error + 'static>(&self) -> Option<&E> {
         if let RunError::Host(error) = self { error.downcast_ref() } else { None }
     }
+
+    /// Where the guest was when it trapped or an import failed, innermost frame first.
+    pub fn backtrace(&self) -> &[Frame] {
+        match self {
+            RunError::Trap(trap) => &trap.backtrace,
+            RunError::Host(failure) => &failure.backtrace,
+            RunError::Mismatch(_) => &[],
+        }
+    }
+
+    /// A [`RunError::Host`] with no backtrace.
+    pub fn host(error: impl Into<HostError>) -> RunError {
+        RunError::Host(error.into().into())
+    }
+
+    /// What an import means by `error`. One that it passes on from a call of its own stays as it is.
+    #[doc(hidden)]
+    pub fn of_import(error: HostError) -> RunError {
+        error.downcast().map_or_else(RunError::host, |error| *error)
+    }
+
+    /// Gives a host's error the `backtrace` of the guest, unless it has one from a call further in.
+    #[doc(hidden)]
+    pub fn traced(mut self, backtrace: impl FnOnce() -> Vec<Frame>) -> RunError {
+        if let RunError::Host(failure) = &mut self
+            && failure.backtrace.is_empty()
+        {
+            failure.backtrace = backtrace();
+        }
+        self
+    }
+
+    /// Says where a mismatch was found.
+    #[doc(hidden)]
+    #[cold]
+    pub fn within(self, place: impl fmt::Display) -> RunError {
+        match self {
+            RunError::Mismatch(message) => RunError::Mismatch(format!("{place}: {message}")),
+            other => other,
+        }
+    }
+}
+
+/// The error that an import gave, and where the guest had called it. It dereferences to the error,
+/// and prints as that does; with `{:#}`, the backtrace follows.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct HostFailure {
+    /// What the import gave.
+    pub error: HostError,
+    /// As a [trap's](Trap::backtrace).
+    pub backtrace: Vec<Frame>,
+}
+
+impl HostFailure {
+    /// The error, if it is an `E`.
+    pub fn downcast<E: Error + 'static>(self) -> Result<Box<E>, HostFailure> {
+        self.error.downcast().map_err(|error| HostFailure { error, backtrace: self.backtrace })
+    }
+}
+
+impl From<HostError> for HostFailure {
+    fn from(error: HostError) -> HostFailure {
+        HostFailure { error, backtrace: Vec::new() }
+    }
+}
+
+impl Deref for HostFailure {
+    type Target = dyn Error + Send + Sync;
+
+    fn deref(&self) -> &Self::Target {
+        &*self.error
+    }
+}
+
+impl fmt::Display for HostFailure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.error.fmt(f)?;
+        if f.alternate() { write_backtrace(f, &self.backtrace) } else { Ok(()) }
+    }
+}
+
+impl Error for HostFailure {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        self.error.source()
+    }
 }
 
 /// A failure that ILX code cannot catch. It prints as `trap: KIND`, its reason if it has one, and
@@ -52,7 +140,7 @@ pub struct Trap {
     pub backtrace: Vec<Frame>,
     /// The object that was thrown, for [`TrapKind::UncaughtException`].
     pub exception: Option<Handle>,
-    /// Why a function could not be compiled on first use, for such a [`TrapKind::OutOfMemory`].
+    /// What the kind leaves unsaid, such as why a function could not be compiled on first use.
     pub reason: Option<Name>,
 }
 
@@ -74,17 +162,21 @@ impl fmt::Display for Trap {
         if let Some(reason) = &self.reason {
             write!(f, "\n  because {reason}")?;
         }
-        for run in self.backtrace.chunk_by(Frame::eq) {
-            write!(f, "\n  in {}", run[0])?;
-            if run.len() > 1 {
-                write!(f, " ({} frames)", run.len())?;
-            }
-        }
-        if self.backtrace.len() == Trap::MAX_FRAMES {
-            write!(f, "\n  (a backtrace stops at {} frames)", Trap::MAX_FRAMES)?;
-        }
-        Ok(())
+        write_backtrace(f, &self.backtrace)
     }
+}
+
+fn write_backtrace(f: &mut fmt::Formatter<'_>, backtrace: &[Frame]) -> fmt::Result {
+    for run in backtrace.chunk_by(Frame::eq) {
+        write!(f, "\n  in {}", run[0])?;
+        if run.len() > 1 {
+            write!(f, " ({} frames)", run.len())?;
+        }
+    }
+    if backtrace.len() == Trap::MAX_FRAMES {
+        write!(f, "\n  (a backtrace stops at {} frames)", Trap::MAX_FRAMES)?;
+    }
+    Ok(())
 }
 
 impl Error for Trap {}
@@ -109,11 +201,13 @@ pub enum TrapKind {
     OutOfMemory,
     /// A `throw` met no `try`.
     UncaughtException,
-    /// The host stopped the call, or its budget of steps ran out.
+    /// The host stopped the call.
     Interrupted,
     /// What the optimiser assumed was false, in a program that was compiled to check that. This is
     /// a fault in ILX, and the first frame of the backtrace names the pass.
     FailedRecheck,
+    /// The instance spent all its [fuel](super::Limits::fuel).
+    OutOfFuel,
 }
 
 impl TrapKind {
@@ -130,6 +224,7 @@ impl TrapKind {
         Self::UncaughtException,
         Self::Interrupted,
         Self::FailedRecheck,
+        Self::OutOfFuel,
     ];
 
     /// The words after `trap: `.
@@ -145,6 +240,7 @@ impl TrapKind {
             Self::UncaughtException => "uncaught exception",
             Self::Interrupted => "interrupted",
             Self::FailedRecheck => "failed recheck",
+            Self::OutOfFuel => "out of fuel",
         }
     }
 }
@@ -189,8 +285,8 @@ impl fmt::Display for Frame {
 pub struct LinkError {
     /// The import's name.
     pub name: Name,
-    /// The host's signature for it, if it has one.
-    pub(super) offered: Option<Box<Signature>>,
+    /// What is wrong with the host's import of that name, if it has one.
+    fault: Option<Name>,
     /// The file that declares the import.
     pub source_name: Name,
     /// Where in that file.
@@ -198,17 +294,30 @@ pub struct LinkError {
 }
 
 impl LinkError {
-    /// An error from its parts.
+    /// The error for an import that the host lacks.
     #[doc(hidden)]
-    pub fn new(name: Name, offered: Option<Signature>, source_name: Name, span: Span) -> LinkError {
-        LinkError { name, offered: offered.map(Box::new), source_name, span }
+    pub fn new(name: Name, source_name: Name, span: Span) -> LinkError {
+        LinkError { name, fault: None, source_name, span }
+    }
+
+    /// The same, where the host has the import as `offered`, which does not fit for `reason`.
+    #[doc(hidden)]
+    pub fn misfit(self, offered: &Signature, reason: Option<String>) -> LinkError {
+        let fault = explain_misfit(format!("under another signature: `{offered}`"), reason);
+        LinkError { fault: Some(fault.into()), ..self }
+    }
+
+    /// The same, where the host has an import that the interpreter cannot run.
+    pub(super) fn needs_compiled_code(self) -> LinkError {
+        let fault = "for compiled code alone: offer it with `define_leaf`";
+        LinkError { fault: Some(fault.into()), ..self }
     }
 
     /// What is wrong, without the place.
     pub fn message(&self) -> String {
         let name = &self.name;
-        match &self.offered {
-            Some(offered) => format!("the host has `{name}` under another signature: `{offered}`"),
+        match &self.fault {
+            Some(fault) => format!("the host has `{name}` {fault}"),
             None => format!("the host has no import named `{name}`"),
         }
     }

@@ -1,20 +1,27 @@
 //! The functions that a host offers to a module.
 
-use std::any::Any;
 use std::cell::RefCell;
 use std::fmt;
 use std::io::Write;
 use std::rc::Rc;
 
 use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
 
-use super::{HostError, LinkError, Signature, Value, ValueType};
+use super::wire::{Body, Dynamic, Import, ModuleSchema, SharedLeaf, Typed};
+use super::{
+    Admitted, FromParams, HostData, HostError, LinkError, Local, Signature, ToGuest, Value,
+    ValueType,
+};
 use crate::{FuncId, FunctionKind, Module, Name};
 
-/// Rust closures by name. An engine takes those that its module imports and drops the rest.
-#[derive(Debug, Default)]
-pub struct Imports {
-    by_name: IndexMap<Name, Import>,
+/// Rust closures by name, for an instance whose [host data](HostData) is a `T`. An engine takes those
+/// that its module imports and drops the rest.
+///
+/// [`Imports::new`] is for an instance that stays on its thread and has no data. For any other, start
+/// from `Imports::<T>::default()`.
+pub struct Imports<T: HostData = Local> {
+    by_name: IndexMap<Name, Import<T>, FxBuildHasher>,
 }
 
 impl Imports {
@@ -27,76 +34,106 @@ impl Imports {
     /// flush or read it. A failed write ends the call with the [`std::io::Error`].
     pub fn standard<W: Write + 'static>(out: Rc<RefCell<W>>) -> Imports {
         let mut imports = Imports::new();
-        for (name, ty) in [
-            ("print_str", ValueType::Str),
-            ("print_i64", ValueType::I64),
-            ("print_f64", ValueType::F64),
-        ] {
-            let out = Rc::clone(&out);
-            imports.define(name, Signature::new([ty], ValueType::Unit), move |args| {
-                let mut out = out.borrow_mut();
-                match args {
-                    [Value::Str(bytes)] => out.write_all(bytes)?,
-                    [Value::I64(number)] => writeln!(out, "{number:?}")?,
-                    [Value::F64(number)] => writeln!(out, "{number:?}")?,
-                    _ => unreachable!("linking checked the signature"),
-                }
-                Ok(Value::Unit)
-            });
-        }
+        let [for_i64, for_f64] = [Rc::clone(&out), Rc::clone(&out)];
+        let signature = Signature::new([ValueType::Str], ValueType::Unit);
+        imports.define("print_str", signature, move |args| {
+            out.borrow_mut().write_all(args[0].as_bytes().expect("linking checked the type"))?;
+            Ok(Value::Unit)
+        });
+        imports.define_leaf("print_i64", move |_, (number,): (i64,)| {
+            Ok(writeln!(for_i64.borrow_mut(), "{number:?}")?)
+        });
+        imports.define_leaf("print_f64", move |_, (number,): (f64,)| {
+            Ok(writeln!(for_f64.borrow_mut(), "{number:?}")?)
+        });
         imports
     }
+}
 
-    /// Offers `function` as `name`, in place of any earlier import of that name.
+impl<T: HostData> Imports<T> {
+    /// Offers `function` as `name`, in place of any earlier import of that name. It takes the
+    /// instance's data and a tuple of [`GuestType`](super::GuestType)s. It cannot call back into the
+    /// guest, and it serves both the interpreter and compiled code.
     ///
-    /// Its arguments fit `signature`, and the engine checks that its result does. An error ends the
-    /// host's call as a [`RunError::Host`](super::RunError::Host); ILX code cannot catch it, unless
-    /// it is the `Throw` of `ilx-jit`.
-    pub fn define(
+    /// An error ends the host's call as a [`RunError::Host`](super::RunError::Host). ILX code cannot
+    /// catch it, unless it is the `Throw` of compiled code.
+    pub fn define_leaf<P, R, F>(&mut self, name: impl Into<Name>, function: F) -> &mut Imports<T>
+    where
+        P: FromParams + 'static,
+        R: ToGuest + Admitted<T> + 'static,
+        F: FnMut(&mut T, P) -> Result<R, HostError> + Admitted<T> + 'static,
+    {
+        let signature = Signature::new(P::value_types(), R::value_type());
+        self.insert(name, Import::leaf::<F, Typed<F, P, R>>(signature, function))
+    }
+
+    /// As [`Imports::define_leaf`], for a signature that is known only at run time. The arguments fit
+    /// it, and the engine checks that the result does.
+    pub fn define<F>(
         &mut self,
         name: impl Into<Name>,
         signature: Signature,
-        function: impl FnMut(&[Value]) -> Result<Value, HostError> + 'static,
-    ) -> &mut Imports {
-        self.insert(name, Import { signature, function: Box::new(function), native: None })
+        function: F,
+    ) -> &mut Imports<T>
+    where
+        F: FnMut(&[Value]) -> Result<Value, HostError> + Admitted<T> + 'static,
+    {
+        self.insert(name, Import::leaf::<F, Dynamic<F>>(signature, function))
     }
 
     /// Offers an import that an engine put together.
     #[doc(hidden)]
-    pub fn insert(&mut self, name: impl Into<Name>, import: Import) -> &mut Imports {
+    pub fn insert(&mut self, name: impl Into<Name>, import: Import<T>) -> &mut Imports<T> {
         self.by_name.insert(name.into(), import);
         self
     }
 
     /// Removes an import, for an engine that links without a module.
     #[doc(hidden)]
-    pub fn take(&mut self, name: &str) -> Option<Import> {
+    pub fn take(&mut self, name: &str) -> Option<Import<T>> {
         self.by_name.swap_remove(name)
     }
 
     /// Fails on the first import of `module` that is missing or has another signature.
     pub fn check(&self, module: &Module) -> Result<(), LinkError> {
+        let mut schema = ModuleSchema { module, types: &mut module.types.clone() };
         for id in imports_of(module) {
             let wanted = &module[id];
-            let offered = self.by_name.get(&wanted.name).map(|import| &import.signature);
-            if !offered.is_some_and(|signature| signature.matches(module, wanted)) {
-                return Err(LinkError {
-                    name: wanted.name.clone(),
-                    offered: offered.cloned().map(Box::new),
-                    source_name: module.file(wanted.span.file).clone(),
-                    span: wanted.span.in_file(),
-                });
-            }
+            let missing = || missing(module, id);
+            let offered = self.by_name.get(&wanted.name).ok_or_else(missing)?.signature();
+            let params = wanted.params.iter().map(|param| param.ty);
+            let fit = offered.fits(&mut schema, params, wanted.result);
+            fit.map_err(|reason| missing().misfit(offered, reason))?;
         }
         Ok(())
     }
 
-    /// Pairs each import of `module`, in order, with the closure that serves it.
-    #[doc(hidden)]
-    pub fn link(mut self, module: &Module) -> Result<Vec<(FuncId, Import)>, LinkError> {
+    /// Pairs each import of `module`, in order, with the closure that serves it in the interpreter.
+    pub(crate) fn link(
+        mut self,
+        module: &Module,
+    ) -> Result<Vec<(FuncId, SharedLeaf<T>)>, LinkError> {
         self.check(module)?;
-        let take = |id: FuncId| Some((id, self.take(&module[id].name)?));
-        Ok(imports_of(module).filter_map(take).collect())
+        let link = |id: FuncId| {
+            let name = &module[id].name;
+            match self.take(name).ok_or_else(|| missing(module, id))?.into_body(name.clone()) {
+                Body::Leaf(leaf) => Ok((id, leaf)),
+                Body::Native(_) => Err(missing(module, id).needs_compiled_code()),
+            }
+        };
+        imports_of(module).map(link).collect()
+    }
+}
+
+impl<T: HostData> Default for Imports<T> {
+    fn default() -> Imports<T> {
+        Imports { by_name: IndexMap::default() }
+    }
+}
+
+impl<T: HostData> fmt::Debug for Imports<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_map().entries(&self.by_name).finish()
     }
 }
 
@@ -104,19 +141,7 @@ fn imports_of(module: &Module) -> impl Iterator<Item = FuncId> {
     module.function_ids().filter(|&id| module[id].kind == FunctionKind::Import)
 }
 
-type HostFunction = dyn FnMut(&[Value]) -> Result<Value, HostError>;
-
-/// One import, as an engine receives it.
-#[doc(hidden)]
-pub struct Import {
-    pub signature: Signature,
-    pub function: Box<HostFunction>,
-    /// A faster or richer way in, for the engine that knows its type.
-    pub native: Option<Box<dyn Any>>,
-}
-
-impl fmt::Debug for Import {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "fn{}", self.signature)
-    }
+fn missing(module: &Module, id: FuncId) -> LinkError {
+    let span = module[id].span;
+    LinkError::new(module[id].name.clone(), module.file(span.file).clone(), span.in_file())
 }

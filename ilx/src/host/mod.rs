@@ -1,28 +1,51 @@
-//! What a host and a running module exchange: values, imports and errors.
+//! What a host and a running module exchange: values, imports, limits and errors.
 //!
-//! The interpreter and the compiler take the same [`Imports`] and fail with the same [`RunError`].
+//! The interpreter and the compiler take the same [`Imports`] and [`Limits`], pass the same
+//! [`GuestType`]s, and fail with the same [`RunError`].
 //!
 //! ```
-//! use ilx::host::{Imports, Signature, Value, ValueType};
+//! use ilx::host::{Guest, Imports, Value};
+//! use ilx::interpret::Interpreter;
 //!
-//! let mut total = 0;
+//! #[derive(Guest)]
+//! struct Size { width: i64, height: i64 }
+//!
 //! let mut imports = Imports::new();
-//! imports.define("tally", Signature::new([ValueType::I64], ValueType::I64), move |args| {
-//!     total += args[0].as_i64().expect("the signature was checked");
-//!     Ok(Value::I64(total))
-//! });
+//! imports.define_leaf("screen", |_data, ()| Ok(Size { width: 640, height: 480 }));
+//!
+//! let text = "
+//!     struct Size [height: i64, width: i64]
+//!     import fn screen(): Size
+//!     fn width(): i64 { call screen; ldfld Size::width; ret }";
+//! let module = ilx::parse("screen.ilx", text)?.verify()?;
+//! assert_eq!(Interpreter::new(&module, imports)?.call("width", &[])?, Value::I64(640));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod compound;
+mod crossing;
 #[doc(hidden)]
 pub mod describe;
 mod error;
 mod imports;
+mod limits;
+mod object;
+mod params;
 mod signature;
+mod threads;
 mod value;
-
-pub use error::{Frame, HostError, LinkError, RunError, Trap, TrapKind};
 #[doc(hidden)]
-pub use imports::Import;
+pub mod wire;
+
+pub use crossing::{Convert, Element, FromGuest, GuestType, ToGuest};
+pub use error::{Frame, HostError, HostFailure, LinkError, RunError, Trap, TrapKind};
+pub use ilx_derive::Guest;
 pub use imports::Imports;
+pub use limits::Limits;
+pub use object::Host;
+pub use params::{FromParams, Params, ToParams};
 pub use signature::{Signature, ValueType};
+pub use threads::{Admitted, HostData, Local};
 pub use value::{Handle, Value};
+
+type Result<T, E = RunError> = std::result::Result<T, E>;

@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use crate::{Function, Module, Name, Scalar, Space, Type, TypeKind};
+use super::wire::{Derived, Schema, fits};
+use crate::{Name, Scalar, Space};
 
 /// The type of a [`Value`](super::Value). It matches a module's type before and after erasure.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,6 +29,12 @@ pub enum ValueType {
     Func(Box<ValueType>, Box<ValueType>),
     /// `array<u8>` or `str`. Where one type must be chosen, it is the array.
     Bytes,
+    /// What a [`Host`](super::Host) can be: `object`, or an `identity struct` without fields. Where one
+    /// type must be chosen, it is `object`.
+    Host,
+    /// A struct or a union with the names of a Rust type, as `#[derive(Guest)]` gives it.
+    #[doc(hidden)]
+    Derived(Box<Derived>),
     /// Any type at all.
     Any,
 }
@@ -62,56 +69,6 @@ impl ValueType {
     pub fn named(name: impl Into<Name>) -> ValueType {
         ValueType::Named(name.into(), Vec::new())
     }
-
-    /// Whether this describes `ty`, a type of `module`.
-    fn matches(&self, module: &Module, ty: Type) -> bool {
-        self.matches_in(module, ty, None)
-    }
-
-    fn matches_in(&self, module: &Module, ty: Type, scope: Option<&Scope<'_>>) -> bool {
-        let all = |expected: &[ValueType], found: &[Type], scope: Option<&Scope<'_>>| {
-            expected.len() == found.len()
-                && expected.iter().zip(found).all(|(e, &f)| e.matches_in(module, f, scope))
-        };
-        let function = |a: &ValueType, r: &ValueType, param, result| {
-            a.matches_in(module, param, scope) && r.matches_in(module, result, scope)
-        };
-        match (self, &module.types[ty]) {
-            (Self::Any, _) => true,
-            (_, &TypeKind::Var(i)) => {
-                scope.is_some_and(|s| self.matches_in(module, s.args[i as usize], s.outer))
-            }
-            (Self::Unit, TypeKind::Unit) | (Self::Str, TypeKind::Str) => true,
-            (Self::Object, TypeKind::Object) | (Self::Bytes, TypeKind::Str) => true,
-            (Self::Bytes, &TypeKind::Array(found)) => Self::U8.matches_in(module, found, scope),
-            (Self::Scalar(expected), TypeKind::Scalar(found)) => expected == found,
-            (Self::Array(expected), &TypeKind::Array(found)) => {
-                expected.matches_in(module, found, scope)
-            }
-            (Self::Buffer(space, expected), &TypeKind::Buffer(found_space, found)) => {
-                *space == found_space && expected.matches_in(module, found, scope)
-            }
-            (Self::Func(a, r), &TypeKind::Func(param, result)) => function(a, r, param, result),
-            (Self::Func(a, r), TypeKind::Named(id, args)) => {
-                &*module[*id].name == "ilx.Func" && function(a, r, args[0], args[1])
-            }
-            (Self::Named(name, expected), TypeKind::Named(id, args)) => {
-                module[*id].name == *name && all(expected, args, scope)
-            }
-            (Self::Struct(expected), TypeKind::Named(id, args)) => {
-                let fields: Vec<Type> = module[*id].fields.iter().map(|field| field.ty).collect();
-                matches!(module[*id].kind, crate::DeclKind::Struct)
-                    && all(expected, &fields, Some(&Scope { args, outer: scope }))
-            }
-            _ => false,
-        }
-    }
-}
-
-/// The type arguments of a struct whose fields are being matched, and what they are written in.
-struct Scope<'a> {
-    args: &'a [Type],
-    outer: Option<&'a Scope<'a>>,
 }
 
 /// What an import takes and returns.
@@ -137,11 +94,19 @@ impl Signature {
         &self.result
     }
 
-    /// Whether this describes `function`, which `module` declares.
-    pub(super) fn matches(&self, module: &Module, function: &Function) -> bool {
-        self.params.len() == function.params.len()
-            && self.params.iter().zip(&function.params).all(|(ty, p)| ty.matches(module, p.ty))
-            && self.result.matches(module, function.result)
+    /// Whether this describes a function of the guest's, and if not, what [`fits`] says.
+    #[doc(hidden)]
+    pub fn fits<S: Schema>(
+        &self,
+        schema: &mut S,
+        params: impl ExactSizeIterator<Item = S::Type>,
+        result: S::Type,
+    ) -> Result<(), Option<String>> {
+        if self.params.len() != params.len() {
+            return Err(None);
+        }
+        self.params.iter().zip(params).try_for_each(|(stated, ty)| fits(schema, stated, ty))?;
+        fits(schema, &self.result, result)
     }
 }
 
@@ -164,6 +129,10 @@ impl fmt::Display for ValueType {
             Self::Func(a, r) if matches!(**a, Self::Func(..)) => write!(f, "({a}) -> {r}"),
             Self::Func(a, r) => write!(f, "{a} -> {r}"),
             Self::Bytes => f.write_str("array<u8>"),
+            Self::Host => f.write_str("<host object>"),
+            Self::Derived(derived) => {
+                Self::Named(derived.declaration.name.into(), derived.args.clone()).fmt(f)
+            }
             Self::Any => f.write_str("_"),
         }
     }

@@ -4,7 +4,7 @@ use super::State;
 use super::apply::Progress;
 use super::heap::{Val, is_available};
 use super::routine::{RoutineId, describe};
-use crate::host::{RunError, Trap, TrapKind};
+use crate::host::{Frame, RunError, Trap, TrapKind};
 use crate::{BodyId, Callee, FileSpan, FuncId, Instr, Label, Type, Verified};
 
 /// One call from the host.
@@ -89,14 +89,15 @@ impl<'a> Machine<'a> {
         if self.callers.is_empty() {
             return Ok(());
         }
-        for _ in 0..self.state.limits.steps {
+        while self.state.fuel > 0 {
+            self.state.fuel -= 1;
             let (instr, _) = &self.frame.code[self.frame.next];
             self.frame.next += 1;
             if let Err(stop) = self.step(instr) {
                 self.recover(stop)?;
             }
         }
-        Err(TrapKind::Interrupted.into())
+        Err(TrapKind::OutOfFuel.into())
     }
 
     /// Throws from the innermost `callguard`, if there is one and the stack or the heap has run out.
@@ -172,7 +173,9 @@ impl<'a> Machine<'a> {
             };
             let args = self.stack.split_off(base);
             let result = self.state.call_import(self.module, import, &args);
+            let result = result.map_err(|error| error.traced(|| self.backtrace()));
             self.stack.push(result.map_err(|error| Stop::Failed(error.into()))?);
+            self.state.heap.reserve(0)?;
             self.end_guards();
             return if tail { self.leave() } else { Ok(()) };
         };
@@ -180,7 +183,7 @@ impl<'a> Machine<'a> {
         let used = size_of_val(&*self.callers) + size_of_val(&*self.stack);
         // No instruction pushes more than one operand.
         let values = routine.locals.len() + body.code.len();
-        if used + size_of_val(&*routine.locals) > self.state.limits.stack_bytes
+        if used + size_of_val(&*routine.locals) > self.state.stack_bytes
             || !has_room(&mut self.stack, values)
             || !has_room(&mut self.callers, 1)
         {
@@ -252,11 +255,15 @@ impl<'a> Machine<'a> {
     }
 
     fn trap(&self, kind: TrapKind) -> Trap {
+        Trap::new(kind, self.backtrace())
+    }
+
+    fn backtrace(&self) -> Vec<Frame> {
         let frames = self.frames().filter_map(|frame| {
             let source = self.state.routines[frame.routine].source;
             describe(self.module, source, frame.next.saturating_sub(1))
         });
-        Trap::new(kind, frames.take(Trap::MAX_FRAMES).collect())
+        frames.take(Trap::MAX_FRAMES).collect()
     }
 }
 

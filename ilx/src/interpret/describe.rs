@@ -30,6 +30,7 @@ impl State {
             }
             Val::Pointer(..) => return View::Function,
             Val::Slot(_) | Val::Part(..) => unreachable!("an address never leaves its frame"),
+            Val::Owned(part) => return View::Host(part.owned.type_name()),
             Val::Node(node) => node,
         };
         let parts = node.parts.borrow();
@@ -37,6 +38,7 @@ impl State {
         let ty = if let Kind::Object(class) = node.kind { class } else { ty };
         match node.kind {
             Kind::Box(inside) => self.view(&node.get(0), inside),
+            Kind::Host => self.view(&node.get(0), ty),
             Kind::Partial { .. } => View::Function,
             Kind::Elements => match self.types.table[ty] {
                 TypeKind::Array(element) => {

@@ -12,6 +12,7 @@ use super::types::TypeList;
 use super::{cycles, scalar};
 use crate::flat::{Layout, LayoutKind, Part};
 use crate::host::TrapKind;
+use crate::host::wire::Owned;
 use crate::{CompareOp, FuncId, Literal, Scalar, Type};
 
 /// A value. Each knows enough of its type to be operated on.
@@ -31,6 +32,14 @@ pub(super) enum Val {
     Slot(usize),
     /// The address of a field or element.
     Part(Rc<Node>, u32),
+    /// The one part of a host object.
+    Owned(Rc<HostPart>),
+}
+
+/// The Rust value of a host object.
+pub(super) struct HostPart {
+    pub owned: Owned,
+    _charge: Charge,
 }
 
 /// The contents of a string.
@@ -66,6 +75,8 @@ pub(super) enum Kind {
     Elements,
     /// An instance of this class or closure.
     Object(Type),
+    /// A host object.
+    Host,
     /// A box of a value of this type.
     Box(Type),
     /// A closure that has taken some of its binders. The parts are the closure and the values
@@ -294,6 +305,15 @@ impl Heap {
             census: 0.into(),
             _charge,
         }))
+    }
+
+    pub fn host_object(&self, owned: Owned) -> Val {
+        // No heap is as large as this, and sums of such sizes do not overflow.
+        let _charge = self.charge(owned.size().min(1 << 48));
+        self.node(
+            Kind::Host,
+            [Val::Owned(Rc::new(HostPart { owned, _charge }))].into_iter().collect(),
+        )
     }
 
     pub fn string(&self, bytes: Box<[u8]>) -> Val {

@@ -8,8 +8,8 @@ use rustc_hash::FxHashMap;
 use super::State;
 use super::heap::{Kind, Node, Parts, Val};
 use super::types::deeper;
-use crate::host::{Handle, RunError, Value};
-use crate::{DeclKind, FuncId, Module, Space, Type, TypeKind};
+use crate::host::{Handle, Value};
+use crate::{DeclKind, Space, Type, TypeKind};
 
 /// Deeper parts stay behind handles, so the host can drop, compare and print what it gets.
 const MAX_EXPORT_DEPTH: usize = 1000;
@@ -32,14 +32,14 @@ struct Root;
 pub(super) struct Roots(FxHashMap<*const Root, (Weak<Root>, Val, Type)>);
 
 impl Roots {
-    fn hold(&mut self, value: &Val, ty: Type) -> Value {
+    pub fn hold(&mut self, value: &Val, ty: Type) -> Handle {
         if self.0.len() == self.0.capacity() {
             self.0.retain(|_, (root, ..)| root.strong_count() > 0);
             self.0.reserve(self.0.len());
         }
         let root = Arc::new(Root);
         self.0.insert(Arc::as_ptr(&root), (Arc::downgrade(&root), value.clone(), ty));
-        Value::Handle(Handle::new(root))
+        Handle::new(root)
     }
 
     pub fn get(&self, handle: &Handle) -> Option<(Val, Type)> {
@@ -49,25 +49,6 @@ impl Roots {
 }
 
 impl State {
-    pub fn call_import(
-        &mut self,
-        module: &Module,
-        id: FuncId,
-        args: &[Val],
-    ) -> Result<Val, RunError> {
-        let function = &module[id];
-        let args = args.iter().zip(&function.params).map(|(arg, param)| {
-            let ty = self.types.resolve(param.ty, &[]);
-            self.export_value(arg, ty)
-        });
-        let args: Vec<Value> = args.collect();
-        let import = self.imports.get_mut(&id).expect("linking found every import");
-        let result = (import.function)(&args).map_err(RunError::Host)?;
-        let ty = self.types.resolve(function.result, &[]);
-        let context = |error| format!("the result of import `{}`: {error}", function.name);
-        self.import_value(&result, ty).map_err(|error| RunError::Mismatch(context(error)))
-    }
-
     pub fn import_value(&mut self, value: &Value, ty: Type) -> Result<Val, String> {
         let converted = deeper(|| self.try_import(value, ty))?;
         converted.ok_or_else(|| self.mismatch(ty, &value.describe()))
@@ -156,7 +137,7 @@ impl State {
         }
     }
 
-    fn mismatch(&self, expected: Type, found: &str) -> String {
+    pub fn mismatch(&self, expected: Type, found: &str) -> String {
         let expected = self.types.module.show_type(&self.types.table, expected, &[]);
         format!("expected `{expected}`, found {found}")
     }
@@ -179,7 +160,7 @@ impl State {
             {
                 node
             }
-            _ => return self.roots.hold(value, ty),
+            _ => return self.roots.hold(value, ty).into(),
         };
         let module = self.types.module.clone();
         let types = match (node.kind, &self.types.table[ty]) {
@@ -193,7 +174,7 @@ impl State {
                 };
                 self.types.field_types(ty, &cases[case as usize].fields)
             }
-            _ => return self.roots.hold(value, ty),
+            _ => return self.roots.hold(value, ty).into(),
         };
         progress.nodes += 1;
         progress.path.push(Rc::as_ptr(node));

@@ -27,6 +27,7 @@ pub mod scalar;
 mod step;
 #[cfg(test)]
 mod tests;
+mod typed;
 mod types;
 
 use std::fmt;
@@ -38,7 +39,9 @@ use self::heap::{Heap, Val};
 use self::marshal::Roots;
 use self::routine::Routines;
 use self::types::RuntimeTypes;
-use crate::host::{Import, Imports, LinkError, RunError, Value};
+pub use crate::host::Limits;
+use crate::host::wire::SharedLeaf;
+use crate::host::{Imports, LinkError, Local, RunError, Value};
 use crate::{FuncId, StaticId, Type, Verified};
 
 /// A module with its statics, heap and imports, ready to be called.
@@ -49,47 +52,19 @@ pub struct Interpreter {
 
 /// What lasts from one call to the next.
 struct State {
-    limits: Limits,
+    stack_bytes: usize,
+    fuel: u64,
     types: RuntimeTypes,
     routines: Routines,
-    imports: FxHashMap<FuncId, Import>,
+    imports: FxHashMap<FuncId, SharedLeaf<Local>>,
     statics: Vec<Val>,
     roots: Roots,
     heap: Heap,
 }
 
-/// How much a call may use before it traps.
-#[derive(Clone, Copy, Debug)]
-#[must_use]
-pub struct Limits {
-    stack_bytes: usize,
-    heap_bytes: usize,
-    steps: u64,
-}
-
-impl Default for Limits {
-    fn default() -> Limits {
-        Limits { stack_bytes: 512 << 20, heap_bytes: 4 << 30, steps: u64::MAX }
-    }
-}
-
-impl Limits {
-    /// The size of the stack, 512 MiB by default. A call takes about 80 bytes and a value 16.
-    pub fn stack_bytes(self, stack_bytes: usize) -> Limits {
-        Limits { stack_bytes, ..self }
-    }
-
-    /// The size of the heap, 4 GiB by default. An object takes about 100 bytes and a value 16.
-    pub fn heap_bytes(self, heap_bytes: usize) -> Limits {
-        Limits { heap_bytes, ..self }
-    }
-
-    /// How many instructions each call from the host may run before it traps as
-    /// [`Interrupted`](crate::host::TrapKind::Interrupted). By default there is no limit.
-    pub fn steps(self, steps: u64) -> Limits {
-        Limits { steps, ..self }
-    }
-}
+/// The limits where the host gives none.
+const STACK_BYTES: usize = 512 << 20;
+const HEAP_BYTES: usize = 4 << 30;
 
 /// What [`Interpreter::call_with`] passes for one parameter.
 #[derive(Debug)]
@@ -114,7 +89,7 @@ impl Interpreter {
         limits: Limits,
     ) -> Result<Interpreter, LinkError> {
         let imports = imports.link(module)?.into_iter().collect();
-        let heap = Heap::new(limits.heap_bytes);
+        let heap = Heap::new(limits.heap_bytes.unwrap_or(HEAP_BYTES));
         let mut types = RuntimeTypes::new(module.clone());
         let zero = |id: StaticId| {
             let ty = types.resolve(module[id].ty, &[]);
@@ -122,8 +97,20 @@ impl Interpreter {
         };
         let statics = module.static_ids().map(zero).collect();
         let (routines, roots) = (Routines::default(), Roots::default());
-        let state = State { limits, types, routines, imports, statics, roots, heap };
+        let stack_bytes = limits.stack_bytes.unwrap_or(STACK_BYTES);
+        let fuel = limits.fuel.unwrap_or(u64::MAX);
+        let state = State { stack_bytes, fuel, types, routines, imports, statics, roots, heap };
         Ok(Interpreter { module: module.clone(), state })
+    }
+
+    /// How much [fuel](Limits::fuel) is left.
+    pub fn fuel(&self) -> u64 {
+        self.state.fuel
+    }
+
+    /// Replaces the fuel that is left.
+    pub fn set_fuel(&mut self, units: u64) {
+        self.state.fuel = units;
     }
 
     /// Copies `elements` into a new buffer of the type `ty`, and gives a handle that any number of
@@ -191,6 +178,6 @@ impl Interpreter {
 
 impl fmt::Debug for Interpreter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Interpreter").field("limits", &self.state.limits).finish_non_exhaustive()
+        f.debug_struct("Interpreter").finish_non_exhaustive()
     }
 }

@@ -48,7 +48,7 @@ fn each_limit_traps_and_leaves_the_interpreter_usable() {
     let (limits, long) = (Limits::default(), [Value::I64(900), nil()]);
     let list = plain(LIST).call("build", &long).unwrap();
     for (limits, name, args, kind) in [
-        (limits.steps(1000), "build", &long[..], TrapKind::Interrupted),
+        (limits.fuel(1000), "build", &long[..], TrapKind::OutOfFuel),
         (limits.heap_bytes(10_000), "build", &long[..], TrapKind::OutOfMemory),
         (limits.stack_bytes(10_000), "length", &[list], TrapKind::StackOverflow),
     ] {
@@ -172,5 +172,5 @@ fn a_guard_frees_what_filled_the_heap_and_catches_no_interruption() {
     );
     let run = |limits| load(&text, Imports::new(), limits).call("main", &[Value::I64(5)]);
     assert_eq!(run(Limits::default().heap_bytes(10_000)).unwrap(), Value::I64(9));
-    assert_eq!(trap_kind(run(Limits::default().steps(1000))), TrapKind::Interrupted);
+    assert_eq!(trap_kind(run(Limits::default().fuel(1000))), TrapKind::OutOfFuel);
 }

@@ -155,6 +155,7 @@ impl RuntimeTypes {
         let mut ty = match object.kind {
             _ if target == Type::OBJECT => return true,
             Kind::Box(ty) => return ty == target,
+            Kind::Host => return false,
             Kind::Object(ty) => ty,
             Kind::Partial { taken, types } => {
                 let (id, _) = self.named(object.get(0).class());

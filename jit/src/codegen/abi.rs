@@ -90,7 +90,9 @@ pub(super) fn stub_signature(stub: Stub) -> Signature {
     // The register allocator ignores coldness, so a slow path that changed registers would cause
     // spills on the fast one.
     let (call_conv, params, results) = match stub {
-        Stub::Collect | Stub::Trap | Stub::CheckStack => (CallConv::PreserveAll, 0, 0),
+        Stub::Collect | Stub::Trap | Stub::CheckStack | Stub::Refuel => {
+            (CallConv::PreserveAll, 0, 0)
+        }
         Stub::Barrier => (CallConv::PreserveAll, 2, 0),
         Stub::CallHost
         | Stub::Resolve

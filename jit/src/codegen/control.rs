@@ -346,7 +346,7 @@ impl Translator<'_> {
             let context = abi::context(&mut self.cursor);
             let offset = offset_of!(Context, interrupt) as i32;
             let flag = self.cursor.ins().load(ADDRESS, CHECKED, context, offset);
-            let is_set = self.cursor.ins().atomic_load(types::I8, CHECKED, flag);
+            let is_set = self.cursor.ins().atomic_load(types::I32, CHECKED, flag);
             self.trap_if(is_set, TrapKind::Interrupted);
         }
     }

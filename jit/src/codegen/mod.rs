@@ -6,6 +6,7 @@
 mod abi;
 mod calls;
 mod control;
+mod fuel;
 mod link;
 mod liveness;
 mod objects;

@@ -19,6 +19,7 @@ use smallvec::SmallVec;
 use super::Batch;
 use super::abi::{self, ADDRESS, Operands, Symbol, clif_type};
 use super::control::{Edge, cold_blocks, shared_stack_check};
+use super::fuel::meters;
 use super::liveness::Liveness;
 use super::objects::Group;
 use super::references::Held;
@@ -32,6 +33,8 @@ pub(super) struct Translator<'a> {
     pub liveness: &'a Liveness,
     pub is_cold: SecondaryMap<Block, bool>,
     pub stack_check: Option<Block>,
+    /// The fuel that each block spends as it starts.
+    pub meters: SecondaryMap<Block, u32>,
 
     /// At the end of the block that is being filled.
     pub cursor: FuncCursor<'a>,
@@ -78,6 +81,7 @@ pub(super) fn translate(
         loops: &loops,
         liveness: &liveness,
         stack_check: shared_stack_check(ssa, &cfg, &loops, &is_cold),
+        meters: if batch.backend.options.fuel { meters(ssa, &cfg) } else { SecondaryMap::new() },
         is_cold,
         cursor: FuncCursor::new(clif),
         frame: FrameMap::default(),
@@ -96,6 +100,7 @@ pub(super) fn translate(
         // What joins the edges into a block belongs to no line.
         translator.locate(Position::default());
         if translator.enter(block) {
+            translator.spend_fuel(block);
             translator.group = Group::default();
             ssa.blocks[block].insts.iter().for_each(|&inst| translator.instruction(inst));
             translator.locate(ssa.blocks[block].position);

@@ -213,7 +213,11 @@ impl HostTables {
             }
             (_, Form::Plain, _) => return None,
         };
-        Some(Layout { whole: self.record(&[ty], []), kind })
+        // A struct without fields is boxed only if it has identity.
+        let is_opaque = matches!(&kind, Kind::Struct(fields, Some(_)) if fields.parts.is_empty());
+        let host_object =
+            (is_opaque || ty == Type::OBJECT).then(|| self.layouts.require_host_object());
+        Some(Layout { whole: self.record(&[ty], []), kind, host_object })
     }
 
     fn payload(&mut self, payload: Payload) -> image::Payload {

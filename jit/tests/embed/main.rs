@@ -2,8 +2,12 @@
 
 mod calls;
 mod closures;
+mod derive;
+mod futures;
 mod images;
+mod limits;
 mod nesting;
+mod objects;
 mod values;
 
 use std::sync::LazyLock;
@@ -12,9 +16,16 @@ use ilx_jit::{
     HostError, Imports, Instance, Options, Program, RunError, Store, TrapKind, TypedImports, ilx,
 };
 
+fn module(text: &str) -> ilx::Verified {
+    ilx::parse("guest.ilx", text).and_then(ilx::Module::verify).unwrap()
+}
+
+fn compile_text(text: &str, options: Options) -> Program {
+    Program::compile(&module(text), &options).unwrap()
+}
+
 fn compile(options: Options) -> Program {
-    let module = ilx::parse("guest.ilx", include_str!("guest.ilx")).and_then(ilx::Module::verify);
-    Program::compile(&module.unwrap(), &options).unwrap()
+    compile_text(include_str!("guest.ilx"), options)
 }
 
 /// Every allocation moves every object, so a reference that the host forgot to root goes wrong.

@@ -189,7 +189,7 @@ fn a_slice_cannot_outlive_a_call() {
     let ty = <&[f32] as ilx_jit::GuestType>::value_type();
     assert_eq!(
         mismatch(instance().root(&ty, &[1.0f32][..])),
-        "a slice can only be lent as an argument of a call"
+        "a slice can only be lent as an argument of a call that is not async"
     );
 }
 

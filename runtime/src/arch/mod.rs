@@ -18,6 +18,8 @@ pub enum Stub {
     Trap,
     /// `()`, keeping every register: finds room for a deep stack, or else is [`Stub::Trap`].
     CheckStack,
+    /// `()`, keeping every register: starts the next slice of fuel, and may yield or trap.
+    Refuel,
     /// `(index, slots) -> word`
     CallHost,
     /// `(lazy, cell) -> code`
@@ -36,11 +38,11 @@ pub enum Stub {
 
 impl Stub {
     /// In the order of declaration.
-    pub(crate) const ALL: [Stub; 12] = {
+    pub(crate) const ALL: [Stub; 13] = {
         use Stub::*;
         [
-            Collect, Barrier, Throw, Trap, CheckStack, CallHost, Resolve, NewArray, NewString,
-            NewBuffer, NewWeak, CollectAll,
+            Collect, Barrier, Throw, Trap, CheckStack, Refuel, CallHost, Resolve, NewArray,
+            NewString, NewBuffer, NewWeak, CollectAll,
         ]
     };
 }

@@ -52,6 +52,7 @@ pub(crate) fn stub_address(stub: Stub) -> usize {
         Stub::Throw => throw,
         Stub::Trap => trap,
         Stub::CheckStack => check_stack,
+        Stub::Refuel => refuel,
         Stub::CallHost => call_host,
         Stub::Resolve => resolve,
         Stub::NewArray => new_array,
@@ -153,6 +154,50 @@ pub(crate) unsafe extern "C" fn enter(
     )
 }
 
+/// How far above a call's [`Context::entry`] the host's stack pointer is kept.
+const HOST_STACK: usize = 32;
+
+/// The [`Context::entry`] of a call that [`enter`] makes on `stack`.
+pub(crate) fn entry_below(stack: usize) -> usize {
+    stack / 16 * 16 - HOST_STACK - 8
+}
+
+/// Leaves this stack, with its pointer in `parked`, and returns from the [`enter`] or [`resume`] that
+/// ran the innermost call. This returns only if that pointer is given to [`resume`].
+///
+/// # Safety
+/// A service of that call is running, and the host's frames are on another stack.
+#[unsafe(naked)]
+pub(crate) unsafe extern "C" fn park(context: *mut Context, parked: *mut usize) {
+    stub!(
+        ".irp r, rbp,rbx,r12,r13,r14,r15; push \\r; .endr",
+        "mov [rsi], rsp",
+        "mov rax, [rdi + {entry}]",
+        "mov rsp, [rax + {host_stack}]",
+        ".irp r, r15,r14,r13,r12,rbx,rbp; pop \\r; .endr",
+        "ret";
+        host_stack = const HOST_STACK,
+    )
+}
+
+/// Goes on with the innermost call, which [`park`] left. It makes the same frame as [`enter`], and
+/// takes the place of that one, so the call comes back here when it ends or parks again.
+///
+/// # Safety
+/// The stack and the context are as they were then.
+#[unsafe(naked)]
+pub(crate) unsafe extern "C" fn resume(context: *mut Context, parked: usize) {
+    stub!(
+        ".irp r, rbp,rbx,r12,r13,r14,r15; push \\r; .endr",
+        "mov rax, [rdi + {entry}]",
+        "mov [rax + {host_stack}], rsp",
+        "mov rsp, rsi",
+        ".irp r, r15,r14,r13,r12,rbx,rbp; pop \\r; .endr",
+        "ret";
+        host_stack = const HOST_STACK,
+    )
+}
+
 /// Defines the stub of each service: it publishes the allocation pointer and the frame, passes on
 /// two words with the instance, and acts on the [`Outcome`].
 macro_rules! services {
@@ -188,31 +233,38 @@ macro_rules! services {
 
 services!(call_host resolve new_array new_string new_buffer new_weak collect_all trap uncaught);
 
-#[unsafe(naked)]
-unsafe extern "C" fn collect() {
-    stub!(
-        save_registers!(),
-        "mov rdi, r15",
-        "and rdi, {mask}",
-        "mov [rdi + {young}], r15",
-        "mov [rdi + {exit_frame}], rbp",
-        "call {collect}",
-        "and r15, {mask}",
-        "mov rcx, r15",
-        "mov r15, [rcx + {young}]",
-        "cmp rdx, {thrown}",
-        "jae 2f",
-        restore_registers!(),
-        "ret",
-        "2: mov rdi, rax",
-        "je {throw}",
-        "mov rsp, [rcx + {entry}]",
-        "ret";
-        thrown = const Outcome::THROWN,
-        throw = sym throw,
-        collect = sym services::collect,
-    )
+/// As `services!`, for those that take only the instance and keep every register.
+macro_rules! preserving_services {
+    ($($name:ident)*) => {$(
+        #[unsafe(naked)]
+        unsafe extern "C" fn $name() {
+            stub!(
+                save_registers!(),
+                "mov rdi, r15",
+                "and rdi, {mask}",
+                "mov [rdi + {young}], r15",
+                "mov [rdi + {exit_frame}], rbp",
+                "call {service}",
+                "and r15, {mask}",
+                "mov rcx, r15",
+                "mov r15, [rcx + {young}]",
+                "cmp rdx, {thrown}",
+                "jae 2f",
+                restore_registers!(),
+                "ret",
+                "2: mov rdi, rax",
+                "je {throw}",
+                "mov rsp, [rcx + {entry}]",
+                "ret";
+                thrown = const Outcome::THROWN,
+                throw = sym throw,
+                service = sym services::$name,
+            )
+        }
+    )*};
 }
+
+preserving_services!(collect refuel);
 
 /// Remembers the slot if the value is young, unless the slot holds a young value already: then an
 /// earlier store remembered it.

@@ -2,13 +2,13 @@
 
 use std::borrow::Cow;
 use std::marker::PhantomData;
-use std::sync::atomic::{AtomicI32, AtomicI64, AtomicU32, AtomicU64};
 
-use ilx::host::{RunError, Value, ValueType};
+use ilx::host::wire::{self, Access};
+use ilx::host::{Element, RunError, Value};
 use ilx::{Scalar, Space};
 
+use super::Result;
 use super::writer::Writer;
-use super::{GuestType, Result, ToGuest};
 use crate::image::{Kind, Type};
 use crate::vm::memory::write;
 use crate::vm::object::{LENGTH, MEMORY};
@@ -37,17 +37,9 @@ enum Source<'a> {
 struct Loan<'a> {
     memory: *const u8,
     length: usize,
-    access: Access,
+    /// Unless the lender has vouched for any.
+    access: Option<Access>,
     borrow: PhantomData<&'a mut [u8]>,
-}
-
-#[derive(Clone, Copy, Debug)]
-enum Access {
-    Read(Scalar),
-    Write(Scalar),
-    /// Any bits of this scalar's width may be read and written.
-    Atomic(Scalar),
-    Unchecked,
 }
 
 impl<'a> Arg<'a> {
@@ -61,15 +53,18 @@ impl<'a> Arg<'a> {
     /// else writes an element that the guest uses, or reads one that it writes, other than
     /// atomically.
     pub unsafe fn from_raw_parts(memory: *mut u8, length: usize) -> Arg<'a> {
-        Arg::loan(memory, length, Access::Unchecked)
+        Arg::loan(memory, length, None)
     }
 
-    fn loan(memory: *const u8, length: usize, access: Access) -> Arg<'a> {
+    fn loan(memory: *const u8, length: usize, access: Option<Access>) -> Arg<'a> {
         Arg(Source::Loan(Loan { memory, length, access, borrow: PhantomData }))
     }
 
     #[inline]
-    pub(super) fn write(self, writer: &mut Writer, ty: Type) -> Result<()> {
+    pub(super) fn write<'w>(self, writer: &mut Writer<'w>, ty: Type) -> Result<()>
+    where
+        'a: 'w,
+    {
         match &self.0 {
             Source::Value(value) => writer.value(ty, value),
             Source::Loan(loan) => loan.write(writer, ty),
@@ -79,21 +74,21 @@ impl<'a> Arg<'a> {
 
 impl Loan<'_> {
     fn write(&self, writer: &mut Writer, ty: Type) -> Result<()> {
-        let header = match writer.store.layout(ty)?.kind {
+        let header = match writer.machine.layout(ty)?.kind {
             Kind::Buffer { space: space @ (Space::Global | Space::Constant), element, lent }
-                if self.access.allows(space, element.as_scalar()) =>
+                if self.allows(space, element.as_scalar()) =>
             {
                 lent
             }
-            _ => return Err(writer.misfit(ty, &self.access.describe())),
+            _ => return Err(writer.misfit(ty, &self.describe())),
         };
         if !writer.may_lend {
             return Err(RunError::Mismatch(
-                "a slice can only be lent as an argument of a call".into(),
+                "a slice can only be lent as an argument of a call that is not async".into(),
             ));
         }
         let buffer = writer.allocate(header, 0)?;
-        writer.loans.push(writer.store.machine().roots().insert(buffer));
+        writer.loans.push(writer.machine.roots().insert(buffer));
         // SAFETY: a lent buffer has these two words. The writer empties it before the borrow ends.
         unsafe {
             write(buffer + LENGTH, self.length);
@@ -102,27 +97,25 @@ impl Loan<'_> {
         writer.reference(buffer);
         Ok(())
     }
-}
 
-impl Access {
-    fn allows(self, space: Space, element: Option<Scalar>) -> bool {
-        match self {
+    fn allows(&self, space: Space, element: Option<Scalar>) -> bool {
+        let Some(access) = self.access else { return true };
+        match access {
             Access::Read(own) => space == Space::Constant && element == Some(own),
             Access::Write(own) => element == Some(own),
             Access::Atomic(own) => {
                 space == Space::Global
                     && element.is_some_and(|element| element.size() == own.size())
             }
-            Access::Unchecked => true,
         }
     }
 
-    fn describe(self) -> String {
-        match self {
+    fn describe(&self) -> String {
+        let Some(access) = self.access else { return "a buffer".into() };
+        match access {
             Access::Read(own) => format!("a read-only slice of {}", own.name()),
             Access::Write(own) => format!("a slice of {}", own.name()),
             Access::Atomic(own) => format!("a slice of atomic {}", own.name()),
-            Access::Unchecked => "a buffer".into(),
         }
     }
 }
@@ -141,54 +134,24 @@ impl<'a> From<&'a Value> for Arg<'a> {
     }
 }
 
-/// `bool` or a number: what a lent slice can hold.
-pub trait Element: sealed::Scalar {}
-
-mod sealed {
-    pub trait Scalar {
-        const SCALAR: ilx::Scalar;
+impl<'a> Arg<'a> {
+    pub(super) fn lent(slice: impl Into<wire::Loan<'a>>) -> Arg<'a> {
+        let (memory, length, access) = slice.into().into_parts();
+        Arg::loan(memory, length, Some(access))
     }
 }
 
-macro_rules! elements {
-    ($($rust:ident $scalar:ident)*) => {$(
-        impl Element for $rust {}
-
-        impl sealed::Scalar for $rust {
-            const SCALAR: Scalar = Scalar::$scalar;
-        }
-    )*};
+impl<'a, T> From<&'a [T]> for Arg<'a>
+where
+    &'a [T]: Into<wire::Loan<'a>>,
+{
+    fn from(slice: &'a [T]) -> Arg<'a> {
+        Arg::lent(slice)
+    }
 }
 
-elements!(bool Bool i8 I8 i16 I16 i32 I32 i64 I64 u8 U8 u16 U16 u32 U32 u64 U64 f32 F32 f64 F64);
-
-macro_rules! slices {
-    ($(impl<$a:lifetime $(, $T:ident)?> $slice:ty: $pointer:ident, $space:ident, $access:ident($scalar:expr);)*) => {$(
-        impl<$a $(, $T: Element)?> From<$slice> for Arg<$a> {
-            fn from(slice: $slice) -> Arg<$a> {
-                Arg::loan(slice.$pointer().cast(), slice.len(), Access::$access($scalar))
-            }
-        }
-
-        impl<$a $(, $T: Element)?> GuestType for $slice {
-            fn value_type() -> ValueType {
-                ValueType::Buffer(Space::$space, Box::new(ValueType::Scalar($scalar)))
-            }
-        }
-
-        impl<$a $(, $T: Element)?> ToGuest for $slice {
-            fn write(self, writer: &mut Writer, ty: Type) -> Result<()> {
-                Arg::from(self).write(writer, ty)
-            }
-        }
-    )*};
-}
-
-slices! {
-    impl<'a, T> &'a [T]: as_ptr, Constant, Read(T::SCALAR);
-    impl<'a, T> &'a mut [T]: as_mut_ptr, Global, Write(T::SCALAR);
-    impl<'a> &'a [AtomicI32]: as_ptr, Global, Atomic(Scalar::I32);
-    impl<'a> &'a [AtomicU32]: as_ptr, Global, Atomic(Scalar::U32);
-    impl<'a> &'a [AtomicI64]: as_ptr, Global, Atomic(Scalar::I64);
-    impl<'a> &'a [AtomicU64]: as_ptr, Global, Atomic(Scalar::U64);
+impl<'a, T: Element> From<&'a mut [T]> for Arg<'a> {
+    fn from(slice: &'a mut [T]) -> Arg<'a> {
+        Arg::lent(slice)
+    }
 }

@@ -1,28 +1,35 @@
 //! An instance's values as text for people.
 
 use ilx::host::describe::{MAX_SHOWN, View, describe};
-use ilx::host::{Handle, Value};
+use ilx::host::{Handle, HostData, Value};
 
 use super::reader::{Fields, Held, Slots};
 use super::{Result, Store};
 use crate::image::{ClassKind, Kind, Record, Type};
+use crate::vm::Machine;
 use crate::vm::object::Ref;
 
 /// A copy of a [`Held`]. Describing allocates nothing in the instance, so it stays good.
 type Part = (Type, Slots);
 
-impl Store {
+impl<T: HostData> Store<T> {
     /// One line that shows what a handle holds, such as an uncaught exception. It has the names of
     /// types and fields, and is cut short after 100 values.
     pub fn describe(&mut self, handle: &Handle) -> Result<String> {
-        let root = self.root_of(handle)?;
-        describe((root.ty, self.slots_of(root)), |(ty, slots)| {
+        let machine = self.machine();
+        let root = machine.root_of(handle)?;
+        describe((root.ty, machine.slots_of(root)), |(ty, slots)| {
             // SAFETY: these are the handle's slots, or a copy of a part of what it holds.
-            self.view(unsafe { Held::new(ty, &slots) })
+            machine.view(unsafe { Held::new(ty, &slots) })
         })
     }
+}
 
+impl Machine {
     fn view(&mut self, held: Held) -> Result<View<Part>> {
+        if let Some(owned) = self.owned_by(held)? {
+            return Ok(View::Host(owned.type_name()));
+        }
         let layout = self.layout(held.ty())?;
         Ok(match &layout.kind {
             Kind::Object(_) | Kind::Pointer if held.slots()[0] == 0 => View::Plain(Value::Null),

@@ -1,73 +1,20 @@
-//! Calls from the host.
+//! Entry points, and the host's calls of them.
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::rc::Rc;
 use std::sync::Arc;
 
-use ilx::host::{Handle, RunError, Value, ValueType};
+use ilx::host::wire::Word;
+use ilx::host::{Admitted, FromGuest, HostData, RunError, ToParams, Value, ValueType};
 
-use super::reader::Held;
-use super::types::within;
+use super::callable::Callable;
+use super::future::OnInstance;
+use super::types::are_words;
 use super::writer::Writer;
-use super::{Arg, FromGuest, Result, Store, ToParams, closed_world, not_compiled};
+use super::{Arg, Result, Store};
 use crate::Program;
-use crate::image::{Answer, Convention, Export, Request, Type};
-use crate::vm::Entry;
-
-/// Compiled code, with what it takes and gives.
-pub(super) struct Callable {
-    entry: Entry,
-    convention: Convention,
-}
-
-impl Callable {
-    fn new(program: &Program, request: Request) -> Result<Callable> {
-        let Answer::Callable(callable) = program.ask(&request).map_err(not_compiled)? else {
-            unreachable!("{request:?} has code")
-        };
-        let [thunk, code] =
-            [callable.thunk, callable.code].map(|offset| program.origin().code(offset));
-        let entry = Entry { thunk, code, units: callable.units };
-        Ok(Callable { entry, convention: callable.convention.clone() })
-    }
-
-    /// Runs it on the arguments that `write` writes, one for each of the parameters it is given.
-    ///
-    /// # Safety
-    /// `store` is an instance of the program that this was made for.
-    #[inline]
-    unsafe fn call<R: FromGuest>(
-        &self,
-        store: &mut Store,
-        write: impl FnOnce(&mut Writer, &[(Type, usize)]) -> Result<()>,
-    ) -> Result<R> {
-        let Convention { params, result } = &self.convention;
-        store.release_dropped();
-        let mut writer = Writer::new(store);
-        writer.may_lend = true;
-        write(&mut writer, &params.parts)?;
-        writer.settle(params);
-        let Writer { store, slots, .. } = &mut writer;
-        while slots.len() < result.len() {
-            slots.push(0);
-        }
-        // SAFETY: the caller's promise, and the writer checked each argument against its type.
-        unsafe { self.enter(store, slots) }
-    }
-
-    /// # Safety
-    /// As for [`Callable::call`], and `slots` holds the arguments and has room for the result.
-    #[inline(always)]
-    unsafe fn enter<R: FromGuest>(&self, store: &mut Store, slots: &mut [u64]) -> Result<R> {
-        let result = &self.convention.result;
-        // SAFETY: the caller's promise.
-        unsafe { store.machine().call(self.entry, slots.as_mut_ptr()) }
-            .map_err(|stop| store.stopped(*stop))?;
-        // SAFETY: the call has left its result there.
-        R::read(store, unsafe { Held::new(result.parts[0].0, &slots[..result.len()]) })
-    }
-}
+use crate::image::{Convention, Export, Request, Type};
+use crate::vm::Machine;
 
 /// An entry point at given type arguments, whose arguments are checked at each call.
 /// [`Program::dynamic_function`] makes one, and it serves every instance of that program.
@@ -83,6 +30,8 @@ pub struct DynamicFunction {
 /// serves every instance of that program.
 pub struct Function<P, R> {
     function: DynamicFunction,
+    /// Whether its parameters and its result are just the words of `P` and `R`.
+    is_of_words: bool,
     /// Covariant, so that one handle takes borrows of any lifetime.
     signature: PhantomData<fn() -> (P, R)>,
 }
@@ -108,8 +57,10 @@ impl Program {
             self.check(stated, ty).map_err(|error| function.in_argument(error, index))?;
         }
         self.check(&R::value_type(), result.parts[0].0)
-            .map_err(|error| within(error, format_args!("the result of `{name}`")))?;
-        Ok(Function { function, signature: PhantomData })
+            .map_err(|error| error.within(format_args!("the result of `{name}`")))?;
+        let is_of_words =
+            are_words(P::WORDS, &params.parts) && are_words(&[R::WORD], &result.parts);
+        Ok(Function { function, is_of_words, signature: PhantomData })
     }
 
     /// The entry point `name` at these type arguments, for calling with [`Value`]s.
@@ -140,7 +91,7 @@ impl Program {
     }
 }
 
-fn count(name: &str, thing: &str, expected: usize, found: usize) -> Result<()> {
+pub(super) fn count(name: &str, thing: &str, expected: usize, found: usize) -> Result<()> {
     if expected == found {
         return Ok(());
     }
@@ -153,34 +104,63 @@ impl DynamicFunction {
     /// Each argument is a [`Value`], a reference to one, or a slice to lend as a buffer.
     pub fn call<'a>(
         &self,
-        store: &mut Store,
+        store: &mut Store<impl HostData>,
         args: impl IntoIterator<Item = impl Into<Arg<'a>>>,
     ) -> Result<Value> {
-        self.call_with(store, |writer, params| {
-            let mut found = 0;
-            for arg in args {
-                if let Some(&(ty, _)) = params.get(found) {
-                    arg.into().write(writer, ty).map_err(|error| self.in_argument(error, found))?;
-                }
-                found += 1;
-            }
-            match found == params.len() {
-                true => Ok(()),
-                false => count(self.name(), "argument", params.len(), found),
-            }
-        })
+        let callable = self.callable_in(store.machine())?;
+        // SAFETY: it is for that instance.
+        unsafe { callable.call(store.machine(), |writer, params| self.write(writer, params, args)) }
     }
 
-    fn call_with<R: FromGuest>(
+    /// As [`DynamicFunction::call`], in the manner of [`Function::call_async`].
+    pub fn call_async<T: HostData>(
         &self,
-        store: &mut Store,
-        write: impl FnOnce(&mut Writer, &[(Type, usize)]) -> Result<()>,
-    ) -> Result<R> {
-        if !self.program.is(store.program()) {
-            return Err(RunError::Mismatch(format!("`{}` is another program's", self.name())));
+        store: &mut Store<T>,
+        args: &[Value],
+    ) -> impl Future<Output = Result<Value>> {
+        let call = async move {
+            let callable = self.callable_in(store.machine())?;
+            // SAFETY: it is for that instance.
+            unsafe {
+                callable
+                    .call_async(store.machine(), |writer, params| self.write(writer, params, args))
+                    .await
+            }
+        };
+        // SAFETY: it holds the store, the arguments and this.
+        unsafe { OnInstance::<T, _>::new(call) }
+    }
+
+    #[inline]
+    fn write<'w, 'a: 'w>(
+        &self,
+        writer: &mut Writer<'w>,
+        params: &[(Type, usize)],
+        args: impl IntoIterator<Item = impl Into<Arg<'a>>>,
+    ) -> Result<()> {
+        let mut found = 0;
+        for arg in args {
+            if let Some(&(ty, _)) = params.get(found) {
+                arg.into().write(writer, ty).map_err(|error| self.in_argument(error, found))?;
+            }
+            found += 1;
         }
-        // SAFETY: just checked.
-        unsafe { self.callable.call(store, write) }
+        if found == params.len() {
+            Ok(())
+        } else {
+            count(self.name(), "argument", params.len(), found)
+        }
+    }
+
+    /// Its code, if that can run in `machine`.
+    #[inline(always)]
+    fn callable_in(&self, machine: &Machine) -> Result<&Callable> {
+        if self.program.is(machine.program()) { Ok(&self.callable) } else { Err(self.foreign()) }
+    }
+
+    #[cold]
+    fn foreign(&self) -> RunError {
+        RunError::Mismatch(format!("`{}` is another program's", self.name()))
     }
 
     fn export(&self) -> &Export {
@@ -193,78 +173,69 @@ impl DynamicFunction {
 
     fn in_argument(&self, error: RunError, index: usize) -> RunError {
         let param = &self.export().param_names[index];
-        within(error, format_args!("argument `{param}` of `{}`", self.name()))
+        error.within(format_args!("argument `{param}` of `{}`", self.name()))
     }
 }
 
 impl<P: ToParams, R: FromGuest> Function<P, R> {
     /// Calls it in `store`, which is an [`Instance`](super::Instance) or what an import was given.
     #[inline]
-    pub fn call(&self, store: &mut Store, args: P) -> Result<R> {
-        let DynamicFunction { program, callable, .. } = &self.function;
-        if let Some(mut slots) = args.to_scalars(&callable.convention.params.parts)
-            && slots.len() >= callable.convention.result.len()
-            && program.is(store.program())
-        {
-            store.release_dropped();
-            // SAFETY: just checked.
-            return unsafe { callable.enter(store, &mut slots) };
-        }
-        self.function.call_with(store, |writer, params| args.write_each(writer, params))
-    }
-}
-
-/// A closure of the guest's, with the code that applies it to some number of values.
-#[derive(Clone)]
-pub(super) struct Applier {
-    closure: Handle,
-    /// Made for the program of the instance that owns the closure.
-    callable: Rc<Callable>,
-}
-
-impl Applier {
-    pub fn new(store: &mut Store, closure: &Handle, count: usize) -> Result<Applier> {
-        let root = store.root_of(closure)?;
-        let (ty, _) = store.seen_as(root)?;
-        let callable = match store.state().appliers.get(&(ty, count)) {
-            Some(callable) => Rc::clone(callable),
-            None if count == 0 => {
-                return Err(RunError::Mismatch("a closure needs an argument".into()));
-            }
-            None => {
-                let program = store.program();
-                program.uncurry(ty, count)?;
-                if !program.interface().is_open {
-                    return Err(closed_world());
-                }
-                let callable = Rc::new(Callable::new(program, Request::Apply(ty, count))?);
-                store.state().appliers.insert((ty, count), Rc::clone(&callable));
-                callable
-            }
-        };
-        Ok(Applier { closure: closure.clone(), callable })
+    pub fn call<T: HostData>(&self, store: &mut Store<T>, args: P) -> Result<R>
+    where
+        P: Admitted<T>,
+    {
+        self.call_on(store.machine(), args)
     }
 
-    /// Applies the closure to the values that `write` writes.
-    #[inline]
-    pub fn call<R: FromGuest>(
+    /// As [`Function::call`], for a call that can wait for an
+    /// [async import](super::TypedImports::define_async), and [yield](ilx::host::Limits::yield_every)
+    /// as it spends fuel. It runs on any executor, and is `Send` if the instance is.
+    ///
+    /// Dropping the future abandons the call where it is, as a trap would, and so does forgetting it.
+    /// For that reason no slice can be lent to it. A call that a synchronous import makes cannot wait
+    /// or yield, even if it is async.
+    pub fn call_async<T: HostData>(
         &self,
-        store: &mut Store,
-        write: impl FnOnce(&mut Writer, &[(Type, usize)]) -> Result<()>,
-    ) -> Result<R> {
-        let root = store.root_of(&self.closure)?;
-        let write = |writer: &mut Writer, params: &[(Type, usize)]| {
-            writer.root(params[0].0, root)?;
-            write(writer, &params[1..])
+        store: &mut Store<T>,
+        args: P,
+    ) -> impl Future<Output = Result<R>>
+    where
+        P: Admitted<T>,
+    {
+        let call = async move {
+            let callable = self.function.callable_in(store.machine())?;
+            // SAFETY: it is for that instance.
+            unsafe {
+                callable
+                    .call_async(store.machine(), |writer, params| writer.arguments(params, args))
+                    .await
+            }
         };
-        // SAFETY: `store` owns the closure, as was just checked.
-        unsafe { self.callable.call(store, write) }
+        // SAFETY: it holds the store, the arguments and this.
+        unsafe { OnInstance::<T, _>::new(call) }
+    }
+
+    #[inline(always)]
+    pub(super) fn call_on(&self, machine: &mut Machine, args: P) -> Result<R> {
+        let callable = self.function.callable_in(machine)?;
+        if !(P::ARE_WORDS && R::WORD.is_some() && self.is_of_words) {
+            // SAFETY: it is for that instance.
+            return unsafe {
+                callable.call(machine, |writer, params| writer.arguments(params, args))
+            };
+        }
+        let mut slots = args.to_words();
+        machine.release_dropped();
+        // SAFETY: as above, and the words are of the parameters' types.
+        unsafe { machine.call(callable.entry, slots.as_mut_ptr()) }
+            .map_err(|stop| machine.stopped(*stop))?;
+        Ok(Word::take(&mut &slots[..]))
     }
 }
 
 impl<P, R> Clone for Function<P, R> {
     fn clone(&self) -> Self {
-        Function { function: self.function.clone(), signature: PhantomData }
+        Function { function: self.function.clone(), ..*self }
     }
 }
 

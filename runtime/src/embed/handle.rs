@@ -3,14 +3,16 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use ilx::host::{Handle, RunError, Value, ValueType};
+use ilx::host::{Admitted, FromGuest, Handle, HostData, RunError, ToGuest, Value, ValueType};
 
-use super::function::Applier;
-use super::reader::{Fields, Held, Slots};
+use super::callable::Applier;
+use super::future::OnInstance;
+use super::reader::{Fields, Held, Progress, Slots};
 use super::types::unexpected;
 use super::writer::Writer;
-use super::{FromGuest, Result, Store, ToGuest};
+use super::{Result, Store};
 use crate::image::{ClassKind, Kind, Request, Type};
+use crate::vm::Machine;
 use crate::vm::object::{Header, Ref};
 
 /// What a [`Handle`] holds.
@@ -48,39 +50,38 @@ impl Drop for Root {
 }
 
 /// Handles.
-impl Store {
+impl<T: HostData> Store<T> {
     /// Copies `value` in as a `ty`, and keeps it there. An array stays one array, however often
     /// its handle is passed.
-    pub fn root(&mut self, ty: &ValueType, value: impl ToGuest) -> Result<Handle> {
+    pub fn root(&mut self, ty: &ValueType, value: impl ToGuest + Admitted<T>) -> Result<Handle> {
         let ty = self.program().resolve(ty)?;
-        self.keep_written(ty, |writer| value.write(writer, ty))
+        self.machine().keep_written(ty, |writer| writer.one(ty, value))
     }
 
     /// As [`Store::root`], but gives an `object`, as the `box` instruction does. That is what can
     /// be [thrown](super::Throw).
-    pub fn boxed(&mut self, ty: &ValueType, value: impl ToGuest) -> Result<Handle> {
-        let ty = self.program().resolve(ty)?;
-        if self.is_object_type(ty) {
-            return self.keep_written(Type::OBJECT, |writer| value.write(writer, ty));
+    pub fn boxed(&mut self, ty: &ValueType, value: impl ToGuest + Admitted<T>) -> Result<Handle> {
+        let machine = self.machine();
+        let ty = machine.program().resolve(ty)?;
+        if machine.is_object_type(ty) {
+            return machine.keep_written(Type::OBJECT, |writer| writer.one(ty, value));
         }
-        let header = self.program().header(Request::Box(ty))?;
-        let layout = self.layout(ty)?;
-        self.keep_written(Type::OBJECT, |writer| {
-            writer.object(header, &layout.whole, |writer| value.write(writer, ty))
+        let header = machine.program().header(Request::Box(ty))?;
+        let layout = machine.layout(ty)?;
+        machine.keep_written(Type::OBJECT, |writer| {
+            writer.object(header, &layout.whole, |writer| writer.one(ty, value))
         })
     }
 
     /// Copies out what a handle holds, or what is in the box that it holds. As a [`Func`](super::Func),
-    /// it casts a closure.
-    pub fn read<T: FromGuest>(&mut self, handle: &Handle) -> Result<T> {
-        let root = self.root_of(handle)?;
-        let slots = self.slots_of(root);
-        let (ty, is_box) = self.seen_as(root)?;
-        let stated = T::value_type();
-        if !self.program().describes(&stated, ty) {
-            return Err(unexpected(self.program(), &format!("`{stated}`"), ty));
-        }
-        let whole = &self.layout(ty)?.whole;
+    /// it casts a closure, and as a [`Host`](ilx::host::Host), a host object.
+    pub fn read<R: FromGuest>(&mut self, handle: &Handle) -> Result<R> {
+        let machine = self.machine();
+        let root = machine.root_of(handle)?;
+        let slots = machine.slots_of(root);
+        let (ty, is_box) = machine.seen_as(root)?;
+        machine.program().check_wanted(&R::value_type(), ty)?;
+        let whole = &machine.layout(ty)?.whole;
         // SAFETY: the handle's slots are a `ty`, or a box of one.
         let mut contents = unsafe {
             if is_box {
@@ -89,50 +90,80 @@ impl Store {
                 Fields::new(whole, &slots)
             }
         };
-        T::read(self, contents.next().expect("it is one value"))
+        machine.read_as(contents.next().expect("it is one value"))
     }
 
     /// The name of the class of the object that a handle holds, and its fields, a base's first.
     pub fn read_object(&mut self, handle: &Handle) -> Result<(ilx::Name, Vec<Value>)> {
-        let root = self.root_of(handle)?;
+        let machine = self.machine();
+        let root = machine.root_of(handle)?;
         let not_a_class =
             || RunError::Mismatch("the handle does not hold an object of a class".into());
-        let object = self.object_in(root).ok_or_else(not_a_class)?;
-        let class = self.class_of(object)?;
+        let object = machine.guest_object_in(root)?.ok_or_else(not_a_class)?;
+        let class = machine.class_of(object)?;
         if class.kind == ClassKind::Box {
             return Err(not_a_class());
         }
-        let name = self.program().type_name(class.ty);
+        let name = machine.program().type_name(class.ty);
         // SAFETY: an object's slots are those of its class's fields.
         let fields = unsafe { Fields::of_object(&class.fields, object) };
-        Ok((name, fields.map(|field| self.read_value(field)).collect::<Result<_>>()?))
+        Ok((name, machine.copy_all(fields, &mut Progress::new(machine))?))
     }
 
     /// Applies the closure that a handle holds to one or more values.
     pub fn apply(&mut self, closure: &Handle, args: &[Value]) -> Result<Value> {
-        Applier::new(self, closure, args.len())?.call(self, |writer, params| {
-            params.iter().zip(args).try_for_each(|(&(ty, _), arg)| writer.value(ty, arg))
-        })
+        let applier = Applier::new(self.machine(), closure, args.len())?;
+        applier.call(self.machine(), |writer, params| writer.values(params, args))
     }
 
+    /// As [`Store::apply`], in the manner of [`Function::call_async`](super::Function::call_async).
+    pub fn apply_async(
+        &mut self,
+        closure: &Handle,
+        args: &[Value],
+    ) -> impl Future<Output = Result<Value>> {
+        let call = async move {
+            let applier = Applier::new(self.machine(), closure, args.len())?;
+            applier.call_async(self.machine(), |writer, params| writer.values(params, args)).await
+        };
+        // SAFETY: it holds the store and the arguments.
+        unsafe { OnInstance::<T, _>::new(call) }
+    }
+
+    /// Whether two handles hold the very same object, array or string, or the same value of a type
+    /// that has identity. It is an error if one of them holds a value that has no address.
+    pub fn is_same(&mut self, a: &Handle, b: &Handle) -> Result<bool> {
+        let machine = self.machine();
+        let mut address = |handle| {
+            let root = machine.root_of(handle)?;
+            match *root.slots {
+                [Kept::Root(index)] => Ok(machine.roots().get(index)),
+                _ => Err(unexpected(machine.program(), "a value with an identity", root.ty)),
+            }
+        };
+        Ok(address(a)? == address(b)?)
+    }
+}
+
+impl Machine {
     pub(super) fn keep(&mut self, held: Held) -> Result<Handle> {
         self.release_dropped();
         let layout = self.layout(held.ty())?;
-        let roots = self.machine().roots();
+        let roots = self.roots();
         let keep = |(&bits, &is_ref): (&u64, &bool)| match is_ref {
             true => Kept::Root(roots.insert(bits as Ref)),
             false => Kept::Bits(bits),
         };
         let slots = held.slots().iter().zip(&layout.whole.is_ref).map(keep).collect();
-        let owner = Arc::clone(&self.state().released);
+        let owner = Arc::clone(&self.embed().released);
         Ok(Handle::new(Arc::new(Root { owner, ty: held.ty(), slots })))
     }
 
     /// Keeps the value of `ty` that `write` writes.
-    fn keep_written(
-        &mut self,
+    pub(super) fn keep_written<'a>(
+        &'a mut self,
         ty: Type,
-        write: impl FnOnce(&mut Writer) -> Result<()>,
+        write: impl FnOnce(&mut Writer<'a>) -> Result<()>,
     ) -> Result<Handle> {
         self.release_dropped();
         let layout = self.layout(ty)?;
@@ -140,32 +171,32 @@ impl Store {
         write(&mut writer)?;
         writer.settle(&layout.whole);
         // SAFETY: the writer has just made them.
-        writer.store.keep(unsafe { Held::new(ty, &writer.slots) })
+        writer.machine.keep(unsafe { Held::new(ty, &writer.slots) })
     }
 
     /// Lets go of what dropped handles held.
     #[inline]
     pub(super) fn release_dropped(&mut self) {
         #[cold]
-        fn release(store: &mut Store) {
-            let released = Arc::clone(&store.state().released);
+        fn release(machine: &mut Machine) {
+            let released = Arc::clone(&machine.embed().released);
             let mut roots = released.roots.lock().unwrap_or_else(PoisonError::into_inner);
-            roots.drain(..).for_each(|index| store.machine().roots().remove(index));
+            roots.drain(..).for_each(|index| machine.roots().remove(index));
             released.has_any.store(false, Ordering::Relaxed);
         }
-        if self.state().released.has_any.load(Ordering::Relaxed) {
+        if self.embed().released.has_any.load(Ordering::Relaxed) {
             release(self);
         }
     }
 
-    pub(super) fn root_of<'h>(&mut self, handle: &'h Handle) -> Result<&'h Root> {
-        let released = &self.state().released;
+    pub(super) fn root_of<'h>(&self, handle: &'h Handle) -> Result<&'h Root> {
+        let released = &self.shared_embed().released;
         let root = handle.root::<Root>().filter(|root| Arc::ptr_eq(&root.owner, released));
         root.ok_or_else(|| RunError::Mismatch("the handle is another instance's".into()))
     }
 
-    pub(super) fn slots_of(&mut self, root: &Root) -> Slots {
-        let roots = self.machine().roots();
+    pub(super) fn slots_of(&self, root: &Root) -> Slots {
+        let roots = self.shared_roots();
         let slot = |kept: &Kept| match *kept {
             Kept::Bits(bits) => bits,
             Kept::Root(index) => roots.get(index) as u64,
@@ -183,6 +214,15 @@ impl Store {
         (object != 0).then_some(object)
     }
 
+    /// As [`Machine::object_in`], unless it is a host object.
+    pub(super) fn guest_object_in(&mut self, root: &Root) -> Result<Option<Ref>> {
+        let Some(object) = self.object_in(root) else { return Ok(None) };
+        let slots = [object as u64];
+        // SAFETY: a root is live.
+        let is_hosts = self.owned_by(unsafe { Held::new(Type::OBJECT, &slots) })?.is_some();
+        Ok((!is_hosts).then_some(object))
+    }
+
     /// Whether a cast of `root` to `ty` would succeed, both being of object types.
     pub(super) fn is_instance(&mut self, root: &Root, ty: Type) -> Result<bool> {
         let Kind::Object(wanted) = self.layout(ty)?.kind else { return Ok(false) };
@@ -198,7 +238,7 @@ impl Store {
     /// The type that a host sees `root` as, and whether that is inside a box. An object is seen as
     /// the class at the top of its hierarchy, which for a closure is its function type.
     pub(super) fn seen_as(&mut self, root: &Root) -> Result<(Type, bool)> {
-        let Some(object) = self.object_in(root) else { return Ok((root.ty, false)) };
+        let Some(object) = self.guest_object_in(root)? else { return Ok((root.ty, false)) };
         let class = self.class_of(object)?;
         Ok((class.top, class.kind == ClassKind::Box))
     }

@@ -1,26 +1,38 @@
 //! The embedding API: instances, calls in both directions, and the values that cross.
 //!
 //! Everything that a host supplies is checked against the guest's type on its way in, so all of it
-//! is safe. The typed API checks a signature once for a good message, and is fast because its
-//! checks of scalars are one comparison each, and scalars bypass the [`writer`].
+//! is safe. The typed API checks a signature once for a good message. It is fast because scalars
+//! need no further check, and bypass the [`writer`].
+//!
+//! What is public is generic over the host's data. All the rest works on a [`Machine`](crate::vm::Machine).
 
+mod borrow;
 mod buffer;
-mod data;
+mod callable;
+mod cancel;
+mod closure;
 mod describe;
 mod function;
+mod future;
 mod handle;
-mod host;
+mod import;
+mod instance;
+mod object;
 mod reader;
+mod sink;
+mod source;
 mod store;
 mod types;
 mod writer;
 
-pub use buffer::{Arg, Element};
-pub use data::{Convert, FromGuest, FromParams, GuestType, Params, ToGuest, ToParams};
+pub use buffer::Arg;
+pub use cancel::{Interrupter, Token, Until};
+pub use closure::Func;
 pub use function::{DynamicFunction, Function};
-pub use host::{Func, Throw, TypedImports};
+pub use import::{Throw, TypedImports};
+pub use instance::Instance;
 pub(crate) use store::State;
-pub use store::{Instance, Interrupter, Store};
+pub use store::Store;
 
 use ilx::host::RunError;
 
@@ -28,7 +40,7 @@ type Result<T, E = RunError> = std::result::Result<T, E>;
 
 /// A failure to compile something on demand ends the call that needed it.
 fn not_compiled(error: crate::Error) -> RunError {
-    RunError::Host(error.into())
+    RunError::host(error)
 }
 
 fn closed_world() -> RunError {

@@ -1,12 +1,13 @@
 //! Copies values out of an instance. Reading never allocates there, so nothing moves meanwhile.
 
 use ilx::Literal;
-use ilx::host::Value;
+use ilx::host::{RunError, Value};
 use smallvec::SmallVec;
 
+use super::Result;
 use super::types::unexpected;
-use super::{Result, Store};
 use crate::image::{Case, CaseForm, Kind, Payload, Record, Type};
+use crate::vm::Machine;
 use crate::vm::memory::{WORD, read};
 use crate::vm::object::{self, ELEMENTS, Header, LENGTH, Ref};
 
@@ -14,12 +15,14 @@ use crate::vm::object::{self, ELEMENTS, Header, LENGTH, Ref};
 const MAX_DEPTH: usize = 1000;
 /// So do those after this many: what the guest shares, a copy would repeat without bound.
 const MAX_COMPOUNDS: usize = 1 << 24;
+/// What any instance may copy out at once, however small its heap. It covers the program's constants.
+const MIN_BUDGET: usize = 1 << 22;
 
 pub(super) type Slots = SmallVec<[u64; 8]>;
 
 /// A value in an instance, good until something is allocated there.
 #[derive(Clone, Copy)]
-pub struct Held<'a> {
+pub(super) struct Held<'a> {
     ty: Type,
     slots: &'a [u64],
 }
@@ -42,7 +45,7 @@ impl<'a> Held<'a> {
 }
 
 /// The values of a [`Record`], in order.
-pub struct Fields<'a> {
+pub(super) struct Fields<'a> {
     parts: std::slice::Iter<'a, (Type, usize)>,
     slots: &'a [u64],
 }
@@ -89,30 +92,51 @@ pub(super) fn at_depth<T>(depth: usize, step: impl FnOnce() -> T) -> T {
     if depth % 32 == 31 { stacker::grow(1 << 20, step) } else { step() }
 }
 
-/// How far the copying of one [`Value`] has gone.
-#[derive(Default)]
-struct Progress {
+/// How far the copying of some values has gone.
+pub(super) struct Progress {
+    /// How many more values, and bytes of strings, it may copy.
+    budget: usize,
+    /// How deep it is in a [`Value`], and in Rust's own types.
     depth: usize,
+    pub typed_depth: usize,
     compounds: usize,
     /// The objects being copied. One that is met inside itself stays behind a handle.
     objects: Vec<Ref>,
 }
 
-impl Store {
-    #[inline(always)]
-    pub(super) fn read_scalar(&self, held: Held, scalar: Type) -> Result<u64> {
-        match *held.slots {
-            [bits] if held.ty == scalar => Ok(bits),
-            _ => Err(unexpected(self.program(), "a scalar of another type", held.ty)),
-        }
+impl Progress {
+    /// A copy repeats what the guest shares, so a small heap could fill all the host's memory. The
+    /// budget is ample for whatever does not share.
+    #[inline]
+    pub fn new(machine: &Machine) -> Progress {
+        let budget = machine.heap_limit().saturating_mul(4).saturating_add(MIN_BUDGET);
+        Progress { budget, depth: 0, typed_depth: 0, compounds: 0, objects: Vec::new() }
     }
 
-    pub(super) fn read_str(&mut self, held: Held) -> Result<Vec<u8>> {
-        if held.ty != Type::STR {
+    #[inline(always)]
+    pub fn spend(&mut self, amount: usize) -> Result<()> {
+        #[cold]
+        fn too_large() -> RunError {
+            RunError::Mismatch(
+                "a copy of the value would be many times the size of the heap".into(),
+            )
+        }
+        self.budget = self.budget.checked_sub(amount).ok_or_else(too_large)?;
+        Ok(())
+    }
+}
+
+impl Machine {
+    /// Copies a `str` or an `array<u8>`.
+    pub(super) fn read_bytes(&mut self, held: Held, progress: &mut Progress) -> Result<Vec<u8>> {
+        let is_bytes = held.ty == Type::STR
+            || matches!(&self.layout(held.ty)?.kind, Kind::Array(_, element) if element.parts[0].0 == Type::U8);
+        if !is_bytes {
             return Err(unexpected(self.program(), "a string", held.ty));
         }
-        // SAFETY: a value of type `str` is a string, never null.
+        // SAFETY: it is one of those, and neither is ever null.
         let bytes = unsafe { object::bytes(held.slots[0] as Ref) };
+        progress.spend(bytes.len())?;
         let mut copy = Vec::new();
         copy.try_reserve_exact(bytes.len()).map_err(|_| self.out_of_memory())?;
         copy.extend_from_slice(bytes);
@@ -122,7 +146,7 @@ impl Store {
     pub(super) fn read_struct<T>(
         &mut self,
         held: Held,
-        read: impl FnOnce(&mut Store, Fields) -> Result<T>,
+        read: impl FnOnce(&mut Machine, Fields) -> Result<T>,
     ) -> Result<T> {
         let layout = self.layout(held.ty)?;
         let fields = match &layout.kind {
@@ -135,55 +159,50 @@ impl Store {
         read(self, fields)
     }
 
-    pub(super) fn read_array<T>(
-        &mut self,
-        held: Held,
-        read_element: impl FnMut(&mut Store, Held) -> Result<T>,
-    ) -> Result<Vec<T>> {
-        self.read_elements(held, usize::MAX, read_element)
-    }
-
     /// Reads the first elements of an array, and no more than `most`.
     pub(super) fn read_elements<T>(
         &mut self,
         held: Held,
         most: usize,
-        read_element: impl FnMut(&mut Store, Held) -> Result<T>,
+        mut read: impl FnMut(&mut Machine, Held) -> Result<T>,
     ) -> Result<Vec<T>> {
+        let mut values = Vec::new();
+        self.for_each_element(held, most, |machine, count, element| {
+            if values.is_empty() {
+                // Elements without slots take no room in the guest, however many there are.
+                values.try_reserve_exact(count).map_err(|_| machine.out_of_memory())?;
+            }
+            read(machine, element).map(|value| values.push(value))
+        })?;
+        Ok(values)
+    }
+
+    /// Visits the first elements of an array, and no more than `most`, with how many that is.
+    pub(super) fn for_each_element(
+        &mut self,
+        held: Held,
+        most: usize,
+        mut visit: impl FnMut(&mut Machine, usize, Held) -> Result<()>,
+    ) -> Result<()> {
         let layout = self.layout(held.ty)?;
         let Kind::Array(header, element) = &layout.kind else {
             return Err(unexpected(self.program(), "an array", held.ty));
         };
         let stride = self.descriptor(*header).stride as usize;
-        self.read_sequence(held, element, stride, most, read_element)
-    }
-
-    /// `held` is an array or a string, whose elements are each one `element` of `stride` bytes.
-    pub(super) fn read_sequence<T>(
-        &mut self,
-        held: Held,
-        element: &Record,
-        stride: usize,
-        most: usize,
-        mut read_element: impl FnMut(&mut Store, Held) -> Result<T>,
-    ) -> Result<Vec<T>> {
         let array = held.slots[0] as Ref;
-        // SAFETY: neither is ever null.
-        let length = unsafe { read(array + LENGTH) }.min(most);
+        // SAFETY: an array is never null.
+        let count = unsafe { read(array + LENGTH) }.min(most);
         let mut slots = Slots::from_elem(0, element.len());
-        let mut values = Vec::new();
-        // Elements without slots take no room in the guest, however many there are.
-        values.try_reserve_exact(length).map_err(|_| self.out_of_memory())?;
-        for index in 0..length {
+        for index in 0..count {
             let start = (array + ELEMENTS + index * stride) as *const u8;
             // SAFETY: an element is in bounds, and is its slots, of which a lone one may be narrow.
             let held = unsafe {
                 start.copy_to_nonoverlapping(slots.as_mut_ptr().cast(), stride);
                 Held::new(element.parts[0].0, &slots)
             };
-            values.push(read_element(self, held)?);
+            visit(self, count, held)?;
         }
-        Ok(values)
+        Ok(())
     }
 
     /// Reads the number and the fields of the case of a union that has `cases`, unless it is null.
@@ -191,7 +210,7 @@ impl Store {
         &mut self,
         held: Held,
         cases: &[Case],
-        read: impl FnOnce(&mut Store, usize, Fields) -> Result<T>,
+        read: impl FnOnce(&mut Machine, usize, Fields) -> Result<T>,
     ) -> Result<Option<T>> {
         let first = held.slots[0];
         let index = match cases[0].form {
@@ -243,14 +262,15 @@ impl Store {
     }
 
     pub(super) fn read_value(&mut self, held: Held) -> Result<Value> {
-        self.copy(held, &mut Progress::default())
+        self.copy(held, &mut Progress::new(self))
     }
 
-    fn copy(&mut self, held: Held, progress: &mut Progress) -> Result<Value> {
+    pub(super) fn copy(&mut self, held: Held, progress: &mut Progress) -> Result<Value> {
+        progress.spend(1)?;
         match held.ty.as_scalar() {
             Some(scalar) => Ok(Literal::from_bits(scalar, held.slots[0]).into()),
             None if held.ty == Type::UNIT => Ok(Value::Unit),
-            None if held.ty == Type::STR => self.read_str(held).map(Value::Str),
+            None if held.ty == Type::STR => self.read_bytes(held, progress).map(Value::Str),
             None if progress.depth == MAX_DEPTH || progress.compounds == MAX_COMPOUNDS => {
                 self.keep(held).map(Value::Handle)
             }
@@ -263,7 +283,11 @@ impl Store {
         }
     }
 
-    fn copy_all(&mut self, fields: Fields, progress: &mut Progress) -> Result<Vec<Value>> {
+    pub(super) fn copy_all(
+        &mut self,
+        fields: Fields,
+        progress: &mut Progress,
+    ) -> Result<Vec<Value>> {
         fields.map(|field| self.copy(field, progress)).collect()
     }
 
@@ -276,7 +300,8 @@ impl Store {
             }
             _ => false,
         };
-        if is_object && progress.objects.contains(&(first as Ref)) {
+        let is_inside_itself = is_object && progress.objects.contains(&(first as Ref));
+        if is_inside_itself || layout.host_object.is_some() && self.owned_by(held)?.is_some() {
             return self.keep(held).map(Value::Handle);
         }
         let outer = progress.objects.len();
@@ -285,14 +310,14 @@ impl Store {
         }
         let value = match &layout.kind {
             Kind::Struct(..) => self
-                .read_struct(held, |store, fields| store.copy_all(fields, progress))
+                .read_struct(held, |machine, fields| machine.copy_all(fields, progress))
                 .map(Value::Struct),
             Kind::Array(..) => self
-                .read_array(held, |store, element| store.copy(element, progress))
+                .read_elements(held, usize::MAX, |machine, element| machine.copy(element, progress))
                 .map(Value::Array),
             Kind::Union { cases, .. } => {
-                let case = self.read_case(held, cases, |store, index, fields| {
-                    Ok(Value::Union(index as u32, store.copy_all(fields, progress)?))
+                let case = self.read_case(held, cases, |machine, index, fields| {
+                    Ok(Value::Union(index as u32, machine.copy_all(fields, progress)?))
                 });
                 Ok(case?.unwrap_or(Value::Null))
             }

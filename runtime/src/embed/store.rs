@@ -1,159 +1,238 @@
-//! Instances, and the access to one that the host's code has.
+//! The access to an instance that the host's code has, and what the API keeps for each.
 
+use std::any::{Any, TypeId};
 use std::fmt;
-use std::ops::{Deref, DerefMut};
+use std::marker::PhantomData;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
-use ilx::host::{Imports, RunError, Trap, TrapKind, Value};
+use ilx::host::wire::{Arrangement, Declaration};
+use ilx::host::{HostData, Local, RunError, Trap, TrapKind, Value};
 use rustc_hash::FxHashMap;
 
-use super::function::Callable;
+use super::Result;
+use super::callable::Callable;
+use super::cancel::Scope;
 use super::handle::Released;
+use super::object::HostObjects;
 use super::reader::Held;
-use super::{Result, host};
 use crate::image::{Class, Layout, Type};
 use crate::vm::object::{Descriptor, Header, Ref};
-use crate::vm::{Machine, OwnedMachine, Stop};
-use crate::{AsProgram, Error, Program, RunStats};
+use crate::vm::{Machine, Stop};
+use crate::{Program, RunStats};
 
-/// A running [`Program`]: a heap, statics and imports of its own, all freed when it is
-/// dropped. It dereferences to a [`Store`], which has its methods.
-///
-/// Each thread makes its own instance of a shared program. An instance is not `Send` only because
-/// the Rust closures given to it need not be: nothing else ties an idle one to its thread.
-pub struct Instance(OwnedMachine);
+pub(super) const NO_FUEL: &str = "the program was not compiled with `Options::fuel`";
 
-impl Instance {
-    /// Links `program` to its imports, and starts its statics at zero.
-    pub fn new(program: &impl AsProgram, imports: Imports) -> Result<Instance, Error> {
-        let program = program.as_program();
-        Ok(Instance(OwnedMachine::new(program, host::link(program, imports)?)?))
-    }
-}
+/// Neither `Send` nor `Sync`, and never taken for another `T`.
+pub(super) type Invariant<T> = PhantomData<*mut T>;
 
-impl Deref for Instance {
-    type Target = Store;
-
-    #[inline]
-    fn deref(&self) -> &Store {
-        let machine: *const [Machine] = std::slice::from_ref(&*self.0);
-        // SAFETY: a store is transparent.
-        unsafe { &*(machine as *const Store) }
-    }
-}
-
-impl DerefMut for Instance {
-    #[inline]
-    fn deref_mut(&mut self) -> &mut Store {
-        Store::of(&mut self.0)
-    }
-}
-
-/// The use of an [`Instance`], as its owner has it between calls and an import has it during one.
-/// It takes further calls after any error or panic.
+/// The use of an [`Instance`](super::Instance), as its owner has it between calls and an import has
+/// it during one. It takes further calls after any error or panic.
 // It is unsized so that `mem::swap` cannot trade a borrowed machine for an owned one.
 #[repr(transparent)]
-pub struct Store([Machine]);
+pub struct Store<T: HostData = Local>(Invariant<T>, [Machine]);
+
+// SAFETY: `T` is not `Local`, so each of the host's values in the machine is `Send`. Imports and
+// their futures are `Admitted<T>`, a closure is refused unless it was made for a `T`, and so is a host
+// object that is not known to be `Send`. The machine's own `Rc`s are cloned only by its calls, which
+// borrow it. A synchronous import that lends its store to another thread waits for that, and a call
+// from there is refused as one from any other stack is.
+unsafe impl<T: HostData + Send> Send for Store<T> {}
 
 /// An instance's hold on a table of its program. It is cloned for each value that crosses.
 #[allow(clippy::redundant_allocation, reason = "threads would contend for the shared count")]
 type Cached<T> = Rc<Arc<T>>;
 
 /// What the embedding API keeps for each instance.
-#[derive(Default)]
 pub(crate) struct State {
     pub(super) released: Arc<Released>,
-    layouts: FxHashMap<Type, Cached<Layout>>,
-    /// The code that applies a function of a type to so many values.
-    pub(super) appliers: FxHashMap<(Type, usize), Rc<Callable>>,
-    /// By shape.
-    classes: FxHashMap<u32, Cached<Class>>,
+    pub(super) caches: Caches,
+    pub(super) objects: HostObjects,
+    /// The tokens that can stop its calls, outermost first.
+    pub(super) scopes: Vec<Scope>,
+    /// Whether an async call or a scope has begun since its owner last used it.
+    pub(super) may_have_forgotten: bool,
+    pub(super) is_send: bool,
+    pub(super) data_type: TypeId,
+    pub(super) data: Box<dyn Any>,
 }
 
-impl Store {
+/// What an instance has looked up in its program.
+#[derive(Default)]
+pub(super) struct Caches {
+    layouts: FxHashMap<Type, Cached<Layout>>,
+    /// The code that applies a function of a type to so many values.
+    pub appliers: FxHashMap<(Type, usize), Arc<Callable>>,
+    /// By shape.
+    classes: FxHashMap<u32, Cached<Class>>,
+    arrangements: FxHashMap<(*const Declaration, Type), Rc<Arrangement>>,
+}
+
+impl State {
+    pub(super) fn new<T: HostData>(data: T) -> State {
+        State {
+            released: Arc::default(),
+            caches: Caches::default(),
+            objects: HostObjects::default(),
+            scopes: Vec::new(),
+            may_have_forgotten: false,
+            is_send: T::IS_SEND,
+            data_type: TypeId::of::<T>(),
+            data: Box::new(data),
+        }
+    }
+}
+
+impl<T: HostData> Store<T> {
     /// Calls the function `name`, which has no type variables, checking everything as it goes.
     /// [`Program::function`] and [`Program::dynamic_function`] look a function up only once.
     pub fn call(&mut self, name: &str, args: &[Value]) -> Result<Value> {
         self.program().dynamic_function(name, &[])?.call(self, args)
     }
 
+    /// As [`Store::call`], in the manner of [`Function::call_async`](super::Function::call_async).
+    pub async fn call_async(&mut self, name: &str, args: &[Value]) -> Result<Value> {
+        let function = self.program().dynamic_function(name, &[])?;
+        function.call_async(self, args).await
+    }
+
     /// Calls `fn main(): unit`.
     pub fn run_main(&mut self) -> Result<()> {
-        self.program().function("main")?.call(self, ())
+        let main = self.program().function::<(), ()>("main")?;
+        main.call_on(self.machine(), ())
+    }
+
+    /// The host's data.
+    #[inline]
+    pub fn data(&self) -> &T {
+        // SAFETY: the machine of a `Store<T>` was made with a `T`.
+        unsafe { &*std::ptr::from_ref(&*self.shared().shared_embed().data).cast() }
+    }
+
+    /// The host's data.
+    #[inline]
+    pub fn data_mut(&mut self) -> &mut T {
+        // SAFETY: as above.
+        unsafe { &mut *self.machine().data() }
     }
 
     /// The program that this is an instance of.
     #[inline]
     pub fn program(&self) -> &Program {
-        self.0[0].program()
+        self.shared().program()
     }
 
     /// What the instance has allocated and collected so far.
     pub fn stats(&self) -> RunStats {
-        self.0[0].stats()
+        self.shared().stats()
     }
 
     /// Frees all that neither the guest nor a handle can reach. This happens by itself as needed.
     pub fn collect(&mut self) {
-        self.release_dropped();
+        self.machine().release_dropped();
         self.machine().collect();
     }
 
-    /// A way for another thread to stop a call, if the program was compiled to be interruptible.
-    pub fn interrupter(&self) -> Option<Interrupter> {
-        let flag = || Interrupter(Arc::clone(self.0[0].interrupt_flag()));
-        self.program().interface().settings.interruptible.then(flag)
+    /// How much [fuel](ilx::host::Limits::fuel) is left, if the program was compiled to count it.
+    pub fn fuel(&self) -> Option<u64> {
+        self.program().interface().settings.fuel.then(|| self.shared().fuel().unwrap_or(0))
     }
 
+    /// Replaces the fuel that is left. It is an error if the program was not compiled to count it.
+    pub fn set_fuel(&mut self, units: u64) -> Result<()> {
+        self.fuel().ok_or_else(|| RunError::Mismatch(NO_FUEL.into()))?;
+        self.machine().set_fuel(units);
+        Ok(())
+    }
+
+    /// # Safety
+    /// `machine` was made with a `T`.
     #[inline(always)]
-    pub(super) fn of(machine: &mut Machine) -> &mut Store {
+    pub(super) unsafe fn of(machine: &mut Machine) -> &mut Store<T> {
         let machine: *mut [Machine] = std::slice::from_mut(machine);
         // SAFETY: a store is transparent.
-        unsafe { &mut *(machine as *mut Store) }
+        unsafe { &mut *(machine as *mut Store<T>) }
+    }
+
+    /// # Safety
+    /// As for [`Store::of`].
+    #[inline(always)]
+    pub(super) unsafe fn of_shared(machine: &Machine) -> &Store<T> {
+        let machine: *const [Machine] = std::slice::from_ref(machine);
+        // SAFETY: a store is transparent.
+        unsafe { &*(machine as *const Store<T>) }
     }
 
     #[inline(always)]
     pub(super) fn machine(&mut self) -> &mut Machine {
-        &mut self.0[0]
+        // SAFETY: a store is one machine.
+        unsafe { self.1.get_unchecked_mut(0) }
     }
 
     #[inline(always)]
-    pub(super) fn state(&mut self) -> &mut State {
-        self.machine().embed()
+    pub(super) fn shared(&self) -> &Machine {
+        // SAFETY: a store is one machine.
+        unsafe { self.1.get_unchecked(0) }
+    }
+}
+
+impl Machine {
+    /// The address of the host's data, if that is a `T`.
+    #[inline(always)]
+    pub(super) fn data<T>(&mut self) -> *mut T {
+        (&raw mut *self.embed().data).cast()
     }
 
     pub(super) fn layout(&mut self, ty: Type) -> Result<Cached<Layout>> {
-        if let Some(layout) = self.state().layouts.get(&ty) {
+        if let Some(layout) = self.embed().caches.layouts.get(&ty) {
             return Ok(Rc::clone(layout));
         }
         let layout = Rc::new(self.program().layout(ty)?);
-        self.state().layouts.insert(ty, Rc::clone(&layout));
+        self.embed().caches.layouts.insert(ty, Rc::clone(&layout));
         Ok(layout)
     }
 
-    /// `object` is live, and has an object type.
+    /// `object` is live, has an object type, and is not a host object.
     pub(super) fn class_of(&mut self, object: Ref) -> Result<Cached<Class>> {
         // SAFETY: it is live.
         let shape = self.descriptor(unsafe { Header::of(object) }).shape;
-        if let Some(class) = self.state().classes.get(&shape) {
+        if let Some(class) = self.embed().caches.classes.get(&shape) {
             return Ok(Rc::clone(class));
         }
         let class = Rc::new(self.program().class(shape)?);
-        self.state().classes.insert(shape, Rc::clone(&class));
+        self.embed().caches.classes.insert(shape, Rc::clone(&class));
         Ok(class)
     }
 
+    /// Where `ty` has the cases and fields of `declaration`. The names are compared only once.
+    pub(super) fn arrangement(
+        &mut self,
+        declaration: &'static Declaration,
+        ty: Type,
+    ) -> Result<Rc<Arrangement>> {
+        let key = (std::ptr::from_ref(declaration), ty);
+        if let Some(arrangement) = self.embed().caches.arrangements.get(&key) {
+            return Ok(Rc::clone(arrangement));
+        }
+        let arrangement = Rc::new(self.program().arrange(declaration, ty)?);
+        self.embed().caches.arrangements.insert(key, Rc::clone(&arrangement));
+        Ok(arrangement)
+    }
+
     pub(super) fn descriptor(&self, header: Header) -> &Descriptor {
-        // SAFETY: the embedding API has headers only from the store's own program and objects.
-        unsafe { header.descriptor(self.0[0].origin()) }
+        // SAFETY: the embedding API has headers only from the machine's own program and objects.
+        unsafe { header.descriptor(self.origin()) }
     }
 
     /// The error for what has just stopped a call or an allocation.
     #[cold]
     pub(super) fn stopped(&mut self, stop: Stop) -> RunError {
         match stop {
+            Stop::Error(RunError::Trap(mut trap)) if trap.kind == TrapKind::Interrupted => {
+                let reason = || self.embed().scopes.iter().find_map(Scope::reason);
+                trap.reason = trap.reason.or_else(reason);
+                trap.into()
+            }
             Stop::Error(error) => error,
             Stop::Throw(object, backtrace) => {
                 let slots = [object as u64];
@@ -163,37 +242,19 @@ impl Store {
                 trap.exception = exception.ok();
                 trap.into()
             }
+            Stop::Park => unreachable!("parking ends no call"),
         }
     }
 
     #[cold]
     pub(super) fn out_of_memory(&mut self) -> RunError {
-        let stop = self.machine().trap(TrapKind::OutOfMemory);
+        let stop = self.trap(TrapKind::OutOfMemory);
         self.stopped(*stop)
     }
 }
 
-impl fmt::Debug for Instance {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.debug_struct("Instance").finish_non_exhaustive()
-    }
-}
-
-impl fmt::Debug for Store {
+impl<T: HostData> fmt::Debug for Store<T> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.debug_struct("Store").finish_non_exhaustive()
-    }
-}
-
-/// Stops an instance's call from any thread. [`Store::interrupter`] makes one.
-#[derive(Clone, Debug)]
-pub struct Interrupter(Arc<AtomicBool>);
-
-impl Interrupter {
-    /// Makes the running call, or else the next, trap as [`TrapKind::Interrupted`] at its next loop
-    /// or call. An import that is running finishes first. If that import is itself calling the
-    /// guest, its call is the one that traps, and it should pass the error on.
-    pub fn interrupt(&self) {
-        self.0.store(true, Ordering::Relaxed);
     }
 }

@@ -2,6 +2,9 @@
 
 use std::sync::Arc;
 
+use ilx::host::wire::{
+    Arrangement, Declaration, GuestCase, GuestRecord, Outline, Schema, Word, explain_misfit, fits,
+};
 use ilx::host::{RunError, ValueType};
 
 use super::{Result, not_compiled};
@@ -64,7 +67,7 @@ impl Program {
         let kind = match ty {
             ValueType::Unit => return Ok(Type::UNIT),
             ValueType::Str => return Ok(Type::STR),
-            ValueType::Object => return Ok(Type::OBJECT),
+            ValueType::Object | ValueType::Host => return Ok(Type::OBJECT),
             ValueType::Scalar(scalar) => return Ok(Type::scalar(*scalar)),
             ValueType::Bytes => TypeKind::Array(Type::U8),
             ValueType::Array(element) => TypeKind::Array(self.resolve(element)?),
@@ -75,6 +78,12 @@ impl Program {
             ValueType::Named(name, args) => {
                 let args = args.iter().map(|arg| self.resolve(arg));
                 TypeKind::Named(name.clone(), args.collect::<Result<_>>()?)
+            }
+            ValueType::Derived(derived) => {
+                return self.resolve(&ValueType::Named(
+                    derived.declaration.name.into(),
+                    derived.args.clone(),
+                ));
             }
             _ => {
                 return Err(RunError::Mismatch(format!(
@@ -88,46 +97,24 @@ impl Program {
         }
     }
 
-    /// Checks that the host's `stated` type describes the guest's `ty`.
+    /// Checks that the host's `stated` type describes the `ty` that the guest wants.
     pub(super) fn check(&self, stated: &ValueType, ty: Type) -> Result<()> {
-        if self.describes(stated, ty) {
-            Ok(())
-        } else {
-            Err(misfit(self, ty, &format!("`{stated}`")))
-        }
+        fits(&mut ProgramSchema(self), stated, ty)
+            .map_err(|reason| explained(misfit(self, ty, &format!("`{stated}`")), reason))
     }
 
-    /// Whether each of the host's `stated` types describes its part of `record`.
-    pub(super) fn describes_all(&self, stated: &[ValueType], record: &Record) -> bool {
-        stated.len() == record.parts.len()
-            && stated.iter().zip(&record.parts).all(|(stated, &(ty, _))| self.describes(stated, ty))
+    /// Checks that the type which the host wants describes the guest's `ty`.
+    pub(super) fn check_wanted(&self, wanted: &ValueType, ty: Type) -> Result<()> {
+        fits(&mut ProgramSchema(self), wanted, ty)
+            .map_err(|reason| explained(unexpected(self, &format!("`{wanted}`"), ty), reason))
     }
 
-    pub(super) fn describes(&self, stated: &ValueType, ty: Type) -> bool {
-        match (stated, self.type_kind(ty)) {
-            (ValueType::Any, _)
-            | (ValueType::Unit, TypeKind::Unit)
-            | (ValueType::Object, TypeKind::Object)
-            | (ValueType::Str | ValueType::Bytes, TypeKind::Str)
-            | (ValueType::Bytes, TypeKind::Array(Type::U8)) => true,
-            (ValueType::Scalar(stated), TypeKind::Scalar(scalar)) => *stated == scalar,
-            (ValueType::Array(stated), TypeKind::Array(element)) => self.describes(stated, element),
-            (ValueType::Buffer(stated_space, stated), TypeKind::Buffer(space, element)) => {
-                *stated_space == space && self.describes(stated, element)
-            }
-            (ValueType::Func(stated_param, stated_result), TypeKind::Func(param, result)) => {
-                self.describes(stated_param, param) && self.describes(stated_result, result)
-            }
-            (ValueType::Named(stated_name, stated), TypeKind::Named(name, args)) => {
-                *stated_name == name
-                    && stated.len() == args.len()
-                    && stated.iter().zip(args).all(|(stated, arg)| self.describes(stated, arg))
-            }
-            (ValueType::Struct(stated), TypeKind::Named(..)) => self.layout(ty).is_ok_and(|layout| {
-                matches!(&layout.kind, Kind::Struct(fields, _) if self.describes_all(stated, fields))
-            }),
-            _ => false,
-        }
+    pub(super) fn arrange(&self, declaration: &Declaration, ty: Type) -> Result<Arrangement> {
+        let record = ProgramSchema(self).record(ty).ok_or(None);
+        let arranged = record.and_then(|record| declaration.arrange(&record).map_err(Some));
+        arranged.map_err(|reason| {
+            explained(misfit(self, ty, &format!("`{}`", declaration.name)), reason)
+        })
     }
 
     /// The name of the declaration of a struct, union or class type.
@@ -217,11 +204,72 @@ pub(super) fn unexpected(program: &Program, expected: &str, ty: Type) -> RunErro
     ))
 }
 
-/// Says where a mismatch was found.
-#[cold]
-pub(super) fn within(error: RunError, place: impl std::fmt::Display) -> RunError {
-    match error {
-        RunError::Mismatch(message) => RunError::Mismatch(format!("{place}: {message}")),
-        other => other,
+fn explained(mismatch: RunError, reason: Option<String>) -> RunError {
+    RunError::Mismatch(explain_misfit(mismatch.to_string(), reason))
+}
+
+/// Whether a Rust type that says it is `word` is just the guest's `ty`.
+#[inline(always)]
+pub(super) fn is_word(word: Option<Word>, ty: Type) -> bool {
+    match word {
+        Some(Word::Unit) => ty == Type::UNIT,
+        Some(Word::Scalar(scalar)) => ty == Type::scalar(scalar),
+        None => false,
+    }
+}
+
+#[inline(always)]
+pub(super) fn are_words(words: &[Option<Word>], parts: &[(Type, usize)]) -> bool {
+    words.len() == parts.len() && words.iter().zip(parts).all(|(&word, &(ty, _))| is_word(word, ty))
+}
+
+/// A program's types, as the checks that both engines share see them.
+pub(super) struct ProgramSchema<'a>(pub &'a Program);
+
+impl Schema for ProgramSchema<'_> {
+    type Type = Type;
+
+    fn outline(&mut self, ty: Type) -> Outline<Type> {
+        // The commonest needs no lock.
+        if let Some(scalar) = ty.as_scalar() {
+            return Outline::Scalar(scalar);
+        }
+        match self.0.type_kind(ty) {
+            TypeKind::Unit => Outline::Unit,
+            TypeKind::Str => Outline::Str,
+            TypeKind::Object => Outline::Object,
+            TypeKind::Array(element) => Outline::Array(element),
+            TypeKind::Buffer(space, element) => Outline::Buffer(space, element),
+            TypeKind::Func(param, result) => Outline::Func(param, result),
+            TypeKind::Named(name, args) => Outline::Named(name, args),
+            _ => Outline::Other,
+        }
+    }
+
+    fn record(&mut self, ty: Type) -> Option<GuestRecord<Type>> {
+        let TypeKind::Named(name, _) = self.0.type_kind(ty) else { return None };
+        let case = |name: &ilx::Name, record: &Record| {
+            let types = record.parts.iter().map(|&(ty, _)| ty);
+            GuestCase {
+                name: name.clone(),
+                fields: record.names.iter().cloned().zip(types).collect(),
+            }
+        };
+        let (is_union, cases) = match &self.0.layout(ty).ok()?.kind {
+            Kind::Struct(fields, _) => (false, vec![case(&name, fields)]),
+            Kind::Union { cases, .. } => {
+                (true, cases.iter().map(|it| case(&it.name, &it.fields)).collect())
+            }
+            _ => return None,
+        };
+        Some(GuestRecord { name, is_union, cases })
+    }
+
+    fn holds_host_objects(&mut self, ty: Type) -> bool {
+        self.0.layout(ty).is_ok_and(|layout| layout.host_object.is_some())
+    }
+
+    fn show(&mut self, ty: Type) -> String {
+        self.0.show(self.0.type_kind(ty))
     }
 }

@@ -6,39 +6,40 @@
 use ilx::Literal;
 use ilx::host::{Handle, RunError, Value};
 
+use super::Result;
 use super::handle::{Kept, Root};
 use super::reader::{Slots, at_depth};
 use super::types::misfit;
-use super::{Result, Store};
 use crate::image::{CaseForm, Kind, Payload, Record, Type};
+use crate::vm::Machine;
 use crate::vm::memory::{WORD, write};
 use crate::vm::object::{ELEMENTS, Header, LENGTH, Ref};
 
 /// Values on their way in. Dropping it ends the loan of any buffers among them.
-pub struct Writer<'a> {
-    pub(super) store: &'a mut Store,
-    pub(super) slots: Slots,
+pub(super) struct Writer<'a> {
+    pub machine: &'a mut Machine,
+    pub slots: Slots,
     /// How many scratch roots there were before its own.
     outer_roots: usize,
     /// The roots of the buffers that it has lent.
-    pub(super) loans: Vec<usize>,
+    pub loans: Vec<usize>,
     /// Whether it writes the arguments of a call, for which a slice can be lent.
-    pub(super) may_lend: bool,
-    depth: usize,
+    pub may_lend: bool,
+    pub depth: usize,
 }
 
 impl Drop for Writer<'_> {
     #[inline(always)]
     fn drop(&mut self) {
-        self.store.machine().roots().scratch.truncate(self.outer_roots);
+        self.machine.roots().scratch.truncate(self.outer_roots);
         if !self.loans.is_empty() {
-            end_loans(self.store, &self.loans);
+            end_loans(self.machine, &self.loans);
         }
     }
 }
 
-fn end_loans(store: &mut Store, loans: &[usize]) {
-    let roots = store.machine().roots();
+fn end_loans(machine: &mut Machine, loans: &[usize]) {
+    let roots = machine.roots();
     for &loan in loans {
         // SAFETY: the root is a buffer. With no elements, its memory is out of reach.
         unsafe { write(roots.get(loan) + LENGTH, 0) };
@@ -48,10 +49,10 @@ fn end_loans(store: &mut Store, loans: &[usize]) {
 
 impl<'a> Writer<'a> {
     #[inline(always)]
-    pub(super) fn new(store: &'a mut Store) -> Writer<'a> {
-        let outer_roots = store.machine().roots().scratch.len();
+    pub fn new(machine: &'a mut Machine) -> Writer<'a> {
+        let outer_roots = machine.roots().scratch.len();
         Writer {
-            store,
+            machine,
             slots: Slots::new(),
             outer_roots,
             loans: Vec::new(),
@@ -63,9 +64,9 @@ impl<'a> Writer<'a> {
     /// Turns all that was written, which is one `record`, into values that compiled code can use.
     /// They are good until the next allocation.
     #[inline(always)]
-    pub(super) fn settle(&mut self, record: &Record) {
+    pub fn settle(&mut self, record: &Record) {
         assert!(self.slots.len() == record.len(), "each part was written at its type");
-        let scratch = &mut self.store.machine().roots().scratch;
+        let scratch = &mut self.machine.roots().scratch;
         if scratch.len() > self.outer_roots {
             let references = self.slots.iter_mut().zip(&record.is_ref).filter(|slot| *slot.1);
             references.for_each(|(slot, _)| *slot = waiting(scratch, *slot) as u64);
@@ -74,24 +75,23 @@ impl<'a> Writer<'a> {
     }
 
     #[cold]
-    pub(super) fn misfit(&self, ty: Type, found: &str) -> RunError {
-        misfit(self.store.program(), ty, found)
+    pub fn misfit(&self, ty: Type, found: &str) -> RunError {
+        misfit(self.machine.program(), ty, found)
     }
 
-    pub(super) fn reference(&mut self, object: Ref) {
-        let scratch = &mut self.store.machine().roots().scratch;
+    pub fn reference(&mut self, object: Ref) {
+        let scratch = &mut self.machine.roots().scratch;
         scratch.push(object);
         self.slots.push(scratch.len() as u64);
     }
 
-    pub(super) fn allocate(&mut self, header: Header, length: usize) -> Result<Ref> {
+    pub fn allocate(&mut self, header: Header, length: usize) -> Result<Ref> {
         // SAFETY: the embedding API has headers only from the store's own program.
-        unsafe { self.store.machine().allocate(header, length) }
-            .map_err(|stop| self.store.stopped(*stop))
+        unsafe { self.machine.allocate(header, length) }.map_err(|stop| self.machine.stopped(*stop))
     }
 
     #[inline(always)]
-    pub(super) fn scalar(&mut self, ty: Type, literal: Literal) -> Result<()> {
+    pub fn scalar(&mut self, ty: Type, literal: Literal) -> Result<()> {
         if ty != Type::scalar(literal.scalar()) {
             return Err(self.misfit(ty, literal.scalar().name()));
         }
@@ -100,29 +100,45 @@ impl<'a> Writer<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn unit(&mut self, ty: Type) -> Result<()> {
+    pub fn unit(&mut self, ty: Type) -> Result<()> {
         if ty == Type::UNIT { Ok(()) } else { Err(self.misfit(ty, "unit")) }
     }
 
-    pub(super) fn str(&mut self, ty: Type, bytes: &[u8]) -> Result<()> {
-        let Kind::Str(header) = self.store.layout(ty)?.kind else {
+    pub fn str(&mut self, ty: Type, bytes: &[u8]) -> Result<()> {
+        let Kind::Str(header) = self.machine.layout(ty)?.kind else {
             return Err(self.misfit(ty, "str"));
         };
+        self.copy_of(header, bytes)
+    }
+
+    /// Writes a `str` or an `array<u8>`.
+    pub fn bytes(&mut self, ty: Type, bytes: &[u8]) -> Result<()> {
+        match &self.machine.layout(ty)?.kind {
+            Kind::Str(header) => self.copy_of(*header, bytes),
+            Kind::Array(header, element) if element.parts[0].0 == Type::U8 => {
+                self.copy_of(*header, bytes)
+            }
+            _ => Err(self.misfit(ty, "bytes")),
+        }
+    }
+
+    /// `header` is that of a string, or of an array of bytes.
+    fn copy_of(&mut self, header: Header, bytes: &[u8]) -> Result<()> {
         let string = self.allocate(header, bytes.len())?;
-        // SAFETY: the new string has room for as many bytes.
+        // SAFETY: the new object has room for as many bytes.
         unsafe { bytes.as_ptr().copy_to_nonoverlapping((string + ELEMENTS) as _, bytes.len()) };
         self.reference(string);
         Ok(())
     }
 
     /// Writes a struct of `count` fields, which `fields` writes.
-    pub(super) fn structure(
+    pub fn structure(
         &mut self,
         ty: Type,
         count: usize,
         fields: impl FnOnce(&mut Self, &Record) -> Result<()>,
     ) -> Result<()> {
-        match &self.store.layout(ty)?.kind {
+        match &self.machine.layout(ty)?.kind {
             Kind::Struct(record, boxed) if record.parts.len() == count => match *boxed {
                 Some(header) => self.object(header, record, |writer| fields(writer, record)),
                 None => fields(self, record),
@@ -132,7 +148,7 @@ impl<'a> Writer<'a> {
     }
 
     /// Writes a new object of `header`, whose slots are `record`, which `fields` writes.
-    pub(super) fn object(
+    pub fn object(
         &mut self,
         header: Header,
         record: &Record,
@@ -164,54 +180,32 @@ impl<'a> Writer<'a> {
                 fields(self)?;
                 let scalar = self.slots.drain(start..).next().unwrap_or(0);
                 bits = if bytes == 8 { scalar } else { !scalar | !0 << (8 * bytes) };
-                self.reference(self.store.program().origin().object(marker));
+                self.reference(self.machine.origin().object(marker));
             }
         }
         self.slots.push(bits);
         Ok(())
     }
 
-    pub(super) fn array<T>(
+    pub fn array<T>(
         &mut self,
         ty: Type,
         elements: impl ExactSizeIterator<Item = T>,
-        write: impl FnMut(&mut Self, Type, T) -> Result<()>,
+        mut write: impl FnMut(&mut Self, Type, T) -> Result<()>,
     ) -> Result<()> {
-        let layout = self.store.layout(ty)?;
+        let layout = self.machine.layout(ty)?;
         let Kind::Array(header, element) = &layout.kind else {
             return Err(self.misfit(ty, "an array"));
         };
-        self.elements(*header, element, elements, write)
-    }
-
-    /// Writes a `str` a byte at a time.
-    pub(super) fn str_of<T>(
-        &mut self,
-        bytes: impl ExactSizeIterator<Item = T>,
-        write: impl FnMut(&mut Self, Type, T) -> Result<()>,
-    ) -> Result<()> {
-        let Kind::Str(header) = self.store.layout(Type::STR)?.kind else {
-            unreachable!("`str` is a string")
-        };
-        self.elements(header, &Record::byte(), bytes, write)
-    }
-
-    /// Writes a new array or string of `header`, whose elements are each one `element`.
-    fn elements<T>(
-        &mut self,
-        header: Header,
-        element: &Record,
-        elements: impl ExactSizeIterator<Item = T>,
-        mut write: impl FnMut(&mut Self, Type, T) -> Result<()>,
-    ) -> Result<()> {
+        let header = *header;
         let length = elements.len();
         let array = self.allocate(header, length)?;
         self.reference(array);
-        let stride = self.store.descriptor(header).stride as usize;
+        let stride = self.machine.descriptor(header).stride as usize;
         let mark = self.mark();
         for (index, value) in (0..length).zip(elements) {
             write(self, element.parts[0].0, value)?;
-            let array = self.store.machine().roots().scratch[mark.1 - 1];
+            let array = self.machine.roots().scratch[mark.1 - 1];
             // SAFETY: the element is in bounds, and is a word for each slot unless it has only one.
             unsafe {
                 self.move_into(mark, element, array + ELEMENTS + index * stride, stride.min(WORD))
@@ -222,7 +216,7 @@ impl<'a> Writer<'a> {
 
     /// How many slots and scratch roots there are.
     fn mark(&mut self) -> (usize, usize) {
-        (self.slots.len(), self.store.machine().roots().scratch.len())
+        (self.slots.len(), self.machine.roots().scratch.len())
     }
 
     /// Moves what was written since `mark`, which is one `record`, into an object.
@@ -236,7 +230,7 @@ impl<'a> Writer<'a> {
         address: usize,
         width: usize,
     ) {
-        let machine = self.store.machine();
+        let machine = &mut *self.machine;
         for (index, (bits, &is_ref)) in self.slots.drain(mark.0..).zip(&record.is_ref).enumerate() {
             let slot = address + index * WORD;
             if is_ref {
@@ -252,21 +246,21 @@ impl<'a> Writer<'a> {
         machine.roots().scratch.truncate(mark.1);
     }
 
-    pub(super) fn handle(&mut self, ty: Type, handle: &Handle) -> Result<()> {
-        let root = self.store.root_of(handle)?;
+    pub fn handle(&mut self, ty: Type, handle: &Handle) -> Result<()> {
+        let root = self.machine.root_of(handle)?;
         self.root(ty, root)
     }
 
-    /// `root` is from [`Store::root_of`] on this writer's store.
-    pub(super) fn root(&mut self, ty: Type, root: &Root) -> Result<()> {
-        if root.ty != ty && !self.store.is_instance(root, ty)? {
+    /// `root` is from [`Machine::root_of`] on this writer's machine.
+    pub fn root(&mut self, ty: Type, root: &Root) -> Result<()> {
+        if root.ty != ty && !self.machine.is_instance(root, ty)? {
             return Err(self.misfit(ty, "a handle of another type"));
         }
         for &kept in &root.slots {
             match kept {
                 Kept::Bits(bits) => self.slots.push(bits),
                 Kept::Root(index) => {
-                    let object = self.store.machine().roots().get(index);
+                    let object = self.machine.roots().get(index);
                     self.reference(object);
                 }
             }
@@ -274,7 +268,7 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    pub(super) fn value(&mut self, ty: Type, value: &Value) -> Result<()> {
+    pub fn value(&mut self, ty: Type, value: &Value) -> Result<()> {
         if let Some(literal) = value.as_literal() {
             return self.scalar(ty, literal);
         }
@@ -285,59 +279,77 @@ impl<'a> Writer<'a> {
             Value::Handle(handle) => self.handle(ty, handle),
             Value::Array(elements) => self.array(ty, elements.iter(), Writer::value),
             Value::Struct(fields) => {
-                self.structure(ty, fields.len(), |w, record| w.values(record, fields))
+                self.structure(ty, fields.len(), |w, record| w.values(&record.parts, fields))
             }
-            _ => self.union_or_null(ty, value),
+            Value::Union(index, fields) => {
+                self.case(ty, *index as usize, fields.len(), |w, record| {
+                    w.values(&record.parts, fields)
+                })
+            }
+            _ => self.null(ty),
         });
         self.depth -= 1;
         written
     }
 
-    fn values(&mut self, record: &Record, values: &[Value]) -> Result<()> {
-        record.parts.iter().zip(values).try_for_each(|(&(ty, _), value)| self.value(ty, value))
+    pub fn values(&mut self, parts: &[(Type, usize)], values: &[Value]) -> Result<()> {
+        parts.iter().zip(values).try_for_each(|(&(ty, _), value)| self.value(ty, value))
     }
 
-    fn union_or_null(&mut self, ty: Type, value: &Value) -> Result<()> {
-        let (layout, start) = (self.store.layout(ty)?, self.slots.len());
-        match (value, &layout.kind) {
-            (Value::Null, Kind::Object(_) | Kind::Pointer) => self.slots.push(0),
-            (Value::Null, Kind::Union { null: Some(_), cases })
+    fn null(&mut self, ty: Type) -> Result<()> {
+        let layout = self.machine.layout(ty)?;
+        let end = self.slots.len() + layout.whole.len();
+        match layout.kind {
+            Kind::Object(_) | Kind::Pointer => self.slots.push(0),
+            Kind::Union { null: Some(_), ref cases }
                 if matches!(cases[0].form, CaseForm::Packed(_)) =>
             {
                 self.slots.extend([0, !0])
             }
-            (Value::Null, &Kind::Union { null: Some(first), .. }) => {
-                self.slots.push(first);
-                self.slots.resize(start + layout.whole.len(), 0);
+            Kind::Union { null: Some(first), .. } => self.slots.push(first),
+            _ => return Err(self.misfit(ty, "null")),
+        }
+        self.slots.resize(end, 0);
+        Ok(())
+    }
+
+    /// Writes the case of a union with this `index`. It has `count` fields, which `fields` writes.
+    pub fn case(
+        &mut self,
+        ty: Type,
+        index: usize,
+        count: usize,
+        fields: impl FnOnce(&mut Self, &Record) -> Result<()>,
+    ) -> Result<()> {
+        let layout = self.machine.layout(ty)?;
+        let start = self.slots.len();
+        let case = match &layout.kind {
+            Kind::Union { cases, .. } => {
+                cases.get(index).filter(|case| case.fields.parts.len() == count)
             }
-            (Value::Union(index, values), Kind::Union { cases, .. })
-                if let Some(case) = cases.get(*index as usize)
-                    && case.fields.parts.len() == values.len() =>
-            {
-                match &case.form {
-                    CaseForm::Constant(object) => {
-                        self.reference(self.store.program().origin().object(*object))
-                    }
-                    CaseForm::Object(header) => {
-                        self.object(*header, &case.fields, |w| w.values(&case.fields, values))?
-                    }
-                    &CaseForm::Packed(payload) => {
-                        self.packed(payload, *index, &case.fields, |w| {
-                            w.values(&case.fields, values)
-                        })?
-                    }
-                    CaseForm::Flat(places) => {
-                        self.slots.push(u64::from(*index));
-                        self.slots.resize(start + layout.whole.len(), 0);
-                        self.values(&case.fields, values)?;
-                        for &place in places.iter().rev() {
-                            let bits = self.slots.pop().expect("a case has a place for each slot");
-                            self.slots[start + place as usize] = bits;
-                        }
-                    }
+            _ => None,
+        };
+        let case =
+            case.ok_or_else(|| self.misfit(ty, &format!("case {index} with {count} fields")))?;
+        match &case.form {
+            CaseForm::Constant(object) => self.reference(self.machine.origin().object(*object)),
+            CaseForm::Object(header) => {
+                self.object(*header, &case.fields, |writer| fields(writer, &case.fields))?
+            }
+            &CaseForm::Packed(payload) => {
+                self.packed(payload, index as u32, &case.fields, |writer| {
+                    fields(writer, &case.fields)
+                })?
+            }
+            CaseForm::Flat(places) => {
+                self.slots.push(index as u64);
+                self.slots.resize(start + layout.whole.len(), 0);
+                fields(self, &case.fields)?;
+                for &place in places.iter().rev() {
+                    let bits = self.slots.pop().expect("a case has a place for each slot");
+                    self.slots[start + place as usize] = bits;
                 }
             }
-            _ => return Err(self.misfit(ty, &value.describe())),
         }
         Ok(())
     }

@@ -30,6 +30,8 @@ pub struct Settings {
     pub stack_limit: usize,
     /// Whether the code tests for an interrupt.
     pub interruptible: bool,
+    /// Whether it spends fuel.
+    pub fuel: bool,
     /// Whether to list the functions for `perf`.
     pub perf_map: bool,
     /// For tests: collect at every allocation, and poison what is freed.

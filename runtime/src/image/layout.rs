@@ -18,11 +18,6 @@ pub struct Record {
 }
 
 impl Record {
-    /// An element of a string.
-    pub(crate) fn byte() -> Record {
-        Record { parts: [(Type::U8, 1)].into(), is_ref: [false].into(), names: Box::default() }
-    }
-
     /// How many slots it takes.
     #[inline]
     pub(crate) fn len(&self) -> usize {
@@ -42,6 +37,8 @@ pub struct Layout {
     /// One value of the type.
     pub whole: Record,
     pub kind: Kind,
+    /// The header of a host object, if a value of the type can be one.
+    pub host_object: Option<Header>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -15,8 +15,8 @@
 //! Only a program with thousands of statics needs the far end.
 
 use std::ops::Range;
-use std::sync::atomic::AtomicBool;
 
+use super::interrupt::Signal;
 use super::machine::State;
 use super::memory::WORD;
 use super::stack::Marker;
@@ -73,7 +73,9 @@ pub struct Context {
     pub markers_end: *const Marker,
     /// The return address into a marked frame. Only a debugger reads this.
     pub marked_return: usize,
-    pub interrupt: *const AtomicBool,
+    pub interrupt: *const Signal,
+    /// What is left of the current slice of [fuel](super::fuel).
+    pub fuel: i64,
     pub(crate) state: *mut State,
     /// The results that do not fit in registers, between a return and its caller's next step.
     pub extra_results: [[u64; 2]; MAX_EXTRA_RESULTS],

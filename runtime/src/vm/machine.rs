@@ -9,20 +9,22 @@ use std::io;
 use std::ops::{Deref, DerefMut};
 use std::rc::Rc;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use ilx::host::{Frame, RunError, Trap, TrapKind};
+use ilx::host::{Frame, Limits, RunError, Trap, TrapKind};
 
 use super::context::{Context, Handler, static_offset};
-use super::heap::{Heap, OutOfMemory};
+use super::fuel::Tank;
+use super::heap::{Cost, Heap, OutOfMemory};
+use super::interrupt::Signal;
 use super::memory::{WORD, write};
 use super::object::{Header, LENGTH, Ref};
 use super::roots::{HostRoots, Roots};
 use super::sites::Sites;
 use super::stack::Stack;
 use super::stack_memory::StackMemory;
-use crate::image::Static;
+use super::suspend::Parking;
+use crate::image::{Settings, Static};
 use crate::region::Origin;
 use crate::{Program, RunStats, arch};
 
@@ -42,6 +44,8 @@ pub(crate) enum Stop {
     /// it on, and its backtrace is ignored.
     Throw(Ref, Vec<Frame>),
     Error(RunError),
+    /// Only from a host function: the call is to [wait](Machine::wait_for).
+    Park,
 }
 
 /// Serves an import. The buffer holds the arguments, which are no roots, and takes the results.
@@ -66,7 +70,9 @@ pub(crate) struct State {
     units: usize,
     statics: usize,
     stack_size: usize,
-    interrupt: Arc<AtomicBool>,
+    pub(super) parking: Parking,
+    pub(super) tank: Tank,
+    interrupt: Arc<Signal>,
     embed: crate::embed::State,
     program: Program,
 }
@@ -81,8 +87,13 @@ pub(crate) struct OwnedMachine(Machine);
 
 impl OwnedMachine {
     /// `imports` serve those of the program's module, in order.
-    pub fn new(program: &Program, imports: Vec<HostFunction>) -> io::Result<OwnedMachine> {
-        let settings = &program.interface().settings;
+    pub fn new(
+        program: &Program,
+        settings: &Settings,
+        limits: Limits,
+        imports: Vec<HostFunction>,
+        embed: crate::embed::State,
+    ) -> io::Result<OwnedMachine> {
         let heap = Heap::new(settings, program.origin())?;
         let context = heap.context();
         let frames_per_marker = if settings.collect_always { 2 } else { 256 };
@@ -98,7 +109,9 @@ impl OwnedMachine {
             statics: 0,
             stack_size: settings.stack_limit,
             interrupt: Arc::default(),
-            embed: Default::default(),
+            parking: Parking::default(),
+            tank: Tank::new(limits.yield_every),
+            embed,
             program: program.clone(),
         });
         // SAFETY: the heap has mapped the context, and the state lives until `drop`.
@@ -107,7 +120,9 @@ impl OwnedMachine {
             (*context).marked_return = arch::marked_return as *const () as usize;
             (*context).state = Box::into_raw(state);
         }
-        Ok(OwnedMachine(Machine(context)))
+        let mut machine = Machine(context);
+        machine.set_fuel(limits.fuel.unwrap_or(u64::MAX));
+        Ok(OwnedMachine(machine))
     }
 }
 
@@ -143,7 +158,7 @@ impl Machine {
     }
 
     #[inline(always)]
-    fn shared_state(&self) -> &State {
+    pub(super) fn shared_state(&self) -> &State {
         // SAFETY: as for `state`.
         unsafe { &*(*self.0).state }
     }
@@ -163,9 +178,23 @@ impl Machine {
         RunStats { lazy_compile_time: state.lazy_time, ..state.heap.stats() }
     }
 
-    /// Setting it makes an interruptible program trap. The trap clears it.
-    pub fn interrupt_flag(&self) -> &Arc<AtomicBool> {
+    #[inline(always)]
+    pub fn heap_limit(&self) -> usize {
+        self.shared_state().heap.limit()
+    }
+
+    pub fn signal(&self) -> &Arc<Signal> {
         &self.shared_state().interrupt
+    }
+
+    #[inline(always)]
+    pub fn shared_embed(&self) -> &crate::embed::State {
+        &self.shared_state().embed
+    }
+
+    #[inline(always)]
+    pub fn shared_roots(&self) -> &HostRoots {
+        &self.shared_state().roots.host
     }
 
     #[inline(always)]
@@ -189,31 +218,65 @@ impl Machine {
     /// results, and holds valid values of its parameters' types.
     #[inline]
     pub unsafe fn call(&mut self, entry: Entry, slots: *mut u64) -> Result<(), Box<Stop>> {
-        if entry.units > self.state().units {
-            self.catch_up()?;
-        }
-        let context = self.0;
-        let state = self.state();
-        if state.roots.stack.memory.is_some() {
-            if !state.roots.stack.make_room(&raw const context as usize) {
-                return Err(self.trap(TrapKind::StackOverflow));
-            }
-            // SAFETY: the caller's promise, and the stack has room.
-            unsafe { arch::enter(context, entry.thunk, entry.code, slots, 0) };
+        self.catch_up_to(entry)?;
+        if self.state().roots.stack.memory.is_some() {
+            // SAFETY: the caller's promise.
+            unsafe { self.call_back(entry, slots)? };
         } else {
-            let memory = StackMemory::borrow(state.stack_size).map_err(no_stack)?;
-            let top = memory.top();
-            // SAFETY: the context outlives this `Machine`.
-            unsafe { (*context).stack_limit = memory.limit() };
-            // There was none, so nothing needs dropping.
-            std::mem::forget(state.roots.stack.memory.replace(memory));
+            let top = self.borrow_stack()?;
             // SAFETY: the caller's promise, and the stack is empty.
-            unsafe { arch::enter(context, entry.thunk, entry.code, slots, top) };
-            if let Some(memory) = self.state().roots.stack.memory.take() {
-                memory.give_back();
-            }
+            unsafe { arch::enter(self.0, entry.thunk, entry.code, slots, top) };
+            self.give_back_stack();
         }
+        self.ending()
+    }
+
+    /// Makes a call while another is under way: from this stack, unless that call has parked.
+    ///
+    /// # Safety
+    /// As for [`Machine::call`].
+    #[inline(never)]
+    unsafe fn call_back(&mut self, entry: Entry, slots: *mut u64) -> Result<(), Box<Stop>> {
+        let parked = self.state().parking.pointer;
+        let pointer = if parked == 0 { &raw const parked as usize } else { parked };
+        if !self.state().roots.stack.make_room(pointer) {
+            return Err(self.trap(TrapKind::StackOverflow));
+        }
+        self.state().parking.pointer = 0;
+        // SAFETY: the caller's promise, and the stack has room.
+        unsafe { arch::enter(self.0, entry.thunk, entry.code, slots, parked) };
+        self.state().parking.pointer = parked;
+        Ok(())
+    }
+
+    /// Takes a stack for the outermost call, and gives its top.
+    #[inline(always)]
+    pub(super) fn borrow_stack(&mut self) -> Result<usize, Box<Stop>> {
+        let memory = StackMemory::borrow(self.state().stack_size).map_err(no_stack)?;
+        let top = memory.top();
+        // SAFETY: the context outlives this `Machine`.
+        unsafe { (*self.0).stack_limit = memory.limit() };
+        // There was none, so nothing needs dropping.
+        std::mem::forget(self.state().roots.stack.memory.replace(memory));
+        Ok(top)
+    }
+
+    #[inline(always)]
+    pub(super) fn give_back_stack(&mut self) {
+        if let Some(memory) = self.state().roots.stack.memory.take() {
+            memory.give_back();
+        }
+    }
+
+    /// What stopped the call that has just come back, if anything did.
+    #[inline(always)]
+    pub(super) fn ending(&mut self) -> Result<(), Box<Stop>> {
         if self.state().ending.is_none() { Ok(()) } else { Err(self.take_ending()) }
+    }
+
+    #[inline(always)]
+    pub(super) fn catch_up_to(&mut self, entry: Entry) -> Result<(), Box<Stop>> {
+        if entry.units > self.state().units { self.catch_up() } else { Ok(()) }
     }
 
     #[cold]
@@ -280,7 +343,7 @@ impl Machine {
         false
     }
 
-    pub(super) fn backtrace(&mut self) -> Vec<Frame> {
+    pub fn backtrace(&mut self) -> Vec<Frame> {
         let State { roots, program, .. } = self.state();
         let frames = roots.stack.sites().flat_map(|site| site.source_frames(program));
         frames.take(Trap::MAX_FRAMES).collect()
@@ -339,6 +402,7 @@ impl Machine {
         &mut self,
         header: Header,
         function: HostFunction,
+        cost: Cost,
     ) -> Result<Ref, Box<Stop>> {
         self.catch_up()?;
         // SAFETY: the caller's promise.
@@ -353,10 +417,9 @@ impl Machine {
             machine.state().free_functions.push(index);
             drop(machine.state().functions[index].take());
         };
-        self.watch(closure, Box::new(free));
         // SAFETY: such an object has one slot, for this index.
         unsafe { write(closure + WORD, index) };
-        Ok(closure)
+        self.watch_owner(closure, cost, Box::new(free))
     }
 }
 

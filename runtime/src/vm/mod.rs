@@ -4,7 +4,9 @@
 //! makes most of them and the collector compares them more often than it follows them.
 
 pub(crate) mod context;
+mod fuel;
 mod heap;
+mod interrupt;
 mod machine;
 mod math;
 pub(crate) mod memory;
@@ -15,9 +17,13 @@ pub(crate) mod services;
 mod sites;
 mod stack;
 mod stack_memory;
+mod suspend;
 mod wills;
 
+pub(crate) use heap::Cost;
 pub use heap::MAX_INLINE_BYTES;
+pub(crate) use interrupt::Signal;
 pub(crate) use machine::{Entry, HostFunction, Machine, OwnedMachine, Stop};
 pub use routines::Routine;
 pub use stack::Marker;
+pub(crate) use suspend::{AsyncCall, AsyncFunction, Waiting};

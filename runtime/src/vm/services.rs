@@ -5,7 +5,6 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
-use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use ilx::host::{Trap, TrapKind};
@@ -29,13 +28,23 @@ impl Outcome {
     const ENDED: usize = 2;
 
     #[inline(always)]
-    fn of(result: Result<usize, Box<Stop>>, machine: &mut Machine) -> Outcome {
+    pub(super) fn of(result: Result<usize, Box<Stop>>, machine: &mut Machine) -> Outcome {
         match result {
             Ok(word) => Outcome { word, action: Outcome::RETURNED },
-            Err(stop) => match *stop {
-                Stop::Throw(word, _) => Outcome { word, action: Outcome::THROWN },
-                Stop::Error(_) => Outcome::end(Ending::Stop(stop), machine),
-            },
+            Err(stop) => Outcome::stopped(stop, machine),
+        }
+    }
+
+    #[cold]
+    fn stopped(stop: Box<Stop>, machine: &mut Machine) -> Outcome {
+        match *stop {
+            Stop::Throw(word, _) => Outcome { word, action: Outcome::THROWN },
+            Stop::Error(_) => Outcome::end(Ending::Stop(stop), machine),
+            Stop::Park => {
+                drop(stop);
+                // SAFETY: `wait_for` checked that it can, and the host function has returned.
+                unsafe { machine.park() }
+            }
         }
     }
 
@@ -108,6 +117,15 @@ pub(crate) extern "C" fn collect(mut machine: Machine) -> Outcome {
     })
 }
 
+pub(crate) extern "C" fn refuel(mut machine: Machine) -> Outcome {
+    let result = machine.refuel().map(|()| 0);
+    if result.is_ok() && machine.can_park() {
+        // SAFETY: it can, and this frame owns nothing.
+        return unsafe { machine.park() };
+    }
+    Outcome::of(result, &mut machine)
+}
+
 pub(crate) extern "C" fn make_room_to_remember(mut machine: Machine) {
     machine.state().heap.make_room_to_remember();
 }
@@ -121,7 +139,7 @@ pub(crate) extern "C" fn trap(_: usize, _: usize, mut machine: Machine) -> Outco
         unreachable!("a trap's site has its kind")
     };
     if kind == TrapKind::Interrupted {
-        machine.interrupt_flag().store(false, Ordering::Relaxed);
+        machine.signal().acknowledge();
     }
     Outcome::guarded(Err(machine.trap(kind)), &mut machine)
 }
@@ -195,6 +213,7 @@ unsafe fn filled_array(
             Some(array) => array,
             None => allocate_keeping(machine, size, element, descriptor.reference_offsets())?,
         };
+        machine.spend_on(size);
         write(array, header.0);
         write(array + LENGTH, length);
 
@@ -263,6 +282,7 @@ pub(crate) unsafe extern "C" fn new_string(
         let memory = machine.state().heap.allocate_quickly(size);
         let memory = memory.map_or_else(|| allocate_keeping(machine, size, operands, &[0]), Ok);
         memory.inspect(|&string| {
+            machine.spend_on(size);
             write(string, header);
             write(string + LENGTH, length);
             let bytes = (read(operands) + ELEMENTS + start) as *const u8;

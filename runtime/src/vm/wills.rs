@@ -1,13 +1,23 @@
 //! How the rest of the runtime learns that an object has died.
 
-use super::heap::Will;
-use super::machine::Machine;
+use ilx::host::TrapKind;
+
+use super::heap::{Cost, Will};
+use super::machine::{Machine, State, Stop};
 use super::object::Ref;
 
 impl Machine {
-    /// Executes `will` after the collection that finds `object` dead.
-    pub fn watch(&mut self, object: Ref, will: Will) {
-        self.state().heap.watch(object, will);
+    /// Executes `will` after the collection that finds `object` dead. Until then, what the object owns
+    /// outside the heap counts as `cost`. That may call for a collection, so this gives the object's
+    /// address afterwards.
+    pub fn watch_owner(&mut self, object: Ref, cost: Cost, will: Will) -> Result<Ref, Box<Stop>> {
+        let State { heap, roots, .. } = self.state();
+        heap.watch(object, cost, will);
+        roots.host.scratch.push(object);
+        let result = heap.collect_for_external(roots);
+        let object = roots.host.scratch.pop().expect("it was pushed");
+        self.execute_wills();
+        result.map(|()| object).map_err(|_| self.trap(TrapKind::OutOfMemory))
     }
 
     /// Executes the wills of all that has died. Each operation that may collect ends with this.
@@ -15,15 +25,6 @@ impl Machine {
     pub(super) fn execute_wills(&mut self) {
         while let Some(will) = self.state().heap.next_will() {
             will(self);
-        }
-    }
-
-    /// Notes that `bytes` more, outside the heap, wait for a will to free them. It collects if that
-    /// much in the heap would, so a program that allocates little still frees them.
-    #[allow(dead_code, reason = "no will frees much yet")]
-    pub fn add_pressure(&mut self, bytes: usize) {
-        if self.state().heap.add_pressure(bytes) {
-            self.collect();
         }
     }
 }

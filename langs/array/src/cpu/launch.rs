@@ -21,13 +21,8 @@ pub struct Code {
     pub module: Verified,
     program: ilx_jit::Program,
     entries: FxHashMap<FuncId, DynamicFunction>,
-    idle: Mutex<Vec<Worker>>,
+    idle: Mutex<Vec<Instance<()>>>,
 }
-
-struct Worker(Instance);
-
-// SAFETY: only its imports could tie an instance to a thread, and it has none.
-unsafe impl Send for Worker {}
 
 impl Code {
     /// Compiles the kernels of `module`, which are what it has besides the scalar `functions`.
@@ -45,15 +40,14 @@ impl Code {
         Ok(Code { module, program, entries, idle: Mutex::default() })
     }
 
-    fn with_instance<R>(&self, work: impl FnOnce(&mut Instance) -> R) -> Result<R, Error> {
+    fn with_instance<R>(&self, work: impl FnOnce(&mut Instance<()>) -> R) -> Result<R, Error> {
         let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
-        let worker = idle().pop();
-        let Worker(mut instance) = match worker {
-            Some(worker) => worker,
-            None => Worker(Instance::new(&self.program, Imports::new()).map_err(Error::engine)?),
-        };
+        let spare = idle().pop();
+        let new =
+            || Instance::with_data(&self.program, Imports::default(), ()).map_err(Error::engine);
+        let mut instance = spare.map_or_else(new, Ok)?;
         let result = work(&mut instance);
-        idle().push(Worker(instance));
+        idle().push(instance);
         Ok(result)
     }
 }

@@ -179,5 +179,5 @@ impl Output {
 }
 
 fn host_error(error: io::Error) -> RunError {
-    RunError::Host(error.into())
+    RunError::host(error)
 }

@@ -7,6 +7,7 @@
 //! is mapped before the first, and each collection or large allocation restores that room.
 
 mod ephemerons;
+mod external;
 mod major;
 mod marks;
 mod minor;
@@ -26,6 +27,7 @@ use super::roots::Roots;
 use crate::RunStats;
 use crate::image::Settings;
 use crate::region::Origin;
+pub(crate) use external::Cost;
 use marks::LiveWords;
 use old::OldSpace;
 use remembered::Remembered;
@@ -63,8 +65,6 @@ pub(super) struct Heap {
     remembered: Remembered,
     marks: LiveWords,
     watched: Watched,
-    /// The bytes outside the heap that have come to depend on it since the last major collection.
-    pressure: usize,
     /// The minor collector's work list, kept for its capacity.
     pending: Vec<usize>,
     is_stress_test: bool,
@@ -83,7 +83,6 @@ impl Heap {
             old: OldSpace::default(),
             marks: LiveWords::default(),
             watched: Watched::default(),
-            pressure: 0,
             old_threshold: MIN_OLD_GROWTH.min(limit),
             limit,
             pending: Vec::new(),
@@ -108,6 +107,11 @@ impl Heap {
     pub fn stats(&self) -> RunStats {
         let bytes_allocated = self.stats.bytes_allocated + self.young.nursery_used().len() as u64;
         RunStats { bytes_allocated, ..self.stats }
+    }
+
+    #[inline(always)]
+    pub fn limit(&self) -> usize {
+        self.limit
     }
 
     pub fn is_young(&self, object: Ref) -> bool {
@@ -234,8 +238,22 @@ impl Heap {
 
     /// Whether the old space must be collected before it takes `added` more bytes.
     fn is_major_due(&self, added: usize) -> bool {
-        (self.old.size + added).saturating_add(self.pressure) > self.old_threshold
+        self.old.size + added > self.old_threshold
             || self.old.free() < added + self.young.capacity()
+            || self.is_major_due_to_external(added)
+    }
+
+    fn is_major_due_to_external(&self, added: usize) -> bool {
+        let external = &self.watched.external;
+        self.old.size + added + external.bytes() > self.limit
+            || external.is_major_due(self.old_threshold.saturating_sub(self.old.size))
+    }
+
+    /// Collects, if what the objects own outside the heap calls for that.
+    pub fn collect_for_external(&mut self, roots: &mut Roots) -> Result<(), OutOfMemory> {
+        let is_due = self.watched.external.is_minor_due(self.young.nursery_size())
+            || self.is_major_due_to_external(0);
+        if is_due { self.collect(0, roots) } else { Ok(()) }
     }
 
     fn timed<T>(&mut self, collect: impl FnOnce(&mut Heap) -> T) -> T {
@@ -272,7 +290,6 @@ impl Heap {
     /// Follows a minor collection, and leaves the old space room for `needed` bytes.
     fn collect_old(&mut self, needed: usize, roots: &mut Roots) -> Result<(), OutOfMemory> {
         let size_before = self.old.size;
-        self.pressure = 0;
         let mut marks = std::mem::take(&mut self.marks);
         major::mark(self, &mut marks, roots);
         let marked = marks.bytes();
@@ -302,13 +319,15 @@ impl Heap {
         self.stats.major_collections += 1;
 
         let survivors = self.young.survivors.len();
-        if survivors > 0 && (!has_room || marked + needed + survivors > self.limit) {
+        // Only now is it known what the live objects own.
+        let charged = marked + needed + self.watched.external.bytes();
+        if survivors > 0 && (!has_room || charged + survivors > self.limit) {
             // Survivors counted as live, with all that they refer to. The old space had room for
             // them before the minor collection, and the nursery has stayed empty since.
             self.collect_young(self.young.nursery_free(), true, roots);
             return self.collect_old(needed, roots);
         }
-        if !(is_within_limit && has_room) {
+        if charged > self.limit || !has_room {
             // With no nursery, later calls cannot keep more until a collection has found room.
             self.young.close();
             return Err(OutOfMemory);

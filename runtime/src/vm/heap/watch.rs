@@ -6,6 +6,7 @@
 
 use std::collections::VecDeque;
 
+use super::external::{Cost, External};
 use super::{Heap, OutOfMemory, ephemerons};
 use crate::vm::machine::Machine;
 use crate::vm::object::Ref;
@@ -16,7 +17,9 @@ pub(crate) type Will = Box<dyn FnOnce(&mut Machine)>;
 
 #[derive(Default)]
 pub(super) struct Watched {
-    pub objects: Generations<(Ref, Will)>,
+    pub objects: Generations<(Ref, Cost, Will)>,
+    /// What those own.
+    pub external: External,
     /// Those that have not been cleared.
     pub ephemerons: Generations<Ref>,
     /// The wills that are yet to be executed.
@@ -44,12 +47,16 @@ pub(super) trait Verdicts {
 impl Watched {
     /// Follows each object that has moved, and lets go of each that has died.
     pub fn sweep<V: Verdicts>(&mut self, verdicts: &V) {
-        let follow = |(object, _): &mut (Ref, Will)| {
+        let follow = |(object, ..): &mut (Ref, Cost, Will)| {
             // SAFETY: the last collection left it an object.
             *object = unsafe { verdicts.survivor(*object)? };
             Some(verdicts.is_young(*object))
         };
-        self.objects.sweep(V::IS_MAJOR, follow, |(_, will)| self.due.push_back(will));
+        self.objects.sweep(V::IS_MAJOR, follow, |(_, cost, will)| {
+            self.external.remove(cost);
+            self.due.push_back(will);
+        });
+        self.external.note_collection(V::IS_MAJOR);
         // SAFETY: as above, and the collection has traced the value of each whose key lives.
         let follow = |ephemeron: &mut Ref| unsafe { ephemerons::follow(ephemeron, verdicts) };
         self.ephemerons.sweep(V::IS_MAJOR, follow, drop);
@@ -105,8 +112,9 @@ impl<T> Generations<T> {
 
 impl Heap {
     /// Makes `will` due once `object` is dead.
-    pub fn watch(&mut self, object: Ref, will: Will) {
-        self.watched.objects.entries.push((object, will));
+    pub fn watch(&mut self, object: Ref, cost: Cost, will: Will) {
+        self.watched.objects.entries.push((object, cost, will));
+        self.watched.external.add(cost);
     }
 
     /// # Safety
@@ -116,13 +124,6 @@ impl Heap {
     pub unsafe fn add_ephemeron(&mut self, ephemeron: Ref) -> Result<(), OutOfMemory> {
         let entries = &mut self.watched.ephemerons.entries;
         entries.try_reserve(1).map(|()| entries.push(ephemeron)).map_err(|_| OutOfMemory)
-    }
-
-    /// Counts `bytes` outside the heap as if they had been promoted, and says whether that makes a
-    /// major collection due.
-    pub fn add_pressure(&mut self, bytes: usize) -> bool {
-        self.pressure = self.pressure.saturating_add(bytes);
-        self.old.size.saturating_add(self.pressure) > self.old_threshold
     }
 
     #[inline(always)]

@@ -1,0 +1,71 @@
+//! Where code spends fuel, and how much.
+//!
+//! Every endless run goes round a loop or makes calls without end. So fuel is spent at the head of
+//! each loop, and before the first call on each path through a function. Each such *meter* costs the
+//! operations on the longest path from it to the next. A path that neither loops nor calls is free,
+//! since it is bounded by the size of its function.
+
+use std::mem::offset_of;
+
+use cranelift_codegen::cursor::Cursor;
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::{InstBuilder, types};
+use cranelift_entity::SecondaryMap;
+use ilx::host::TrapKind;
+use ilx_lower::ssa::{Block, Cfg, Exit, Function};
+use ilx_runtime::abi::{Context, Stub};
+use ilx_runtime::image::SiteKind;
+
+use super::abi::{self, CHECKED};
+use super::translate::Translator;
+
+const FUEL: i32 = offset_of!(Context, fuel) as i32;
+
+/// What each block costs if it has a meter, and otherwise 0.
+pub(super) fn meters(func: &Function, cfg: &Cfg) -> SecondaryMap<Block, u32> {
+    let mut has_meter = SecondaryMap::new();
+    let mut has_paid = SecondaryMap::new();
+    for &block in &cfg.order {
+        let paid_before = cfg.idom(block).is_some_and(|dominator| has_paid[dominator]);
+        let calls = matches!(func.blocks[block].exit, Exit::Call(_));
+        has_meter[block] = cfg.is_loop_header(block) || calls && !paid_before;
+        has_paid[block] = paid_before || has_meter[block];
+    }
+    let mut longest: SecondaryMap<Block, u32> = SecondaryMap::new();
+    let mut costs = SecondaryMap::new();
+    for &block in cfg.order.iter().rev() {
+        let data = &func.blocks[block];
+        let onward =
+            data.exit.successors().filter(|&next| !has_meter[next]).map(|next| longest[next]);
+        longest[block] = data.insts.len() as u32 + 1 + onward.max().unwrap_or(0);
+        if has_meter[block] {
+            costs[block] = longest[block];
+        }
+    }
+    costs
+}
+
+impl Translator<'_> {
+    /// Spends what the meter of `block` costs, if it has one.
+    pub fn spend_fuel(&mut self, block: Block) {
+        let cost = self.meters[block];
+        if cost == 0 {
+            return;
+        }
+        let context = abi::context(&mut self.cursor);
+        let fuel = self.cursor.ins().load(types::I64, CHECKED, context, FUEL);
+        let left = self.cursor.ins().iadd_imm_s(fuel, -i64::from(cost));
+        self.cursor.ins().store(CHECKED, left, context, FUEL);
+        let is_spent = self.cursor.ins().icmp_imm_s(IntCC::SignedLessThan, left, 0);
+        let [spent, next] = [true, false].map(|is_cold| self.new_block(is_cold));
+        self.cursor.ins().brif(is_spent, spent, &[], next, &[]);
+        self.cursor.goto_bottom(spent);
+        // No reference is a root here. A call that yields keeps its instance to itself, so nothing
+        // collects until the call goes on or is abandoned.
+        let stub = self.stub(Stub::Refuel);
+        let call = self.cursor.ins().call(stub, &[]);
+        self.add_site(call, SiteKind::Trap(TrapKind::OutOfFuel), &[]);
+        self.cursor.ins().jump(next, &[]);
+        self.cursor.goto_bottom(next);
+    }
+}
