@@ -96,13 +96,16 @@ function atomic(op, name, buffer, i, value, replacement) {
 function integer(width, isSigned) {
   const wrap = x => isSigned ? BigInt.asIntN(width, x) : BigInt.asUintN(width, x), bits = x => BigInt.asUintN(width, x);
   const least = wrap(isSigned ? 1n << BigInt(width - 1) : 0n), most = wrap(least - 1n), count = n => n & BigInt(width - 1);
-  const divisor = x => x || trap('divide by zero');
+  const divisor = x => x || trap('divide by zero'), exact = x => wrap(x) === x ? x : null;
+  const digits = x => bits(x).toString(2).padStart(width, '0'), rotl = (a, n) => wrap(bits(a) << count(n) | bits(a) >> count(-n));
   return {
     bits, fromBits: wrap, neg: a => wrap(-a), abs: a => wrap(a < 0 ? -a : a), not: a => wrap(~a),
     conv: x => typeof x !== 'number' ? wrap(BigInt(x)) : x <= least ? least : x >= most ? most : BigInt(Math.trunc(x) || 0),
     add: (a, b) => wrap(a + b), sub: (a, b) => wrap(a - b), mul: (a, b) => wrap(a * b), div: (a, b) => wrap(a / divisor(b)), rem: (a, b) => a % divisor(b),
     min: (a, b) => a < b ? a : b, max: (a, b) => a < b ? b : a, and: (a, b) => a & b, or: (a, b) => a | b, xor: (a, b) => a ^ b,
-    shl: (a, n) => wrap(a << count(n)), shr: (a, n) => a >> count(n),
+    shl: (a, n) => wrap(a << count(n)), shr: (a, n) => a >> count(n), rotl, rotr: (a, n) => rotl(a, -n), mulhi: (a, b) => a * b >> BigInt(width),
+    'add.ovf': (a, b) => exact(a + b), 'sub.ovf': (a, b) => exact(a - b), 'mul.ovf': (a, b) => exact(a * b),
+    clz: a => BigInt(digits(a).search(/1|$/)), ctz: a => BigInt(/0*$/.exec(digits(a))[0].length), popcnt: a => BigInt(digits(a).split('1').length - 1),
   };
 }
 function float(Floats, Bits, round) {

@@ -222,6 +222,10 @@ impl Translator<'_> {
 
             Unary(op) => apply(1, &format!("ops.{}.{}", scalar(), op.name())),
             Binary(op) => apply(2, &format!("ops.{}.{}", scalar(), op.name())),
+            Checked(op, label) => {
+                let result = apply(2, &format!("ops.{}['{}']", scalar(), op.name()));
+                format!("if (({result}) === null) {}", goto(label))
+            }
             Math(op) => apply(op.arity(), &format!("ops.{}.{}", scalar(), op.name())),
             Compare(op) => apply(2, &format!("compare.{}", op.name())),
             Convert(to) => apply(1, &format!("ops.{}.conv", to.name())),
