@@ -32,10 +32,15 @@ impl Eraser<'_> {
         code.body.code.reserve(body.code.len());
         code.body.locals = body.locals.iter().map(|local| self.variable(local)).collect();
         let mut labels = vec![None; body.labels.len()];
+        let mut handlers = FxHashSet::default();
         for (_, (instr, _)) in live() {
-            if let Instr::Label(label) = instr {
-                let name = body.labels[label.index()].clone();
-                labels[label.index()] = Some(code.body.add_label(name));
+            match instr {
+                Instr::Label(label) => {
+                    let name = body.labels[label.index()].clone();
+                    labels[label.index()] = Some(code.body.add_label(name));
+                }
+                Instr::Try(handler) => _ = handlers.insert(*handler),
+                _ => {}
             }
         }
         if let (BodyId::Closure(id), Frame::Closure { entry, .. }) = (id, frame)
@@ -60,6 +65,8 @@ impl Eraser<'_> {
                 Instr::Store(Place::Env(index)) if prepared_stores.contains(&at) => {
                     code.push(Instr::StoreField(frame.capture(index).1));
                 }
+                // Its `try` is dead, so the handler has caught nothing.
+                Instr::Rethrow(handler) if !handlers.contains(&handler) => code.push(Instr::Throw),
                 _ => self.instruction(&mut code, instr, &labels),
             }
         }

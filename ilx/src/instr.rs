@@ -341,6 +341,9 @@ pub enum Instr {
     Return,
     /// `throw`
     Throw,
+    /// `rethrow L`: as `throw`, with the backtrace of what the handler `L` last caught. It does not
+    /// branch there.
+    Rethrow(Label),
     /// `trap`
     Trap,
     /// A call of any kind.
@@ -384,6 +387,31 @@ pub enum Instr {
     NewStr,
     /// `samestr`
     SameStr,
+    /// `newbytes`
+    NewBytes,
+    /// `cmpstr`
+    CompareStr,
+    /// `slice`, of an array or a string.
+    Slice,
+    /// `concat`, of two arrays or two strings.
+    Concat,
+    /// `copyarr`, from an array or a string.
+    CopyElements,
+    /// `fillarr`
+    FillElements,
+
+    /// `newweak weak<K, V>`
+    NewWeak(Type),
+    /// `ldkey L`. If the reference has been cleared, it pushes nothing and branches.
+    LoadKey(Label),
+    /// `ldvalue L`, which branches likewise.
+    LoadValue(Label),
+    /// `idhash T`
+    IdentityHash(Type),
+    /// `keepalive`
+    KeepAlive,
+    /// `collect`
+    Collect,
 
     /// `box T`
     Box(Type),

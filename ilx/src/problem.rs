@@ -55,8 +55,8 @@ pub(crate) enum Problem {
         "a buffer holds scalars, and small structs and unions of them without `identity`; found `{0}`"
     )]
     NotFlat(String),
-    #[error("the declared type `{0}` hides the buffer type that is used here")]
-    HiddenBuffer(&'static str),
+    #[error("the declared type `{0}` hides the built-in type that is used here")]
+    Hidden(&'static str),
     #[error("`{0}` can only extend a class")]
     BadBase(Name),
     #[error("`{0}` inherits from itself")]

@@ -171,3 +171,11 @@ pub(crate) fn spell(types: &mut Types, generics: usize, binders: &[Binder], resu
     }
     ty
 }
+
+/// Whether two values of `ty` with equal contents may be different things: objects, arrays, strings,
+/// and what is declared `identity`.
+pub(crate) fn can_have_identity(module: &Module, types: &Types, ty: Type) -> bool {
+    is_object_type(module, types, ty)
+        || matches!(types[ty], TypeKind::Array(_) | TypeKind::Str)
+        || types.as_named(ty).is_some_and(|(id, _)| module[id].has_identity)
+}

@@ -113,6 +113,9 @@ pub enum TypeKind {
     Array(Type),
     /// `buffer<T>`: memory that does not move and holds no references.
     Buffer(Space, Type),
+    /// `weak<K, V>`: a key that it does not keep alive, and a value that it keeps as long as the key
+    /// lives. `weak<K>` is short for `weak<K, unit>`.
+    Weak(Type, Type),
     /// A struct, union, class or closure, with its type arguments.
     Named(TypeId, Box<[Type]>),
     /// `A -> B`
@@ -131,6 +134,15 @@ pub enum TypeKind {
 }
 
 impl TypeKind {
+    /// Its name, if it is a built-in type that a declared type of that name would hide.
+    pub(crate) fn hideable_name(&self) -> Option<&'static str> {
+        match self {
+            TypeKind::Buffer(space, _) => Some(space.type_name()),
+            TypeKind::Weak(..) => Some("weak"),
+            _ => None,
+        }
+    }
+
     /// The types that this one is built from.
     pub fn children(&self) -> impl Iterator<Item = Type> + '_ {
         let (list, rest): (&[Type], _) = match *self {
@@ -139,7 +151,7 @@ impl TypeKind {
             Self::Array(t) | Self::Buffer(_, t) | Self::Forall(t) | Self::Address(t) => {
                 (&[], [Some(t), None])
             }
-            Self::Func(a, r) => (&[], [Some(a), Some(r)]),
+            Self::Func(a, r) | Self::Weak(a, r) => (&[], [Some(a), Some(r)]),
             Self::Named(_, ref args) => (args, [None, None]),
             Self::FnPtr(ref params, r) => (params, [Some(r), None]),
         };
@@ -156,6 +168,7 @@ impl TypeKind {
             Self::Buffer(space, t) => Self::Buffer(space, f(t)),
             Self::Named(id, ref args) => Self::Named(id, args.iter().map(|&t| f(t)).collect()),
             Self::Func(a, r) => Self::Func(f(a), f(r)),
+            Self::Weak(key, value) => Self::Weak(f(key), f(value)),
             Self::Forall(t) => Self::Forall(f(t)),
             Self::FnPtr(ref ps, r) => Self::FnPtr(ps.iter().map(|&t| f(t)).collect(), f(r)),
             Self::Address(t) => Self::Address(f(t)),

@@ -9,8 +9,8 @@ use crate::hierarchy::Member;
 use crate::stack::{StackId, StackTable};
 use crate::subtype::{self, Supertypes};
 use crate::{
-    Body, BodyId, DeclKind, Field, FuncId, Module, Name, Prelude, Stacks, StaticId, Type, TypeId,
-    TypeKind, Types,
+    Body, BodyId, DeclKind, Field, FuncId, Instr, Module, Name, Prelude, Stacks, StaticId, Type,
+    TypeId, TypeKind, Types,
 };
 
 /// A module that keeps every rule of ILX, so running it cannot break memory safety.
@@ -134,7 +134,7 @@ impl Verified {
         Stacks { table: &stacks.table, before: &stacks.before[range] }
     }
 
-    /// Whether any `ceq` or `cne` may meet an object. If none can, nothing could notice that an
+    /// Whether any `ceq`, `cne`, `newweak` or `idhash` may meet an object. If none can, nothing could notice that an
     /// immutable object was made twice.
     #[doc(hidden)]
     pub fn compares_objects(&self) -> bool {
@@ -143,8 +143,9 @@ impl Verified {
             let stacks = self.stacks(id);
             let mut code = self.body(id).into_iter().flat_map(|body| &body.code).enumerate();
             code.any(|(at, (instr, _))| {
-                instr.is_equality_test()
-                    && stacks.before(at).is_some_and(|stack| !stack.peek(0).is_primitive())
+                let depth = usize::from(matches!(instr, Instr::NewWeak(_)));
+                instr.observes_identity()
+                    && stacks.before(at).is_some_and(|stack| !stack.peek(depth).is_primitive())
             })
         })
     }
@@ -185,6 +186,11 @@ impl Verified {
     /// Whether `id` or one of its bases is declared `identity`.
     pub fn has_identity(&self, id: TypeId) -> bool {
         self.0.supertypes.hierarchy[id].has_identity
+    }
+
+    /// Whether a value of `ty`, which is no type variable, can be a weak key and has a hash.
+    pub fn can_have_identity(&self, types: &Types, ty: Type) -> bool {
+        subtype::can_have_identity(self, types, ty)
     }
 
     /// The functions that are declared `for generic<…>`, in order.

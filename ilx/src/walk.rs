@@ -34,6 +34,14 @@ macro_rules! plain {
             | Instr::ElementAddress
             | Instr::NewStr
             | Instr::SameStr
+            | Instr::NewBytes
+            | Instr::CompareStr
+            | Instr::Slice
+            | Instr::Concat
+            | Instr::CopyElements
+            | Instr::FillElements
+            | Instr::KeepAlive
+            | Instr::Collect
             | Instr::IsNull
             | Instr::ConstBuffer(..)
             | Instr::Atomic(_)
@@ -58,10 +66,15 @@ impl Instr {
         labels
     }
 
-    /// Whether it is `ceq` or `cne`.
+    /// Whether it could tell its first operand from a copy.
     #[doc(hidden)]
-    pub fn is_equality_test(&self) -> bool {
-        matches!(self, Instr::Compare(CompareOp::Eq | CompareOp::Ne))
+    pub fn observes_identity(&self) -> bool {
+        matches!(
+            self,
+            Instr::Compare(CompareOp::Eq | CompareOp::Ne)
+                | Instr::NewWeak(_)
+                | Instr::IdentityHash(_)
+        )
     }
 
     /// Visits each type written in the instruction.
@@ -78,6 +91,8 @@ impl Instr {
             | Instr::NewClosure(ty)
             | Instr::IsClosure(ty)
             | Instr::CastClosure(ty)
+            | Instr::NewWeak(ty)
+            | Instr::IdentityHash(ty)
             | Instr::NewBuffer(_, ty, _) => visit(ty),
             Instr::LoadField(field)
             | Instr::StoreField(field)
@@ -91,6 +106,7 @@ impl Instr {
             Instr::FunctionPointer(function) => function.type_args.iter_mut().for_each(visit),
             Instr::Call(callee) | Instr::TailCall(callee) => callee.for_each_type_mut(visit),
             Instr::Label(_) | Instr::Try(_) | Instr::Branch(_) => {}
+            Instr::Rethrow(_) | Instr::LoadKey(_) | Instr::LoadValue(_) => {}
             Instr::BranchIf(..) | Instr::Checked(..) | Instr::Switch(_) | plain!() => {}
         }
     }
@@ -102,6 +118,9 @@ impl Instr {
             | Instr::Try(label)
             | Instr::Branch(label)
             | Instr::BranchIf(_, label)
+            | Instr::Rethrow(label)
+            | Instr::LoadKey(label)
+            | Instr::LoadValue(label)
             | Instr::Checked(_, label) => visit(label),
             Instr::Switch(labels) => labels.iter_mut().for_each(visit),
             Instr::DataCase(_, arms) => arms.iter_mut().for_each(|(_, label)| visit(label)),
@@ -115,6 +134,8 @@ impl Instr {
             | Instr::NewClosure(_)
             | Instr::IsClosure(_)
             | Instr::CastClosure(_)
+            | Instr::NewWeak(_)
+            | Instr::IdentityHash(_)
             | Instr::NewBuffer(..)
             | Instr::LoadField(_)
             | Instr::StoreField(_)

@@ -150,7 +150,8 @@ impl Layouts {
                     Op::Const(constant) => _ = self.require_const(world, constant),
                     Op::New(shape)
                     | Op::NewArray(shape)
-                    | Op::NewStr(shape)
+                    | Op::NewCopy { shape, .. }
+                    | Op::NewWeak(shape)
                     | Op::Extends(shape)
                     | Op::HasShape(shape) => {
                         self.require_shape(world, shape);

@@ -44,7 +44,7 @@ pub(super) struct Captures {
 pub(super) fn analyse(tree: &mut Tree) -> Captures {
     let nodes = std::mem::take(&mut tree.nodes);
     let usage = vec![Usage::default(); tree.vars.len()];
-    let may_compare_functions = has_equality_test(&tree.module);
+    let may_compare_functions = observes_identity(&tree.module);
     let mut walk = Walk {
         tree,
         nodes: &nodes,
@@ -66,14 +66,17 @@ pub(super) fn analyse(tree: &mut Tree) -> Captures {
     captures
 }
 
-/// Whether the code that the builder was given, whose types are not known here, has any `ceq`.
-fn has_equality_test(module: &Module) -> bool {
+/// Whether the code that the builder was given, whose types are not known here, has any `ceq` or its like.
+fn observes_identity(module: &Module) -> bool {
     let functions = module.function_ids().filter_map(|id| module[id].body.as_ref());
     let closures = module.type_ids().filter_map(|id| match &module[id].kind {
         DeclKind::Closure(closure) => Some(&closure.body),
         _ => None,
     });
-    functions.chain(closures).flat_map(|body| &body.code).any(|(instr, _)| instr.is_equality_test())
+    functions
+        .chain(closures)
+        .flat_map(|body| &body.code)
+        .any(|(instr, _)| instr.observes_identity())
 }
 
 struct Walk<'a> {
@@ -250,7 +253,7 @@ impl<'a> Walk<'a> {
             }
             Node::Op(ref instr, ref operands) => {
                 instr.clone().for_each_type_mut(|ty| self.use_type(*ty));
-                if instr.is_equality_test() {
+                if instr.observes_identity() {
                     let ty = self.nodes[operands[0].0 as usize].ty;
                     self.captures.may_compare_functions |= ty.is_some_and(|ty| !ty.is_primitive());
                 }

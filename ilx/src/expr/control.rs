@@ -3,7 +3,7 @@
 use super::tree::{Checked, Fault, Node, TargetData, Tree, require};
 use super::types::count;
 use super::{Builder, Expr, Target, Var};
-use crate::{Instr, Literal, Name, Type};
+use crate::{Instr, Label, Literal, Name, Type};
 
 /// What [`Builder::case`] does with one case of a union.
 #[derive(Clone, Debug)]
@@ -153,6 +153,15 @@ impl Builder {
         self.make(&[], |tree| {
             tree.expect(object, Type::OBJECT, "what is thrown")?;
             Ok((Node::Op(Instr::Throw, [object][..].into()), None))
+        })
+    }
+
+    /// Throws again what a [handler](Builder::try_) has bound to `thrown`, with the backtrace that it
+    /// came with. Outside that handler's own function, it is a plain [throw](Builder::throw).
+    pub fn rethrow(&self, thrown: Var) -> Expr {
+        self.make(&[], |tree| {
+            tree.expect_declared(thrown, Type::OBJECT)?;
+            Ok((Node::Op(Instr::Rethrow(Label::new(0)), [thrown.get()][..].into()), None))
         })
     }
 

@@ -1,10 +1,10 @@
-//! Constants, arithmetic, structs, unions, arrays and casts: one instruction each.
+//! Constants, arithmetic, structs, unions and casts: one instruction each.
 
 use super::tree::{Checked, Fault, Node, Tree, require};
 use super::{Builder, Expr};
 use crate::{
     BinaryOp, Case, CaseRef, CheckedOp, CompareOp, DeclKind, Field, FieldRef, Instr, Label,
-    Literal, MathOp, Name, Scalar, Space, Type, TypeKind, UnaryOp,
+    Literal, MathOp, Name, Scalar, Type, UnaryOp,
 };
 
 /// Scalars. Each operation means what the instruction of its name does.
@@ -204,75 +204,6 @@ impl Builder {
     }
 }
 
-/// Arrays, strings and buffers. Lengths and indices are `i64`, and a bad one traps.
-impl Builder {
-    /// Makes an array of `length` copies of `fill`.
-    pub fn new_array(&self, element: Type, length: Expr, fill: Expr) -> Expr {
-        self.op(&[length, fill], |tree| {
-            tree.expect_all(&[length, fill], &[Type::I64, element], "operand", "newarr")?;
-            Ok((Instr::NewArray(element), tree.module.types.array(element)))
-        })
-    }
-
-    /// Makes an array of these elements.
-    pub fn array(&self, element: Type, elements: &[Expr]) -> Expr {
-        // Filling with the first element spares a zero, which some types must allocate.
-        let first = elements.first().copied().unwrap_or_else(|| self.zero(element));
-        let array = self.new_array(element, self.lit(elements.len() as i64), first);
-        let literal = self.bind("elements", array, |array| {
-            let store = |(i, &value): (i64, _)| self.set_element(array, self.lit(i), value);
-            let steps = (0..).zip(elements).skip(1).map(store).chain([array]);
-            self.seq(&steps.collect::<Vec<_>>())
-        });
-        self.tree.borrow_mut().array_literals.insert(literal, (element, elements.into()));
-        literal
-    }
-
-    /// The length of an array, string or buffer.
-    pub fn length(&self, sequence: Expr) -> Expr {
-        self.op(&[sequence], |tree| tree.element(sequence).map(|_| (Instr::Length, Type::I64)))
-    }
-
-    /// Reads an element of an array or buffer, or a `u8` of a string.
-    pub fn element(&self, sequence: Expr, index: Expr) -> Expr {
-        self.op(&[sequence, index], |tree| {
-            tree.expect(index, Type::I64, "the index")?;
-            Ok((Instr::LoadElement, tree.element(sequence)?))
-        })
-    }
-
-    /// Writes an element of an array or buffer, and gives `unit`.
-    pub fn set_element(&self, sequence: Expr, index: Expr, value: Expr) -> Expr {
-        self.op(&[sequence, index, value], |tree| {
-            let (ty, element) = (tree.type_of(sequence)?, tree.element(sequence)?);
-            if let TypeKind::Str | TypeKind::Buffer(Space::Constant, _) = tree.module.types[ty] {
-                return Err(tree.unexpected("an array or a buffer that can be written", ty));
-            }
-            tree.expect(index, Type::I64, "the index")?;
-            tree.expect(value, element, "the element")?;
-            Ok((Instr::StoreElement, Type::UNIT))
-        })
-    }
-
-    /// Copies `length` bytes of an `array<u8>`, from `start` on, into a string.
-    pub fn new_string(&self, bytes: Expr, start: Expr, length: Expr) -> Expr {
-        let operands = [bytes, start, length];
-        self.op(&operands, |tree| {
-            let types = [tree.module.types.array(Type::U8), Type::I64, Type::I64];
-            tree.expect_all(&operands, &types, "operand", "newstr")?;
-            Ok((Instr::NewStr, Type::STR))
-        })
-    }
-
-    /// Whether two strings were made by one construction, or are both constants with equal bytes.
-    pub fn same_string(&self, a: Expr, b: Expr) -> Expr {
-        self.op(&[a, b], |tree| {
-            tree.expect_all(&[a, b], &[Type::STR; 2], "operand", "samestr")?;
-            Ok((Instr::SameStr, Type::BOOL))
-        })
-    }
-}
-
 /// Boxes and casts.
 impl Builder {
     /// Any value as an `object`. One that is an object already stays the same.
@@ -372,14 +303,5 @@ impl Tree {
         let name = case.name.clone();
         let declared: Vec<_> = case.fields.iter().map(|field| field.ty).collect();
         Ok((name, declared.into_iter().map(|ty| self.inside(union, ty)).collect()))
-    }
-
-    fn element(&self, sequence: Expr) -> Checked<Type> {
-        let ty = self.type_of(sequence)?;
-        match self.module.types[ty] {
-            TypeKind::Array(element) | TypeKind::Buffer(_, element) => Ok(element),
-            TypeKind::Str => Ok(Type::U8),
-            _ => Err(self.unexpected("an array, string or buffer", ty)),
-        }
     }
 }

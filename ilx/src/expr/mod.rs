@@ -67,8 +67,10 @@ mod functions;
 mod names;
 mod objects;
 mod recursion;
+mod sequences;
 mod tree;
 mod types;
+mod weak;
 
 use std::cell::RefCell;
 

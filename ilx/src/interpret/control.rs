@@ -1,5 +1,7 @@
 //! The machine's two stacks, and the calls, returns and throws that move between frames.
 
+use std::rc::Rc;
+
 use super::State;
 use super::apply::Progress;
 use super::heap::{Val, is_available};
@@ -42,6 +44,9 @@ pub(super) struct Activation<'a> {
     pub applying: Option<Progress>,
 }
 
+/// The frames that a backtrace shows, innermost first: each one's body, and its running instruction.
+pub(super) struct Origin(Vec<(BodyId, usize)>);
+
 /// Why the machine stopped.
 pub(super) enum Stop {
     Returned,
@@ -79,7 +84,7 @@ impl<'a> Machine<'a> {
             Machine { module, state, stack: args, frame, callers: Vec::new(), guards: Vec::new() };
         match machine.enter(routine, false).and_then(|()| machine.run()) {
             Ok(()) | Err(Stop::Returned) => Ok(machine.pop()),
-            Err(Stop::Trap(kind)) => Err(machine.trap(kind).into()),
+            Err(Stop::Trap(kind)) => Err(machine.trap(kind, &machine.here()).into()),
             Err(Stop::Failed(error)) => Err(*error),
         }
     }
@@ -113,7 +118,7 @@ impl<'a> Machine<'a> {
         }
         let is_overflow = kind == TrapKind::StackOverflow;
         self.stack.push(if is_overflow { guard.on_stack_overflow } else { guard.on_out_of_memory });
-        self.throw()?;
+        self.throw(None)?;
         // The memory that a runaway recursion took goes back to the system.
         self.stack.shrink_to(2 * self.stack.len() + self.frame.code.len());
         self.callers.shrink_to(2 * self.callers.len());
@@ -173,7 +178,7 @@ impl<'a> Machine<'a> {
             };
             let args = self.stack.split_off(base);
             let result = self.state.call_import(self.module, import, &args);
-            let result = result.map_err(|error| error.traced(|| self.backtrace()));
+            let result = result.map_err(|error| error.traced(|| self.backtrace(&self.here())));
             self.stack.push(result.map_err(|error| Stop::Failed(error.into()))?);
             self.state.heap.reserve(0)?;
             self.end_guards();
@@ -227,8 +232,17 @@ impl<'a> Machine<'a> {
         }
     }
 
-    /// Throws the top of the stack to the innermost `try` of any frame.
-    pub fn throw(&mut self) -> Flow {
+    pub fn rethrow(&mut self, handler: Label) -> Flow {
+        let local = self.state.routines[self.frame.routine].targets.origins[&handler];
+        match &self.stack[self.frame.locals + local] {
+            Val::Origin(origin) => self.throw(Some(Rc::clone(origin))),
+            _ => self.throw(None),
+        }
+    }
+
+    /// Throws the top of the stack to the innermost `try` of any frame. It began at `origin`, or
+    /// else here.
+    pub fn throw(&mut self, origin: Option<Rc<Origin>>) -> Flow {
         let exception = self.pop();
         exception.node()?;
         let handler = self.frames().enumerate().find_map(|(above, frame)| {
@@ -236,10 +250,15 @@ impl<'a> Machine<'a> {
             Some((above, *frame, handlers[frame.next - 1]?))
         });
         let Some((above, frame, label)) = handler else {
-            let mut trap = self.trap(TrapKind::UncaughtException);
+            let origin = origin.unwrap_or_else(|| self.here().into());
+            let mut trap = self.trap(TrapKind::UncaughtException, &origin);
             trap.exception = self.state.export_value(&exception, Type::OBJECT).as_handle().cloned();
             return Err(Stop::Failed(Box::new(trap.into())));
         };
+        if let Some(local) = self.state.routines[frame.routine].targets.origins.get(&label) {
+            let origin = origin.unwrap_or_else(|| self.here().into());
+            self.stack[frame.locals + local] = Val::Origin(origin);
+        }
         self.callers.truncate(self.callers.len() - above);
         self.end_guards();
         self.frame = Activation { applying: None, ..frame };
@@ -254,16 +273,20 @@ impl<'a> Machine<'a> {
         [&self.frame].into_iter().chain(self.callers.iter().rev()).take(self.callers.len())
     }
 
-    fn trap(&self, kind: TrapKind) -> Trap {
-        Trap::new(kind, self.backtrace())
+    fn here(&self) -> Origin {
+        let frames = self
+            .frames()
+            .map(|frame| (self.state.routines[frame.routine].source, frame.next.saturating_sub(1)));
+        let is_shown = |(source, _): &(BodyId, usize)| !matches!(*source, BodyId::Function(id) if self.module.is_prelude_function(id));
+        Origin(frames.filter(is_shown).take(Trap::MAX_FRAMES).collect())
     }
 
-    fn backtrace(&self) -> Vec<Frame> {
-        let frames = self.frames().filter_map(|frame| {
-            let source = self.state.routines[frame.routine].source;
-            describe(self.module, source, frame.next.saturating_sub(1))
-        });
-        frames.take(Trap::MAX_FRAMES).collect()
+    fn trap(&self, kind: TrapKind, origin: &Origin) -> Trap {
+        Trap::new(kind, self.backtrace(origin))
+    }
+
+    fn backtrace(&self, origin: &Origin) -> Vec<Frame> {
+        origin.0.iter().filter_map(|&(source, at)| describe(self.module, source, at)).collect()
     }
 }
 

@@ -2,56 +2,97 @@
 //!
 //! A node that has more references than other nodes account for is held from outside: by the stack,
 //! a static or the host. Whatever no such node reaches is dead. So this needs no list of roots.
+//!
+//! It also clears weak references: reaching one does not reach its key, and reaches its value only
+//! once something else has reached the key.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
-use super::heap::{Node, Val};
+use rustc_hash::FxHashMap;
+
+use super::heap::{Kind, Node, Val};
 
 /// What [`Node::census`] is between collections, and again once a node is known to be live.
 const UNCOUNTED: usize = 0;
 
-/// Empties each dead node that `knots` reach. Every cycle must pass through one of them.
+/// Empties each dead node that `knots` reach, and each weak reference to a dead key. Every cycle
+/// must pass through a knot, and every weak reference be one.
 pub(super) fn collect(knots: impl Iterator<Item = Rc<Node>>) {
-    // Counts the references to each node from `nodes` itself, and from the nodes in it.
+    // Counts the references to each node and string from these lists, and from the nodes in them.
     let mut nodes: Vec<Rc<Node>> = knots.collect();
+    let mut strings = Vec::new();
     nodes.iter().for_each(|knot| knot.census.set(1));
     let mut counted = 0;
     while let Some(node) = nodes.get(counted).cloned() {
         counted += 1;
-        for_each_child(&node, |child| {
-            if child.census.get() == UNCOUNTED {
-                child.census.set(1);
-                nodes.push(Rc::clone(child));
+        for part in node.parts.borrow().iter() {
+            let Some(census) = census(part) else { continue };
+            match part {
+                _ if census.get() != UNCOUNTED => {}
+                Val::Node(child) => nodes.push(Rc::clone(child)),
+                Val::Str(text) => strings.push(Rc::clone(text)),
+                _ => unreachable!("nothing else has a census"),
             }
-            child.census.update(|count| count + 1);
-        });
-    }
-
-    let mut live = Vec::new();
-    for node in &nodes {
-        if node.census.get() == UNCOUNTED || node.census.get() == Rc::strong_count(node) {
-            continue;
-        }
-        node.census.set(UNCOUNTED);
-        live.push(Rc::clone(node));
-        while let Some(node) = live.pop() {
-            for_each_child(&node, |child| {
-                if child.census.replace(UNCOUNTED) != UNCOUNTED {
-                    live.push(Rc::clone(child));
-                }
-            });
+            census.set(census.get().max(1) + 1);
         }
     }
 
-    for dead in nodes.iter().filter(|node| node.census.get() != UNCOUNTED) {
-        dead.parts.take();
+    let mut marker = Marker::default();
+    for text in strings.iter().filter(|text| text.census.get() != Rc::strong_count(text)) {
+        text.census.set(UNCOUNTED);
+    }
+    for node in nodes.iter().filter(|node| node.census.get() != Rc::strong_count(node)) {
+        marker.mark_from(&Val::Node(Rc::clone(node)));
+    }
+
+    strings.iter().for_each(|text| text.census.set(UNCOUNTED));
+    let dead = nodes.iter().filter(|node| node.census.get() != UNCOUNTED);
+    for emptied in dead.chain(marker.waiting.values().flatten()) {
+        emptied.parts.take();
     }
 }
 
-fn for_each_child(node: &Node, mut visit: impl FnMut(&Rc<Node>)) {
-    for part in node.parts.borrow().iter() {
-        if let Val::Node(child) = part {
-            visit(child);
+/// The count of a value that can die.
+fn census(value: &Val) -> Option<&Cell<usize>> {
+    match value {
+        Val::Node(node) => Some(&node.census),
+        Val::Str(text) if !text.is_literal => Some(&text.census),
+        _ => None,
+    }
+}
+
+#[derive(Default)]
+struct Marker {
+    /// Live nodes whose parts are yet to be marked.
+    pending: Vec<Rc<Node>>,
+    /// Live weak references, by the census of a key that is not known to be live.
+    waiting: FxHashMap<*const Cell<usize>, Vec<Rc<Node>>>,
+}
+
+impl Marker {
+    fn mark_from(&mut self, root: &Val) {
+        self.mark(root);
+        while let Some(node) = self.pending.pop() {
+            let parts = node.parts.borrow();
+            let key =
+                parts.first().filter(|_| matches!(node.kind, Kind::Weak { can_be_cleared: true }));
+            match key.and_then(census).filter(|key| key.get() != UNCOUNTED) {
+                Some(key) => self.waiting.entry(key).or_default().push(Rc::clone(&node)),
+                None => parts.iter().for_each(|part| self.mark(part)),
+            }
+        }
+    }
+
+    fn mark(&mut self, value: &Val) {
+        if let Some(census) = census(value)
+            && census.replace(UNCOUNTED) != UNCOUNTED
+        {
+            self.pending
+                .extend(self.waiting.remove(&std::ptr::from_ref(census)).unwrap_or_default());
+            if let Val::Node(node) = value {
+                self.pending.push(Rc::clone(node));
+            }
         }
     }
 }

@@ -29,7 +29,9 @@ impl State {
                 return View::case(&module, self.types.named(ty).0, case as usize, Vec::new());
             }
             Val::Pointer(..) => return View::Function,
-            Val::Slot(_) | Val::Part(..) => unreachable!("an address never leaves its frame"),
+            Val::Slot(_) | Val::Part(..) | Val::Origin(_) => {
+                unreachable!("it never leaves its frame")
+            }
             Val::Owned(part) => return View::Host(part.owned.type_name()),
             Val::Node(node) => node,
         };
@@ -40,6 +42,7 @@ impl State {
             Kind::Box(inside) => self.view(&node.get(0), inside),
             Kind::Host => self.view(&node.get(0), ty),
             Kind::Partial { .. } => View::Function,
+            Kind::Weak { .. } => View::Record("weak".into(), Vec::new()),
             Kind::Elements => match self.types.table[ty] {
                 TypeKind::Array(element) => {
                     View::Array(parts.map(|part| (part, element)).collect())

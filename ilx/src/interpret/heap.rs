@@ -7,6 +7,7 @@ use std::rc::{Rc, Weak};
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
+use super::control::Origin;
 use super::routine::RoutineId;
 use super::types::TypeList;
 use super::{cycles, scalar};
@@ -32,6 +33,8 @@ pub(super) enum Val {
     Slot(usize),
     /// The address of a field or element.
     Part(Rc<Node>, u32),
+    /// Where an exception began, in a hidden local of the function that may rethrow it.
+    Origin(Rc<Origin>),
     /// The one part of a host object.
     Owned(Rc<HostPart>),
 }
@@ -46,7 +49,9 @@ pub(super) struct HostPart {
 pub(super) struct Bytes {
     pub bytes: Box<[u8]>,
     /// Whether `ldstr` made it, or it is the zero of `str`.
-    is_literal: bool,
+    pub is_literal: bool,
+    pub hash: Cell<u32>,
+    pub census: Cell<usize>,
     _charge: Charge,
 }
 
@@ -56,6 +61,8 @@ pub(super) struct Node {
     pub parts: RefCell<Parts>,
     /// Whether [`Heap::knots`] lists it.
     listed: Cell<bool>,
+    /// Its identity hash, or 0 until it is asked for.
+    pub hash: Cell<u32>,
     /// Scratch space for [`cycles::collect`].
     pub census: Cell<usize>,
     _charge: Charge,
@@ -79,6 +86,10 @@ pub(super) enum Kind {
     Host,
     /// A box of a value of this type.
     Box(Type),
+    /// A key and a value, or nothing once it has been cleared.
+    Weak {
+        can_be_cleared: bool,
+    },
     /// A closure that has taken some of its binders. The parts are the closure and the values
     /// taken; `types` holds the closure's type arguments and the types taken.
     Partial {
@@ -244,8 +255,10 @@ pub(super) struct Heap {
     room: Range<usize>,
     /// The use at which cycles are next collected. It doubles what was live, so the cost is linear.
     next_collection: usize,
-    /// The nodes that have had a node stored in them. Every cycle passes through one.
+    /// The weak references, and the nodes that have had a node stored in them. Every cycle passes
+    /// through one.
     knots: Vec<Weak<Node>>,
+    last_hash: u32,
 }
 
 impl Heap {
@@ -256,6 +269,7 @@ impl Heap {
             room: 0..limit.min(STEP),
             next_collection: STEP,
             knots: Vec::new(),
+            last_hash: 0,
         }
     }
 
@@ -279,8 +293,7 @@ impl Heap {
             heap.used.get() + bytes <= heap.limit && is_available(bytes + heap.used.get() / 3)
         };
         if self.used.get() + bytes > self.next_collection || !fits(self) {
-            cycles::collect(self.knots.iter().filter_map(Weak::upgrade));
-            self.knots.retain(|knot| knot.strong_count() > 0);
+            self.collect();
             if !fits(self) {
                 return false;
             }
@@ -289,6 +302,20 @@ impl Heap {
         let used = self.used.get() + bytes;
         self.room = used.saturating_sub(STEP)..self.limit.min(used + STEP);
         true
+    }
+
+    pub fn collect(&mut self) {
+        cycles::collect(self.knots.iter().filter_map(Weak::upgrade));
+        self.knots.retain(|knot| knot.strong_count() > 0);
+    }
+
+    /// The identity hash in `own`, which gets one if it has none.
+    pub fn hash(&mut self, own: &Cell<u32>) -> u32 {
+        while own.get() == 0 {
+            self.last_hash = self.last_hash.wrapping_add(0x9e37_79b9);
+            own.set(self.last_hash);
+        }
+        own.get()
     }
 
     fn charge(&self, bytes: usize) -> Charge {
@@ -302,6 +329,7 @@ impl Heap {
             kind,
             parts: parts.into(),
             listed: false.into(),
+            hash: 0.into(),
             census: 0.into(),
             _charge,
         }))
@@ -318,12 +346,24 @@ impl Heap {
 
     pub fn string(&self, bytes: Box<[u8]>) -> Val {
         let _charge = self.charge(size_of::<Bytes>() + bytes.len());
-        Val::Str(Rc::new(Bytes { bytes, is_literal: false, _charge }))
+        Val::Str(Rc::new(Bytes {
+            bytes,
+            is_literal: false,
+            hash: 0.into(),
+            census: 0.into(),
+            _charge,
+        }))
     }
 
     /// A string of the module's text, which is not counted.
     pub fn literal(&self, bytes: &[u8]) -> Val {
-        Val::Str(Rc::new(Bytes { bytes: bytes.into(), is_literal: true, _charge: self.charge(0) }))
+        Val::Str(Rc::new(Bytes {
+            bytes: bytes.into(),
+            is_literal: true,
+            hash: 0.into(),
+            census: 0.into(),
+            _charge: self.charge(0),
+        }))
     }
 
     /// The element of a buffer whose bytes are all zero.
@@ -341,14 +381,20 @@ impl Heap {
     }
 
     pub fn store(&mut self, node: &Rc<Node>, index: usize, value: Val) {
-        if matches!(value, Val::Node(_)) && !node.listed.replace(true) {
+        if matches!(value, Val::Node(_)) {
+            self.list_as_knot(node);
+        }
+        node.parts.borrow_mut()[index] = value;
+    }
+
+    pub fn list_as_knot(&mut self, node: &Rc<Node>) {
+        if !node.listed.replace(true) {
             if self.knots.len() == self.knots.capacity() {
                 self.knots.retain(|knot| knot.strong_count() > 0);
                 self.knots.reserve(self.knots.len());
             }
             self.knots.push(Rc::downgrade(node));
         }
-        node.parts.borrow_mut()[index] = value;
     }
 }
 

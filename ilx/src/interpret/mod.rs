@@ -24,11 +24,13 @@ mod marshal;
 mod routine;
 #[doc(hidden)]
 pub mod scalar;
+mod sequences;
 mod step;
 #[cfg(test)]
 mod tests;
 mod typed;
 mod types;
+mod weak;
 
 use std::fmt;
 

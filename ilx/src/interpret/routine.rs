@@ -24,7 +24,7 @@ pub(super) struct Routine {
     pub has_self: bool,
     /// How many operands a call pops, `self` included.
     pub arity: usize,
-    /// The zero of each local.
+    /// The zero of each local, and then of the hidden ones.
     pub locals: Box<[Val]>,
     pub targets: Rc<Targets>,
 }
@@ -36,6 +36,8 @@ pub(super) struct Targets {
     pub labels: Vec<usize>,
     /// For each instruction, the label of the innermost `try` around it.
     pub handlers: Vec<Option<Label>>,
+    /// For each handler that a `rethrow` names, the hidden local for the origin of what it caught.
+    pub origins: FxHashMap<Label, usize>,
 }
 
 #[derive(Default)]
@@ -74,12 +76,14 @@ impl State {
             let ty = self.types.resolve_in(local.ty, type_args);
             self.types.zero(ty, &self.heap)
         });
-        let locals = locals.collect();
+        let mut locals: Vec<Val> = locals.collect();
         let targets = self.routines.targets.entry(source);
         let targets = targets.or_insert_with(|| body.map(Targets::of).unwrap_or_default().into());
         let (arity, targets) = (params + usize::from(has_self), Rc::clone(targets));
+        locals.resize(locals.len() + targets.origins.len(), Val::Unit);
 
         let id = RoutineId(self.routines.all.len() as u32);
+        let locals = locals.into();
         self.routines.all.push(Routine { source, type_args, has_self, arity, locals, targets });
         self.routines.by_source.insert((source, type_args), id);
         id
@@ -171,13 +175,17 @@ pub(super) fn describe(module: &Verified, source: BodyId, pc: usize) -> Option<F
 
 impl Targets {
     fn of(body: &Body) -> Targets {
-        let mut targets = Targets { labels: vec![0; body.labels.len()], handlers: Vec::new() };
+        let mut targets = Targets { labels: vec![0; body.labels.len()], ..Targets::default() };
         let mut open = Vec::new();
         for (pc, (instr, _)) in body.code.iter().enumerate() {
             match *instr {
                 Instr::Label(label) => targets.labels[label.index()] = pc,
                 Instr::Try(label) => open.push(label),
                 Instr::EndTry => drop(open.pop()),
+                Instr::Rethrow(label) => {
+                    let local = body.locals.len() + targets.origins.len();
+                    targets.origins.entry(label).or_insert(local);
+                }
                 _ => {}
             }
             targets.handlers.push(open.last().copied());

@@ -46,7 +46,7 @@ impl Machine<'_> {
                 self.store(address, value);
             }
             Instr::Dup => self.push(self.stack[self.stack.len() - 1].clone()),
-            Instr::Pop => drop(self.pop()),
+            Instr::Pop | Instr::KeepAlive => drop(self.pop()),
 
             Instr::Unary(op) => self.map_scalar(|a| scalar::unary(op, a)),
             Instr::Binary(op) => {
@@ -86,7 +86,8 @@ impl Machine<'_> {
                 }
             }
             Instr::Return => return self.leave(),
-            Instr::Throw => return self.throw(),
+            Instr::Throw => return self.throw(None),
+            Instr::Rethrow(handler) => return self.rethrow(handler),
             Instr::Trap => return Err(TrapKind::Unreachable.into()),
             Instr::Call(ref callee) => return self.invoke(callee, false),
             Instr::TailCall(ref callee) => return self.invoke(callee, true),
@@ -160,11 +161,23 @@ impl Machine<'_> {
                 let (elements, index) = self.pop_element()?;
                 self.push(Val::Part(elements, index as u32));
             }
-            Instr::NewStr => self.new_string()?,
+            Instr::NewStr => self.pop_range().and_then(|range| self.new_string(&[range]))?,
+            Instr::NewBytes => self.pop_range().and_then(|range| self.new_array(&[range]))?,
+            Instr::Slice => self.pop_range().and_then(|range| self.new_like(&[range]))?,
+            Instr::Concat => self.concat()?,
+            Instr::CopyElements => self.copy_elements()?,
+            Instr::FillElements => self.fill_elements()?,
+            Instr::CompareStr => self.compare_strings(),
             Instr::SameStr => {
                 let is_same = self.pop().is_same_string(&self.pop());
                 self.push(is_same);
             }
+
+            Instr::NewWeak(ty) => self.new_weak(ty)?,
+            Instr::LoadKey(cleared) => self.load_weak(0, cleared),
+            Instr::LoadValue(cleared) => self.load_weak(1, cleared),
+            Instr::IdentityHash(ty) => self.identity_hash(ty),
+            Instr::Collect => self.state.heap.collect(),
 
             Instr::Box(ty) => {
                 self.state.heap.reserve(1)?;
@@ -207,11 +220,11 @@ impl Machine<'_> {
     }
 
     #[inline]
-    fn push(&mut self, value: impl Into<Val>) {
+    pub fn push(&mut self, value: impl Into<Val>) {
         self.stack.push(value.into());
     }
 
-    fn pop_integer(&mut self) -> i64 {
+    pub fn pop_integer(&mut self) -> i64 {
         self.pop().literal().bits() as i64
     }
 
@@ -233,7 +246,7 @@ impl Machine<'_> {
     }
 
     /// What a type written in the running body stands for.
-    fn resolve(&mut self, ty: Type) -> Type {
+    pub fn resolve(&mut self, ty: Type) -> Type {
         self.state.types.resolve_in(ty, self.state.routines[self.frame.routine].type_args)
     }
 
@@ -317,16 +330,6 @@ impl Machine<'_> {
     fn new_elements(&mut self, value: Val, length: usize) -> Result<(), TrapKind> {
         self.state.heap.reserve(length)?;
         self.push(self.state.heap.node(Kind::Elements, smallvec![value; length]));
-        Ok(())
-    }
-
-    fn new_string(&mut self) -> Result<(), TrapKind> {
-        let (length, start, array) = (self.pop_integer(), self.pop_integer(), self.pop());
-        let elements = array.node()?.parts.borrow();
-        let range = elements.get(start as usize..).and_then(|rest| rest.get(..length as usize));
-        let bytes = range.ok_or(TrapKind::IndexOutOfRange)?.iter();
-        self.state.heap.reserve_bytes(bytes.len())?;
-        self.push(self.state.heap.string(bytes.map(|byte| byte.literal().bits() as u8).collect()));
         Ok(())
     }
 

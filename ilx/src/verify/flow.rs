@@ -104,7 +104,9 @@ impl Flow<'_, '_> {
             }
             Instr::Try(_) => stack = self.typing.table.push(StackId::EMPTY, Type::OBJECT),
             // These branch for want of a result.
-            Instr::Checked(..) => stack = self.typing.table.pop(stack).expect("it has a result").1,
+            Instr::Checked(..) | Instr::LoadKey(_) | Instr::LoadValue(_) => {
+                stack = self.typing.table.pop(stack).expect("it has a result").1
+            }
             _ => {}
         }
         for label in targets(instr) {
@@ -112,7 +114,12 @@ impl Flow<'_, '_> {
         }
         let stops = matches!(
             instr,
-            Instr::Branch(_) | Instr::Return | Instr::Throw | Instr::Trap | Instr::TailCall(_)
+            Instr::Branch(_)
+                | Instr::Return
+                | Instr::Throw
+                | Instr::Rethrow(_)
+                | Instr::Trap
+                | Instr::TailCall(_)
         );
         if !stops && index + 1 == self.body.code.len() {
             Err(Problem::RunsOffEnd)
@@ -155,6 +162,8 @@ fn targets(instr: &Instr) -> impl Iterator<Item = Label> {
         Instr::Try(label)
         | Instr::Branch(label)
         | Instr::BranchIf(_, label)
+        | Instr::LoadKey(label)
+        | Instr::LoadValue(label)
         | Instr::Checked(_, label) => (std::slice::from_ref(label), &[]),
         Instr::Switch(labels) => (labels, &[]),
         Instr::DataCase(_, arms) => (&[], arms),

@@ -67,6 +67,19 @@ impl Typing<'_, '_> {
         }
     }
 
+    /// Pops an array or a string, and gives its type.
+    pub fn pop_sequence(&mut self) -> Result<Type> {
+        const WHAT: &str = "an array or a string";
+        let found = self.pop(WHAT)?;
+        let is_sequence = matches!(self.v.types[found], TypeKind::Str | TypeKind::Array(_));
+        self.require(is_sequence, WHAT, found).map(|()| found)
+    }
+
+    /// Pops an index and an array, and gives the element's type.
+    pub fn pop_element_of_array(&mut self) -> Result<Type> {
+        self.pop_element("an array", |kind| matches!(kind, TypeKind::Array(_)))
+    }
+
     /// Pops an index and an array or buffer that `allows` accepts, and gives the element's type.
     pub fn pop_element(&mut self, what: &str, allows: fn(&TypeKind) -> bool) -> Result<Type> {
         self.pop_as(Type::I64)?;

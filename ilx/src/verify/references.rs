@@ -1,5 +1,7 @@
 //! What holds of every instruction, even one that no path reaches: all that it names exists.
 
+use rustc_hash::FxHashSet;
+
 use super::{Site, Verifier};
 use crate::context::Context;
 use crate::hierarchy::Member;
@@ -11,11 +13,14 @@ use crate::{
 };
 
 /// Where the labels and `try` blocks of a body are.
+#[derive(Default)]
 pub(super) struct Outline {
     /// For each label that is placed: its index in the code, and the innermost `try` around it.
     pub labels: Vec<Option<(usize, Option<usize>)>>,
     /// Each `try`, in order: its index in the code and that of its `}`.
     pub tries: Vec<(usize, usize)>,
+    /// The labels that those name.
+    pub handlers: FxHashSet<Label>,
 }
 
 impl Verifier<'_> {
@@ -38,7 +43,7 @@ impl Verifier<'_> {
     }
 
     fn outline(&self, id: BodyId, body: &Body) -> Result<Outline, Error> {
-        let mut outline = Outline { labels: vec![None; body.labels.len()], tries: Vec::new() };
+        let mut outline = Outline { labels: vec![None; body.labels.len()], ..Outline::default() };
         let (mut open, mut placed) = (Vec::new(), Vec::new());
         let site = |index| Site::Instr(id, index);
         for (index, (instr, _)) in body.code.iter().enumerate() {
@@ -48,7 +53,8 @@ impl Verifier<'_> {
                     placed.push((self.at(site(index), name)?, index));
                     outline.labels[label.index()] = Some((index, open.last().copied()));
                 }
-                Instr::Try(_) => {
+                Instr::Try(handler) => {
+                    outline.handlers.insert(*handler);
                     open.push(outline.tries.len());
                     outline.tries.push((index, index));
                     let depth = self.limit(open.len(), limits::TRY_DEPTH, "`try` nests too deeply");
@@ -84,7 +90,13 @@ impl<'m> References<'_, 'm> {
             Instr::Try(label)
             | Instr::Branch(label)
             | Instr::BranchIf(_, label)
+            | Instr::LoadKey(label)
+            | Instr::LoadValue(label)
             | Instr::Checked(_, label) => self.label(*label),
+            Instr::Rethrow(label) => rule(
+                self.outline.handlers.contains(label),
+                "`rethrow` names the handler of a `try`",
+            ),
             Instr::Switch(labels) => labels.iter().try_for_each(|&label| self.label(label)),
             Instr::LoadSelf => {
                 rule(self.context.owner.is_some(), "only a method or a closure has a `self`")
@@ -98,6 +110,8 @@ impl<'m> References<'_, 'm> {
             | Instr::Box(ty)
             | Instr::Unbox(ty)
             | Instr::CastClass(ty)
+            | Instr::NewWeak(ty)
+            | Instr::IdentityHash(ty)
             | Instr::IsInstance(ty) => self.ty(*ty),
             Instr::NewObject(ty) => self.declared(*ty).map(drop),
             Instr::NewClosure(ty) | Instr::IsClosure(ty) | Instr::CastClosure(ty) => {
@@ -163,6 +177,14 @@ impl<'m> References<'_, 'm> {
             | Instr::ElementAddress
             | Instr::NewStr
             | Instr::SameStr
+            | Instr::NewBytes
+            | Instr::CompareStr
+            | Instr::Slice
+            | Instr::Concat
+            | Instr::CopyElements
+            | Instr::FillElements
+            | Instr::KeepAlive
+            | Instr::Collect
             | Instr::IsNull
             | Instr::Atomic(_)
             | Instr::Barrier

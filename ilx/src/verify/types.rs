@@ -14,8 +14,9 @@ pub(super) struct TypeChecks {
     /// For each type that the module came with. Those that nothing refers to do not count.
     facts: Vec<Facts>,
     sizes: TypeSizes,
-    /// Types that have buffers in them, which can be judged only once all declarations are sound.
-    with_buffers: Vec<(Type, Site)>,
+    /// Types with buffers or weak references in them, which can be judged only once all declarations
+    /// are sound.
+    with_hideables: Vec<(Type, Site)>,
     /// Element types that must be flat, likewise.
     elements: Vec<(Type, Site)>,
     first_prelude_use: Option<Site>,
@@ -29,7 +30,7 @@ struct Facts {
     unsound_part: Option<Type>,
     uses_prelude: bool,
     has_function: bool,
-    has_buffer: bool,
+    has_hideable: bool,
 }
 
 impl Verifier<'_> {
@@ -41,13 +42,13 @@ impl Verifier<'_> {
                 unsound_part: self.check_constructor(ty).err().map(|_| ty),
                 uses_prelude: matches!(*kind, TypeKind::Named(id, _) if self.module.is_prelude_type(id)),
                 has_function: matches!(kind, TypeKind::Func(..) | TypeKind::Forall(_)),
-                has_buffer: matches!(kind, TypeKind::Buffer(..)),
+                has_hideable: kind.hideable_name().is_some(),
             };
             for child in kind.children().filter_map(|child| self.checks.facts.get(child.index())) {
                 facts.unsound_part = facts.unsound_part.or(child.unsound_part);
                 facts.uses_prelude |= child.uses_prelude;
                 facts.has_function |= child.has_function;
-                facts.has_buffer |= child.has_buffer;
+                facts.has_hideable |= child.has_hideable;
             }
             self.checks.facts.push(facts);
         }
@@ -91,8 +92,8 @@ impl Verifier<'_> {
         if facts.has_function {
             self.note_unerased("a function type");
         }
-        if facts.has_buffer {
-            self.checks.with_buffers.push((ty, site));
+        if facts.has_hideable {
+            self.checks.with_hideables.push((ty, site));
         }
         self.check_size(ty)
     }
@@ -121,19 +122,21 @@ impl Verifier<'_> {
         self.checks.elements.push((element, site));
     }
 
-    /// Refuses a buffer whose elements are not flat whatever its type variables stand for.
+    /// Refuses a buffer whose elements are not flat whatever its type variables stand for, and a
+    /// built-in type whose name is taken.
     pub(super) fn check_buffers(&mut self, names: &Names) -> Result<(), Error> {
         let mut seen = FxHashSet::default();
-        let mut pending = std::mem::take(&mut self.checks.with_buffers);
+        let mut pending = std::mem::take(&mut self.checks.with_hideables);
         pending.reverse();
         while let Some((ty, site)) = pending.pop() {
-            if !self.checks.facts[ty.index()].has_buffer || !seen.insert(ty) {
+            if !self.checks.facts[ty.index()].has_hideable || !seen.insert(ty) {
                 continue;
             }
-            if let TypeKind::Buffer(space, element) = self.types[ty] {
-                if names.types.contains_key(space.type_name()) {
-                    return Err(self.error(site, Problem::HiddenBuffer(space.type_name())));
-                }
+            let name = self.types[ty].hideable_name();
+            if let Some(name) = name.filter(|&name| names.types.contains_key(name)) {
+                return Err(self.error(site, Problem::Hidden(name)));
+            }
+            if let TypeKind::Buffer(_, element) = self.types[ty] {
                 self.note_buffer_element(element, site);
             }
             pending.extend(self.types[ty].children().map(|child| (child, site)));

@@ -20,6 +20,7 @@ const INTEGER: Scalars = (Scalar::is_integer, "an integer");
 const FLOAT: Scalars = (Scalar::is_float, "a float");
 const BITS: Scalars = (|scalar| !scalar.is_float(), "an integer or a `bool`");
 const ANY_SCALAR: Scalars = (|_| true, "a number or a `bool`");
+const WEAK: &str = "a weak reference";
 
 pub(super) struct Typing<'a, 'm> {
     pub v: &'a mut Verifier<'m>,
@@ -59,7 +60,7 @@ impl<'a, 'm> Typing<'a, 'm> {
         let nothing = |()| None;
         Ok(Some(match *instr {
             Instr::Label(_) | Instr::EndTry | Instr::Loc(_) | Instr::Branch(_) => return Ok(None),
-            Instr::Trap | Instr::Barrier | Instr::Independent => return Ok(None),
+            Instr::Trap | Instr::Collect | Instr::Barrier | Instr::Independent => return Ok(None),
             Instr::Try(_) => return self.expect_empty().map(nothing),
 
             Instr::Const(literal) => Type::scalar(literal.scalar()),
@@ -83,7 +84,7 @@ impl<'a, 'm> Typing<'a, 'm> {
                 self.stack = self.table.push(self.stack, top);
                 top
             }
-            Instr::Pop => return self.pop("a value").map(|_| None),
+            Instr::Pop | Instr::KeepAlive => return self.pop("a value").map(|_| None),
 
             Instr::Unary(UnaryOp::Neg | UnaryOp::Abs) => self.pop_scalars(1, NUMBER)?,
             Instr::Unary(UnaryOp::Not) => self.pop_scalars(1, BITS)?,
@@ -118,7 +119,7 @@ impl<'a, 'm> Typing<'a, 'm> {
                 self.pop_as(self.context.result)?;
                 return self.expect_empty().map(nothing);
             }
-            Instr::Throw => return self.pop_as(Type::OBJECT).map(nothing),
+            Instr::Throw | Instr::Rethrow(_) => return self.pop_as(Type::OBJECT).map(nothing),
             Instr::Call(ref callee) => self.call(callee)?,
             Instr::TailCall(ref callee) => return self.tail_call(callee).map(nothing),
             Instr::FunctionPointer(ref function) => self.function_pointer(function)?,
@@ -189,8 +190,7 @@ impl<'a, 'm> Typing<'a, 'm> {
                 return self.accept(value, element).map(nothing);
             }
             Instr::ElementAddress => {
-                let element =
-                    self.pop_element("an array", |kind| matches!(kind, TypeKind::Array(_)))?;
+                let element = self.pop_element_of_array()?;
                 self.address_of(element)?
             }
             Instr::NewStr => {
@@ -198,6 +198,34 @@ impl<'a, 'm> Typing<'a, 'm> {
                 self.pop_all(&[bytes, Type::I64, Type::I64]).map(|()| Type::STR)?
             }
             Instr::SameStr => self.pop_all(&[Type::STR; 2]).map(|()| Type::BOOL)?,
+            Instr::NewBytes => {
+                self.pop_all(&[Type::STR, Type::I64, Type::I64])?;
+                self.v.types.array(Type::U8)
+            }
+            Instr::CompareStr => self.pop_all(&[Type::STR; 2]).map(|()| Type::I64)?,
+            Instr::Slice => self.pop_all(&[Type::I64; 2]).and_then(|()| self.pop_sequence())?,
+            Instr::Concat => {
+                let (second, first) = (self.pop_sequence()?, self.pop_sequence()?);
+                self.same_type(first, second).map(|()| first)?
+            }
+            Instr::CopyElements => return self.copy_elements().map(nothing),
+            Instr::FillElements => {
+                let value = self.pop("a value")?;
+                self.pop_as(Type::I64)?;
+                let element = self.pop_element_of_array()?;
+                return self.accept(value, element).map(nothing);
+            }
+
+            Instr::NewWeak(ty) => {
+                let (key, value) = self.weak_parts(ty)?;
+                self.require_identity(key)?;
+                self.pop_all(&[key, value]).map(|()| ty)?
+            }
+            Instr::LoadKey(_) => self.pop(WEAK).and_then(|ty| self.weak_parts(ty))?.0,
+            Instr::LoadValue(_) => self.pop(WEAK).and_then(|ty| self.weak_parts(ty))?.1,
+            Instr::IdentityHash(ty) => {
+                self.require_identity(ty).and_then(|()| self.pop_as(ty)).map(|()| Type::I64)?
+            }
 
             Instr::Box(ty) => self.pop_as(ty).map(|()| Type::OBJECT)?,
             Instr::Unbox(ty) => self.pop_as(Type::OBJECT).map(|()| ty)?,
@@ -246,6 +274,31 @@ impl<'a, 'm> Typing<'a, 'm> {
     fn store_field(&mut self, field: FieldRef) -> Result<()> {
         let ty = self.field(field, true)?;
         self.pop_all(&[field.owner, ty])
+    }
+
+    fn copy_elements(&mut self) -> Result<()> {
+        self.pop_all(&[Type::I64; 2])?;
+        let source = self.pop_sequence()?;
+        let element = self.pop_element_of_array()?;
+        if source == Type::STR && element == Type::U8 {
+            return Ok(());
+        }
+        let target = self.v.types.array(element);
+        self.same_type(target, source)
+    }
+
+    /// The types of the key and the value.
+    fn weak_parts(&self, ty: Type) -> Result<(Type, Type)> {
+        match self.v.types[ty] {
+            TypeKind::Weak(key, value) => Ok((key, value)),
+            _ => Err(self.mismatch(WEAK, self.show(ty))),
+        }
+    }
+
+    fn require_identity(&self, ty: Type) -> Result<()> {
+        let may_have = matches!(self.v.types[ty], TypeKind::Var(_))
+            || subtype::can_have_identity(self.v.module, &self.v.types, ty);
+        self.require(may_have, "an object, an array, a string or a type with `identity`", ty)
     }
 
     fn store_part(&mut self, path: &[FieldRef]) -> Result<()> {

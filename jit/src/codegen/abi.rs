@@ -97,11 +97,13 @@ pub(super) fn stub_signature(stub: Stub) -> Signature {
         Stub::CallHost
         | Stub::Resolve
         | Stub::NewArray
-        | Stub::NewString
+        | Stub::NewSlice
+        | Stub::NewConcat
         | Stub::NewBuffer
         | Stub::NewWeak
         | Stub::CollectAll => (CallConv::Tail, 2, 1),
-        Stub::Throw => (CallConv::Tail, 1, 0),
+        Stub::Throw => (CallConv::Tail, 2, 0),
+        Stub::Origin => (CallConv::PreserveAll, 1, 0),
     };
     raw_signature(call_conv, [ADDRESS].repeat(params), [ADDRESS].repeat(results))
 }

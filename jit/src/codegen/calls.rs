@@ -145,8 +145,11 @@ impl Translator<'_> {
         let (block, context) = (self.current_block(), abi::context(&mut self.cursor));
         let is_guarded = matches!(call.callee, Callee::Guarded(_));
         let mut frame_pointer = self.cursor.ins().get_frame_pointer(ADDRESS);
-        if is_guarded {
-            frame_pointer = self.cursor.ins().iadd_imm_s(frame_pointer, Handler::GUARD as i64);
+        let wants_origin = self.ssa.blocks[handler].params.len() == 2;
+        let flags = Handler::GUARD * usize::from(is_guarded)
+            + Handler::WANTS_ORIGIN * usize::from(wants_origin);
+        if flags != 0 {
+            frame_pointer = self.cursor.ins().iadd_imm_s(frame_pointer, flags as i64);
         }
         for (offset, value) in [
             (
@@ -174,10 +177,11 @@ impl Translator<'_> {
         let tys: Vec<_> = dfg.signatures[signature].returns.iter().map(|r| r.value_type).collect();
         let results: Operands =
             tys.iter().map(|&ty| dfg.append_block_param(returned, ty)).collect();
-        let exception = dfg.append_block_param(caught, ADDRESS);
+        let [exception, origin] = [(); 2].map(|()| dfg.append_block_param(caught, ADDRESS));
         let passed: Vec<_> = (0..results.len() as u32).map(BlockArg::TryCallRet).collect();
-        let on_throw =
-            ir::ExceptionTableItem::Default(dfg.block_call(caught, &[BlockArg::TryCallExn(0)]));
+        let on_throw = ir::ExceptionTableItem::Default(
+            dfg.block_call(caught, &[0, 1].map(BlockArg::TryCallExn)),
+        );
         let table =
             ir::ExceptionTableData::new(signature, dfg.block_call(returned, &passed), [on_throw]);
         let table = dfg.exception_tables.push(table);
@@ -190,7 +194,7 @@ impl Translator<'_> {
         self.cursor.goto_bottom(caught);
         let exception =
             if is_guarded { self.guarded_exception(call, exception) } else { exception };
-        self.continue_at(handler, &[exception]);
+        self.continue_at(handler, &[exception, origin]);
 
         self.cursor.goto_bottom(returned);
         let outer =
@@ -238,13 +242,31 @@ impl Translator<'_> {
 
     /// Calls a C function that neither collects nor fails.
     pub fn call_c(&mut self, routine: Routine, args: &[ir::Value], result: ir::Type) -> ir::Value {
+        let call = self.call_routine(routine, args, Some(result));
+        self.result(call)
+    }
+
+    /// As [`Translator::call_c`], for one that may have no result.
+    pub fn call_routine(
+        &mut self,
+        routine: Routine,
+        args: &[ir::Value],
+        result: Option<ir::Type>,
+    ) -> ir::Inst {
         let params = args.iter().map(|&arg| self.cursor.func.dfg.value_type(arg));
-        let signature = abi::raw_signature(CallConv::SystemV, params, [result]);
+        let signature = abi::raw_signature(CallConv::SystemV, params, result);
         let symbol = Symbol::Routine(routine);
         let import = || symbol.import(self.cursor.func, signature);
         let callee = *self.symbols.entry(symbol).or_insert_with(import);
-        let call = self.cursor.ins().call(callee, args);
-        self.result(call)
+        self.cursor.ins().call(callee, args)
+    }
+
+    /// The origin of an exception that is thrown here, which is the return address of a site.
+    pub fn origin(&mut self) -> ir::Value {
+        let (stub, word) = (self.stub(Stub::Origin), self.operand_area(1));
+        let call = self.cursor.ins().call(stub, &[word]);
+        self.add_site(call, SiteKind::Call, &[]);
+        self.load(ADDRESS, word, 0)
     }
 
     pub fn resolve(&mut self, inst: Value, lazy: Lazy) -> ir::Value {

@@ -248,9 +248,10 @@ impl Translator<'_> {
                 let values = self.values(values);
                 abi::return_results(&mut self.cursor, &self.ssa.results, &values);
             }
-            Exit::Throw(exception) => {
-                let exception = self.value(*exception);
-                self.leave_through(Stub::Throw, &[exception], SiteKind::Call);
+            Exit::Throw(operands) => {
+                let mut args = self.values(operands);
+                args.resize_with(2, || self.word(0));
+                self.leave_through(Stub::Throw, &args, SiteKind::Call);
             }
             Exit::Trap(trap) => self.trap(trap.kind()),
             Exit::Impossible => self.trap(TrapKind::Unreachable),

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use cranelift_entity::{SecondaryMap, SparseSet};
 use ilx_lower::analysis::{Loop, Loops};
-use ilx_lower::ssa::{Block, Callee, Cfg, Exit, Function, Op, Then, Value};
+use ilx_lower::ssa::{Block, Callee, Cfg, Exit, Function, Then, Value};
 use ilx_lower::world::World;
 use smallvec::SmallVec;
 
@@ -110,11 +110,7 @@ impl Liveness {
                     (Some(size), Some(open), _) if open.group_bytes + size <= MAX_GROUP_BYTES => {
                         open.group_bytes += size;
                     }
-                    (Some(_), ..)
-                    | (
-                        ..,
-                        Op::NewArray(_) | Op::NewStr(_) | Op::NewBuffer { .. } | Op::Resolve(_),
-                    ) => {
+                    (.., op) if op.may_collect() => {
                         let point = Safepoint { group_bytes: size.unwrap_or(0), live: List::new() };
                         self.safepoints[inst] = Some(Box::new(point));
                         group = size.map(|_| inst);

@@ -13,6 +13,7 @@ mod objects;
 mod overflow;
 mod references;
 mod scalars;
+mod sequences;
 mod sites;
 mod thunks;
 mod translate;

@@ -9,8 +9,8 @@ use ilx::{AtomicOp, Scalar};
 use ilx_lower::ssa::{Const, Function, Op, Ty, Value};
 use ilx_lower::world::{Shape, World};
 use ilx_runtime::abi::{
-    Descriptor, ELEMENTS, Header, LENGTH, MEMORY, NURSERY, NURSERY_BITS, Routine, Stub, WINDOW,
-    WORD, slot_offset,
+    Descriptor, ELEMENTS, Header, Helper, LENGTH, MEMORY, NURSERY, NURSERY_BITS, Routine, Stub,
+    WINDOW, WORD, slot_offset,
 };
 use ilx_runtime::image::SiteKind;
 use smallvec::SmallVec;
@@ -66,13 +66,17 @@ impl Translator<'_> {
             Op::Extends(shape) => self.extends(args[0], shape),
             Op::HasShape(shape) => self.names_shape(args[0], 0, shape),
 
-            Op::NewArray(shape) | Op::NewStr(shape) => {
-                let is_array = matches!(data.op, Op::NewArray(_));
-                let service = if is_array { Stub::NewArray } else { Stub::NewString };
-                let operands = self.operand_area(args.len());
-                abi::store_slots(&mut self.cursor, operands, &args);
-                self.group = Group::default();
-                self.service(inst, service, layouts.header(shape).0, operands)
+            Op::ShortTag(bytes) => {
+                let ty = ir::Type::int_with_byte_size(bytes.into()).expect("it is 1 or 2");
+                let tag = self.load(ty, args[0], Header::TAG_OFFSET);
+                self.cursor.ins().uextend(types::I32, tag)
+            }
+            Op::Hash(tag_bytes) => self.identity_hash(args[0], tag_bytes),
+
+            Op::NewArray(shape) => self.new_object(inst, Stub::NewArray, shape, &args),
+            Op::NewCopy { shape, .. } => {
+                let stub = if args.len() == 3 { Stub::NewSlice } else { Stub::NewConcat };
+                self.new_object(inst, stub, shape, &args)
             }
             Op::Length { .. } => self.load(types::I64, args[0], LENGTH),
             Op::LoadElement { shape, slot, .. } => {
@@ -86,6 +90,24 @@ impl Translator<'_> {
                 return self.store(inst, &args, element, ELEMENTS + slot as usize * WORD);
             }
             Op::StrEqual => self.strings_equal(args[0], args[1]),
+            Op::StrCompare => self.call_c(Routine::of(Helper::CompareStrings), &args, types::I64),
+            Op::CopyElements(shape) => {
+                self.copy_elements(inst, shape, &args);
+                return None;
+            }
+            Op::FillElements(shape) => {
+                self.fill_elements(shape, &args);
+                return None;
+            }
+
+            Op::NewWeak(shape) => self.new_object(inst, Stub::NewWeak, shape, &args),
+            Op::LoadWeak(part) => self.load(ty(), args[0], slot_offset(part as u32)),
+            Op::Collect => {
+                let unused = self.word(0);
+                self.group = Group::default();
+                self.service(inst, Stub::CollectAll, 0, unused);
+                return None;
+            }
 
             Op::SlotOffset(_, slot) => self.word(slot_offset(slot)),
             Op::ElementOffset(shape) => {
@@ -160,7 +182,7 @@ impl Translator<'_> {
         self.cursor.ins().iadd(origin, offset)
     }
 
-    fn element(&mut self, base: ir::Value, index: ir::Value, stride: usize) -> ir::Value {
+    pub fn element(&mut self, base: ir::Value, index: ir::Value, stride: usize) -> ir::Value {
         let offset = match stride {
             1 => index,
             _ if stride.is_power_of_two() => {
@@ -180,6 +202,37 @@ impl Translator<'_> {
     ) -> (ir::Value, usize) {
         let is_object = is_reference(self.ssa.ty(self.ssa.values[inst].args[0]));
         (self.element(args[0], args[1], stride as usize), if is_object { ELEMENTS } else { 0 })
+    }
+
+    /// Has the runtime make an object of `shape` from `args`.
+    fn new_object(
+        &mut self,
+        inst: Value,
+        stub: Stub,
+        shape: Shape,
+        args: &[ir::Value],
+    ) -> ir::Value {
+        let operands = self.operand_area(args.len());
+        abi::store_slots(&mut self.cursor, operands, args);
+        self.group = Group::default();
+        self.service(inst, stub, self.batch.layouts.header(shape).0, operands)
+    }
+
+    /// The bits of the header above the tag, unless they are zero.
+    fn identity_hash(&mut self, object: ir::Value, tag_bytes: u8) -> ir::Value {
+        let shift = 8 * (Header::TAG_OFFSET + usize::from(tag_bytes));
+        let header = self.load(types::I64, object, 0);
+        let hash = self.cursor.ins().ushr_imm_u(header, shift as i64);
+        let (missing, done) = (self.new_block(true), self.new_block(false));
+        self.cursor.ins().brif(hash, done, &[hash.into()], missing, &[]);
+
+        self.cursor.goto_bottom(missing);
+        let args = [abi::context(&mut self.cursor), object, self.word(shift)];
+        let hash = self.call_c(Routine::of(Helper::AssignHash), &args, types::I64);
+        self.cursor.ins().jump(done, &[hash.into()]);
+
+        self.cursor.goto_bottom(done);
+        self.cursor.func.dfg.append_block_param(done, types::I64)
     }
 
     fn allocate(&mut self, inst: Value, size: usize) -> ir::Value {
@@ -279,42 +332,6 @@ impl Translator<'_> {
         self.cursor.ins().call(stub, &[slot, value]);
     }
 
-    /// Compares a word at a time. Most strings are short, and a call would spill registers.
-    fn strings_equal(&mut self, a: ir::Value, b: ir::Value) -> ir::Value {
-        let [distinct, next, word, done] = [(); 4].map(|()| self.new_block(false));
-        let [no, yes] = [0, 1].map(|answer| self.integer(types::I8, answer).into());
-        let is_same = self.cursor.ins().icmp(IntCC::Equal, a, b);
-        self.cursor.ins().brif(is_same, done, &[yes], distinct, &[]);
-
-        self.cursor.goto_bottom(distinct);
-        let [length, other] = [a, b].map(|string| self.load(types::I64, string, LENGTH));
-        let (differ, start) =
-            (self.cursor.ins().icmp(IntCC::NotEqual, length, other), self.word(0));
-        self.cursor.ins().brif(differ, done, &[no], next, &[start.into()]);
-
-        self.cursor.goto_bottom(next);
-        let offset = self.cursor.func.dfg.append_block_param(next, types::I64);
-        let is_end = self.cursor.ins().icmp(IntCC::SignedGreaterThanOrEqual, offset, length);
-        self.cursor.ins().brif(is_end, done, &[yes], word, &[]);
-
-        self.cursor.goto_bottom(word);
-        let [x, y] = [a, b].map(|string| {
-            let address = self.cursor.ins().iadd(string, offset);
-            self.load(types::I64, address, ELEMENTS)
-        });
-        // The bytes past the end of a string mean nothing, and are shifted out.
-        let (bits, after) =
-            (self.cursor.ins().bxor(x, y), self.cursor.ins().iadd_imm_s(offset, WORD as i64));
-        let excess = self.cursor.ins().isub(after, length);
-        let excess = self.cursor.ins().smax(excess, start);
-        let excess = self.cursor.ins().ishl_imm_u(excess, 3);
-        let bits = self.cursor.ins().ishl(bits, excess);
-        self.cursor.ins().brif(bits, done, &[no], next, &[after.into()]);
-
-        self.cursor.goto_bottom(done);
-        self.cursor.func.dfg.append_block_param(done, types::I8)
-    }
-
     /// Whether the 32 bits at an address are the offset of the descriptor of `shape`.
     fn names_shape(&mut self, base: ir::Value, offset: usize, shape: Shape) -> ir::Value {
         let found = self.load(types::I32, base, offset);
@@ -331,7 +348,7 @@ impl Translator<'_> {
         }
         let ancestor = self.batch.layouts.header(shape).descriptor_offset();
         let ancestor = abi::data_address(&mut self.cursor, ancestor);
-        self.call_c(Routine::EXTENDS, &[descriptor, ancestor], types::I8)
+        self.call_c(Routine::of(Helper::Extends), &[descriptor, ancestor], types::I8)
     }
 
     /// Floats are exchanged by their bits.

@@ -126,7 +126,8 @@ impl Translator<'_> {
         let result = match data.op {
             Op::Param | Op::Const(_) => unreachable!("no block lists a parameter or a constant"),
             Op::Assert(..) => unreachable!("assertions have become checks"),
-            Op::Independent | Op::Barrier => None,
+            Op::Independent | Op::Barrier | Op::KeepAlive => None,
+            Op::Origin => Some(self.origin()),
             // A CPU runs a kernel as the only work-item.
             Op::WorkItem(query, _) => {
                 let is_id =

@@ -3,8 +3,10 @@
 mod collector;
 mod frames;
 mod guards;
+mod rethrow;
 mod system;
 mod units;
+mod weak;
 
 use std::cell::RefCell;
 use std::rc::Rc;

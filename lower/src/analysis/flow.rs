@@ -81,7 +81,7 @@ struct NodeData {
     possible: Possible,
     /// The nodes that get what this one has.
     copies: SmallVec<[u32; 2]>,
-    /// The values that are loaded from it, if it is data.
+    /// The nodes that get what is loaded from it, if it is data.
     loads: SmallVec<[u32; 2]>,
 }
 
@@ -222,6 +222,14 @@ impl Graph<'_> {
                     store(&args[1..], &|this, slot| this.slot(shape, slot));
                     self.seed(node, &Possible::DATA);
                 }
+                Op::NewCopy { shape, .. } => {
+                    self.seed(node, &Possible::DATA);
+                    args.iter()
+                        .step_by(3)
+                        .for_each(|&it| self.copy_elements(Node::Value(id, it), shape));
+                }
+                Op::CopyElements(shape) => self.copy_elements(Node::Value(id, args[2]), shape),
+                Op::FillElements(shape) => store(&args[3..], &|this, slot| this.slot(shape, slot)),
                 Op::Store(shape, slot) | Op::StoreElement(shape, slot) => {
                     store(&args[args.len() - 1..], &|this, _| this.slot(shape, slot as usize));
                 }
@@ -240,9 +248,18 @@ impl Graph<'_> {
                         self.nodes.entry(Node::Value(id, args[0])).or_default().loads.push(load);
                     }
                 }
-                Op::NewStr(_) => self.seed(node, &Possible::DATA),
+                Op::NewWeak(_) => self.seed(node, &Possible::DATA),
                 _ => self.seed(node, &Possible::ANYTHING),
             }
+        }
+    }
+
+    /// Notes that elements of `source` are copied to an array of `shape`. Those have come through its
+    /// slots already, unless the host made `source`.
+    fn copy_elements(&mut self, source: Node, shape: Shape) {
+        for slot in 0..self.catalog.world.shapes[shape].slots.len() {
+            let target = self.index(self.slot(shape, slot));
+            self.nodes.entry(source).or_default().loads.push(target);
         }
     }
 

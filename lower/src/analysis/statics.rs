@@ -159,13 +159,15 @@ impl<'a> Search<'a> {
             let mut branch = |label: &Label| self.pending.push((id, progress.labels[label]));
             match instr {
                 Instr::Branch(label) => return branch(label),
-                Instr::Try(label) | Instr::BranchIf(_, label) | Instr::Checked(_, label) => {
-                    branch(label)
-                }
+                Instr::Try(label)
+                | Instr::BranchIf(_, label)
+                | Instr::LoadKey(label)
+                | Instr::LoadValue(label)
+                | Instr::Checked(_, label) => branch(label),
                 Instr::Switch(labels) => labels.iter().for_each(branch),
                 Instr::DataCase(_, arms) => arms.iter().for_each(|(_, label)| branch(label)),
                 Instr::Return => return self.resume((id, None)),
-                Instr::Throw | Instr::Trap => return,
+                Instr::Throw | Instr::Rethrow(_) | Instr::Trap => return,
                 Instr::Load(Place::Static(loaded)) => drop(self.loaded.insert(*loaded)),
                 Instr::Store(Place::Static(stored))
                     if self.store_counts[stored] == 1

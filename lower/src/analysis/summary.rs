@@ -207,7 +207,7 @@ impl Subject<'_> {
 /// Whether `inst` looks at an object's shape or slots, and so cannot tell it from a copy.
 pub fn only_inspects(func: &Function, inst: &ValueData) -> bool {
     match inst.op {
-        Op::Load { .. } | Op::Tag | Op::Extends(_) | Op::HasShape(_) => true,
+        Op::Load { .. } | Op::Tag | Op::ShortTag(_) | Op::Extends(_) | Op::HasShape(_) => true,
         Op::Assert(Claim::Shape(_), _) => true,
         Op::Compare(CompareOp::Eq) => func.as_const(inst.args[1]) == Some(Const::Null),
         _ => false,

@@ -26,6 +26,7 @@ pub(super) fn translate(builder: Builder, instance: &Instance) -> Function {
         stack_vars: FxHashMap::default(),
         labels: vec![None; body.labels.len()],
         handlers: Vec::new(),
+        origins: FxHashMap::default(),
         is_open: true,
     };
     walk.declare_variables(body);
@@ -83,6 +84,8 @@ struct Walk<'a> {
     labels: Vec<Option<Block>>,
     /// The label of each open `try`.
     handlers: Vec<Label>,
+    /// For each handler that a `rethrow` names, the origin of what it last caught, or else 0.
+    origins: FxHashMap<Label, Var>,
     /// Whether control can fall into the next instruction.
     is_open: bool,
 }
@@ -118,6 +121,14 @@ impl Walk<'_> {
                 let vars = slots.iter().map(|&slot| self.variables.declare(slot)).collect();
                 self.homes.insert(place, Home::Variables(vars, variable.name.clone()));
                 self.store(place, &initial);
+            }
+        }
+        for (instr, _) in &body.code {
+            if let Instr::Rethrow(handler) = *instr {
+                let var =
+                    *self.origins.entry(handler).or_insert_with(|| self.variables.declare(Ty::I64));
+                let unknown = self.b.func.literal(0i64);
+                self.variables.write(self.b.block, var, unknown);
             }
         }
         let start = self.b.func.add_block();
@@ -179,16 +190,20 @@ impl Walk<'_> {
                 let value = self.pop();
                 self.close(Exit::Return(value));
             }
-            Instr::Throw => {
-                let thrown = self.pop();
-                self.b.check_not_null(thrown[0]);
-                match self.handlers.last() {
-                    Some(&label) => {
-                        self.stack = vec![thrown];
-                        self.jump(label);
-                    }
-                    None => self.close(Exit::Throw(thrown[0])),
-                }
+            Instr::LoadKey(label) | Instr::LoadValue(label) => {
+                let part =
+                    if let Instr::LoadKey(_) = instr { WeakPart::Key } else { WeakPart::Value };
+                let (ty, weak) = (self.ty(stack.peek(0)), self.pop()[0]);
+                self.save_stack();
+                let cleared = self.label(label);
+                let found = self.b.load_weak(ty, weak, part, cleared);
+                self.stack.push(found);
+            }
+            Instr::Throw => self.throw(None),
+            Instr::Rethrow(handler) => {
+                let var = self.origins[&handler];
+                let origin = self.variables.read(&mut self.b.func, self.b.block, var);
+                self.throw(Some(origin));
             }
             Instr::Trap => self.close(Exit::Trap(Trap::Unreachable)),
             Instr::TailCall(ref callee) => {
@@ -197,6 +212,22 @@ impl Walk<'_> {
             }
             _ => unreachable!("an erased module has no {instr:?}"),
         }
+    }
+
+    /// Throws the top of the stack, which began at `origin`, or else here.
+    fn throw(&mut self, origin: Option<Value>) {
+        let mut thrown = self.pop();
+        self.b.check_not_null(thrown[0]);
+        let Some(&label) = self.handlers.last() else {
+            thrown.extend(origin);
+            return self.close(Exit::Throw(thrown));
+        };
+        if let Some(&var) = self.origins.get(&label) {
+            let origin = origin.unwrap_or_else(|| self.b.op(Op::Origin, &[], Ty::I64));
+            self.variables.write(self.b.block, var, origin);
+        }
+        self.stack = vec![thrown];
+        self.jump(label);
     }
 
     fn load(&mut self, place: Place) -> Values {
@@ -282,6 +313,10 @@ impl Walk<'_> {
             (self.b.func.add_block(), self.label(label), self.stack_var(0, Ty::Ref));
         let thrown = self.b.func.add_param(block, Ty::Ref);
         self.variables.write(block, var, thrown);
+        if let Some(&var) = self.origins.get(&label) {
+            let origin = self.b.func.add_param(block, Ty::I64);
+            self.variables.write(block, var, origin);
+        }
         self.b.func.set_exit(block, Exit::Jump(Target::to(target)), self.b.position);
         block
     }

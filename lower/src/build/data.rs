@@ -146,7 +146,10 @@ impl Builder<'_> {
             Form::BoxedUnion { ref cases, zero: Some(zero) } if cases.len() == 2 => {
                 self.func.literal(1 - zero)
             }
-            _ => self.op(Op::Tag, &[union], Ty::TAG),
+            _ => {
+                let op = self.bytes_of_short_tag(ty).map_or(Op::Tag, Op::ShortTag);
+                self.op(op, &[union], Ty::TAG)
+            }
         }
     }
 

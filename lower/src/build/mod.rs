@@ -8,6 +8,8 @@ mod equality;
 mod objects;
 mod packed;
 mod reducible;
+mod sequences;
+mod weak;
 
 use ilx::{CompareOp, Literal};
 

@@ -1,6 +1,6 @@
 //! Objects, boxes, casts, arrays and strings.
 
-use ilx::{BinaryOp, CompareOp, FieldRef, Type, TypeKind};
+use ilx::{CompareOp, FieldRef, Type, TypeKind};
 
 use super::Builder;
 use crate::catalog::ShapeKey;
@@ -156,16 +156,5 @@ impl Builder<'_> {
         self.check_index(ty, array, index);
         let shape = self.catalog.shape(ShapeKey::Of(ty));
         [array, self.op(Op::ElementOffset(shape), &[index], Ty::I64)][..].into()
-    }
-
-    pub(super) fn new_string(&mut self, bytes: Value, start: Value, count: Value) -> Value {
-        let length = self.op(Op::Length { takes_room: true }, &[bytes], Ty::I64);
-        let rest = self.op(Op::Binary(BinaryOp::Sub), &[length, start], Ty::I64);
-        for (limit, value) in [(length, start), (rest, count)] {
-            let is_past = self.op(Op::Below, &[limit, value], Ty::BOOL);
-            self.trap_if(is_past, true, Trap::IndexOutOfRange);
-        }
-        let shape = self.catalog.shape(ShapeKey::Of(Type::STR));
-        self.op(Op::NewStr(shape), &[bytes, start, count], Ty::Ref)
     }
 }

@@ -50,6 +50,8 @@ pub struct Catalog {
     pub global_facts: SecondaryMap<Global, GlobalFact>,
     /// Whether values keep the names of their variables.
     pub keeps_names: bool,
+    /// Whether the module has a `weak` type, and so may notice when an object dies.
+    pub has_weak_references: bool,
     /// Whether `ilx.InvokeFast` is called as a method.
     pub dispatches_invoke_fast: bool,
     /// The most slots that a struct or union may take in registers.
@@ -85,6 +87,8 @@ impl Catalog {
             always_boxed: boxing::boxed_declarations(&module),
             module: module.clone(),
             keeps_names: is_device,
+            has_weak_references: (0..module.types.count())
+                .any(|index| matches!(module.types[Type::new(index)], TypeKind::Weak(..))),
             dispatches_invoke_fast: options.optimise,
             slot_limit: if is_device { limits::FLAT_PARTS } else { REGISTER_SLOTS },
             packs_unions: !is_device,

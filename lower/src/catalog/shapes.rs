@@ -146,6 +146,14 @@ impl Catalog {
             TypeKind::Array(element) => ("array", ShapeKind::Array, Some((element, true))),
             TypeKind::Buffer(..) => ("buffer", ShapeKind::Array, None),
             TypeKind::FnPtr(..) => ("fnptr", ShapeKind::Function, None),
+            TypeKind::Weak(held, value) => {
+                // The collector's descriptor of an ephemeron lists no references.
+                let fields: &[_] = match module.can_have_identity(&self.types, held) {
+                    true => &[(Type::I64, false); 3],
+                    false => &[(held, false), (value, false)],
+                };
+                return self.with_fields(key, "weak".into(), ty, ShapeKind::Struct, fields);
+            }
             TypeKind::Named(id, _) => {
                 let fields = module.fields(&mut self.types, ty).into_iter();
                 let fields: Vec<_> = fields.map(|(field, ty)| (ty, field.mutable)).collect();

@@ -24,6 +24,7 @@ pub fn replace_objects(catalog: &Catalog, func: &mut Function) -> bool {
             (Op::Load { shape, .. } | Op::Store(shape, _), Some(Op::New(made))) => {
                 catalog.extends(made, shape)
             }
+            (Op::KeepAlive, _) => true,
             _ => false,
         };
         inst.args[usize::from(is_access)..].iter().for_each(|arg| drop(objects.remove(arg)));
@@ -38,24 +39,33 @@ pub fn replace_objects(catalog: &Catalog, func: &mut Function) -> bool {
 
     let (mut variables, mut aliases) = (Variables::default(), Aliases::default());
     for block in func.blocks.keys() {
-        let mut insts = std::mem::take(&mut func.blocks[block].insts);
-        insts.retain(|&inst| {
-            let ValueData { op, args, .. } = func.values[inst].clone();
+        for inst in std::mem::take(&mut func.blocks[block].insts) {
+            let ValueData { op, args, position, .. } = func.values[inst].clone();
             let object = if let Op::New(_) = op { Some(&inst) } else { args.first() };
-            let Some(vars) = object.and_then(|object| objects.get_mut(object)) else { return true };
+            let Some(vars) = object.and_then(|object| objects.get_mut(object)) else {
+                func.blocks[block].insts.push(inst);
+                continue;
+            };
             match op {
                 Op::Load { slot, .. } => {
                     aliases.set(inst, variables.read(func, block, vars[slot as usize]))
                 }
                 Op::Store(_, slot) => variables.write(block, vars[slot as usize], args[1]),
+                // Nothing can refer to the object weakly, but it would have kept its slots alive.
+                Op::KeepAlive => {
+                    for &var in vars.iter() {
+                        let slot = variables.read(func, block, var);
+                        if func.ty(slot) == Ty::Ref {
+                            func.append(block, op, &[slot], Ty::Void, position);
+                        }
+                    }
+                }
                 _ => {
                     vars.extend(args.iter().map(|&arg| variables.declare(func.ty(arg))));
                     vars.iter().zip(args).for_each(|(&var, arg)| variables.write(block, var, arg));
                 }
             }
-            false
-        });
-        func.blocks[block].insts = insts;
+        }
     }
     variables.finish(func, aliases);
     true

@@ -52,7 +52,8 @@ pub enum Then {
     Return,
     /// The results are the parameters of this block.
     Next(Block),
-    /// As `Next`, and whatever the callee throws is the one parameter of `handler`.
+    /// As `Next`, and whatever the callee throws is the first parameter of `handler`. That may have
+    /// a second, for the [origin](super::Op::Origin), which costs the throw a walk over its frames.
     Catch { next: Block, handler: Block },
 }
 
@@ -83,8 +84,8 @@ pub enum Exit {
     Call(Call),
     Return(Values),
     /// Throws an object that is not null to a caller. A throw that the function itself catches is
-    /// a jump.
-    Throw(Value),
+    /// a jump. A second operand is its origin, if it has been thrown before, or else 0.
+    Throw(Values),
     Trap(Trap),
     /// Control never gets here.
     #[default]
@@ -130,20 +131,16 @@ impl Exit {
     /// The values that the exit itself reads, without those it passes to blocks.
     pub fn operands(&self) -> &[Value] {
         match self {
-            Exit::Branch(value, _) | Exit::Switch(value, _) | Exit::Throw(value) => {
-                std::slice::from_ref(value)
-            }
-            Exit::Call(Call { args, .. }) | Exit::Return(args) => args,
+            Exit::Branch(value, _) | Exit::Switch(value, _) => std::slice::from_ref(value),
+            Exit::Call(Call { args, .. }) | Exit::Return(args) | Exit::Throw(args) => args,
             Exit::Jump(_) | Exit::Trap(_) | Exit::Impossible => &[],
         }
     }
 
     pub fn operands_mut(&mut self) -> &mut [Value] {
         match self {
-            Exit::Branch(value, _) | Exit::Switch(value, _) | Exit::Throw(value) => {
-                std::slice::from_mut(value)
-            }
-            Exit::Call(Call { args, .. }) | Exit::Return(args) => args,
+            Exit::Branch(value, _) | Exit::Switch(value, _) => std::slice::from_mut(value),
+            Exit::Call(Call { args, .. }) | Exit::Return(args) | Exit::Throw(args) => args,
             Exit::Jump(_) | Exit::Trap(_) | Exit::Impossible => &mut [],
         }
     }

@@ -22,7 +22,7 @@ pub use aliases::Aliases;
 pub use cfg::Cfg;
 pub use edges::{Edge, Edges};
 pub use exit::{Call, Callee, Exit, Target, Then};
-pub use op::{BufferPart, Claim, Effect, Op, Trap, VectorOp};
+pub use op::{BufferPart, Claim, Effect, Op, Trap, VectorOp, WeakPart};
 #[cfg(test)]
 pub(crate) use text::parse;
 pub(crate) use text::{Listing, Symbols};

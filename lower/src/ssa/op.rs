@@ -8,7 +8,7 @@ use ilx::{
 };
 
 use crate::pass::Pass;
-use crate::world::{Const, Global, Lazy, Shape, Table};
+use crate::world::{Const, Global, Lazy, Shape, Table, Ty};
 
 /// The traps that SSA raises itself. The runtime adds those for frames, heap and exceptions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -123,6 +123,11 @@ pub enum Op {
     Store(Shape, u32),
     /// (object): the `tag` of its shape. Not for null.
     Tag,
+    /// (object): likewise, for a union with identity. Only this many bytes of the header hold its
+    /// tag, and the rest its hash.
+    ShortTag(u8),
+    /// (object): its identity hash, given how many bytes of its header hold a tag. Not for null.
+    Hash(u8),
     /// (object): whether its shape is this one or extends it. Not for null.
     Extends(Shape),
     /// (object): whether its shape is exactly this one. Not for null. A refinement can stand for its
@@ -132,8 +137,12 @@ pub enum Op {
     /// (length, slots…): a new array of copies of one element. The length is not negative, but
     /// may be more than memory holds.
     NewArray(Shape),
-    /// (array, start, length): a new string, of this shape, from a valid range of an `array<u8>`.
-    NewStr(Shape),
+    /// (sequence, start, count), once or twice: a new array or string with the elements of those
+    /// valid ranges, whose sequences have the shape `from`.
+    NewCopy {
+        shape: Shape,
+        from: Shape,
+    },
     /// (array or string or buffer): the number of elements. These are never null. Memory
     /// bounds the number only if each element takes room, which a `unit` does not.
     Length {
@@ -149,6 +158,23 @@ pub enum Op {
     StoreElement(Shape, u32),
     /// (string, string): whether the contents are equal.
     StrEqual,
+    /// (string, string): -1, 0 or 1, by the order of the contents.
+    StrCompare,
+    /// (array, at, sequence, start, count), on valid ranges that may overlap, with the write barrier.
+    CopyElements(Shape),
+    /// (array, start, count, slots…), on a valid range, with the write barrier.
+    FillElements(Shape),
+
+    /// (key, value): a new ephemeron. Each is null or an object.
+    NewWeak(Shape),
+    /// (ephemeron): a part of it. Any allocation may clear all three, so no two loads are one.
+    LoadWeak(WeakPart),
+    /// (reference): does nothing, but is never dead.
+    KeepAlive,
+    /// (): frees every dead object.
+    Collect,
+    /// (): the `i64` that stands for the origin of an exception that is thrown at this position.
+    Origin,
 
     /// (): the `i64` that, with an object, makes the address of this slot.
     SlotOffset(Shape, u32),
@@ -193,6 +219,26 @@ pub enum Op {
     ///
     /// [`Root::Lazy`]: crate::world::Root::Lazy
     Resolve(Lazy),
+}
+
+/// A slot of an ephemeron, in order. Once it is cleared, the key and the value are null.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum WeakPart {
+    Key,
+    Value,
+    IsAlive,
+}
+
+impl WeakPart {
+    pub const ALL: [WeakPart; 3] = [WeakPart::Key, WeakPart::Value, WeakPart::IsAlive];
+
+    pub fn name(self) -> &'static str {
+        ["key", "value", "is_alive"][self as usize]
+    }
+
+    pub fn ty(self) -> Ty {
+        if self == WeakPart::IsAlive { Ty::BOOL } else { Ty::Ref }
+    }
 }
 
 /// An operation on vectors. Each comment starts with the operands. A *mask* is a vector of signed
@@ -258,6 +304,21 @@ pub enum Effect {
 }
 
 impl Op {
+    /// Whether it may run the collector.
+    pub fn may_collect(self) -> bool {
+        use Op::*;
+        matches!(
+            self,
+            New(_)
+                | NewArray(_)
+                | NewCopy { .. }
+                | NewBuffer { .. }
+                | NewWeak(_)
+                | Collect
+                | Resolve(_)
+        )
+    }
+
     pub fn effect(self) -> Effect {
         match self {
             Op::Binary(BinaryOp::Div | BinaryOp::Rem) => Effect::Guarded,
@@ -272,10 +333,13 @@ impl Op {
             }
             Op::Tag | Op::Extends(_) | Op::HasShape(_) | Op::Assert(..) => Effect::Guarded,
             Op::Length { .. } | Op::StrEqual | Op::BufferMemory | Op::Resolve(_) => Effect::Guarded,
-            Op::New(_) | Op::NewBuffer { .. } => Effect::Allocates,
+            Op::ShortTag(_) | Op::Hash(_) | Op::StrCompare => Effect::Guarded,
+            Op::New(_) | Op::NewBuffer { .. } | Op::NewWeak(_) | Op::Origin => Effect::Allocates,
+            Op::LoadWeak(_) | Op::KeepAlive => Effect::Reads,
+            Op::CopyElements(_) | Op::FillElements(_) | Op::Collect => Effect::Writes,
             Op::Load { is_mutable: true, .. }
             | Op::LoadElement { is_mutable: true, .. }
-            | Op::NewStr(_) => Effect::Reads,
+            | Op::NewCopy { .. } => Effect::Reads,
             Op::LoadAt(_) | Op::LoadGlobal(_) | Op::LoadBuffer(_) => Effect::Reads,
             // An array's length is the program's to choose, and may exhaust the heap.
             Op::TrapIf { .. } | Op::NewArray(_) => Effect::Traps,

@@ -106,10 +106,8 @@ impl Function {
     /// Whether running it may use up the stack or the heap. If not, a guarded call of it is as good
     /// as a direct one.
     pub fn can_exhaust(&self) -> bool {
-        use Op::{New, NewArray, NewBuffer, NewStr, Resolve, TrapIf};
         let by_inst = self.insts().any(|(_, inst)| {
-            matches!(inst.op, New(_) | NewArray(_) | NewStr(_) | NewBuffer { .. } | Resolve(_))
-                || matches!(inst.op, TrapIf { trap: Trap::StackOverflow, .. })
+            inst.op.may_collect() || matches!(inst.op, Op::TrapIf { trap: Trap::StackOverflow, .. })
         });
         let mut exits = self.blocks.values().map(|block| &block.exit);
         by_inst || exits.any(|exit| matches!(exit, Exit::Call(_) | Exit::Trap(Trap::StackOverflow)))
@@ -134,10 +132,12 @@ impl Function {
     }
 
     /// How many instructions `block` has. Assertions do not count, here or in [`Function::size`],
-    /// so that a program is optimised alike with them and without.
+    /// so that a program is optimised alike with them and without. Nor does [`Op::KeepAlive`].
     pub fn inst_count(&self, block: Block) -> usize {
         let insts = self.blocks[block].insts.iter();
-        insts.filter(|&&inst| !matches!(self.values[inst].op, Op::Assert(..))).count()
+        insts
+            .filter(|&&inst| !matches!(self.values[inst].op, Op::Assert(..) | Op::KeepAlive))
+            .count()
     }
 
     /// A measure of the code that a back end would make of it.
@@ -151,7 +151,7 @@ impl Function {
         };
         let of_inst = |(_, inst): (_, &ValueData)| match inst.op {
             Op::New(_) | Op::NewArray(_) => 2 + inst.args.len() / 2,
-            Op::TrapIf { .. } | Op::Assert(..) => 0,
+            Op::TrapIf { .. } | Op::Assert(..) | Op::KeepAlive => 0,
             _ => 1,
         };
         self.blocks.values().map(|block| of_exit(&block.exit)).sum::<usize>()

@@ -84,7 +84,8 @@ fn live_values(
             places[param.index()] = Some((block, index));
         }
     }
-    let is_kept = |op: Op| op.effect() >= Effect::Traps || matches!(op, Op::Assert(..));
+    let is_kept =
+        |op: Op| op.effect() >= Effect::Traps || matches!(op, Op::Assert(..) | Op::KeepAlive);
     let mut pending: Vec<Value> = Vec::with_capacity(func.values.len());
     for &block in &edges.order {
         let data = &func.blocks[block];

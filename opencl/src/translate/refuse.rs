@@ -134,7 +134,17 @@ impl Judge<'_> {
                 Some("a device has no static variables".into())
             }
             Op::Resolve(_) => Some("a device cannot run polymorphic recursion".into()),
-            Op::New(shape) | Op::NewArray(shape) | Op::NewStr(shape) => Some(self.on_heap(shape)),
+            Op::New(shape)
+            | Op::NewArray(shape)
+            | Op::NewCopy { shape, .. }
+            | Op::CopyElements(shape)
+            | Op::FillElements(shape) => Some(self.on_heap(shape)),
+            Op::StrEqual | Op::StrCompare => Some("a device has no strings to compare".into()),
+            Op::NewWeak(_) | Op::LoadWeak(_) => Some("a device has no weak references".into()),
+            Op::Hash(_) => Some("a device has no heap, and so no `idhash`".into()),
+            Op::KeepAlive | Op::Collect => {
+                Some("a device has no collector, and so no `keepalive` or `collect`".into())
+            }
             Op::Load { shape, .. } | Op::LoadElement { shape, .. } => Some(self.on_heap(shape)),
             _ => Some("a device has no heap, and this uses an object that must live there".into()),
         }

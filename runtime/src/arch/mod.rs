@@ -5,15 +5,17 @@ mod x86_64;
 pub use x86_64::*;
 
 /// A way out of compiled code. Those that take `(a, b)` call the function of
-/// `vm::services` that has their name, which may collect, throw or trap.
+/// `vm::services` or `vm::sequences` that has their name, which may collect, throw or trap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stub {
     /// `()`, keeping every register: makes room in the nursery for what the call site needs.
     Collect,
     /// `(slot, value)`, keeping every register: comes before a store outside the young objects.
     Barrier,
-    /// `(exception)`, never returning.
+    /// `(exception, origin)`, never returning. The handler gets both.
     Throw,
+    /// `(word)`, keeping every register: writes its return address there.
+    Origin,
     /// `()`, never returning. The call site says which trap.
     Trap,
     /// `()`, keeping every register: finds room for a deep stack, or else is [`Stub::Trap`].
@@ -26,8 +28,10 @@ pub enum Stub {
     Resolve,
     /// `(header, operands) -> array`
     NewArray,
-    /// `(header, operands) -> string`
-    NewString,
+    /// `(header, operands) -> array or string`, of one range.
+    NewSlice,
+    /// Likewise, of two.
+    NewConcat,
     /// `(header, length) -> buffer`
     NewBuffer,
     /// `(header, operands) -> ephemeron`
@@ -38,11 +42,11 @@ pub enum Stub {
 
 impl Stub {
     /// In the order of declaration.
-    pub(crate) const ALL: [Stub; 13] = {
+    pub(crate) const ALL: [Stub; 15] = {
         use Stub::*;
         [
-            Collect, Barrier, Throw, Trap, CheckStack, Refuel, CallHost, Resolve, NewArray,
-            NewString, NewBuffer, NewWeak, CollectAll,
+            Collect, Barrier, Throw, Origin, Trap, CheckStack, Refuel, CallHost, Resolve, NewArray,
+            NewSlice, NewConcat, NewBuffer, NewWeak, CollectAll,
         ]
     };
 }

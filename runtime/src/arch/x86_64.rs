@@ -10,6 +10,7 @@ use std::mem::offset_of;
 use super::Stub;
 use crate::vm::Marker;
 use crate::vm::context::{Context, Handler, WINDOW};
+use crate::vm::sequences;
 use crate::vm::services::{self, Outcome};
 
 /// How many results of each register class a function can return in registers.
@@ -50,13 +51,15 @@ pub(crate) fn stub_address(stub: Stub) -> usize {
         Stub::Collect => collect,
         Stub::Barrier => barrier,
         Stub::Throw => throw,
+        Stub::Origin => origin,
         Stub::Trap => trap,
         Stub::CheckStack => check_stack,
         Stub::Refuel => refuel,
         Stub::CallHost => call_host,
         Stub::Resolve => resolve,
         Stub::NewArray => new_array,
-        Stub::NewString => new_string,
+        Stub::NewSlice => new_slice,
+        Stub::NewConcat => new_concat,
         Stub::NewBuffer => new_buffer,
         Stub::NewWeak => new_weak,
         Stub::CollectAll => collect_all,
@@ -201,7 +204,7 @@ pub(crate) unsafe extern "C" fn resume(context: *mut Context, parked: usize) {
 /// Defines the stub of each service: it publishes the allocation pointer and the frame, passes on
 /// two words with the instance, and acts on the [`Outcome`].
 macro_rules! services {
-    ($($name:ident)*) => {$(
+    ($module:ident: $($name:ident)*) => {$(
         #[unsafe(naked)]
         unsafe extern "C" fn $name() {
             stub!(
@@ -220,10 +223,11 @@ macro_rules! services {
                 "jae 2f",
                 "ret",
                 "2: mov rdi, rax",
+                "mov esi, 0",
                 "je {throw}",
                 "mov rsp, [rcx + {entry}]",
                 "ret";
-                service = sym services::$name,
+                service = sym $module::$name,
                 thrown = const Outcome::THROWN,
                 throw = sym throw,
             )
@@ -231,7 +235,8 @@ macro_rules! services {
     )*};
 }
 
-services!(call_host resolve new_array new_string new_buffer new_weak collect_all trap uncaught);
+services!(services: call_host resolve new_buffer new_weak collect_all trap uncaught);
+services!(sequences: new_array new_slice new_concat);
 
 /// As `services!`, for those that take only the instance and keep every register.
 macro_rules! preserving_services {
@@ -253,6 +258,8 @@ macro_rules! preserving_services {
                 restore_registers!(),
                 "ret",
                 "2: mov rdi, rax",
+                "mov esi, 0",
+                "leave",
                 "je {throw}",
                 "mov rsp, [rcx + {entry}]",
                 "ret";
@@ -313,21 +320,45 @@ unsafe extern "C" fn throw() {
         "mov rdx, [rcx + {handler}]",
         "test rdx, rdx",
         "jz 2f",
-        "mov rax, [rdx + {outer}]",
+        "test byte ptr [rdx + {frame_pointer}], {wants_origin}",
+        "jnz 4f",
+        "3: mov rax, [rdx + {outer}]",
         "mov [rcx + {handler}], rax",
         "mov rax, rdi",
         "mov rbp, [rdx + {frame_pointer}]",
-        "and rbp, ~{guard}",
+        "and rbp, ~{flags}",
         "mov rsp, [rdx + {stack_pointer}]",
-        "jmp [rdx + {code}]",
-        "2: jmp {uncaught}";
+        "mov rcx, [rdx + {code}]",
+        "mov rdx, rsi",
+        "jmp rcx",
+        "2: jmp {uncaught}",
+        // A handler expects no register to have been kept.
+        "4: push rbp",
+        "mov rbp, rsp",
+        "mov rbx, rdi",
+        "mov r12, rdx",
+        "mov r13, rcx",
+        "mov rdi, rbp",
+        "call {extend_origin}",
+        "mov rsi, rax",
+        "mov rdi, rbx",
+        "mov rdx, r12",
+        "mov rcx, r13",
+        "jmp 3b";
         outer = const offset_of!(Handler, outer),
         code = const offset_of!(Handler, code),
         frame_pointer = const offset_of!(Handler, frame_pointer),
         stack_pointer = const offset_of!(Handler, stack_pointer),
-        guard = const Handler::GUARD,
+        flags = const Handler::FLAGS,
+        wants_origin = const Handler::WANTS_ORIGIN,
+        extend_origin = sym services::extend_origin,
         uncaught = sym uncaught,
     )
+}
+
+#[unsafe(naked)]
+unsafe extern "C" fn origin() {
+    naked_asm!("push rax", "mov rax, [rsp + 8]", "mov [rdi], rax", "pop rax", "ret")
 }
 
 /// Returns at once if its caller's stack pointer is within the limit.

@@ -230,7 +230,7 @@ impl Machine {
                 cases.iter().position(|case| matches!(case.form, CaseForm::Constant(0)))
             }
             // SAFETY: a boxed union that is not null is an object, with its tag in its header.
-            _ => Some(unsafe { Header::of(first as Ref) }.0 >> (8 * Header::TAG_OFFSET)),
+            _ => Some(unsafe { Header::of(first as Ref) }.tag(cases.len())),
         };
         let Some(index) = index else { return Ok(None) };
         let case = &cases[index];

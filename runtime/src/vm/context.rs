@@ -86,7 +86,7 @@ pub struct Context {
 pub struct Handler {
     pub outer: usize,
     pub code: usize,
-    /// With [`Handler::GUARD`] added if the call is guarded.
+    /// With [`Handler::GUARD`] and [`Handler::WANTS_ORIGIN`] added, where they apply.
     pub frame_pointer: usize,
     pub stack_pointer: usize,
 }
@@ -97,4 +97,8 @@ impl Handler {
     pub const GUARD: usize = 1;
     pub const STACK_OVERFLOW: usize = 1;
     pub const OUT_OF_MEMORY: usize = 2;
+
+    /// Marks a handler that may rethrow. A throw to it records the frames that it leaves.
+    pub const WANTS_ORIGIN: usize = 2;
+    pub(crate) const FLAGS: usize = Handler::GUARD | Handler::WANTS_ORIGIN;
 }

@@ -344,8 +344,13 @@ impl Machine {
     }
 
     pub fn backtrace(&mut self) -> Vec<Frame> {
+        self.backtrace_from(0)
+    }
+
+    /// That of an exception which began at an [origin](super::origins).
+    pub(super) fn backtrace_from(&mut self, origin: usize) -> Vec<Frame> {
         let State { roots, program, .. } = self.state();
-        let frames = roots.stack.sites().flat_map(|site| site.source_frames(program));
+        let frames = roots.stack.sites_from(origin).flat_map(|site| site.source_frames(program));
         frames.take(Trap::MAX_FRAMES).collect()
     }
 

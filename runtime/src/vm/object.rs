@@ -41,7 +41,8 @@ impl WeakSlot {
 }
 
 /// The first word of an object: its descriptor's offset in the program's region, with its case
-/// number in the high half. Either half compares with an immediate.
+/// number in the high half. Either half compares with an immediate. An object's identity hash, once it
+/// has one, takes the bytes of the high half that its type's cases do not need.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Header(pub usize);
 
@@ -58,6 +59,11 @@ impl Header {
 
     pub fn new(descriptor: u32, tag: u32) -> Header {
         Header(descriptor as usize | (tag as usize) << 32)
+    }
+
+    /// The case, in a union that has this many.
+    pub(crate) fn tag(self, case_count: usize) -> usize {
+        (self.0 >> (8 * Header::TAG_OFFSET)) % case_count.next_power_of_two()
     }
 
     #[inline(always)]

@@ -12,7 +12,7 @@ use ilx::host::{Trap, TrapKind};
 use super::context::Handler;
 use super::machine::{Ending, Machine, State, Stop};
 use super::memory::{WORD, read, write};
-use super::object::{ELEMENTS, Header, LENGTH, Ref, WeakSlot};
+use super::object::{Header, Ref, WeakSlot};
 use crate::image::{Answer, Request, SiteKind};
 
 /// What a service tells its stub to do.
@@ -63,7 +63,7 @@ impl Outcome {
 
     /// Runs a service that may collect, and then the wills of what has died.
     #[inline(always)]
-    fn allocating(
+    pub(super) fn allocating(
         machine: &mut Machine,
         run: impl FnOnce(&mut Machine) -> Result<usize, Box<Stop>>,
     ) -> Outcome {
@@ -144,9 +144,37 @@ pub(crate) extern "C" fn trap(_: usize, _: usize, mut machine: Machine) -> Outco
     Outcome::guarded(Err(machine.trap(kind)), &mut machine)
 }
 
-pub(crate) extern "C" fn uncaught(exception: Ref, _: usize, mut machine: Machine) -> Outcome {
-    let stop = Stop::Throw(exception, machine.backtrace());
+pub(crate) extern "C" fn uncaught(exception: Ref, origin: usize, mut machine: Machine) -> Outcome {
+    let stop = Stop::Throw(exception, machine.backtrace_from(origin));
     Outcome::end(Ending::Stop(Box::new(stop)), &mut machine)
+}
+
+/// The origin of an exception once it has reached `handler`. `frame` is that of the stub.
+///
+/// # Safety
+/// The handler is the innermost.
+pub(crate) unsafe extern "C" fn extend_origin(
+    frame: usize,
+    origin: usize,
+    handler: &Handler,
+    mut machine: Machine,
+) -> usize {
+    let last = handler.frame_pointer & !Handler::FLAGS;
+    // SAFETY: a handler is in a live frame, and the host has not been entered since.
+    unsafe { machine.state().roots.stack.extend_origin(origin, frame, last) }
+}
+
+/// The identity hash of an object whose header has none above its lowest `shift` bits.
+///
+/// # Safety
+/// The object is live, and those bits hold all else that its header does.
+pub(crate) unsafe extern "C" fn assign_hash(
+    mut machine: Machine,
+    object: Ref,
+    shift: u32,
+) -> usize {
+    // SAFETY: the caller's promise.
+    unsafe { machine.state().heap.assign_hash(object, shift) }
 }
 
 /// Calls host function number `index` on the buffer at `slots`.
@@ -182,66 +210,13 @@ pub(crate) unsafe extern "C" fn resolve(lazy: usize, cell: usize, mut machine: M
     })
 }
 
-/// Makes an array from the words at `operands`: a length, then the slots of its one element.
-///
-/// # Safety
-/// `header` is an array's, and the operands fit it.
-pub(crate) unsafe extern "C" fn new_array(
-    header: usize,
-    operands: usize,
-    mut machine: Machine,
-) -> Outcome {
-    // SAFETY: the caller's promise.
-    Outcome::allocating(&mut machine, |it| unsafe { filled_array(it, Header(header), operands) })
-}
-
-/// # Safety
-/// As for [`new_array`].
-#[inline(always)]
-unsafe fn filled_array(
-    machine: &mut Machine,
-    header: Header,
-    operands: usize,
-) -> Result<Ref, Box<Stop>> {
-    // SAFETY: as `new_array` was promised. The element's references are old if the array is, so
-    // filling it needs no barrier.
-    unsafe {
-        let (descriptor, length, element) =
-            (header.descriptor(machine.origin()), read(operands), operands + WORD);
-        let size = descriptor.array_size(length).unwrap_or(usize::MAX);
-        let array = match machine.state().heap.allocate_quickly(size) {
-            Some(array) => array,
-            None => allocate_keeping(machine, size, element, descriptor.reference_offsets())?,
-        };
-        machine.spend_on(size);
-        write(array, header.0);
-        write(array + LENGTH, length);
-
-        let words = (size - ELEMENTS) / WORD;
-        let words = std::slice::from_raw_parts_mut((array + ELEMENTS) as *mut usize, words);
-        match descriptor.stride as usize {
-            0 => {}
-            stride @ ..=WORD => {
-                let mask = usize::MAX >> (8 * (WORD - stride));
-                let ones = [0x0101_0101_0101_0101, 0x0001_0001_0001_0001, 0x1_0000_0001, 1];
-                words.fill((read(element) & mask) * ones[stride.ilog2() as usize]);
-            }
-            stride => {
-                let element = std::slice::from_raw_parts(element as *const usize, stride / WORD);
-                words.chunks_exact_mut(element.len()).for_each(|to| to.copy_from_slice(element));
-            }
-        }
-        Ok(array)
-    }
-}
-
 /// Memory for an object that will hold the references at `offsets` from `operands`. They are
 /// updated if they move, and are old if it is.
 ///
 /// # Safety
 /// Each of those words is writable, and holds null or a live object.
 #[cold]
-unsafe fn allocate_keeping(
+pub(super) unsafe fn allocate_keeping(
     machine: &mut Machine,
     size: usize,
     operands: usize,
@@ -264,31 +239,6 @@ unsafe fn allocate_keeping(
         .zip(roots.host.scratch.drain(first..))
         .for_each(|(slot, object)| unsafe { write(slot, object) });
     memory.map_err(|_| machine.trap(TrapKind::OutOfMemory))
-}
-
-/// Makes a string from the words at `operands`: an array, a start and a length.
-///
-/// # Safety
-/// `header` is a string's, and the range is within that `array<u8>`.
-pub(crate) unsafe extern "C" fn new_string(
-    header: usize,
-    operands: usize,
-    mut machine: Machine,
-) -> Outcome {
-    // SAFETY: the caller's promise. The array is a root while the string is allocated.
-    Outcome::allocating(&mut machine, |machine| unsafe {
-        let [_, start, length] = *(operands as *const [usize; 3]);
-        let size = ELEMENTS + length.next_multiple_of(WORD);
-        let memory = machine.state().heap.allocate_quickly(size);
-        let memory = memory.map_or_else(|| allocate_keeping(machine, size, operands, &[0]), Ok);
-        memory.inspect(|&string| {
-            machine.spend_on(size);
-            write(string, header);
-            write(string + LENGTH, length);
-            let bytes = (read(operands) + ELEMENTS + start) as *const u8;
-            bytes.copy_to_nonoverlapping((string + ELEMENTS) as *mut u8, length);
-        })
-    })
 }
 
 /// Makes a local or private buffer of `length` zeros.

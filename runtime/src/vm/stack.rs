@@ -7,6 +7,7 @@
 
 use super::context::Context;
 use super::memory::{WORD, read, write};
+use super::origins::{self, Origins};
 use super::sites::{Found, Sites};
 use super::stack_memory::StackMemory;
 use crate::arch::marked_return;
@@ -29,6 +30,7 @@ pub(super) struct Stack {
     frames_per_marker: usize,
     /// The callees of the frames that the current collection may mark.
     candidates: Vec<usize>,
+    pub origins: Origins,
 }
 
 /// A compiled frame that waits for a call.
@@ -40,8 +42,8 @@ struct Frame {
 
 impl Stack {
     pub fn new(sites: Sites, frames_per_marker: usize, context: *mut Context) -> Stack {
-        let (markers, candidates) = Default::default();
-        Stack { memory: None, context, sites, markers, frames_per_marker, candidates }
+        let (markers, candidates, origins) = Default::default();
+        Stack { memory: None, context, sites, markers, frames_per_marker, candidates, origins }
     }
 
     /// Lets compiled code run with this stack pointer, unless that is an overflow.
@@ -89,6 +91,43 @@ impl Stack {
     /// The sites at which the frames wait, innermost first.
     pub fn sites(&mut self) -> impl Iterator<Item = Found> {
         self.frames().map(|frame| frame.site)
+    }
+
+    /// As [`Stack::sites`], as they were when the exception that is being thrown began at `origin`.
+    pub fn sites_from(&mut self, origin: usize) -> impl Iterator<Item = Found> {
+        let addresses = self.origins.return_addresses(origin);
+        let first: Vec<Found> = addresses.into_iter().map(|it| self.sites.find(it)).collect();
+        // The frame that rethrows is the last of those.
+        let (skipped, rest) = match first.len() {
+            0 => (0, usize::MAX),
+            _ => (1, if origins::is_full(origin) { 0 } else { usize::MAX }),
+        };
+        first.into_iter().chain(self.sites().skip(skipped).take(rest))
+    }
+
+    /// Adds to `origin` the frames from the caller of `callee` out to `last`. A known origin has the
+    /// first of those already.
+    ///
+    /// # Safety
+    /// Both are live frames, and only compiled ones lie between them.
+    #[inline(always)]
+    pub unsafe fn extend_origin(
+        &mut self,
+        mut origin: usize,
+        mut callee: usize,
+        last: usize,
+    ) -> usize {
+        // SAFETY: a frame starts with its caller's pointer.
+        unsafe {
+            if origin != 0 {
+                callee = read(callee);
+            }
+            while callee != last && !origins::is_full(origin) {
+                origin = self.origins.extend(origin, self.return_address(callee));
+                callee = read(callee);
+            }
+        }
+        origin
     }
 
     /// Visits the address of every root.
@@ -143,12 +182,21 @@ impl Stack {
         if callee == 0 {
             return None;
         }
+        // SAFETY: a frame starts with its caller's pointer.
+        let pointer = unsafe { read(callee) };
+        Some(Frame { pointer, callee, site: self.sites.find(self.return_address(callee)) })
+    }
+
+    /// The true one, of a live frame that compiled code called.
+    #[inline(always)]
+    fn return_address(&self, callee: usize) -> usize {
         // SAFETY: a frame starts with its caller's pointer and its return address.
-        let (pointer, mut return_address) = unsafe { (read(callee), read(callee + WORD)) };
+        let (pointer, address) = unsafe { (read(callee), read(callee + WORD)) };
         if is_marked(callee) {
-            return_address = self.markers[self.marker_index(pointer)].return_address;
+            self.markers[self.marker_index(pointer)].return_address
+        } else {
+            address
         }
-        Some(Frame { pointer, callee, site: self.sites.find(return_address) })
     }
 
     fn marker_index(&self, frame: usize) -> usize {

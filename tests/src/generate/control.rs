@@ -227,7 +227,8 @@ impl Generator {
             code += &g.show_something();
             code += &g.statement();
             if was_in_try && g.one_in(3) {
-                code += &g.sometimes(|_| thrown + "throw\n");
+                let throw = if g.rng.bool() { "throw".into() } else { format!("rethrow {caught}") };
+                code += &g.sometimes(|_| format!("{thrown}{throw}\n"));
             }
             code
         });

@@ -18,6 +18,7 @@ const EXPRESSIONS: &[Production<Code>] = &[
     (1, |g, ty| Some(g.expr(ty) + &g.statement())),
     (3, Generator::through_container),
     (1, Generator::through_box),
+    (4, Generator::combined),
     (1, |g, ty| {
         let (before, after) = g.variable(|v| v.ty == *ty && v.store.is_some())?.store?;
         before.is_empty().then(|| format!("{}dup; {after}", g.expr(ty)))

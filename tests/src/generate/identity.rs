@@ -69,7 +69,7 @@ impl Generator {
         let function = Ty::func(ty.clone(), ty.clone());
         let may_nest = self.budget > 0;
         self.budget = self.budget.saturating_sub(1);
-        let code = match self.rng.u32(..16) {
+        let code = match self.rng.u32(..17) {
             0 => format!("{count}call travel.{}<{ty}>; ", self.word("down round")),
             1 => format!("call travel.thrown<{ty}>; "),
             2 => format!("newclo Travel.Captured<{ty}>; {count}callfunc (i64) : {ty}; "),
@@ -99,6 +99,7 @@ impl Generator {
             11 if may_nest => self.travel_through_a_function(ty),
             12 if may_nest => store + &self.choice(&|g| load.clone() + &g.travel(ty), true),
             13 | 14 if may_nest => store + &self.travel_with_a_stranger(ty, &load),
+            15 => self.travel_weakly(ty),
             _ => format!("dup; {}{NOTE}", self.digest(ty)),
         };
         optional("", &code)

@@ -21,9 +21,11 @@ mod runaway;
 mod scalars;
 mod scope;
 mod script;
+mod sequences;
 mod statements;
 mod types;
 mod unfixed;
+mod weak;
 
 use fastrand::Rng;
 

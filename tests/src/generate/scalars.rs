@@ -82,6 +82,7 @@ impl Generator {
                 let constant = self.constant(scalar);
                 self.disguise(&ty, &constant)
             }
+            7 if self.one_in(2) => format!("{}cmpstr; conv {ty}; ", self.exprs([&Ty::STR; 2])),
             7 => format!("{}ldlen; conv {ty}; ", self.expr(&Ty::STR)),
             9 if scalar.is_integer() => {
                 let operands = self.expr(&ty) + &self.expr(&ty);

@@ -33,6 +33,7 @@ const STATEMENTS: &[Production<Code>] = &[
     (10, |g, _| Some(g.show_something())),
     (12, |g, _| g.assignment()),
     (4, Generator::store_into),
+    (3, |g, ty| Some(g.overwrite(ty))),
     (3, Generator::bind_object),
     (3, Generator::bind_closure),
     (3, |g, ty| Some(g.expr(ty) + "pop\n")),

@@ -227,8 +227,20 @@ impl Emitter<'_> {
         self.place(catch);
         self.declare(thrown);
         self.initialise(thrown);
+        if self.frame.is_reachable {
+            self.frame.handlers.insert(thrown.get(), catch);
+        }
         self.expr(handler, dest);
+        self.frame.handlers.remove(&thrown.get());
         self.place(end);
+    }
+
+    /// Throws the top of the stack, with the backtrace of what `handler` has caught.
+    pub fn rethrow(&mut self, handler: Option<Mark>) {
+        if self.frame.is_reachable {
+            let instr = handler.map_or(Instr::Throw, |mark| Instr::Rethrow(self.label(mark)));
+            self.push_located(instr);
+        }
     }
 
     /// `expr` is the guard itself, and `function` stands for the `fn` that `body` becomes.
@@ -262,7 +274,7 @@ impl Emitter<'_> {
         self.goto(end);
         self.push_anyway(Instr::EndTry);
         self.place(catch);
-        self.push_located(Instr::Throw);
+        self.rethrow(Some(catch));
         self.place(end);
     }
 }

@@ -16,6 +16,8 @@ pub(super) struct Frame {
     pub generics: Generics,
     pub homes: FxHashMap<Var, Home>,
     pub targets: FxHashMap<Target, (Mark, Box<[Home]>)>,
+    /// The handlers whose code is being written, by the expression that reads what each has caught.
+    pub handlers: FxHashMap<Expr, Mark>,
     /// Each mark's name, and its label once something refers to it.
     marks: Vec<(Name, Option<Label>)>,
     local_names: Names,
@@ -90,7 +92,12 @@ impl Emitter<'_> {
         if self.frame.is_reachable {
             self.frame.is_reachable = !matches!(
                 instr,
-                Instr::Branch(_) | Instr::Return | Instr::Throw | Instr::Trap | Instr::TailCall(_)
+                Instr::Branch(_)
+                    | Instr::Return
+                    | Instr::Throw
+                    | Instr::Rethrow(_)
+                    | Instr::Trap
+                    | Instr::TailCall(_)
             );
             self.push_anyway(instr);
         }

@@ -205,11 +205,16 @@ impl<'a> Emitter<'a> {
         instr.for_each_type_mut(|ty| *ty = self.number(*ty));
         match instr {
             Instr::Call(callee) => self.call(callee, dest),
+            Instr::Rethrow(_) => self.rethrow(self.frame.handlers.get(&operands[0]).copied()),
             Instr::Store(_)
             | Instr::StoreField(_)
             | Instr::StoreData(..)
             | Instr::StoreElement
             | Instr::StorePart(_)
+            | Instr::CopyElements
+            | Instr::FillElements
+            | Instr::KeepAlive
+            | Instr::Collect
             | Instr::Barrier
             | Instr::Independent => {
                 self.push_located(instr);

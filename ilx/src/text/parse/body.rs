@@ -164,6 +164,7 @@ impl<'p, 'a> BodyParser<'p, 'a> {
             "switch" => Instr::Switch(self.bracketed(Self::label)?),
             "ret" => Instr::Return,
             "throw" => Instr::Throw,
+            "rethrow" => Instr::Rethrow(self.label()?),
             "trap" => Instr::Trap,
             "call" | "callvirt" | "callguard" | "calli" | "callfunc" | "callclo" => {
                 Instr::Call(self.callee(word)?)
@@ -191,6 +192,19 @@ impl<'p, 'a> BodyParser<'p, 'a> {
             "ldelema" => Instr::ElementAddress,
             "newstr" => Instr::NewStr,
             "samestr" => Instr::SameStr,
+            "newbytes" => Instr::NewBytes,
+            "cmpstr" => Instr::CompareStr,
+            "slice" => Instr::Slice,
+            "concat" => Instr::Concat,
+            "copyarr" => Instr::CopyElements,
+            "fillarr" => Instr::FillElements,
+
+            "newweak" => Instr::NewWeak(self.p.ty()?),
+            "ldkey" => Instr::LoadKey(self.label()?),
+            "ldvalue" => Instr::LoadValue(self.label()?),
+            "idhash" => Instr::IdentityHash(self.p.ty()?),
+            "keepalive" => Instr::KeepAlive,
+            "collect" => Instr::Collect,
 
             "box" => Instr::Box(self.p.ty()?),
             "unbox" => Instr::Unbox(self.p.ty()?),

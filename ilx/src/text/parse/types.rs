@@ -133,6 +133,11 @@ impl Parser<'_> {
                 self.check(span, size).map(|()| ty)
             }
             None if name == "array" => takes(self, 1).map(|()| self.module.types.array(args[0])),
+            None if name == "weak" => {
+                takes(self, args.len().clamp(1, 2))?;
+                let value = args.get(1).copied().unwrap_or(Type::UNIT);
+                Ok(self.intern(TypeKind::Weak(args[0], value)))
+            }
             None => match Space::ALL.into_iter().find(|space| space.type_name() == name) {
                 Some(space) => {
                     takes(self, 1).map(|()| self.intern(TypeKind::Buffer(space, args[0])))

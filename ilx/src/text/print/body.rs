@@ -42,9 +42,12 @@ impl Printer<'_> {
             }
             Instr::Convert(scalar) | Instr::Bitcast(scalar) => scalar.name().into(),
             Instr::Math(op) => op.name().into(),
-            Instr::Branch(target) | Instr::BranchIf(_, target) | Instr::Checked(_, target) => {
-                label(target)
-            }
+            Instr::Branch(target)
+            | Instr::BranchIf(_, target)
+            | Instr::Rethrow(target)
+            | Instr::LoadKey(target)
+            | Instr::LoadValue(target)
+            | Instr::Checked(_, target) => label(target),
             Instr::Switch(targets) => format!("[{}]", join(targets, ", ", label)),
             Instr::Call(callee) => self.callee(callee),
             Instr::TailCall(callee) => {
@@ -60,6 +63,8 @@ impl Printer<'_> {
             | Instr::IsInstance(ty)
             | Instr::NewClosure(ty)
             | Instr::IsClosure(ty)
+            | Instr::NewWeak(ty)
+            | Instr::IdentityHash(ty)
             | Instr::CastClosure(ty) => self.types.print(*ty),
             Instr::LoadField(field)
             | Instr::StoreField(field)
@@ -112,6 +117,14 @@ impl Printer<'_> {
             | Instr::ElementAddress
             | Instr::NewStr
             | Instr::SameStr
+            | Instr::NewBytes
+            | Instr::CompareStr
+            | Instr::Slice
+            | Instr::Concat
+            | Instr::CopyElements
+            | Instr::FillElements
+            | Instr::KeepAlive
+            | Instr::Collect
             | Instr::IsNull
             | Instr::Barrier
             | Instr::Independent => return mnemonic(instr).into(),
@@ -221,6 +234,7 @@ pub(crate) fn mnemonic(instr: &Instr) -> &'static str {
         Instr::Switch(_) => "switch",
         Instr::Return => "ret",
         Instr::Throw => "throw",
+        Instr::Rethrow(_) => "rethrow",
         Instr::Trap => "trap",
         Instr::Call(callee) | Instr::TailCall(callee) => match callee {
             Callee::Function(_) | Callee::Method(..) => "call",
@@ -247,6 +261,18 @@ pub(crate) fn mnemonic(instr: &Instr) -> &'static str {
         Instr::ElementAddress => "ldelema",
         Instr::NewStr => "newstr",
         Instr::SameStr => "samestr",
+        Instr::NewBytes => "newbytes",
+        Instr::CompareStr => "cmpstr",
+        Instr::Slice => "slice",
+        Instr::Concat => "concat",
+        Instr::CopyElements => "copyarr",
+        Instr::FillElements => "fillarr",
+        Instr::NewWeak(_) => "newweak",
+        Instr::LoadKey(_) => "ldkey",
+        Instr::LoadValue(_) => "ldvalue",
+        Instr::IdentityHash(_) => "idhash",
+        Instr::KeepAlive => "keepalive",
+        Instr::Collect => "collect",
         Instr::Box(_) => "box",
         Instr::Unbox(_) => "unbox",
         Instr::CastClass(_) => "castclass",

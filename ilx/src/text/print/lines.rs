@@ -59,7 +59,8 @@ impl<'a> Lines<'a> {
             }
             Store(_) | StoreIndirect | StoreField(_) | StoreElement | StoreClosureField(_)
             | StorePart(_) | Pop | Branch(_) | BranchIf(..) | Switch(_) | DataCase(..) | Return
-            | Throw | Trap | TailCall(_) | Barrier | Independent => {
+            | Throw | Rethrow(_) | CopyElements | FillElements | KeepAlive | Collect | Trap
+            | TailCall(_) | Barrier | Independent => {
                 self.extend_phrase(text);
                 self.end_statement();
             }

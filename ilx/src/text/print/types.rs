@@ -71,9 +71,7 @@ impl<'m> TypePrinter<'m> {
         for ty in (0..module.types.count()).map(Type::new) {
             let kind = &module.types[ty];
             let size = 1 + kind.children().filter_map(|c| sizes.get(c.index())).sum::<usize>();
-            if let TypeKind::Buffer(space, _) = kind {
-                printer.declared.insert(space.type_name().into());
-            }
+            printer.declared.extend(kind.hideable_name().map(Name::from));
             let is_large = size > LARGEST_IN_MODULE && !matches!(kind, TypeKind::Address(_));
             printer.is_large.push(is_large);
             sizes.push(if is_large { 1 } else { size });
@@ -143,6 +141,8 @@ impl<'m> TypePrinter<'m> {
                 *out += space.type_name();
                 self.write_list(out, "<", &[element], ">");
             }
+            TypeKind::Weak(key, Type::UNIT) => self.write_list(out, "weak<", &[key], ">"),
+            TypeKind::Weak(key, value) => self.write_list(out, "weak<", &[key, value], ">"),
             TypeKind::Named(id, ref args) => {
                 *out += &name_or_gap(self.module.get_type(id).map(|decl| &decl.name));
                 if !args.is_empty() {

@@ -174,3 +174,24 @@ fn a_variable_that_needs_a_heap_is_refused_where_it_is_declared() -> Outcome {
     assert!(refusal.starts_with(&format!("{}:{line}:", file!())), "{refusal}");
     Ok(())
 }
+
+#[test]
+fn what_needs_a_heap_is_refused_by_name() {
+    let cases = [
+        ("collect; ldc i64 0", "`collect`"),
+        ("ldstr \"a\"; idhash str", "`idhash`"),
+        (
+            "ldstr \"a\"; ldarg n; newweak weak<str, i64>; ldvalue no; br yes; no: trap; yes:",
+            "weak",
+        ),
+        ("ldstr \"abc\"; ldarg n; ldarg n; slice; ldstr \"a\"; cmpstr", "string"),
+        ("ldzero array<u8>; ldarg n; ldarg n; ldc u8 1; fillarr; ldarg n", "array"),
+    ];
+    for (code, name) in cases {
+        let text = format!(
+            "fn k(out: buffer<i64>, n: i64): unit {{ ldarg out; ldarg n; {code}\n stelem; ldunit; ret }}"
+        );
+        let refusal = translate(&text).expect_err(code).to_string();
+        assert!(refusal.contains("a device has no") && refusal.contains(name), "{refusal}");
+    }
+}

@@ -333,6 +333,8 @@ impl Walk<'_> {
             Op::Select => Some(operand(1).hull(operand(2))),
             Op::Convert if self.func.ty(data.args[0]) == Ty::BOOL => Some(Interval::new(0, 1)),
             Op::Convert => self.func.ty(data.args[0]).as_integer().map(|_| operand(0)),
+            Op::StrCompare => Some(Interval::new(-1, 1)),
+            Op::Hash(_) => Some(Interval::whole(Scalar::U32)),
             Op::Length { takes_room: true } => Some(LENGTHS),
             Op::Length { takes_room: false } => Some(Interval::new(0, i64::MAX.into())),
             _ => None,

@@ -1,6 +1,6 @@
 //! Hands each instruction's operands to the [`Builder`](crate::build::Builder).
 
-use ilx::{BinaryOp, CompareOp, Instr, Stack, TypeKind};
+use ilx::{BinaryOp, CompareOp, Instr, Stack, Type, TypeKind};
 
 use super::{Home, Walk};
 use crate::catalog::Instance;
@@ -22,11 +22,41 @@ impl Walk<'_> {
     }
 
     pub(super) fn instruction(&mut self, instr: &Instr, stack: Stack) {
+        if self.b.catalog.has_weak_references {
+            self.keep_inspected(instr, stack);
+        }
         let result = self.value_of(instr, stack).or_else(|| {
             self.statement(instr, stack);
             None
         });
         self.stack.extend(result);
+    }
+
+    /// Keeps what `instr` looks into alive until here, if a weak reference could notice its death.
+    /// The optimiser may well know the answer without looking.
+    fn keep_inspected(&mut self, instr: &Instr, stack: Stack) {
+        use Instr::*;
+        let depths = match instr {
+            LoadField(_) | IsData(_) | LoadData(..) | DataCase(..) | Length | IdentityHash(_) => {
+                0..1
+            }
+            Unbox(_) | CastClass(_) | IsInstance(_) | IsNull => 0..1,
+            LoadElement => 1..2,
+            Compare(_) | SameStr | CompareStr => 0..2,
+            _ => return,
+        };
+        for depth in depths {
+            let ty = self.ty(stack.peek(depth));
+            let is_sequence =
+                matches!(self.b.catalog.types[ty], TypeKind::Array(_) | TypeKind::Str);
+            let declared = self.b.catalog.types.as_named(ty).map(|(id, _)| id);
+            if is_sequence
+                || ty == Type::OBJECT
+                || declared.is_some_and(|id| self.b.catalog.module.has_identity(id))
+            {
+                self.b.keep_alive(&self.stack[self.stack.len() - 1 - depth]);
+            }
+        }
     }
 
     /// Translates an instruction that pushes a value; does nothing for the others.
@@ -133,11 +163,30 @@ impl Walk<'_> {
                 let (ty, args) = (self.ty(stack.peek(1)), self.pop_many(2));
                 self.b.address_of_element(ty, args[0], args[1])
             }
-            Instr::NewStr => {
-                let args = self.pop_many(3);
-                one(self.b.new_string(args[0], args[1], args[2]))
+            Instr::NewStr | Instr::NewBytes | Instr::Slice => {
+                let (from, range) = (self.ty(stack.peek(2)), self.pop_many(3));
+                let ty = match instr {
+                    Instr::NewStr => Type::STR,
+                    Instr::NewBytes => self.b.catalog.types.array(Type::U8),
+                    _ => from,
+                };
+                one(self.b.slice(ty, from, &range))
             }
+            Instr::Concat => {
+                let (ty, sequences) = (self.ty(stack.peek(0)), self.pop_many(2));
+                one(self.b.concat(ty, &sequences))
+            }
+            Instr::CompareStr => self.scalar_op(Op::StrCompare, 2, Some(Ty::I64)),
             Instr::SameStr => self.scalar_op(Op::Compare(CompareOp::Eq), 2, Some(Ty::BOOL)),
+
+            Instr::NewWeak(ty) => {
+                let (ty, slots) = (self.ty(ty), self.pop_many(2));
+                one(self.b.new_weak(ty, &slots))
+            }
+            Instr::IdentityHash(ty) => {
+                let (ty, value) = (self.ty(ty), self.pop());
+                one(self.b.identity_hash(ty, &value))
+            }
 
             Instr::Box(ty) => {
                 let (ty, value) = (self.ty(ty), self.pop());
@@ -204,6 +253,20 @@ impl Walk<'_> {
                 let (ty, args) = (self.ty(stack.peek(2)), self.pop_many(3));
                 self.b.store_element(ty, args[0], args[1], path, &args[2..]);
             }
+            Instr::CopyElements => {
+                let [ty, from] = [4, 2].map(|depth| self.ty(stack.peek(depth)));
+                let args = self.pop_many(5);
+                self.b.copy_elements(ty, from, &args);
+            }
+            Instr::FillElements => {
+                let (ty, args) = (self.ty(stack.peek(3)), self.pop_many(4));
+                self.b.fill_elements(ty, &args);
+            }
+            Instr::KeepAlive => {
+                let value = self.pop();
+                self.b.keep_alive(&value);
+            }
+            Instr::Collect => drop(self.b.op(Op::Collect, &[], Ty::Void)),
             Instr::Barrier => drop(self.b.op(Op::Barrier, &[], Ty::Void)),
             Instr::Independent => drop(self.b.op(Op::Independent, &[], Ty::Void)),
             _ => self.control(instr, stack),

@@ -150,12 +150,14 @@ impl Simplifier<'_> {
         let mut then = Then::Next(next);
         if site.catches && summary.is_none_or(|summary| summary.may_throw) {
             let handler = self.add_block(caller);
-            let thrown = self.out.add_param(handler, Ty::Ref);
+            let tys = &[Ty::Ref, Ty::I64][..1 + usize::from(site.wants_origin)];
+            let caught = self.out.add_params(handler, tys);
+            let thrown = caught[0];
             let null = self.out.constant(Const::Null);
             self.block = handler;
             let is_null = self.emit_once(Op::Compare(CompareOp::Eq), &[thrown, null], Ty::BOOL);
             self.learn(handler, is_null, false.into());
-            outcome.throws.push(self.arrival(handler, [thrown][..].into()));
+            outcome.throws.push(self.arrival(handler, caught));
             then = Then::Catch { next, handler };
         }
         let call = Call { callee, args, then, is_nested: site.is_nested };

@@ -9,9 +9,19 @@ use crate::world::{Global, Shape};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Place {
-    Slot { object: Value, slot: u32 },
-    Element { shape: Shape, array: Value, index: Value, slot: u32 },
+    Slot {
+        object: Value,
+        slot: u32,
+    },
+    Element {
+        shape: Shape,
+        array: Value,
+        index: Value,
+        slot: u32,
+    },
     Global(Global),
+    /// The array or string of which this string is a slice, as long as that is unchanged.
+    Source(Value),
 }
 
 #[derive(Clone, Default)]
@@ -44,9 +54,19 @@ impl Memory {
                 Place::Element { shape: a, slot: x, .. },
                 Place::Element { shape: b, slot: y, .. },
             ) => (a, x) != (b, y),
+            (Place::Element { .. }, Place::Source(_)) => false,
             _ => place != other,
         });
         self.remember(place, value);
+    }
+
+    /// Records a store to any elements of any array of `shape`.
+    pub fn overwrite(&mut self, shape: Shape) {
+        self.0.retain(|&(place, _)| match place {
+            Place::Element { shape: other, .. } => other != shape,
+            Place::Source(_) => false,
+            Place::Slot { .. } | Place::Global(_) => true,
+        });
     }
 
     /// Forgets all that the loop at `header` might change. Globals outlast an innermost loop without

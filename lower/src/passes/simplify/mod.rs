@@ -13,7 +13,9 @@ mod fold;
 mod memory;
 mod objects;
 
-use cranelift_entity::EntityRef;
+use std::cell::OnceCell;
+
+use cranelift_entity::{EntityRef, SecondaryMap};
 use smallvec::SmallVec;
 
 pub use self::context::{Argument, Context, Part, Worker};
@@ -40,6 +42,7 @@ pub fn simplify(context: &mut dyn Context, func: &mut Function) -> bool {
         is_tail: true,
         is_nested: false,
         catches: false,
+        wants_origin: false,
         position: Position::default(),
     };
     simplifier.walk(func, params, &site);
@@ -79,6 +82,8 @@ struct Site<'s> {
     is_nested: bool,
     /// Whether the function catches what it throws.
     catches: bool,
+    /// Whether that handler may rethrow, and so takes the exception's origin too.
+    wants_origin: bool,
     /// The frame that it adds to a backtrace.
     position: Position,
 }
@@ -116,6 +121,16 @@ struct Frame<'s> {
     arrivals: Vec<Arrivals>,
     last_position: (Position, Position),
     outcome: Outcome,
+    use_counts: OnceCell<SecondaryMap<Value, u32>>,
+}
+
+impl Frame<'_> {
+    /// Whether the handler of a call that goes on as `then` uses the origin of what it catches.
+    fn wants_origin(&self, then: Then) -> bool {
+        let Then::Catch { handler, .. } = then else { return self.site.wants_origin };
+        let origin = self.source.blocks[handler].params.get(1);
+        origin.is_some_and(|&it| self.use_counts.get_or_init(|| self.source.use_counts())[it] > 0)
+    }
 }
 
 impl Simplifier<'_> {
@@ -128,6 +143,7 @@ impl Simplifier<'_> {
             arrivals: source.blocks.keys().map(|_| Arrivals::new()).collect(),
             last_position: (Position::default(), site.position),
             outcome: Outcome::default(),
+            use_counts: OnceCell::new(),
         };
         let mut is_header = vec![false; source.blocks.len()];
         for (block, data) in &source.blocks {
@@ -138,7 +154,7 @@ impl Simplifier<'_> {
         }
         frame.arrivals[0].push(self.arrival(self.block, args));
         let mut loops = Vec::new();
-        let source_loops = std::cell::OnceCell::new();
+        let source_loops = OnceCell::new();
         for (block, data) in &source.blocks {
             let arrivals = std::mem::take(&mut frame.arrivals[block.index()]);
             if arrivals.is_empty() {
@@ -299,6 +315,7 @@ impl Simplifier<'_> {
                 self.assert(claim, pass, &args);
                 return true;
             }
+            Op::KeepAlive if self.out.as_const(args[0]).is_some() => return true,
             _ => self.assert_shapes(&args),
         }
         let value = self.inst(data.op, &args, data.ty);
@@ -373,9 +390,14 @@ impl Simplifier<'_> {
             Exit::Return(_) if frame.site.is_tail => self.exit(Exit::Return(operands)),
             Exit::Return(_) => frame.outcome.returns.push(self.arrival(self.block, operands)),
             Exit::Throw(_) if frame.site.catches => {
-                frame.outcome.throws.push(self.arrival(self.block, operands))
+                let mut args = operands;
+                args.truncate(1 + usize::from(frame.site.wants_origin));
+                if frame.site.wants_origin && args.len() == 1 {
+                    args.push(self.emit(Op::Origin, &[], Ty::I64));
+                }
+                frame.outcome.throws.push(self.arrival(self.block, args))
             }
-            Exit::Throw(_) => self.exit(Exit::Throw(operands[0])),
+            Exit::Throw(_) => self.exit(Exit::Throw(operands)),
             Exit::Trap(trap) => self.exit(Exit::Trap(*trap)),
         }
     }
@@ -420,6 +442,7 @@ impl Simplifier<'_> {
                     is_tail: false,
                     is_nested: call.is_nested || !frame.site.is_tail,
                     catches: frame.site.catches || matches!(call.then, Then::Catch { .. }),
+                    wants_origin: frame.wants_origin(call.then),
                     position: self.position,
                 };
                 self.call(call, args, &site)

@@ -1,11 +1,13 @@
 //! Simplifies instructions on objects, arrays and globals.
 
+use ilx::BinaryOp;
+
 use super::Simplifier;
 use super::memory::{Memory, Place};
 use crate::catalog::GlobalFact;
 use crate::pass::Pass;
 use crate::ssa::*;
-use crate::world::{Contents, Global, Shape};
+use crate::world::{Contents, Global, Shape, ShapeKind};
 
 impl Simplifier<'_> {
     /// The value of any instruction but a check, adding as little code as it can.
@@ -26,6 +28,28 @@ impl Simplifier<'_> {
             }
             (Op::StoreElement(shape, slot), &[array, index, _]) => {
                 self.store(Place::Element { shape, array, index, slot }, op, args)
+            }
+            (Op::CopyElements(shape) | Op::FillElements(shape), _) => {
+                self.memory.overwrite(shape);
+                self.emit(op, args, ty)
+            }
+            (Op::NewCopy { shape, .. }, &[source, _, _]) if self.is_string(shape) => {
+                let string = self.emit(op, args, ty);
+                self.memory.remember(Place::Source(string), source);
+                string
+            }
+            // Reading the source may leave the copy unused.
+            (Op::LoadElement { .. }, &[string, index])
+                if let Some(source) = self.memory.get(Place::Source(string))
+                    && let (Op::NewCopy { from, .. }, &[_, start, _]) = self.definition(string) =>
+            {
+                let index = self.fold(Op::Binary(BinaryOp::Add), &[index, start], Ty::I64);
+                let is_mutable = !self.is_string(from);
+                self.inst(
+                    Op::LoadElement { shape: from, slot: 0, is_mutable },
+                    &[source, index],
+                    ty,
+                )
             }
             (Op::LoadGlobal(global), _) => self.load_global(global, ty),
             (Op::StoreGlobal(global), &[value]) => self.store_global(global, value),
@@ -53,6 +77,10 @@ impl Simplifier<'_> {
             }
             _ => self.emit(op, args, ty),
         }
+    }
+
+    fn is_string(&self, shape: Shape) -> bool {
+        self.context.catalog().world.shapes[shape].kind == ShapeKind::Str
     }
 
     fn new_object(&mut self, mut shape: Shape, slots: &[Value]) -> Value {
@@ -124,16 +152,22 @@ impl Simplifier<'_> {
             _ => None,
         };
         let literal: ilx::Literal = match (op, args) {
-            (Op::Tag, &[object]) => catalog.world.shapes[self.shape_of(object)?].tag.into(),
+            (Op::Tag | Op::ShortTag(_), &[object]) => {
+                catalog.world.shapes[self.shape_of(object)?].tag.into()
+            }
             (Op::Extends(base), &[object]) => catalog.extends(self.shape_of(object)?, base).into(),
             (Op::HasShape(shape), &[object]) => match self.shape_of(object)? {
                 actual if actual == shape => true.into(),
                 actual if catalog.unrefined(actual) != catalog.unrefined(shape) => false.into(),
                 _ => return None,
             },
-            (Op::Length { .. }, &[sequence]) => match self.definition(sequence) {
-                (Op::NewArray(_), &[length, ..]) | (Op::NewStr(_), &[_, _, length]) => {
+            (Op::Length { takes_room }, &[sequence]) => match self.definition(sequence) {
+                (Op::NewArray(_), &[length, ..]) | (Op::NewCopy { .. }, &[_, _, length]) => {
                     return Some(length);
+                }
+                // Memory bounds both, so their sum does not wrap.
+                (Op::NewCopy { .. }, &[_, _, first, _, _, second]) if takes_room => {
+                    return Some(self.fold(Op::Binary(BinaryOp::Add), &[first, second], Ty::I64));
                 }
                 (Op::NewBuffer { length, .. }, _) => i64::from(length).into(),
                 (Op::ConstBuffer(table), _) => (catalog.world.tables[table].1.len() as i64).into(),
@@ -143,6 +177,7 @@ impl Simplifier<'_> {
                 (*bytes(string)?.get(self.out.as_literal(index)?.bits() as usize)?).into()
             }
             (Op::StrEqual, &[a, b]) => (a == b || bytes(a)? == bytes(b)?).into(),
+            (Op::StrCompare, &[a, b]) => (bytes(a)?.cmp(bytes(b)?) as i64).into(),
             _ => return None,
         };
         Some(self.out.literal(literal))

@@ -222,16 +222,28 @@ impl<'a> Parser<'a> {
             }
             "store" => Op::Store(self.shape()?, self.number()?),
             "tag" => Op::Tag,
+            "short_tag" => Op::ShortTag(self.number()?),
+            "hash" => Op::Hash(self.number()?),
             "extends" => Op::Extends(self.shape()?),
             "has_shape" => Op::HasShape(self.shape()?),
             "new_array" => Op::NewArray(self.shape()?),
-            "new_str" => Op::NewStr(self.shape()?),
+            "new_copy" => Op::NewCopy { shape: self.shape()?, from: self.shape()? },
             "length" | "length_unbounded" => Op::Length { takes_room: word == "length" },
             "load_element" | "load_element_mut" => {
                 Op::LoadElement { shape: self.shape()?, slot: self.number()?, is_mutable }
             }
             "store_element" => Op::StoreElement(self.shape()?, self.number()?),
             "str_equal" => Op::StrEqual,
+            "str_compare" => Op::StrCompare,
+            "copy_elements" => Op::CopyElements(self.shape()?),
+            "fill_elements" => Op::FillElements(self.shape()?),
+            "new_weak" => Op::NewWeak(self.shape()?),
+            "load_weak" => {
+                Op::LoadWeak(self.word("a part", named(&WeakPart::ALL, WeakPart::name))?)
+            }
+            "keep_alive" => Op::KeepAlive,
+            "collect" => Op::Collect,
+            "origin" => Op::Origin,
             "slot_offset" => Op::SlotOffset(self.shape()?, self.number()?),
             "element_offset" => Op::ElementOffset(self.shape()?),
             "load_at" => Op::LoadAt(self.number()?),
@@ -332,7 +344,13 @@ impl<'a> Parser<'a> {
                 Exit::Switch(index, targets)
             }
             "return" if self.eat(word) => Exit::Return(self.list(Self::value)?.into()),
-            "throw" if self.eat(word) => Exit::Throw(self.value()?),
+            "throw" if self.eat(word) => {
+                let mut operands = Values::new();
+                while operands.is_empty() || self.eat(",") {
+                    operands.push(self.value()?);
+                }
+                Exit::Throw(operands)
+            }
             "trap" if self.eat(word) => Exit::Trap(self.trap()?),
             "impossible" if self.eat(word) => Exit::Impossible,
             _ => return Ok(None),

@@ -74,10 +74,12 @@ impl Listing<'_> {
             }
             Op::Store(shape, slot) => format!("store {} {slot}", shapes[shape]),
             Op::Tag => "tag".into(),
+            Op::ShortTag(bytes) => format!("short_tag {bytes}"),
+            Op::Hash(tag_bytes) => format!("hash {tag_bytes}"),
             Op::Extends(shape) => format!("extends {}", shapes[shape]),
             Op::HasShape(shape) => format!("has_shape {}", shapes[shape]),
             Op::NewArray(shape) => format!("new_array {}", shapes[shape]),
-            Op::NewStr(shape) => format!("new_str {}", shapes[shape]),
+            Op::NewCopy { shape, from } => format!("new_copy {} {}", shapes[shape], shapes[from]),
             Op::Length { takes_room: true } => "length".into(),
             Op::Length { takes_room: false } => "length_unbounded".into(),
             Op::LoadElement { shape, slot, is_mutable } => {
@@ -85,6 +87,14 @@ impl Listing<'_> {
             }
             Op::StoreElement(shape, slot) => format!("store_element {} {slot}", shapes[shape]),
             Op::StrEqual => "str_equal".into(),
+            Op::StrCompare => "str_compare".into(),
+            Op::CopyElements(shape) => format!("copy_elements {}", shapes[shape]),
+            Op::FillElements(shape) => format!("fill_elements {}", shapes[shape]),
+            Op::NewWeak(shape) => format!("new_weak {}", shapes[shape]),
+            Op::LoadWeak(part) => format!("load_weak {}", part.name()),
+            Op::KeepAlive => "keep_alive".into(),
+            Op::Collect => "collect".into(),
+            Op::Origin => "origin".into(),
             Op::SlotOffset(shape, slot) => format!("slot_offset {} {slot}", shapes[shape]),
             Op::ElementOffset(shape) => format!("element_offset {}", shapes[shape]),
             Op::LoadAt(skip) => format!("load_at {skip}"),

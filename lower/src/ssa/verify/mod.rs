@@ -105,13 +105,18 @@ fn operands_fit(func: &Function, exit: &Exit) -> bool {
             func.ty(*index).as_integer().is_some() && !targets.is_empty()
         }
         Exit::Return(values) => func.tys(values) == func.results,
-        Exit::Throw(thrown) => func.ty(*thrown) == Ty::Ref,
+        Exit::Throw(thrown) => is_exception(&func.tys(thrown)),
     }
+}
+
+/// Whether these are an object, and perhaps its origin.
+fn is_exception(tys: &[Ty]) -> bool {
+    tys == [Ty::Ref] || tys == [Ty::Ref, Ty::I64]
 }
 
 fn handler_fits(func: &Function, call: &Call) -> bool {
     match call.then {
-        Then::Catch { handler, .. } => params_of(func, handler)[..] == [Ty::Ref],
+        Then::Catch { handler, .. } => is_exception(&params_of(func, handler)),
         Then::Return | Then::Next(_) => !matches!(call.callee, Callee::Guarded(_)),
     }
 }

@@ -12,6 +12,7 @@ const MODULE: &str = r#"
     class Cell [mut value: i64, fixed: f64] { virtual fn get(): i64 { ldc i64 0; ret } }
     fn f(cell: Cell): i64 {
       ldc i64 1; ldc u8 1; newarr u8; pop; ldstr "text"; pop; ldbuf i64 [1]; pop
+      ldarg cell; ldunit; newweak weak<Cell>; pop
       ldarg cell; tail callvirt Cell::get
     }"#;
 
@@ -41,7 +42,7 @@ b0(v0: ref Cell, v1: i64, v2: f64, v3: bool, v4: u8, v5: memory.global):
   v26: bool = extends Cell(v0)
   v27: bool = has_shape Cell(v0)
   v28: ref = new_array array(v1, v4)
-  v29: ref = new_str str(v28, v1, v1)
+  v29: ref = new_copy str array(v28, v1, v1)
   v30: i64 = length(v28)
   v31: i64 = length_unbounded(v28)
   v32: u8 = load_element_mut array 0(v28, v1)
@@ -80,6 +81,18 @@ b0(v0: ref Cell, v1: i64, v2: f64, v3: bool, v4: u8, v5: memory.global):
   v61: bool = overflows mul(v4, v4)
   v62: i64 = popcnt(v1)
   v63: u8 = mulhi(v4, v4)
+  v64: ref = new_copy str str(v29, v1, v1, v29, v1, v1)
+  v65: i64 = str_compare(v29, v29)
+  copy_elements array(v28, v1, v29, v1, v1)
+  fill_elements array(v28, v1, v1, v4)
+  v66: u32 = short_tag 1(v0)
+  v67: i64 = hash 0(v0)
+  v68: ref = new_weak weak(v0, null)
+  v69: ref = load_weak key(v68)
+  v70: bool = load_weak is_alive(v68)
+  keep_alive(v0)
+  collect()
+  v71: i64 = origin()
   return(v1)
 }
 "#;
@@ -180,7 +193,10 @@ fn operations_check_what_they_are_applied_to() {
         "store Cell 2(v0, v1)",
         "v9: i64 = slot_offset Cell 2()",
         "v9: ref = new_array str(v1, 1_u8)",
-        "v9: ref = new_str array(v0, v1, v1)",
+        "v9: ref = new_copy array Cell(v0, v1, v1)",
+        "fill_elements str(v0, v1, v1, 1_u8)",
+        "v9: ref = new_weak Cell(v0, v0)",
+        "v9: u32 = short_tag 3(v0)",
         "v9: u8 = load_element array 0(v0, v1)",
         "v9: i64 = load_element_mut Cell 0(v0, v1)",
         "store_element str 0(v0, v1, 1_u8)",
@@ -229,6 +245,7 @@ fn each_rule_of_form_can_be_broken() {
         (Rule::Exit, "switch v1"),
         (Rule::Exit, "return(v0)"),
         (Rule::Exit, "throw v1"),
+        (Rule::Exit, "throw v0, v0"),
         (Rule::Call, "tail call f(v1)"),
         (Rule::Call, "call f(v0) then b1; b1(v2: ref): return(v1)"),
         (Rule::Call, "tail call_import print(v1)"),

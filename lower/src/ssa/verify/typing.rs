@@ -24,8 +24,18 @@ pub fn immediates_fit(inst: &ValueData, args: &[Ty], world: &World) -> bool {
         Op::Store(shape, slot) | Op::SlotOffset(shape, slot) => {
             !is_sequence(shape) && mutability(shape, slot).is_some()
         }
-        Op::NewArray(shape) | Op::ElementOffset(shape) => kind(shape) == ShapeKind::Array,
-        Op::NewStr(shape) => kind(shape) == ShapeKind::Str,
+        Op::NewArray(shape)
+        | Op::ElementOffset(shape)
+        | Op::CopyElements(shape)
+        | Op::FillElements(shape) => kind(shape) == ShapeKind::Array,
+        Op::NewCopy { shape, from } => {
+            is_sequence(shape)
+                && is_sequence(from)
+                && world.shapes[shape].slots == world.shapes[from].slots
+        }
+        Op::NewWeak(shape) => !is_sequence(shape) && world.shapes[shape].slots[..] == [Ty::I64; 3],
+        Op::ShortTag(bytes) => (1..=2).contains(&bytes),
+        Op::Hash(tag_bytes) => tag_bytes <= 2,
         Op::LoadElement { shape, slot, is_mutable } => {
             is_sequence(shape) && mutability(shape, slot) == Some(is_mutable)
         }
@@ -44,6 +54,7 @@ pub fn immediates_fit(inst: &ValueData, args: &[Ty], world: &World) -> bool {
 /// `inst` has passed [`immediates_fit`], and `args` are the types of its operands.
 pub fn is_well_typed(inst: &ValueData, args: &[Ty], world: &World) -> bool {
     use Ty::{Ref, Void};
+    const RANGE: &[Ty] = &[Ref, Ty::I64, Ty::I64];
     let own = inst.ty;
     let first = args.first().copied().unwrap_or(Void);
     let is = |params: &[Ty], result: Ty| args == params && own == result;
@@ -76,15 +87,25 @@ pub fn is_well_typed(inst: &ValueData, args: &[Ty], world: &World) -> bool {
         Op::New(shape) => is(&world.shapes[shape].slots, Ref),
         Op::Load { shape, slot: index, .. } => is(&[Ref], slot(shape, index)),
         Op::Store(shape, index) => is(&[Ref, slot(shape, index)], Void),
-        Op::Tag => is(&[Ref], Ty::TAG),
+        Op::Tag | Op::ShortTag(_) => is(&[Ref], Ty::TAG),
+        Op::Hash(_) => is(&[Ref], Ty::I64),
         Op::Extends(_) | Op::HasShape(_) => is(&[Ref], Ty::BOOL),
 
         Op::NewArray(shape) => is(&[&[Ty::I64], &world.shapes[shape].slots[..]].concat(), Ref),
-        Op::NewStr(_) => is(&[Ref, Ty::I64, Ty::I64], Ref),
+        Op::NewCopy { .. } => is(RANGE, Ref) || is(&RANGE.repeat(2), Ref),
         Op::Length { .. } => is(&[Ref], Ty::I64),
         Op::LoadElement { shape, slot: index, .. } => is(&[Ref, Ty::I64], slot(shape, index)),
         Op::StoreElement(shape, index) => is(&[Ref, Ty::I64, slot(shape, index)], Void),
         Op::StrEqual => is(&[Ref, Ref], Ty::BOOL),
+        Op::StrCompare => is(&[Ref, Ref], Ty::I64),
+        Op::CopyElements(_) => is(&[&[Ref, Ty::I64], RANGE].concat(), Void),
+        Op::FillElements(shape) => is(&[RANGE, &world.shapes[shape].slots].concat(), Void),
+
+        Op::NewWeak(_) => is(&[Ref, Ref], Ref),
+        Op::LoadWeak(part) => is(&[Ref], part.ty()),
+        Op::KeepAlive => is(&[Ref], Void),
+        Op::Collect => is(&[], Void),
+        Op::Origin => is(&[], Ty::I64),
 
         Op::SlotOffset(..) => is(&[], Ty::I64),
         Op::ElementOffset(_) => is(&[Ty::I64], Ty::I64),

@@ -6,8 +6,10 @@
 //! A minor collection cannot fail, because the old space always has room for all that is young: it
 //! is mapped before the first, and each collection or large allocation restores that room.
 
+mod bulk;
 mod ephemerons;
 mod external;
+mod hash;
 mod major;
 mod marks;
 mod minor;
@@ -67,6 +69,8 @@ pub(super) struct Heap {
     watched: Watched,
     /// The minor collector's work list, kept for its capacity.
     pending: Vec<usize>,
+    /// How many objects have been given an identity hash.
+    hashed: usize,
     is_stress_test: bool,
     stats: RunStats,
 }
@@ -86,6 +90,7 @@ impl Heap {
             old_threshold: MIN_OLD_GROWTH.min(limit),
             limit,
             pending: Vec::new(),
+            hashed: 0,
             is_stress_test: settings.collect_always,
             stats: RunStats::default(),
         })

@@ -1,0 +1,102 @@
+//! Operations on many elements at once: copying, filling and comparing.
+
+use cranelift_codegen::cursor::Cursor;
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::{self, InstBuilder, types};
+use ilx_lower::ssa::Value;
+use ilx_lower::world::Shape;
+use ilx_runtime::abi::{ELEMENTS, Helper, LENGTH, Routine, WORD};
+use smallvec::SmallVec;
+
+use super::abi::{self, CHECKED};
+use super::translate::Translator;
+use crate::layout::{is_reference, stride};
+
+/// The most bytes that a copy of constant size moves without a call. They all wait in registers.
+const MAX_INLINE_COPY: u64 = 32;
+
+impl Translator<'_> {
+    /// `args` are an array, an index in it, and a range of another or of a string.
+    pub fn copy_elements(&mut self, inst: Value, shape: Shape, args: &[ir::Value]) {
+        let shape = &self.batch.world.shapes[shape];
+        let stride = stride(shape);
+        let to = self.element_address(args[0], args[1], stride);
+        let from = self.element_address(args[2], args[3], stride);
+        let count = self.ssa.as_literal(self.ssa.values[inst].args[4]);
+        let size = count.and_then(|count| count.bits().checked_mul(stride as u64));
+        let bytes = self.cursor.ins().imul_imm_u(args[4], stride as i64);
+        if shape.slots.iter().copied().any(is_reference) {
+            let context = abi::context(&mut self.cursor);
+            self.call_for_effect(Helper::CopyReferences, &[to, from, bytes, args[0], context]);
+        } else if let Some(size @ 1..=MAX_INLINE_COPY) = size {
+            self.copy_inline(to, from, size as usize);
+        } else {
+            self.call_for_effect(Helper::CopyBytes, &[to, from, bytes]);
+        }
+    }
+
+    /// Loads everything before it stores, so the two may overlap. So may the last two pieces.
+    fn copy_inline(&mut self, to: ir::Value, from: ir::Value, size: usize) {
+        let piece = WORD.min(1 << size.ilog2());
+        let ty = ir::Type::int_with_byte_size(piece as u16).expect("it is a power of two");
+        let offsets = (0..size).step_by(piece).map(|offset| offset.min(size - piece));
+        let pieces: SmallVec<[_; 4]> = offsets.map(|at| (at, self.load(ty, from, at))).collect();
+        for (offset, value) in pieces {
+            self.cursor.ins().store(CHECKED, value, to, offset as i32);
+        }
+    }
+
+    /// `args` are a range of an array, and the slots of an element.
+    pub fn fill_elements(&mut self, shape: Shape, args: &[ir::Value]) {
+        let to = self.element_address(args[0], args[1], stride(&self.batch.world.shapes[shape]));
+        let element = self.operand_area(args.len() - 3);
+        abi::store_slots(&mut self.cursor, element, &args[3..]);
+        let context = abi::context(&mut self.cursor);
+        self.call_for_effect(Helper::Fill, &[to, element, args[2], args[0], context]);
+    }
+
+    fn element_address(&mut self, array: ir::Value, index: ir::Value, stride: usize) -> ir::Value {
+        let base = self.element(array, index, stride);
+        self.cursor.ins().iadd_imm_s(base, ELEMENTS as i64)
+    }
+
+    fn call_for_effect(&mut self, helper: Helper, args: &[ir::Value]) {
+        self.call_routine(Routine::of(helper), args, None);
+    }
+
+    /// Compares a word at a time. Most strings are short, and a call would spill registers.
+    pub fn strings_equal(&mut self, a: ir::Value, b: ir::Value) -> ir::Value {
+        let [distinct, next, word, done] = [(); 4].map(|()| self.new_block(false));
+        let [no, yes] = [0, 1].map(|answer| self.integer(types::I8, answer).into());
+        let is_same = self.cursor.ins().icmp(IntCC::Equal, a, b);
+        self.cursor.ins().brif(is_same, done, &[yes], distinct, &[]);
+
+        self.cursor.goto_bottom(distinct);
+        let [length, other] = [a, b].map(|string| self.load(types::I64, string, LENGTH));
+        let (differ, start) =
+            (self.cursor.ins().icmp(IntCC::NotEqual, length, other), self.word(0));
+        self.cursor.ins().brif(differ, done, &[no], next, &[start.into()]);
+
+        self.cursor.goto_bottom(next);
+        let offset = self.cursor.func.dfg.append_block_param(next, types::I64);
+        let is_end = self.cursor.ins().icmp(IntCC::SignedGreaterThanOrEqual, offset, length);
+        self.cursor.ins().brif(is_end, done, &[yes], word, &[]);
+
+        self.cursor.goto_bottom(word);
+        let [x, y] = [a, b].map(|string| {
+            let address = self.cursor.ins().iadd(string, offset);
+            self.load(types::I64, address, ELEMENTS)
+        });
+        // The bytes past the end of a string mean nothing, and are shifted out.
+        let (bits, after) =
+            (self.cursor.ins().bxor(x, y), self.cursor.ins().iadd_imm_s(offset, WORD as i64));
+        let excess = self.cursor.ins().isub(after, length);
+        let excess = self.cursor.ins().smax(excess, start);
+        let excess = self.cursor.ins().ishl_imm_u(excess, 3);
+        let bits = self.cursor.ins().ishl(bits, excess);
+        self.cursor.ins().brif(bits, done, &[no], next, &[after.into()]);
+
+        self.cursor.goto_bottom(done);
+        self.cursor.func.dfg.append_block_param(done, types::I8)
+    }
+}
