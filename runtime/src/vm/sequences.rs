@@ -1,6 +1,6 @@
 //! What compiled code calls to make, copy, fill and compare arrays and strings.
 
-use std::slice::{from_raw_parts, from_raw_parts_mut};
+use std::slice::from_raw_parts_mut;
 
 use ilx::host::TrapKind;
 
@@ -8,6 +8,9 @@ use super::machine::{Machine, State, Stop};
 use super::memory::{WORD, read, write};
 use super::object::{self, ELEMENTS, Header, LENGTH, Ref};
 use super::services::{Outcome, allocate_keeping};
+
+/// The most bytes that a fill of large elements copies at once.
+const FILL_BLOCK: usize = 8 << 10;
 
 /// Makes an array from the words at `operands`: a length, then the slots of its one element.
 ///
@@ -69,10 +72,19 @@ unsafe fn repeat(to: usize, element: usize, count: usize, stride: usize) {
             4 => fill_with::<u32>(to, element, count),
             8 => fill_with::<u64>(to, element, count),
             16 => fill_with::<[u64; 2]>(to, element, count),
+            _ if count == 0 => {}
             _ => {
-                let element = from_raw_parts(element as *const usize, stride / WORD);
-                let words = from_raw_parts_mut(to as *mut usize, count * element.len());
-                words.chunks_exact_mut(element.len()).for_each(|to| to.copy_from_slice(element));
+                // Each copy doubles what is there, up to a block that stays in the cache.
+                copy_bytes(to, element, stride);
+                let (mut done, mut block) = (stride, stride);
+                while done < count * stride {
+                    let step = block.min(count * stride - done);
+                    copy_bytes(to + done, to, step);
+                    done += step;
+                    if done <= FILL_BLOCK {
+                        block = done;
+                    }
+                }
             }
         }
     }

@@ -181,7 +181,7 @@ fn what_needs_a_heap_is_refused_by_name() {
         ("collect; ldc i64 0", "`collect`"),
         ("ldstr \"a\"; idhash str", "`idhash`"),
         (
-            "ldstr \"a\"; ldarg n; newweak weak<str, i64>; ldvalue no; br yes; no: trap; yes:",
+            "ldstr \"a\"; ldunit; newweak weak<str>; ldvalue no; pop; ldarg n; br yes; no: trap; yes:",
             "weak",
         ),
         ("ldstr \"abc\"; ldarg n; ldarg n; slice; ldstr \"a\"; cmpstr", "string"),
