@@ -61,7 +61,7 @@ pub mod abi {
     pub use crate::vm::context::*;
     pub use crate::vm::memory::WORD;
     pub use crate::vm::object::{Descriptor, ELEMENTS, Header, LENGTH, MEMORY, slot_offset};
-    pub use crate::vm::{Helper, MAX_INLINE_BYTES, Marker, Routine};
+    pub use crate::vm::{BYTES_PER_UNIT, Helper, MAX_INLINE_BYTES, Marker, Routine};
 }
 
 /// The version of this crate, and a fingerprint of its sources. The machine code in an image runs

@@ -9,11 +9,11 @@ use std::mem::offset_of;
 
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{InstBuilder, types};
+use cranelift_codegen::ir::{self, InstBuilder, types};
 use cranelift_entity::SecondaryMap;
 use ilx::host::TrapKind;
 use ilx_lower::ssa::{Block, Cfg, Exit, Function};
-use ilx_runtime::abi::{Context, Stub};
+use ilx_runtime::abi::{BYTES_PER_UNIT, Context, Stub};
 use ilx_runtime::image::SiteKind;
 
 use super::abi::{self, CHECKED};
@@ -46,6 +46,17 @@ pub(super) fn meters(func: &Function, cfg: &Cfg) -> SecondaryMap<Block, u32> {
 }
 
 impl Translator<'_> {
+    /// Pays for work on as many bytes as `bytes` computes. The next test notices the debt.
+    pub fn spend_on(&mut self, bytes: impl FnOnce(&mut Self) -> ir::Value) {
+        if self.batch.backend.options.fuel {
+            let (bytes, context) = (bytes(self), abi::context(&mut self.cursor));
+            let cost = self.cursor.ins().ushr_imm_u(bytes, i64::from(BYTES_PER_UNIT.ilog2()));
+            let fuel = self.cursor.ins().load(types::I64, CHECKED, context, FUEL);
+            let left = self.cursor.ins().isub(fuel, cost);
+            self.cursor.ins().store(CHECKED, left, context, FUEL);
+        }
+    }
+
     /// Spends what the meter of `block` costs, if it has one.
     pub fn spend_fuel(&mut self, block: Block) {
         let cost = self.meters[block];

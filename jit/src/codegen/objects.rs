@@ -90,7 +90,7 @@ impl Translator<'_> {
                 return self.store(inst, &args, element, ELEMENTS + slot as usize * WORD);
             }
             Op::StrEqual => self.strings_equal(args[0], args[1]),
-            Op::StrCompare => self.call_c(Routine::of(Helper::CompareStrings), &args, types::I64),
+            Op::StrCompare => self.compare_strings(&args),
             Op::CopyElements(shape) => {
                 self.copy_elements(inst, shape, &args);
                 return None;

@@ -25,6 +25,7 @@ impl Translator<'_> {
         let count = self.ssa.as_literal(self.ssa.values[inst].args[4]);
         let size = count.and_then(|count| count.bits().checked_mul(stride as u64));
         let bytes = self.cursor.ins().imul_imm_u(args[4], stride as i64);
+        self.spend_on(|_| bytes);
         if shape.slots.iter().copied().any(is_reference) {
             let context = abi::context(&mut self.cursor);
             self.call_for_effect(Helper::CopyReferences, &[to, from, bytes, args[0], context]);
@@ -48,11 +49,18 @@ impl Translator<'_> {
 
     /// `args` are a range of an array, and the slots of an element.
     pub fn fill_elements(&mut self, shape: Shape, args: &[ir::Value]) {
-        let to = self.element_address(args[0], args[1], stride(&self.batch.world.shapes[shape]));
+        let stride = stride(&self.batch.world.shapes[shape]);
+        let to = self.element_address(args[0], args[1], stride);
+        self.spend_on(|this| this.cursor.ins().imul_imm_u(args[2], stride as i64));
         let element = self.operand_area(args.len() - 3);
         abi::store_slots(&mut self.cursor, element, &args[3..]);
         let context = abi::context(&mut self.cursor);
         self.call_for_effect(Helper::Fill, &[to, element, args[2], args[0], context]);
+    }
+
+    pub fn compare_strings(&mut self, args: &[ir::Value]) -> ir::Value {
+        self.spend_on(|this| this.load(types::I64, args[0], LENGTH));
+        self.call_c(Routine::of(Helper::CompareStrings), args, types::I64)
     }
 
     fn element_address(&mut self, array: ir::Value, index: ir::Value, stride: usize) -> ir::Value {

@@ -5,8 +5,8 @@ use ilx::host::TrapKind;
 
 use super::machine::{Machine, Stop};
 
-/// How many bytes of a new array or string cost one unit.
-const BYTES_PER_UNIT: usize = 16;
+/// How many bytes that are filled, copied, compared or collected cost one unit.
+pub const BYTES_PER_UNIT: usize = 16;
 
 /// The fuel that is not in the context.
 pub(super) struct Tank {

@@ -22,6 +22,7 @@ mod stack_memory;
 mod suspend;
 mod wills;
 
+pub use fuel::BYTES_PER_UNIT;
 pub(crate) use heap::Cost;
 pub use heap::MAX_INLINE_BYTES;
 pub(crate) use interrupt::Signal;

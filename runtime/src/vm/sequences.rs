@@ -43,6 +43,7 @@ unsafe fn filled_array(
             Some(array) => array,
             None => allocate_keeping(machine, size, element, descriptor.reference_offsets())?,
         };
+        machine.spend_on(size);
         write(array, header.0);
         write(array + LENGTH, length);
 
@@ -151,6 +152,7 @@ unsafe fn new_copy<const N: usize>(
             Some(memory) => memory,
             None => allocate_for(machine, size, runs)?,
         };
+        machine.spend_on(size);
         write(copy, header.0);
         write(copy + LENGTH, length);
         let mut end = copy + ELEMENTS;

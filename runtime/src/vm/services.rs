@@ -281,6 +281,8 @@ pub(crate) unsafe extern "C" fn new_weak(
 
 pub(crate) extern "C" fn collect_all(_: usize, _: usize, mut machine: Machine) -> Outcome {
     Outcome::allocating(&mut machine, |machine| {
+        let marked = machine.state().heap.size();
+        machine.spend_on(marked);
         machine.collect();
         Ok(0)
     })

@@ -119,6 +119,11 @@ impl Heap {
         self.limit
     }
 
+    /// The bytes of all its objects, live or dead.
+    pub fn size(&self) -> usize {
+        self.old.size + self.young.survivors.len() + self.young.nursery_used().len()
+    }
+
     pub fn is_young(&self, object: Ref) -> bool {
         self.young.contains(object)
     }
