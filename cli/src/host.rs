@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use clap::ValueEnum;
 use ilx::host::{Handle, Imports, RunError};
-use ilx_ocaml::Streams;
+use ilx_ocaml::{Grants, Streams};
 
 use crate::failure::Failure;
 
@@ -31,7 +31,7 @@ impl Host {
     /// `args` starts with the program's own name.
     pub fn new(language: Language, args: impl IntoIterator<Item = OsString>) -> (Imports, Host) {
         if language == Language::Ocaml {
-            let streams = Streams::standard();
+            let streams = Streams::standard().granting(Grants::all());
             let args = args.into_iter().map(OsString::into_encoded_bytes);
             return (ilx_ocaml::imports(args, &streams), Host::Ocaml(streams));
         }

@@ -44,7 +44,7 @@ mod types;
 use ilx::expr::Builder;
 use ilx::{Error, Verified};
 
-pub use self::primitives::{Streams, imports};
+pub use self::primitives::{Grants, Streams, imports};
 use self::source::Sources;
 
 /// Compiles the OCaml program `text`. Diagnostics, backtraces and `Match_failure` call its file

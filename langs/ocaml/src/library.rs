@@ -4,13 +4,21 @@
 
 /// The modules that a program can name.
 pub const PUBLIC: &[(&str, &str)] = &[
+    ("Arg", include_str!("../stdlib/arg.ml")),
     ("Array", include_str!("../stdlib/array.ml")),
+    ("ArrayLabels", include_str!("../stdlib/arrayLabels.ml")),
+    ("Atomic", include_str!("../stdlib/atomic.ml")),
     ("Bool", include_str!("../stdlib/bool.ml")),
     ("Buffer", include_str!("../stdlib/buffer.ml")),
     ("Bytes", include_str!("../stdlib/bytes.ml")),
+    ("BytesLabels", include_str!("../stdlib/bytesLabels.ml")),
     ("Char", include_str!("../stdlib/char.ml")),
     ("Complex", include_str!("../stdlib/complex.ml")),
+    ("Digest", include_str!("../stdlib/digest.ml")),
+    ("Domain", include_str!("../stdlib/domain.ml")),
+    ("Dynarray", include_str!("../stdlib/dynarray.ml")),
     ("Either", include_str!("../stdlib/either.ml")),
+    ("Filename", include_str!("../stdlib/filename.ml")),
     ("Float", include_str!("../stdlib/float.ml")),
     ("Format", include_str!("../stdlib/format.ml")),
     ("Fun", include_str!("../stdlib/fun.ml")),
@@ -20,12 +28,20 @@ pub const PUBLIC: &[(&str, &str)] = &[
     ("Int", include_str!("../stdlib/int.ml")),
     ("Int32", include_str!("../stdlib/int32.ml")),
     ("Int64", include_str!("../stdlib/int64.ml")),
+    ("LargeFile", include_str!("../stdlib/largeFile.ml")),
     ("Lazy", include_str!("../stdlib/lazy.ml")),
+    ("Lexing", include_str!("../stdlib/lexing.ml")),
     ("List", include_str!("../stdlib/list.ml")),
+    ("ListLabels", include_str!("../stdlib/listLabels.ml")),
     ("Map", include_str!("../stdlib/map.ml")),
+    ("Marshal", include_str!("../stdlib/marshal.ml")),
+    ("MoreLabels", include_str!("../stdlib/moreLabels.ml")),
+    ("Mutex", include_str!("../stdlib/mutex.ml")),
     ("Nativeint", include_str!("../stdlib/nativeint.ml")),
+    ("Obj", include_str!("../stdlib/obj.ml")),
     ("Option", include_str!("../stdlib/option.ml")),
     ("Out_channel", include_str!("../stdlib/out_channel.ml")),
+    ("Parsing", include_str!("../stdlib/parsing.ml")),
     ("Printexc", include_str!("../stdlib/printexc.ml")),
     ("Printf", include_str!("../stdlib/printf.ml")),
     ("Queue", include_str!("../stdlib/queue.ml")),
@@ -35,8 +51,10 @@ pub const PUBLIC: &[(&str, &str)] = &[
     ("Seq", include_str!("../stdlib/seq.ml")),
     ("Set", include_str!("../stdlib/set.ml")),
     ("Stack", include_str!("../stdlib/stack.ml")),
+    ("StdLabels", include_str!("../stdlib/stdLabels.ml")),
     ("Stdlib", include_str!("../stdlib/stdlib.ml")),
     ("String", include_str!("../stdlib/string.ml")),
+    ("StringLabels", include_str!("../stdlib/stringLabels.ml")),
     ("Sys", include_str!("../stdlib/sys.ml")),
     ("Uchar", include_str!("../stdlib/uchar.ml")),
     ("Unit", include_str!("../stdlib/unit.ml")),
@@ -45,8 +63,10 @@ pub const PUBLIC: &[(&str, &str)] = &[
 /// The modules that serve the library and the compiler.
 pub const INTERNAL: &[(&str, &str)] = &[
     ("Balanced", include_str!("../stdlib/balanced.ml")),
+    ("Blake2", include_str!("../stdlib/blake2.ml")),
     ("Builtin", include_str!("../stdlib/builtin.ml")),
     ("Convert", include_str!("../stdlib/convert.ml")),
+    ("File", include_str!("../stdlib/file.ml")),
     ("Layout", include_str!("../stdlib/layout.ml")),
     ("Page", include_str!("../stdlib/page.ml")),
     ("Runtime", include_str!("../stdlib/runtime.ml")),
@@ -74,6 +94,7 @@ mod tests {
             let mut names = Vec::new();
             for item in syntax::parse(text).unwrap().items {
                 match item.kind {
+                    ItemKind::External { primitive, .. } if primitive.starts_with("%refuse") => {}
                     ItemKind::External { name, .. } => names.push(name.text),
                     ItemKind::Let(group) => {
                         for binding in group.bindings {

@@ -68,14 +68,45 @@ let add_int64_be buffer n = _add_binary 8 Bytes.set_int64_be buffer n
 let add_int8 = add_uint8
 let add_int16_le = add_uint16_le
 let add_int16_be = add_uint16_be
-
-let add_utf_8_uchar buffer u =
-  let code = Uchar.to_int u and following = Uchar.utf_8_byte_length u - 1 in
-  let marker = if following = 0 then 0 else 0xFF80 lsr following in
-  add_uint8 buffer (marker lor (code lsr (6 * following)));
-  for i = following - 1 downto 0 do add_uint8 buffer (0x80 lor ((code lsr (6 * i)) land 0x3F)) done
+let add_uint16_ne = add_uint16_le
+let add_int16_ne = add_int16_le
+let add_int32_ne = add_int32_le
+let add_int64_ne = add_int64_le
+let add_utf_8_uchar buffer u = Uchar._encode_utf_8 (fun _ n -> add_uint8 buffer n) u
+let add_utf_16le_uchar buffer u = Uchar._encode_utf_16 (fun _ n -> add_uint16_le buffer n) u
+let add_utf_16be_uchar buffer u = Uchar._encode_utf_16 (fun _ n -> add_uint16_be buffer n) u
 
 let to_seqi buffer = Seq.unfold (fun i -> if i < buffer._length then Some ((i, nth buffer i), i + 1) else None) 0
 let to_seq buffer = Seq.map snd (to_seqi buffer)
 let add_seq buffer seq = Seq.iter (add_char buffer) seq
 let of_seq seq = let buffer = create 32 in add_seq buffer seq; buffer
+
+(* The name of a variable that starts at [at], and the place after it. *)
+let _variable text at =
+  let length = String.length text in
+  let rec bracketed closing depth i =
+    if i = length then None
+    else if text.[i] = closing && depth = 0 then Some (String.sub text (at + 1) (i - at - 1), i + 1)
+    else bracketed closing (if text.[i] = text.[at] then depth + 1 else if text.[i] = closing then depth - 1 else depth) (i + 1)
+  in
+  let rec word i =
+    match if i < length then text.[i] else ' ' with
+    | 'a' .. 'z' | 'A' .. 'Z' | '0' .. '9' | '_' -> word (i + 1)
+    | _ -> if i = at then None else Some (String.sub text at (i - at), i)
+  in
+  match if at < length then text.[at] else ' ' with
+  | '(' -> bracketed ')' 0 (at + 1)
+  | '{' -> bracketed '}' 0 (at + 1)
+  | _ -> word at
+
+let add_substitute buffer value_of text =
+  let rec from at =
+    if at < String.length text then
+      match text.[at] with
+      | '\\' when at + 1 < String.length text && text.[at + 1] = '$' -> add_char buffer '$'; from (at + 2)
+      | c -> (
+          match if c = '$' then _variable text (at + 1) else None with
+          | Some (name, next) -> add_string buffer (value_of name); from next
+          | None -> add_char buffer c; from (at + 1))
+  in
+  from 0

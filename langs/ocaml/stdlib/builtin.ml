@@ -1,4 +1,4 @@
-(* What the compiler itself refers to. It knows the types down to [scan_format] by their places here. *)
+(* What the compiler itself refers to. It knows the types down to [format6] by their places here. *)
 
 type int
 type int32
@@ -18,24 +18,33 @@ type 'a ref = { mutable contents : 'a }
 (* The thunk is null once the value is there. *)
 type 'a lazy_t = { mutable _thunk : unit -> 'a; mutable _value : 'a }
 
-(* [_expand k] takes the format's arguments, and then gives [k] a function that writes them. *)
-type ('a, 'b, 'c, 'd) format4 = { _source : string; _expand : ((('b, 'c) _sink -> unit) -> 'd) -> 'a }
+(* [Obj.t], and a file that the host holds. *)
+type obj_
+type _file
 
-(* [_scan] reads the values of a format of Scanf, and then passes them to a receiver. *)
-and ('input, 'receiver, 'result) scan_format = { _scan : 'input -> 'receiver -> 'result }
+(* [_expand k] takes the format's arguments, and then gives [k] a function that writes them. [_scan k]
+   takes its readers, and then gives [k] a function that reads values and passes them to a receiver.
+   One of the two is null if the format's type rules out its use. *)
+type ('a, 'b, 'c, 'd, 'e, 'f) format6 = {
+  _source : string;
+  _expand : ((('b, 'c) _sink -> unit) -> 'f) -> 'a;
+  _scan : (('b -> 'a -> 'f) -> 'e) -> 'd;
+}
 
-(* Where the pieces of a format go. The printer of a [%a] or [%t] is given [_channel], and what it
-   returns goes to [_splice]. *)
+(* Where the pieces of a format go. A directive is one of Format's, as it is written. The printer of a
+   [%a] or [%t] is given [_channel], and what it returns goes to [_splice]. A sink that obeys
+   directives can [_capture] what some pieces would print. *)
 and ('b, 'c) _sink = {
   _channel : 'b;
   _text : string -> unit;
-  _converted : string -> unit;
+  _directive : string -> unit;
+  _capture : ((('b, 'c) _sink -> unit) -> string) option;
   _flush : unit -> unit;
   _splice : 'c -> unit;
 }
 
+type ('a, 'b, 'c, 'd) format4 = ('a, 'b, 'c, 'c, 'c, 'd) format6
 type ('a, 'b, 'c) format = ('a, 'b, 'c, 'c) format4
-type ('a, 'b, 'c, 'd, 'e, 'f) format6 = ('a, 'b, 'c, 'f) format4
 type nativeint = int64
 type floatarray = float array
 type ('a, 'b) result = Ok of 'a | Error of 'b
@@ -50,3 +59,4 @@ exception Match_failure of (string * int * int)
 exception Assert_failure of (string * int * int)
 exception Stack_overflow
 exception Out_of_memory
+exception Sys_blocked_io

@@ -156,3 +156,29 @@ let is_valid_utf_8 b = String.is_valid_utf_8 (to_string b)
 
 external equal : bytes -> bytes -> bool = "%equal"
 external compare : bytes -> bytes -> int = "%compare"
+
+let get_uint16_ne = get_uint16_le
+let get_int16_ne = get_int16_le
+let get_int32_ne = get_int32_le
+let get_int64_ne = get_int64_le
+let set_uint16_ne = set_uint16_le
+let set_int16_ne = set_int16_le
+let set_int32_ne = set_int32_le
+let set_int64_ne = set_int64_le
+let get_utf_16le_uchar b at = Uchar._decode_utf_16 (length b) (get_uint16_le b) at
+let is_valid_utf_16le b = Uchar._is_valid_text (length b) (get_utf_16le_uchar b)
+let get_utf_16be_uchar b at = Uchar._decode_utf_16 (length b) (get_uint16_be b) at
+let is_valid_utf_16be b = Uchar._is_valid_text (length b) (get_utf_16be_uchar b)
+let unsafe_escape b = let text = escaped b in if length text = length b then b else text
+
+(* Writes a character of [size] bytes if it fits, and gives how many were written. *)
+let _set_encoded encode set size b at u = if at + size - 1 >= length b then 0 else (encode (fun offset n -> set b (at + offset) n) u; size)
+
+let set_utf_8_uchar b at u =
+  match Uchar.utf_8_byte_length u with
+  | 1 -> set b at (Uchar.unsafe_to_char u); 1
+  | size -> _set_encoded Uchar._encode_utf_8 set_uint8 size b at u
+
+let _set_utf_16 set b at u = ignore (get b at); _set_encoded Uchar._encode_utf_16 set (Uchar.utf_16_byte_length u) b at u
+let set_utf_16le_uchar b at u = _set_utf_16 set_uint16_le b at u
+let set_utf_16be_uchar b at u = _set_utf_16 set_uint16_be b at u

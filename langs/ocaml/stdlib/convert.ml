@@ -2,9 +2,21 @@
 
 let channel sink = sink._channel
 let text sink piece = sink._text piece
-let converted sink piece = sink._converted piece
+let directive sink piece = sink._directive piece
 let flush sink = sink._flush ()
 let splice sink result = sink._splice result
+
+(* A [@[] or [@{] whose description has conversions in it. *)
+let described sink opening write =
+  match sink._capture with
+  | Some capture -> sink._directive (opening ^ capture write)
+  | None -> sink._text opening; write sink
+
+(* [%( .. %)] *)
+let substitute format continue = format._expand continue
+
+(* A conversion that only Scanf has. *)
+let refuse (_ : _ _sink) conversion : unit = invalid_arg ("Printf: bad conversion " ^ conversion)
 
 (* The conversions. Each takes the flags with the conversion's letter, the width or 0, the precision
    or 0, and the value. *)

@@ -1,4 +1,5 @@
 type t = float
+type fpclass = Stdlib.fpclass = FP_normal | FP_subnormal | FP_zero | FP_infinite | FP_nan
 
 let zero = 0.
 let one = 1.
@@ -8,6 +9,7 @@ let infinity = infinity
 let neg_infinity = neg_infinity
 let nan = nan
 let quiet_nan = nan
+let signaling_nan = _float_of_bits 0x7FF0_0000_0000_0001L
 let max_float = max_float
 let min_float = min_float
 let epsilon = epsilon_float
@@ -51,6 +53,8 @@ external trunc : float -> float = "%trunc"
 external of_int : int -> float = "%conv"
 external to_int : float -> int = "%conv"
 external fma : float -> float -> float -> float = "fma"
+external erf : float -> float = "erf"
+external erfc : float -> float = "erfc"
 external ldexp : float -> int -> float = "scale"
 external to_string : float -> string = "float_to_string"
 external compare : float -> float -> int = "%compare"
@@ -127,4 +131,38 @@ module Array = struct
   let mem_ieee (x : float) a = exists (fun y -> y = x) a
   let map_to_array = map
   let map_from_array = map
+end
+
+module ArrayLabels = struct
+  include Array
+
+  let init n ~f = Array.init n f
+  let make_matrix ~dimx ~dimy x = Array.make_matrix dimx dimy x
+  let init_matrix ~dimx ~dimy ~f = Array.init_matrix dimx dimy f
+  let sub a ~pos ~len = Array.sub a pos len
+  let fill a ~pos ~len x = Array.fill a pos len x
+  let blit ~src ~src_pos ~dst ~dst_pos ~len = Array.blit src src_pos dst dst_pos len
+  let iter ~f a = Array.iter f a
+  let iteri ~f a = Array.iteri f a
+  let map ~f a = Array.map f a
+  let mapi ~f a = Array.mapi f a
+  let map_inplace ~f a = Array.map_inplace f a
+  let mapi_inplace ~f a = Array.mapi_inplace f a
+  let for_all ~f a = Array.for_all f a
+  let exists ~f a = Array.exists f a
+  let find_opt ~f a = Array.find_opt f a
+  let find_index ~f a = Array.find_index f a
+  let find_map ~f a = Array.find_map f a
+  let find_mapi ~f a = Array.find_mapi f a
+  let fold_left ~f ~init a = Array.fold_left f init a
+  let fold_right ~f a ~init = Array.fold_right f a init
+  let iter2 ~f a b = Array.iter2 f a b
+  let map2 ~f a b = Array.map2 f a b
+  let mem x ~set = Array.mem x set
+  let sort ~cmp a = Array.sort cmp a
+  let stable_sort ~cmp a = Array.stable_sort cmp a
+  let fast_sort ~cmp a = Array.fast_sort cmp a
+  let mem_ieee x ~set = Array.mem_ieee x set
+  let map_to_array ~f a = Array.map_to_array f a
+  let map_from_array ~f a = Array.map_from_array f a
 end

@@ -1,16 +1,39 @@
-(* Standard input is the only channel. *)
-
 type t = in_channel
 
+type open_flag = Stdlib.open_flag =
+  | Open_rdonly | Open_wronly | Open_append | Open_creat | Open_trunc | Open_excl | Open_binary | Open_text | Open_nonblock
+
 (* What has arrived, after waiting for at least a byte. It is empty at the end, and after a failure. *)
-external _read : unit -> string = "read"
+external _read : _file -> string = "read"
 
 let stdin = stdin
 
+let open_gen flags permissions path =
+  let number, file = File.start ~is_output:false flags permissions path in
+  { _in_number = number; _origin = file; _block = ""; _used = 0 }
+
+let open_bin path = open_gen [ Open_rdonly ] 0 path
+let open_text = open_bin
+let _hold channel block = channel._block <- block; channel._used <- 0
+let close channel = _hold channel ""; File.close channel._origin
+let close_noerr channel = try close channel with Sys_error _ -> ()
+let with_open_gen flags permissions path use = File.using close_noerr (open_gen flags permissions path) use
+let with_open_bin path use = File.using close_noerr (open_bin path) use
+let with_open_text = with_open_bin
+let set_binary_mode = set_binary_mode_in
+let is_binary_mode (_ : t) = true
+let isatty channel = File.is_terminal channel._origin
+let length channel = File.length channel._origin
+let pos channel = Int64.sub (File.position channel._origin) (Int64.of_int (String.length channel._block - channel._used))
+
+(* A place in the block needs nothing of the host, and so can be reached in a pipe too. *)
+let seek channel position =
+  let at = Int64.(add (sub position (pos channel)) (of_int channel._used)) in
+  if channel._block <> "" && at >= 0L && at <= Int64.of_int (String.length channel._block) then channel._used <- Int64.to_int at
+  else (File.seek channel._origin position; _hold channel "")
+
 let _refill channel =
-  if channel._is_closed then raise (Sys_error "Bad file descriptor");
-  channel._block <- _read ();
-  channel._used <- 0;
+  _hold channel (_read channel._origin);
   if channel._block = "" then _raise_any_failure ()
 
 (* How many bytes can be taken without waiting again. It is 0 only at the end. *)
@@ -30,12 +53,18 @@ let rec _add_to buffer channel count =
   let taken = _take channel count (Buffer._add_part buffer) in
   taken = count || (taken > 0 && _add_to buffer channel (count - taken))
 
-let input_char channel =
-  if _available channel = 0 then None
-  else begin
-    channel._used <- channel._used + 1;
-    Some (String.unsafe_get channel._block (channel._used - 1))
-  end
+let _advance channel =
+  let at = channel._used in
+  channel._used <- at + 1;
+  String.unsafe_get channel._block at
+
+let _next channel = if _available channel = 0 then raise End_of_file else _advance channel
+let input_char channel = if _available channel = 0 then None else Some (_advance channel)
+
+let _input_binary_int channel =
+  let n = ref 0l in
+  for _ = 1 to 4 do n := Int32.(logor (shift_left !n 8) (of_int (Char.code (_next channel)))) done;
+  Int32.to_int !n
 
 let input_byte channel = Option.map Char.code (input_char channel)
 

@@ -24,6 +24,8 @@ external min : int32 -> int32 -> int32 = "%min"
 external max : int32 -> int32 -> int32 = "%max"
 external hash : int32 -> int = "%hash"
 external seeded_hash : int -> int32 -> int = "%seeded_hash"
+external bits_of_float : float -> int32 = "%single_bits"
+external float_of_bits : int32 -> float = "%single_of_bits"
 external to_string : int32 -> string = "int_to_string"
 
 let _unsigned n = to_int n land 0xFFFF_FFFF

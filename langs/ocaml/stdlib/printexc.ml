@@ -3,6 +3,7 @@ type t = exn
 let _printers : (exn -> string option) list ref = ref []
 let register_printer printer = _printers := printer :: !_printers
 let exn_slot_name e = _exception_name e
+external exn_slot_id : exn -> int = "%exn_number"
 
 let _field = function
   | Runtime.Int n -> string_of_int n
@@ -30,8 +31,59 @@ let rec use_printers e =
 
 and to_string e = match use_printers e with Some text -> text | None -> to_string_default e
 
-(* How a program ends that has registered a printer. *)
-let _uncaught_by_printers e = flush_all (); prerr_string ("Fatal error: exception " ^ to_string e ^ "\n"); _exit 2
+(* Exceptions carry no backtrace, as in an OCaml program built without [-g]. *)
+
+type raw_backtrace_entry = private int
+type raw_backtrace = { _entries : raw_backtrace_entry array }
+type raw_backtrace_slot = { _raw_slot : unit }
+type backtrace_slot = { _slot : unit }
+type location = { filename : string; line_number : int; start_char : int; end_char : int; end_line : int; end_col : int }
+
+let _recording = ref false
+let record_backtrace on = _recording := on
+let backtrace_status () = !_recording
+let get_backtrace () = ""
+let print_backtrace (_ : out_channel) = ()
+let get_raw_backtrace () = { _entries = [||] }
+let get_callstack (_ : int) = get_raw_backtrace ()
+let raw_backtrace_entries backtrace = backtrace._entries
+let raw_backtrace_length backtrace = Array.length backtrace._entries
+let raw_backtrace_to_string (_ : raw_backtrace) = ""
+let print_raw_backtrace (_ : out_channel) (_ : raw_backtrace) = ()
+let raise_with_backtrace e (_ : raw_backtrace) = raise e
+let backtrace_slots (_ : raw_backtrace) : backtrace_slot array option = None
+let backtrace_slots_of_raw_entry (_ : raw_backtrace_entry) : backtrace_slot array option = None
+let get_raw_backtrace_slot (_ : raw_backtrace) (_ : int) : raw_backtrace_slot =
+  invalid_arg "Printexc.get_raw_backtrace_slot: index out of bounds"
+
+let get_raw_backtrace_next_slot (_ : raw_backtrace_slot) : raw_backtrace_slot option = None
+let convert_raw_backtrace_slot slot = { _slot = slot._raw_slot }
+
+(* No program can come by a slot. *)
+module Slot = struct
+  type t = backtrace_slot
+
+  let is_raise (_ : t) = false
+  let is_inline (_ : t) = false
+  let location (_ : t) : location option = None
+  let name (_ : t) : string option = None
+  let format (_ : int) (_ : t) : string option = None
+end
+
+(* Uncaught exceptions *)
+
+let default_uncaught_exception_handler e (_ : raw_backtrace) = prerr_endline ("Fatal error: exception " ^ to_string e)
+let _handler = ref default_uncaught_exception_handler
+let set_uncaught_exception_handler handler = _handler := handler
+
+(* How a program ends that has registered a printer or a handler. *)
+let _uncaught_by_printers e =
+  flush_all ();
+  (try !_handler e (get_raw_backtrace ())
+   with other ->
+     _say ("Fatal error: exception " ^ to_string e ^ "\n");
+     _say ("Fatal error in uncaught exception handler: exception " ^ to_string other ^ "\n"));
+  _exit 2
 
 external _escape : string -> string = "escape"
 
@@ -58,12 +110,9 @@ let _uncaught_by_printexc e =
   | Out_of_memory -> plain "Fatal error: exception Out of memory\n"
   | _ -> _report write e
 
+let string_of_extension_constructor value = to_string_default (Obj.obj value)
+
 let print f x =
   try f x with e -> prerr_endline ("Uncaught exception: " ^ to_string e); raise e
 
-(* Exceptions carry no backtrace, as in an OCaml program built without [-g]. *)
-let _recording = ref false
-let record_backtrace on = _recording := on
-let backtrace_status () = !_recording
-let get_backtrace () = ""
-let print_backtrace (_ : out_channel) = ()
+let catch f x = try f x with e -> flush stdout; prerr_string ("Uncaught exception: " ^ to_string e ^ "\n"); exit 2

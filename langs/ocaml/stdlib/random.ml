@@ -20,6 +20,19 @@ module State = struct
 
   let make_self_init () = make [| _entropy (); _entropy () |]
   let copy state = { state with _x0 = state._x0 }
+
+  let to_binary_string state =
+    let buffer = Buffer.create 37 in
+    Buffer.add_string buffer "lxm1:";
+    List.iter (Buffer.add_int64_le buffer) [ state._addend; state._linear; state._x0; state._x1 ];
+    Buffer.contents buffer
+
+  let of_binary_string text =
+    if String.length text <> 37 || not (String.starts_with ~prefix:"lxm1:" text) then
+      failwith ("Random.State.of_binary_string: expected a format compatible with OCaml " ^ Sys.ocaml_version);
+    let word i = String.get_int64_le text (5 + (8 * i)) in
+    _of_words (word 0) (word 1) (word 2) (word 3)
+
   let _rotate x n = Int64.(logor (shift_left x n) (shift_right_logical x (64 - n)))
 
   let bits64 state =

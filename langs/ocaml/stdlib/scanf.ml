@@ -1,29 +1,60 @@
 (* The compiler turns a literal into [_scan], which calls the private functions here to read the
-   values, and gives a function that passes them to a receiver. *)
+   values: see [format6] in builtin.ml. *)
 
 exception Scan_failure of string
 
 module Scanning = struct
-  (* [_refill] gives more text, or none at the end. [_taken] counts the bytes that were consumed. *)
-  type in_channel = { mutable _refill : unit -> string; mutable _ahead : string; mutable _at : int; mutable _taken : int }
+  type file_name = string
+
+  type in_channel = {
+    _name : string;
+    _close : unit -> unit;
+    mutable _refill : unit -> string;  (* It gives more text, or none at the end. *)
+    mutable _ahead : string;
+    mutable _at : int;
+    mutable _taken : int;  (* How many bytes were consumed. *)
+    mutable _seen : int;  (* What [_taken] was when the next byte was last looked at. *)
+    mutable _lines : int;  (* How many of those bytes were newlines. *)
+    mutable _tokens : int;
+  }
+
   type scanbuf = in_channel
 
   let _nothing () = ""
-  let _create refill = { _refill = refill; _ahead = ""; _at = 0; _taken = 0 }
+
+  let _create ?(close = ignore) name refill =
+    { _name = name; _close = close; _refill = refill; _ahead = ""; _at = 0; _taken = 0; _seen = -1; _lines = 0; _tokens = 0 }
 
   let from_string text =
-    let input = _create _nothing in
+    let input = _create "unnamed character string" _nothing in
     input._refill <- (fun () -> input._refill <- _nothing; text);
     input
 
-  let from_function next = _create (fun () -> try String.make 1 (next ()) with End_of_file -> "")
+  let from_function next = _create "unnamed function" (fun () -> try String.make 1 (next ()) with End_of_file -> "")
 
   (* As in OCaml, up to 1024 bytes are read ahead, which other readers of [channel] then do not see. *)
-  let from_channel channel =
+  let _reader channel =
     let block = Bytes.create 1024 in
-    _create (fun () -> Bytes.sub_string block 0 (input channel block 0 (Bytes.length block)))
+    fun () -> Bytes.sub_string block 0 (input channel block 0 (Bytes.length block))
 
-  let stdin = from_channel stdin
+  let _of_channel name channel = _create ~close:(fun () -> close_in channel) name (_reader channel)
+  let from_channel channel = _of_channel "unnamed Stdlib input channel" channel
+  let stdin = _of_channel "-" stdin
+
+  (* The file is closed when its end is read. *)
+  let open_in = function
+    | "-" -> stdin
+    | path ->
+        let input = _of_channel path (open_in path) in
+        let refill = input._refill in
+        input._refill <- (fun () -> match refill () with "" -> input._close (); "" | text -> text);
+        input
+
+  let open_in_bin = open_in
+  let from_file = open_in
+  let from_file_bin = open_in
+  let close_in input = input._close ()
+  let name_of_input input = input._name
   let beginning_of_input input = input._taken = 0 && input._ahead = ""
 
   let _load input =
@@ -33,6 +64,7 @@ module Scanning = struct
 
   (* The code of the next byte, or -1 at the end. *)
   let _next input =
+    input._seen <- input._taken;
     if input._at < String.length input._ahead then Char.code (String.unsafe_get input._ahead input._at) else _load input
 
   let end_of_input input = _next input < 0
@@ -40,8 +72,20 @@ end
 
 open Scanning
 
+type ('a, 'b, 'c, 'd) scanner = ('a, in_channel, 'b, 'c, 'a -> 'd, 'd) format6 -> 'c
+type ('a, 'b, 'c, 'd) scanner_opt = ('a, in_channel, 'b, 'c, 'a -> 'd option, 'd) format6 -> 'c
+
+(* A format may be polymorphic in its channel, but is only ever scanned with one of these. *)
+external _input : 'channel -> in_channel = "%recast"
+
 let _peek input = match _next input with -1 -> raise End_of_file | code -> Char.unsafe_chr code
-let _skip input = input._at <- input._at + 1; input._taken <- input._taken + 1
+
+(* Consumes the byte that has just been looked at. *)
+let _skip input =
+  if String.unsafe_get input._ahead input._at = '\n' then input._lines <- input._lines + 1;
+  input._at <- input._at + 1;
+  input._taken <- input._taken + 1
+
 let _quoted c = Convert.char "C" 0 0 c
 let _fail parts = raise (Scan_failure (String.concat "" parts))
 
@@ -57,6 +101,7 @@ let _expect input c =
   let found = _peek input in
   if found = c then _skip input else _mismatch c found
 
+let _text input text = String.iter (function ' ' -> _blanks input | c -> _expect input c) text
 let _end input = if not (end_of_input input) then _fail [ "end of input not found" ]
 
 (* Conversions, each of which reads at most [width] bytes *)
@@ -81,12 +126,10 @@ let _sign token =
 let _token input width read =
   let token = { _input = input; _text_read = Buffer.create 24; _limit = input._taken + width } in
   read token;
+  input._tokens <- input._tokens + 1;
   Buffer.contents token._text_read
 
-let _digit_value = function
-  | '0' .. '9' as c -> Char.code c - 48
-  | ('a' .. 'f' | 'A' .. 'F') as c -> 9 + (Char.code c land 7)
-  | _ -> 16
+let _digit_value = Char._digit
 
 let rec _more_digits token base =
   if _accept token (fun c -> _digit_value c < base) then _more_digits token base
@@ -123,21 +166,133 @@ let _int32 input width letter = Int32.of_string (_integer input width letter)
 let _nativeint input width letter = Nativeint.of_string (_integer input width letter)
 let _int64 input width letter = Int64.of_string (_integer input width letter)
 
-(* At most [precision] bytes follow the point. *)
+(* A point, and at most [precision] bytes after it. *)
+let _fraction token precision base =
+  let is_there = _accept token (( = ) '.') in
+  if is_there then begin
+    let fraction = { token with _limit = Int.min token._limit (token._input._taken + precision) } in
+    if _accept fraction (fun c -> _digit_value c < base) then _more_digits fraction base
+  end;
+  is_there
+
+let _accept_letter token letter = _accept token (fun c -> Char.lowercase_ascii c = letter)
+let _exponent token letter = _accept_letter token letter && (_signed_decimal token; true)
+let _is_over token = _is_spent token || end_of_input token._input
+
 let _float input width precision =
+  let read token = _sign token; _more_digits token 10; ignore (_fraction token precision 10); ignore (_exponent token 'e') in
+  float_of_string (_token input width read)
+
+(* What follows a [0x]. It says whether there was a point or an exponent. [need] fails if given [false]. *)
+let _hexadecimal token precision need ~may_lack_digits =
+  let is_at text = (not (_is_over token)) && String.contains text (_peek token._input) in
+  if not (_is_over token || (may_lack_digits && is_at ".pP")) then _digits token 16;
+  let has_point = _accept token (( = ) '.') in
+  if has_point && not (_is_over token || is_at "pP") then
+    _digits { token with _limit = Int.min token._limit (token._input._taken + precision) } 16;
+  (_accept_letter token 'p' && (need (not (_is_over token)); _signed_decimal token; true)) || has_point
+
+(* As [%h]. *)
+let _hex_float input width precision =
+  let need is_met = if not is_met then _fail [ "not a valid float in hexadecimal notation" ] in
   let read token =
+    let spell word = String.iter (fun letter -> need (_accept_letter token letter)) word in
+    need (not (_is_over token));
     _sign token;
-    _more_digits token 10;
-    if _accept token (( = ) '.') then begin
-      let fraction = { token with _limit = Int.min token._limit (input._taken + precision) } in
-      if _accept fraction (fun c -> _digit_value c < 10) then _more_digits fraction 10
-    end;
-    if _accept token (fun c -> c = 'e' || c = 'E') then _signed_decimal token
+    if _accept_letter token 'n' then spell "an"
+    else if _accept_letter token 'i' then spell "nfinity"
+    else (spell "0x"; ignore (_hexadecimal token precision need ~may_lack_digits:true))
   in
   float_of_string (_token input width read)
 
-let _char input = let c = _peek input in _skip input; c
+(* As [%F]. *)
+let _float_literal input width precision =
+  let need is_met = if not is_met then _fail [ "no dot or exponent part found in float token" ] in
+  let read token =
+    need (not (_is_over token));
+    _sign token;
+    let is_zero = _accept token (( = ) '0') in
+    need (is_zero || _accept token (fun c -> _digit_value c < 10));
+    if is_zero && _accept_letter token 'x' then need (_hexadecimal token precision need ~may_lack_digits:false)
+    else begin
+      _more_digits token 10;
+      let has_fraction = _fraction token precision 10 in
+      need (_exponent token 'e' || has_fraction)
+    end
+  in
+  float_of_string (_token input width read)
+
+let _char input = let c = _peek input in _skip input; input._tokens <- input._tokens + 1; c
 let _count input = input._taken
+let _token_count input = input._tokens
+
+(* A newline counts as soon as it has been looked at. *)
+let _line_count input = input._lines + Bool.to_int (input._seen = input._taken && _next input = Char.code '\n')
+
+(* Literals of OCaml. [what] is the kind, for errors. *)
+
+let _inside token what =
+  if _is_spent token then _fail [ "scanning of "; what; " failed: the specified length was too short for token" ];
+  if end_of_input token._input then _fail [ "scanning of "; what; " failed: premature end of file occurred before end of token" ];
+  _peek token._input
+
+let _take token c = Buffer.add_char token._text_read c; _skip token._input
+
+(* What follows a backslash. *)
+let _escape token =
+  let input = token._input in
+  let illegal c = _fail [ "illegal escape character "; _quoted c ] in
+  let next_digit base =
+    _skip input;
+    if end_of_input input then illegal '\000' else let c = _peek input in if _digit_value c < base then c else illegal c
+  in
+  match _inside token "a Char" with
+  | ('\\' | '\'' | '"') as c -> _take token c
+  | 'n' -> _take token '\n'
+  | 't' -> _take token '\t'
+  | 'b' -> _take token '\b'
+  | 'r' -> _take token '\r'
+  | 'x' ->
+      let high = _digit_value (next_digit 16) in
+      _take token (Char.unsafe_chr ((16 * high) + _digit_value (next_digit 16)))
+  | '0' .. '9' as first ->
+      let digits = String.init 3 (function 0 -> first | _ -> next_digit 10) in
+      let code = int_of_string digits in
+      if code > 255 then _fail [ "bad character decimal encoding \\"; digits ] else _take token (Char.unsafe_chr code)
+  | c -> illegal c
+
+(* As [%C]. *)
+let _char_literal input =
+  let read token =
+    _expect input '\'';
+    (match _inside token "a Char" with '\\' -> _skip input; _escape token | c -> _take token c);
+    ignore (_inside token "a Char");
+    _expect input '\''
+  in
+  (_token input (1 lsl 60) read).[0]
+
+(* As [%S]. A backslash at the end of a line joins it to the next, without the spaces that start that. *)
+let _string_literal input width =
+  let read token =
+    let next () = _inside token "a String" in
+    let join_lines () = _skip input; while next () = ' ' do _skip input done in
+    _expect input '"';
+    while next () <> '"' do
+      if next () <> '\\' then _take token (next ())
+      else begin
+        _skip input;
+        match next () with
+        | '\n' -> join_lines ()
+        | '\r' -> _skip input; if next () = '\n' then join_lines () else _take token '\r'
+        | _ -> _escape token
+      end
+    done;
+    _skip input
+  in
+  _token input width read
+
+(* A conversion that only Printf has. *)
+let _refuse (_ : in_channel) problem = invalid_arg ("scanf: bad conversion " ^ problem)
 
 let _bool input =
   let first = _peek input in
@@ -163,25 +318,28 @@ let _indication input c =
 
 (* Scanning *)
 
-let kscanf input on_error format receiver =
-  match format._scan input with
-  | deliver -> deliver receiver
-  | exception ((Scan_failure _ | Failure _ | End_of_file) as e) -> on_error input e
+let kscanf (input : in_channel) on_error format =
+  format._scan (fun read receiver ->
+      match read input with
+      | deliver -> deliver receiver
+      | exception ((Scan_failure _ | Failure _ | End_of_file) as e) -> on_error input e)
 
 let _report input = function
   | Scan_failure problem | Failure problem ->
       raise (Scan_failure (Printf.sprintf "scanf: bad input at char number %d: %s" input._taken problem))
   | e -> raise e
 
-let bscanf input format receiver = kscanf input _report format receiver
-let scanf format receiver = bscanf stdin format receiver
-let sscanf text format receiver = bscanf (from_string text) format receiver
-let ksscanf text on_error format receiver = kscanf (from_string text) on_error format receiver
+let bscanf input format = kscanf input _report format
+let scanf format = bscanf stdin format
+let sscanf text format = bscanf (from_string text) format
+let ksscanf text on_error format = kscanf (from_string text) on_error format
 
-let bscanf_opt input format receiver =
-  match format._scan input with
-  | deliver -> Some (deliver receiver)
-  | exception (Scan_failure _ | Failure _ | End_of_file) -> None
+let bscanf_opt (input : in_channel) format =
+  format._scan (fun read receiver ->
+      match read input with
+      | deliver -> Some (deliver receiver)
+      | exception (Scan_failure _ | Failure _ | End_of_file) -> None)
 
-let scanf_opt format receiver = bscanf_opt stdin format receiver
-let sscanf_opt text format receiver = bscanf_opt (from_string text) format receiver
+let scanf_opt format = bscanf_opt stdin format
+let sscanf_opt text format = bscanf_opt (from_string text) format
+let unescaped text = sscanf ("\"" ^ text ^ "\"") "%S%!" Fun.id

@@ -124,77 +124,101 @@ external string_of_int : int -> string = "int_to_string"
 let float_of_string s = Float.of_string s
 let float_of_string_opt s = Float.of_string_opt s
 external string_of_float : float -> string = "float_to_string"
+let valid_float_lexem s = if String.for_all (fun c -> c = '-' || Char._digit c < 10) s then s ^ "." else s
 
 let ( ^^ ) first second = Printf._join first second
 let string_of_format format = format._source
-let format_of_string (format : _ format4) = format
+let format_of_string (format : _ format6) = format
 
-type out_channel = { _descriptor : int }
+(* A channel starts with its number, which decides [=], [compare] and its hash. *)
+type out_channel = { _out_number : int; _target : _file; mutable _is_buffered : bool }
 
 (* [_block] is the last that was read from the host, and its first [_used] bytes are consumed. *)
-type in_channel = { mutable _block : string; mutable _used : int; mutable _is_closed : bool }
+type in_channel = { _in_number : int; _origin : _file; mutable _block : string; mutable _used : int }
+
+type open_flag =
+  | Open_rdonly | Open_wronly | Open_append | Open_creat | Open_trunc | Open_excl | Open_binary | Open_text | Open_nonblock
+
+external _standard : int -> _file = "standard_stream"
 
 (* Each says whether it succeeded. *)
-external _try_write : int -> string -> bool = "write"
-external _try_write_char : int -> char -> bool = "write_char"
-external _try_write_int : int -> int -> bool = "write_int"
-external _try_flush : int -> bool = "flush"
+external _try_write : _file -> string -> bool = "write"
+external _try_write_char : _file -> char -> bool = "write_char"
+external _try_write_int : _file -> int -> bool = "write_int"
+external _try_flush : _file -> bool = "flush"
+external flush_all : unit -> unit = "flush_all"
 
-(* The system's words for why the last read or write failed, which are empty if it did not. *)
+(* The system's words for why the last operation failed, which are empty if it did not. *)
 external _failure : unit -> string = "failure"
 
 let _raise_any_failure () = match _failure () with "" -> () | reason -> raise (Sys_error reason)
-let _write descriptor s = if not (_try_write descriptor s) then _raise_any_failure ()
-let _write_char descriptor c = if not (_try_write_char descriptor c) then _raise_any_failure ()
-let _write_int descriptor n = if not (_try_write_int descriptor n) then _raise_any_failure ()
-let _flush descriptor = if not (_try_flush descriptor) then _raise_any_failure ()
 
-let stdin = { _block = ""; _used = 0; _is_closed = false }
-let stdout = { _descriptor = 1 }
-let stderr = { _descriptor = 2 }
+let stdin = { _in_number = 0; _origin = _standard 0; _block = ""; _used = 0 }
+let stdout = { _out_number = 1; _target = _standard 1; _is_buffered = true }
+let stderr = { _out_number = 2; _target = _standard 2; _is_buffered = true }
 
-let flush channel = _flush channel._descriptor
-let flush_all () = ignore (_try_flush 2); ignore (_try_flush 1)
-let output_string channel s = _write channel._descriptor s
-let output_char channel c = _write_char channel._descriptor c
+let flush channel = if not (_try_flush channel._target) then _raise_any_failure ()
+let output_string channel s = if not (_try_write channel._target s) then _raise_any_failure ()
+let output_char channel c = if not (_try_write_char channel._target c) then _raise_any_failure ()
+let _output_int channel n = if not (_try_write_int channel._target n) then _raise_any_failure ()
 let output_byte channel n = output_char channel (Char.unsafe_chr n)
 let output_bytes channel b = output_string channel (Bytes.to_string b)
 let output channel b start length = Out_channel.output channel b start length
 let output_substring channel s start length = Out_channel.output_substring channel s start length
+let output_binary_int channel n = Out_channel._output_binary_int channel n
+external output_value : out_channel -> 'a -> unit = "%refuse output_value"
 let set_binary_mode_out (_ : out_channel) (_ : bool) = ()
+let open_out_gen flags permissions path = Out_channel.open_gen flags permissions path
+let open_out path = Out_channel.open_text path
+let open_out_bin path = Out_channel.open_bin path
+let close_out channel = Out_channel.close channel
+let close_out_noerr channel = Out_channel.close_noerr channel
+let seek_out channel at = Out_channel.seek channel (Int64.of_int at)
+let pos_out channel = Int64.to_int (Out_channel.pos channel)
+let out_channel_length channel = Int64.to_int (Out_channel.length channel)
 
-let print_string s = _write 1 s
-let print_char c = _write_char 1 c
-let print_int n = _write_int 1 n
-let print_float x = _write 1 (string_of_float x)
+let print_string s = output_string stdout s
+let print_char c = output_char stdout c
+let print_int n = _output_int stdout n
+let print_float x = print_string (string_of_float x)
 let print_bytes b = output_bytes stdout b
-let print_newline () = _write_char 1 '\n'; _flush 1
-let print_endline s = _write 1 s; print_newline ()
+let print_newline () = print_char '\n'; flush stdout
+let print_endline s = print_string s; print_newline ()
 
-let prerr_string s = _write 2 s
-let prerr_char c = _write_char 2 c
-let prerr_int n = _write_int 2 n
-let prerr_float x = _write 2 (string_of_float x)
+let prerr_string s = output_string stderr s
+let prerr_char c = output_char stderr c
+let prerr_int n = _output_int stderr n
+let prerr_float x = prerr_string (string_of_float x)
 let prerr_bytes b = output_bytes stderr b
-let prerr_newline () = _write_char 2 '\n'; _flush 2
-let prerr_endline s = _write 2 s; prerr_newline ()
+let prerr_newline () = prerr_char '\n'; flush stderr
+let prerr_endline s = prerr_string s; prerr_newline ()
 
 let _or_end_of_file = function Some x -> x | None -> raise End_of_file
 let input_line channel = _or_end_of_file (In_channel.input_line channel)
-let input_char channel = _or_end_of_file (In_channel.input_char channel)
-let input_byte channel = _or_end_of_file (In_channel.input_byte channel)
+let input_char channel = In_channel._next channel
+let input_byte channel = int_of_char (input_char channel)
+let input_binary_int channel = In_channel._input_binary_int channel
+external input_value : in_channel -> 'a = "%refuse input_value"
 let input channel b start length = In_channel.input channel b start length
 let really_input_string channel n = _or_end_of_file (In_channel.really_input_string channel n)
 let really_input channel b start length = _or_end_of_file (In_channel.really_input channel b start length)
 let set_binary_mode_in (_ : in_channel) (_ : bool) = ()
-let close_in channel = channel._block <- ""; channel._used <- 0; channel._is_closed <- true
-let close_in_noerr = close_in
-let read_line () = _flush 1; input_line stdin
+let unsafe_really_input = really_input
+let open_in_gen flags permissions path = In_channel.open_gen flags permissions path
+let open_in path = In_channel.open_text path
+let open_in_bin path = In_channel.open_bin path
+let close_in channel = In_channel.close channel
+let close_in_noerr channel = In_channel.close_noerr channel
+let seek_in channel at = In_channel.seek channel (Int64.of_int at)
+let pos_in channel = Int64.to_int (In_channel.pos channel)
+let in_channel_length channel = Int64.to_int (In_channel.length channel)
+let read_line () = flush stdout; input_line stdin
 let read_int () = int_of_string (read_line ())
 let read_int_opt () = int_of_string_opt (read_line ())
 let read_float () = float_of_string (read_line ())
 let read_float_opt () = float_of_string_opt (read_line ())
 
+let do_domain_local_at_exit = ref (fun () -> ())
 let _exit_actions : (unit -> unit) option ref list ref = ref []
 let at_exit action = _exit_actions := ref (Some action) :: !_exit_actions
 
@@ -205,7 +229,10 @@ let _do_at_exit () =
     | { contents = None } :: rest -> run rest
     | ({ contents = Some action } as pending) :: rest -> pending := None; action (); run rest
   in
+  !do_domain_local_at_exit ();
   run !_exit_actions
+
+let do_at_exit () = _do_at_exit (); flush_all ()
 
 (* The host never returns from this. *)
 external _exit : int -> unit = "exit"
@@ -215,8 +242,8 @@ external _exception_name : exn -> string = "%exn_name"
 external _exception_fields : exn -> Runtime.field list = "%exn_fields"
 
 (* A failure to write the report of an uncaught exception has nowhere to be reported. *)
-let _say s = ignore (_try_write 2 s)
-let _say_int n = ignore (_try_write_int 2 n)
+let _say s = ignore (_try_write stderr._target s)
+let _say_int n = ignore (_try_write_int stderr._target n)
 
 (* Ends the program with the exception [e], whose fields [write] shows. *)
 let _report write e =

@@ -135,12 +135,19 @@ let get_int32_be s at = _get_integer 4 Bytes.get_int32_be s at
 let get_int64_le s at = _get_integer 8 Bytes.get_int64_le s at
 let get_int64_be s at = _get_integer 8 Bytes.get_int64_be s at
 let get_utf_8_uchar s at = Uchar._decode_utf_8 (length s) (get_uint8 s) at
-
-let is_valid_utf_8 s =
-  let rec from at = at = length s || (let decode = get_utf_8_uchar s at in decode._is_valid && from (at + decode._length)) in
-  from 0
+let is_valid_utf_8 s = Uchar._is_valid_text (length s) (get_utf_8_uchar s)
 
 external equal : string -> string -> bool = "%equal"
 external compare : string -> string -> int = "%compare"
 external hash : string -> int = "%hash"
 external seeded_hash : int -> string -> int = "%seeded_hash"
+
+let get_uint16_ne = get_uint16_le
+let get_int16_ne = get_int16_le
+let get_int32_ne = get_int32_le
+let get_int64_ne = get_int64_le
+let get_utf_16le_uchar s at = Uchar._decode_utf_16 (length s) (get_uint16_le s) at
+let is_valid_utf_16le s = Uchar._is_valid_text (length s) (get_utf_16le_uchar s)
+let get_utf_16be_uchar s at = Uchar._decode_utf_16 (length s) (get_uint16_be s) at
+let is_valid_utf_16be s = Uchar._is_valid_text (length s) (get_utf_16be_uchar s)
+let unsafe_blit source start target at count = Bytes.unsafe_blit_string source start target at count

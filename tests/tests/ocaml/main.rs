@@ -16,7 +16,7 @@ use std::{env, fs};
 
 use ilx::interpret::{Interpreter, Limits};
 use ilx_jit::{Instance, Options, Program};
-use ilx_ocaml::Streams;
+use ilx_ocaml::{Grants, Streams};
 use libtest_mimic::{Arguments, Failed, Trial};
 
 /// Every program is compiled under this name, which shows in its exceptions.
@@ -77,6 +77,8 @@ fn main() {
     trials.extend(differential::trials(skip_ocamlopt));
     trials.push(Trial::test("streams::input", streams::input_gives_what_has_arrived));
     trials.push(Trial::test("streams::failures", streams::failures_raise_sys_error));
+    trials.push(Trial::test("streams::grants", streams::the_system_needs_grants));
+    trials.push(Trial::test("streams::forgotten", streams::forgotten_files_are_written_and_closed));
     trials.push(Trial::test("streams::time", streams::waiting_takes_no_processor_time));
     libtest_mimic::run(&arguments, trials).exit();
 }
@@ -184,7 +186,8 @@ fn on_ilx(
     let text = fs::read_to_string(&case.source)?;
     let module = ilx_ocaml::compile(FILE_NAME, &text).map_err(|error| error.render(&text))?;
     let (output, error) = (Captured::default(), Captured::default());
-    let streams = Streams::new(Cursor::new(case.input()), output.clone(), error.clone());
+    let streams = Streams::new(Cursor::new(case.input()), output.clone(), error.clone())
+        .granting(Grants::all());
     let arguments = [FILE_NAME].into_iter().chain(case.arguments.iter().map(String::as_str));
     let code = streams.finish(run(&module, ilx_ocaml::imports(arguments, &streams))?)?;
     Ok(transcript(&output.0.take(), &error.0.take(), code.into()))

@@ -1,12 +1,13 @@
-//! Programs whose streams are slow, or fail.
+//! Programs whose streams are slow or fail, and what a host grants them.
 
 use std::io::{self, ErrorKind, Read, Write};
-use std::thread;
 use std::time::Duration;
+use std::{fs, thread};
 
 use ilx::host::RunError;
 use ilx::interpret::Interpreter;
-use ilx_ocaml::Streams;
+use ilx_jit::{Instance, Options, Program};
+use ilx_ocaml::{Grants, Streams};
 use libtest_mimic::Failed;
 
 use crate::{Captured, FILE_NAME};
@@ -99,5 +100,53 @@ pub fn waiting_takes_no_processor_time() -> Result<(), Failed> {
                 let spent = Sys.time () -. before
                 let () = prerr_string (string_of_bool (spent < 0.2))";
     assert_eq!(run(text, input, io::sink())?, (0, "true".into()));
+    Ok(())
+}
+
+/// Each grant allows its own kind of action and no other.
+pub fn the_system_needs_grants() -> Result<(), Failed> {
+    let text = r#"let path = Sys.argv.(1)
+        let allowed action = try ignore (action path); "y" with Not_found -> "n" | Sys_error why ->
+          if String.ends_with ~suffix:"grant files" why || String.ends_with ~suffix:"grant commands" why then "n" else "y"
+        let () = List.iter prerr_string
+          [ allowed open_in; allowed open_out; allowed Sys.file_exists; allowed Sys.readdir; allowed Sys.remove;
+            allowed Sys.rmdir; allowed Sys.chdir; allowed (Sys.rename path); allowed (fun p -> Sys.mkdir (p ^ "/a/b") 0);
+            allowed (fun _ -> Sys.getcwd ()); " "; allowed (fun _ -> Sys.getenv "PATH"); allowed (fun _ -> Sys.command ":") ]"#;
+    let module = ilx_ocaml::compile(FILE_NAME, text)?;
+    let none = Grants::default();
+    for (grants, expected) in [
+        (none, "nnnnnnnnnn nn"),
+        (none.files(true), "yyyyyyyyyy nn"),
+        (none.environment(true), "nnnnnnnnnn yn"),
+        (none.commands(true), "nnnnnnnnnn ny"),
+    ] {
+        let folder = tempfile::tempdir()?;
+        let error = Captured::default();
+        let streams = Streams::new(io::empty(), io::sink(), error.clone()).granting(grants);
+        let path = folder.path().join("file").display().to_string();
+        let imports = ilx_ocaml::imports([FILE_NAME, &path], &streams);
+        streams.finish(Interpreter::new(&module, imports)?.call("main", &[]))?;
+        assert_eq!(String::from_utf8(error.0.take())?, expected);
+        assert_eq!(fs::read_dir(&folder)?.count(), 0);
+    }
+    Ok(())
+}
+
+/// The program forgets many files, and ends in a trap with one still open.
+pub fn forgotten_files_are_written_and_closed() -> Result<(), Failed> {
+    let text = r#"let append c = let file = open_out_gen [ Open_append; Open_creat ] 0o600 Sys.argv.(1) in output_char file c; file
+        let () = for _ = 1 to 500 do ignore (append 'a') done
+        let kept = append 'b'
+        let () = print_int (Array.unsafe_get [||] (pos_out kept))"#;
+    let folder = tempfile::tempdir()?;
+    let path = folder.path().join("file").display().to_string();
+    let program = Program::compile(
+        &ilx_ocaml::compile(FILE_NAME, text)?,
+        &Options::default().entry_points(["main"]),
+    )?;
+    let streams = Streams::new(io::empty(), io::sink(), io::sink()).granting(Grants::all());
+    let mut instance = Instance::new(&program, ilx_ocaml::imports([FILE_NAME, &path], &streams))?;
+    assert!(matches!(streams.finish(instance.run_main()), Err(RunError::Trap(_))));
+    assert_eq!(fs::read(&path)?.len(), 501);
     Ok(())
 }

@@ -83,7 +83,7 @@ impl<'a> Checker<'a> {
                     return self.apply_source(left, &[(args[0].0, right)], span);
                 }
             }
-            if let Some(printed) = self.direct_printf(value, args, span)? {
+            if let Some(printed) = self.formats(span).direct_printf(value, args)? {
                 return Ok(printed);
             }
         }

@@ -39,8 +39,7 @@ impl<'a> Checker<'a> {
         let kind = match &source.kind {
             Source::Constant(Constant::String(text)) => {
                 return match self.known_decl(ty).and_then(Builtin::of) {
-                    Some(Builtin::Format) => self.format(text, span),
-                    Some(Builtin::ScanFormat) => self.scan_format(text, span),
+                    Some(Builtin::Format) => self.formats(span).literal(text, ty),
                     _ => Ok(self.string(text, span)),
                 };
             }

@@ -26,6 +26,21 @@ const EQUIVALENTS: &[(&str, &[(&str, &str)])] = &[
         ("~-.", "negfloat"), ("+.", "addfloat"), ("-.", "subfloat"), ("*.", "mulfloat"), ("/.", "divfloat"),
         ("abs_float", "absfloat"), ("float_of_int", "floatofint"), ("int_of_float", "intoffloat"),
     ]),
+    // Functions of OCaml's runtime, which programs name to save a call.
+    ("Stdlib", &[
+        ("=", "caml_equal caml_string_equal caml_bytes_equal"), ("<>", "caml_notequal caml_string_notequal caml_bytes_notequal"),
+        ("compare", "caml_compare caml_int_compare caml_float_compare caml_string_compare caml_bytes_compare"),
+        ("float_of_string", "caml_float_of_string"), ("int_of_string", "caml_int_of_string"),
+    ]),
+    ("Bytes", &[
+        ("create", "caml_create_bytes"), ("unsafe_fill", "caml_fill_bytes"),
+        ("unsafe_blit", "caml_blit_bytes"), ("unsafe_blit_string", "caml_blit_string"),
+    ]),
+    ("Array", &[
+        ("make", "caml_make_vect caml_array_make"), ("sub", "caml_array_sub"), ("blit", "caml_array_blit"),
+        ("fill", "caml_array_fill"),
+    ]),
+    ("Hashtbl", &[("seeded_hash_param", "caml_hash")]),
     ("Sys", &[("opaque_identity", "opaque")]),
     ("Lazy", &[("force", "lazy_force")]),
     ("Array", &[
@@ -104,9 +119,10 @@ impl Checker<'_> {
     /// The library value that is `primitive` at the type `ty`.
     fn equivalent(&mut self, name: &Name, primitive: &str, ty: Ty) -> Result<Target> {
         let place = self.place(name.span);
-        let Some(candidates) = primitive.strip_prefix('%').map(equivalents) else {
+        let candidates = equivalents(primitive.strip_prefix('%').unwrap_or(primitive));
+        if candidates.is_empty() && !primitive.starts_with('%') {
             return place.unsupported("externals that are written in C");
-        };
+        }
         if candidates.is_empty() {
             return place.unsupported(&format!("the primitive {primitive}"));
         }

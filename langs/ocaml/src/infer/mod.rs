@@ -27,7 +27,6 @@ mod modules;
 mod pattern;
 mod record;
 mod recursion;
-mod scan;
 mod unifier;
 mod value;
 

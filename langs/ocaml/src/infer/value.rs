@@ -13,7 +13,8 @@ use crate::types::{Builtin, Node, Scheme, Ty};
 
 /// Library values whose use changes how a program ends, and the function that `main` then needs.
 /// OCaml reports an uncaught exception through `Printexc` if a module in use depends on that.
-const ENDINGS: [[&str; 4]; 8] = [
+const ENDINGS: [[&str; 4]; 9] = [
+    ["Printexc", "set_uncaught_exception_handler", "Printexc", "_uncaught_by_printers"],
     ["Stdlib", "at_exit", "Stdlib", "_do_at_exit"],
     ["Printexc", "register_printer", "Printexc", "_uncaught_by_printers"],
     ["Printexc", "to_string", "Printexc", "_uncaught_by_printexc"],

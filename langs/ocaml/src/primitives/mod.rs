@@ -1,11 +1,13 @@
-//! What the library asks of the host: streams, arguments, and conversions between numbers and text.
+//! What the library asks of the host: channels, files, arguments, and conversions between numbers and text.
 //!
 //! Each import is declared in the library by an `external` of the same name.
 
+mod channel;
 mod define;
 mod format;
 pub(crate) mod number;
 mod streams;
+mod system;
 
 use std::hash::{BuildHasher, RandomState};
 
@@ -15,18 +17,20 @@ use ilx::host::Imports;
 use define::{Bytes, Define};
 use format::Spec;
 pub use streams::Streams;
+pub use system::Grants;
 
 /// The imports of a compiled program. `args` becomes `Sys.argv`, so the program's name comes first.
 pub fn imports(args: impl IntoIterator<Item = impl Into<Vec<u8>>>, streams: &Streams) -> Imports {
     let mut imports = Imports::new();
     streams.offer(&mut imports);
-    offer_system(&mut imports, args.into_iter().map(Into::into).collect());
+    system::offer(&mut imports, streams);
+    offer_process(&mut imports, args.into_iter().map(Into::into).collect());
     offer_numbers(&mut imports);
     offer_text(&mut imports);
     imports
 }
 
-fn offer_system(imports: &mut Imports, args: Vec<Bytes>) {
+fn offer_process(imports: &mut Imports, args: Vec<Bytes>) {
     let count = args.len() as i64;
     // Imports stay on one thread, whose time leaves out the rest of a host's work.
     let start = ThreadTime::now();
@@ -50,6 +54,8 @@ fn offer_numbers(imports: &mut Imports) {
     imports.offer("int_to_string", |(n,): (i64,)| n.to_string().into_bytes());
     imports.offer("float_to_string", |(x,)| format::float_literal(x, 12).into_bytes());
     imports.offer("scale", |(x, exponent)| number::scale(x, exponent));
+    imports.offer("erf", |(x,)| libm::erf(x));
+    imports.offer("erfc", |(x,)| libm::erfc(x));
     imports.offer("fma", |(a, b, c)| f64::mul_add(a, b, c));
 }
 

@@ -11,6 +11,7 @@ mod exception;
 mod expr;
 mod identity;
 mod number;
+mod obj;
 mod pattern;
 mod polymorphic;
 mod primitive;
@@ -41,6 +42,7 @@ pub fn translate(program: &Program, sources: &Sources, builder: &Builder) -> Res
         types: types::Tables::default(),
         exceptions: exception::Tables::default(),
         structural: structural::Tables::default(),
+        obj: obj::Tables::default(),
         identity: identity::Tables::new(program),
         is_tying: false,
         replay: FxHashMap::default(),
@@ -48,6 +50,7 @@ pub fn translate(program: &Program, sources: &Sources, builder: &Builder) -> Res
     translator.note_compared_functions();
     translator.main();
     while translator.define_function() || translator.define_structural_case() {}
+    translator.define_obj_cases();
     translator.define_exception_cases();
     translator.define_exception_descriptions();
     while translator.define_function() {}
@@ -71,6 +74,7 @@ struct Translator<'p> {
     types: types::Tables,
     exceptions: exception::Tables,
     structural: structural::Tables,
+    obj: obj::Tables,
     identity: identity::Tables,
     /// Whether a cyclic value is being translated, whose constructors must stay in view.
     is_tying: bool,

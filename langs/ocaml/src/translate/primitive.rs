@@ -62,6 +62,9 @@ impl<'p> Translator<'p> {
         let Some((params, result)) = self.signature(primitive, source) else {
             return self.b.trap();
         };
+        if &*primitive.name == "%null" {
+            return self.b.zero(result);
+        }
         let vars: Vec<_> = params.iter().map(|&ty| self.b.var("operand", ty)).collect();
         let operands: Vec<_> = vars.iter().map(|var| var.get()).collect();
         self.locate(source.place);
@@ -112,6 +115,9 @@ impl<'p> Translator<'p> {
         let Some(operation) = name.strip_prefix('%') else {
             return self.import(name, operands, params, result);
         };
+        if let Some(feature) = operation.strip_prefix("refuse ") {
+            return self.refuse(self.place.unsupported(feature));
+        }
         let step = |op, cell| b.set_field(cell, 0, b.binary(op, b.field(cell, 0), self.int(1)));
         match (operation, operands) {
             ("identity" | "opaque", &[value]) => value,
@@ -125,6 +131,12 @@ impl<'p> Translator<'p> {
             ("raise", &[exception]) => b.throw(exception),
             ("exn_name", &[exception]) => self.describe(Description::Name, exception, result),
             ("exn_fields", &[exception]) => self.describe(Description::Fields, exception, result),
+            ("exn_number", &[exception]) => {
+                let number = self.exception_number(exception);
+                self.represent(self.plain(number), INT)
+            }
+            ("single_bits", &[x]) => b.bitcast(Scalar::I32, b.convert(Scalar::F32, x)),
+            ("single_of_bits", &[n]) => b.convert(Scalar::F64, b.bitcast(Scalar::F32, n)),
             ("fst" | "deref", &[value]) => b.field(value, 0),
             ("snd", &[value]) => b.field(value, 1),
             ("ref", _) => b.construct(result, operands),
@@ -135,6 +147,7 @@ impl<'p> Translator<'p> {
             ("isnull", &[value]) => b.is_null(value),
             _ => (self.structural(operation, operands, params))
                 .or_else(|| self.sequence_operation(operation, operands, params, result))
+                .or_else(|| self.obj_operation(operation, operands, params, result))
                 .or_else(|| self.arithmetic(operation, operands, result))
                 .unwrap_or_else(|| {
                     self.refuse(self.place.error(format!("unknown primitive {name}")))

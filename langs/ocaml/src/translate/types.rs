@@ -261,7 +261,7 @@ impl Translator<'_> {
             generics,
             form,
             boxing: self.boxing(decl),
-            has_identity: self.identity.compared.decls.contains(&id),
+            has_identity: id == Builtin::File.decl() || self.identity.compared.decls.contains(&id),
             cases,
         };
         self.add_layout(declared.0, layout);
@@ -385,7 +385,7 @@ fn primitive_type(builtin: Builtin) -> Option<Type> {
         Builtin::String => Type::STR,
         Builtin::Bool => Type::BOOL,
         Builtin::Unit => Type::UNIT,
-        Builtin::Exn => Type::OBJECT,
+        Builtin::Exn | Builtin::Obj => Type::OBJECT,
         _ => return None,
     })
 }

@@ -128,8 +128,9 @@ pub enum Builtin {
     Option,
     Ref,
     Lazy,
+    Obj,
+    File,
     Format,
-    ScanFormat,
 }
 
 impl Builtin {
@@ -141,7 +142,7 @@ impl Builtin {
         use Builtin::*;
         let all = [
             Int, Int32, Int64, Float, Char, String, Bool, Unit, Exn, Array, Bytes, List, Option,
-            Ref, Lazy, Format, ScanFormat,
+            Ref, Lazy, Obj, File, Format,
         ];
         all.get(decl.index()).copied()
     }

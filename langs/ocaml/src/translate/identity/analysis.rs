@@ -18,6 +18,8 @@ pub struct Compared {
     pub tuples: FxHashSet<usize>,
     pub functions: Vec<Ty>,
     pub exceptions: bool,
+    /// Whether `Obj.t` is, whose boxes cannot be told apart as their contents would be.
+    pub boxes: bool,
 }
 
 impl Compared {
@@ -150,6 +152,7 @@ impl Flow {
 impl Compared {
     /// An inline record is the block of its constructor, so it is the record that has identity.
     fn add_declared(&mut self, types: &Types, id: DeclId) {
+        self.boxes |= id == Builtin::Obj.decl();
         self.exceptions |= id == Builtin::Exn.decl();
         let decl = &types.decls[id];
         if decl.has_mutable_field() {

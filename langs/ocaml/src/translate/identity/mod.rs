@@ -72,7 +72,7 @@ impl<'p> Translator<'p> {
     }
 
     /// Whether some instances of the two types might be equal.
-    fn may_be_equal(&self, x: Type, y: Type, depth: u32) -> bool {
+    pub(super) fn may_be_equal(&self, x: Type, y: Type, depth: u32) -> bool {
         if x == y || depth == 0 {
             return true;
         }
