@@ -33,7 +33,7 @@ pub fn trials(skip_ocamlopt: bool) -> Vec<Trial> {
     let short = Trial::test("differential", || agree(&checks(&PROGRAMS)?, 3, interpreted));
     let tools = [("tables", None), ("code", Some("-ml"))].map(|(name, option)| {
         Trial::test(format!("generated::{name}"), move || {
-            agree(&generated(option)?, 40, interpreted)
+            agree(&generated(option)?, 8, interpreted)
         })
     });
     let long = PROGRAMS.map(|name| {

@@ -127,7 +127,7 @@ pub fn the_system_needs_grants() -> Result<(), Failed> {
         let imports = ilx_ocaml::imports([FILE_NAME, &path], &streams);
         streams.finish(Interpreter::new(&module, imports)?.call("main", &[]))?;
         assert_eq!(String::from_utf8(error.0.take())?, expected);
-        assert_eq!(fs::read_dir(&folder)?.count(), 0);
+        assert_eq!(fs::exists(path)?, expected.starts_with('y'));
     }
     Ok(())
 }
