@@ -26,6 +26,7 @@ Examples:
   ilx run program.ilx
   ilx run --stats program.ml 1000 --flag-for-the-program
   ilx run --heap-limit 64M --stack-limit 1M program.ml
+  ilx run -I vendor --library graph=graph/src bin/main.ml
   ilx run --language ocaml - < script";
 
 const BUILD_EXAMPLES: &str = "\
@@ -86,7 +87,7 @@ pub struct Erase {
     #[arg(long)]
     pub prelude: bool,
     #[command(flatten)]
-    pub syntax: Syntax,
+    pub reading: Reading,
     /// An .ilx or .ml file, or - for standard input
     #[arg(required_unless_present = "prelude")]
     pub file: Option<PathBuf>,
@@ -95,16 +96,37 @@ pub struct Erase {
 #[derive(Args)]
 pub struct Input {
     #[command(flatten)]
-    pub syntax: Syntax,
+    pub reading: Reading,
     /// An .ilx or .ml file, or - for standard input
     pub file: PathBuf,
 }
 
+// How FILE is read, and where the files that it names are.
 #[derive(Args)]
-pub struct Syntax {
+pub struct Reading {
     /// The language of FILE [default: ocaml if its name ends in .ml, and otherwise ilx]
     #[arg(long, value_enum)]
     pub language: Option<Language>,
+    /// Also look for OCaml modules in DIR, after the folder of FILE
+    #[arg(short = 'I', value_name = "DIR")]
+    pub includes: Vec<PathBuf>,
+    /// Wrap the OCaml modules in DIR as the library NAME, as dune does; repeat it for more folders
+    #[arg(long = "library", value_name = "NAME=DIR", value_parser = parse_library)]
+    pub libraries: Vec<(String, PathBuf)>,
+    /// Look for no OCaml module in the folder of FILE
+    #[arg(long)]
+    pub alone: bool,
+}
+
+fn parse_library(text: &str) -> Result<(String, PathBuf), String> {
+    let is_module = |name: &str| {
+        name.starts_with(|c: char| c.is_ascii_alphabetic())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    };
+    match text.split_once('=') {
+        Some((name, folder)) if is_module(name) => Ok((name.into(), folder.into())),
+        _ => Err("expected a module's name and a folder, such as graph=src".into()),
+    }
 }
 
 #[derive(Args)]
@@ -164,7 +186,7 @@ pub struct Run {
     #[command(flatten)]
     pub limits: Limits,
     #[command(flatten)]
-    pub syntax: Syntax,
+    pub reading: Reading,
     /// Compile afresh, and do not keep the result
     #[arg(long)]
     pub no_cache: bool,

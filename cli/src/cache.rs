@@ -4,6 +4,10 @@
 //! the key, so neither a collision nor a renamed file can run the wrong program, and the image has
 //! its own checksum. An entry appears whole, by renaming, and is never changed afterwards, so
 //! processes need no lock. Whatever goes wrong here is a miss.
+//!
+//! Which other files an OCaml program needs is known only once it is compiled. So the key has a
+//! second part, which does not count towards the name: a line that lists the modules that were
+//! sought, and then every file that those could mean.
 
 use std::cmp::Reverse;
 use std::fs::{self, DirBuilder, File, Metadata, Permissions};
@@ -21,7 +25,7 @@ use rustix::fs::{Mode, OFlags};
 use rustix::process;
 
 use crate::file_size;
-use crate::source::Source;
+use crate::source::{Contents, Source};
 
 /// The most that the folder holds. Past either, the entries that were used least recently go.
 const MAX_BYTES: u64 = 256 << 20;
@@ -50,7 +54,7 @@ impl Entry {
         Ok(Entry { key, path: folder.join(format!("{:016x}", hasher.finish())), folder })
     }
 
-    pub fn load(&self) -> io::Result<Program> {
+    pub fn load(&self, source: &Source) -> io::Result<Program> {
         // Whatever has this name, opening it must not wait.
         let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
         let mut file = File::from(rustix::fs::open(&self.path, flags, Mode::empty())?);
@@ -60,7 +64,7 @@ impl Entry {
         }
         let mut bytes = Vec::with_capacity(about.len().min(MAX_BYTES) as usize);
         (&mut file).take(MAX_BYTES).read_to_end(&mut bytes)?;
-        let image = bytes.strip_prefix(&*self.key);
+        let image = bytes.strip_prefix(&*self.key).and_then(|rest| strip_other_files(source, rest));
         let image = image.ok_or_else(|| io::Error::other("it holds another program"))?;
         // SAFETY: only this user can have written the file, and it says that this very build did.
         let program = unsafe { Program::load(image) }.map_err(io::Error::other)?;
@@ -74,9 +78,10 @@ impl Entry {
         rustix::fs::access(&self.folder, rustix::fs::Access::WRITE_OK).is_ok()
     }
 
-    pub fn store(&self, program: &Program) -> io::Result<()> {
+    pub fn store(&self, source: &Source, program: &Program) -> io::Result<()> {
         let image = program.save().map_err(io::Error::other)?;
-        let size = (self.key.len() + image.len()) as u64;
+        let others = other_files(source);
+        let size = (self.key.len() + others.len() + image.len()) as u64;
         if size > MAX_BYTES {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
@@ -84,6 +89,7 @@ impl Entry {
         evict(&self.folder, MAX_BYTES - size, MAX_ENTRIES - 1)?;
         let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
         file.write_all(&self.key)?;
+        file.write_all(&others)?;
         file.write_all(&image)?;
         file.persist(&self.path)?;
         Ok(())
@@ -99,12 +105,28 @@ fn key(source: &Source, options: &Options, is_debugged: bool) -> io::Result<Vec<
     let cpu = Cpu::Native.features();
     // Debug information says where the files with relative names are.
     let directory = is_debugged.then(std::env::current_dir).transpose()?;
-    let Source { name, text, language } = source;
-    let size = text.len();
-    Ok(format!(
-        "{BUILD} {file:?} {cpu:?} {options:?} {directory:?} {language:?} {name:?} {size}\n{text}"
-    )
-    .into())
+    let (name, language) = (&source.name, source.language());
+    let head = format!("{BUILD} {file:?} {cpu:?} {options:?} {directory:?} {language:?} {name:?} ");
+    let contents = match &source.contents {
+        Contents::Ilx(text) => format!("{}\n{text}", text.len()).into(),
+        Contents::Ocaml(project) => project.cache_key(&[] as &[&str]),
+    };
+    Ok([head.into(), contents].concat())
+}
+
+/// The second part of the key, for a source that has just been compiled.
+fn other_files(source: &Source) -> Vec<u8> {
+    let Contents::Ocaml(project) = &source.contents else { return Vec::new() };
+    let modules = project.modules_sought();
+    [format!("{}\n", modules.join(" ")).into(), project.cache_key(&modules)].concat()
+}
+
+/// What follows the second part of the key, if `entry` starts with one that still holds.
+fn strip_other_files<'e>(source: &Source, entry: &'e [u8]) -> Option<&'e [u8]> {
+    let Contents::Ocaml(project) = &source.contents else { return Some(entry) };
+    let (line, rest) = entry.split_at(entry.iter().position(|&byte| byte == b'\n')? + 1);
+    let modules: Vec<_> = str::from_utf8(line).ok()?.split_whitespace().collect();
+    rest.strip_prefix(&*project.cache_key(&modules))
 }
 
 fn make_private(folder: &Path) -> io::Result<()> {

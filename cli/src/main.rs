@@ -33,7 +33,7 @@ fn execute(command: Command) -> Result<ExitCode, Failure> {
     match command {
         Command::Run(run) => return run::run(run),
         Command::Build(args) => build::build(args)?,
-        Command::Check(input) => drop(Source::read(&input.file, &input.syntax)?.module()?),
+        Command::Check(input) => drop(Source::read(&input.file, &input.reading)?.module()?),
         Command::Erase(args) => erase(args)?,
         Command::Emit(args) => emit(args)?,
         Command::Passes => {
@@ -50,9 +50,9 @@ fn execute(command: Command) -> Result<ExitCode, Failure> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn erase(Erase { mode, prelude, syntax, file }: Erase) -> Result<(), Failure> {
+fn erase(Erase { mode, prelude, reading, file }: Erase) -> Result<(), Failure> {
     let Some(file) = file else { return print(Prelude::TEXT) };
-    let erased = ilx_erase::erase_with(&Source::read(&file, &syntax)?.module()?, mode.into());
+    let erased = ilx_erase::erase_with(&Source::read(&file, &reading)?.module()?, mode.into());
     if prelude { print(format_args!("{}\n{erased}", Prelude::TEXT)) } else { print(erased) }
 }
 
@@ -65,7 +65,7 @@ fn emit(Emit { stage, compile, after, entry, input }: Emit) -> Result<(), Failur
             "--recheck, --skip and --max-changes go with the stages `ssa`, `clif` and `asm`";
         return Err(Failure::Usage(message));
     }
-    let module = Source::read(&input.file, &input.syntax)?.module()?;
+    let module = Source::read(&input.file, &input.reading)?.module()?;
     let entry = entry.as_deref().or(module.function_named("main").map(|_| "main"));
     let native_stage = match stage {
         Stage::Ilx => return print(module),

@@ -21,14 +21,14 @@ use crate::stats::{Stats, peak_memory};
 type Outcome = Result<(), RunError>;
 
 pub fn run(args: Run) -> Result<ExitCode, Failure> {
-    let source = Source::read(Path::new(&args.file_and_args[0]), &args.syntax)?;
+    let source = Source::read(Path::new(&args.file_and_args[0]), &args.reading)?;
     let is_option = |arg: &OsString| arg.as_encoded_bytes().starts_with(b"-");
-    if source.language == Language::Ilx && args.file_and_args[1..].iter().any(is_option) {
+    if source.language() == Language::Ilx && args.file_and_args[1..].iter().any(is_option) {
         // An ILX program cannot read its arguments, so this one was meant for the command.
         return Err(Failure::Usage("options come before FILE"));
     }
     let mut stats = Stats::default();
-    let (imports, host) = Host::new(source.language, args.file_and_args.clone());
+    let (imports, host) = Host::new(source.language(), args.file_and_args.clone());
     let engine = if args.interpret { interpret } else { run_compiled };
     let code = host.finish(engine(&source, imports, &args, &mut stats)?);
     if args.stats {
@@ -93,7 +93,7 @@ fn load_or_compile(
     let uses_cache = !args.no_cache && args.compile.max_changes.is_none();
     let entry = uses_cache.then(|| cache::Entry::new(source, &options, args.compile.debug_info));
     let entry = entry.and_then(Result::ok);
-    if let Some(Ok(program)) = entry.as_ref().map(cache::Entry::load) {
+    if let Some(Ok(program)) = entry.as_ref().map(|entry| entry.load(source)) {
         stats.time("load from cache", start.elapsed());
         return Ok(program);
     }
@@ -115,7 +115,7 @@ fn load_or_compile(
     }
     stats.time("code generation", compiling.codegen_time);
     if let Some(entry) = entry {
-        _ = stats.timed("save to cache", || entry.store(&program));
+        _ = stats.timed("save to cache", || entry.store(source, &program));
     }
     Ok(program)
 }

@@ -1,4 +1,4 @@
-//! A source file, and the module that it makes.
+//! The sources of a program, and the module that they make.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -8,45 +8,72 @@ use ilx::host::Imports;
 use ilx::{FunctionKind, Span, Type, Verified, limits};
 use ilx_cli::failure::Failure;
 use ilx_cli::host::Language;
+use ilx_ocaml::Project;
 
-use crate::args::Syntax;
+use crate::args::Reading;
 
 /// Where to report what is wrong with a file as a whole.
 const START: Span = Span { line: 1, column: 1 };
 
 pub struct Source {
+    /// The name of the file on the command line.
     pub name: String,
-    pub text: String,
-    pub language: Language,
+    pub contents: Contents,
+}
+
+pub enum Contents {
+    Ilx(String),
+    Ocaml(Project),
 }
 
 impl Source {
-    /// Reads a file, or standard input for `-`.
-    pub fn read(path: &Path, syntax: &Syntax) -> Result<Source, Failure> {
+    /// Reads a file, or standard input for `-`, and lists the folders that may hold more.
+    pub fn read(path: &Path, reading: &Reading) -> Result<Source, Failure> {
         let is_stdin = path == Path::new("-");
         let name = if is_stdin { "<stdin>".into() } else { path.display().to_string() };
         let bytes = if is_stdin { read(io::stdin()) } else { File::open(path).and_then(read) };
         let bytes = bytes.map_err(|cause| Failure::Read { name: name.clone(), cause })?;
-        let text = String::from_utf8(bytes).map_err(|error| {
-            let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-            let span = end_of(&String::from_utf8_lossy(valid));
-            // With no text to show, this renders as one line.
-            Failure::Refused(ilx::Error::new(&*name, span, "the file is not UTF-8").render(""))
-        })?;
+        // With no text to show, this renders as one line.
+        let refuse = |span, why| Failure::Refused(ilx::Error::new(&*name, span, why).render(""));
+        if bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii().is_empty() {
+            return Err(refuse(START, "the file is empty"));
+        }
         let is_ocaml = path.extension().is_some_and(|end| end.eq_ignore_ascii_case("ml"));
         let by_name = if is_ocaml { Language::Ocaml } else { Language::Ilx };
-        let source = Source { name, text, language: syntax.language.unwrap_or(by_name) };
-        if source.text.trim_start_matches('\u{feff}').trim().is_empty() {
-            return Err(source.refuse(START, "the file is empty".into()));
+        let contents = match reading.language.unwrap_or(by_name) {
+            Language::Ocaml => {
+                Contents::Ocaml(with_folders(Project::new(&name, bytes), reading, is_stdin)?)
+            }
+            Language::Ilx if !(reading.includes.is_empty() && reading.libraries.is_empty()) => {
+                return Err(Failure::Usage("-I and --library go with OCaml"));
+            }
+            Language::Ilx => Contents::Ilx(String::from_utf8(bytes).map_err(|error| {
+                let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+                refuse(end_of(&String::from_utf8_lossy(valid)), "the file is not UTF-8")
+            })?),
+        };
+        Ok(Source { name, contents })
+    }
+
+    pub fn language(&self) -> Language {
+        match self.contents {
+            Contents::Ilx(_) => Language::Ilx,
+            Contents::Ocaml(_) => Language::Ocaml,
         }
-        Ok(source)
+    }
+
+    /// The source files in the program's folders.
+    pub fn neighbours(&self) -> Vec<&Path> {
+        match &self.contents {
+            Contents::Ilx(_) => Vec::new(),
+            Contents::Ocaml(project) => project.paths().collect(),
+        }
     }
 
     pub fn module(&self) -> Result<Verified, Failure> {
-        let Source { name, text, .. } = self;
-        let module = match self.language {
-            Language::Ilx => ilx::parse(name, text).and_then(ilx::Module::verify),
-            Language::Ocaml => ilx_ocaml::compile(name, text),
+        let module = match &self.contents {
+            Contents::Ilx(text) => ilx::parse(&self.name, text).and_then(ilx::Module::verify),
+            Contents::Ocaml(project) => project.compile(),
         };
         module.map_err(|error| self.show(&error))
     }
@@ -72,11 +99,33 @@ impl Source {
         self.show(&ilx::Error::new(&*self.name, span, message))
     }
 
-    /// `error`, with the line that it marks if that is in this file.
+    /// `error`, with the line that it marks if that is in one of the sources.
     fn show(&self, error: &ilx::Error) -> Failure {
-        let text = if error.file() == self.name { &self.text } else { "" };
-        Failure::Refused(error.render(text))
+        Failure::Refused(match &self.contents {
+            Contents::Ilx(text) => error.render(if error.file() == self.name { text } else { "" }),
+            Contents::Ocaml(project) => project.render(error),
+        })
     }
+}
+
+fn with_folders(
+    mut project: Project,
+    reading: &Reading,
+    is_stdin: bool,
+) -> Result<Project, Failure> {
+    let unlisted =
+        |folder: &Path, cause| Failure::Read { name: folder.display().to_string(), cause };
+    if !is_stdin && !reading.alone {
+        // A file can be readable in a folder that is not, and may well need nothing from there.
+        _ = project.include_siblings();
+    }
+    for folder in &reading.includes {
+        project.include(folder).map_err(|cause| unlisted(folder, cause))?;
+    }
+    for (name, folder) in &reading.libraries {
+        project.include_library(name, folder).map_err(|cause| unlisted(folder, cause))?;
+    }
+    Ok(project)
 }
 
 /// Stops at the limit, since the input may have no end.

@@ -20,17 +20,17 @@ use crate::source::Source;
 const LAUNCHER: &str = "ilx-launcher";
 
 pub fn build(args: Build) -> Result<(), Failure> {
-    let source = Source::read(&args.input.file, &args.input.syntax)?;
+    let source = Source::read(&args.input.file, &args.input.reading)?;
     let unwritable = |cause| Failure::Create { name: args.output.display().to_string(), cause };
-    check_replaceable(&args.output, &args.input.file).map_err(unwritable)?;
-    let (imports, _) = Host::new(source.language, []);
+    check_replaceable(&args.output, &args.input.file, &source).map_err(unwritable)?;
+    let (imports, _) = Host::new(source.language(), []);
     let module = source.program(&imports)?;
 
     let options = args.limits.for_compiler(args.compile.options()).entry_points(["main"]);
     let program = Program::compile(&module, &options.cpu(args.cpu.into()).prepare_image(true))?;
 
     let mut file = carrier(&program)?;
-    let mark = executable::mark(Some(source.language));
+    let mark = executable::mark(Some(source.language()));
     elf::contents(&mut file, MARK_SECTION).expect("a carrier has a mark").copy_from_slice(&mark);
     elf::add_section(&mut file, IMAGE_SECTION, &program.save()?);
     replace(&args.output, &file).map_err(unwritable)
@@ -60,15 +60,18 @@ fn read_carrier(path: &Path) -> io::Result<Vec<u8>> {
     }
 }
 
-/// Objects if renaming a file to `output` would destroy the source, a folder or a device.
-fn check_replaceable(output: &Path, source: &Path) -> io::Result<()> {
+/// Objects if renaming a file to `output` would destroy a source, a folder or a device.
+fn check_replaceable(output: &Path, main: &Path, source: &Source) -> io::Result<()> {
     let Ok(existing) = fs::metadata(output) else { return Ok(()) };
     let identity = |file: &fs::Metadata| (file.dev(), file.ino());
-    let source = if source == Path::new("-") { Path::new("/dev/stdin") } else { source };
+    let is_output =
+        |path: &Path| fs::metadata(path).is_ok_and(|file| identity(&file) == identity(&existing));
     if !existing.is_file() {
         Err(io::Error::other("it is not an ordinary file"))
-    } else if fs::metadata(source).is_ok_and(|source| identity(&source) == identity(&existing)) {
+    } else if is_output(if main == Path::new("-") { Path::new("/dev/stdin") } else { main }) {
         Err(io::Error::other("it is the source file"))
+    } else if let Some(other) = source.neighbours().into_iter().find(|path| is_output(path)) {
+        Err(io::Error::other(format!("it is the source file {}", other.display())))
     } else {
         Ok(())
     }

@@ -1,7 +1,8 @@
 //! Core OCaml as a front end for ILX.
 //!
-//! [`compile`] turns a program into a module with `fn main(): unit`, and [`imports`] gives that
-//! module its arguments and streams. `docs/ocaml.md` says what is supported.
+//! [`compile`] turns a file into a module with `fn main(): unit`, as [`Project`] does a program of
+//! many files, and [`imports`] gives that module its arguments and streams.
+//! `docs/ocaml.md` says what is supported.
 //!
 //! ```
 //! use ilx::interpret::Interpreter;
@@ -18,6 +19,7 @@
 //!
 //! | module | from | to |
 //! |---|---|---|
+//! | `project` | the name of a module | its text |
 //! | `syntax` | text | a syntax tree |
 //! | `infer` | that tree, and the library's | a `typed` program without modules or labels |
 //! | `tail_mod_cons` | the functions with that attribute | ones that make tail calls |
@@ -33,6 +35,7 @@ mod library;
 mod limits;
 mod matching;
 mod primitives;
+mod project;
 mod source;
 mod syntax;
 mod table;
@@ -45,30 +48,31 @@ use ilx::expr::Builder;
 use ilx::{Error, Verified};
 
 pub use self::primitives::{Grants, Streams, imports};
-use self::source::Sources;
+pub use self::project::Project;
+use self::source::{FileId, Sources};
 
-/// Compiles the OCaml program `text`. Diagnostics, backtraces and `Match_failure` call its file
-/// `file_name`, from which it also takes the name of its module.
+/// Compiles the OCaml program `text`, and reads no file. Diagnostics, backtraces and `Match_failure`
+/// call its file `file_name`, from which it also takes the name of its module.
 ///
 /// # Errors
 ///
 /// The first syntax error, type error, unsupported feature or exceeded limit, with its place.
 pub fn compile(file_name: &str, text: &str) -> Result<Verified, Error> {
-    if text.len() > ilx::limits::FILE_BYTES {
-        let message = format!("a file may have at most {} bytes", ilx::limits::FILE_BYTES);
-        return Err(Error::new(file_name, ilx::Span::default(), message));
-    }
+    Project::new(file_name, text).compile()
+}
+
+fn compile_project(project: &Project) -> Result<Verified, Error> {
     // `stacker` would panic if the system refused it.
     if std::hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact(limits::STACK_BYTES).is_err() {
         let message =
             format!("the system refused {} MiB of stack to compile it", limits::STACK_BYTES >> 20);
-        return Err(Error::new(file_name, ilx::Span::default(), message));
+        let file = Sources::new(project).file_name(FileId::MAIN).clone();
+        return Err(Error::new(file, ilx::Span::default(), message));
     }
     // Every stage recurses on trees, as does dropping one.
     stacker::grow(limits::STACK_BYTES, || {
-        let (module, builder) = (module_name(file_name), Builder::new());
-        let sources =
-            Sources::new(file_name, &module, text.strip_prefix('\u{feff}').unwrap_or(text));
+        let builder = Builder::new();
+        let sources = Sources::new(project);
         let translated = infer::infer(&sources).and_then(|mut program| {
             tail_mod_cons::transform(&mut program, &sources)?;
             translate::translate(&program, &sources, &builder)
@@ -82,14 +86,4 @@ pub fn compile(file_name: &str, text: &str) -> Result<Verified, Error> {
             Error::new(error.file(), error.span(), message)
         })
     })
-}
-
-/// `Queens` for `examples/queens.ml`.
-fn module_name(file_name: &str) -> String {
-    let stem = std::path::Path::new(file_name).file_prefix().unwrap_or_default();
-    let mut name = stem.to_string_lossy().into_owned();
-    if let Some(first) = name.get_mut(..1) {
-        first.make_ascii_uppercase();
-    }
-    name
 }

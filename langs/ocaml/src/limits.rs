@@ -13,6 +13,9 @@ pub const TYPE_SIZE: usize = 50_000;
 /// naming a signature, including a module, and sharing a case between a value and an exception.
 pub const EXPANSION: usize = 250_000;
 
+/// How many files may be in a chain in which each needs the next.
+pub const FILE_DEPTH: usize = 2_000;
+
 /// How many fields a record may have, or parts a tuple.
 pub const FIELDS: usize = 1_000;
 

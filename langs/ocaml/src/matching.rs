@@ -11,7 +11,7 @@ use rustc_hash::FxBuildHasher;
 
 use crate::limits::{self, with_stack};
 use crate::syntax::Constant;
-use crate::typed::{Pattern, PatternKind, Tag, VarId};
+use crate::typed::{Pattern, PatternKind, Program, Tag, VarId};
 
 /// A value that the tree has reached. The scrutinee is 0.
 pub type Subject = usize;
@@ -90,8 +90,8 @@ pub struct Binding<'p> {
 
 /// Compiles patterns, each with whether it has a guard. Gives nothing if one of them is too large
 /// even by itself.
-pub fn compile<'p>(cases: &[(&'p Pattern, bool)]) -> Option<Tree<'p>> {
-    let mut compiler = Compiler { subjects: 1, budget: 0 };
+pub fn compile<'p>(cases: &[(&'p Pattern, bool)], program: &Program) -> Option<Tree<'p>> {
+    let mut compiler = Compiler { program, subjects: 1, budget: 0 };
     let root = compiler.halves(cases, 0)?;
     let mut uses = vec![0; cases.len()];
     root.count_uses(&mut uses);
@@ -115,12 +115,13 @@ struct Split<'p> {
     identity: usize,
 }
 
-struct Compiler {
+struct Compiler<'c> {
+    program: &'c Program,
     subjects: usize,
     budget: usize,
 }
 
-impl Compiler {
+impl Compiler<'_> {
     fn halves<'p>(&mut self, cases: &[(&'p Pattern, bool)], first: usize) -> Option<Decision<'p>> {
         let rows = cases.iter().zip(first..).map(|(&(pattern, is_guarded), case)| {
             let mut row = Row { pending: Vec::new(), bindings: Vec::new(), case, is_guarded };
@@ -172,8 +173,42 @@ impl Compiler {
                 let value = parts.first().map_or_else(|| self.subject(), |part| part.subject);
                 Some(Decision::Force { subject, value, next: Box::new(next) })
             }
+            Some(&PatternKind::Construct(tag, _))
+                if splits.iter().any(|own| self.may_overlap(own)) =>
+            {
+                self.test_alone(subject, tag, &splits)
+            }
             Some(_) => self.switch(subject, &splits),
         }
+    }
+
+    /// Whether it tests for an exception of a run-time module, which may be any other exception.
+    fn may_overlap(&self, split: &Split) -> bool {
+        matches!(split.pattern, Some(Pattern { kind: PatternKind::Construct(Tag::Exception(id), _), .. })
+            if self.program.reflected_exceptions.contains_key(id))
+    }
+
+    /// Tests for one constructor, and learns nothing about the others from the outcome.
+    fn test_alone<'p>(
+        &mut self,
+        subject: Subject,
+        tag: Tag,
+        splits: &[Split<'p>],
+    ) -> Option<Decision<'p>> {
+        let has_tag = |split: &Split| matches!(split.pattern, Some(Pattern { kind: PatternKind::Construct(own, _), .. }) if *own == tag);
+        let copy = |split: &Split<'p>| Split { rest: split.rest.clone(), ..*split };
+        let put_off = |split: &Split<'p>| Split {
+            pattern: None,
+            rest: copy(split).rejoin(subject),
+            ..*split
+        };
+        let matched =
+            splits.iter().map(|split| if has_tag(split) { copy(split) } else { put_off(split) });
+        let (parts, next) = self.descend(&Vec::from_iter(&matched.collect::<Vec<_>>()))?;
+        let others = splits.iter().filter(|split| !has_tag(split));
+        let default = self.decide(others.map(|split| copy(split).rejoin(subject)).collect())?;
+        let branches = vec![Branch { tests: vec![Test::Tag(tag)], parts, next }];
+        Some(Decision::Switch { subject, branches, default: Some(Box::new(default)) })
     }
 
     fn switch<'p>(&mut self, subject: Subject, splits: &[Split<'p>]) -> Option<Decision<'p>> {

@@ -4,14 +4,22 @@ use std::cell::OnceCell;
 
 use crate::library;
 use crate::limits::{EXPANSION, TYPE_DEPTH, TYPE_SIZE};
-use crate::syntax::{self, Item, Span, SyntaxError};
+use crate::project::{self, Project, SourceId};
+use crate::syntax::{self, Item, ModuleType, Span, SyntaxError};
 
-/// The program or a file of the library.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct FileId(usize);
+pub enum FileId {
+    Project(SourceId),
+    /// By its place in [`library::PUBLIC`] and then [`library::INTERNAL`].
+    Library(u32),
+}
 
 impl FileId {
-    pub const PROGRAM: FileId = FileId(0);
+    pub const MAIN: FileId = FileId::Project(project::MAIN_FILE);
+
+    pub fn is_library(self) -> bool {
+        matches!(self, FileId::Library(_))
+    }
 }
 
 /// A range of one file.
@@ -52,62 +60,106 @@ impl Place {
     }
 }
 
-struct File<'t> {
-    module: &'t str,
-    text: &'t str,
+type Parsed<T> = OnceCell<std::result::Result<T, SyntaxError>>;
+
+/// What has been worked out from the text of a file.
+#[derive(Default)]
+struct File {
+    /// The name of a file of the library.
     name: OnceCell<ilx::Name>,
-    tree: OnceCell<std::result::Result<syntax::File, SyntaxError>>,
+    tree: Parsed<syntax::File>,
+    interface: Parsed<ModuleType>,
     line_starts: OnceCell<Vec<u32>>,
 }
 
-/// The program and the library. A file is parsed when it is first asked for.
+/// The project and the library. A file is parsed when it is first asked for.
 pub struct Sources<'t> {
-    files: Vec<File<'t>>,
+    pub project: &'t Project,
+    /// The name and text of each module of the library.
+    library: Vec<(&'static str, &'static str)>,
+    /// Those of the library, and then those of the project.
+    files: Vec<File>,
 }
 
 impl<'t> Sources<'t> {
-    /// `module` is what OCaml would call the program's own module.
-    pub fn new(file_name: &str, module: &'t str, text: &'t str) -> Sources<'t> {
-        let file = |&(module, text)| File {
-            module,
-            text,
-            name: OnceCell::new(),
-            tree: OnceCell::new(),
-            line_starts: OnceCell::new(),
-        };
-        let library = library::PUBLIC.iter().chain(library::INTERNAL);
-        let mut files: Vec<_> = [(module, text)].iter().chain(library).map(file).collect();
-        files[0].name = OnceCell::from(ilx::Name::from(file_name));
-        Sources { files }
+    pub fn new(project: &'t Project) -> Sources<'t> {
+        let library = [library::PUBLIC, library::INTERNAL].concat();
+        let count = library.len() + project.files.next_id().index();
+        Sources { project, library, files: (0..count).map(|_| File::default()).collect() }
+    }
+
+    fn file(&self, file: FileId) -> &File {
+        match file {
+            FileId::Library(index) => &self.files[index as usize],
+            FileId::Project(id) => &self.files[self.library.len() + id.index()],
+        }
     }
 
     /// The library file that defines `module`.
     pub fn library(&self, module: &str) -> Option<FileId> {
-        self.files[1..].iter().position(|file| file.module == module).map(|i| FileId(i + 1))
+        let index = self.library.iter().position(|&(own, _)| own == module)?;
+        Some(FileId::Library(index as u32))
     }
 
-    pub fn module_name(&self, file: FileId) -> &'t str {
-        self.files[file.0].module
+    /// The module that `file` defines, if it is of the library.
+    pub fn library_module(&self, file: FileId) -> Option<&'static str> {
+        match file {
+            FileId::Library(index) => Some(self.library[index as usize].0),
+            FileId::Project(_) => None,
+        }
     }
 
     pub fn file_name(&self, file: FileId) -> &ilx::Name {
-        let file = &self.files[file.0];
-        file.name.get_or_init(|| format!("stdlib/{}.ml", file.module.to_lowercase()).into())
+        match file {
+            FileId::Project(id) => &self.project.files[id].name,
+            FileId::Library(index) => self.file(file).name.get_or_init(|| {
+                format!("stdlib/{}.ml", self.library[index as usize].0.to_lowercase()).into()
+            }),
+        }
     }
 
+    /// It is empty if the file cannot be read, which parsing reports.
     pub fn text(&self, file: FileId) -> &'t str {
-        self.files[file.0].text
+        match file {
+            FileId::Project(id) => self.project.files[id].text().map_or("", |text| &text.string),
+            FileId::Library(index) => self.library[index as usize].1,
+        }
+    }
+
+    fn is_latin1(&self, file: FileId) -> bool {
+        matches!(file, FileId::Project(id)
+            if self.project.files[id].text().is_ok_and(|text| text.is_latin1))
     }
 
     pub fn parse(&self, file: FileId) -> Result<&[Item]> {
-        match self.files[file.0].tree.get_or_init(|| syntax::parse(self.text(file))) {
-            Ok(tree) => Ok(&tree.items),
+        Ok(&self.parsed(file, &self.file(file).tree, syntax::parse_file)?.items)
+    }
+
+    /// The signature that an `.mli` file spells.
+    pub fn parse_interface(&self, file: FileId) -> Result<&ModuleType> {
+        self.parsed(file, &self.file(file).interface, syntax::parse_interface)
+    }
+
+    fn parsed<'s, T>(
+        &self,
+        file: FileId,
+        cell: &'s Parsed<T>,
+        parse: fn(&str, bool) -> std::result::Result<T, SyntaxError>,
+    ) -> Result<&'s T> {
+        if let FileId::Project(id) = file
+            && let Err(reason) = self.project.files[id].text()
+        {
+            let start = Place { file, span: Span::default() };
+            return start.error(format!("cannot read this file: {reason}"));
+        }
+        match cell.get_or_init(|| parse(self.text(file), self.is_latin1(file))) {
+            Ok(tree) => Ok(tree),
             Err(error) => Place { file, span: error.span }.error(&error.message),
         }
     }
 
     fn tree(&self, file: FileId) -> Option<&syntax::File> {
-        self.files[file.0].tree.get()?.as_ref().ok()
+        self.file(file).tree.get()?.as_ref().ok()
     }
 
     /// What the `[@tailcall]` on the function at `place` says, if it has one.
@@ -136,15 +188,21 @@ impl<'t> Sources<'t> {
         ilx::Span { line, column: column as u32 }
     }
 
+    /// The column of `place` as OCaml gives it: in bytes of the file, from 0.
+    pub fn byte_column(&self, place: Place) -> usize {
+        let before = self.locate(place).1;
+        if self.is_latin1(place.file) { before.chars().count() } else { before.len() }
+    }
+
     /// The line on which `place` starts, from 1, and the text before it on that line.
     pub fn locate(&self, place: Place) -> (u32, &'t str) {
-        let file = &self.files[place.file.0];
-        let starts = file.line_starts.get_or_init(|| {
-            let later = file.text.match_indices('\n').map(|(at, _)| at as u32 + 1);
+        let text = self.text(place.file);
+        let starts = self.file(place.file).line_starts.get_or_init(|| {
+            let later = text.match_indices('\n').map(|(at, _)| at as u32 + 1);
             std::iter::once(0).chain(later).collect()
         });
         let line = starts.partition_point(|&start| start <= place.span.start);
-        let before = file.text.get(starts[line - 1] as usize..place.span.start as usize);
+        let before = text.get(starts[line - 1] as usize..place.span.start as usize);
         (line as u32, before.unwrap_or_default())
     }
 }

@@ -11,7 +11,7 @@ use crate::limits::with_stack;
 use crate::source::Place;
 use crate::syntax::{Constant, Direction, Symbol};
 use crate::table::{Id, Table};
-use crate::types::{Scheme, Ty, Types};
+use crate::types::{DeclId, Scheme, Ty, Types};
 
 pub type VarId = Id<Variable>;
 pub type ExceptionId = Id<Exception>;
@@ -33,6 +33,12 @@ pub struct Program {
     pub support: FxHashMap<&'static str, VarId>,
     /// The exceptions of `stdlib/builtin.ml`, by name.
     pub builtin_exceptions: FxHashMap<Symbol, ExceptionId>,
+    /// The exceptions of run-time modules. Each has a function that builds it from a tuple of its
+    /// arguments, and one that gives an `option` of that tuple.
+    pub reflected_exceptions: FxHashMap<ExceptionId, [VarId; 2]>,
+    /// The type that the abstract types of first-class modules stand for, and the types that it holds.
+    pub boxed: Option<DeclId>,
+    pub witnesses: Vec<Ty>,
     /// The functions marked `[@tail_mod_cons]`, with their parameters and the type of their result.
     pub tail_mod_cons: Vec<(VarId, Vec<VarId>, Ty)>,
     /// The members of a `let rec` that are not functions.
@@ -84,6 +90,7 @@ pub struct Variable {
     pub instances: Vec<Rc<[Ty]>>,
 }
 
+#[derive(Clone)]
 pub struct Exception {
     /// As OCaml prints it.
     pub name: Symbol,
@@ -133,6 +140,11 @@ pub enum ExprKind {
     SetField(Box<Expr>, u32, Box<Expr>),
     /// The value of a polymorphic field, over the parameters of its own `Forall` type.
     Polymorphic(Box<Expr>),
+    /// A value at a type that differs from its own only where one of them is [`Program::boxed`], or
+    /// where they have two declarations of one variant or record.
+    Convert(Box<Expr>),
+    /// A first-class module, whose one field is this value, converted in the same way.
+    Pack(Box<Expr>),
     Construct(Tag, Vec<Expr>),
     List(Vec<Expr>, Option<Box<Expr>>),
     Array(Vec<Expr>),
@@ -334,7 +346,7 @@ impl Expr {
         let is_plain = match &self.kind {
             Function(..) | Polymorphic(_) => return true,
             Constant(_) | Variable(..) | Primitive(_) => true,
-            Product(_) | Construct(..) | List(..) | Lazy(_) => true,
+            Product(_) | Construct(..) | List(..) | Lazy(_) | Pack(_) => true,
             Array(items) => items.is_empty(),
             Let(definitions, _) => definitions
                 .iter()
@@ -358,6 +370,7 @@ impl Expr {
         match &self.kind {
             Constant(_) | Variable(..) | Primitive(_) | AssertFailure => Vec::new(),
             Function(_, inner) | Field(inner, ..) | Polymorphic(inner) | Lazy(inner) => vec![inner],
+            Convert(inner) | Pack(inner) => vec![inner],
             Apply(function, args) => std::iter::once(&**function).chain(args).collect(),
             Let(definitions, body) => {
                 definitions.iter().flat_map(Definition::values).chain([&**body]).collect()
@@ -384,6 +397,7 @@ impl Expr {
         match &mut self.kind {
             Constant(_) | Variable(..) | Primitive(_) | AssertFailure => Vec::new(),
             Function(_, inner) | Field(inner, ..) | Polymorphic(inner) | Lazy(inner) => vec![inner],
+            Convert(inner) | Pack(inner) => vec![inner],
             Apply(function, args) => std::iter::once(&mut **function).chain(args).collect(),
             Let(definitions, body) => definitions
                 .iter_mut()

@@ -60,3 +60,4 @@ exception Assert_failure of (string * int * int)
 exception Stack_overflow
 exception Out_of_memory
 exception Sys_blocked_io
+exception Undefined_recursive_module of (string * int * int)

@@ -86,6 +86,7 @@ impl<'a> Checker<'a> {
             Source::LetModule(..) | Source::LetException(..) => {
                 return self.scoped(|checker| checker.deeper(|checker| checker.lets(source, ty)));
             }
+            Source::Pack(module) => return self.modules().pack(module, ty, span),
             Source::NewType(name, body) => return self.new_type(name, body),
             Source::Constraint(inner, annotation) => {
                 let annotated = self.declarations().annotation(annotation)?;

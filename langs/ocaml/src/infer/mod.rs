@@ -32,10 +32,10 @@ mod value;
 
 use self::declare::Declarations;
 use self::env::{Environment, Scoped};
-use self::modules::{Applications, ModuleChecker};
+use self::modules::ModuleChecker;
 use self::unifier::Unifier;
 use self::value::Value;
-use crate::source::{FileId, Place, Result, Sources};
+use crate::source::{Place, Result, Sources};
 use crate::syntax::{Span, Symbol};
 use crate::table::Table;
 use crate::typed::{Definition, Program, VarId};
@@ -43,15 +43,9 @@ use crate::types::{Builtin, Printer, Ty};
 
 /// Checks the program, and as much of the library as it uses.
 pub fn infer<'a>(sources: &'a Sources<'a>) -> Result<Program> {
-    let items = sources.parse(FileId::PROGRAM)?;
     let mut checker = Checker::new(sources)?;
     let mut definitions = vec![Definition::Library(checker.env.library_group)];
-    let context = checker.env.file_context(FileId::PROGRAM);
-    let scope = context.scope;
-    checker.within(context, |checker| {
-        checker.modules().items(items, &mut definitions)?;
-        checker.refuse_weak_types(scope)
-    })?;
+    definitions.extend(checker.modules().program()?);
     checker.require("Stdlib", "_uncaught")?;
     checker.require_wanted()?;
     Ok(Program { definitions, ..checker.program })
@@ -63,7 +57,7 @@ struct Checker<'a> {
     values: Table<Value<'a>>,
     /// Functions of `Runtime` that a use of a primitive may need, with the type of that use.
     wanted: Vec<(&'static str, Ty)>,
-    applications: Applications<'a>,
+    tables: modules::Tables<'a>,
 }
 
 impl<'a> Scoped<'a> for Checker<'a> {
@@ -82,7 +76,7 @@ impl<'a> Checker<'a> {
             program,
             values: Table::default(),
             wanted: Vec::new(),
-            applications: Vec::new(),
+            tables: modules::Tables::default(),
         };
         for module in ["Builtin", "Stdlib"] {
             let file = sources.library(module).expect("the library has its first files");

@@ -5,11 +5,11 @@ use std::rc::Rc;
 use super::Checker;
 use super::env::{Context, Meaning, Namespace, ScopeId, Scoped, Snapshot};
 use super::modules::Module;
-use crate::source::{FileId, Place, Result};
+use crate::source::{Place, Result};
 use crate::syntax::{self, Name, Path, PatternKind, Span, Symbol};
 use crate::table::Id;
 use crate::typed::{Expr, ExprKind, Primitive, VarId};
-use crate::types::{Builtin, Node, Scheme, Ty};
+use crate::types::{Builtin, GENERIC, Node, Scheme, Ty};
 
 /// Library values whose use changes how a program ends, and the function that `main` then needs.
 /// OCaml reports an uncaught exception through `Printexc` if a module in use depends on that.
@@ -60,7 +60,7 @@ pub enum Target {
     /// give a variable a less general type than it has.
     Variable(VarId, Rc<[Ty]>),
     Primitive(Primitive),
-    /// A `val` of a functor's parameter, in a body that is checked and thrown away.
+    /// A `val` with nothing behind it: of an `.mli` file alone, or of a functor's parameter in a trial.
     Specified,
 }
 
@@ -161,9 +161,7 @@ impl<'a> Checker<'a> {
 
     pub(super) fn is_library_value(&self, value: ValueId<'a>, module: &str, name: &str) -> bool {
         let Value { name: own, place, .. } = &self.values[value];
-        &**own == name
-            && place.file != FileId::PROGRAM
-            && self.env.sources.module_name(place.file) == module
+        &**own == name && self.env.sources.library_module(place.file) == Some(module)
     }
 
     /// A use of `value`, at fresh type arguments.
@@ -172,17 +170,24 @@ impl<'a> Checker<'a> {
         let fresh =
             if params.is_empty() { params.clone() } else { self.unifier().unknowns(params.len()) };
         let ty = self.program.types.substitute(body, &params, &fresh);
+        let is_trial = self.env.context.is_trial;
+        if let (Some(mentions), &Target::Variable(var, _)) = (&mut self.tables.mentions, &target) {
+            mentions.push(var);
+        }
         let kind = match target {
             Target::Variable(var, args) if args.is_empty() => ExprKind::Variable(var, args),
             Target::Variable(var, args) => {
                 let args = self.program.types.substitute_all(&args, &params, &fresh);
-                self.program.variables[var].instances.push(args.clone());
+                if !is_trial {
+                    self.program.variables[var].instances.push(args.clone());
+                }
                 ExprKind::Variable(var, args)
             }
             Target::Primitive(primitive) if &*primitive.name == "%force" => {
                 self.require("Runtime", "force")?;
                 return self.use_library("Runtime", "force", span);
             }
+            Target::Primitive(primitive) if is_trial => ExprKind::Primitive(primitive),
             Target::Primitive(primitive) => {
                 self.program.compares_physically |=
                     matches!(&*primitive.name, "%same" | "%notsame");
@@ -190,7 +195,14 @@ impl<'a> Checker<'a> {
                 self.wanted.extend(support.iter().map(|&name| (name, ty)));
                 ExprKind::Primitive(primitive)
             }
-            Target::Specified => ExprKind::AssertFailure,
+            Target::Specified if is_trial || self.env.context.level == GENERIC => {
+                ExprKind::AssertFailure
+            }
+            Target::Specified => {
+                let name = &self.values[value].name;
+                return self
+                    .error(span, format!("`{name}` is in an .mli file that has no .ml file"));
+            }
         };
         Ok(self.expr(kind, ty, span))
     }
@@ -243,7 +255,7 @@ impl<'a> Checker<'a> {
                     };
                     let types = &self.program.types;
                     let is_weak = |&var: &Ty| matches!(types.node(var), Node::Unknown(0));
-                    if place.file == FileId::PROGRAM
+                    if !place.file.is_library()
                         && types.variables(&[scheme.body]).iter().any(is_weak)
                     {
                         return place.error(format!(

@@ -4,6 +4,7 @@ use super::attribute::Attachment;
 use super::attribute::Attribute::TailModCons;
 use super::expr::{apply, variable};
 use super::lexer::Token::*;
+use super::module::unpack;
 use super::parser::{Nesting, Parser};
 use super::pattern::variable_pattern;
 use super::simple_expr::constrain;
@@ -23,7 +24,8 @@ impl Parser<'_> {
         } else if self.eat(Exception) {
             ExprKind::LetException(self.constructor_declaration()?.into(), self.let_body()?)
         } else {
-            ExprKind::Let(self.bindings()?, self.let_body()?)
+            let (bindings, unpacked) = self.unpacking(Self::bindings)?;
+            ExprKind::Let(bindings, unpack(&unpacked, *self.let_body()?).into())
         })
     }
 
@@ -68,6 +70,7 @@ impl Parser<'_> {
     pub fn binding_operators(&mut self) -> Result<Expr> {
         let operator = self.take_name();
         let start = operator.span;
+        let outer = std::mem::take(&mut self.unpacked);
         let (mut pattern, mut value) = self.operator_binding()?;
         let (pattern, value) = self.nested(Nesting::Other, |p| {
             while p.peek() == AndOperator {
@@ -81,7 +84,8 @@ impl Parser<'_> {
             }
             Ok((pattern, value))
         })?;
-        let body = self.let_body()?;
+        let unpacked = std::mem::replace(&mut self.unpacked, outer);
+        let body = Box::new(unpack(&unpacked, *self.let_body()?));
         let span = body.span;
         let parameter = Parameter { label: Label::None, pattern, default: None, span };
         let function = Expr { kind: ExprKind::Function(vec![parameter], body), span };
@@ -127,13 +131,17 @@ impl Parser<'_> {
             return self.new_types(start, body);
         }
         let mut parameters = Vec::new();
-        while self.at_parameter() && !self.at_new_type() {
-            parameters.push(self.parameter()?);
+        let mut unpacked = Vec::new();
+        while self.at_parameter() && !self.at_new_type() && unpacked.is_empty() {
+            let parameter;
+            (parameter, unpacked) = self.unpacking(Self::parameter)?;
+            parameters.push(parameter);
         }
         if parameters.is_empty() {
             return body(self);
         }
-        let kind = ExprKind::Function(parameters, self.function(start, body)?.into());
+        let rest = self.nested(Nesting::Expression, |p| p.function(start, body))?;
+        let kind = ExprKind::Function(parameters, unpack(&unpacked, rest).into());
         Ok(Expr { kind, span: self.since(start) })
     }
 

@@ -1,6 +1,7 @@
 //! Expressions from sequences down to applications.
 
 use super::lexer::{Token, Token::*};
+use super::module::unpack;
 use super::parser::{Nesting, Parser};
 use super::{Argument, Case, Direction, Expr, ExprKind, Label, Name, Path, Result, literal};
 
@@ -175,13 +176,13 @@ impl Parser<'_> {
     fn cases(&mut self) -> Result<Vec<Case>> {
         self.eat(Bar);
         self.separated(Bar, |p| {
-            let pattern = p.pattern()?;
-            let guard = p.after(When, Self::sequence)?;
+            let (pattern, unpacked) = p.unpacking(Self::pattern)?;
+            let guard = p.after(When, Self::sequence)?.map(|guard| unpack(&unpacked, guard));
             p.expect(Arrow, "`->`")?;
             if p.peek() == Dot {
                 return Err(p.unsupported("refutation cases"));
             }
-            Ok(Case { pattern, guard, body: p.sequence()? })
+            Ok(Case { pattern, guard, body: unpack(&unpacked, p.sequence()?) })
         })
     }
 

@@ -5,7 +5,7 @@ use super::{Constant, Result, Span, SyntaxError};
 use crate::primitives::number::{parse_float, parse_int, wrap};
 
 /// The value of `token`, or nothing if it is not a literal.
-pub fn decode(token: Token, text: &str, span: Span) -> Result<Option<Constant>> {
+pub fn decode(token: Token, text: &str, span: Span, is_latin1: bool) -> Result<Option<Constant>> {
     let error = |message| SyntaxError::new(span, message);
     let between = |delimiter: usize| &text[delimiter..text.len() - delimiter];
     Ok(Some(match token {
@@ -15,14 +15,14 @@ pub fn decode(token: Token, text: &str, span: Span) -> Result<Option<Constant>> 
         Token::Float => {
             Constant::Float(parse_float(text.as_bytes()).ok_or_else(|| error("malformed float"))?)
         }
-        Token::Char => match unescape(between(1), span)?[..] {
+        Token::Char => match unescape(between(1), span, is_latin1)?[..] {
             [byte] => Constant::Char(byte),
             _ => return Err(error("a character literal must stand for one byte")),
         },
-        Token::Text => Constant::String(unescape(between(1), span)?.into()),
+        Token::Text => Constant::String(unescape(between(1), span, is_latin1)?.into()),
         Token::QuotedText => {
             let delimiter = text.find('|').expect("a quoted string has a bar") + 1;
-            Constant::String(between(delimiter).replace("\r\n", "\n").as_bytes().into())
+            Constant::String(encode(&between(delimiter).replace("\r\n", "\n"), is_latin1).into())
         }
         _ => return Ok(None),
     }))
@@ -55,16 +55,21 @@ fn integer(text: &str, span: Span) -> Result<Constant> {
     }
 }
 
-fn unescape(text: &str, span: Span) -> Result<Vec<u8>> {
+/// The bytes that `text` has in its file.
+fn encode(text: &str, is_latin1: bool) -> Vec<u8> {
+    if is_latin1 { text.chars().map(|c| c as u8).collect() } else { text.into() }
+}
+
+fn unescape(text: &str, span: Span, is_latin1: bool) -> Result<Vec<u8>> {
     let text = text.replace("\r\n", "\n");
     let mut bytes = Vec::with_capacity(text.len());
     let mut rest = text.as_str();
     while let Some((plain, escape)) = rest.split_once('\\') {
-        bytes.extend(plain.as_bytes());
+        bytes.extend(encode(plain, is_latin1));
         rest = push_escape(escape, &mut bytes)
             .ok_or_else(|| SyntaxError::new(span, "an escape in this literal is out of range"))?;
     }
-    bytes.extend(rest.as_bytes());
+    bytes.extend(encode(rest, is_latin1));
     Ok(bytes)
 }
 

@@ -11,6 +11,7 @@ mod literal;
 mod module;
 mod parser;
 mod pattern;
+mod signature;
 mod simple_expr;
 #[cfg(test)]
 mod tests;
@@ -19,12 +20,25 @@ mod types;
 
 pub use tree::*;
 
-/// Parses a whole file. Spans are byte offsets in `text`.
-pub fn parse(text: &str) -> Result<File> {
-    let mut parser = parser::Parser::new(text)?;
+/// Parses an `.ml` file. Spans are byte offsets in `text`. If it `is_latin1`, then each character
+/// of a literal stands for one byte.
+pub fn parse_file(text: &str, is_latin1: bool) -> Result<File> {
+    let mut parser = parser::Parser::new(text, is_latin1)?;
     let items = parser.structure()?;
     parser.expect(lexer::Token::EndOfFile, "a definition")?;
     parser.finish(items)
+}
+
+/// As [`parse_file`], for an `.mli` file.
+pub fn parse_interface(text: &str, is_latin1: bool) -> Result<ModuleType> {
+    let specifications =
+        parser::Parser::new(text, is_latin1)?.signature(lexer::Token::EndOfFile)?;
+    Ok(ModuleType { kind: ModuleTypeKind::Signature(specifications), span: Span::default() })
+}
+
+#[cfg(test)]
+pub fn parse(text: &str) -> Result<File> {
+    parse_file(text, false)
 }
 
 /// Why a text is not a program of the subset.

@@ -1,10 +1,11 @@
-//! Structures, signatures and functors.
+//! Structures, functors, and modules as values.
 
 use super::lexer::Token::{self, *};
 use super::parser::{Nesting, Parser};
 use super::{
-    Constant, Expr, ExprKind, FunctorParameter, Item, ItemKind, Module, ModuleKind, ModuleType,
-    ModuleTypeKind, Name, Refinement, Result, Specification, SpecificationKind, Symbol, Type,
+    Constant, Expr, ExprKind, FunctorParameter, Item, ItemKind, Module, ModuleKind, ModulePath,
+    ModuleType, Name, Path, Pattern, PatternKind, RecursiveModule, Result, Symbol, SyntaxError,
+    Type, pattern, simple_expr,
 };
 
 impl Parser<'_> {
@@ -26,10 +27,13 @@ impl Parser<'_> {
         let start = self.span();
         let local = matches!(self.peek_ahead(1), Open | Token::Module | Exception);
         Ok(Some(if !local && self.eat(Let) {
-            let bindings = self.bindings()?;
+            let (bindings, unpacked) = self.unpacking(Self::bindings)?;
             if expression_allowed && self.peek() == In {
-                let kind = ExprKind::Let(bindings, self.let_body()?);
+                let kind = ExprKind::Let(bindings, unpack(&unpacked, *self.let_body()?).into());
                 ItemKind::Eval(Expr { kind, span: self.since(start) })
+            } else if let Some(name) = unpacked.first() {
+                let message = "a pattern cannot bind a module here: write `module M = (val ..)`";
+                return Err(SyntaxError::new(name.span, message));
             } else {
                 ItemKind::Let(bindings)
             }
@@ -45,12 +49,7 @@ impl Parser<'_> {
                 None => ItemKind::Exception(declaration),
             }
         } else if self.eat(Token::Module) {
-            match self.after(Token::Type, Self::module_type_binding)? {
-                Some((name, signature)) => ItemKind::ModuleType(name, signature),
-                None => {
-                    self.module_binding().map(|(name, module)| ItemKind::Module(name, module))?
-                }
-            }
+            self.module_item()?
         } else if self.eat(Open) {
             self.eat_text("!");
             ItemKind::Open(self.module()?)
@@ -63,14 +62,31 @@ impl Parser<'_> {
         }))
     }
 
-    fn value_declaration(&mut self) -> Result<(Name, Type)> {
+    /// What follows `module` in a structure.
+    fn module_item(&mut self) -> Result<ItemKind> {
+        if self.eat(Token::Type) {
+            let name = self.module_type_name()?;
+            return Ok(ItemKind::ModuleType(name, self.after(Equal, Self::module_type)?));
+        }
+        if !self.eat(Rec) {
+            return self.module_binding().map(|(name, module)| ItemKind::Module(name, module));
+        }
+        let members = self.separated(And, |p| {
+            let (name, signature) = p.module_declaration()?;
+            p.expect(Equal, "`=`")?;
+            Ok(RecursiveModule { name, signature, body: p.module()? })
+        });
+        members.map(ItemKind::RecursiveModules)
+    }
+
+    pub fn value_declaration(&mut self) -> Result<(Name, Type)> {
         let name = self.value_name()?;
         self.expect(Colon, "`:`")?;
         Ok((name, self.scheme()?.body))
     }
 
     /// `= "name"`, which OCaml lets other names follow.
-    fn primitive(&mut self) -> Result<Symbol> {
+    pub fn primitive(&mut self) -> Result<Symbol> {
         self.expect(Equal, "`=`")?;
         let error = self.unexpected("the name of a primitive");
         let Some(Constant::String(name)) = self.literal()? else { return Err(error) };
@@ -78,10 +94,7 @@ impl Parser<'_> {
         Ok(String::from_utf8_lossy(&name).into())
     }
 
-    fn module_name(&mut self) -> Result<Name> {
-        if self.peek() == Rec {
-            return Err(self.unsupported("recursive modules"));
-        }
+    pub fn module_name(&mut self) -> Result<Name> {
         self.binder(Upper, "the name of a module")
     }
 
@@ -106,21 +119,8 @@ impl Parser<'_> {
         Ok(Module { kind: ModuleKind::Functor(parameter, result.into()), span: self.since(start) })
     }
 
-    /// As [`Self::functor`], for the type of one.
-    fn functor_type(&mut self, body: fn(&mut Self) -> Result<ModuleType>) -> Result<ModuleType> {
-        let start = self.span();
-        let Some(parameter) = self.after(LeftParen, Self::functor_parameter)? else {
-            return body(self);
-        };
-        let result = self.nested(Nesting::Other, |p| p.functor_type(body))?;
-        Ok(ModuleType {
-            kind: ModuleTypeKind::Functor(parameter, result.into()),
-            span: self.since(start),
-        })
-    }
-
     /// `X : S)`, or `)` alone.
-    fn functor_parameter(&mut self) -> Result<Option<Box<FunctorParameter>>> {
+    pub fn functor_parameter(&mut self) -> Result<Option<Box<FunctorParameter>>> {
         if self.eat(RightParen) {
             return Ok(None);
         }
@@ -160,143 +160,118 @@ impl Parser<'_> {
     }
 
     fn parenthesised_module(&mut self) -> Result<Module> {
-        if self.peek() == Val {
-            return Err(self.unsupported("first-class modules"));
-        }
-        let module = constrain(self.module()?, self.after(Colon, Self::module_type)?);
+        let start = self.span();
+        let module = if self.eat(Val) {
+            let packed = self.expr()?;
+            let packed = simple_expr::constrain(packed, self.after(Colon, Self::package_type)?);
+            let packed = simple_expr::constrain(packed, self.after(Coercion, Self::package_type)?);
+            Module { kind: ModuleKind::Unpack(packed.into()), span: self.since(start) }
+        } else {
+            constrain(self.module()?, self.after(Colon, Self::module_type)?)
+        };
         self.expect(RightParen, "`)`")?;
         Ok(module)
     }
 
-    /// What follows `module type`.
-    fn module_type_binding(&mut self) -> Result<(Name, ModuleType)> {
-        let name = self.module_type_path()?.name;
-        if !self.eat(Equal) {
-            return Err(self.unsupported("abstract module types"));
+    /// `module m : S`, in the parentheses of an expression.
+    pub fn packed_module(&mut self) -> Result<Expr> {
+        let start = self.span();
+        self.advance();
+        let packed = Expr { kind: ExprKind::Pack(self.module()?.into()), span: self.since(start) };
+        Ok(simple_expr::constrain(packed, self.after(Colon, Self::package_type)?))
+    }
+
+    /// `module M : S`, in the parentheses of a pattern.
+    pub fn module_pattern(&mut self) -> Result<Pattern> {
+        let start = self.span();
+        self.advance();
+        let name = self.module_name()?;
+        let mut kind = PatternKind::Any;
+        if &*name.text != "_" {
+            self.unpacked.push(name.clone());
+            kind = PatternKind::Variable(name);
         }
-        Ok((name, self.module_type()?))
+        let unpacked = Pattern { kind, span: self.since(start) };
+        Ok(pattern::constrain(unpacked, self.after(Colon, Self::package_type)?))
     }
 
-    fn module_type_path(&mut self) -> Result<super::Path> {
-        let modules = self.qualifiers();
-        let name = self.name(if self.peek() == Lower { Lower } else { Upper }, "a module type")?;
-        Ok(super::Path { modules, name })
+    /// What `parse` gives, and the modules that its patterns unpack.
+    pub fn unpacking<T>(
+        &mut self,
+        parse: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<(T, Vec<Name>)> {
+        let outer = std::mem::take(&mut self.unpacked);
+        let parsed = parse(self)?;
+        Ok((parsed, std::mem::replace(&mut self.unpacked, outer)))
     }
 
-    fn module_type(&mut self) -> Result<ModuleType> {
+    /// A path that may go through applications, as `F(X).A.name` does, and ends in one of `last`.
+    pub fn extended_path(&mut self, last: &[Token], expected: &str) -> Result<Path> {
         self.nested(Nesting::Other, |p| {
-            let start = p.span();
-            let at_parameter = p.peek() == LeftParen
-                && (p.peek_ahead(1) == RightParen || p.peek_ahead(2) == Colon);
-            if at_parameter || p.eat(Functor) {
-                return p.functor_type(|p| p.expect(Arrow, "`->`").and_then(|()| p.module_type()));
-            }
-            let mut signature = ModuleType { kind: p.simple_module_type()?, span: p.since(start) };
+            let mut root = None;
             loop {
-                let kind = if p.eat(With) {
-                    ModuleTypeKind::With(signature.into(), p.separated(And, Self::refinement)?)
-                } else if p.eat(Arrow) {
-                    let name = Name { text: "_".into(), span: signature.span };
-                    let parameter = Box::new(FunctorParameter { name, signature });
-                    ModuleTypeKind::Functor(Some(parameter), p.module_type()?.into())
+                let modules = p.qualifiers();
+                if p.peek() == Upper && p.at_applications_and_dot() {
+                    let functor = Path { root, modules, name: p.take_name() };
+                    root = Some(Box::new(p.applications(functor)?));
+                    p.expect(Dot, "`.`")?;
+                } else if last.contains(&p.peek()) {
+                    return Ok(Path { root, modules, name: p.take_name() });
                 } else {
-                    return Ok(signature);
-                };
-                signature = ModuleType { kind, span: p.since(start) };
-                p.deepen(Nesting::Other)?;
+                    return Err(p.unexpected(expected));
+                }
             }
         })
     }
 
-    fn simple_module_type(&mut self) -> Result<ModuleTypeKind> {
-        if self.eat(Sig) {
-            self.signature().map(ModuleTypeKind::Signature)
-        } else if self.eat(Token::Module) {
-            self.expect(Token::Type, "`type of`")?;
-            self.expect(Of, "`of`")?;
-            Ok(ModuleTypeKind::Of(self.module()?.into()))
-        } else if self.eat(LeftParen) {
-            let signature = self.module_type()?;
+    /// Whether the next token is followed by arguments in parentheses, and then by a dot.
+    fn at_applications_and_dot(&self) -> bool {
+        let mut depth = 0;
+        let mut ahead = 1;
+        loop {
+            match self.peek_ahead(ahead) {
+                LeftParen => depth += 1,
+                RightParen if depth > 0 => depth -= 1,
+                Upper | Dot if depth > 0 => {}
+                next => return next == Dot && ahead > 1,
+            }
+            ahead += 1;
+        }
+    }
+
+    pub fn module_path(&mut self) -> Result<ModulePath> {
+        self.nested(Nesting::Other, |p| {
+            let path = p.extended_path(&[Upper], "a module")?;
+            p.applications(path)
+        })
+    }
+
+    /// `functor`, applied to each `(A)` that follows it.
+    fn applications(&mut self, functor: Path) -> Result<ModulePath> {
+        let mut path = ModulePath::Named(functor);
+        while self.eat(LeftParen) {
+            self.deepen(Nesting::Other)?;
+            if self.peek() == RightParen {
+                let message = "an application to `()` cannot be part of a path";
+                return Err(SyntaxError::new(self.span(), message));
+            }
+            path = ModulePath::Apply(Box::new([path, self.module_path()?]));
             self.expect(RightParen, "`)`")?;
-            Ok(signature.kind)
-        } else {
-            self.module_type_path().map(ModuleTypeKind::Path)
         }
+        Ok(path)
     }
+}
 
-    fn refinement(&mut self) -> Result<Refinement> {
-        let destructive = |p: &mut Self| {
-            if p.eat(Assign) { Ok(true) } else { p.expect(Equal, "`=` or `:=`").map(|()| false) }
-        };
-        if self.eat(Token::Module) {
-            if self.peek() == Token::Type {
-                return Err(self.unsupported("`with module type`"));
-            }
-            let (path, destructive) = (self.path(Upper, "a module")?, destructive(self)?);
-            return Ok(Refinement::Module {
-                path,
-                target: self.path(Upper, "a module")?,
-                destructive,
-            });
+/// `body`, in the scope of the modules that a pattern has unpacked.
+pub fn unpack(names: &[Name], body: Expr) -> Expr {
+    names.iter().rev().fold(body, |body, name| {
+        let kind = ModuleKind::Unpack(super::expr::variable(name.clone()).into());
+        let module = Module { kind, span: name.span };
+        Expr {
+            span: body.span,
+            kind: ExprKind::LetModule(name.clone(), module.into(), body.into()),
         }
-        self.expect(Token::Type, "`type` or `module`")?;
-        let (parameters, path) = (self.type_parameters()?, self.type_path()?);
-        let destructive = destructive(self)?;
-        self.eat(Private);
-        Ok(Refinement::Type { path, parameters, ty: self.ty()?, destructive })
-    }
-
-    /// What follows `sig`, through `end`.
-    fn signature(&mut self) -> Result<Vec<Specification>> {
-        let mut specifications = Vec::new();
-        while !self.eat(End) {
-            let start = self.span();
-            if !self.eat(Separator) {
-                let kind = self.specification()?;
-                specifications.push(Specification { kind, span: self.since(start) });
-            }
-        }
-        Ok(specifications)
-    }
-
-    fn specification(&mut self) -> Result<SpecificationKind> {
-        Ok(if self.eat(Val) {
-            let (name, ty) = self.value_declaration()?;
-            SpecificationKind::Value(name, ty)
-        } else if self.eat(Token::Type) {
-            SpecificationKind::Types(self.type_declarations()?)
-        } else if self.eat(Exception) {
-            SpecificationKind::Exception(self.constructor_declaration()?)
-        } else if self.eat(Token::Module) {
-            match self.after(Token::Type, Self::module_type_binding)? {
-                Some((name, signature)) => SpecificationKind::ModuleType(name, signature),
-                None => SpecificationKind::Module(
-                    self.module_name()?,
-                    self.functor_type(Self::declared_module_type)?,
-                ),
-            }
-        } else if self.eat(Open) {
-            self.eat_text("!");
-            SpecificationKind::Open(self.path(Upper, "a module")?)
-        } else if self.eat(Include) {
-            SpecificationKind::Include(self.module_type()?)
-        } else if self.eat(External) {
-            let (name, ty) = self.value_declaration()?;
-            self.primitive()?;
-            SpecificationKind::Value(name, ty)
-        } else {
-            return Err(self.unexpected("a specification or `end`"));
-        })
-    }
-
-    /// The `: S` or `= M` of a module in a signature.
-    fn declared_module_type(&mut self) -> Result<ModuleType> {
-        if let Some(target) = self.after(Equal, Self::module)? {
-            return Ok(ModuleType { span: target.span, kind: ModuleTypeKind::Of(target.into()) });
-        }
-        self.expect(Colon, "`:`")?;
-        self.module_type()
-    }
+    })
 }
 
 fn constrain(module: Module, signature: Option<ModuleType>) -> Module {

@@ -27,24 +27,29 @@ impl Nesting {
 
 pub struct Parser<'a> {
     source: &'a str,
+    is_latin1: bool,
     tokens: Vec<(Token, Span)>,
     attributes: Attributes,
     directives: Vec<LineDirective>,
     tail_calls: FxHashMap<Span, bool>,
+    /// The `M` of each `(module M)` in the patterns being parsed.
+    pub unpacked: Vec<Name>,
     position: usize,
     depths: [usize; 2],
 }
 
 impl<'a> Parser<'a> {
-    pub fn new(source: &'a str) -> Result<Self> {
+    pub fn new(source: &'a str, is_latin1: bool) -> Result<Self> {
         let Lexed { tokens, attributes, directives } = lexer::lex(source)?;
         let tail_calls = FxHashMap::default();
         Ok(Parser {
             source,
+            is_latin1,
             tokens,
             attributes,
             directives,
             tail_calls,
+            unpacked: Vec::new(),
             position: 0,
             depths: [0; 2],
         })
@@ -227,7 +232,7 @@ impl<'a> Parser<'a> {
     }
 
     pub fn literal(&mut self) -> Result<Option<Constant>> {
-        let constant = literal::decode(self.peek(), self.text(), self.span())?;
+        let constant = literal::decode(self.peek(), self.text(), self.span(), self.is_latin1)?;
         if constant.is_some() {
             self.advance();
         }
@@ -290,7 +295,7 @@ impl<'a> Parser<'a> {
 
     /// A qualified name whose last part is a `token`.
     pub fn path(&mut self, token: Token, expected: &str) -> Result<Path> {
-        Ok(Path { modules: self.qualifiers(), name: self.name(token, expected)? })
+        Ok(Path { root: None, modules: self.qualifiers(), name: self.name(token, expected)? })
     }
 
     /// `A.B.C`, stopping at a dot that no capitalised name follows.

@@ -112,7 +112,7 @@ impl Parser<'_> {
     fn parenthesised_pattern(&mut self) -> Result<PatternKind> {
         let kind = match self.peek() {
             RightParen => PatternKind::Constant(Constant::Unit),
-            Module => return Err(self.unsupported("first-class modules")),
+            Module => self.module_pattern()?.kind,
             Type => return Err(self.unsupported("GADTs")),
             Cons => {
                 let (item, tail) = self.prefix_cons(|p| p.pattern_at(Level::List))?;

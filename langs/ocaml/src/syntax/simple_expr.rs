@@ -15,6 +15,7 @@ pub fn constrain(expr: Expr, ty: Option<super::Type>) -> Expr {
 
 fn library_function(module: &str, name: &str, span: Span) -> Path {
     Path {
+        root: None,
         modules: vec![Name { text: module.into(), span }],
         name: Name { text: name.into(), span },
     }
@@ -135,9 +136,9 @@ impl Parser<'_> {
             }
             return Ok(ExprKind::LetOpen(module.into(), self.atom()?.into()));
         }
-        let Path { mut modules, name } = path;
+        let Path { mut modules, name, .. } = path;
         modules.push(name);
-        Ok(ExprKind::Variable(Path { modules, name: self.value_name()? }))
+        Ok(ExprKind::Variable(Path { root: None, modules, name: self.value_name()? }))
     }
 
     /// `( .. )` or `begin .. end`
@@ -147,7 +148,7 @@ impl Parser<'_> {
             if self.peek() == Begin { (End, "`end`") } else { (RightParen, "`)`") };
         self.advance();
         let mut expr = match self.peek() {
-            Module => return Err(self.unsupported("first-class modules")),
+            Module => self.packed_module()?,
             Cons => {
                 let (item, tail) = self.prefix_cons(|p| p.operators(super::expr::TUPLE_PART))?;
                 let kind = ExprKind::List { items: vec![item], tail: Some(tail.into()) };

@@ -63,8 +63,6 @@ fn errors_point_at_their_token() {
         ("class c = object end", "class", "not supported: objects and classes"),
         ("type _ t = A : int t", ":", "not supported: GADTs"),
         ("type t += A", "+=", "not supported: extensible variants"),
-        ("module rec A : S = B", "rec", "not supported: recursive modules"),
-        ("f (module M)", "module", "not supported: first-class modules"),
         ("try a with effect E, k -> b", "effect", "not supported: effects"),
     ] {
         let error = parse(source).unwrap_err();

@@ -4,7 +4,8 @@
 //! of its name: `a + b`, `!r`, `r := v`, `a && b`, and `- x` and `-. x` as `~-` and `~-.`. Indexing is
 //! an application too: `a.(i)` is `Array.get a i`, and `s.[i] <- c` is `Bytes.set s i c`. `let f x = e`
 //! binds `f` to a [`ExprKind::Function`], and `let* x = a and* y = b in e` is
-//! `( let* )` applied to a [`ExprKind::Combine`] and `fun (x, y) -> e`.
+//! `( let* )` applied to a [`ExprKind::Combine`] and `fun (x, y) -> e`. The pattern `(module M)` is
+//! a variable called `M`, whose scope starts with `let module M = (val M) in`.
 
 use std::rc::Rc;
 
@@ -53,19 +54,38 @@ pub struct Name {
 /// A name that may be qualified: `A.B.name`.
 #[derive(Clone, Debug)]
 pub struct Path {
+    /// The application that it starts from, as the path `F(X).A.name` of a type does.
+    pub root: Option<Box<ModulePath>>,
     pub modules: Vec<Name>,
     pub name: Name,
 }
 
 impl Path {
     pub fn span(&self) -> Span {
-        self.modules.first().unwrap_or(&self.name).span.to(self.name.span)
+        let first = self.modules.first().unwrap_or(&self.name).span;
+        self.root.as_ref().map_or(first, |root| root.span()).to(self.name.span)
+    }
+}
+
+/// A module as a type can mention it: `A.B`, or `F(A)`.
+#[derive(Clone, Debug)]
+pub enum ModulePath {
+    Named(Path),
+    Apply(Box<[ModulePath; 2]>),
+}
+
+impl ModulePath {
+    pub fn span(&self) -> Span {
+        match self {
+            ModulePath::Named(path) => path.span(),
+            ModulePath::Apply(parts) => parts[0].span().to(parts[1].span()),
+        }
     }
 }
 
 impl From<Name> for Path {
     fn from(name: Name) -> Path {
-        Path { modules: Vec::new(), name }
+        Path { root: None, modules: Vec::new(), name }
     }
 }
 
@@ -140,6 +160,8 @@ pub enum ExprKind {
     /// `let open M in e` and `M.(e)`
     LetOpen(Box<Module>, Box<Expr>),
     LetModule(Name, Box<Module>, Box<Expr>),
+    /// `(module m)`. With `: S` it is inside a `Constraint`.
+    Pack(Box<Module>),
     LetException(Box<ConstructorDeclaration>, Box<Expr>),
     /// The cases may hold [`PatternKind::Exception`].
     Match(Box<Expr>, Vec<Case>),
@@ -296,6 +318,8 @@ pub enum TypeKind {
     /// `(a, b) M.t`
     Named(Path, Vec<Type>),
     Tuple(Vec<Type>),
+    /// `(module S with type t = a and type M.u = b)`
+    Package(Path, Vec<(Path, Type)>),
     /// In `?x:int -> ..` the parameter is `int`, as written.
     Arrow(Label, Box<Type>, Box<Type>),
     /// `t as 'a`
@@ -379,9 +403,19 @@ pub enum ItemKind {
     ExceptionAlias(Name, Path),
     /// `module F (X : S) : R = m` is `F` bound to a `Functor` of a `Constraint`.
     Module(Name, Module),
-    ModuleType(Name, ModuleType),
+    RecursiveModules(Vec<RecursiveModule>),
+    /// It is abstract if it has no definition.
+    ModuleType(Name, Option<ModuleType>),
     Open(Module),
     Include(Module),
+}
+
+/// `Name : signature = body`, after `module rec` or `and`.
+#[derive(Debug)]
+pub struct RecursiveModule {
+    pub name: Name,
+    pub signature: ModuleType,
+    pub body: Module,
 }
 
 #[derive(Debug)]
@@ -399,6 +433,8 @@ pub enum ModuleKind {
     /// Without an argument, `F ()`.
     Apply(Box<Module>, Option<Box<Module>>),
     Constraint(Box<Module>, Box<ModuleType>),
+    /// `(val e)`. With `: S` the expression is a `Constraint`.
+    Unpack(Box<Expr>),
 }
 
 /// `(Name : signature)`. The name may be `_`.
@@ -424,11 +460,21 @@ pub enum ModuleTypeKind {
     Of(Box<Module>),
 }
 
-/// What follows `with` or `and` in a module type. It is `destructive` when written with `:=`.
+/// What follows `with` or `and` in a module type.
 #[derive(Debug)]
-pub enum Refinement {
-    Type { path: Path, parameters: Vec<Name>, ty: Type, destructive: bool },
-    Module { path: Path, target: Path, destructive: bool },
+pub struct Refinement {
+    pub path: Path,
+    pub replacement: Replacement,
+    /// Whether it is written with `:=`, which also removes the member.
+    pub is_destructive: bool,
+}
+
+#[derive(Debug)]
+pub enum Replacement {
+    /// With the parameters of the type.
+    Type(Vec<Name>, Type),
+    Module(ModulePath),
+    ModuleType(ModuleType),
 }
 
 /// A part of a `sig`.
@@ -443,9 +489,14 @@ pub enum SpecificationKind {
     Value(Name, Type),
     Types(TypeDeclarations),
     Exception(ConstructorDeclaration),
-    /// `module M : S`; `module M = N` is `module M : module type of N`.
     Module(Name, ModuleType),
-    ModuleType(Name, ModuleType),
-    Open(Path),
+    /// `module M = N`
+    Alias(Name, Path),
+    RecursiveModules(Vec<(Name, ModuleType)>),
+    /// It is abstract if it has no definition.
+    ModuleType(Name, Option<ModuleType>),
+    /// `type t := u` and its like, which name something for the rest of the signature alone.
+    Substitutions(Vec<(Name, Replacement)>),
+    Open(ModulePath),
     Include(ModuleType),
 }

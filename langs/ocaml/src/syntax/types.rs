@@ -97,7 +97,10 @@ impl Parser<'_> {
                 return Ok(types);
             }
             LeftBracket => return Err(self.unsupported("polymorphic variants")),
-            Module => return Err(self.unsupported("first-class modules")),
+            Module => {
+                self.advance();
+                return Ok(vec![self.package_type()?]);
+            }
             Comparison if self.text().starts_with('<') => {
                 return Err(self.unsupported("objects and classes"));
             }
@@ -107,11 +110,7 @@ impl Parser<'_> {
     }
 
     pub fn type_path(&mut self) -> Result<Path> {
-        let modules = self.qualifiers();
-        if self.peek() == Upper && self.peek_ahead(1) == LeftParen {
-            return Err(self.unsupported("functor applications in types"));
-        }
-        Ok(Path { modules, name: self.name(Lower, "a type")? })
+        self.extended_path(&[Lower], "a type")
     }
 
     fn type_variable(&mut self) -> Result<Name> {

@@ -90,6 +90,16 @@ impl<'p> Translator<'p> {
                     self.with_types(params, &generics, |t| t.typed_expr(value)),
                 )
             }
+            ExprKind::Pack(module) => {
+                let ty = self.ty(source.ty);
+                let Some((_, cases)) = self.layout(ty) else { return b.trap() };
+                let module = self.typed_expr(module);
+                b.construct(ty, &[self.convert_boxes(module, cases[0][0])])
+            }
+            ExprKind::Convert(value) => {
+                let (value, ty) = (self.typed_expr(value), self.ty(source.ty));
+                self.convert_boxes(value, ty)
+            }
             ExprKind::Construct(tag, args) => {
                 let ty = self.ty(source.ty);
                 let code = self.operands(args, |t, args| t.construct(ty, *tag, args));

@@ -12,6 +12,7 @@ mod expr;
 mod identity;
 mod number;
 mod obj;
+mod package;
 mod pattern;
 mod polymorphic;
 mod primitive;
@@ -33,7 +34,7 @@ pub fn translate(program: &Program, sources: &Sources, builder: &Builder) -> Res
         program,
         sources,
         b: builder,
-        place: Place { file: FileId::PROGRAM, span: Span::default() },
+        place: Place { file: FileId::MAIN, span: Span::default() },
         problem: None,
         bindings: FxHashMap::default(),
         undefined: Vec::new(),
@@ -44,6 +45,7 @@ pub fn translate(program: &Program, sources: &Sources, builder: &Builder) -> Res
         structural: structural::Tables::default(),
         obj: obj::Tables::default(),
         identity: identity::Tables::new(program),
+        boxes: None,
         is_tying: false,
         replay: FxHashMap::default(),
     };
@@ -76,6 +78,7 @@ struct Translator<'p> {
     structural: structural::Tables,
     obj: obj::Tables,
     identity: identity::Tables,
+    boxes: Option<package::Boxes>,
     /// Whether a cyclic value is being translated, whose constructors must stay in view.
     is_tying: bool,
     /// What stands for some expressions while a polymorphic value is run or replayed.

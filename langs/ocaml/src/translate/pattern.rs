@@ -121,7 +121,7 @@ impl<'p> Translator<'p> {
         let b = self.b;
         let rows: Vec<_> =
             heads.iter().map(|&(pattern, guard)| (pattern, guard.is_some())).collect();
-        let Some(tree) = matching::compile(&rows) else {
+        let Some(tree) = matching::compile(&rows, self.program) else {
             return self.refuse(self.place.error("this pattern has too many alternatives"));
         };
         let subjects = FxHashMap::from_iter([(0, value)]);

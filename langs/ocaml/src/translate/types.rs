@@ -194,6 +194,9 @@ impl Translator<'_> {
         if id == Builtin::Array.decl() {
             return self.b.array_type(args[0]);
         }
+        if self.program.boxed == Some(id) {
+            return self.box_type();
+        }
         if let Some(manifest) = stands_for(decl) {
             let key = (id, args);
             if let Some(&known) = self.types.abbreviations.get(&key) {
@@ -268,7 +271,7 @@ impl Translator<'_> {
         declared
     }
 
-    fn add_layout(&mut self, id: TypeId, layout: Layout) {
+    pub(super) fn add_layout(&mut self, id: TypeId, layout: Layout) {
         if layout.has_identity {
             self.b.give_identity(id);
         }

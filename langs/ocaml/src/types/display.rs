@@ -53,6 +53,16 @@ impl<'t> Printer<'t> {
                 self.write(*result, Precedence::Arrow);
             }
             Node::Tuple(parts) => self.list(parts, " * ", Precedence::Atom),
+            // The name of a package type has a `_` for each of its arguments.
+            Node::Named(decl, args) if types.decls[*decl].name.starts_with("(module ") => {
+                let mut pieces = types.decls[*decl].name.split("= _");
+                self.out += pieces.next().unwrap_or_default();
+                for (piece, &arg) in pieces.zip(args.iter()) {
+                    self.out += "= ";
+                    self.write(arg, Precedence::Arrow);
+                    self.out += piece;
+                }
+            }
             Node::Named(decl, args) => {
                 if let [arg] = **args {
                     self.write(arg, Precedence::Atom);

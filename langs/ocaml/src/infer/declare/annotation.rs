@@ -73,6 +73,12 @@ impl Declarations<'_, '_> {
                 return param;
             }
             TypeKind::Variable(name) => return self.type_variable(name, variables),
+            TypeKind::Package(signature, constraints) => {
+                let given =
+                    constraints.iter().map(|(path, ty)| Ok((path, self.read_type(ty, variables)?)));
+                let given = given.collect::<Result<_>>()?;
+                return self.core.modules().package_type(signature, given);
+            }
             TypeKind::Tuple(parts) => Node::Tuple(self.read_types(parts, variables)?),
             TypeKind::Arrow(label, param, result) => {
                 let mut param = self.read_type(param, variables)?;

@@ -88,7 +88,7 @@ impl Declarations<'_, '_> {
         Ok(())
     }
 
-    fn add_decl(&mut self, name: Symbol, params: Rc<[Ty]>, group: DeclId) -> DeclId {
+    pub fn add_decl(&mut self, name: Symbol, params: Rc<[Ty]>, group: DeclId) -> DeclId {
         self.core.program.types.decls.add(Decl {
             name,
             variance: vec![Variance::INVARIANT; params.len()],

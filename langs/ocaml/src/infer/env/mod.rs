@@ -9,7 +9,7 @@ use crate::source::{FileId, Place, Result, Sources};
 use crate::syntax::{Name, Span, Symbol};
 use crate::typed::GroupId;
 use crate::types::{Level, Ty};
-use crate::{library, limits};
+use crate::{library, limits, project};
 
 pub struct Environment<'a> {
     pub sources: &'a Sources<'a>,
@@ -38,6 +38,10 @@ pub struct Context {
     pub group: GroupId,
     /// Whether this is inside an expression, or a module that is only being checked.
     pub is_local: bool,
+    /// Whether what is being checked will not run, so that only its types matter.
+    pub is_trial: bool,
+    /// The level of the enclosing body of a functor, if that is applicative and is being checked.
+    pub applicative: Option<Level>,
     /// The outermost place that is being expanded to a copy of other text.
     pub expanding: Option<Place>,
     /// The `'a`s of annotations, which the whole of one item of a structure shares, and their level.
@@ -49,7 +53,7 @@ impl<'a> Environment<'a> {
     pub fn new(sources: &'a Sources<'a>, library_group: GroupId) -> Self {
         let mut scopes = Scopes::default();
         let root = scopes.add(None);
-        let context = Context::top(FileId::PROGRAM, root, library_group);
+        let context = Context::top(FileId::MAIN, root, library_group);
         let loaded = FxHashMap::default();
         Environment { sources, scopes, root, loaded, library_group, context, expansion: 0 }
     }
@@ -58,10 +62,14 @@ impl<'a> Environment<'a> {
     pub fn file_context(&mut self, file: FileId) -> Context {
         let scope = self.scopes.add(Some(self.scopes.snapshot(self.root, file)));
         let mut context = Context::top(file, scope, self.library_group);
-        let module = self.sources.module_name(file);
-        if file == FileId::PROGRAM {
-            context.path = Some(module.into());
-        } else {
+        if let FileId::Project(file) = file {
+            let project = self.sources.project;
+            let unit = project.files[file].unit;
+            context.path = Some(project.printed_name(unit).into());
+            if unit != project::MAIN {
+                context.prefix = format!("{}.", project.units[unit].module).into();
+            }
+        } else if let Some(module) = self.sources.library_module(file) {
             context.prefix = format!("{module}.").into();
             // The one exception of `Runtime` is OCaml's `CamlinternalLazy.Undefined`.
             let is_runtime = module == "Runtime";
@@ -85,7 +93,7 @@ impl<'a> Environment<'a> {
     }
 
     pub fn in_library(&self) -> bool {
-        self.context.file != FileId::PROGRAM
+        self.context.file.is_library()
     }
 
     pub fn bind(&mut self, name: &Symbol, meaning: Meaning<'a>) {
@@ -149,7 +157,7 @@ impl<'a> Environment<'a> {
     /// reason, since the module may have been opened, included or given another name.
     pub fn unbound<T>(&self, space: Namespace, name: &Name) -> Result<T> {
         let (text, place) = (&*name.text, self.place(name.span));
-        let modules = self.loaded.keys().map(|&file| self.sources.module_name(file));
+        let modules = self.loaded.keys().filter_map(|&file| self.sources.library_module(file));
         match modules.filter(|module| library::lacks(module, text)).min() {
             Some("Stdlib") if space == Namespace::Module => {
                 place.unsupported(&format!("the module {text}"))
@@ -170,6 +178,8 @@ impl Context {
             path: Some("Stdlib".into()),
             group,
             is_local: false,
+            is_trial: false,
+            applicative: None,
             expanding: None,
             named_variables: Vec::new(),
             item_level: 1,

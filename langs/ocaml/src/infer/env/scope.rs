@@ -67,7 +67,7 @@ pub struct Entry<'a> {
     pub is_private: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ScopeId(usize);
 
 /// The first `length` entries of a scope, and all that surrounds it.
@@ -168,21 +168,37 @@ impl<'a> Scopes<'a> {
         entries.filter(|entry| entry.is_member).cloned().collect()
     }
 
-    /// Gives a member another meaning, or none.
+    /// The member of `structure` that could implement `entry`, which is of another.
+    pub fn counterpart(&self, structure: ScopeId, entry: &Entry<'a>) -> Option<Meaning<'a>> {
+        let is_exception = |meaning: &Meaning| matches!(meaning, Meaning::Exception(..));
+        let members = self.members_named(structure, entry.meaning.namespace(), &entry.name);
+        let mut meanings = members.map(|member| &member.meaning);
+        meanings.find(|own| is_exception(own) == is_exception(&entry.meaning)).cloned()
+    }
+
+    /// What has been bound in a scope since `earlier` was taken.
+    pub fn since(&self, earlier: Snapshot) -> impl Iterator<Item = &Entry<'a>> {
+        self.0[earlier.scope.0].entries[earlier.length..].iter().map(|(entry, _)| entry)
+    }
+
+    /// Gives a member another meaning. If it is no longer a member, the rest of the text of its
+    /// structure can still name it.
     pub fn replace(
         &mut self,
         structure: ScopeId,
-        space: Namespace,
         name: &Symbol,
-        meaning: Option<Meaning<'a>>,
+        meaning: Meaning<'a>,
+        is_member: bool,
     ) {
-        let found = self.history(structure, space, name).find(|(_, entry)| entry.is_member);
-        if let Some(place) = found.map(|(place, _)| place) {
-            let entry = &mut self.0[structure.0].entries[place].0;
-            match meaning {
-                Some(meaning) => entry.meaning = meaning,
-                None => entry.is_member = false,
-            }
+        let history = self.history(structure, meaning.namespace(), name);
+        let places: Vec<_> =
+            history.filter(|(_, own)| own.is_member).map(|(place, _)| place).collect();
+        let entries = &mut self.0[structure.0].entries;
+        for &place in &places {
+            entries[place].0.is_member = is_member;
+        }
+        if let Some(&latest) = places.first() {
+            entries[latest].0.meaning = meaning;
         }
     }
 }

@@ -1,16 +1,45 @@
-//! The module language: structures and functors here, and their types in `signature`.
+//! The module language. Nothing of it is left in the typed program: a structure is a scope, a
+//! signature is text that is read afresh at each use, and a functor is text that is checked again
+//! at each application.
+//!
+//! | file | its subject |
+//! |---|---|
+//! | this one | structures |
+//! | `units` | the files of a project, and the order in which they run |
+//! | `signature` | reading a module type |
+//! | `inclusion` | matching a module against a signature |
+//! | `functor` | checking and applying functors |
+//! | `applicative` | giving equal applications equal types |
+//! | `package` | the types of first-class modules, packing and unpacking |
+//! | `reflection` | a module as a run-time value, and back |
+//! | `recursive` | `module rec` |
 
+mod applicative;
+mod functor;
+mod inclusion;
+mod package;
+mod recursive;
+mod reflection;
 mod signature;
+mod units;
 
 use std::rc::Rc;
 
-use self::signature::Sealing;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use self::functor::Functor;
+use self::inclusion::{Seal, Sealing};
+use self::recursive::Anchor;
 pub use self::signature::Signature;
+use self::signature::{Recipe, Text};
+pub use self::units::Part;
 use super::Checker;
-use super::env::{Context, Entry, Environment, Meaning, Namespace, ScopeId, Scoped, Snapshot};
-use crate::source::{FileId, Place, Result};
-use crate::syntax::{self, ItemKind, ModuleKind, Name, Span, Symbol};
-use crate::typed::{Definition, Pattern};
+use super::env::{Context, Entry, Environment, Meaning, Namespace, ScopeId, Scoped};
+use crate::project::UnitId;
+use crate::source::Result;
+use crate::syntax::{self, ItemKind, ModuleKind, Name, Span};
+use crate::typed::{Definition, Pattern, VarId};
+use crate::types::DeclId;
 
 /// Checks modules, and hands each value and type in them to the checker of the core language.
 pub struct ModuleChecker<'c, 'a> {
@@ -23,30 +52,32 @@ impl<'a> Scoped<'a> for ModuleChecker<'_, 'a> {
     }
 }
 
-/// The top-level applications of library functors, by functor and argument.
-pub type Applications<'a> = Vec<(Rc<Functor<'a>>, ScopeId, Module<'a>)>;
+/// What the module checker remembers.
+#[derive(Default)]
+pub struct Tables<'a> {
+    units: units::Units,
+    applications: applicative::Applications<'a>,
+    packages: package::Packages<'a>,
+    /// The types that would be other types if their text were read again, in the order of their
+    /// ids. Those that reading a signature adds are its own, which matching may define.
+    fresh: Vec<DeclId>,
+    /// The seals that are open, outermost first.
+    seals: Vec<Rc<Seal<'a>>>,
+    recipes: FxHashMap<ScopeId, Recipe<'a>>,
+    /// The structures that stand in for recursive modules while their signatures are read.
+    sketches: FxHashSet<ScopeId>,
+    /// The variables that have been mentioned since the body of a recursive module began.
+    pub mentions: Option<Vec<VarId>>,
+}
 
 #[derive(Clone)]
 pub enum Module<'a> {
     Structure(ScopeId),
     Functor(Rc<Functor<'a>>),
-}
-
-/// A functor is its text, and the environment to read that in.
-#[derive(Clone)]
-pub struct Functor<'a> {
-    pub environment: Snapshot,
-    /// How OCaml names its result, when it prints an exception.
-    pub path: Option<Symbol>,
-    pub parameter: Option<&'a syntax::FunctorParameter>,
-    pub body: Body<'a>,
-}
-
-#[derive(Clone)]
-pub enum Body<'a> {
-    Module(&'a syntax::Module),
-    /// The functor of a signature, with the one that was matched against it, if any.
-    Specified(&'a syntax::ModuleType, Option<(Rc<Functor<'a>>, Sealing)>),
+    /// An alias of a compilation unit, which is not read until the alias is used.
+    Unit(UnitId),
+    /// A module whose type is an abstract module type.
+    Abstract(Rc<Signature<'a>>),
 }
 
 impl<'a> ModuleChecker<'_, 'a> {
@@ -56,14 +87,24 @@ impl<'a> ModuleChecker<'_, 'a> {
         items: &'a [syntax::Item],
         out: &mut Vec<Definition>,
     ) -> Result<()> {
+        self.anchored_items(items, None, out)
+    }
+
+    fn anchored_items(
+        &mut self,
+        items: &'a [syntax::Item],
+        anchor: Option<&Anchor<'a>>,
+        out: &mut Vec<Definition>,
+    ) -> Result<()> {
         self.refuse_redefinitions(items)?;
         for item in items {
             self.core.env.count_expansion()?;
-            match item.kind {
-                ItemKind::Let(_) | ItemKind::External { .. } if self.core.env.in_library() => {
+            match (&item.kind, anchor) {
+                (ItemKind::Let(_) | ItemKind::External { .. }, _) if self.core.env.in_library() => {
                     self.core.defer(item)
                 }
-                _ => self.item(item, out)?,
+                (_, Some(anchor)) => self.anchored_item(item, anchor, out)?,
+                (_, None) => self.item(item, out)?,
             }
         }
         Ok(())
@@ -79,6 +120,9 @@ impl<'a> ModuleChecker<'_, 'a> {
                 }
                 ItemKind::Exception(own) => exceptions.push(&own.name),
                 ItemKind::Module(name, _) => modules.push(name),
+                ItemKind::RecursiveModules(group) => {
+                    modules.extend(group.iter().map(|own| &own.name))
+                }
                 ItemKind::ModuleType(name, _) => module_types.push(name),
                 _ => {}
             }
@@ -95,17 +139,14 @@ impl<'a> ModuleChecker<'_, 'a> {
         match &item.kind {
             ItemKind::Eval(source) => {
                 let value = self.deeper(|checker| checker.core.infer(source))?;
-                out.push(Definition::Pattern(
-                    Pattern::any(value.ty),
-                    value,
-                    self.core.env.place(item.span),
-                ));
+                let place = self.core.place(item.span);
+                out.push(Definition::Pattern(Pattern::any(value.ty), value, place));
             }
             ItemKind::Let(bindings) => self.core.bindings(bindings, None, out)?,
             ItemKind::External { name, ty, primitive } => {
                 self.core.external(name, ty, primitive)?
             }
-            ItemKind::Types(group) => self.core.declarations().declare_types(group, out)?,
+            ItemKind::Types(group) => drop(self.declare_types(group, out)?),
             ItemKind::Exception(source) => {
                 self.core.declarations().declare_exception(source, out)?
             }
@@ -119,18 +160,44 @@ impl<'a> ModuleChecker<'_, 'a> {
                 self.core.env.bind(&name.text, meaning);
             }
             ItemKind::Module(name, source) => self.bind_module(name, source, out)?,
-            ItemKind::ModuleType(name, source) => self.bind_module_type(name, source)?,
-            ItemKind::Open(source) | ItemKind::Include(source) => {
-                let is_included = matches!(item.kind, ItemKind::Include(_));
-                let module = if is_included {
-                    self.nameless_module(source, out)
-                } else {
-                    self.module(source, out)
-                };
-                self.import(&module?, is_included, source.span)?;
+            ItemKind::RecursiveModules(group) => self.recursive_modules(group, out)?,
+            ItemKind::ModuleType(name, source) => self.bind_module_type(name, source.as_ref())?,
+            ItemKind::Open(source) => {
+                let module = self.module(source, out)?;
+                self.import(&module, false, source.span)?;
+            }
+            ItemKind::Include(source) => {
+                let module = self.nameless_module(source, out)?;
+                self.import(&module, true, source.span)?;
             }
         }
         Ok(())
+    }
+
+    /// Declares types in the present scope, and gives each with its name.
+    fn declare_types(
+        &mut self,
+        group: &syntax::TypeDeclarations,
+        out: &mut Vec<Definition>,
+    ) -> Result<Vec<(syntax::Symbol, DeclId)>> {
+        let before = self.core.env.snapshot();
+        self.core.declarations().declare_types(group, out)?;
+        let entries = self.core.env.scopes.since(before);
+        let declared = entries.filter_map(|entry| match entry.meaning {
+            Meaning::Type(decl) => Some((entry.name.clone(), decl)),
+            _ => None,
+        });
+        let declared: Vec<_> = declared.collect();
+        self.core.tables.fresh.extend(declared.iter().map(|&(_, decl)| decl));
+        Ok(declared)
+    }
+
+    /// Runs `check`, whose types are not the own types of any signature that is being read.
+    pub(super) fn elsewhere<T>(&mut self, check: impl FnOnce(&mut Self) -> T) -> T {
+        let fresh = std::mem::take(&mut self.core.tables.fresh);
+        let result = check(self);
+        self.core.tables.fresh = fresh;
+        result
     }
 
     pub(super) fn bind_module(
@@ -139,21 +206,16 @@ impl<'a> ModuleChecker<'_, 'a> {
         source: &'a syntax::Module,
         out: &mut Vec<Definition>,
     ) -> Result<()> {
-        let module = self.inside(name, |checker| checker.module(source, out))?;
+        let module = match &source.kind {
+            ModuleKind::Path(path) if self.has_weak_aliases() => self.core.lookup_alias(path)?,
+            ModuleKind::Path(path) => self.core.lookup_module(path)?,
+            _ => {
+                let module = self.inside(name, |checker| checker.module(source, out))?;
+                self.note_recipe(&module, Text::Module(source));
+                module
+            }
+        };
         self.core.env.bind(&name.text, Meaning::Module(module));
-        Ok(())
-    }
-
-    pub(super) fn bind_module_type(
-        &mut self,
-        name: &Name,
-        source: &'a syntax::ModuleType,
-    ) -> Result<()> {
-        if !self.core.env.in_library() {
-            self.signature(source)?;
-        }
-        let signature = Signature { environment: self.core.env.snapshot(), source };
-        self.core.env.bind(&name.text, Meaning::ModuleType(Rc::new(signature)));
         Ok(())
     }
 
@@ -164,7 +226,8 @@ impl<'a> ModuleChecker<'_, 'a> {
         is_member: bool,
         span: Span,
     ) -> Result<()> {
-        for entry in self.core.env.scopes.members(self.structure(module, span)?) {
+        let scope = self.structure(module, span)?;
+        for entry in self.core.env.scopes.members(scope) {
             if is_member {
                 self.expand(span, |checker| checker.core.env.count_expansion())?;
             }
@@ -173,13 +236,21 @@ impl<'a> ModuleChecker<'_, 'a> {
         Ok(())
     }
 
-    pub(super) fn structure(&self, module: &Module<'a>, span: Span) -> Result<ScopeId> {
-        match module {
-            Module::Structure(scope) => Ok(*scope),
-            Module::Functor(_) => {
-                self.core.env.error(span, "expected a structure, found a functor")
-            }
+    pub(super) fn structure(&mut self, module: &Module<'a>, span: Span) -> Result<ScopeId> {
+        match self.resolve(module, self.part_needed(), span)? {
+            Module::Structure(scope) => Ok(scope),
+            Module::Functor(_) => self.core.error(span, "expected a structure, found a functor"),
+            _ => self.core.error(span, "expected a structure, found a module of an abstract type"),
         }
+    }
+
+    /// Runs `fill` in a new scope inside the present one, and gives that scope.
+    fn new_structure(&mut self, fill: impl FnOnce(&mut Self) -> Result<()>) -> Result<Module<'a>> {
+        let context = self.core.env.context_in(self.core.env.snapshot());
+        let scope = context.scope;
+        self.core.tables.applications.set_level(scope, context.level);
+        self.within(context, fill)?;
+        Ok(Module::Structure(scope))
     }
 
     /// A module to which OCaml gives no path when it prints an exception.
@@ -193,6 +264,7 @@ impl<'a> ModuleChecker<'_, 'a> {
         })
     }
 
+    /// The module of an expression. It is never a [`Module::Unit`].
     pub(super) fn module(
         &mut self,
         source: &'a syntax::Module,
@@ -200,142 +272,50 @@ impl<'a> ModuleChecker<'_, 'a> {
     ) -> Result<Module<'a>> {
         match &source.kind {
             ModuleKind::Path(path) => self.core.lookup_module(path),
-            ModuleKind::Structure(items) => {
-                let context = self.core.env.context_in(self.core.env.snapshot());
-                let scope = context.scope;
-                self.within(context, |checker| checker.items(items, out))?;
-                Ok(Module::Structure(scope))
-            }
+            ModuleKind::Structure(items) => self.new_structure(|checker| checker.items(items, out)),
             ModuleKind::Functor(parameter, body) => {
-                let (environment, parameter) = (self.core.env.snapshot(), parameter.as_deref());
-                let named = self.core.env.context.path.as_ref().zip(parameter);
-                let path = named.map(|(path, own)| format!("{path}({})", own.name.text).into());
-                let functor = Functor { environment, path, parameter, body: Body::Module(body) };
-                if !self.core.env.in_library() && self.core.env.context.expanding.is_none() {
-                    self.check_functor(&functor, source.span)?;
-                }
-                Ok(Module::Functor(Rc::new(functor)))
+                self.define_functor(parameter.as_deref(), body, source.span)
             }
             ModuleKind::Apply(functor, argument) => {
-                let Module::Functor(functor) = self.module(functor, out)? else {
-                    return self
-                        .core
-                        .env
-                        .error(functor.span, "expected a functor, found a structure");
-                };
-                let span = argument.as_ref().map_or(source.span, |argument| argument.span);
-                let argument = argument.as_ref().map(|source| self.nameless_module(source, out));
-                self.apply_once(&functor, argument.transpose()?, span, out)
+                self.application(functor, argument.as_deref(), source.span, out)
             }
             ModuleKind::Constraint(inner, signature) => {
                 let module = self.module(inner, out)?;
                 let sealing =
                     if self.core.env.in_library() { Sealing::Library } else { Sealing::Opaque };
-                self.ascribe(&module, sealing, self.core.env.place(inner.span), |checker| {
-                    checker.signature(signature)
-                })
+                let specified = self.read(signature)?;
+                self.ascribe(&module, &specified, sealing, self.core.place(inner.span))
             }
+            ModuleKind::Unpack(packed) => self.unpack(packed, source.span, out),
         }
     }
 
-    /// Checks a functor once by itself, knowing of its parameter only what the signature says.
-    pub(super) fn check_functor(&mut self, functor: &Functor<'a>, span: Span) -> Result<()> {
-        let (context, place) =
-            (self.core.env.context_in(functor.environment), self.core.env.place(span));
-        self.within(context, |checker| {
-            if let Some(syntax::FunctorParameter { name, signature }) = functor.parameter {
-                let argument = checker.inside(name, |checker| checker.signature(signature))?;
-                checker.core.env.bind(&name.text, Meaning::Module(argument));
-            }
-            checker.trial(|checker, out| checker.functor_body(functor, place, out)).map(drop)
-        })
-    }
-
-    /// Checks a module that will not run.
-    pub(super) fn trial<T>(
-        &mut self,
-        check: impl FnOnce(&mut Self, &mut Vec<Definition>) -> T,
-    ) -> T {
-        let context = Context { is_local: true, ..self.core.env.context.clone() };
+    /// Checks a module that will not run, and of which only the types matter.
+    fn trial<T>(&mut self, check: impl FnOnce(&mut Self, &mut Vec<Definition>) -> T) -> T {
+        let context = Context { is_local: true, is_trial: true, ..self.core.env.context.clone() };
         self.within(context, |checker| check(checker, &mut Vec::new()))
     }
 
-    /// A library functor has no state, so its applications to one module can share an expansion.
-    /// They then have the same types, as they do in OCaml.
-    fn apply_once(
-        &mut self,
-        functor: &Rc<Functor<'a>>,
-        argument: Option<Module<'a>>,
-        span: Span,
-        out: &mut Vec<Definition>,
-    ) -> Result<Module<'a>> {
-        let (Some(Module::Structure(scope)), false) =
-            (&argument, functor.environment.file == FileId::PROGRAM)
-        else {
-            return self.apply_functor(functor, argument, span, out);
-        };
-        let (scope, mut earlier) = (*scope, self.core.applications.iter());
-        if let Some((.., module)) =
-            earlier.find(|own| Rc::ptr_eq(&own.0, functor) && own.1 == scope)
-        {
-            return Ok(module.clone());
-        }
-        let module = self.apply_functor(functor, argument, span, out)?;
-        if !self.core.env.context.is_local && !self.core.env.in_library() {
-            self.core.applications.push((functor.clone(), scope, module.clone()));
-        }
-        Ok(module)
+    /// The members of a structure that no later one hides, earliest first. A constructor or a field
+    /// is never hidden, because a type can choose among those of one name.
+    fn exports(&self, structure: ScopeId) -> Vec<Entry<'a>> {
+        let mut seen = FxHashSet::default();
+        let mut members = self.core.env.scopes.members(structure);
+        members.reverse();
+        members.retain(|entry| {
+            matches!(entry.meaning, Meaning::Constructor(..) | Meaning::Field(_))
+                || seen.insert((entry.meaning.namespace(), entry.name.clone()))
+        });
+        members.reverse();
+        members
     }
 
-    fn apply_functor(
-        &mut self,
-        functor: &Functor<'a>,
-        argument: Option<Module<'a>>,
-        span: Span,
-        out: &mut Vec<Definition>,
-    ) -> Result<Module<'a>> {
-        let place = self.core.env.place(span);
-        let mut context = self.core.env.context_in(functor.environment);
-        context.path = functor.path.clone();
-        context.expanding = context.expanding.or(Some(place));
-        if !self.core.env.in_library() && context.file != FileId::PROGRAM {
-            context.group = self.core.program.groups.add(Vec::new());
-            out.push(Definition::Library(context.group));
-        }
-        self.within(context, |checker| {
-            checker.core.env.count_expansion()?;
-            match (functor.parameter, argument) {
-                (Some(syntax::FunctorParameter { name, signature }), Some(argument)) => {
-                    let argument =
-                        checker.ascribe(&argument, Sealing::Transparent, place, |checker| {
-                            checker.inside(name, |checker| checker.signature(signature))
-                        })?;
-                    checker.core.env.bind(&name.text, Meaning::Module(argument));
-                }
-                (Some(_), None) => return place.error("this functor needs a module, not `()`"),
-                (None, Some(_)) => return place.error("this functor takes `()`, not a module"),
-                (None, None) => {}
-            }
-            checker.functor_body(functor, place, out)
-        })
-    }
-
-    /// Expands a functor whose argument is bound to its parameter.
-    fn functor_body(
-        &mut self,
-        functor: &Functor<'a>,
-        place: Place,
-        out: &mut Vec<Definition>,
-    ) -> Result<Module<'a>> {
-        match &functor.body {
-            Body::Module(body) => self.module(body, out),
-            Body::Specified(result, None) => self.signature(result),
-            Body::Specified(result, Some((actual, sealing))) => {
-                let argument =
-                    functor.parameter.map(|own| self.core.lookup_module(&own.name.clone().into()));
-                let module = self.apply_functor(actual, argument.transpose()?, result.span, out)?;
-                self.ascribe(&module, *sealing, place, |checker| checker.signature(result))
-            }
-        }
+    /// Each export of `structure`, with the member of `other` that has its kind and name.
+    fn counterparts(&self, structure: ScopeId, other: ScopeId) -> Vec<[Meaning<'a>; 2]> {
+        let pairs = self.exports(structure).into_iter().filter_map(|entry| {
+            let found = self.core.env.scopes.counterpart(other, &entry)?;
+            Some([entry.meaning, found])
+        });
+        pairs.collect()
     }
 }

@@ -1,97 +1,178 @@
-//! Signatures, and matching modules against them.
-//!
-//! Each use of a signature reads it afresh, giving a structure whose types are new. Matching a
-//! module makes those types abbreviations of the module's own, checks the values, and then hides
-//! the abbreviations again if the types are to be abstract.
+//! Module types. Each use of one reads its text afresh, giving a module whose types are new, and
+//! whose values have nothing behind them.
 
+use std::cell::OnceCell;
 use std::rc::Rc;
 
-use super::{Body, Functor, Module, ModuleChecker};
-
+use super::functor::Body;
+use super::inclusion::Sealing;
+use super::{Module, ModuleChecker, Part};
 use crate::infer::env::{Context, Entry, Meaning, Namespace, ScopeId, Scoped, Snapshot};
-use crate::infer::value::{Target, ValueId};
-use crate::source::{Place, Result};
-use crate::syntax::{self, ModuleTypeKind, Name, Path, Refinement, Span, SpecificationKind};
-use crate::typed::ExprKind;
-use crate::types::{DeclId, Printer, Ty};
+use crate::infer::value::Target;
+use crate::source::Result;
+use crate::syntax::{
+    self, ModuleKind, ModuleTypeKind, Name, Path, Refinement, Replacement, Span, SpecificationKind,
+    Symbol,
+};
+use crate::types::{DeclId, Level};
 
 /// A named module type.
 pub struct Signature<'a> {
+    pub name: Symbol,
     pub environment: Snapshot,
-    pub source: &'a syntax::ModuleType,
+    pub level: Level,
+    /// It is abstract if it has none.
+    pub source: Option<&'a syntax::ModuleType>,
+    /// The module type that it has been matched with, and so is equal to.
+    pub equal: OnceCell<Rc<Signature<'a>>>,
 }
 
-/// What a signature does to the module that matches it, besides hiding other members.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Sealing {
-    /// Its abstract types become new types.
-    Opaque,
-    /// They stay what they are, as for a functor's argument.
-    Transparent,
-    /// As `Transparent`, but each value is checked when it is first used.
-    Library,
+impl<'a> Signature<'a> {
+    /// The last of the module types that it is known to equal.
+    pub fn representative(self: &Rc<Self>) -> Rc<Signature<'a>> {
+        std::iter::successors(Some(self), |own| own.equal.get()).last().unwrap_or(self).clone()
+    }
 }
 
-/// One match of a module against a signature.
-struct Matching {
-    sealing: Sealing,
-    place: Place,
-    /// This and later declarations belong to the signature.
-    first: DeclId,
-    /// The abstract types that have been made abbreviations.
-    revealed: Vec<DeclId>,
+/// A signature that has been read.
+pub struct Specified<'a> {
+    pub module: Module<'a>,
+    /// The types that it declares, in the order of their ids.
+    pub own: Vec<DeclId>,
+}
+
+/// The text that made a structure. Reading it again gives `module type of` its new types.
+#[derive(Clone, Copy)]
+pub struct Recipe<'a> {
+    environment: Snapshot,
+    text: Text<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Text<'a> {
+    Items(&'a [syntax::Item]),
+    Module(&'a syntax::Module),
+    Signature(&'a syntax::ModuleType),
 }
 
 impl<'a> ModuleChecker<'_, 'a> {
-    /// A module that has what `source` specifies, and nothing behind it.
+    pub(super) fn read(&mut self, source: &'a syntax::ModuleType) -> Result<Specified<'a>> {
+        self.reading(|checker| checker.signature(source))
+    }
+
+    /// The module that `read` gives, with the types that it declares.
+    pub(super) fn reading(
+        &mut self,
+        read: impl FnOnce(&mut Self) -> Result<Module<'a>>,
+    ) -> Result<Specified<'a>> {
+        let first = self.core.tables.fresh.len();
+        let module = read(self)?;
+        let mut own = self.core.tables.fresh[first..].to_vec();
+        own.sort_by_key(|decl| decl.index());
+        Ok(Specified { module, own })
+    }
+
     pub(super) fn signature(&mut self, source: &'a syntax::ModuleType) -> Result<Module<'a>> {
         self.core.env.count_expansion()?;
         match &source.kind {
             ModuleTypeKind::Path(path) => {
-                let Meaning::ModuleType(named) = self.core.lookup(Namespace::ModuleType, path)?
-                else {
-                    unreachable!("only module types are in their namespace")
-                };
-                let expanding =
-                    self.core.env.context.expanding.or(Some(self.core.env.place(source.span)));
-                let context = Context { expanding, ..self.core.env.context_in(named.environment) };
-                self.within(context, |checker| checker.signature(named.source))
+                let named = self.core.lookup_module_type(path)?;
+                self.named_signature(&named, source.span, Self::signature)
             }
-            ModuleTypeKind::Signature(specifications) => {
-                let context = self.core.env.context_in(self.core.env.snapshot());
-                let scope = context.scope;
-                self.within(context, |checker| {
-                    specifications.iter().try_for_each(|source| checker.specification(source))
-                })?;
-                Ok(Module::Structure(scope))
+            ModuleTypeKind::Signature(specifications) => self.new_structure(|checker| {
+                checker.refuse_respecifications(specifications)?;
+                specifications.iter().try_for_each(|source| checker.specification(source))
+            }),
+            ModuleTypeKind::Functor(parameter, result) => {
+                Ok(Module::Functor(self.new_functor(parameter.as_deref(), Body::Specified(result))))
             }
-            ModuleTypeKind::Functor(parameter, result) => Ok(Module::Functor(Rc::new(Functor {
-                environment: self.core.env.snapshot(),
-                path: None,
-                parameter: parameter.as_deref(),
-                body: Body::Specified(result, None),
-            }))),
             ModuleTypeKind::With(base, refinements) => {
-                let first = self.core.program.types.decls.next_id();
-                let module = self.signature(base)?;
+                let Specified { module, own } = self.read(base)?;
                 let scope = self.structure(&module, base.span)?;
-                refinements.iter().try_for_each(|source| self.refine(scope, first, source))?;
+                refinements.iter().try_for_each(|source| self.refine(scope, &own, source))?;
                 Ok(module)
             }
-            ModuleTypeKind::Of(module) => {
-                match self.trial(|checker, out| checker.module(module, out))? {
-                    // A copy, because a refinement changes the scope that it is given.
-                    Module::Structure(original) => {
-                        let scope = self.core.env.scopes.add(None);
-                        for entry in self.core.env.scopes.members(original) {
-                            self.core.env.scopes.push(scope, entry);
-                        }
-                        Ok(Module::Structure(scope))
-                    }
-                    functor => Ok(functor),
+            ModuleTypeKind::Of(module) => self.trial(|checker, _| checker.type_of(module)),
+        }
+    }
+
+    /// What `read` makes of the text of a named module type.
+    pub(super) fn named_signature(
+        &mut self,
+        named: &Rc<Signature<'a>>,
+        span: Span,
+        read: fn(&mut Self, &'a syntax::ModuleType) -> Result<Module<'a>>,
+    ) -> Result<Module<'a>> {
+        let mut equals = std::iter::successors(Some(named), |own| own.equal.get());
+        let Some((environment, source)) =
+            equals.find_map(|own| Some((own.environment, own.source?)))
+        else {
+            return Ok(Module::Abstract(named.clone()));
+        };
+        let expanding = self.core.env.context.expanding.or(Some(self.core.place(span)));
+        let context = Context { expanding, ..self.core.env.context_in(environment) };
+        crate::limits::with_stack(|| self.within(context, |checker| read(checker, source)))
+    }
+
+    pub(super) fn bind_module_type(
+        &mut self,
+        name: &Name,
+        source: Option<&'a syntax::ModuleType>,
+    ) -> Result<()> {
+        let signature = self.module_type(name, source)?;
+        self.core.env.bind(&name.text, Meaning::ModuleType(signature));
+        Ok(())
+    }
+
+    fn module_type(
+        &mut self,
+        name: &Name,
+        source: Option<&'a syntax::ModuleType>,
+    ) -> Result<Rc<Signature<'a>>> {
+        let is_checked = self.core.env.in_library() || self.core.env.context.expanding.is_some();
+        match source {
+            Some(syntax::ModuleType { kind: ModuleTypeKind::Path(path), .. }) => {
+                return self.core.lookup_module_type(path);
+            }
+            Some(source) if !is_checked => drop(self.elsewhere(|own| own.signature(source))?),
+            _ => {}
+        }
+        Ok(self.unchecked_module_type(name, source))
+    }
+
+    pub(super) fn unchecked_module_type(
+        &self,
+        name: &Name,
+        source: Option<&'a syntax::ModuleType>,
+    ) -> Rc<Signature<'a>> {
+        let environment = self.core.env.snapshot();
+        let level = self.core.env.context.level;
+        Rc::new(Signature {
+            name: name.text.clone(),
+            environment,
+            level,
+            source,
+            equal: OnceCell::new(),
+        })
+    }
+
+    fn refuse_respecifications(&self, specifications: &[syntax::Specification]) -> Result<()> {
+        let [mut types, mut modules, mut module_types] = [const { Vec::new() }; 3];
+        for specification in specifications {
+            match &specification.kind {
+                SpecificationKind::Types(group) => {
+                    types.extend(group.declarations.iter().map(|own| &own.name))
                 }
+                SpecificationKind::Module(name, _) | SpecificationKind::Alias(name, _) => {
+                    modules.push(name)
+                }
+                SpecificationKind::ModuleType(name, _) => module_types.push(name),
+                _ => {}
             }
         }
+        self.core.env.distinct("the type", types)?;
+        self.core.env.distinct("the module", modules)?;
+        self.core.env.distinct("the module type", module_types)
     }
 
     fn specification(&mut self, source: &'a syntax::Specification) -> Result<()> {
@@ -101,19 +182,36 @@ impl<'a> ModuleChecker<'_, 'a> {
                 let scheme = self.core.declarations().declared_scheme(ty)?;
                 self.core.bind_value(name, scheme, Target::Specified);
             }
-            SpecificationKind::Types(group) => {
-                self.core.declarations().declare_types(group, &mut Vec::new())?
-            }
+            SpecificationKind::Types(group) => drop(self.declare_types(group, &mut Vec::new())?),
             SpecificationKind::Exception(exception) => {
                 self.core.declarations().declare_exception(exception, &mut Vec::new())?;
             }
             SpecificationKind::Module(name, signature) => {
-                let module = self.inside(name, |checker| checker.signature(signature))?;
+                let module = self.specify_module(name, signature)?;
                 self.core.env.bind(&name.text, Meaning::Module(module));
             }
-            SpecificationKind::ModuleType(name, source) => self.bind_module_type(name, source)?,
+            SpecificationKind::Alias(name, path) => {
+                let module = self.core.lookup_alias(path)?;
+                self.core.env.bind(&name.text, Meaning::Module(module));
+            }
+            SpecificationKind::RecursiveModules(group) => {
+                let group: Vec<_> = group.iter().map(|(name, source)| (name, source)).collect();
+                self.recursive_signatures(&group)?;
+            }
+            SpecificationKind::ModuleType(name, source) => {
+                self.bind_module_type(name, source.as_ref())?
+            }
+            SpecificationKind::Substitutions(group) => {
+                let meanings = group.iter().map(|(name, by)| self.substitute(name, by));
+                for ((name, _), meaning) in group.iter().zip(meanings.collect::<Result<Vec<_>>>()?)
+                {
+                    let name = name.text.clone();
+                    let entry = Entry { name, meaning, is_member: false, is_private: false };
+                    self.core.env.scopes.push(self.core.env.context.scope, entry);
+                }
+            }
             SpecificationKind::Open(path) => {
-                let module = self.core.lookup_module(path)?;
+                let module = self.module_at(path)?;
                 self.import(&module, false, source.span)?;
             }
             SpecificationKind::Include(signature) => {
@@ -124,214 +222,144 @@ impl<'a> ModuleChecker<'_, 'a> {
         Ok(())
     }
 
-    /// Applies a `with` to the signature read into `scope`, whose own types start at `first`.
-    fn refine(&mut self, scope: ScopeId, first: DeclId, source: &'a Refinement) -> Result<()> {
-        let (Refinement::Type { path, destructive, .. }
-        | Refinement::Module { path, destructive, .. }) = source;
-        let is_type = matches!(source, Refinement::Type { .. });
-        let space = if is_type { Namespace::Type } else { Namespace::Module };
-        let (owner, meaning) = self.specified(scope, space, path)?;
-        let place = self.core.env.place(path.span());
-        let mut matching =
-            Matching { sealing: Sealing::Transparent, place, first, revealed: Vec::new() };
-        let refined = match (source, meaning) {
-            (Refinement::Type { parameters, ty, .. }, Meaning::Type(decl)) => {
-                let ty = self.core.declarations().refinement(decl, path, parameters, ty)?;
-                self.match_type(decl, ty, &mut matching)?;
+    /// The module of `name : source`, in a signature or as a functor's parameter.
+    pub(super) fn specify_module(
+        &mut self,
+        name: &Name,
+        source: &'a syntax::ModuleType,
+    ) -> Result<Module<'a>> {
+        let module = self.inside(name, |checker| checker.signature(source))?;
+        self.note_recipe(&module, Text::Signature(source));
+        Ok(module)
+    }
+
+    /// What `name := replacement` makes the name mean.
+    fn substitute(&mut self, name: &Name, replacement: &'a Replacement) -> Result<Meaning<'a>> {
+        Ok(match replacement {
+            Replacement::Type(parameters, ty) => {
+                let decl = self.abstract_type(name, parameters.len());
+                let path = name.clone().into();
+                let ty = self.core.declarations().refinement(decl, &path, parameters, ty)?;
+                self.core.program.types.decls[decl].manifest = Some(ty);
+                self.core.program.types.infer_variance(&[decl]);
                 Meaning::Type(decl)
             }
-            (Refinement::Module { target, .. }, Meaning::Module(specified)) => {
-                let actual = self.core.lookup_module(target)?;
-                self.match_module(&actual, &specified, &mut matching)?;
-                Meaning::Module(actual)
+            Replacement::Module(path) => Meaning::Module(self.module_at(path)?),
+            Replacement::ModuleType(source) => {
+                Meaning::ModuleType(self.module_type(name, Some(source))?)
+            }
+        })
+    }
+
+    pub(super) fn abstract_type(&mut self, name: &Name, arity: usize) -> DeclId {
+        let params = (0..arity).map(|_| self.core.program.types.parameter()).collect();
+        let id = self.core.program.types.decls.next_id();
+        let name = self.core.env.qualified(name);
+        self.core.declarations().add_decl(name, params, id)
+    }
+
+    /// Applies a `with` to the signature that has been read into `scope`.
+    fn refine(&mut self, scope: ScopeId, own: &[DeclId], source: &'a Refinement) -> Result<()> {
+        let Refinement { path, replacement, is_destructive } = source;
+        let space = match replacement {
+            Replacement::Type(..) => Namespace::Type,
+            Replacement::Module(_) => Namespace::Module,
+            Replacement::ModuleType(_) => Namespace::ModuleType,
+        };
+        let (owner, meaning) = self.specified(scope, space, path)?;
+        let place = self.core.place(path.span());
+        let refined = match (replacement, meaning) {
+            (Replacement::Type(parameters, ty), Meaning::Type(decl)) => {
+                let ty = self.core.declarations().refinement(decl, path, parameters, ty)?;
+                self.refine_type(decl, ty, own, place)?;
+                Meaning::Type(decl)
+            }
+            (Replacement::Module(target), Meaning::Module(module)) => {
+                let actual = self.module_at(target)?;
+                let specified = Specified { module, own: own.to_vec() };
+                self.trial(|checker, _| {
+                    checker.ascribe(&actual, &specified, Sealing::Transparent, place)
+                })?;
+                Meaning::Module(if self.is_sketch(&actual) { specified.module } else { actual })
+            }
+            (Replacement::ModuleType(source), Meaning::ModuleType(specified)) => {
+                let actual = self.module_type(&path.name, Some(source))?;
+                self.match_module_type(&actual, &specified, place)?;
+                Meaning::ModuleType(actual)
             }
             _ => unreachable!("a name is looked up in its own namespace"),
         };
-        self.core.env.scopes.replace(
-            owner,
-            space,
-            &path.name.text,
-            (!destructive).then_some(refined),
-        );
+        self.core.env.scopes.replace(owner, &path.name.text, refined, !is_destructive);
         Ok(())
     }
 
-    /// The member of a signature at `path`, and the structure that holds it.
-    fn specified(
-        &self,
+    /// The member of a signature at `path`, which is about to change, and the structure that holds it.
+    pub(super) fn specified(
+        &mut self,
         mut scope: ScopeId,
         space: Namespace,
         path: &Path,
     ) -> Result<(ScopeId, Meaning<'a>)> {
-        let member = |scope, space: Namespace, name: &Name| {
+        let member = |checker: &Self, scope, space: Namespace, name: &Name| {
             let message = || format!("the signature has no {} `{}`", space.noun(), name.text);
-            let found = self.core.env.scopes.member(scope, space, &name.text);
-            found.map_or_else(|| self.core.env.error(name.span, message()), Ok)
+            let found = checker.core.env.scopes.member(scope, space, &name.text);
+            found.map_or_else(|| checker.core.error(name.span, message()), Ok)
         };
         for name in &path.modules {
-            if let Meaning::Module(module) = member(scope, Namespace::Module, name)? {
-                scope = self.structure(&module, name.span)?;
-            }
-        }
-        Ok((scope, member(scope, space, &path.name)?))
-    }
-
-    /// `module` as seen through the signature that `read` gives.
-    pub(super) fn ascribe(
-        &mut self,
-        module: &Module<'a>,
-        sealing: Sealing,
-        place: Place,
-        read: impl FnOnce(&mut Self) -> Result<Module<'a>>,
-    ) -> Result<Module<'a>> {
-        let first = self.core.program.types.decls.next_id();
-        let specified = read(self)?;
-        let mut matching = Matching { sealing, place, first, revealed: Vec::new() };
-        let view = self.match_module(module, &specified, &mut matching)?;
-        if sealing == Sealing::Opaque {
-            for id in matching.revealed {
-                self.core.program.types.conceal(id);
-            }
-        }
-        Ok(view)
-    }
-
-    fn match_module(
-        &mut self,
-        actual: &Module<'a>,
-        specified: &Module<'a>,
-        matching: &mut Matching,
-    ) -> Result<Module<'a>> {
-        match (actual, specified) {
-            (Module::Structure(actual), Module::Structure(specified)) => {
-                Ok(Module::Structure(self.match_structure(*actual, *specified, matching)?))
-            }
-            (Module::Functor(actual), Module::Functor(specified)) => {
-                let Body::Specified(result, _) = specified.body else {
-                    return Ok(Module::Functor(actual.clone()));
+            if let Meaning::Module(module) = member(self, scope, Namespace::Module, name)? {
+                let Module::Structure(inner) = self.resolve(&module, Part::Interface, name.span)?
+                else {
+                    return self.core.error(name.span, format!("`{}` has no members", name.text));
                 };
-                let body = Body::Specified(result, Some((actual.clone(), matching.sealing)));
-                let functor = Functor { body, ..(**specified).clone() };
-                if matching.sealing == Sealing::Opaque && self.core.env.context.expanding.is_none()
-                {
-                    self.check_functor(&functor, matching.place.span)?;
-                }
-                Ok(Module::Functor(Rc::new(functor)))
+                // It may be an alias of a module that lives on outside the signature.
+                let copy = self.copy_structure(inner)?;
+                let meaning = Meaning::Module(Module::Structure(copy));
+                self.core.env.scopes.replace(scope, &name.text, meaning, true);
+                scope = copy;
             }
-            (Module::Structure(_), _) => matching.fail("a functor is expected"),
-            (Module::Functor(_), _) => matching.fail("a structure is expected"),
         }
+        Ok((scope, member(self, scope, space, &path.name)?))
     }
 
-    fn match_structure(
-        &mut self,
-        actual: ScopeId,
-        specified: ScopeId,
-        matching: &mut Matching,
-    ) -> Result<ScopeId> {
-        let (view, mut members) =
-            (self.core.env.scopes.add(None), self.core.env.scopes.members(specified));
-        // Types come first: constructors and values mention them, also from the same group.
-        let is_early =
-            |entry: &Entry| matches!(entry.meaning, Meaning::Type(_) | Meaning::Module(_));
-        members.sort_by_key(|entry| !is_early(entry));
-        let mut definitions = Vec::new();
-        for mut entry in members {
+    /// The same module in a scope of its own, which a refinement may change.
+    fn copy_structure(&mut self, original: ScopeId) -> Result<ScopeId> {
+        let copy = self.core.env.scopes.add(None);
+        for entry in self.core.env.scopes.members(original) {
             self.core.env.count_expansion()?;
-            let (space, name) = (entry.meaning.namespace(), &entry.name);
-            entry.meaning = match (entry.meaning, self.core.env.scopes.member(actual, space, name))
-            {
-                (own @ (Meaning::Constructor(..) | Meaning::Field(..)), _) => own,
-                (Meaning::Type(decl), Some(Meaning::Type(actual))) => {
-                    let Some(ty) = self.core.declarations().at_parameters_of(actual, decl) else {
-                        return matching.fail(&format!("`{name}` has other parameters"));
-                    };
-                    self.match_type(decl, ty, matching)?;
-                    definitions.push((decl, ty));
-                    Meaning::Type(decl)
-                }
-                (Meaning::Module(own), Some(Meaning::Module(actual))) => {
-                    Meaning::Module(self.match_module(&actual, &own, matching)?)
-                }
-                (Meaning::Value(own), Some(Meaning::Value(actual))) => {
-                    Meaning::Value(match matching.sealing {
-                        Sealing::Library => self.core.defer_match(actual, own),
-                        _ => self.match_value(actual, own, matching.place)?,
-                    })
-                }
-                (Meaning::Exception(_, own), Some(Meaning::Exception(actual, original))) => {
-                    if !self.core.declarations().same_extension(&original, &own) {
-                        return matching.fail(&format!("`{name}` has other arguments"));
-                    }
-                    Meaning::Exception(actual, own)
-                }
-                (own @ Meaning::ModuleType(_), Some(_)) => own,
-                (own, _) => {
-                    let is_exception = matches!(own, Meaning::Exception(..));
-                    let noun = if is_exception { "exception" } else { space.noun() };
-                    return matching.fail(&format!("the {noun} `{name}` is missing"));
-                }
-            };
-            self.core.env.scopes.push(view, entry);
+            self.core.env.scopes.push(copy, entry);
         }
-        for (decl, actual) in definitions {
-            if !self.core.declarations().repeats_definition(decl, actual) {
-                let name = &self.core.program.types.decls[decl].name;
-                return matching.fail(&format!("`{name}` has another definition"));
-            }
-        }
-        Ok(view)
+        self.core.tables.applications.identify(copy, original);
+        Ok(copy)
     }
 
-    /// Makes the signature's type `decl` equal to `actual`, which is in terms of its parameters.
-    fn match_type(&mut self, decl: DeclId, actual: Ty, matching: &mut Matching) -> Result<()> {
-        let is_own = decl.index() >= matching.first.index();
-        match self.core.declarations().implement(decl, actual, is_own) {
-            Ok(true) => matching.revealed.push(decl),
-            Ok(false) => {}
-            Err(reason) => return matching.fail(&reason),
+    pub(super) fn note_recipe(&mut self, module: &Module<'a>, text: Text<'a>) {
+        // The library's abstract types are abstract only in that their fields are private.
+        if let (&Module::Structure(scope), false) = (module, self.core.env.in_library()) {
+            let environment = self.core.env.snapshot();
+            self.core.tables.recipes.insert(scope, Recipe { environment, text });
         }
-        Ok(())
     }
 
-    pub fn match_value(
-        &mut self,
-        actual: ValueId<'a>,
-        specified: ValueId<'a>,
-        place: Place,
-    ) -> Result<ValueId<'a>> {
-        if actual == specified {
-            return Ok(actual);
+    /// `module type of source`. If that names a module, its abstract types are new.
+    fn type_of(&mut self, source: &'a syntax::Module) -> Result<Module<'a>> {
+        let mut module = self.module(source, &mut Vec::new())?;
+        if let (ModuleKind::Path(_), Module::Structure(scope)) = (&source.kind, &module)
+            && let Some(&Recipe { environment, text }) = self.core.tables.recipes.get(scope)
+        {
+            let expanding = self.core.env.context.expanding.or(Some(self.core.place(source.span)));
+            let context =
+                Context { expanding, applicative: None, ..self.core.env.context_in(environment) };
+            module = self.within(context, |checker| match text {
+                Text::Items(items) => {
+                    checker.new_structure(|own| own.items(items, &mut Vec::new()))
+                }
+                Text::Module(source) => checker.module(source, &mut Vec::new()),
+                Text::Signature(source) => checker.signature(source),
+            })?;
         }
-        let (scheme, _) = self.core.force(specified)?;
-        let generic = Context { level: crate::types::GENERIC, ..self.core.env.context.clone() };
-        let found =
-            self.within(generic, |checker| checker.core.use_value(actual, Span::default()))?;
-        let name = Name { text: self.core.values[specified].name.clone(), span: place.span };
-        if self.core.program.types.unify(found.ty, scheme.body).is_err() {
-            let own = self.core.force(actual)?.0.body;
-            return self.mismatched(&format!("`{}` has type", name.text), own, scheme.body, place);
+        match module {
+            Module::Structure(scope) => Ok(Module::Structure(self.copy_structure(scope)?)),
+            other => Ok(other),
         }
-        let target = match found.kind {
-            ExprKind::Variable(var, args) => Target::Variable(var, args),
-            ExprKind::Primitive(primitive) => Target::Primitive(primitive),
-            _ => Target::Specified,
-        };
-        Ok(self.core.add_value(&name, scheme, target))
     }
-
-    fn mismatched<T>(&self, subject: &str, found: Ty, own: Ty, place: Place) -> Result<T> {
-        let [found, own] = [found, own].map(|ty| Printer::new(&self.core.program.types).show(ty));
-        fail(place, &format!("{subject} `{found}`, but `{own}` was expected"))
-    }
-}
-
-impl Matching {
-    fn fail<T>(&self, reason: &str) -> Result<T> {
-        fail(self.place, reason)
-    }
-}
-
-fn fail<T>(module: Place, reason: &str) -> Result<T> {
-    module.error(format!("this module does not match its signature: {reason}"))
 }

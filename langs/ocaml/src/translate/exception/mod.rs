@@ -104,6 +104,9 @@ impl<'p> Translator<'p> {
     }
 
     pub(super) fn new_exception(&mut self, id: ExceptionId, args: &[Expr]) -> Expr {
+        if let Some(built) = self.build_reflected(id, args) {
+            return built;
+        }
         self.exceptions
             .constants
             .get(&id)
@@ -119,6 +122,9 @@ impl<'p> Translator<'p> {
     }
 
     pub(super) fn is_exception(&mut self, id: ExceptionId, value: Expr) -> Expr {
+        if let Some(arguments) = self.test_reflected(id, value) {
+            return self.b.is_case(arguments, 1);
+        }
         let (b, class) = (self.b, self.exception_type(id));
         let is_instance = b.is_instance(class, value);
         self.exceptions.serials.get(&id).map_or(is_instance, |&serial| {
@@ -127,6 +133,9 @@ impl<'p> Translator<'p> {
     }
 
     pub(super) fn exception_argument(&mut self, id: ExceptionId, value: Expr, index: u32) -> Expr {
+        if let Some(arguments) = self.test_reflected(id, value) {
+            return self.b.field(self.b.case_field(arguments, 1, 0), index);
+        }
         let first = u32::from(self.program.exceptions[id].is_local);
         self.b.field(self.b.unbox(self.exception_type(id), value), first + index)
     }
@@ -162,7 +171,7 @@ impl<'p> Translator<'p> {
     pub(super) fn raise_located(&mut self, name: &str, place: Place) -> Expr {
         let b = self.b;
         let (file, line) = self.sources.origin(place);
-        let column = self.sources.locate(place).1.len();
+        let column = self.sources.byte_column(place);
         let parts = [b.string(file.as_bytes()), self.int(line.into()), self.int(column as i64)];
         let location = b.construct(self.tuple_type(&[Type::STR, INT, INT]), &parts);
         self.raise(name, &[location])

@@ -37,7 +37,7 @@ pub fn compared_types(program: &Program) -> Compared {
         let definitions = program.groups.iter().flatten().chain(&program.definitions);
         definitions.flat_map(Definition::values).for_each(|value| flow.gather(program, value));
     }
-    flow.solve(&program.types)
+    flow.solve(program)
 }
 
 #[derive(Default)]
@@ -102,7 +102,8 @@ impl Flow {
         }
     }
 
-    fn solve(mut self, types: &Types) -> Compared {
+    fn solve(mut self, program: &Program) -> Compared {
+        let types = &program.types;
         let mut compared = Compared::default();
         let mut seen = FxHashSet::default();
         while let Some(ty) = self.pending.pop().map(|ty| types.find(ty)) {
@@ -119,6 +120,9 @@ impl Flow {
                 Node::Tuple(ref parts) => _ = compared.tuples.insert(parts.len()),
                 Node::Arrow(..) => compared.functions.push(ty),
                 Node::Forall(_, body) => self.pending.push(body),
+                Node::Named(id, _) if program.boxed == Some(id) => {
+                    self.pending.extend(&program.witnesses);
+                }
                 Node::Named(id, ref args) => {
                     let decl = &types.decls[id];
                     let content = decl.is_unboxed.then(|| decl.parts()[0]);

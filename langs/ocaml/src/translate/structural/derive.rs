@@ -32,7 +32,13 @@ impl Translator<'_> {
         };
         if is_needed {
             let pattern = (&*layout.name, &layout.generics[..], ty);
-            self.add_case(operation, pattern, |t, operands| t.derive(operation, &layout, operands));
+            self.add_case(operation, pattern, |t, operands| {
+                if !t.is_box(ty) {
+                    return t.derive(operation, &layout, operands);
+                }
+                let name = format!("{operation:?}");
+                t.on_contents(&name, operands, |t, ty, operands| t.at_type(operation, ty, operands))
+            });
         }
         true
     }

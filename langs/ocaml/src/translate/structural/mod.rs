@@ -13,7 +13,7 @@ use ilx::{BinaryOp, CompareOp, FuncId, Scalar, Type, TypeKind, UnaryOp};
 use super::Translator;
 use super::number::{INT, INT32, INT64};
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 enum Operation {
     /// `(a: T, b: T): bool`, for `=`.
     Equal,
