@@ -52,9 +52,16 @@ fn an_unreadable_file_gets_its_cause() {
     for name in ["a.ilx", "a.ml"] {
         let run = |folder: Folder| folder.shell(&format!("ilx run {name}")).refusal();
         assert_eq!(run(Folder::with(name, "")), format!("{name}:1:1: error: the file is empty"));
-        let not_utf8 = run(Folder::with(name, b"\n\xc3\xa9 caf\xe9"));
-        assert_eq!(not_utf8, format!("{name}:2:6: error: the file is not UTF-8"));
         let missing = run(Folder::with("other", ""));
         assert!(missing.contains(name) && missing.contains("No such file"), "{missing}");
     }
+}
+
+#[test]
+fn only_ocaml_may_be_in_another_encoding() {
+    let refusal = Folder::with("a.ilx", b"\n\xc3\xa9 caf\xe9").shell("ilx run a.ilx").refusal();
+    assert_eq!(refusal, "a.ilx:2:6: error: the file is not UTF-8");
+    let latin1 = b"(* caf\xe9 *) let () = Printf.printf \"%S %C\" \"\xe9t\xe9\" '\xe0'";
+    let output = Folder::with("a.ml", latin1).shell("ilx run --interpret a.ml").success();
+    assert_eq!(output, r#""\233t\233" '\224'"#);
 }

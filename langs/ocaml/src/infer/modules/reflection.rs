@@ -174,7 +174,8 @@ impl<'a> ModuleChecker<'_, 'a> {
                 let mut definitions = Vec::new();
                 let first = checker.core.tables.fresh.len();
                 let result = checker.apply(functor, argument, place, &mut definitions)?;
-                checker.note_witnesses(&checker.core.tables.fresh[first..].to_vec());
+                let declared = checker.core.tables.fresh.split_off(first);
+                checker.note_witnesses(&declared);
                 let value = checker.reify(&result, place)?;
                 let body = checker.core.with_definitions(definitions, value);
                 let ty = checker.core.program.types.arrow(pattern.ty, body.ty);
