@@ -20,7 +20,7 @@ impl Folder {
 
     /// Runs a line with one `ilx run --stats`, which must print `output`. Says if that was a hit.
     #[track_caller]
-    fn hits(&self, line: &str, output: &str) -> bool {
+    pub fn hits(&self, line: &str, output: &str) -> bool {
         let outcome = self.shell(line);
         assert_eq!((outcome.code, outcome.stdout.trim()), (Some(0), output), "{}", outcome.stderr);
         let was_loaded = outcome.stderr.contains("load from cache:");

@@ -7,6 +7,7 @@ mod files;
 mod gdb;
 mod limits;
 mod manual;
+mod projects;
 
 use std::fs;
 use std::io::Write;
