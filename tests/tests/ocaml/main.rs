@@ -3,6 +3,7 @@
 //! The slow trials are ignored unless asked for, as by `--release -- --ignored large`.
 
 mod differential;
+mod projects;
 mod refusals;
 mod streams;
 mod translation;
@@ -75,6 +76,7 @@ fn main() {
     trials.push(Trial::test("backtrace", translation::a_trap_names_source_lines));
     trials.push(Trial::test("limits", refusals::limits_are_kept));
     trials.extend(differential::trials(skip_ocamlopt));
+    trials.extend(projects::trials(skip_ocamlopt));
     trials.push(Trial::test("streams::input", streams::input_gives_what_has_arrived));
     trials.push(Trial::test("streams::failures", streams::failures_raise_sys_error));
     trials.push(Trial::test("streams::grants", streams::the_system_needs_grants));

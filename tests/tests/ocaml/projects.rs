@@ -6,7 +6,7 @@ use std::process::Command;
 
 use ilx::interpret::Interpreter;
 use ilx_jit::{Instance, Options, Program};
-use ilx_ocaml::{Project, Streams};
+use ilx_ocaml::{Grants, Project, Streams};
 use libtest_mimic::{Failed, Trial};
 
 use crate::{Captured, root, transcript};
@@ -36,7 +36,9 @@ pub fn trials(lacks_ocaml: bool) -> Vec<Trial> {
             let name = format!("{engine}::projects::{}", project.file_name().unwrap().display());
             let project = project.clone();
             let trial = Trial::test(name, move || check(&project, run));
-            trials.push(trial.with_ignored_flag(lacks_ocaml && (is_generated || engine == "ocamlopt")));
+            trials.push(
+                trial.with_ignored_flag(lacks_ocaml && (is_generated || engine == "ocamlopt")),
+            );
         }
     }
     trials
@@ -68,7 +70,8 @@ fn on_ilx(folder: &Path, options: Option<Options>) -> Result<String, Failed> {
     let module = project.compile().map_err(|error| project.render(&error))?;
     let (output, error) = (Captured::default(), Captured::default());
     let streams = Streams::new(std::io::empty(), output.clone(), error.clone());
-    let imports = crate::imports(["main.ml"], &streams);
+    let streams = streams.granting(Grants::all());
+    let imports = ilx_ocaml::imports(["main.ml"], &streams);
     let outcome = match options {
         Some(options) => {
             let program = Program::compile(&module, &options.entry_points(["main"]))?;
