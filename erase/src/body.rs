@@ -114,6 +114,12 @@ impl Eraser<'_> {
             Instr::CastClosure(ty) => code.push(Instr::CastClass(self.ty(ty))),
 
             Instr::Return => code.ret(),
+            Instr::Call(Callee::Resume(with, handler, spent))
+            | Instr::TailCall(Callee::Resume(with, handler, spent)) => {
+                let spent = labels[spent.index()].expect("live code leads to live labels");
+                let is_tail = matches!(instr, Instr::TailCall(_));
+                code.call(Callee::Resume(with, self.ty(handler), spent), is_tail);
+            }
             Instr::Call(ref callee) => self.call(code, callee, false),
             Instr::TailCall(ref callee) => self.call(code, callee, true),
             _ => {

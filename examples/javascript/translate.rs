@@ -321,7 +321,7 @@ impl Translator<'_> {
             }
             // The pointer is a last argument too, which JavaScript lets a function ignore.
             Callee::Pointer(ty) => (self.types[*ty].children().count(), checked(1)),
-            _ => return Err("the module is not erased".into()),
+            _ => return Err(format!("{callee:?} has no translation")),
         })
     }
 

@@ -153,6 +153,10 @@ operations! {
     CheckedOp { Add "add.ovf" Sub "sub.ovf" Mul "mul.ovf" }
 }
 operations! {
+    /// What a `suspend` does when its continuation is resumed: it gives a value, or throws.
+    Resumption { Value "resume" Exception "resume.throw" }
+}
+operations! {
     /// A comparison.
     CompareOp { Eq "ceq" Ne "cne" Lt "clt" Le "cle" Gt "cgt" Ge "cge" }
 }
@@ -276,6 +280,10 @@ pub enum Callee {
     Func(Application),
     /// `callclo C apps`
     Closure(Type, Application),
+    /// `handle B H`, with the classes of the body and the handler. See [`Role`](crate::Role).
+    Handle(Type, Type),
+    /// `resume H L` or `resume.throw H L`, which branches if the continuation is spent.
+    Resume(Resumption, Type, Label),
 }
 
 /// An instruction, or one of the marks between instructions.
@@ -352,6 +360,8 @@ pub enum Instr {
     TailCall(Callee),
     /// `ldftn f<T>`
     FunctionPointer(FuncRef),
+    /// `suspend X : Y L`: X → Y. It branches if no handler serves that tag.
+    Suspend(Type, Type, Label),
 
     /// `newobj C`
     NewObject(Type),

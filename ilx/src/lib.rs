@@ -26,6 +26,7 @@
 #![forbid(unsafe_code)]
 
 mod context;
+mod control;
 mod error;
 pub mod expr;
 #[doc(hidden)]
@@ -52,6 +53,7 @@ mod verified;
 mod verify;
 mod walk;
 
+pub use control::Role;
 pub use error::Error;
 pub use instr::*;
 pub use module::*;

@@ -116,6 +116,8 @@ pub enum TypeKind {
     /// `weak<K, V>`: a key that it does not keep alive, and a value that it keeps as long as the key
     /// lives. `weak<K>` is short for `weak<K, unit>`.
     Weak(Type, Type),
+    /// `cont<Y, R>`: a suspended computation that waits for a `Y`, and will end with an `R`.
+    Continuation(Type, Type),
     /// A struct, union, class or closure, with its type arguments.
     Named(TypeId, Box<[Type]>),
     /// `A -> B`
@@ -139,6 +141,7 @@ impl TypeKind {
         match self {
             TypeKind::Buffer(space, _) => Some(space.type_name()),
             TypeKind::Weak(..) => Some("weak"),
+            TypeKind::Continuation(..) => Some("cont"),
             _ => None,
         }
     }
@@ -151,7 +154,9 @@ impl TypeKind {
             Self::Array(t) | Self::Buffer(_, t) | Self::Forall(t) | Self::Address(t) => {
                 (&[], [Some(t), None])
             }
-            Self::Func(a, r) | Self::Weak(a, r) => (&[], [Some(a), Some(r)]),
+            Self::Func(a, r) | Self::Weak(a, r) | Self::Continuation(a, r) => {
+                (&[], [Some(a), Some(r)])
+            }
             Self::Named(_, ref args) => (args, [None, None]),
             Self::FnPtr(ref params, r) => (params, [Some(r), None]),
         };
@@ -169,6 +174,7 @@ impl TypeKind {
             Self::Named(id, ref args) => Self::Named(id, args.iter().map(|&t| f(t)).collect()),
             Self::Func(a, r) => Self::Func(f(a), f(r)),
             Self::Weak(key, value) => Self::Weak(f(key), f(value)),
+            Self::Continuation(reply, result) => Self::Continuation(f(reply), f(result)),
             Self::Forall(t) => Self::Forall(f(t)),
             Self::FnPtr(ref ps, r) => Self::FnPtr(ps.iter().map(|&t| f(t)).collect(), f(r)),
             Self::Address(t) => Self::Address(f(t)),

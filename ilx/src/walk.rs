@@ -105,6 +105,7 @@ impl Instr {
             | Instr::StoreData(case, _) => visit(&mut case.union),
             Instr::FunctionPointer(function) => function.type_args.iter_mut().for_each(visit),
             Instr::Call(callee) | Instr::TailCall(callee) => callee.for_each_type_mut(visit),
+            Instr::Suspend(payload, reply, _) => [payload, reply].into_iter().for_each(visit),
             Instr::Label(_) | Instr::Try(_) | Instr::Branch(_) => {}
             Instr::Rethrow(_) | Instr::LoadKey(_) | Instr::LoadValue(_) => {}
             Instr::BranchIf(..) | Instr::Checked(..) | Instr::Switch(_) | plain!() => {}
@@ -121,6 +122,9 @@ impl Instr {
             | Instr::Rethrow(label)
             | Instr::LoadKey(label)
             | Instr::LoadValue(label)
+            | Instr::Suspend(_, _, label)
+            | Instr::Call(Callee::Resume(_, _, label))
+            | Instr::TailCall(Callee::Resume(_, _, label))
             | Instr::Checked(_, label) => visit(label),
             Instr::Switch(labels) => labels.iter_mut().for_each(visit),
             Instr::DataCase(_, arms) => arms.iter_mut().for_each(|(_, label)| visit(label)),
@@ -166,7 +170,8 @@ impl Callee {
                 visit(class);
                 method.type_args.iter_mut().for_each(visit);
             }
-            Callee::Pointer(ty) => visit(ty),
+            Callee::Pointer(ty) | Callee::Resume(_, ty, _) => visit(ty),
+            Callee::Handle(body, handler) => [body, handler].into_iter().for_each(visit),
             Callee::Func(application) => application.for_each_type_mut(visit),
             Callee::Closure(closure, application) => {
                 visit(closure);

@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicUsize;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use ilx::Space;
-use ilx_lower::ssa::{Const, Function, Op, Ty, Unit};
+use ilx_lower::ssa::{Callee, Const, Function, Op, Ty, Unit};
 use ilx_lower::world::{
     Contents, Global, Lazy, MethodIndex, Object, Selector, Shape, ShapeData, ShapeKind, Table,
     World,
@@ -75,12 +75,14 @@ struct Ancestry {
 }
 
 /// The objects that a descriptor is for.
+#[derive(Default)]
 struct Plan<'a> {
     shape: Option<Shape>,
     slots: &'a [Ty],
     element_size: Option<usize>,
     base: Option<Header>,
     method_count: u32,
+    holds_frames: bool,
 }
 
 impl Layouts {
@@ -143,6 +145,11 @@ impl Layouts {
     }
 
     fn require_function(&mut self, world: &World, func: &Function) {
+        for (_, call) in func.calls() {
+            if let Callee::Control(_, tag) = call.callee {
+                self.require_shape(world, tag);
+            }
+        }
         for block in func.blocks.values() {
             let operands = block.insts.iter().flat_map(|&inst| &func.values[inst].args).copied();
             for value in block.insts.iter().copied().chain(operands).chain(block.exit.uses()) {
@@ -252,7 +259,7 @@ impl Layouts {
         }
         let slots: &[Ty] = if stride.is_some() { &[] } else { &[Ty::I64; 2] };
         let element_size = stride.map(|stride| stride as usize);
-        let plan = Plan { shape: None, slots, element_size, base: None, method_count: 0 };
+        let plan = Plan { slots, element_size, ..Plan::default() };
         let header = Header::new(self.build_descriptor(plan), 0);
         self.buffer_headers.insert(stride, header);
         header
@@ -260,13 +267,7 @@ impl Layouts {
 
     /// The header of the objects that own a value of the host's. No code tests for it.
     pub fn require_host_object(&mut self) -> Header {
-        let plan = Plan {
-            shape: None,
-            slots: &[Ty::I64],
-            element_size: None,
-            base: None,
-            method_count: 0,
-        };
+        let plan = Plan { slots: &[Ty::I64], ..Plan::default() };
         let header =
             self.host_object.unwrap_or_else(|| Header::new(self.build_descriptor(plan), 0));
         *self.host_object.insert(header)
@@ -277,13 +278,15 @@ impl Layouts {
         let missing: Vec<Shape> = ancestors.take_while(|&s| self.headers[s].is_none()).collect();
         for &shape in missing.iter().rev() {
             let data = &world.shapes[shape];
-            let has_elements = matches!(data.kind, ShapeKind::Array | ShapeKind::Str);
+            let has_elements =
+                matches!(data.kind, ShapeKind::Array | ShapeKind::Str | ShapeKind::Continuation);
             let descriptor = self.build_descriptor(Plan {
                 shape: Some(shape),
                 slots: &data.slots,
                 element_size: has_elements.then(|| stride(data)),
                 base: data.base.map(|base| self.header(base)),
                 method_count: data.method_count,
+                holds_frames: data.kind == ShapeKind::Continuation,
             });
             self.headers[shape] = Some(Header::new(descriptor, data.tag));
         }
@@ -298,9 +301,9 @@ impl Layouts {
         let plan = Plan {
             shape: Some(base),
             slots: &[Ty::I64],
-            element_size: None,
             base: Some(header),
             method_count,
+            ..Plan::default()
         };
         let descriptor = self.build_descriptor(plan);
         for (index, &code) in methods.iter().enumerate() {
@@ -340,7 +343,8 @@ impl Layouts {
             reference_count: offsets.len() as u32,
             shape: plan.shape.map_or(u32::MAX, |shape| shape.index() as u32),
             has_elements: plan.element_size.is_some(),
-            padding: [0; 3],
+            holds_frames: plan.holds_frames,
+            padding: [0; 2],
             generic_methods: AtomicUsize::new(0),
         };
         self.data.add(descriptor.into_bytes(), plan.method_count as usize * WORD)

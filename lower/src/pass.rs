@@ -52,6 +52,7 @@ passes! {
     ModuloCons "modulo-cons" "Builds `x :: f(rest)` front to back, in a loop"
     HoistInvariants "hoist-invariants" "Moves loads and checks that a loop cannot change out of it"
     Sink "sink" "Moves an allocation into the arm that uses it"
+    DeferCapture "defer-capture" "Makes a continuation only on the paths that keep it"
     Select "select" "Turns a branch between cheap values into a conditional move"
     Straighten "straighten" "Joins blocks, and jumps over empty ones"
     Vectorise "vectorise" "Runs several rounds of an `independent` loop at once"

@@ -57,8 +57,11 @@ pub use stats::RunStats;
 /// What a code generator must know of the runtime.
 #[doc(hidden)]
 pub mod abi {
-    pub use crate::arch::{RESULT_REGISTERS, Stub, VENEER_BYTES, has_feature, veneer};
+    pub use crate::arch::{
+        ARGUMENT_REGISTERS, RESULT_REGISTERS, Stub, VENEER_BYTES, has_feature, veneer,
+    };
     pub use crate::vm::context::*;
+    pub use crate::vm::continuation::Chunk;
     pub use crate::vm::memory::WORD;
     pub use crate::vm::object::{Descriptor, ELEMENTS, Header, LENGTH, MEMORY, slot_offset};
     pub use crate::vm::{BYTES_PER_UNIT, Helper, MAX_INLINE_BYTES, Marker, Routine};

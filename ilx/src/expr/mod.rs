@@ -57,6 +57,7 @@
 //! | any other variable | a local with its name |
 
 mod captures;
+mod continuations;
 mod control;
 mod data;
 mod declare;

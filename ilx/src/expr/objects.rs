@@ -135,11 +135,11 @@ impl Builder {
 }
 
 /// A method as one receiver and one list of type arguments see it.
-struct Found {
+pub(super) struct Found {
     id: FuncId,
-    dispatch: Dispatch,
-    params: Vec<Type>,
-    result: Type,
+    pub dispatch: Dispatch,
+    pub params: Vec<Type>,
+    pub result: Type,
 }
 
 impl Tree {
@@ -148,7 +148,12 @@ impl Tree {
         Ok(())
     }
 
-    fn method(&mut self, class: Type, name: &Name, type_args: &[Type]) -> Checked<Found> {
+    pub(super) fn method(
+        &mut self,
+        class: Type,
+        name: &Name,
+        type_args: &[Type],
+    ) -> Checked<Found> {
         for ancestor in self.ancestry(class) {
             let Some((owner, owner_args)) = self.module.types.as_named(ancestor) else { break };
             let Some(&id) = self.methods.get(&owner).and_then(|methods| methods.get(name)) else {

@@ -25,6 +25,13 @@ pub(super) struct Progress {
     produces: Option<Type>,
 }
 
+impl Progress {
+    /// For a frame that has moved on the stack by `distance`, which may wrap.
+    pub fn moved(self, distance: usize) -> Progress {
+        Progress { start: self.start.wrapping_add(distance), ..self }
+    }
+}
+
 impl<'a> Machine<'a> {
     /// The running instruction's steps, and whether it is a tail call.
     fn application(&self) -> (&'a Application, bool) {

@@ -17,17 +17,17 @@ pub(super) struct Machine<'a> {
     pub stack: Vec<Val>,
     pub frame: Activation<'a>,
     /// The frames below, the first of which stands for the host and has no code.
-    callers: Vec<Activation<'a>>,
+    pub callers: Vec<Activation<'a>>,
     /// The `callguard`s that are running, outermost first.
-    guards: Vec<Guard>,
+    pub guards: Vec<Guard>,
 }
 
 /// A running `callguard`.
-struct Guard {
+pub(super) struct Guard {
     /// How many callers the frame that waits for it has.
-    depth: usize,
-    on_stack_overflow: Val,
-    on_out_of_memory: Val,
+    pub depth: usize,
+    pub on_stack_overflow: Val,
+    pub on_out_of_memory: Val,
 }
 
 #[derive(Clone, Copy)]
@@ -145,6 +145,8 @@ impl<'a> Machine<'a> {
         let site = (self.frame.routine, self.frame.next);
         let routine = match callee {
             Callee::Func(_) | Callee::Closure(..) => return self.apply(),
+            Callee::Handle(..) => return self.handle(tail),
+            &Callee::Resume(with, _, spent) => return self.resume_continuation(with, spent, tail),
             Callee::Pointer(_) => match self.pop() {
                 Val::Pointer(_, _, routine) => routine,
                 _ => return Err(TrapKind::NullReference.into()),
@@ -185,10 +187,9 @@ impl<'a> Machine<'a> {
             return if tail { self.leave() } else { Ok(()) };
         };
 
-        let used = size_of_val(&*self.callers) + size_of_val(&*self.stack);
         // No instruction pushes more than one operand.
         let values = routine.locals.len() + body.code.len();
-        if used + size_of_val(&*routine.locals) > self.state.stack_bytes
+        if self.stack_used() + size_of_val(&*routine.locals) > self.state.stack_bytes
             || !has_room(&mut self.stack, values)
             || !has_room(&mut self.callers, 1)
         {
@@ -214,6 +215,11 @@ impl<'a> Machine<'a> {
         Ok(())
     }
 
+    #[inline]
+    pub fn stack_used(&self) -> usize {
+        size_of_val(&*self.callers) + size_of_val(&*self.stack)
+    }
+
     /// Returns the top of the stack, through each caller whose own tail call that completes.
     pub fn leave(&mut self) -> Flow {
         loop {
@@ -224,6 +230,9 @@ impl<'a> Machine<'a> {
             self.end_guards();
             if self.callers.is_empty() {
                 return Err(Stop::Returned);
+            }
+            if self.frame.is_prompt() {
+                return self.leave_prompt();
             }
             let Some(progress) = self.frame.applying.take() else { return Ok(()) };
             if !self.resume(progress)? {
@@ -247,7 +256,7 @@ impl<'a> Machine<'a> {
         exception.node()?;
         let handler = self.frames().enumerate().find_map(|(above, frame)| {
             let handlers = &self.state.routines[frame.routine].targets.handlers;
-            Some((above, *frame, handlers[frame.next - 1]?))
+            Some((above, *frame, handlers[frame.next.checked_sub(1)?]?))
         });
         let Some((above, frame, label)) = handler else {
             let origin = origin.unwrap_or_else(|| self.here().into());
@@ -268,7 +277,7 @@ impl<'a> Machine<'a> {
         Ok(())
     }
 
-    /// The frames that have code, innermost first.
+    /// The frames above the host's, innermost first.
     fn frames(&self) -> impl Iterator<Item = &Activation<'a>> {
         [&self.frame].into_iter().chain(self.callers.iter().rev()).take(self.callers.len())
     }
@@ -276,6 +285,7 @@ impl<'a> Machine<'a> {
     fn here(&self) -> Origin {
         let frames = self
             .frames()
+            .filter(|frame| !frame.is_prompt())
             .map(|frame| (self.state.routines[frame.routine].source, frame.next.saturating_sub(1)));
         let is_shown = |(source, _): &(BodyId, usize)| !matches!(*source, BodyId::Function(id) if self.module.is_prelude_function(id));
         Origin(frames.filter(is_shown).take(Trap::MAX_FRAMES).collect())
@@ -292,7 +302,7 @@ impl<'a> Machine<'a> {
 
 /// Whether `stack` can take `count` more entries, if need be by growing as far as the system allows.
 #[inline]
-fn has_room<T>(stack: &mut Vec<T>, count: usize) -> bool {
+pub(super) fn has_room<T>(stack: &mut Vec<T>, count: usize) -> bool {
     stack.capacity() - stack.len() >= count
         || stack.len() * size_of::<T>() < 1 << 20
         || is_available((stack.len() + count) * size_of::<T>()) && stack.try_reserve(count).is_ok()

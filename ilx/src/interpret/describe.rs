@@ -29,7 +29,7 @@ impl State {
                 return View::case(&module, self.types.named(ty).0, case as usize, Vec::new());
             }
             Val::Pointer(..) => return View::Function,
-            Val::Slot(_) | Val::Part(..) | Val::Origin(_) => {
+            Val::Slot(_) | Val::Part(..) | Val::Origin(_) | Val::Frames(_) => {
                 unreachable!("it never leaves its frame")
             }
             Val::Owned(part) => return View::Host(part.owned.type_name()),
@@ -41,7 +41,7 @@ impl State {
         match node.kind {
             Kind::Box(inside) => self.view(&node.get(0), inside),
             Kind::Host => self.view(&node.get(0), ty),
-            Kind::Partial { .. } => View::Function,
+            Kind::Partial { .. } | Kind::Continuation => View::Function,
             Kind::Weak { .. } => View::Record("weak".into(), Vec::new()),
             Kind::Elements => match self.types.table[ty] {
                 TypeKind::Array(element) => {

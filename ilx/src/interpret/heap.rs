@@ -7,6 +7,7 @@ use std::rc::{Rc, Weak};
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
+use super::continuations::Frames;
 use super::control::Origin;
 use super::routine::RoutineId;
 use super::types::TypeList;
@@ -35,6 +36,8 @@ pub(super) enum Val {
     Part(Rc<Node>, u32),
     /// Where an exception began, in a hidden local of the function that may rethrow it.
     Origin(Rc<Origin>),
+    /// The frames of a continuation, among its parts.
+    Frames(Rc<Frames>),
     /// The one part of a host object.
     Owned(Rc<HostPart>),
 }
@@ -80,6 +83,8 @@ pub(super) enum Kind {
     Data(u32),
     /// An array or a buffer.
     Elements,
+    /// A continuation, which has no parts once it is spent. See [`Frames`].
+    Continuation,
     /// An instance of this class or closure.
     Object(Type),
     /// A host object.
@@ -223,7 +228,7 @@ impl Drop for Node {
 }
 
 /// Bytes counted against the heap's limit until this is dropped.
-struct Charge {
+pub(super) struct Charge {
     used: Rc<Cell<usize>>,
     bytes: usize,
 }
@@ -318,7 +323,7 @@ impl Heap {
         own.get()
     }
 
-    fn charge(&self, bytes: usize) -> Charge {
+    pub fn charge(&self, bytes: usize) -> Charge {
         self.used.set(self.used.get() + bytes);
         Charge { used: Rc::clone(&self.used), bytes }
     }

@@ -16,6 +16,7 @@
 //! ```
 
 mod apply;
+mod continuations;
 mod control;
 mod cycles;
 mod describe;

@@ -99,7 +99,7 @@ impl State {
     }
 
     /// The routine that `class` has or inherits under the name of `method`.
-    fn method(&mut self, class: Type, method: FuncId, own_args: &[Type]) -> RoutineId {
+    pub fn method(&mut self, class: Type, method: FuncId, own_args: &[Type]) -> RoutineId {
         let module = self.types.module.clone();
         let id = module.implementation(self.types.named(class).0, method);
         let owner =

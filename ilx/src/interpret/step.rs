@@ -173,6 +173,10 @@ impl Machine<'_> {
                 self.push(is_same);
             }
 
+            Instr::Suspend(payload, reply, unhandled) => {
+                let tag = [self.resolve(payload), self.resolve(reply)];
+                self.suspend(tag, unhandled)?;
+            }
             Instr::NewWeak(ty) => self.new_weak(ty)?,
             Instr::LoadKey(cleared) => self.load_weak(0, cleared),
             Instr::LoadValue(cleared) => self.load_weak(1, cleared),

@@ -161,7 +161,11 @@ impl RuntimeTypes {
                 let (id, _) = self.named(object.get(0).class());
                 self.awaiting(id, taken as usize, types)
             }
-            Kind::Struct { .. } | Kind::Data(_) | Kind::Elements | Kind::Weak { .. } => {
+            Kind::Struct { .. }
+            | Kind::Data(_)
+            | Kind::Elements
+            | Kind::Weak { .. }
+            | Kind::Continuation => {
                 unreachable!("expected an object")
             }
         };

@@ -47,6 +47,8 @@ impl Typing<'_, '_> {
                 self.pop_as(*ty)?;
                 self.pop_all(&params).map(|()| result)
             }
+            &Callee::Handle(body, handler) => self.handle(body, handler),
+            &Callee::Resume(with, handler, _) => self.resume(with, handler),
             Callee::Func(application) => {
                 self.pop_arguments(application)?;
                 let function = self.pop("a function")?;
@@ -82,15 +84,24 @@ impl Typing<'_, '_> {
     }
 
     fn call_method(&mut self, class: Type, method: &FuncRef) -> Result<Type> {
+        let (params, result) = self.method_signature(class, method)?;
+        self.pop_all(&params)?;
+        self.pop_as(class).map(|()| result)
+    }
+
+    /// The parameters and result of `method`, which `class` declares or inherits.
+    pub(super) fn method_signature(
+        &mut self,
+        class: Type,
+        method: &FuncRef,
+    ) -> Result<(TypeList, Type)> {
         let module = self.v.module;
         let owner = module[method.id].owner();
         let owner =
             owner.and_then(|id| self.supertypes.as_base(module, &mut self.v.types, class, id));
         let owners_args =
             self.v.types[owner.expect("the class has the method")].children().collect();
-        let (params, result) = self.signature(method, owners_args)?;
-        self.pop_all(&params)?;
-        self.pop_as(class).map(|()| result)
+        self.signature(method, owners_args)
     }
 
     /// The parameters and result of `function`. A method's owner is instantiated at `args`.

@@ -104,7 +104,11 @@ impl Flow<'_, '_> {
             }
             Instr::Try(_) => stack = self.typing.table.push(StackId::EMPTY, Type::OBJECT),
             // These branch for want of a result.
-            Instr::Checked(..) | Instr::LoadKey(_) | Instr::LoadValue(_) => {
+            Instr::Checked(..)
+            | Instr::LoadKey(_)
+            | Instr::LoadValue(_)
+            | Instr::Suspend(..)
+            | Instr::Call(Callee::Resume(..)) => {
                 stack = self.typing.table.pop(stack).expect("it has a result").1
             }
             _ => {}
@@ -164,6 +168,9 @@ fn targets(instr: &Instr) -> impl Iterator<Item = Label> {
         | Instr::BranchIf(_, label)
         | Instr::LoadKey(label)
         | Instr::LoadValue(label)
+        | Instr::Suspend(_, _, label)
+        | Instr::Call(Callee::Resume(_, _, label))
+        | Instr::TailCall(Callee::Resume(_, _, label))
         | Instr::Checked(_, label) => (std::slice::from_ref(label), &[]),
         Instr::Switch(labels) => (labels, &[]),
         Instr::DataCase(_, arms) => (&[], arms),

@@ -14,6 +14,7 @@
 //! 6. Buffers hold flat types, and only an erased module uses the prelude.
 
 mod calls;
+mod continuations;
 mod decls;
 mod flow;
 mod operands;

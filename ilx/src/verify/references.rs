@@ -105,6 +105,11 @@ impl<'m> References<'_, 'm> {
             Instr::Load(place) | Instr::Store(place) | Instr::Address(place) => self.place(*place),
             Instr::Call(callee) | Instr::TailCall(callee) => self.callee(callee),
             Instr::FunctionPointer(function) => self.function(function),
+            Instr::Suspend(payload, reply, unhandled) => {
+                self.ty(*payload)?;
+                self.ty(*reply)?;
+                self.label(*unhandled)
+            }
             Instr::Zero(ty)
             | Instr::NewArray(ty)
             | Instr::Box(ty)
@@ -206,6 +211,12 @@ impl<'m> References<'_, 'm> {
                 return method.type_args.iter().try_for_each(|&arg| self.ty(arg));
             }
             Callee::Pointer(ty) => return self.ty(*ty),
+            Callee::Handle(body, handler) => {
+                return self.declared(*body).and_then(|_| self.declared(*handler)).map(drop);
+            }
+            Callee::Resume(_, handler, spent) => {
+                return self.declared(*handler).and_then(|_| self.label(*spent));
+            }
             Callee::Func(application) => application,
             Callee::Closure(ty, application) => self.declared(*ty).map(|_| application)?,
         };

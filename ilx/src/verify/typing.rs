@@ -122,6 +122,7 @@ impl<'a, 'm> Typing<'a, 'm> {
             Instr::Throw | Instr::Rethrow(_) => return self.pop_as(Type::OBJECT).map(nothing),
             Instr::Call(ref callee) => self.call(callee)?,
             Instr::TailCall(ref callee) => return self.tail_call(callee).map(nothing),
+            Instr::Suspend(payload, reply, _) => self.pop_as(payload).map(|()| reply)?,
             Instr::FunctionPointer(ref function) => self.function_pointer(function)?,
 
             Instr::NewObject(ty) => {

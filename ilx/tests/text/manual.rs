@@ -1,4 +1,4 @@
-//! The examples of `docs/il.md` print what their `// out:` comments say.
+//! The examples of `docs/il.md` and `docs/continuations.md` print what their `// out:` comments say.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -8,7 +8,10 @@ use ilx::interpret::Interpreter;
 
 #[test]
 fn examples_print_what_they_say() {
-    let page = include_str!("../../../docs/il.md");
+    let page = concat!(
+        include_str!("../../../docs/il.md"),
+        include_str!("../../../docs/continuations.md")
+    );
     let examples: Vec<_> = page.split("```ilx\n").skip(1).collect();
     assert!(!examples.is_empty());
     for example in examples {

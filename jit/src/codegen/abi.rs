@@ -7,7 +7,9 @@ use cranelift_codegen::ir::{self, AbiParam, InstBuilder, MemFlagsData, Signature
 use cranelift_codegen::isa::CallConv;
 use ilx::Scalar;
 use ilx_lower::ssa::{Func, Ty};
-use ilx_runtime::abi::{Context, MAX_EXTRA_RESULTS, RESULT_REGISTERS, Routine, Stub, WINDOW};
+use ilx_runtime::abi::{
+    ARGUMENT_REGISTERS, Context, MAX_EXTRA_RESULTS, RESULT_REGISTERS, Routine, Stub, WINDOW, WORD,
+};
 use smallvec::SmallVec;
 
 pub(super) type Operands = SmallVec<[ir::Value; 8]>;
@@ -101,7 +103,17 @@ pub(super) fn stub_signature(stub: Stub) -> Signature {
         | Stub::NewConcat
         | Stub::NewBuffer
         | Stub::NewWeak
+        | Stub::Capture
+        | Stub::Abandon
         | Stub::CollectAll => (CallConv::Tail, 2, 1),
+        Stub::Handle
+        | Stub::Suspend
+        | Stub::Resume
+        | Stub::ResumeThrow
+        | Stub::Reply
+        | Stub::ReplyThrow => {
+            unreachable!("each call has its own signature")
+        }
         Stub::Throw => (CallConv::Tail, 2, 0),
         Stub::Origin => (CallConv::PreserveAll, 1, 0),
     };
@@ -112,6 +124,15 @@ pub(super) fn stub_signature(stub: Stub) -> Signature {
 pub(super) fn signature(params: impl IntoIterator<Item = Ty>, results: &[Ty]) -> Signature {
     let results = result_places(results).filter(|(_, offset)| offset.is_none()).map(|(ty, _)| ty);
     raw_signature(CallConv::Tail, params.into_iter().map(clif_type), results)
+}
+
+/// How much of the stack the arguments of `signature` take. A call leaves that to its callee.
+pub(super) fn argument_bytes(signature: &Signature) -> u32 {
+    let integers = signature.params.iter().filter(|param| param.value_type.is_int()).count();
+    let counts = [integers, signature.params.len() - integers];
+    let words =
+        counts.into_iter().zip(ARGUMENT_REGISTERS).map(|(count, fit)| count.saturating_sub(fit));
+    (words.sum::<usize>() * WORD).next_multiple_of(16) as u32
 }
 
 pub(super) fn results_fit(results: &[Ty]) -> bool {

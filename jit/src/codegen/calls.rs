@@ -38,10 +38,13 @@ impl Translator<'_> {
         self.save_across_call(live);
         let returned = match (call.then, code) {
             (Then::Return, Code::Direct(func)) if !is_import => {
+                let dfg = &self.cursor.func.dfg;
+                self.frame.hold_arguments(&dfg.signatures[dfg.ext_funcs[func].signature]);
                 self.cursor.ins().return_call(func, &args);
                 return;
             }
             (Then::Return, Code::Indirect(signature, address)) => {
+                self.frame.hold_arguments(&self.cursor.func.dfg.signatures[signature]);
                 self.cursor.ins().return_call_indirect(signature, address, &args);
                 return;
             }
@@ -99,6 +102,9 @@ impl Translator<'_> {
                 let signature = self.cursor.func.import_signature(signature(&call.args[1..]));
                 Code::Indirect(signature, args.remove(0))
             }
+            Callee::Control(control, tag) => {
+                Code::Direct(self.control(control, tag, &mut args, results))
+            }
             Callee::Import(id) => {
                 let index = self.batch.backend.imports.binary_search(&id).expect("it is an import");
                 let slots = self.operand_area(args.len());
@@ -110,7 +116,7 @@ impl Translator<'_> {
         (code, args)
     }
 
-    fn method(&mut self, receiver: ir::Value, selector: Selector) -> ir::Value {
+    pub fn method(&mut self, receiver: ir::Value, selector: Selector) -> ir::Value {
         let descriptor = self.descriptor(receiver);
         let (table, offset) = match self.batch.world.selectors[selector].index {
             MethodIndex::Fixed(index) => {

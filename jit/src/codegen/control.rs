@@ -12,7 +12,7 @@ use cranelift_codegen::ir::{self, BlockArg, InstBuilder, types};
 use cranelift_entity::SecondaryMap;
 use ilx::host::TrapKind;
 use ilx_lower::analysis::Loops;
-use ilx_lower::ssa::{Block, Callee, Cfg, Exit, Function, Target, Then, Value, Values};
+use ilx_lower::ssa::{Block, Callee, Cfg, Control, Exit, Function, Target, Then, Value, Values};
 use ilx_runtime::abi::{Context, Stub};
 use ilx_runtime::image::SiteKind;
 use rustc_hash::FxHashMap;
@@ -55,8 +55,13 @@ pub(super) fn cold_blocks(func: &Function, cfg: &Cfg) -> SecondaryMap<Block, boo
 
 /// Whether `block` ends in a call that makes a compiled frame below this one.
 fn deepens_stack(func: &Function, block: Block) -> bool {
-    matches!(&func.blocks[block].exit, Exit::Call(call)
-        if call.then != Then::Return && !matches!(call.callee, Callee::Import(_)))
+    let Exit::Call(call) = &func.blocks[block].exit else { return false };
+    match call.callee {
+        Callee::Import(_) | Callee::Control(Control::Reply(_), _) => false,
+        // Even a tail call of one leaves a prompt.
+        Callee::Control(..) => true,
+        _ => call.then != Then::Return,
+    }
 }
 
 /// The latest block outside any loop where one test of the stack serves all the likely calls.

@@ -5,7 +5,9 @@
 
 mod abi;
 mod calls;
+mod continuations;
 mod control;
+mod frame_addresses;
 mod fuel;
 mod link;
 mod liveness;
@@ -207,8 +209,19 @@ impl Batch<'_> {
     fn run_cranelift(&self, index: usize, context: &mut Context) -> Result<(), Error> {
         let Backend { isa, optimising_isa, options, .. } = self.backend;
         let func = self.unit.functions.get(index).filter(|_| options.optimise);
-        let isa =
-            if func.is_some_and(|(_, func)| needs_optimiser(func)) { optimising_isa } else { isa };
+        let func = func.map(|(_, func)| func).filter(|func| needs_optimiser(func));
+        let isa = match func {
+            None => isa,
+            Some(func) if func.calls().next().is_none() => optimising_isa,
+            Some(_) => {
+                let optimised = context.optimize(&**optimising_isa, &mut ControlPlane::default());
+                optimised.unwrap_or_else(|error| {
+                    panic!("Cranelift refused `{}`: {error:?}", self.name(index))
+                });
+                frame_addresses::rematerialise(&mut context.func);
+                isa
+            }
+        };
         match context.compile(&**isa, &mut ControlPlane::default()) {
             Ok(_) => Ok(()),
             Err(error) => match error.inner {

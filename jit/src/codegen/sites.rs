@@ -35,6 +35,8 @@ pub(super) struct FrameMap {
     /// Words of that part.
     roots: Vec<u32>,
     pinned: Range<u32>,
+    /// The most stack that its own arguments, or those of one of its tail calls, take.
+    argument_bytes: u32,
     /// The sites that are not calls but arithmetic, in order. The next after each is the branch on
     /// its flag.
     flag_setters: Vec<u32>,
@@ -45,6 +47,11 @@ impl FrameMap {
     pub fn pin(&mut self, words: Range<u32>) {
         self.roots.extend(words);
         self.pinned = 0..self.roots.len() as u32;
+    }
+
+    /// Notes that the frame has room for the arguments of `signature`.
+    pub fn hold_arguments(&mut self, signature: &ir::Signature) {
+        self.argument_bytes = self.argument_bytes.max(super::abi::argument_bytes(signature));
     }
 
     pub fn add_site(
@@ -64,6 +71,7 @@ impl FrameMap {
             position: position.as_u32(),
             roots,
             pinned: self.pinned.clone(),
+            argument_bytes: 0,
         });
     }
 
@@ -131,7 +139,7 @@ impl Compiled {
                 span.filter(|s| s.start < call.ret_addr).and_then(|s| frame.site(s.loc))
             {
                 sites.return_addresses.push(call.ret_addr as CodeOffset);
-                sites.sites.push(site.clone());
+                sites.sites.push(Site { argument_bytes: frame.argument_bytes, ..site.clone() });
             }
         }
         let located = spans.iter().filter_map(|span| Some((span.start, frame.position(span.loc)?)));
@@ -163,10 +171,10 @@ pub(super) fn join(
         table.roots.extend(&sites.roots);
         table.return_addresses.extend(sites.return_addresses.iter().map(|at| symbol.start + at));
         table.sites.extend(sites.sites.iter().map(|site| Site {
-            kind: site.kind,
             position: positions.add(world, Position::from_u32(site.position)),
             roots: shift(&site.roots),
             pinned: shift(&site.pinned),
+            ..*site
         }));
     }
     assert!(table.return_addresses.is_sorted(), "the linker lays functions out in order");

@@ -96,6 +96,7 @@ pub(super) fn translate(
         edges: SecondaryMap::new(),
         headers: SecondaryMap::new(),
     };
+    translator.frame.hold_arguments(&translator.cursor.func.signature);
     for &block in &cfg.order {
         // What joins the edges into a block belongs to no line.
         translator.locate(Position::default());
@@ -139,6 +140,16 @@ impl Translator<'_> {
                 self.trap_if(condition, trap.kind());
                 None
             }
+            Op::Method(selector) => {
+                let object = self.value(args[0]);
+                Some(self.method(object, selector))
+            }
+            Op::Capture => Some(self.leave_frames(inst, Stub::Capture)),
+            Op::Abandon => {
+                self.leave_frames(inst, Stub::Abandon);
+                None
+            }
+            Op::IsSpent => Some(self.is_spent(args[0])),
             Op::Resolve(lazy) => Some(self.resolve(inst, lazy)),
             Op::Vector(op) => self.vector(inst, op),
 

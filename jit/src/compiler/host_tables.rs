@@ -178,7 +178,9 @@ impl HostTables {
             (TypeKind::Array(element), _, Some(header)) => {
                 Kind::Array(header, self.record(&[element], []))
             }
-            (TypeKind::FnPtr(..) | TypeKind::Weak(..), ..) => Kind::Pointer,
+            (TypeKind::FnPtr(..) | TypeKind::Weak(..) | TypeKind::Continuation(..), ..) => {
+                Kind::Pointer
+            }
             (_, Form::Reference(_), _) => Kind::Object(own),
             (_, Form::Struct { .. }, _) => Kind::Struct(self.field_record(ty), own),
             (_, Form::FlatUnion { cases }, _) => {

@@ -186,6 +186,7 @@ impl Session {
                 interruptible,
                 fuel,
                 perf_map,
+                is_debugged: self.options.debug_info,
                 collect_always,
                 nursery_size,
             },

@@ -237,6 +237,10 @@ impl Graph<'_> {
                 Op::Select => store(args, &|_, _| node),
                 Op::SlotOffset(shape, first) => self.expose(shape, first as usize),
                 Op::ElementOffset(shape) => self.expose(shape, 0),
+                // The runtime passes an adapter its word.
+                Op::Method(selector) => {
+                    self.seed(Node::SelectorParam(selector, 1), &Possible::ANYTHING)
+                }
                 _ if *ty != Ty::Ref => {}
                 Op::Param => {}
                 Op::Const(constant) => self.constant(constant, node),
@@ -295,7 +299,7 @@ impl Graph<'_> {
                     self.copy(node(arg), Node::Value(to, bodies[&to].params()[index]))
                 }
                 Callee::Virtual(to) => self.copy(node(arg), Node::SelectorParam(to, index)),
-                Callee::Code | Callee::Import(_) => {}
+                Callee::Code | Callee::Import(_) | Callee::Control(..) => {}
             }
         }
         let results: SmallVec<[(usize, Node); 2]> = match *then {
@@ -313,7 +317,9 @@ impl Graph<'_> {
                     self.copy(Node::Result(from, index), result)
                 }
                 Callee::Virtual(from) => self.copy(Node::SelectorResult(from, index), result),
-                Callee::Code | Callee::Import(_) => self.seed(result, &Possible::ANYTHING),
+                Callee::Code | Callee::Import(_) | Callee::Control(..) => {
+                    self.seed(result, &Possible::ANYTHING)
+                }
             }
         }
         if let Then::Catch { handler, .. } = *then {

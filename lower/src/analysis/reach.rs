@@ -120,11 +120,12 @@ impl Live {
         func: &Function,
         needs: &mut Vec<NeededMethod>,
     ) {
-        let (mut shapes, mut constants) = (Vec::new(), Vec::new());
+        let (mut shapes, mut constants, mut taken) = (Vec::new(), Vec::new(), Vec::new());
         for data in func.values.values() {
             match data.op {
                 Op::New(shape) => shapes.push(shape),
                 Op::Const(constant) => constants.push(constant),
+                Op::Method(selector) => taken.push(selector),
                 _ => {}
             }
         }
@@ -157,11 +158,12 @@ impl Live {
                 }));
             }
         }
-        for (_, call) in func.calls() {
-            if let Callee::Virtual(selector) = call.callee
-                && !earlier.selectors.contains(&selector)
-                && self.selectors.insert(selector)
-            {
+        let called = func.calls().filter_map(|(_, call)| match call.callee {
+            Callee::Virtual(selector) => Some(selector),
+            _ => None,
+        });
+        for selector in called.chain(taken) {
+            if !earlier.selectors.contains(&selector) && self.selectors.insert(selector) {
                 let owner = catalog.world.selectors[selector].owner;
                 self.introduced.entry(owner).or_default().push((selector, Some(id)));
                 let allocated = earlier.below(owner).chain(self.below(owner));

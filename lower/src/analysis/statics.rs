@@ -163,6 +163,7 @@ impl<'a> Search<'a> {
                 | Instr::BranchIf(_, label)
                 | Instr::LoadKey(label)
                 | Instr::LoadValue(label)
+                | Instr::Suspend(_, _, label)
                 | Instr::Checked(_, label) => branch(label),
                 Instr::Switch(labels) => labels.iter().for_each(branch),
                 Instr::DataCase(_, arms) => arms.iter().for_each(|(_, label)| branch(label)),
@@ -179,6 +180,9 @@ impl<'a> Search<'a> {
                 Instr::NewObject(ty) => self.allocate(*ty),
                 Instr::FunctionPointer(function) => self.enter(function.id),
                 Instr::Call(callee) | Instr::TailCall(callee) => {
+                    if let Callee::Resume(_, _, spent) = callee {
+                        branch(spent);
+                    }
                     let after = (id, matches!(instr, Instr::Call(_)).then_some(index + 1));
                     if let Callee::Function(callee)
                     | Callee::Guarded(callee)

@@ -166,7 +166,7 @@ impl Subject<'_> {
                     Callee::Direct(_) if self.is_self(call) => arg != body.params()[index],
                     Callee::Direct(_) => self.callee_may(call, |it| it.wants_shape[index]),
                     Callee::Virtual(_) | Callee::Guarded(_) => true,
-                    Callee::Code | Callee::Import(_) => false,
+                    Callee::Code | Callee::Import(_) | Callee::Control(..) => false,
                 };
                 if is_wanted {
                     wanted.insert(arg);

@@ -69,6 +69,7 @@ impl Builder<'_> {
             Callee::Virtual(selector) => self.catalog.world.selectors[selector].results.clone(),
             Callee::Import(id) => self.catalog.slots(self.catalog.module[id].result),
             Callee::Code => unreachable!("only a stub calls code, in tail position"),
+            Callee::Control(..) => unreachable!("its handler knows"),
         }
     }
 

@@ -3,6 +3,7 @@
 mod body;
 mod buffers;
 mod calls;
+mod continuations;
 mod data;
 mod equality;
 mod objects;
@@ -38,6 +39,7 @@ pub fn build(catalog: &mut Catalog, functions: &mut Functions, id: Func) -> Func
             builder.tail_call(Callee::Code, [code].into_iter().chain(params).collect());
         }
         Origin::Pointer(func) => builder.tail_call(Callee::Direct(func), params[1..].into()),
+        Origin::Adapter(role, method, passed) => builder.adapt(role, method, passed, &params),
         Origin::Apply(ty, count) => builder.apply(ty, count as usize, &params),
         Origin::Equal(ty) => {
             let equal = builder.equal_fields(ty, &params[..1], &params[1..]);

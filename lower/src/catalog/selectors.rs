@@ -1,9 +1,9 @@
 //! Selectors, and the instance that each shape runs for one.
 
-use ilx::{Dispatch, FuncId, FunctionKind, Prelude, Type, TypeId, TypeKind};
+use ilx::{Dispatch, FuncId, FunctionKind, Prelude, Role, Scalar, Type, TypeId, TypeKind};
 
 use super::{Catalog, Instance, ShapeKey, Signature};
-use crate::world::{MethodIndex, Selector, SelectorData, Shape, Ty};
+use crate::world::{MethodIndex, Selector, SelectorData, Shape, Ty, Tys};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum SelectorKey {
@@ -14,6 +14,8 @@ pub enum SelectorKey {
     InvokeFast(Instance),
     /// The call of a value of this `fnptr` type.
     Pointer(Type),
+    /// What the runtime calls in place of a method that has this role.
+    Adapter(Role, Instance),
 }
 
 /// Where `ilx.InvokeFast` for this many arguments is in the table of an `ilx.Func`. `Invoke` is
@@ -46,11 +48,16 @@ impl Catalog {
         let module = self.module.clone();
         let (name, owner, index, Signature { params, results }) = match &key {
             SelectorKey::Method(method) => {
-                let class = module[method.id].owner().expect("a method has an owner");
-                let owner =
-                    self.types.named(class, &method.type_args[..module[class].generics.len()]);
+                let (class, owner) = self.owner_of(method);
                 let index = self.index_for(owner, class, method.id);
                 (module[method.id].name.clone(), owner, index, self.signature(method))
+            }
+            &SelectorKey::Adapter(role, ref method) => {
+                let (_, owner) = self.owner_of(method);
+                let passed = self.passed_type(role, method);
+                let results = self.signature(method).results;
+                let signature = self.adapter_signature(role, passed, results);
+                (format!("{}.adapter", role.name()).into(), owner, self.generic_index(), signature)
             }
             SelectorKey::InvokeFast(function) => {
                 let params = &module[function.id].params;
@@ -96,7 +103,8 @@ impl Catalog {
         let ty = self.world.shapes[shape].ty;
         let (class, _) = self.types.as_named(ty).expect("a receiver is of a class");
         let (method, own_args) = match self.selector_keys[selector].clone() {
-            SelectorKey::Method(Instance { id, type_args }) => {
+            SelectorKey::Method(Instance { id, type_args })
+            | SelectorKey::Adapter(_, Instance { id, type_args }) => {
                 (id, type_args[type_args.len() - self.module[id].generics.len()..].to_vec())
             }
             SelectorKey::InvokeFast(function) => {
@@ -137,9 +145,59 @@ impl Catalog {
         let shape = self.shape(ShapeKey::Of(owner));
         let first = self.world.shapes[shape].method_count - self.entries_introduced(class);
         let index = self.fixed_methods(class).position(|fixed| fixed == method);
-        index.map(|index| MethodIndex::Fixed(first + index as u32)).unwrap_or_else(|| {
-            self.generic_selectors += 1;
-            MethodIndex::Generic(self.generic_selectors - 1)
-        })
+        let fixed = index.map(|index| MethodIndex::Fixed(first + index as u32));
+        fixed.unwrap_or_else(|| self.generic_index())
+    }
+
+    fn generic_index(&mut self) -> MethodIndex {
+        self.generic_selectors += 1;
+        MethodIndex::Generic(self.generic_selectors - 1)
+    }
+
+    /// The class that declares `method`, alone and at its type arguments.
+    fn owner_of(&mut self, method: &Instance) -> (TypeId, Type) {
+        let class = self.module[method.id].owner().expect("a method has an owner");
+        (class, self.types.named(class, &method.type_args[..self.module[class].generics.len()]))
+    }
+
+    /// The role of the adapters that `selector` calls, if it calls those, and the type that they pass
+    /// as a [word](Catalog::word).
+    pub fn adapted(&mut self, selector: Selector) -> Option<(Role, Type)> {
+        let SelectorKey::Adapter(role, method) = self.selector_keys[selector].clone() else {
+            return None;
+        };
+        Some((role, self.passed_type(role, &method)))
+    }
+
+    fn passed_type(&mut self, role: Role, method: &Instance) -> Type {
+        match role {
+            Role::Run => self.types.substitute(self.module[method.id].result, &method.type_args),
+            Role::Returned | Role::Suspended => self.param_type(method, 0),
+        }
+    }
+
+    pub fn param_type(&mut self, method: &Instance, index: usize) -> Type {
+        self.types.substitute(self.module[method.id].params[index].ty, &method.type_args)
+    }
+
+    /// `results` are the method's own.
+    pub fn adapter_signature(&mut self, role: Role, passed: Type, results: Tys) -> Signature {
+        let word = self.word(passed);
+        match role {
+            Role::Run => Signature { params: [Ty::Ref][..].into(), results: [word][..].into() },
+            Role::Returned | Role::Suspended => {
+                Signature { params: [Ty::Ref, word][..].into(), results }
+            }
+        }
+    }
+
+    /// The one register in which a value of type `ty` passes to or from a continuation.
+    pub fn word(&mut self, ty: Type) -> Ty {
+        match *self.slots(ty) {
+            [] | [Ty::Scalar(Scalar::F64)] => Ty::I64,
+            [Ty::Scalar(Scalar::F32)] => Ty::Scalar(Scalar::I32),
+            [only] => only,
+            _ => Ty::Ref,
+        }
     }
 }

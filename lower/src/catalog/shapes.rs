@@ -146,6 +146,9 @@ impl Catalog {
             TypeKind::Array(element) => ("array", ShapeKind::Array, Some((element, true))),
             TypeKind::Buffer(..) => ("buffer", ShapeKind::Array, None),
             TypeKind::FnPtr(..) => ("fnptr", ShapeKind::Function, None),
+            TypeKind::Continuation(..) => {
+                ("cont", ShapeKind::Continuation, Some((Type::I64, true)))
+            }
             TypeKind::Weak(held, value) => {
                 // The collector's descriptor of an ephemeron lists no references.
                 let fields: &[_] = match module.can_have_identity(&self.types, held) {

@@ -5,7 +5,7 @@
 mod reuse;
 
 use cranelift_entity::PrimaryMap;
-use ilx::{Name, Type};
+use ilx::{Name, Role, Type};
 use rustc_hash::FxHashMap;
 
 pub use self::reuse::HeavyInstances;
@@ -26,6 +26,8 @@ pub enum Origin {
     Apply(Type, u32),
     /// Calls a function without its first argument: the method of an `fnptr`.
     Pointer(Func),
+    /// Calls a method in its role for the runtime, which passes a value of this type as one word.
+    Adapter(Role, Func, Type),
     /// A copy for arguments of these shapes.
     Specialised(Func, Box<[Option<Shape>]>),
     /// Calls a function, then this method of its result with further arguments. A null result traps
@@ -182,7 +184,9 @@ impl Functions {
         selector: Selector,
         parent: Option<Func>,
     ) -> Func {
-        if let MethodIndex::Generic(_) = catalog.world.selectors[selector].index {
+        if let MethodIndex::Generic(_) = catalog.world.selectors[selector].index
+            && catalog.adapted(selector).is_none()
+        {
             let instance = catalog.implementation(shape, selector);
             if self.get(&Origin::Instance(instance.clone())).is_none() {
                 let most = budget::SPECULATIVE + catalog.module.function_ids().len();
@@ -205,6 +209,9 @@ impl Functions {
     ) -> Func {
         let instance = catalog.implementation(shape, selector);
         let func = self.instance(catalog, instance, parent);
+        if let Some((role, passed)) = catalog.adapted(selector) {
+            return self.request(catalog, Origin::Adapter(role, func, passed), parent);
+        }
         match catalog.info(shape).key {
             ShapeKey::Function(..) => self.request(catalog, Origin::Pointer(func), parent),
             _ => func,
@@ -266,6 +273,10 @@ impl Functions {
                 let mut signature = self.entries[func].signature.clone();
                 signature.params.insert(0, Ty::Ref);
                 (self.entries[func].name.clone(), signature)
+            }
+            Origin::Adapter(role, method, passed) => {
+                let Declaration { name, signature, .. } = &self.entries[method];
+                (name.clone(), catalog.adapter_signature(role, passed, signature.results.clone()))
             }
             Origin::Specialised(func, _) => {
                 (self.entries[func].name.clone(), self.entries[func].signature.clone())

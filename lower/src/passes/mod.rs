@@ -4,6 +4,7 @@
 //! function. The runner tidies up after it, so it may leave dead code, and blocks in any order.
 
 mod decide_tests;
+mod defer_capture;
 mod hoist_invariants;
 mod modulo_cons;
 mod ranges;
@@ -20,6 +21,7 @@ mod unbox_merges;
 mod vectorise;
 
 pub use decide_tests::decide_tests;
+pub use defer_capture::defer_capture;
 pub use hoist_invariants::hoist_invariants;
 pub use modulo_cons::{build_in_place, cons_sites};
 pub use ranges::{RangeSettings, use_ranges, use_ranges_on_device};

@@ -45,6 +45,8 @@ const FINISH: &[Pass] = &[
     Pass::ModuloCons,
     Pass::HoistInvariants,
     Pass::Sink,
+    // A closure that holds a continuation has now sunk to where it is needed.
+    Pass::DeferCapture,
     Pass::Select,
     Pass::Straighten,
     Pass::Vectorise,
@@ -171,6 +173,7 @@ fn run(job: &mut Job, pass: Pass, func: &mut Function) -> bool {
             },
             Pass::HoistInvariants => passes::hoist_invariants(catalog, func),
             Pass::Sink => passes::sink(func),
+            Pass::DeferCapture => passes::defer_capture(func),
             Pass::Select => passes::use_selects(func),
             Pass::Straighten => passes::straighten(func),
             Pass::Vectorise => passes::vectorise(func),

@@ -67,7 +67,9 @@ pub fn is_free(summary: &Summary) -> bool {
 fn largest_worthwhile(summary: &Summary, args: &[Argument], is_only_call: bool) -> usize {
     let is_consumer =
         args.iter().zip(&summary.wants_shape).any(|(arg, &wants)| arg.is_fresh && wants);
-    if !summary.may_return {
+    if args.iter().any(|arg| arg.is_continuation) {
+        SINGLE_USE
+    } else if !summary.may_return {
         COLD
     } else if is_only_call && !summary.has_loop {
         SINGLE_USE

@@ -221,7 +221,7 @@ impl<'a> Runner<'a> {
                 Callee::Import(id) => {
                     (call.callee, catalog.signature(&Instance { id, type_args: [].into() }))
                 }
-                Callee::Virtual(_) | Callee::Code => continue,
+                Callee::Virtual(_) | Callee::Code | Callee::Control(..) => continue,
             };
             signatures.insert(callee, (signature.params, signature.results));
         }

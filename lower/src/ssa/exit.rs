@@ -1,9 +1,9 @@
 //! How control leaves a block.
 
-use ilx::FuncId;
+use ilx::{FuncId, Resumption};
 
 use super::{Block, Func, Trap, Value, Values};
-use crate::world::Selector;
+use crate::world::{Selector, Shape};
 
 /// A block, and the values for its parameters.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -28,6 +28,42 @@ pub enum Callee {
     Code,
     /// An import of the module. It may throw, collect and call back.
     Import(FuncId),
+    /// A switch to or from a delimited computation, whose tag this shape stands for.
+    Control(Control, Shape),
+}
+
+/// The calls of continuations. Each comment starts with the operands. A *handler* is three of them: an
+/// object, and the code of its adapters for `returned` and `suspended`. A *word* is a reference or an
+/// integer. Any code may run before one of these returns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Control {
+    /// (body, the code of its adapter for `run`, handler)
+    Handle,
+    /// (word): gives a word, and whether there was a handler to give it.
+    Suspend,
+    /// (continuation that is not spent, word, handler)
+    Resume(Resumption),
+    /// (word, handler) or, to keep the handler, (word): a tail `Resume` of the continuation that
+    /// [`Op::Capture`](super::Op::Capture) would have made.
+    Reply(Resumption),
+}
+
+impl Control {
+    pub const ALL: [Control; 6] = {
+        use {Control::*, Resumption::*};
+        [Handle, Suspend, Resume(Value), Resume(Exception), Reply(Value), Reply(Exception)]
+    };
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Control::Handle => "call_handle",
+            Control::Suspend => "call_suspend",
+            Control::Resume(Resumption::Value) => "call_resume",
+            Control::Resume(Resumption::Exception) => "call_resume_throw",
+            Control::Reply(Resumption::Value) => "call_reply",
+            Control::Reply(Resumption::Exception) => "call_reply_throw",
+        }
+    }
 }
 
 impl Callee {
@@ -35,7 +71,7 @@ impl Callee {
     pub fn func(self) -> Option<Func> {
         match self {
             Callee::Direct(func) | Callee::Guarded(func) => Some(func),
-            Callee::Virtual(_) | Callee::Code | Callee::Import(_) => None,
+            Callee::Virtual(_) | Callee::Code | Callee::Import(_) | Callee::Control(..) => None,
         }
     }
 

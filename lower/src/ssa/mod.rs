@@ -21,7 +21,7 @@ mod verify;
 pub use aliases::Aliases;
 pub use cfg::Cfg;
 pub use edges::{Edge, Edges};
-pub use exit::{Call, Callee, Exit, Target, Then};
+pub use exit::{Call, Callee, Control, Exit, Target, Then};
 pub use op::{BufferPart, Claim, Effect, Op, Trap, VectorOp, WeakPart};
 #[cfg(test)]
 pub(crate) use text::parse;

@@ -8,7 +8,7 @@ use ilx::{
 };
 
 use crate::pass::Pass;
-use crate::world::{Const, Global, Lazy, Shape, Table, Ty};
+use crate::world::{Const, Global, Lazy, Selector, Shape, Table, Ty};
 
 /// The traps that SSA raises itself. The runtime adds those for frames, heap and exceptions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -176,6 +176,16 @@ pub enum Op {
     /// (): the `i64` that stands for the origin of an exception that is thrown at this position.
     Origin,
 
+    /// (object): the code that it has for this selector. Not for null.
+    Method(Selector),
+    /// (): the continuation of the suspension that this function serves. Only the adapter of a
+    /// `suspended` has it, and on each path exactly one of this, [`Op::Abandon`] and a reply.
+    Capture,
+    /// (): drops that continuation without making it.
+    Abandon,
+    /// (continuation): whether it is null or has been resumed.
+    IsSpent,
+
     /// (): the `i64` that, with an object, makes the address of this slot.
     SlotOffset(Shape, u32),
     /// (index): the `i64` that, with an array, makes the address of this element.
@@ -315,6 +325,8 @@ impl Op {
                 | NewBuffer { .. }
                 | NewWeak(_)
                 | Collect
+                | Capture
+                | Abandon
                 | Resolve(_)
         )
     }
@@ -335,7 +347,9 @@ impl Op {
             Op::Length { .. } | Op::StrEqual | Op::BufferMemory | Op::Resolve(_) => Effect::Guarded,
             Op::ShortTag(_) | Op::Hash(_) | Op::StrCompare => Effect::Guarded,
             Op::New(_) | Op::NewBuffer { .. } | Op::NewWeak(_) | Op::Origin => Effect::Allocates,
-            Op::LoadWeak(_) | Op::KeepAlive => Effect::Reads,
+            Op::LoadWeak(_) | Op::KeepAlive | Op::IsSpent => Effect::Reads,
+            Op::Method(_) => Effect::Guarded,
+            Op::Capture | Op::Abandon => Effect::Writes,
             Op::CopyElements(_) | Op::FillElements(_) | Op::Collect => Effect::Writes,
             Op::Load { is_mutable: true, .. }
             | Op::LoadElement { is_mutable: true, .. }

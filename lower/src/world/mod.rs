@@ -89,6 +89,8 @@ pub enum ShapeKind {
     Function,
     Array,
     Str,
+    /// Frames that have been suspended, as words that only the runtime reads.
+    Continuation,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

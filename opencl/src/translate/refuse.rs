@@ -12,6 +12,7 @@ use super::{Options, finding};
 use crate::Error;
 
 const NO_EXCEPTIONS: &str = "a device has no exceptions";
+const NO_CONTINUATIONS: &str = "a device has no continuations";
 
 /// The C function that an import stands for.
 pub fn c_function(import: &str) -> &str {
@@ -54,6 +55,7 @@ impl Judge<'_> {
         match *callee {
             Callee::Import(_) if matches!(then, Then::Catch { .. }) => Some(NO_EXCEPTIONS.into()),
             Callee::Guarded(_) => Some(NO_EXCEPTIONS.into()),
+            Callee::Control(..) => Some(NO_CONTINUATIONS.into()),
             Callee::Import(import) => self.import(import),
             Callee::Direct(callee) => Some(self.not_inlined(callee)),
             Callee::Virtual(_) | Callee::Code => Some(
@@ -140,6 +142,9 @@ impl Judge<'_> {
             | Op::CopyElements(shape)
             | Op::FillElements(shape) => Some(self.on_heap(shape)),
             Op::StrEqual | Op::StrCompare => Some("a device has no strings to compare".into()),
+            Op::Method(_) | Op::Capture | Op::Abandon | Op::IsSpent => {
+                Some(NO_CONTINUATIONS.into())
+            }
             Op::NewWeak(_) | Op::LoadWeak(_) => Some("a device has no weak references".into()),
             Op::Hash(_) => Some("a device has no heap, and so no `idhash`".into()),
             Op::KeepAlive | Op::Collect => {

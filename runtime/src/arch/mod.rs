@@ -38,15 +38,52 @@ pub enum Stub {
     NewWeak,
     /// `(unused, unused) -> unused`: frees every dead object.
     CollectAll,
+    /// `(body, run, handler, tag)`, where a handler is an object and the code of two methods.
+    Handle,
+    /// `(word, tag) -> (word, is_handled)`
+    Suspend,
+    /// `(continuation, word, handler, tag)`
+    Resume,
+    /// Likewise, with an exception.
+    ResumeThrow,
+    /// `(word, handler, tag)`, or `(word, 0)` to keep the handler, as a tail call.
+    Reply,
+    /// Likewise, with an exception.
+    ReplyThrow,
+    /// `(_, _) -> continuation`, which moves its caller's frame.
+    Capture,
+    /// Likewise, but makes nothing.
+    Abandon,
 }
 
 impl Stub {
     /// In the order of declaration.
-    pub(crate) const ALL: [Stub; 15] = {
+    pub(crate) const ALL: [Stub; 23] = {
         use Stub::*;
         [
-            Collect, Barrier, Throw, Origin, Trap, CheckStack, Refuel, CallHost, Resolve, NewArray,
-            NewSlice, NewConcat, NewBuffer, NewWeak, CollectAll,
+            Collect,
+            Barrier,
+            Throw,
+            Origin,
+            Trap,
+            CheckStack,
+            Refuel,
+            CallHost,
+            Resolve,
+            NewArray,
+            NewSlice,
+            NewConcat,
+            NewBuffer,
+            NewWeak,
+            CollectAll,
+            Handle,
+            Suspend,
+            Resume,
+            ResumeThrow,
+            Reply,
+            ReplyThrow,
+            Capture,
+            Abandon,
         ]
     };
 }

@@ -16,6 +16,12 @@ use crate::vm::services::{self, Outcome};
 /// How many results of each register class a function can return in registers.
 pub const RESULT_REGISTERS: usize = 8;
 
+/// How many integers, and how many floats, a function can take in registers.
+pub const ARGUMENT_REGISTERS: [usize; 2] = [6, 8];
+
+/// How many registers a callee must save, apart from the frame and allocation pointers.
+pub(crate) const SAVED_REGISTERS: usize = 4;
+
 /// The size of a [`veneer`].
 pub const VENEER_BYTES: usize = 8;
 
@@ -62,6 +68,14 @@ pub(crate) fn stub_address(stub: Stub) -> usize {
         Stub::NewConcat => new_concat,
         Stub::NewBuffer => new_buffer,
         Stub::NewWeak => new_weak,
+        Stub::Handle => continuations::handle,
+        Stub::Suspend => continuations::suspend,
+        Stub::Resume => continuations::resume,
+        Stub::ResumeThrow => continuations::resume_throw,
+        Stub::Reply => continuations::reply,
+        Stub::ReplyThrow => continuations::reply_throw,
+        Stub::Capture => continuations::capture,
+        Stub::Abandon => continuations::abandon,
         Stub::CollectAll => collect_all,
     };
     code as usize
@@ -82,6 +96,9 @@ macro_rules! stub {
         )
     };
 }
+
+mod continuations;
+pub(crate) use continuations::prompt_return;
 
 /// Makes a frame that holds every register that a Rust function may change.
 macro_rules! save_registers {
@@ -320,7 +337,7 @@ unsafe extern "C" fn throw() {
         "mov rdx, [rcx + {handler}]",
         "test rdx, rdx",
         "jz 2f",
-        "test byte ptr [rdx + {frame_pointer}], {wants_origin}",
+        "test byte ptr [rdx + {frame_pointer}], {wants_origin} | {is_prompt}",
         "jnz 4f",
         "3: mov rax, [rdx + {outer}]",
         "mov [rcx + {handler}], rax",
@@ -332,8 +349,10 @@ unsafe extern "C" fn throw() {
         "mov rdx, rsi",
         "jmp rcx",
         "2: jmp {uncaught}",
+        "4: test byte ptr [rdx + {frame_pointer}], {is_prompt}",
+        "jnz {throw_through}",
         // A handler expects no register to have been kept.
-        "4: push rbp",
+        "push rbp",
         "mov rbp, rsp",
         "mov rbx, rdi",
         "mov r12, rdx",
@@ -351,6 +370,8 @@ unsafe extern "C" fn throw() {
         stack_pointer = const offset_of!(Handler, stack_pointer),
         flags = const Handler::FLAGS,
         wants_origin = const Handler::WANTS_ORIGIN,
+        is_prompt = const Handler::PROMPT,
+        throw_through = sym continuations::throw_through,
         extend_origin = sym services::extend_origin,
         uncaught = sym uncaught,
     )

@@ -34,6 +34,8 @@ pub struct Settings {
     pub fuel: bool,
     /// Whether to list the functions for `perf`.
     pub perf_map: bool,
+    /// Whether the code is described to a debugger.
+    pub is_debugged: bool,
     /// For tests: collect at every allocation, and poison what is freed.
     pub collect_always: bool,
     /// For tests: keep the nursery at this size.

@@ -12,6 +12,8 @@ pub enum SiteKind {
     Call,
     /// A thunk's call of the function that the host asked for.
     Entry,
+    /// What a record of a continuation waits at. No unit has one.
+    Prompt,
     /// A call of the collector, for this many bytes.
     Allocation(u32),
     Trap(#[serde(with = "remote::trap_kind")] TrapKind),
@@ -25,6 +27,8 @@ pub struct Site {
     pub roots: Range<u32>,
     /// Likewise for the references that are roots at every site of the function.
     pub pinned: Range<u32>,
+    /// How far the frame reaches beyond its return address, for arguments.
+    pub argument_bytes: u32,
 }
 
 /// The sites of one unit.

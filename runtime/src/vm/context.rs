@@ -16,6 +16,7 @@
 
 use std::ops::Range;
 
+use super::continuation::Prompt;
 use super::interrupt::Signal;
 use super::machine::State;
 use super::memory::WORD;
@@ -64,6 +65,10 @@ pub struct Context {
     pub(crate) entry: usize,
     /// The innermost [`Handler`] of that call, or 0.
     pub handler: usize,
+    /// The innermost record of a continuation, of this call or an outer one, or null.
+    pub(crate) prompt: *mut Prompt,
+    /// The outermost of those whose handler may be younger than the frames above it, or 0.
+    pub(crate) changed_prompt: usize,
     /// The lowest stack pointer that needs no more memory.
     pub(crate) stack_limit: usize,
     /// The free part of the remembered set's buffer, which is never empty.
@@ -100,5 +105,7 @@ impl Handler {
 
     /// Marks a handler that may rethrow. A throw to it records the frames that it leaves.
     pub const WANTS_ORIGIN: usize = 2;
-    pub(crate) const FLAGS: usize = Handler::GUARD | Handler::WANTS_ORIGIN;
+    /// Marks what is only the start of a [`Prompt`].
+    pub(crate) const PROMPT: usize = 4;
+    pub(crate) const FLAGS: usize = Handler::GUARD | Handler::WANTS_ORIGIN | Handler::PROMPT;
 }

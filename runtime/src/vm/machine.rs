@@ -14,6 +14,7 @@ use std::time::Duration;
 use ilx::host::{Frame, Limits, RunError, Trap, TrapKind};
 
 use super::context::{Context, Handler, static_offset};
+use super::continuation::{Chunk, Cuts, Prompt};
 use super::fuel::Tank;
 use super::heap::{Cost, Heap, OutOfMemory};
 use super::interrupt::Signal;
@@ -72,6 +73,7 @@ pub(crate) struct State {
     stack_size: usize,
     pub(super) parking: Parking,
     pub(super) tank: Tank,
+    pub(super) cuts: Cuts,
     interrupt: Arc<Signal>,
     embed: crate::embed::State,
     program: Program,
@@ -110,6 +112,7 @@ impl OwnedMachine {
             stack_size: settings.stack_limit,
             interrupt: Arc::default(),
             parking: Parking::default(),
+            cuts: Cuts::new(settings),
             tank: Tank::new(limits.yield_every),
             embed,
             program: program.clone(),
@@ -332,12 +335,22 @@ impl Machine {
         // SAFETY: the context outlives this `Machine`, and each linked handler is in a live frame.
         unsafe {
             let mut handler = (*self.0).handler as *const Handler;
-            while let Some(linked) = handler.as_ref() {
-                if linked.frame_pointer & Handler::GUARD != 0 {
+            while !handler.is_null() {
+                let flags = (*handler).frame_pointer;
+                let mut has_guard = flags & Handler::GUARD != 0;
+                if flags & Handler::PROMPT != 0
+                    && let Some(chunk) = Chunk::find_guard((*handler.cast::<Prompt>()).rest)
+                {
+                    // The throw thaws that chunk, and then asks again.
+                    (*handler.cast::<Prompt>().cast_mut()).rest = chunk;
+                    has_guard = true;
+                }
+                if has_guard {
                     (*self.0).handler = handler as usize;
+                    (*self.0).drop_prompts_below(handler as usize);
                     return true;
                 }
-                handler = linked.outer as *const Handler;
+                handler = (*handler).outer as *const Handler;
             }
         }
         false

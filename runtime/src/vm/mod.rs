@@ -4,6 +4,7 @@
 //! makes most of them and the collector compares them more often than it follows them.
 
 pub(crate) mod context;
+pub mod continuation;
 mod fuel;
 mod heap;
 mod interrupt;

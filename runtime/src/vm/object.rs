@@ -8,6 +8,7 @@ use std::sync::atomic::AtomicUsize;
 
 use serde::{Deserialize, Serialize};
 
+use super::continuation::Chunk;
 use super::memory::{WORD, read};
 use crate::region::Origin;
 
@@ -100,7 +101,9 @@ pub struct Descriptor {
     /// The index of its shape, for the host.
     pub shape: u32,
     pub has_elements: bool,
-    pub padding: [u8; 3],
+    /// Whether its objects are [`Chunk`]s, whose elements are words.
+    pub holds_frames: bool,
+    pub padding: [u8; 2],
     /// The address of its table of generic methods, which later units replace by longer ones.
     pub generic_methods: AtomicUsize,
 }
@@ -179,6 +182,9 @@ impl Descriptor {
             for element in (0..count).map(|index| first + index * self.stride as usize) {
                 offsets.iter().for_each(|&offset| visit(element + offset as usize));
             }
+        } else if self.holds_frames {
+            // SAFETY: the caller's promise.
+            unsafe { Chunk::for_each_reference(object as *mut Chunk, visit) };
         }
     }
 

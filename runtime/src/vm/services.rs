@@ -76,6 +76,9 @@ impl Outcome {
 
     #[cold]
     fn end(ending: Ending, machine: &mut Machine) -> Outcome {
+        // SAFETY: the context outlives this `Machine`.
+        let context = unsafe { &mut *machine.0 };
+        context.drop_prompts_below(context.entry);
         machine.state().ending = Some(ending);
         Outcome { word: 0, action: Outcome::ENDED }
     }

@@ -2,20 +2,28 @@
 
 use ilx::host::Frame;
 
-use crate::Program;
+use super::continuation::Prompt;
 use crate::image::{Position, SiteKind};
+use crate::{Program, arch};
 
 /// A site, with its lists of roots looked up.
 #[derive(Clone, Copy)]
 pub(super) struct Found {
-    return_address: usize,
+    pub return_address: usize,
     pub kind: SiteKind,
+    pub argument_bytes: u32,
     unit: u32,
     position: Position,
     roots: [*const [u32]; 2],
 }
 
 impl Found {
+    /// Where a frame of the runtime's own waits. It is in no unit.
+    fn of_stub(return_address: usize, kind: SiteKind, roots: &'static [u32]) -> Found {
+        let roots = [roots, &[]].map(std::ptr::from_ref);
+        Found { return_address, kind, argument_bytes: 0, unit: u32::MAX, position: 0, roots }
+    }
+
     /// Visits the address of each root of `frame`, which waits at this site.
     #[inline(always)]
     pub fn for_each_root(&self, frame: usize, mut visit: impl FnMut(usize)) {
@@ -28,7 +36,8 @@ impl Found {
 
     /// The frames of the source that wait here, innermost first.
     pub fn source_frames(self, program: &Program) -> impl Iterator<Item = Frame> {
-        program.units()[self.unit as usize].positions.get().frames(self.position)
+        let unit = program.units().get(self.unit as usize);
+        unit.into_iter().flat_map(move |unit| unit.positions.get().frames(self.position))
     }
 }
 
@@ -56,6 +65,19 @@ impl Sites {
 
     #[cold]
     fn search(&mut self, return_address: usize) -> Found {
+        let found = match return_address {
+            0 => Found::of_stub(0, SiteKind::Call, &[]),
+            _ if return_address == arch::prompt_return() => {
+                Found::of_stub(return_address, SiteKind::Prompt, &Prompt::ROOTS)
+            }
+            _ => self.search_units(return_address),
+        };
+        self.cache.resize(Self::CACHE, None);
+        self.cache[return_address % Self::CACHE] = Some(found);
+        found
+    }
+
+    fn search_units(&self, return_address: usize) -> Found {
         let offset = self.program.origin().code_offset(return_address);
         let units = self.program.units();
         // Code grows down, so the unit is the first that starts below the address.
@@ -74,15 +96,13 @@ impl Sites {
         let site = &table.sites[index.expect("every call that leaves compiled code has a site")];
         let roots = [&site.roots, &site.pinned]
             .map(|range| &raw const table.roots[range.start as usize..range.end as usize]);
-        let found = Found {
+        Found {
             return_address,
             kind: site.kind,
+            argument_bytes: site.argument_bytes,
             unit: unit as u32,
             position: site.position,
             roots,
-        };
-        self.cache.resize(Self::CACHE, None);
-        self.cache[return_address % Self::CACHE] = Some(found);
-        found
+        }
     }
 }

@@ -6,6 +6,7 @@
 //! since. Throws, traps and tail calls need do nothing, because a mark that they skip is never met.
 
 use super::context::Context;
+use super::continuation::{Chunk, Prompt};
 use super::memory::{WORD, read, write};
 use super::origins::{self, Origins};
 use super::sites::{Found, Sites};
@@ -34,10 +35,10 @@ pub(super) struct Stack {
 }
 
 /// A compiled frame that waits for a call.
-struct Frame {
-    pointer: usize,
+pub(super) struct Frame {
+    pub pointer: usize,
     callee: usize,
-    site: Found,
+    pub site: Found,
 }
 
 impl Stack {
@@ -88,9 +89,30 @@ impl Stack {
         self.caller_of(self.exit_frame()).expect("compiled code is running").site.kind
     }
 
-    /// The sites at which the frames wait, innermost first.
+    /// The sites at which the program's frames wait, innermost first. That includes those that are
+    /// frozen in a prompt, and not those that a mask hides.
     pub fn sites(&mut self) -> impl Iterator<Item = Found> {
-        self.frames().map(|frame| frame.site)
+        let mut callee = self.exit_frame();
+        // SAFETY: a frame that waits at a prompt's site is one, and nothing collects while this
+        // borrows the stack.
+        unsafe {
+            let mut frozen = Chunk::return_addresses(std::ptr::null_mut());
+            std::iter::from_fn(move || {
+                if let Some(return_address) = frozen.next() {
+                    return Some(self.sites.find(return_address));
+                }
+                let frame = self.caller_of(callee)?;
+                callee = frame.as_callee();
+                if let SiteKind::Prompt = frame.site.kind {
+                    let record = &*Prompt::of_frame(frame.pointer);
+                    frozen = Chunk::return_addresses(record.rest);
+                    if record.is_mask() {
+                        callee = Prompt::frame(record.target);
+                    }
+                }
+                Some(frame.site)
+            })
+        }
     }
 
     /// As [`Stack::sites`], as they were when the exception that is being thrown began at `origin`.
@@ -138,6 +160,8 @@ impl Stack {
     /// Visits the address of every root that may be young. `visit` says whether it still is.
     #[inline]
     pub fn for_each_recent_root(&mut self, mut visit: impl FnMut(usize) -> bool) {
+        // SAFETY: the context outlives its stack.
+        unsafe { (*self.context).for_each_changed_handler(&mut visit) };
         let (mut callee, mut since_candidate, mut kept_markers) = (self.exit_frame(), 0, 0);
         while let Some(frame) = self.caller_of(callee) {
             if is_marked(frame.callee) {
@@ -178,7 +202,7 @@ impl Stack {
 
     /// `callee` is a live frame that compiled code called, or 0 past the outermost.
     #[inline(always)]
-    fn caller_of(&mut self, callee: usize) -> Option<Frame> {
+    pub fn caller_of(&mut self, callee: usize) -> Option<Frame> {
         if callee == 0 {
             return None;
         }

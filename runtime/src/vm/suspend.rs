@@ -47,6 +47,7 @@ struct Position {
     exit_frame: usize,
     entry: usize,
     handler: usize,
+    prompt: usize,
     parked: usize,
     parking_entry: usize,
 }
@@ -97,7 +98,14 @@ impl Machine {
         // SAFETY: the context outlives this `Machine`.
         let context = unsafe { &*self.0 };
         let (exit_frame, entry, handler) = (context.exit_frame, context.entry, context.handler);
-        Position { exit_frame, entry, handler, parked, parking_entry }
+        Position {
+            exit_frame,
+            entry,
+            handler,
+            prompt: context.prompt as usize,
+            parked,
+            parking_entry,
+        }
     }
 
     fn go_to(&mut self, position: Position) {
@@ -109,6 +117,7 @@ impl Machine {
         context.exit_frame = position.exit_frame;
         context.entry = position.entry;
         context.handler = position.handler;
+        context.prompt = position.prompt as *mut _;
     }
 }
 

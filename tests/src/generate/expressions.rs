@@ -19,6 +19,7 @@ const EXPRESSIONS: &[Production<Code>] = &[
     (3, Generator::through_container),
     (1, Generator::through_box),
     (4, Generator::combined),
+    (2, Generator::handled),
     (1, |g, ty| {
         let (before, after) = g.variable(|v| v.ty == *ty && v.store.is_some())?.store?;
         before.is_empty().then(|| format!("{}dup; {after}", g.expr(ty)))

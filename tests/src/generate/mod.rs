@@ -12,6 +12,7 @@
 mod calls;
 mod casts;
 mod closures;
+mod continuations;
 mod control;
 mod declarations;
 mod expressions;
@@ -79,6 +80,7 @@ struct Generator {
     /// The closures that are complete: each takes its captures and gives its function type.
     closures: Vec<Signature>,
     statics: Vec<Variable>,
+    tags: Vec<continuations::Tag>,
     frame: Frame,
 }
 
@@ -99,6 +101,7 @@ impl Generator {
             functions: Vec::new(),
             closures: Vec::new(),
             statics: Vec::new(),
+            tags: Vec::new(),
             frame: Frame::new(Vec::new(), Ty::UNIT),
         }
     }
@@ -126,6 +129,7 @@ impl Generator {
             _ => (0, self.rng.u32(1..=3)),
         };
         if most_steps > 0 {
+            self.choose_tags();
             self.entries(most_steps);
         }
         for _ in 0..probes {
@@ -184,7 +188,13 @@ impl Generator {
         if self.one_in(4) {
             return self.initialise_static();
         }
-        let step = |g: &mut Generator| g.statement() + &g.show_something();
+        let step = |g: &mut Generator| {
+            let is_handled = !g.tags.is_empty() && g.rng.bool();
+            let handled = is_handled.then(|| g.over_operands(|g| g.handled(&Ty::I64))).flatten();
+            let first =
+                handled.map_or_else(|| g.statement(), |code| code + "call print_i64; pop\n");
+            first + &g.show_something()
+        };
         if self.one_in(3) { self.try_around(step) } else { step(self) }
     }
 

@@ -27,6 +27,7 @@ const STATEMENTS: &[Production<Code>] = &[
     (4, |g, _| Some(g.compare_with_itself()? + "conv i64; call print_i64; pop\n")),
     (2, |g, _| Some(g.compare_two_makings()? + "conv i64; call print_i64; pop\n")),
     (2, Generator::guarded_call),
+    (12, |g, _| g.suspension()),
     (2, |g, _| Some(g.apply_chosen_closure())),
     (1, |g, _| Some(g.guarded_recursion())),
     (4, |g, _| Some(g.quiet_loop())),
@@ -84,7 +85,7 @@ impl Generator {
     }
 
     /// Binds `value` and often shows it, since a closure that is never applied tests little.
-    fn bind_and_show(&mut self, ty: &Ty, value: &str) -> Code {
+    pub fn bind_and_show(&mut self, ty: &Ty, value: &str) -> Code {
         let bound = self.bind(ty, value);
         let shown = self.one_in(2).then(|| self.digest_variable() + "call print_i64; pop\n");
         bound + &optional("", &shown.unwrap_or_default())
@@ -191,7 +192,7 @@ impl Generator {
         Some(code + "\n")
     }
 
-    fn throw(&mut self) -> Code {
+    pub fn throw(&mut self) -> Code {
         match self.one_in(4) {
             true => self.small_expr(&Ty::OBJECT) + "throw\n",
             false => self.small_expr(&Ty::I64) + "newobj Failure; throw\n",

@@ -26,12 +26,11 @@ impl Emitter<'_> {
     pub fn or_else(&mut self, instr: &Instr, operands: &[Expr], otherwise: Expr, dest: Dest) {
         let (failed, end) = (self.new_mark("else"), self.new_mark("end"));
         self.operands(operands);
-        self.branch(failed, |label| {
-            let mut instr = instr.clone();
+        if self.frame.is_reachable {
+            let (mut instr, label) = (instr.clone(), self.label(failed));
             instr.for_each_label_mut(|placeholder| *placeholder = label);
-            instr
-        });
-        self.deliver(dest);
+            self.instruction(instr, dest);
+        }
         self.goto(end);
         self.place(failed);
         self.expr(otherwise, dest);

@@ -201,11 +201,17 @@ impl<'a> Emitter<'a> {
 
     fn op(&mut self, instr: &Instr, operands: &[Expr], dest: Dest) {
         self.operands(operands);
-        let mut instr = instr.clone();
+        match instr {
+            Instr::Rethrow(_) => self.rethrow(self.frame.handlers.get(&operands[0]).copied()),
+            _ => self.instruction(instr.clone(), dest),
+        }
+    }
+
+    /// Emits `instr`, whose operands are on the stack.
+    fn instruction(&mut self, mut instr: Instr, dest: Dest) {
         instr.for_each_type_mut(|ty| *ty = self.number(*ty));
         match instr {
             Instr::Call(callee) => self.call(callee, dest),
-            Instr::Rethrow(_) => self.rethrow(self.frame.handlers.get(&operands[0]).copied()),
             Instr::Store(_)
             | Instr::StoreField(_)
             | Instr::StoreData(..)

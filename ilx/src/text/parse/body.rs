@@ -11,8 +11,8 @@ use crate::problem::Problem;
 use crate::text::lex::Token;
 use crate::{
     Application, AtomicOp, BinaryOp, Body, BodyId, Callee, CaseRef, CheckedOp, CompareOp, DeclKind,
-    Error, FieldRef, FileSpan, FuncRef, Instr, Label, Location, MathOp, Name, Place, Scalar, Space,
-    Step, Type, TypeId, UnaryOp, WorkItem,
+    Error, FieldRef, FileSpan, FuncRef, Instr, Label, Location, MathOp, Name, Place, Resumption,
+    Scalar, Space, Step, Type, TypeId, UnaryOp, WorkItem,
 };
 
 /// The third pass.
@@ -166,9 +166,8 @@ impl<'p, 'a> BodyParser<'p, 'a> {
             "throw" => Instr::Throw,
             "rethrow" => Instr::Rethrow(self.label()?),
             "trap" => Instr::Trap,
-            "call" | "callvirt" | "callguard" | "calli" | "callfunc" | "callclo" => {
-                Instr::Call(self.callee(word)?)
-            }
+            "call" | "callvirt" | "callguard" | "calli" | "callfunc" | "callclo" | "handle"
+            | "resume" | "resume.throw" => Instr::Call(self.callee(word)?),
             "tail" => {
                 let word = self.p.bump();
                 Instr::TailCall(self.callee(word)?)
@@ -199,6 +198,11 @@ impl<'p, 'a> BodyParser<'p, 'a> {
             "copyarr" => Instr::CopyElements,
             "fillarr" => Instr::FillElements,
 
+            "suspend" => {
+                let payload = self.p.ty()?;
+                self.p.expect(":")?;
+                Instr::Suspend(payload, self.p.ty()?, self.label()?)
+            }
             "newweak" => Instr::NewWeak(self.p.ty()?),
             "ldkey" => Instr::LoadKey(self.label()?),
             "ldvalue" => Instr::LoadValue(self.label()?),
@@ -268,6 +272,10 @@ impl<'p, 'a> BodyParser<'p, 'a> {
                 } else {
                     Callee::Virtual(class, method)
                 }
+            }
+            "handle" => Callee::Handle(self.p.ty()?, self.p.ty()?),
+            text if let Some(with) = find(Resumption::ALL, Resumption::name, text) => {
+                Callee::Resume(with, self.p.ty()?, self.label()?)
             }
             "callguard" => Callee::Guarded(self.function()?),
             "calli" => Callee::Pointer(self.p.ty()?),

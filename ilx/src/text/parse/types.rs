@@ -133,6 +133,9 @@ impl Parser<'_> {
                 self.check(span, size).map(|()| ty)
             }
             None if name == "array" => takes(self, 1).map(|()| self.module.types.array(args[0])),
+            None if name == "cont" => {
+                takes(self, 2).map(|()| self.intern(TypeKind::Continuation(args[0], args[1])))
+            }
             None if name == "weak" => {
                 takes(self, args.len().clamp(1, 2))?;
                 let value = args.get(1).copied().unwrap_or(Type::UNIT);

@@ -42,6 +42,10 @@ impl Printer<'_> {
             }
             Instr::Convert(scalar) | Instr::Bitcast(scalar) => scalar.name().into(),
             Instr::Math(op) => op.name().into(),
+            Instr::Suspend(payload, reply, unhandled) => {
+                let [payload, reply] = [payload, reply].map(|&ty| self.types.print(ty));
+                format!("{payload} : {reply} {}", label(unhandled))
+            }
             Instr::Branch(target)
             | Instr::BranchIf(_, target)
             | Instr::Rethrow(target)
@@ -49,9 +53,9 @@ impl Printer<'_> {
             | Instr::LoadValue(target)
             | Instr::Checked(_, target) => label(target),
             Instr::Switch(targets) => format!("[{}]", join(targets, ", ", label)),
-            Instr::Call(callee) => self.callee(callee),
+            Instr::Call(callee) => self.callee(callee, label),
             Instr::TailCall(callee) => {
-                return format!("tail {} {}", mnemonic(instr), self.callee(callee));
+                return format!("tail {} {}", mnemonic(instr), self.callee(callee, label));
             }
             Instr::FunctionPointer(function) => self.function_ref(function),
             Instr::Zero(ty)
@@ -144,13 +148,19 @@ impl Printer<'_> {
         })
     }
 
-    fn callee(&mut self, callee: &Callee) -> String {
+    fn callee(&mut self, callee: &Callee, label: impl Fn(&Label) -> String) -> String {
         match callee {
             Callee::Function(function) | Callee::Guarded(function) => self.function_ref(function),
             Callee::Method(class, method) | Callee::Virtual(class, method) => {
                 format!("{}::{}", self.types.print(*class), self.function_ref(method))
             }
             Callee::Pointer(ty) => self.types.print(*ty),
+            Callee::Handle(body, handler) => {
+                format!("{} {}", self.types.print(*body), self.types.print(*handler))
+            }
+            Callee::Resume(_, handler, spent) => {
+                format!("{} {}", self.types.print(*handler), label(spent))
+            }
             Callee::Func(application) => self.application(application),
             Callee::Closure(ty, application) => {
                 format!("{} {}", self.types.print(*ty), self.application(application))
@@ -243,8 +253,11 @@ pub(crate) fn mnemonic(instr: &Instr) -> &'static str {
             Callee::Pointer(_) => "calli",
             Callee::Func(_) => "callfunc",
             Callee::Closure(..) => "callclo",
+            Callee::Handle(..) => "handle",
+            Callee::Resume(with, ..) => with.name(),
         },
         Instr::FunctionPointer(_) => "ldftn",
+        Instr::Suspend(..) => "suspend",
         Instr::NewObject(_) => "newobj",
         Instr::LoadField(_) => "ldfld",
         Instr::StoreField(_) => "stfld",

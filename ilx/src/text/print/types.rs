@@ -141,6 +141,9 @@ impl<'m> TypePrinter<'m> {
                 *out += space.type_name();
                 self.write_list(out, "<", &[element], ">");
             }
+            TypeKind::Continuation(reply, result) => {
+                self.write_list(out, "cont<", &[reply, result], ">")
+            }
             TypeKind::Weak(key, Type::UNIT) => self.write_list(out, "weak<", &[key], ">"),
             TypeKind::Weak(key, value) => self.write_list(out, "weak<", &[key, value], ">"),
             TypeKind::Named(id, ref args) => {

@@ -100,15 +100,15 @@ impl Walk<'_> {
             }
 
             Instr::Call(ref callee) => {
-                let (callee, args, results) = self.callee(callee);
-                let next = self.b.func.add_block();
-                let then = match self.handlers.last() {
-                    Some(&label) => Then::Catch { next, handler: self.landing(label) },
-                    None => Then::Next(next),
-                };
-                self.b.exit(Exit::Call(Call::new(callee, args, then)));
-                self.b.block = next;
-                self.b.func.add_params(next, &results)
+                let call = self.callee(callee);
+                self.call(call)
+            }
+            Instr::Suspend(payload, reply, unhandled) => {
+                let (tag, payload) = ([self.ty(payload), self.ty(reply)], self.pop());
+                let call = self.b.suspend(tag, &payload);
+                let results = self.call(call);
+                self.branch_if(results[1], false, unhandled);
+                self.b.value_of_word(tag[1], results[0])
             }
             Instr::FunctionPointer(ref function) => {
                 let instance = self.instance_of(function);
@@ -278,6 +278,18 @@ impl Walk<'_> {
         Instance { id: function.id, type_args }
     }
 
+    /// Makes a call that is not in tail position, and gives its results.
+    fn call(&mut self, (callee, args, results): (Callee, Values, Tys)) -> Values {
+        let next = self.b.func.add_block();
+        let then = match self.handlers.last() {
+            Some(&label) => Then::Catch { next, handler: self.landing(label) },
+            None => Then::Next(next),
+        };
+        self.b.exit(Exit::Call(Call::new(callee, args, then)));
+        self.b.block = next;
+        self.b.func.add_params(next, &results)
+    }
+
     /// Pops and checks the operands of a call. Gives its callee, arguments and results.
     pub(super) fn callee(&mut self, callee: &ilx::Callee) -> (Callee, Values, Tys) {
         let module = self.b.catalog.module.clone();
@@ -299,6 +311,20 @@ impl Walk<'_> {
                 let is_virtual = matches!(callee, ilx::Callee::Virtual(..));
                 self.b.check_not_null(args[0]);
                 (self.b.method_callee(class, method, is_virtual), args)
+            }
+            &ilx::Callee::Handle(body, handler) => {
+                let (classes, objects) = ([self.ty(body), self.ty(handler)], self.pop_many(2));
+                return self.b.handle(classes, &objects);
+            }
+            &ilx::Callee::Resume(with, handler, spent) => {
+                let (class, operands) = (self.ty(handler), self.pop_many(3));
+                self.b.check_not_null(operands[operands.len() - 1]);
+                if with == ilx::Resumption::Exception {
+                    self.b.check_not_null(operands[1]);
+                }
+                let is_spent = self.b.op(Op::IsSpent, &operands[..1], Ty::BOOL);
+                self.branch_if(is_spent, true, spent);
+                return self.b.resume(with, class, &operands);
             }
             ilx::Callee::Pointer(ty) => {
                 let (ty, pointer) = (self.ty(*ty), self.pop()[0]);

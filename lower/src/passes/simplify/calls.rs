@@ -21,7 +21,9 @@ impl Simplifier<'_> {
                 self.call_virtual(selector, Some(source.args[0]), args, site)
             }
             Callee::Virtual(selector) => self.call_virtual(selector, None, args, site),
-            Callee::Code | Callee::Import(_) => self.emit_call(source.callee, args, site, None),
+            Callee::Code | Callee::Import(_) | Callee::Control(..) => {
+                self.emit_call(source.callee, args, site, None)
+            }
         }
     }
 
@@ -92,6 +94,7 @@ impl Simplifier<'_> {
             shape: self.shape_of(arg),
             is_constant: self.out.as_const(arg).is_some(),
             is_fresh: matches!(self.definition(arg).0, Op::New(_)),
+            is_continuation: self.definition(arg).0 == Op::Capture,
         };
         args.iter().map(describe).collect()
     }

@@ -244,6 +244,13 @@ impl<'a> Parser<'a> {
             "keep_alive" => Op::KeepAlive,
             "collect" => Op::Collect,
             "origin" => Op::Origin,
+            "method" => {
+                let selectors = &self.symbols.selectors;
+                Op::Method(self.word("a method", |word| selectors.find(word))?)
+            }
+            "capture" => Op::Capture,
+            "abandon" => Op::Abandon,
+            "is_spent" => Op::IsSpent,
             "slot_offset" => Op::SlotOffset(self.shape()?, self.number()?),
             "element_offset" => Op::ElementOffset(self.shape()?),
             "load_at" => Op::LoadAt(self.number()?),
@@ -367,6 +374,9 @@ impl<'a> Parser<'a> {
             "call_virtual" => Callee::Virtual(self.word("a method", |word| selectors.find(word))?),
             "call_import" => Callee::Import(self.word("an import", |word| imports.find(word))?),
             "call_code" => Callee::Code,
+            word if let Some(control) = named(&Control::ALL, Control::name)(word) => {
+                Callee::Control(control, self.shape()?)
+            }
             word => return Err(format!("expected a call, and found {word:?}")),
         };
         let args = self.list(Self::value)?.into();

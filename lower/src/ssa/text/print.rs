@@ -95,6 +95,10 @@ impl Listing<'_> {
             Op::KeepAlive => "keep_alive".into(),
             Op::Collect => "collect".into(),
             Op::Origin => "origin".into(),
+            Op::Method(selector) => format!("method {}", self.symbols.selectors[selector]),
+            Op::Capture => "capture".into(),
+            Op::Abandon => "abandon".into(),
+            Op::IsSpent => "is_spent".into(),
             Op::SlotOffset(shape, slot) => format!("slot_offset {} {slot}", shapes[shape]),
             Op::ElementOffset(shape) => format!("element_offset {}", shapes[shape]),
             Op::LoadAt(skip) => format!("load_at {skip}"),
@@ -147,6 +151,9 @@ impl Listing<'_> {
             Callee::Virtual(id) => format!("call_virtual {}", selectors[id]),
             Callee::Import(id) => format!("call_import {}", imports[id]),
             Callee::Code => "call_code".into(),
+            Callee::Control(control, tag) => {
+                format!("{} {}", control.name(), self.symbols.shapes[tag])
+            }
         };
         let call =
             format!("{}{callee}({})", if *is_nested { "nested " } else { "" }, self.values(args));

@@ -130,6 +130,7 @@ fn call_fits(func: &Function, call: &Call, world: &World, signatures: Signatures
     let expected = match call.callee {
         // Only the stub that resolves the code knows what it takes.
         Callee::Code => return args.first() == Some(&Ty::Code),
+        Callee::Control(control, _) => return control_fits(control, call.then, &args, &received),
         Callee::Direct(_) | Callee::Import(_) => signatures(call.callee),
         Callee::Guarded(id) => {
             let (mut params, results) = signatures(Callee::Direct(id));
@@ -141,4 +142,21 @@ fn call_fits(func: &Function, call: &Call, world: &World, signatures: Signatures
         }
     };
     (args, received) == expected
+}
+
+/// Only the methods of its handler know what any but a `Suspend` gives.
+fn control_fits(control: Control, then: Then, args: &[Ty], received: &[Ty]) -> bool {
+    const HANDLER: [Ty; 3] = [Ty::Ref, Ty::Code, Ty::Code];
+    let is_word = |ty: Ty| ty == Ty::Ref || ty.as_scalar().is_some_and(|it| !it.is_float());
+    match (control, args, received) {
+        (Control::Handle, [Ty::Ref, Ty::Code, handler @ ..], _) => handler == HANDLER,
+        (Control::Suspend, &[payload], &[reply, Ty::BOOL]) => is_word(payload) && is_word(reply),
+        (Control::Resume(_), [Ty::Ref, word, handler @ ..], _) => {
+            is_word(*word) && handler == HANDLER
+        }
+        (Control::Reply(_), [word, handler @ ..], _) => {
+            is_word(*word) && (handler.is_empty() || handler == HANDLER) && then == Then::Return
+        }
+        _ => false,
+    }
 }

@@ -93,6 +93,10 @@ b0(v0: ref Cell, v1: i64, v2: f64, v3: bool, v4: u8, v5: memory.global):
   keep_alive(v0)
   collect()
   v71: i64 = origin()
+  v72: code = method get(v0)
+  v73: ref = capture()
+  v74: bool = is_spent(v73)
+  abandon()
   return(v1)
 }
 "#;
@@ -251,6 +255,11 @@ fn each_rule_of_form_can_be_broken() {
         (Rule::Call, "tail call_import print(v1)"),
         (Rule::Call, "tail call_virtual get(v0, v1)"),
         (Rule::Call, "tail call_code(v0)"),
+        (Rule::Call, "tail call_handle Cell(v0, v0, v0)"),
+        (Rule::Call, "tail call_suspend Cell(v1)"),
+        (Rule::Call, "tail call_resume Cell(v0, v1, v0)"),
+        (Rule::Call, "tail call_reply Cell(1.5)"),
+        (Rule::Call, "call_reply Cell(v1) then b1; b1(v2: i64): return(v2)"),
         (
             Rule::Call,
             "call_guarded f(v0) then b1 catch b2; b1(v2: i64): return(v2); b2(v3: ref): throw v3",

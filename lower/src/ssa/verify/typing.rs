@@ -104,7 +104,10 @@ pub fn is_well_typed(inst: &ValueData, args: &[Ty], world: &World) -> bool {
         Op::NewWeak(_) => is(&[Ref, Ref], Ref),
         Op::LoadWeak(part) => is(&[Ref], part.ty()),
         Op::KeepAlive => is(&[Ref], Void),
-        Op::Collect => is(&[], Void),
+        Op::Collect | Op::Abandon => is(&[], Void),
+        Op::Method(_) => is(&[Ref], Ty::Code),
+        Op::Capture => is(&[], Ref),
+        Op::IsSpent => is(&[Ref], Ty::BOOL),
         Op::Origin => is(&[], Ty::I64),
 
         Op::SlotOffset(..) => is(&[], Ty::I64),
