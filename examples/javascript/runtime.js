@@ -64,6 +64,9 @@ function equal(a, b) {
   const {isStruct, identity} = a?.type ? describe(a.type) : {};
   return isStruct && !identity ? a.fields.every((field, i) => equal(field, b.fields[i])) : a === b;
 }
+const hashes = new WeakMap();
+const isKey = type => isObjectType(type) || describe(type).identity || type.head === 'array' || type.head === 'str';
+const identityHash = (type, key) => key && isKey(type) ? remember(hashes, key, () => BigInt(Math.floor(Math.random() * 2 ** 32))) : 0n;
 const compare = {ceq: equal, cne: (a, b) => !equal(a, b), clt: (a, b) => a < b, cle: (a, b) => a <= b, cgt: (a, b) => a > b, cge: (a, b) => a >= b};
 
 // Arrays, strings and buffers.
@@ -76,7 +79,15 @@ const storeElement = (array, i, value) => array[index(array, i)] = value;
 const address = (parts, i) => ({get: () => parts[i], set: value => parts[i] = value});
 const elementAddress = (array, i) => address(array, index(array, i));
 const literals = new Map(), literal = text => remember(literals, text, () => Buffer.from(text, 'latin1'));
-const newString = (bytes, start, length) => Buffer.from(bytes.slice(...range(bytes, start, length)).map(Number));
+const elements = (from, start, length) => Array.from(from.slice(...range(from, start, length)), x => from instanceof Buffer ? BigInt(x) : x);
+const newString = (bytes, start, length) => Buffer.from(elements(bytes, start, length).map(Number));
+const slice = (from, start, length) => (from instanceof Buffer ? newString : elements)(from, start, length);
+const concat = (a, b) => a instanceof Buffer ? Buffer.concat([a, b]) : a.concat(b);
+const fillElements = (array, start, length, value) => array.fill(value, ...range(array, start, length));
+function copyElements(to, at, from, start, length) {
+  const [first] = range(to, at, length);
+  elements(from, start, length).forEach((value, i) => to[first + i] = value);
+}
 const replaced = (whole, [at, ...path], value) => at === undefined ? value : {...whole, fields: whole.fields.with(at, replaced(whole.fields[at], path, value))};
 const storePart = (path, buffer, i, value) => storeElement(buffer, i, replaced(loadElement(buffer, i), path, value));
 // The value whose bytes are all zero. This traps unless the type is flat.

@@ -88,6 +88,7 @@ impl Translator<'_> {
             TypeKind::Str => "'str'".into(),
             TypeKind::Object => "'object'".into(),
             TypeKind::Array(_) => "'array'".into(),
+            TypeKind::Weak(..) => "'weak'".into(),
             TypeKind::FnPtr(..) => "'fnptr'".into(),
             _ => "'other'".into(),
         }
@@ -205,7 +206,7 @@ impl Translator<'_> {
         // Most instructions that name a type name just one.
         let ty = instr.types().first().map(|&ty| self.ty(ty)).unwrap_or_default();
         Ok(match instr {
-            Loc(_) | Pop | Barrier | Independent => String::new(),
+            Loc(_) | Pop | Barrier | Independent | KeepAlive | Collect => String::new(),
             Const(literal) => set(0, number(*literal)),
             Str(bytes) => set(0, format!("literal({})", quoted(bytes))),
             Unit => set(0, "undefined".into()),
@@ -241,7 +242,7 @@ impl Translator<'_> {
                 format!("switch ({x}) {{ {} }}", arms.collect::<String>())
             }
             Return => format!("return {x}"),
-            Throw => format!("throw new Thrown(some({x}))"),
+            Throw | Rethrow(_) => format!("throw new Thrown(some({x}))"),
             Trap => "trap('unreachable')".into(),
             Call(callee) | TailCall(callee) => {
                 let (pops, target) = self.callee(callee, stack)?;
@@ -280,12 +281,23 @@ impl Translator<'_> {
             LoadElement => self.if_flat(stack.peek(1)) + &apply(2, "loadElement"),
             StoreElement => self.if_flat(stack.peek(2)) + &effect(3, "storeElement"),
             ElementAddress => apply(2, "elementAddress"),
+            CopyElements => effect(5, "copyElements"),
+            FillElements => effect(4, "fillElements"),
+            Slice => apply(3, "slice"),
+            Concat => apply(2, "concat"),
             NewStr => apply(3, "newString"),
+            NewBytes => apply(3, "elements"),
+            CompareStr => set(2, format!("BigInt(Buffer.compare({}))", top(2))),
             SameStr => apply(2, "Object.is"),
             Box(_) => set(1, format!("box({ty}, {x})")),
             Unbox(_) | CastClass(_) => set(1, format!("unbox({ty}, {x})")),
             IsInstance(_) => set(1, format!("isInstance({ty}, {x})")),
             IsNull => set(1, format!("{x} === null")),
+
+            NewWeak(_) => apply(2, "Array.of"),
+            LoadKey(label) => format!("if ({x} === null) {} {x} = {x}[0]", goto(label)),
+            LoadValue(label) => format!("if ({x} === null) {} {x} = {x}[1]", goto(label)),
+            IdentityHash(_) => set(1, format!("identityHash({ty}, {x})")),
 
             NewBuffer(_, _, length) => set(0, format!("Array({length}).fill(zeroBytes({ty}))")),
             ConstBuffer(_, literals) => set(0, format!("[{}]", join(literals, |&c| number(c)))),

@@ -23,6 +23,10 @@ const DRIVER: &str = "
       console.log(Buffer.concat(out).toString('hex'), Buffer.concat(err).toString().trim());
     }";
 
+/// Continuations need more than a trampoline, and JavaScript cannot be asked to clear weak references.
+const LEFT_OUT: [&str; 3] =
+    ["continuations/", "instructions/chain_of_ephemerons", "instructions/weak_references"];
+
 pub fn trials() -> [Trial; 1] {
     let has_node = Command::new("node").arg("--version").output().is_ok();
     let skip = !has_node && env::var("CI").as_deref() != Ok("true");
@@ -33,12 +37,12 @@ pub fn trials() -> [Trial; 1] {
 }
 
 fn passes_the_fixtures() {
+    let is_run = |it: &&Fixture| {
+        it.refused_at().is_none() && !LEFT_OUT.iter().any(|name| it.name.starts_with(name))
+    };
     let mut scripts = String::new();
     let mut cases = Vec::new();
-    // Continuations need more than a trampoline.
-    let is_translated =
-        |it: &&Fixture| it.refused_at().is_none() && !it.name.starts_with("continuations/");
-    for fixture in fixtures().iter().filter(is_translated) {
+    for fixture in fixtures().iter().filter(is_run) {
         let (text, expected) = stress::sized_for(Engine::Interpreted, fixture);
         let module = verified(&text);
         let is_about_erasure = fixture.name.contains("erasure/");
