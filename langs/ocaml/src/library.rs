@@ -18,6 +18,7 @@ pub const PUBLIC: &[(&str, &str)] = &[
     ("Domain", include_str!("../stdlib/domain.ml")),
     ("Dynarray", include_str!("../stdlib/dynarray.ml")),
     ("Either", include_str!("../stdlib/either.ml")),
+    ("Ephemeron", include_str!("../stdlib/ephemeron.ml")),
     ("Filename", include_str!("../stdlib/filename.ml")),
     ("Float", include_str!("../stdlib/float.ml")),
     ("Format", include_str!("../stdlib/format.ml")),
@@ -58,6 +59,7 @@ pub const PUBLIC: &[(&str, &str)] = &[
     ("Sys", include_str!("../stdlib/sys.ml")),
     ("Uchar", include_str!("../stdlib/uchar.ml")),
     ("Unit", include_str!("../stdlib/unit.ml")),
+    ("Weak", include_str!("../stdlib/weak.ml")),
 ];
 
 /// The modules that serve the library and the compiler.
@@ -70,6 +72,7 @@ pub const INTERNAL: &[(&str, &str)] = &[
     ("Layout", include_str!("../stdlib/layout.ml")),
     ("Page", include_str!("../stdlib/page.ml")),
     ("Runtime", include_str!("../stdlib/runtime.ml")),
+    ("Weak_table", include_str!("../stdlib/weak_table.ml")),
 ];
 
 pub fn is_public(module: &str) -> bool {

@@ -45,8 +45,11 @@ pub struct Program {
     pub recursive_data: FxHashSet<VarId>,
     /// Those of them that hold a member which is not yet built.
     pub cyclic: FxHashSet<VarId>,
-    /// Whether `==` or `!=` is used anywhere.
+    /// Whether `==` or `!=` is used anywhere, or a weak pointer, which also tells copies apart.
     pub compares_physically: bool,
+    pub has_weak_keys: bool,
+    /// Whether it may ask for the backtrace of an uncaught exception.
+    pub records_backtraces: bool,
     /// Whether a handler outside the library can match `Stack_overflow` or `Out_of_memory`.
     pub catches_exhaustion: bool,
 }

@@ -6,6 +6,10 @@ external set : 'a array -> int -> 'a -> unit = "%set"
 external unsafe_get : 'a array -> int -> 'a = "%unsafe_get"
 external unsafe_set : 'a array -> int -> 'a -> unit = "%unsafe_set"
 external _make : int -> 'a -> 'a array = "%make"
+external _slice : 'a array -> int -> int -> 'a array = "%slice"
+external _concat : 'a array -> 'a array -> 'a array = "%concat"
+external _copy : 'a array -> int -> 'a array -> int -> int -> unit = "%copy"
+external _fill : 'a array -> int -> int -> 'a -> unit = "%fill"
 external _zero : unit -> 'a = "%zero"
 
 (* An array whose elements must all be set before they are read. *)
@@ -35,31 +39,23 @@ let init_matrix rows columns f =
   _check_length "Array.make" rows;
   _init rows (fun i -> _init columns (fun j -> f i j))
 
-let _copy_forward source start target at count =
-  for i = 0 to count - 1 do unsafe_set target (at + i) (unsafe_get source (start + i)) done
-
 let blit source start target at count =
-  if not (_within (length source) start count && _within (length target) at count) then
-    invalid_arg "Array.blit"
-  else if at <= start then _copy_forward source start target at count
-  else for i = count - 1 downto 0 do unsafe_set target (at + i) (unsafe_get source (start + i)) done
+  if _within (length source) start count && _within (length target) at count then _copy target at source start count
+  else invalid_arg "Array.blit"
 
-let sub a start count =
-  if _within (length a) start count then _init count (fun i -> unsafe_get a (start + i))
-  else invalid_arg "Array.sub"
-
-let copy a = _init (length a) (fun i -> unsafe_get a i)
+let sub a start count = if _within (length a) start count then _slice a start count else invalid_arg "Array.sub"
+let copy a = _slice a 0 (length a)
 
 let concat arrays =
   let whole = _blank (List.fold_left (fun n a -> n + length a) 0 arrays) in
-  let place at a = _copy_forward a 0 whole at (length a); at + length a in
+  let place at a = _copy whole at a 0 (length a); at + length a in
   ignore (List.fold_left place 0 arrays);
   whole
 
-let append a b = concat [ a; b ]
+let append a b = _concat a b
 
 let fill a start count x =
-  if _within (length a) start count then for i = start to start + count - 1 do unsafe_set a i x done
+  if _within (length a) start count then _fill a start count x
   else invalid_arg "Array.fill"
 
 (* Iterators *)
@@ -151,8 +147,8 @@ let _insertion_sort order a low high =
    same places of [target]. *)
 let _merge order source low middle high target =
   let rec from left right at =
-    if left = middle then _copy_forward source right target at (high - right)
-    else if right = high then _copy_forward source left target at (middle - left)
+    if left = middle then _copy target at source right (high - right)
+    else if right = high then _copy target at source left (middle - left)
     else
       let x = unsafe_get source left and y = unsafe_get source right in
       if order x y <= 0 then (unsafe_set target at x; from (left + 1) right (at + 1))

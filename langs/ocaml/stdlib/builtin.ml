@@ -10,6 +10,7 @@ type bool
 type unit
 type exn
 type 'a array
+type ('key, 'value) _weak
 type bytes = { _data : char array }
 type 'a list = Nil_ | Cons_ of 'a * 'a list
 type 'a option = None | Some of 'a

@@ -6,7 +6,13 @@ external set : bytes -> int -> char -> unit = "%set"
 external unsafe_get : bytes -> int -> char = "%unsafe_get"
 external unsafe_set : bytes -> int -> char -> unit = "%unsafe_set"
 external _make : int -> char -> bytes = "%make"
-external _substring : bytes -> int -> int -> string = "%substring"
+external _substring : bytes -> int -> int -> string = "%slice"
+external _slice : bytes -> int -> int -> bytes = "%slice"
+external _of_substring : string -> int -> int -> bytes = "%slice"
+external _concat : bytes -> bytes -> bytes = "%concat"
+external _copy : bytes -> int -> bytes -> int -> int -> unit = "%copy"
+external _copy_string : bytes -> int -> string -> int -> int -> unit = "%copy"
+external _fill : bytes -> int -> int -> char -> unit = "%fill"
 
 let make n c = if n < 0 || n > (1 lsl 57) - 9 then invalid_arg "Bytes.create" else _make n c
 let create n = make n '\000'
@@ -18,29 +24,25 @@ let init n f =
   b
 
 let to_string b = _substring b 0 (length b)
-let of_string s = init (String.length s) (fun i -> String.unsafe_get s i)
+let of_string s = _of_substring s 0 (String.length s)
 let unsafe_to_string = to_string
 let unsafe_of_string = of_string
-let copy b = init (length b) (fun i -> unsafe_get b i)
+let copy b = _slice b 0 (length b)
 
 let _check_sub size start count =
   if not (Array._within size start count) then invalid_arg "String.sub / Bytes.sub"
 
-let sub b start count = _check_sub (length b) start count; init count (fun i -> unsafe_get b (start + i))
+let sub b start count = _check_sub (length b) start count; _slice b start count
 let sub_string b start count = _check_sub (length b) start count; _substring b start count
 
-let unsafe_fill b start count c = for i = start to start + count - 1 do unsafe_set b i c done
+let unsafe_fill b start count c = _fill b start count c
 
 let fill b start count c =
   if Array._within (length b) start count then unsafe_fill b start count c
   else invalid_arg "String.fill / Bytes.fill"
 
-let unsafe_blit source start target at count =
-  let move i = unsafe_set target (at + i) (unsafe_get source (start + i)) in
-  if at <= start then for i = 0 to count - 1 do move i done else for i = count - 1 downto 0 do move i done
-
-let unsafe_blit_string source start target at count =
-  for i = 0 to count - 1 do unsafe_set target (at + i) (String.unsafe_get source (start + i)) done
+let unsafe_blit source start target at count = _copy target at source start count
+let unsafe_blit_string source start target at count = _copy_string target at source start count
 
 let blit source start target at count =
   if Array._within (length source) start count && Array._within (length target) at count then
@@ -53,12 +55,14 @@ let blit_string source start target at count =
   else invalid_arg "String.blit / Bytes.blit_string"
 
 let extend b left right =
-  let old i = if i >= 0 && i < length b then unsafe_get b i else '\000' in
   let plus m n = if (m + n) lxor m land ((m + n) lxor n) < 0 then invalid_arg "Bytes.extend" else m + n in
-  init (plus (plus (length b) left) right) (fun i -> old (i - left))
+  let extended = create (plus (plus (length b) left) right) in
+  let kept = if left <= -length b || right <= -length b then 0 else length b + Int.min left 0 + Int.min right 0 in
+  if kept > 0 then _copy extended (Int.max left 0) b (Int.max (-left) 0) kept;
+  extended
 
 let concat separator parts = of_string (String.concat (to_string separator) (List.map to_string parts))
-let cat a b = concat empty [ a; b ]
+let cat a b = _concat a b
 
 let iteri (f : _ -> _ -> unit) b = for i = 0 to length b - 1 do f i (unsafe_get b i) done
 let iter f b = iteri (fun _ c -> f c) b

@@ -161,13 +161,16 @@ let to_seq_values table = Seq.map snd (to_seq table)
 
 type statistics = { num_bindings : int; num_buckets : int; max_bucket_length : int; bucket_histogram : int array }
 
-let stats table =
-  let rec count n cell = if _is_end cell then n else count (n + 1) cell._next in
-  let lengths = Array.map (count 0) table._chains in
+(* Of chains with these lengths. *)
+let _statistics lengths =
   let max_bucket_length = Array.fold_left Int.max 0 lengths in
   let bucket_histogram = Array.make (max_bucket_length + 1) 0 in
   Array.iter (fun n -> bucket_histogram.(n) <- bucket_histogram.(n) + 1) lengths;
-  { num_bindings = table._size; num_buckets = _width table; max_bucket_length; bucket_histogram }
+  { num_bindings = Array.fold_left ( + ) 0 lengths; num_buckets = Array.length lengths; max_bucket_length; bucket_histogram }
+
+let stats table =
+  let rec count n cell = if _is_end cell then n else count (n + 1) cell._next in
+  { (_statistics (Array.map (count 0) table._chains)) with num_bindings = table._size }
 
 let rebuild ?(random = !_is_randomized) table =
   let twin = { table with _seed = (if random then _entropy () else table._seed); _is_being_walked = false } in

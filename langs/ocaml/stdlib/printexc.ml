@@ -31,7 +31,7 @@ let rec use_printers e =
 
 and to_string e = match use_printers e with Some text -> text | None -> to_string_default e
 
-(* Exceptions carry no backtrace, as in an OCaml program built without [-g]. *)
+(* A backtrace is shown if nothing catches the exception. To the program itself it is always empty. *)
 
 type raw_backtrace_entry = private int
 type raw_backtrace = { _entries : raw_backtrace_entry array }
@@ -39,8 +39,8 @@ type raw_backtrace_slot = { _raw_slot : unit }
 type backtrace_slot = { _slot : unit }
 type location = { filename : string; line_number : int; start_char : int; end_char : int; end_line : int; end_col : int }
 
-let _recording = ref false
-let record_backtrace on = _recording := on
+external _with_backtraces : bool -> bool = "%backtraces"
+let record_backtrace on = _recording := _with_backtraces on
 let backtrace_status () = !_recording
 let get_backtrace () = ""
 let print_backtrace (_ : out_channel) = ()
@@ -83,7 +83,7 @@ let _uncaught_by_printers e =
    with other ->
      _say ("Fatal error: exception " ^ to_string e ^ "\n");
      _say ("Fatal error in uncaught exception handler: exception " ^ to_string other ^ "\n"));
-  _exit 2
+  _die ()
 
 external _escape : string -> string = "escape"
 
@@ -100,9 +100,9 @@ let _uncaught_by_printexc e =
     _say "\", line "; _say_int line;
     _say ", characters "; _say_int column; _say "-"; _say_int (column + width);
     _say problem;
-    _exit 2
+    _die ()
   in
-  let plain line = flush_all (); _say line; _exit 2 in
+  let plain line = flush_all (); _say line; _die () in
   match e with
   | Match_failure place -> located place 5 ": Pattern matching failed\n"
   | Assert_failure place -> located place 6 ": Assertion failed\n"

@@ -39,14 +39,6 @@ let order_array a b unordered =
   in
   if array_length a = array_length b then from 0 else compare (array_length a) (array_length b)
 
-let order_string a b (_ : int) =
-  let rec from i =
-    if i = string_length a || i = string_length b then compare (string_length a) (string_length b)
-    else if byte a i = byte b i then from (i + 1)
-    else compare (byte a i) (byte b i)
-  in
-  from 0
-
 let order_bytes { _data = a } { _data = b } (_ : int) =
   let rec from i =
     if i = array_length a || i = array_length b then compare (array_length a) (array_length b)
@@ -70,7 +62,7 @@ external int_of_word : int32 -> int = "%conv"
 external low_word : int64 -> int32 = "%conv"
 external shift_down : int64 -> int -> int64 = "%lsr"
 external bits : float -> int64 = "%bitcast"
-external substring : bytes -> int -> int -> string = "%substring"
+external substring : bytes -> int -> int -> string = "%slice"
 external is_float : 'a -> bool = "%is_float"
 
 (* The budget is one number, so that a state fits two registers. From its top it has the meaningful

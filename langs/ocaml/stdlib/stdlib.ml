@@ -238,6 +238,10 @@ let do_at_exit () = _do_at_exit (); flush_all ()
 external _exit : int -> unit = "exit"
 let exit code = _do_at_exit (); _exit code; raise Exit
 
+(* Ends the report of an uncaught exception. If this returns, the host adds the backtrace. *)
+let _recording = ref false
+let _die () = if not !_recording then _exit 2
+
 external _exception_name : exn -> string = "%exn_name"
 external _exception_fields : exn -> Runtime.field list = "%exn_fields"
 
@@ -258,7 +262,7 @@ let _report write e =
   _say "Fatal error: exception ";
   _say (_exception_name e);
   report "(" "\n" (_exception_fields e);
-  _exit 2
+  _die ()
 
 let _write_field = function
   | Runtime.Int n -> _say_int n

@@ -1,4 +1,4 @@
-(* A string is built in a [bytes] and then copied. *)
+(* A string that is not made of one or two others is built in a [bytes] and then copied. *)
 
 type t = string
 
@@ -6,7 +6,8 @@ external length : string -> int = "%length"
 external get : string -> int -> char = "%get"
 external unsafe_get : string -> int -> char = "%unsafe_get"
 external _escape : string -> string = "escape"
-external _join : string -> string -> string = "join"
+external _slice : string -> int -> int -> string = "%slice"
+external _concat : string -> string -> string = "%concat"
 
 let empty = ""
 let make n c = Bytes.to_string (Bytes.make n c)
@@ -14,18 +15,12 @@ let init n f = Bytes.to_string (Bytes.init n f)
 let of_bytes b = Bytes.to_string b
 let to_bytes s = Bytes.of_string s
 let blit source start target at count = Bytes.blit_string source start target at count
-let sub s start count = Bytes._check_sub (length s) start count; init count (fun i -> unsafe_get s (start + i))
+let sub s start count = Bytes._check_sub (length s) start count; _slice s start count
 
 (* Copies all of [s] to [at], and gives the place after it. *)
 let _place s target at = Bytes.unsafe_blit_string s 0 target at (length s); at + length s
 
-let cat a b =
-  let size = length a + length b in
-  (* From about here, the host's block copies repay the cost of calling it. *)
-  if size > 256 then _join a b
-  else
-    let whole = Bytes._make size '\000' in
-    Bytes._substring whole 0 (_place b whole (_place a whole 0))
+let cat a b = _concat a b
 
 let concat separator = function
   | [] -> ""

@@ -64,3 +64,22 @@ pub fn a_trap_names_source_lines() -> Result<(), Failed> {
     );
     Ok(())
 }
+
+/// Only a program that asks for backtraces pays for them.
+pub fn a_backtrace_survives_handlers() -> Result<(), Failed> {
+    let text = "let fail n = if n > 0 then raise Exit else n
+        let unmatched n = try 1 + fail n with Not_found -> 0
+        let finally n = try 1 + unmatched n with e -> print_string \"\"; raise e
+        let () = print_int (finally (Sys.opaque_identity 1))";
+    assert!(!ilx_ocaml::compile(FILE_NAME, text)?.to_string().contains("rethrow"));
+
+    let text = format!("let () = Printexc.record_backtrace true\n{text}");
+    let program = Program::compile(&ilx_ocaml::compile(FILE_NAME, &text)?, &options())?;
+    let streams = Streams::new(std::io::empty(), std::io::sink(), std::io::sink());
+    let outcome = Instance::new(&program, ilx_ocaml::imports([FILE_NAME], &streams))?.run_main();
+    let frames = &outcome.as_ref().unwrap_err().trap().expect("it is uncaught").backtrace;
+    let lines: Vec<_> = frames.iter().flat_map(|it| &it.location).map(|at| at.line).collect();
+    assert_eq!(lines[..4], [2, 3, 4, 5]);
+    assert_eq!(streams.finish(outcome)?, 2);
+    Ok(())
+}

@@ -60,7 +60,6 @@ fn offer_numbers(imports: &mut Imports) {
 }
 
 fn offer_text(imports: &mut Imports) {
-    imports.offer("join", |(a, b): (Bytes, Bytes)| [a, b].concat());
     imports.offer("digest", |(text,): (Bytes,)| md5::compute(text).to_vec());
     imports.offer("escape", |(text,): (Bytes,)| format::escape(&text, b'"'));
     imports.offer("escape_char", |(c,)| format::escape(&[c], b'\''));

@@ -7,7 +7,7 @@ use std::os::fd::AsFd;
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
 
-use ilx::host::{Host, Imports, RunError, TrapKind};
+use ilx::host::{Frame, Host, Imports, RunError, TrapKind};
 
 use super::channel::{Channel, End, Loss};
 use super::define::{Arguments, Bytes, Define, Outcome};
@@ -84,18 +84,21 @@ impl Streams {
     /// is left, unless the program has already had a `Sys_error` for that channel.
     pub fn finish<T>(&self, result: Result<T, RunError>) -> Result<u8, RunError> {
         self.outputs().for_each(|channel| channel.borrow_mut().finish());
-        let fatal = |name| {
+        let fail = |report: String| {
             let mut error = self.0.standard[2].borrow_mut();
             // It only fails if the program has closed the channel, and OCaml is then silent too.
-            let _ = error.write(format!("Fatal error: exception {name}\n").as_bytes());
+            let _ = error.write(report.as_bytes());
             error.finish();
             Ok(2)
         };
+        let fatal = |name| fail(format!("Fatal error: exception {name}\n"));
         let code = match result {
             Ok(_) => Ok(0),
             Err(RunError::Trap(trap)) => match trap.kind {
                 TrapKind::StackOverflow => fatal("Stack_overflow"),
                 TrapKind::OutOfMemory if trap.reason.is_none() => fatal("Out_of_memory"),
+                // The program has reported the exception itself.
+                TrapKind::UncaughtException => fail(backtrace(&trap.backtrace)),
                 _ => Err(trap.into()),
             },
             Err(failure) => failure.downcast_ref().map(|&Exit(code)| code).ok_or(failure),
@@ -223,4 +226,16 @@ fn describe(error: io::Error) -> Bytes {
         Some("") | None => error.kind().to_string().into(),
         Some(reason) => reason.into(),
     }
+}
+
+/// In the words of `ocamlopt -g`. The translation's own `main` is left out.
+fn backtrace(frames: &[Frame]) -> String {
+    let has_main = frames.last().is_some_and(|frame| &*frame.function == "main");
+    let line = |(depth, frame): (usize, &Frame)| {
+        let verb = if depth == 0 { "Raised at" } else { "Called from" };
+        let place =
+            frame.location.as_ref().map(|at| format!(" in file \"{}\", line {}", at.file, at.line));
+        format!("{verb} {}{}\n", frame.function, place.unwrap_or_default())
+    };
+    frames[..frames.len() - usize::from(has_main)].iter().enumerate().map(line).collect()
 }

@@ -312,7 +312,8 @@ impl<'p> Translator<'p> {
             code = self.guarded(code);
         }
         let thrown = b.var("exception", Type::OBJECT);
-        let handler = self.match_value(thrown.get(), handlers, Failure::Reraise(thrown.get()));
+        self.note_caught(thrown, handlers);
+        let handler = self.match_value(thrown.get(), handlers, Failure::Reraise(thrown));
         if cases.is_empty() {
             return b.try_(code, thrown, handler);
         }

@@ -16,6 +16,7 @@ mod package;
 mod pattern;
 mod polymorphic;
 mod primitive;
+mod sequence;
 mod structural;
 mod types;
 
@@ -127,7 +128,9 @@ impl Translator<'_> {
             true => b.try_(self.guarded(at_exit), b.var("later", Type::OBJECT), b.unit()),
             false => b.unit(),
         };
-        b.define(main, b.try_(run, thrown, b.seq(&[last_actions, report, b.unit()])));
+        // The report returns only if a backtrace is wanted, which the host has once nothing catches.
+        let end = if self.program.records_backtraces { b.rethrow(thrown) } else { b.unit() };
+        b.define(main, b.try_(run, thrown, b.seq(&[last_actions, report, end])));
     }
 
     /// Calls a library function that inference made available.

@@ -16,7 +16,7 @@ use crate::types::Node;
 #[derive(Clone, Copy)]
 pub enum Failure {
     At(Place),
-    Reraise(Expr),
+    Reraise(ilx::expr::Var),
     Jump(Target),
 }
 
@@ -149,7 +149,7 @@ impl<'p> Translator<'p> {
         match decision {
             Decision::Fail => match m.failure {
                 Failure::At(place) => self.raise_located("Match_failure", place),
-                Failure::Reraise(exception) => b.throw(exception),
+                Failure::Reraise(thrown) => self.reraise(thrown),
                 Failure::Jump(target) => b.jump(target, &[]),
             },
             Decision::Either(halves) => {

@@ -3,8 +3,8 @@
 //! An operation is typed by its declaration, so `%add` serves integers and floats alike. A trap
 //! cannot be caught, so where OCaml raises, a test that throws comes first.
 
-use ilx::expr::Expr;
-use ilx::{BinaryOp, CompareOp, Scalar, Type, TypeKind, UnaryOp};
+use ilx::expr::{Builder, Expr};
+use ilx::{BinaryOp, Scalar, Type, TypeKind, UnaryOp};
 
 use super::Translator;
 use super::exception::Description;
@@ -12,7 +12,6 @@ use super::number::{INT, plain_type};
 use super::pattern::is_atom;
 use crate::source::Place;
 use crate::typed::{self, ExprKind, Primitive, Tag};
-use crate::types::Builtin;
 
 /// Whether it neither has an effect nor depends on one.
 pub fn is_pure(primitive: &Primitive) -> bool {
@@ -82,6 +81,10 @@ impl<'p> Translator<'p> {
         match name {
             "%andalso" => return b.and(self.expr(&args[0]), self.expr(&args[1])),
             "%orelse" => return b.or(self.expr(&args[0]), self.expr(&args[1])),
+            "%raise" if let Some(thrown) = self.caught_as(&args[0]) => {
+                self.locate(place);
+                return self.reraise(thrown);
+            }
             "%equal" | "%notequal" | "%same" | "%notsame" => {
                 let tested =
                     |at: usize| Some((&args[at], constant_constructor(&args[1 - at].kind)?));
@@ -120,7 +123,11 @@ impl<'p> Translator<'p> {
         }
         let step = |op, cell| b.set_field(cell, 0, b.binary(op, b.field(cell, 0), self.int(1)));
         match (operation, operands) {
-            ("identity" | "opaque", &[value]) => value,
+            // This is how a program keeps a weak pointer's target alive.
+            ("opaque", &[value]) if self.program.has_weak_keys => {
+                b.bind("opaque", value, |value| b.seq(&[b.keep_alive(value), value]))
+            }
+            ("identity" | "opaque" | "backtraces", &[value]) => value,
             ("cast", &[value]) => self.cast(value, params[0], result),
             ("ignore", &[value]) => b.seq(&[value, b.unit()]),
             ("andalso", &[x, y]) => b.and(x, y),
@@ -145,6 +152,15 @@ impl<'p> Translator<'p> {
             ("decr", &[cell]) => step(BinaryOp::Sub, cell),
             ("zero", &[unit]) => b.seq(&[unit, b.zero(result)]),
             ("isnull", &[value]) => b.is_null(value),
+            ("collect", &[unit]) => b.seq(&[unit, b.collect()]),
+            ("new_weak", &[key, value]) => b.new_weak(result, key, value),
+            ("weak_key" | "weak_value", &[weak]) => {
+                let cleared = b.target("cleared", &[]);
+                let load =
+                    if operation == "weak_key" { Builder::weak_key } else { Builder::weak_value };
+                let some = b.variant(result, 1, &[load(b, weak, b.jump(cleared, &[]))]);
+                b.block(cleared, b.variant(result, 0, &[]), some)
+            }
             _ => (self.structural(operation, operands, params))
                 .or_else(|| self.sequence_operation(operation, operands, params, result))
                 .or_else(|| self.obj_operation(operation, operands, params, result))
@@ -153,45 +169,6 @@ impl<'p> Translator<'p> {
                     self.refuse(self.place.error(format!("unknown primitive {name}")))
                 }),
         }
-    }
-
-    /// The operations on arrays, strings and bytes. A `bytes` is a struct around an array.
-    fn sequence_operation(
-        &mut self,
-        operation: &str,
-        operands: &[Expr],
-        params: &[Type],
-        result: Type,
-    ) -> Option<Expr> {
-        let b = self.b;
-        let is_bytes = |ty| {
-            matches!(b.kind(ty), TypeKind::Named(id, _)
-                if self.types.layouts.get(&id).is_some_and(|own| own.builtin == Some(Builtin::Bytes)))
-        };
-        if let ("make", &[length, fill]) = (operation, operands) {
-            let array = b.new_array(params[1], self.plain(length), fill);
-            return Some(if is_bytes(result) { b.construct(result, &[array]) } else { array });
-        }
-        let (&first, rest) = operands.split_first()?;
-        let items = || if is_bytes(params[0]) { b.field(first, 0) } else { first };
-        let access = match (operation, rest) {
-            ("length", []) => self.represent(b.length(items()), INT),
-            ("substring", &[start, length]) => {
-                b.new_string(items(), self.plain(start), self.plain(length))
-            }
-            ("get" | "unsafe_get", &[index]) => b.element(items(), self.plain(index)),
-            ("set" | "unsafe_set", &[index, value]) => {
-                b.set_element(items(), self.plain(index), value)
-            }
-            _ => return None,
-        };
-        if !matches!(operation, "get" | "set") {
-            return Some(access);
-        }
-        let [index, length] =
-            [self.plain(rest[0]), b.length(items())].map(|n| b.convert(Scalar::U64, n));
-        let outside = self.raise("Invalid_argument", &[b.string("index out of bounds")]);
-        Some(b.if_(b.compare(CompareOp::Lt, index, length), access, outside))
     }
 
     /// Calls the host with plain values, leaving out the operands of type `unit`. No OCaml function

@@ -194,6 +194,9 @@ impl Translator<'_> {
         if id == Builtin::Array.decl() {
             return self.b.array_type(args[0]);
         }
+        if id == Builtin::Weak.decl() {
+            return self.b.weak_type(args[0], args[1]);
+        }
         if self.program.boxed == Some(id) {
             return self.box_type();
         }

@@ -123,6 +123,7 @@ pub enum Builtin {
     Unit,
     Exn,
     Array,
+    Weak,
     Bytes,
     List,
     Option,
@@ -141,8 +142,8 @@ impl Builtin {
     pub fn of(decl: DeclId) -> Option<Builtin> {
         use Builtin::*;
         let all = [
-            Int, Int32, Int64, Float, Char, String, Bool, Unit, Exn, Array, Bytes, List, Option,
-            Ref, Lazy, Obj, File, Format,
+            Int, Int32, Int64, Float, Char, String, Bool, Unit, Exn, Array, Weak, Bytes, List,
+            Option, Ref, Lazy, Obj, File, Format,
         ];
         all.get(decl.index()).copied()
     }

@@ -7,7 +7,7 @@ mod describe;
 
 use std::rc::Rc;
 
-use ilx::expr::Expr;
+use ilx::expr::{Expr, Var};
 use ilx::{BinaryOp, CompareOp, Dispatch, Field, FuncId, StaticId, Type, TypeId};
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -18,7 +18,7 @@ use super::definition::Continuation;
 use super::number::INT;
 use super::types::numbered;
 use crate::source::Place;
-use crate::typed::{Case, EXHAUSTION, ExceptionId};
+use crate::typed::{self, Case, EXHAUSTION, ExceptionId, ExprKind, PatternKind, VarId};
 use crate::types::Ty;
 
 #[derive(Clone)]
@@ -40,6 +40,8 @@ pub struct Tables {
     serials: FxHashMap<ExceptionId, Expr>,
     /// The one value of each local exception without arguments.
     constants: FxHashMap<ExceptionId, Expr>,
+    /// For each variable that a handler binds to a whole exception, what the handler has caught.
+    caught: FxHashMap<VarId, Var>,
     /// The function behind each [`Description`], with its parameter and result type.
     descriptions: [Option<(FuncId, Expr, Type)>; 3],
 }
@@ -160,6 +162,32 @@ impl<'p> Translator<'p> {
         let [stack, heap] =
             EXHAUSTION.map(|name| self.new_exception(self.program.builtin_exceptions[name], &[]));
         self.b.guard(body, stack, heap)
+    }
+
+    /// Notes the variables that `handlers` bind to all of `thrown`.
+    pub(super) fn note_caught(&mut self, thrown: Var, handlers: &[Case]) {
+        for case in handlers {
+            let whole = match case.pattern.kind {
+                PatternKind::Bind(var, _) => Some(var),
+                _ => case.pattern.as_variable(),
+            };
+            self.exceptions.caught.extend(whole.map(|var| (var, thrown)));
+        }
+    }
+
+    /// What a handler has caught, if `exception` names it and backtraces matter.
+    pub(super) fn caught_as(&self, exception: &typed::Expr) -> Option<Var> {
+        let ExprKind::Variable(var, _) = &exception.kind else { return None };
+        self.exceptions.caught.get(var).copied().filter(|_| self.program.records_backtraces)
+    }
+
+    /// Raises again what a handler has caught. Keeping its backtrace costs every raise that the
+    /// handler catches, so only a program that can show one pays for that.
+    pub(super) fn reraise(&self, thrown: Var) -> Expr {
+        match self.program.records_backtraces {
+            true => self.b.rethrow(thrown),
+            false => self.b.throw(thrown.get()),
+        }
     }
 
     /// Raises an exception of `stdlib/builtin.ml`.

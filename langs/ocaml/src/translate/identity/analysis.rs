@@ -1,4 +1,4 @@
-//! Finds the types at which a program can use `==`.
+//! Finds the types at which a program can use `==`, or make a weak pointer.
 //!
 //! Only the outermost constructor of such a type matters, since `==` does not look inside. If that
 //! is a type variable, then so is every type at which the variable is instantiated.
@@ -79,6 +79,7 @@ impl Flow {
                 (ExprKind::Primitive(own), &Node::Arrow(_, param, _)) => {
                     match (&*own.name, program.types.node(param)) {
                         ("%same_tree", &Node::Named(tree, _)) => self.tree = Some(tree),
+                        ("%new_weak", _) => self.pending.push(param),
                         ("%same_element", _) => self.elements.push(param),
                         _ => {}
                     }

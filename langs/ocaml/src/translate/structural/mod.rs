@@ -45,7 +45,7 @@ pub fn support_for(primitive: &str) -> &'static [&'static str] {
     match primitive {
         "%equal" | "%notequal" => &["equal_array"],
         "%compare" | "%less" | "%lessequal" | "%greater" | "%greaterequal" => {
-            &["order_array", "order_string", "order_bytes"]
+            &["order_array", "order_bytes"]
         }
         "%hash" | "%seeded_hash" | "%seeded_hash_param" => &["hash"],
         "%hash_here" => &[
@@ -147,7 +147,7 @@ impl Translator<'_> {
             (Operation::Compare(_), Type::STR | Type::UNIT) => return None,
             (Operation::Compare(op), _) => compare(op, x, y),
             (Operation::Order, Type::UNIT) => b.lit(0i64),
-            (Operation::Order, Type::STR) => self.call_support("order_string", &[], operands),
+            (Operation::Order, Type::STR) => self.represent(b.compare_strings(x, y), INT),
             (Operation::Order, Type::F64) => {
                 let total = difference(test(CompareOp::Eq, x, x), test(CompareOp::Eq, y, y));
                 let is_total = b.compare(CompareOp::Eq, operands[2], b.lit(0i64));
