@@ -47,13 +47,7 @@ impl Walk<'_> {
         };
         for depth in depths {
             let ty = self.ty(stack.peek(depth));
-            let is_sequence =
-                matches!(self.b.catalog.types[ty], TypeKind::Array(_) | TypeKind::Str);
-            let declared = self.b.catalog.types.as_named(ty).map(|(id, _)| id);
-            if is_sequence
-                || ty == Type::OBJECT
-                || declared.is_some_and(|id| self.b.catalog.module.has_identity(id))
-            {
+            if self.b.can_have_identity(ty) {
                 self.b.keep_alive(&self.stack[self.stack.len() - 1 - depth]);
             }
         }
