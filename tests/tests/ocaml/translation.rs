@@ -78,7 +78,9 @@ pub fn a_backtrace_survives_handlers() -> Result<(), Failed> {
     let streams = Streams::new(std::io::empty(), std::io::sink(), std::io::sink());
     let outcome = Instance::new(&program, ilx_ocaml::imports([FILE_NAME], &streams))?.run_main();
     let frames = &outcome.as_ref().unwrap_err().trap().expect("it is uncaught").backtrace;
-    let lines: Vec<_> = frames.iter().flat_map(|it| &it.location).map(|at| at.line).collect();
+    let mut lines: Vec<_> = frames.iter().flat_map(|it| &it.location).map(|at| at.line).collect();
+    // The body of a `try` that catches everything is a function of its own.
+    lines.dedup();
     assert_eq!(lines[..4], [2, 3, 4, 5]);
     assert_eq!(streams.finish(outcome)?, 2);
     Ok(())
