@@ -3,6 +3,9 @@
 //!
 //! Such a tree can be exponentially larger than its patterns. When it would be, the cases are split
 //! in two, and the second half is tried wherever the first fails.
+//!
+//! With GADTs, the type of one part of a value may depend on a constructor further left. So a case
+//! takes no part in a test until it has matched every such constructor.
 
 use std::rc::Rc;
 
@@ -11,7 +14,8 @@ use rustc_hash::FxBuildHasher;
 
 use crate::limits::{self, with_stack};
 use crate::syntax::Constant;
-use crate::typed::{Pattern, PatternKind, Program, Tag, VarId};
+use crate::typed::{Pattern, PatternKind, Program, Refinement, Tag, VarId};
+use crate::types::Ty;
 
 /// A value that the tree has reached. The scrutinee is 0.
 pub type Subject = usize;
@@ -36,9 +40,11 @@ pub enum Decision<'p> {
         parts: Vec<Part>,
         next: Box<Decision<'p>>,
     },
+    /// Forces a lazy value, or gives a polymorphic one the type arguments that it has.
     Force {
         subject: Subject,
-        value: Subject,
+        type_args: Option<&'p [Ty]>,
+        parts: Vec<Part>,
         next: Box<Decision<'p>>,
     },
     /// There is a default unless the tests cover every value.
@@ -55,6 +61,8 @@ pub struct Branch<'p> {
     /// It is taken if any of them holds. If it reads parts, there is one.
     pub tests: Vec<Test>,
     pub parts: Vec<Part>,
+    /// What each case that is still possible learns here about types.
+    pub refinements: Vec<&'p Refinement>,
     pub next: Decision<'p>,
 }
 
@@ -63,6 +71,7 @@ pub struct Branch<'p> {
 pub struct Part {
     pub index: u32,
     pub subject: Subject,
+    pub ty: Ty,
     /// A variable that names it.
     pub name: Option<VarId>,
 }
@@ -86,6 +95,8 @@ pub struct Binding<'p> {
     pub var: VarId,
     pub subject: Subject,
     pub pattern: &'p Pattern,
+    /// The number that `var` gets in place of the subject, if any.
+    pub mark: Option<i64>,
 }
 
 /// Compiles patterns, each with whether it has a guard. Gives nothing if one of them is too large
@@ -105,6 +116,7 @@ struct Row<'p> {
     bindings: Vec<Binding<'p>>,
     case: usize,
     is_guarded: bool,
+    refines: bool,
 }
 
 /// A row, with its pattern for the subject being examined taken out.
@@ -124,7 +136,13 @@ struct Compiler<'c> {
 impl Compiler<'_> {
     fn halves<'p>(&mut self, cases: &[(&'p Pattern, bool)], first: usize) -> Option<Decision<'p>> {
         let rows = cases.iter().zip(first..).map(|(&(pattern, is_guarded), case)| {
-            let mut row = Row { pending: Vec::new(), bindings: Vec::new(), case, is_guarded };
+            let mut row = Row {
+                pending: Vec::new(),
+                bindings: Vec::new(),
+                case,
+                is_guarded,
+                refines: pattern.refines(),
+            };
             row.require(0, pattern);
             row
         });
@@ -156,9 +174,18 @@ impl Compiler<'_> {
         let mut splits = Vec::new();
         for mut row in rows {
             let found = row.pending.iter().rposition(|&(own, _)| own == subject);
-            let pattern = found.map(|index| row.pending.remove(index).1);
+            let is_ready = |&at: &usize| {
+                !row.refines || !row.pending[at + 1..].iter().any(|own| own.1.refines())
+            };
+            let pattern = found.filter(is_ready).map(|index| row.pending.remove(index).1);
             let identity = splits.len();
             split(subject, Split { pattern, rest: row, identity }, &mut splits);
+        }
+        if let Some(first) = splits[0].pattern {
+            for split in &mut splits[1..] {
+                let other = split.pattern.take_if(|own| !is_examined_with(own, first));
+                split.rest.pending.extend(other.map(|pattern| (subject, pattern)));
+            }
         }
         let all: Vec<_> = splits.iter().collect();
         match splits[0].pattern.map(|pattern| &pattern.kind) {
@@ -168,12 +195,13 @@ impl Compiler<'_> {
                 let (parts, next) = self.descend(&all)?;
                 Some(Decision::Unpack { subject, parts, next: Box::new(next) })
             }
-            Some(PatternKind::Lazy(_)) => {
+            Some(kind @ (PatternKind::Lazy(_) | PatternKind::Instance(..))) => {
+                let type_args =
+                    if let PatternKind::Instance(args, _) = kind { Some(&**args) } else { None };
                 let (parts, next) = self.descend(&all)?;
-                let value = parts.first().map_or_else(|| self.subject(), |part| part.subject);
-                Some(Decision::Force { subject, value, next: Box::new(next) })
+                Some(Decision::Force { subject, type_args, parts, next: Box::new(next) })
             }
-            Some(&PatternKind::Construct(tag, _))
+            Some(&(PatternKind::Construct(tag, _) | PatternKind::Refine(tag, ..)))
                 if splits.iter().any(|own| self.may_overlap(own)) =>
             {
                 self.test_alone(subject, tag, &splits)
@@ -184,8 +212,7 @@ impl Compiler<'_> {
 
     /// Whether it tests for an exception of a run-time module, which may be any other exception.
     fn may_overlap(&self, split: &Split) -> bool {
-        matches!(split.pattern, Some(Pattern { kind: PatternKind::Construct(Tag::Exception(id), _), .. })
-            if self.program.reflected_exceptions.contains_key(id))
+        matches!(split.tag(), Some(Tag::Exception(id)) if self.program.reflected_exceptions.contains_key(&id))
     }
 
     /// Tests for one constructor, and learns nothing about the others from the outcome.
@@ -195,7 +222,7 @@ impl Compiler<'_> {
         tag: Tag,
         splits: &[Split<'p>],
     ) -> Option<Decision<'p>> {
-        let has_tag = |split: &Split| matches!(split.pattern, Some(Pattern { kind: PatternKind::Construct(own, _), .. }) if *own == tag);
+        let has_tag = |split: &Split| split.tag() == Some(tag);
         let copy = |split: &Split<'p>| Split { rest: split.rest.clone(), ..*split };
         let put_off = |split: &Split<'p>| Split {
             pattern: None,
@@ -204,10 +231,11 @@ impl Compiler<'_> {
         };
         let matched =
             splits.iter().map(|split| if has_tag(split) { copy(split) } else { put_off(split) });
-        let (parts, next) = self.descend(&Vec::from_iter(&matched.collect::<Vec<_>>()))?;
+        let matched: Vec<_> = matched.collect();
+        let branches = vec![self.branch(Test::Tag(tag), &Vec::from_iter(&matched))?];
         let others = splits.iter().filter(|split| !has_tag(split));
         let default = self.decide(others.map(|split| copy(split).rejoin(subject)).collect())?;
-        let branches = vec![Branch { tests: vec![Test::Tag(tag)], parts, next }];
+
         Some(Decision::Switch { subject, branches, default: Some(Box::new(default)) })
     }
 
@@ -239,14 +267,24 @@ impl Compiler<'_> {
                 let index = *shared.entry(key).or_insert(branches.len());
                 if let Some(branch) = branches.get_mut(index) {
                     branch.tests.push(test);
+                    // They are alternatives of one pattern, whose equations do not outlast it.
+                    branch.refinements.clear();
                     continue;
                 }
             }
-            let (parts, next) = self.descend(&splits)?;
-            branches.push(Branch { tests: vec![test], parts, next });
+            branches.push(self.branch(test, &splits)?);
         }
         let default = if is_complete { None } else { Some(Box::new(self.descend(&others)?.1)) };
         Some(Decision::Switch { subject, branches, default })
+    }
+
+    fn branch<'p>(&mut self, test: Test, splits: &[&Split<'p>]) -> Option<Branch<'p>> {
+        let (parts, next) = self.descend(splits)?;
+        let refinements = splits.iter().filter_map(|split| match &split.pattern?.kind {
+            PatternKind::Refine(.., refinement) => Some(&**refinement),
+            _ => None,
+        });
+        Some(Branch { tests: vec![test], parts, refinements: refinements.collect(), next })
     }
 
     /// Goes on with rows whose patterns have the same constructor, or none.
@@ -261,6 +299,7 @@ impl Compiler<'_> {
                     let part = parts.entry(index).or_insert_with(|| Part {
                         index: index as u32,
                         subject: self.subject(),
+                        ty: child.ty,
                         name: None,
                     });
                     part.name = part.name.or(child.as_variable());
@@ -294,7 +333,16 @@ impl<'p> Row<'p> {
     fn bind(&mut self, subject: Subject, pattern: &'p Pattern) -> Option<&'p Pattern> {
         match &pattern.kind {
             PatternKind::Bind(var, inner) => {
-                self.bindings.push(Binding { var: *var, subject, pattern: inner });
+                self.bindings.push(Binding { var: *var, subject, pattern: inner, mark: None });
+                self.bind(subject, inner)
+            }
+            PatternKind::Mark(var, mark, inner) => {
+                self.bindings.push(Binding {
+                    var: *var,
+                    subject,
+                    pattern: inner,
+                    mark: Some(*mark),
+                });
                 self.bind(subject, inner)
             }
             _ => (!is_ignored(pattern)).then_some(pattern),
@@ -303,6 +351,13 @@ impl<'p> Row<'p> {
 }
 
 impl<'p> Split<'p> {
+    fn tag(&self) -> Option<Tag> {
+        match self.pattern?.kind {
+            PatternKind::Construct(tag, _) | PatternKind::Refine(tag, ..) => Some(tag),
+            _ => None,
+        }
+    }
+
     fn children(&self) -> &'p [Pattern] {
         self.pattern.map_or(&[], Pattern::children)
     }
@@ -332,13 +387,27 @@ pub fn is_ignored(pattern: &Pattern) -> bool {
     matches!(pattern.kind, PatternKind::Any | PatternKind::Constant(Constant::Unit))
 }
 
-/// The tests of which one holds exactly when the head of `pattern` matches.
-fn tests(pattern: &Pattern) -> Vec<Test> {
+/// Whether one step serves both patterns. Each instance of a polymorphic field needs its own. So do
+/// patterns of different types, which meet only where the equations of GADTs contradict each other.
+fn is_examined_with(pattern: &Pattern, other: &Pattern) -> bool {
+    use PatternKind::*;
+    match (&pattern.kind, &other.kind) {
+        (Product(_), Product(_)) | (Lazy(_), Lazy(_)) => true,
+        (Product(_) | Lazy(_) | Instance(..), _) | (_, Product(_) | Lazy(_) | Instance(..)) => {
+            false
+        }
+        _ => true,
+    }
+}
+
+/// The tests of which one holds exactly when the head of `pattern` matches, if it has any.
+pub fn tests(pattern: &Pattern) -> Vec<Test> {
     vec![match &pattern.kind {
         PatternKind::Range(low, high) => {
             return (*low..=*high).map(|c| Test::Integer(c.into())).collect();
         }
-        PatternKind::Construct(tag, _) => Test::Tag(*tag),
+        PatternKind::Construct(tag, _) | PatternKind::Refine(tag, ..) => Test::Tag(*tag),
+        PatternKind::Tag { hash, .. } => Test::Tag(Tag::Polymorphic(*hash)),
         PatternKind::Array(items) => Test::Length(items.len()),
         PatternKind::Constant(Constant::Bool(value)) => Test::Bool(*value),
         PatternKind::Constant(Constant::Int(n) | Constant::Int64(n)) => Test::Integer(*n),
@@ -347,7 +416,7 @@ fn tests(pattern: &Pattern) -> Vec<Test> {
         // Adding zero makes -0 into 0, which it equals.
         PatternKind::Constant(Constant::Float(x)) => Test::Float((x + 0.0).to_bits()),
         PatternKind::Constant(Constant::String(text)) => Test::String(text.clone()),
-        _ => unreachable!("patterns of one type are all tested or all unpacked"),
+        _ => return Vec::new(),
     }]
 }
 

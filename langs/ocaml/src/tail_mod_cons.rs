@@ -19,7 +19,9 @@ use rustc_hash::FxHashMap;
 
 use crate::limits::{self, with_stack};
 use crate::source::{Place, Result, Sources};
-use crate::typed::{Case, Definition, Expr, ExprKind, Pattern, Program, Tag, VarId, Variable};
+use crate::typed::{
+    Case, Definition, Expr, ExprKind, Marked, Pattern, Program, Tag, VarId, Variable,
+};
 use crate::types::{Scheme, Ty};
 
 /// Rewrites the functions in [`Program::tail_mod_cons`].
@@ -30,8 +32,8 @@ pub fn transform(program: &mut Program, sources: &Sources) -> Result<()> {
     let mut definitions = mem::take(&mut program.definitions);
     let mut groups = mem::take(&mut program.groups);
     let mut pass = Pass { program, sources, workers: FxHashMap::default(), copied: 0 };
-    for (function, params, result) in mem::take(&mut pass.program.tail_mod_cons) {
-        pass.declare_worker(function, &params, result);
+    for Marked { var, params, result, .. } in mem::take(&mut pass.program.tail_mod_cons) {
+        pass.declare_worker(var, &params, result);
     }
     for definitions in groups.iter_mut().chain([&mut definitions]) {
         pass.definitions(definitions)?;
@@ -310,7 +312,8 @@ impl Pass<'_> {
         let ExprKind::Apply(function, args) = &value.kind else { return None };
         let ExprKind::Variable(var, _) = function.kind else { return None };
         let worker = *self.workers.get(&var)?;
-        let is_excluded = self.sources.tail_call(function.place) == Some(false);
+        let is_excluded = self.sources.tail_call(function.place) == Some(false)
+            || self.program.unmarked_uses.contains(&(function.place.file, function.place.span));
         (args.len() == worker.arity && !is_excluded).then_some(worker)
     }
 }

@@ -8,10 +8,10 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::limits::with_stack;
-use crate::source::Place;
-use crate::syntax::{Constant, Direction, Symbol};
+use crate::source::{FileId, Place};
+use crate::syntax::{Constant, Direction, Span, Symbol};
 use crate::table::{Id, Table};
-use crate::types::{DeclId, Scheme, Ty, Types};
+use crate::types::{DeclId, Equation, Scheme, Ty, Types};
 
 pub type VarId = Id<Variable>;
 pub type ExceptionId = Id<Exception>;
@@ -39,8 +39,11 @@ pub struct Program {
     /// The type that the abstract types of first-class modules stand for, and the types that it holds.
     pub boxed: Option<DeclId>,
     pub witnesses: Vec<Ty>,
-    /// The functions marked `[@tail_mod_cons]`, with their parameters and the type of their result.
-    pub tail_mod_cons: Vec<(VarId, Vec<VarId>, Ty)>,
+
+    /// The functions marked `[@tail_mod_cons]`.
+    pub tail_mod_cons: Vec<Marked>,
+    /// Where one of them is named but `ocamlopt` does not see its mark, so that the call is ordinary.
+    pub unmarked_uses: FxHashSet<(FileId, Span)>,
     /// The members of a `let rec` that are not functions.
     pub recursive_data: FxHashSet<VarId>,
     /// Those of them that hold a member which is not yet built.
@@ -71,6 +74,7 @@ impl Program {
     pub fn matches_exhaustion(&self, pattern: &Pattern) -> bool {
         match pattern.kind {
             PatternKind::Any => true,
+            PatternKind::Refine(..) => false,
             PatternKind::Construct(Tag::Exception(id), _) => {
                 EXHAUSTION.iter().any(|&name| self.builtin_exceptions[name] == id)
             }
@@ -85,6 +89,15 @@ impl Program {
     }
 }
 
+/// A function marked `[@tail_mod_cons]`.
+pub struct Marked {
+    pub var: VarId,
+    pub params: Vec<VarId>,
+    pub result: Ty,
+    /// Whether it is in a structure that is outside every function and functor.
+    pub is_global: bool,
+}
+
 pub struct Variable {
     /// Qualified by its modules, for backtraces.
     pub name: Symbol,
@@ -93,6 +106,7 @@ pub struct Variable {
     pub instances: Vec<Rc<[Ty]>>,
 }
 
+/// A constructor of `exn` or of another extensible type.
 #[derive(Clone)]
 pub struct Exception {
     /// As OCaml prints it.
@@ -184,6 +198,11 @@ pub enum Tag {
         count: u32,
     },
     Exception(ExceptionId),
+    /// The tag of a polymorphic variant, by its hash.
+    Polymorphic(i32),
+    /// Not a constructor of the program's: it makes a `Shape::Existential` of its record, whose type
+    /// says what the hidden types are. It is never in a pattern.
+    Hide,
 }
 
 impl Tag {
@@ -217,10 +236,34 @@ pub enum PatternKind {
     /// A tuple or a record, with a pattern for each field.
     Product(Vec<Pattern>),
     Construct(Tag, Vec<Pattern>),
+    /// A constructor that tells something about types. If it has existentials, its one part is the
+    /// record of its arguments.
+    Refine(Tag, Vec<Pattern>, Rc<Refinement>),
+    /// A polymorphic variant's tag. An enclosing `as` may see its argument at another type.
+    Tag {
+        name: Symbol,
+        hash: i32,
+        arg: Option<Box<Pattern>>,
+        aliased: Option<Ty>,
+    },
+    /// The value of a polymorphic field, at these type arguments.
+    Instance(Rc<[Ty]>, Box<Pattern>),
+    /// Binds an `int` variable to this number, which tells afterwards which alternative matched.
+    Mark(VarId, i64, Box<Pattern>),
     Array(Vec<Pattern>),
     Lazy(Box<Pattern>),
     /// Every alternative binds the same variables. An annotated pattern is one alternative.
     Or(Vec<Pattern>),
+}
+
+/// What is known once a value has matched a constructor of a GADT.
+#[derive(Debug)]
+pub struct Refinement {
+    /// What each of the constructor's existentials is.
+    pub witnesses: Rc<[Ty]>,
+    /// Those of them that nothing determines, which are new rigid types.
+    pub skolems: Vec<Ty>,
+    pub equations: Vec<Equation>,
 }
 
 impl Pattern {
@@ -246,52 +289,63 @@ impl Pattern {
     pub fn children(&self) -> &[Pattern] {
         use PatternKind::*;
         match &self.kind {
-            Any | Constant(_) | Range(..) => &[],
-            Bind(_, inner) | Lazy(inner) => std::slice::from_ref(inner),
-            Product(parts) | Construct(_, parts) | Array(parts) | Or(parts) => parts,
+            Any | Constant(_) | Range(..) | Tag { arg: None, .. } => &[],
+            Bind(_, inner)
+            | Lazy(inner)
+            | Tag { arg: Some(inner), .. }
+            | Instance(_, inner)
+            | Mark(.., inner) => std::slice::from_ref(inner),
+            Product(parts)
+            | Construct(_, parts)
+            | Refine(_, parts, _)
+            | Array(parts)
+            | Or(parts) => parts,
         }
     }
 
-    /// Replaces each variable by what `new` gives for it, or by nothing.
-    pub fn rename(&mut self, new: &impl Fn(VarId) -> Option<VarId>) {
+    pub fn children_mut(&mut self) -> &mut [Pattern] {
         use PatternKind::*;
         match &mut self.kind {
-            Any | Constant(_) | Range(..) => {}
-            Bind(var, inner) => {
-                inner.rename(new);
-                match new(*var) {
-                    Some(renamed) => *var = renamed,
-                    None => self.kind = std::mem::replace(&mut inner.kind, Any),
-                }
-            }
-            Lazy(inner) => inner.rename(new),
-            Product(parts) | Construct(_, parts) | Array(parts) | Or(parts) => {
-                parts.iter_mut().for_each(|part| part.rename(new));
-            }
+            Any | Constant(_) | Range(..) | Tag { arg: None, .. } => &mut [],
+            Bind(_, inner)
+            | Lazy(inner)
+            | Tag { arg: Some(inner), .. }
+            | Instance(_, inner)
+            | Mark(.., inner) => std::slice::from_mut(inner),
+            Product(parts)
+            | Construct(_, parts)
+            | Refine(_, parts, _)
+            | Array(parts)
+            | Or(parts) => parts,
         }
     }
 
-    /// Leaves only what leads to a variable, for matching a value that is known to match.
-    pub fn prune(&mut self) {
-        use PatternKind::*;
-        let mut bound = Vec::new();
-        self.variables(&mut bound);
-        match &mut self.kind {
-            _ if bound.is_empty() => self.kind = Any,
-            Lazy(inner) => inner.prune(),
-            Product(parts) | Construct(_, parts) | Array(parts) => {
-                parts.iter_mut().for_each(Pattern::prune)
-            }
-            // The tests choose an alternative, or give an alias its type.
-            Any | Constant(_) | Range(..) | Or(_) | Bind(..) => {}
+    /// The pattern and all those inside it.
+    pub fn descendants(&self) -> impl Iterator<Item = &Pattern> {
+        let mut pending = vec![self];
+        std::iter::from_fn(move || pending.pop().inspect(|next| pending.extend(next.children())))
+    }
+
+    /// What is known wherever it has matched, in the order in which that is learnt.
+    pub fn refinements<'p>(&'p self, found: &mut Vec<&'p Refinement>) {
+        match &self.kind {
+            PatternKind::Or(alternatives) if alternatives.len() > 1 => return,
+            PatternKind::Refine(.., refinement) => found.push(refinement),
+            _ => {}
         }
+        self.children().iter().for_each(|child| child.refinements(found));
+    }
+
+    /// Whether matching it tells something about types.
+    pub fn refines(&self) -> bool {
+        matches!(self.kind, PatternKind::Refine(..)) || self.children().iter().any(Pattern::refines)
     }
 
     /// Appends the variables that it binds.
     pub fn variables(&self, found: &mut Vec<VarId>) {
         match &self.kind {
             PatternKind::Or(alternatives) => return alternatives[0].variables(found),
-            PatternKind::Bind(var, _) => found.push(*var),
+            PatternKind::Bind(var, _) | PatternKind::Mark(var, ..) => found.push(*var),
             _ => {}
         }
         self.children().iter().for_each(|child| child.variables(found));
@@ -299,6 +353,10 @@ impl Pattern {
 }
 
 impl Definition {
+    pub fn pattern(&self) -> Option<&Pattern> {
+        if let Definition::Pattern(pattern, ..) = self { Some(pattern) } else { None }
+    }
+
     pub fn values(&self) -> Vec<&Expr> {
         match self {
             Definition::Value(_, value) | Definition::Pattern(_, value, _) => vec![value],
@@ -333,6 +391,19 @@ impl Expr {
     pub fn descendants(&self) -> impl Iterator<Item = &Expr> {
         let mut pending = vec![self];
         std::iter::from_fn(move || pending.pop().inspect(|next| pending.extend(next.children())))
+    }
+
+    /// The patterns of its own cases or definitions.
+    pub fn patterns(&self) -> Vec<&Pattern> {
+        match &self.kind {
+            ExprKind::Let(definitions, _) => {
+                definitions.iter().filter_map(Definition::pattern).collect()
+            }
+            ExprKind::Match { cases, handlers, .. } => {
+                cases.iter().chain(handlers).map(|case| &case.pattern).collect()
+            }
+            _ => Vec::new(),
+        }
     }
 
     pub fn size(&self) -> usize {

@@ -12,7 +12,7 @@ type exn
 type 'a array
 type ('key, 'value) _weak
 type bytes = { _data : char array }
-type 'a list = Nil_ | Cons_ of 'a * 'a list
+type 'a list = [] | (::) of 'a * 'a list
 type 'a option = None | Some of 'a
 type 'a ref = { mutable contents : 'a }
 

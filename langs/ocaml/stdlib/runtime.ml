@@ -145,3 +145,30 @@ let hash meaningful total seed value =
   let mixed = mul (differ mixed (right mixed 16)) 0x85EBCA6Bl in
   let mixed = mul (differ mixed (right mixed 13)) 0xC2B2AE35l in
   int_of_word (differ mixed (right mixed 16)) land 0x3FFF_FFFF
+
+(* Two packages may hide different types. Their values are then compared by the words and blocks
+   that OCaml would use for them. A block has a tag, a size and a function that gives each part. *)
+
+type shape = Immediate of int | Block of int * int * (int -> shape) | Text of string | Real of float | Custom of int64 | Code
+
+external shape : 'a -> shape = "%shape"
+
+let shape_array a = Block (0, array_length a, fun i -> shape (item a i))
+let shape_bytes b = Text (substring b 0 (array_length b._data))
+let shape_tag = function Immediate _ -> -1 | Block (tag, _, _) -> tag | Code -> 247 | Text _ -> 252 | Real _ -> 253 | Custom _ -> 255
+
+let rec order_shapes a b unordered =
+  match (a, b) with
+  | _ when shape_tag a <> shape_tag b -> compare (shape_tag a) (shape_tag b)
+  | Immediate a, Immediate b -> order a b unordered
+  | Text a, Text b -> order_string a b unordered
+  | Real a, Real b -> order a b unordered
+  | Custom a, Custom b -> order a b unordered
+  | Block (_, size, _), Block (_, other, _) when size <> other || size = 0 -> compare size other
+  | Block (_, size, a), Block (_, _, b) ->
+    let rec from i =
+      if i = size - 1 then order_shapes (a i) (b i) unordered
+      else match order_shapes (a i) (b i) unordered with 0 -> from (i + 1) | c -> c
+    in
+    from 0
+  | _ -> raise (Invalid_argument "compare: functional value")

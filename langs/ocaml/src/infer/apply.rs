@@ -36,9 +36,11 @@ struct Argument {
 /// Whether an expression's type is found without regard to what is expected of it.
 fn is_inferred(source: &syntax::Expr) -> bool {
     match &source.kind {
-        Source::Variable(_) | Source::Apply(..) | Source::Field(..) | Source::Constraint(..) => {
-            true
-        }
+        Source::Variable(_)
+        | Source::Apply(..)
+        | Source::Field(..)
+        | Source::Constraint(..)
+        | Source::Coerce(..) => true,
         Source::LetOpen(_, body) => is_inferred(body),
         Source::Sequence(steps) => steps.last().is_some_and(is_inferred),
         Source::If { then, otherwise: Some(otherwise), .. } => {
@@ -73,6 +75,11 @@ impl<'a> Checker<'a> {
         span: Span,
     ) -> Result<Expr> {
         if let Source::Variable(path) = &function.kind {
+            if let [(Label::None, argument)] = *args
+                && let Some(located) = self.located(path, argument, span)?
+            {
+                return Ok(located);
+            }
             let value = self.lookup_value(path)?;
             // As in OCaml, `x |> f` and `f @@ x` are applications of `f`, labels and all.
             if let [(Label::None, left), (Label::None, right)] = *args {
@@ -87,7 +94,9 @@ impl<'a> Checker<'a> {
                 return Ok(printed);
             }
         }
-        let function = self.infer(function)?;
+        let source = function;
+        let function = self.infer(source)?;
+        self.note_unmarked_use(source, &function);
         let (supplies, result) = self.match_arguments(&function, args)?;
         let mut arguments = Vec::new();
         for (supply, label, ty) in supplies {
@@ -112,6 +121,21 @@ impl<'a> Checker<'a> {
             arguments.push(Argument { value, is_optional, omitted });
         }
         Ok(self.apply_in_stages(function, arguments, result, span))
+    }
+
+    /// `ocamlopt` sees a `[@tail_mod_cons]` through the variable that it binds. It does not through
+    /// a module, or from a later item of the file, which reaches the function as a field too.
+    fn note_unmarked_use(&mut self, source: &syntax::Expr, function: &Expr) {
+        if let (Source::Variable(path), ExprKind::Variable(var, _)) = (&source.kind, &function.kind)
+            && let Some(marked) = self.program.tail_mod_cons.iter().find(|own| own.var == *var)
+        {
+            let name = &self.program.variables[*var].name;
+            let is_own_name =
+                path.modules.is_empty() && name.rsplit('.').next() == Some(&path.name.text);
+            if marked.is_global || !is_own_name {
+                self.program.unmarked_uses.insert((function.place.file, function.place.span));
+            }
+        }
     }
 
     /// An application of type `result`, as a function of the arguments that it omits.

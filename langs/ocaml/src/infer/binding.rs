@@ -12,7 +12,7 @@ use super::unifier::Subject;
 use super::value::Target;
 use crate::source::{Place, Result};
 use crate::syntax::{self, ExprKind as Source, Label, Span};
-use crate::typed::{Definition, Expr, ExprKind, Pattern, VarId};
+use crate::typed::{Definition, Expr, ExprKind, Marked, Pattern, VarId};
 use crate::types::{Node, Scheme, Ty};
 
 /// A binding whose pattern and annotation have been read.
@@ -32,7 +32,7 @@ impl<'a> Checker<'a> {
         local: Option<Span>,
         out: &mut Vec<Definition>,
     ) -> Result<()> {
-        let (heads, values) = self.deeper(|checker| {
+        let (heads, mut values) = self.deeper(|checker| {
             let heads = group.bindings.iter().map(|source| checker.head(source));
             let heads = heads.collect::<Result<Vec<_>>>()?;
             let names = heads.iter().flat_map(|head| &head.bound.variables);
@@ -41,19 +41,20 @@ impl<'a> Checker<'a> {
                 if group.recursive {
                     heads.iter().try_for_each(|head| checker.bind_recursive(head))?;
                 }
-                heads.iter().map(|head| checker.bound_value(head)).collect::<Result<Vec<_>>>()
+                heads
+                    .iter()
+                    .map(|head| checker.bound_value(head, local.is_none()))
+                    .collect::<Result<Vec<_>>>()
             })?;
             Result::Ok((heads, values))
         })?;
-        for (head, value) in heads.iter().zip(&values) {
+        for (head, value) in heads.iter().zip(&mut values) {
             self.check_generalisable(value, &head.explicit)?;
             if !is_nonexpansive(value) {
                 self.program.types.restrict(value.ty, self.env.context.level);
             }
-            if let (true, Some(var), ExprKind::Function(params, body)) =
-                (head.source.tail_mod_cons, head.pattern.as_variable(), &value.kind)
-            {
-                self.program.tail_mod_cons.push((var, params.clone(), body.ty));
+            if let (true, Some(var)) = (head.source.tail_mod_cons, head.pattern.as_variable()) {
+                self.mark_tail_mod_cons(var, &head.source.value, value, local.is_none());
             }
             for &(name, var) in head.bound.variables.iter().filter(|_| local.is_none()) {
                 self.program.variables[var].name = self.env.qualified(name);
@@ -90,25 +91,58 @@ impl<'a> Checker<'a> {
         Ok(())
     }
 
+    /// A call is special only if it gives all the parameters of the first `fun`, so any that were
+    /// merged with those are split off again.
+    fn mark_tail_mod_cons(
+        &mut self,
+        var: VarId,
+        source: &syntax::Expr,
+        value: &mut Expr,
+        is_item: bool,
+    ) {
+        let ExprKind::Function(params, body) = &mut value.kind else { return };
+        let arity = super::function::arity(source);
+        if (1..params.len()).contains(&arity) {
+            **body = self.lambda(params.split_off(arity), body.take());
+        }
+        let context = &self.env.context;
+        let is_global = is_item && !context.is_local && context.expanding.is_none();
+        self.program.tail_mod_cons.push(Marked {
+            var,
+            params: params.clone(),
+            result: body.ty,
+            is_global,
+        });
+    }
+
     fn head(&mut self, source: &'a syntax::Binding) -> Result<Head<'a>> {
-        let (mut explicit, mut bound) = (Vec::new(), Bound::default());
-        let ty = match &source.annotation {
-            None => self.unifier().unknown(),
+        let level = self.env.context.level;
+        let (explicit, ty) = match &source.annotation {
+            None => (Vec::new(), self.unifier().unknown()),
+            Some(scheme) if scheme.locally_abstract => {
+                let rigid =
+                    scheme.variables.iter().map(|name| Node::Rigid(level, Some(name.text.clone())));
+                let explicit: Vec<_> = rigid.map(|node| self.program.types.add(node)).collect();
+                let ty = self.with_abstract_types(source, &explicit, |c| {
+                    c.declarations().annotation(&scheme.body)
+                })?;
+                (explicit, ty)
+            }
             Some(scheme) => {
-                for name in &scheme.variables {
-                    let quote = if scheme.locally_abstract { "" } else { "'" };
-                    let name = Some(format!("{quote}{}", name.text).into());
-                    explicit
-                        .push(self.program.types.add(Node::Rigid(self.env.context.level, name)));
-                }
-                let names = if scheme.locally_abstract { &[] } else { &scheme.variables[..] };
-                let variables = &mut Variables::new(names, &explicit, Others::Inferred);
-                self.with_abstract_types(source, &explicit, |c| {
-                    c.declarations().read_type(&scheme.body, variables)
-                })?
+                let variables = &mut Variables::new(&[], &[], Others::Inferred);
+                self.declarations().explicit_scheme(scheme, variables, level)?
             }
         };
+        let mut bound = Bound::default();
+        let equations = self.program.types.equations.len();
         let pattern = self.pattern(&source.pattern, ty, &mut bound)?;
+        self.program.types.equations.truncate(equations);
+        if bound.has_existentials {
+            let message =
+                "only a lone `let .. in` or a case can match a constructor with existential types";
+            return self.error(source.pattern.span, message);
+        }
+        self.close_rows(&[&pattern], bound.has_tags);
         Ok(Head { source, pattern, bound, explicit })
     }
 
@@ -128,13 +162,17 @@ impl<'a> Checker<'a> {
         })
     }
 
-    fn bound_value(&mut self, head: &Head<'a>) -> Result<Expr> {
+    fn bound_value(&mut self, head: &Head<'a>, is_item: bool) -> Result<Expr> {
         let (source, ty) = (head.source, head.pattern.ty);
-        let value =
-            self.with_abstract_types(source, &head.explicit, |checker| match source.annotation {
+        let is_named = head.pattern.as_variable().is_some()
+            && (is_item || super::function::arity(&source.value) > 0);
+        let name = is_named.then(|| head.bound.variables[0].0.text.clone());
+        let value = self.enclosed(name, &source.value, |checker| {
+            checker.with_abstract_types(source, &head.explicit, |checker| match source.annotation {
                 Some(_) => checker.argument(&source.value, ty),
                 None => checker.check(&source.value, ty),
-            })?;
+            })
+        })?;
         Ok(Expr { ty, ..value })
     }
 
@@ -189,6 +227,7 @@ impl<'a> Checker<'a> {
             out.push(Definition::Pattern(pattern, whole, place));
             out.extend(projections);
         }
+        out.extend(head.bound.projections.iter().cloned());
         self.bind_all(&head.bound)
     }
 
@@ -265,9 +304,7 @@ impl<'a> Checker<'a> {
             }
         }
         for &var in &fixed {
-            if let Node::Unknown(own) = *self.program.types.node(var) {
-                self.program.types.release(var, own.min(level));
-            }
+            self.program.types.keep_monomorphic(var, level);
         }
         let mut free =
             self.program.types.variables(&Vec::from_iter(group.iter().map(|(_, v)| v.ty)));

@@ -4,7 +4,7 @@ use super::Checker;
 use super::unifier::Subject;
 use crate::source::Result;
 use crate::syntax::{Constant, Label, Span};
-use crate::typed::{Definition, Expr, ExprKind, VarId};
+use crate::typed::{Case, Definition, Expr, ExprKind, VarId};
 use crate::types::{Builtin, Ty};
 
 pub fn type_of(constant: &Constant) -> Builtin {
@@ -58,7 +58,24 @@ impl Checker<'_> {
         self.program.use_variable(var, self.place(span))
     }
 
-    pub(super) fn with_definitions(&self, definitions: Vec<Definition>, body: Expr) -> Expr {
+    /// `body` in the scope of `definitions`. A pattern that refines types becomes a match.
+    pub(super) fn with_definitions(
+        &self,
+        mut definitions: Vec<Definition>,
+        mut body: Expr,
+    ) -> Expr {
+        let refines =
+            |own: &Definition| matches!(own, Definition::Pattern(pattern, ..) if pattern.refines());
+        while let Some(at) = definitions.iter().rposition(refines) {
+            let ty = body.ty;
+            let rest = self.with_definitions(definitions.split_off(at + 1), body);
+            let Some(Definition::Pattern(pattern, value, place)) = definitions.pop() else {
+                unreachable!("it was just found")
+            };
+            let cases = vec![Case { pattern, guard: None, body: rest }];
+            let kind = ExprKind::Match { scrutinee: Box::new(value), cases, handlers: Vec::new() };
+            body = Expr { kind, ty, place };
+        }
         if definitions.is_empty() {
             return body;
         }

@@ -3,7 +3,10 @@
 //! OCaml generalises the variables of a case as it does those of a `let`. Nearly always such a
 //! variable holds nothing of its type parameters, as in `Error _ as e`, and translation converts it
 //! at each use. Otherwise, as in `match (id, 1) with (f, n) -> ..`, the whole value is made generic
-//! and the variable is a *projection*: a generic value that takes the whole apart again.
+//! and the variable is a projection of it.
+//!
+//! The scrutinee is a level deeper than the match, and the patterns two. So an existential type,
+//! which has the level of its pattern, can escape neither into the scrutinee nor into the result.
 
 use std::rc::Rc;
 
@@ -13,21 +16,33 @@ use super::env::Scoped;
 use super::pattern::Bound;
 use crate::source::Result;
 use crate::syntax::{self, PatternKind, Span};
-use crate::typed::{Case, Definition, Expr, ExprKind, Pattern};
-use crate::types::{Builtin, Ty};
+use crate::typed::{Case, Expr, ExprKind, Pattern};
+use crate::types::{Builtin, Equation, Ty};
 
 /// A case, with the part of its pattern that is being read.
-type Source<'a> = (&'a syntax::Pattern, &'a syntax::Case);
+#[derive(Clone, Copy)]
+struct Source<'a> {
+    pattern: &'a syntax::Pattern,
+    guard: Option<&'a syntax::Expr>,
+    body: &'a syntax::Expr,
+}
+
+impl<'a> Source<'a> {
+    fn new(pattern: &'a syntax::Pattern, case: &'a syntax::Case) -> Self {
+        Source { pattern, guard: case.guard.as_ref(), body: &case.body }
+    }
+}
 
 /// A case whose pattern has been checked.
 struct Head<'a> {
-    source: &'a syntax::Case,
+    source: Source<'a>,
     pattern: Pattern,
     bound: Bound<'a>,
+    equations: Vec<Equation>,
 }
 
 fn whole_cases(cases: &[syntax::Case]) -> Vec<Source<'_>> {
-    cases.iter().map(|case| (&case.pattern, case)).collect()
+    cases.iter().map(|case| Source::new(&case.pattern, case)).collect()
 }
 
 /// The cases for values and those for exceptions. An or-pattern with an `exception` in it is one
@@ -43,8 +58,8 @@ fn partition(cases: &[syntax::Case]) -> [Vec<Source<'_>>; 2] {
         };
         for pattern in alternatives {
             match &pattern.kind {
-                PatternKind::Exception(inner) => handlers.push((&**inner, case)),
-                _ => values.push((pattern, case)),
+                PatternKind::Exception(inner) => handlers.push(Source::new(inner, case)),
+                _ => values.push(Source::new(pattern, case)),
             }
         }
     }
@@ -59,26 +74,57 @@ impl<'a> Checker<'a> {
         span: Span,
         ty: Ty,
     ) -> Result<Expr> {
-        let mut scrutinee = self.deeper(|checker| checker.infer(scrutinee))?;
+        let scrutinee = self.deeper(|checker| checker.infer(scrutinee))?;
         let [values, handlers] = partition(cases);
         if values.is_empty() {
             return self.error(span, "a `match` needs a case that is not an `exception`");
         }
         let has_copies = values.len() + handlers.len() > cases.len();
-        let check = |checker: &mut Self| {
-            let heads = checker.heads(&values, scrutinee.ty)?;
-            let mut definitions = Vec::new();
-            let params = checker.generalise_match(&heads, &scrutinee, !handlers.is_empty());
-            if let Some(params) = params {
-                scrutinee = checker.define_whole(scrutinee, params, &mut definitions);
-            }
-            let cases =
-                checker.bodies(heads, (!definitions.is_empty()).then_some(&scrutinee), ty)?;
-            let handlers = checker.handlers(&handlers, ty)?;
-            let kind = ExprKind::Match { scrutinee: Box::new(scrutinee), cases, handlers };
-            Ok(checker.with_definitions(definitions, checker.expr(kind, ty, span)))
-        };
+        let check =
+            |checker: &mut Self| checker.match_value(scrutinee, [&values, &handlers], span, ty);
         if has_copies { self.expand(span, check) } else { check(self) }
+    }
+
+    /// `let pattern = value in body`, as a match of one case.
+    pub(super) fn let_as_match(
+        &mut self,
+        binding: &'a syntax::Binding,
+        body: &'a syntax::Expr,
+        span: Span,
+        ty: Ty,
+    ) -> Result<Expr> {
+        let scrutinee = self.deeper(|checker| match &binding.annotation {
+            Some(scheme) => {
+                let annotated = checker.declarations().annotation(&scheme.body)?;
+                Ok(Expr { ty: annotated, ..checker.check(&binding.value, annotated)? })
+            }
+            None => checker.infer(&binding.value),
+        })?;
+        let case = Source { pattern: &binding.pattern, guard: None, body };
+        self.match_value(scrutinee, [&[case], &[]], span, ty)
+    }
+
+    fn match_value(
+        &mut self,
+        mut scrutinee: Expr,
+        [values, handlers]: [&[Source<'a>]; 2],
+        span: Span,
+        ty: Ty,
+    ) -> Result<Expr> {
+        let heads = self.heads(values, scrutinee.ty)?;
+        let mut definitions = Vec::new();
+        if let Some(params) = self.generalise_match(&heads, &scrutinee, !handlers.is_empty()) {
+            scrutinee = self.define_whole(scrutinee, params, &mut definitions);
+        }
+        let mut cases = self.bodies(heads, (!definitions.is_empty()).then_some(&scrutinee), ty)?;
+        // A match without cases would be a `try`.
+        if cases.is_empty() {
+            let body = self.expr(ExprKind::AssertFailure, ty, span);
+            cases.push(Case { pattern: Pattern::any(scrutinee.ty), guard: None, body });
+        }
+        let handlers = self.handlers(handlers, ty)?;
+        let kind = ExprKind::Match { scrutinee: Box::new(scrutinee), cases, handlers };
+        Ok(self.with_definitions(definitions, self.expr(kind, ty, span)))
     }
 
     pub(super) fn try_(
@@ -106,21 +152,32 @@ impl<'a> Checker<'a> {
 
     fn handlers(&mut self, sources: &[Source<'a>], result: Ty) -> Result<Vec<Case>> {
         let exn = self.builtin(Builtin::Exn);
-        let heads = sources.iter().map(|&source| self.case_head(source, exn));
-        let heads: Vec<_> = heads.collect::<Result<_>>()?;
+        let heads = self.heads(sources, exn)?;
+        self.generalise_heads(&heads);
         self.program.catches_exhaustion |= !self.env.in_library()
             && heads.iter().any(|head| self.program.matches_exhaustion(&head.pattern));
         self.bodies(heads, None, result)
     }
 
-    /// Checks patterns a level deeper, so that their variables can be generalised.
+    /// Checks the patterns of cases, and leaves out those that no value can match.
     fn heads(&mut self, sources: &[Source<'a>], ty: Ty) -> Result<Vec<Head<'a>>> {
-        self.deeper(|checker| sources.iter().map(|&source| checker.case_head(source, ty)).collect())
+        let outer = self.program.types.equations.len();
+        let mut heads = Vec::new();
+        for &source in sources {
+            let mut bound = Bound::of_case(self.env.context.level);
+            let pattern = self.at_pattern_level(|checker| {
+                checker.possible_pattern(source.pattern, ty, &mut bound)
+            })?;
+            let equations = self.program.types.equations.split_off(outer);
+            heads.extend(pattern.map(|pattern| Head { source, pattern, bound, equations }));
+        }
+        let patterns: Vec<_> = heads.iter().map(|head| &head.pattern).collect();
+        self.close_rows(&patterns, heads.iter().any(|head| head.bound.has_tags));
+        Ok(heads)
     }
 
-    fn case_head(&mut self, (pattern, source): Source<'a>, ty: Ty) -> Result<Head<'a>> {
-        let mut bound = Bound::default();
-        Ok(Head { source, pattern: self.pattern(pattern, ty, &mut bound)?, bound })
+    fn at_pattern_level<T>(&mut self, check: impl FnOnce(&mut Self) -> T) -> T {
+        self.deeper(|checker| checker.deeper(check))
     }
 
     /// Checks guards and bodies. With a `whole`, polymorphic variables are projections of it.
@@ -130,21 +187,28 @@ impl<'a> Checker<'a> {
         whole: Option<&Expr>,
         result: Ty,
     ) -> Result<Vec<Case>> {
-        let cases = heads.into_iter().map(|Head { source, mut pattern, bound }| {
-            self.scoped(|checker| {
-                checker.bind_all(&bound)?;
-                let projections =
-                    whole.map_or(Vec::new(), |whole| checker.project(&mut pattern, whole));
-                let guard =
-                    source.guard.as_ref().map(|guard| checker.check_as(guard, Builtin::Bool));
-                let guard = guard
-                    .transpose()?
-                    .map(|guard| checker.with_definitions(projections.clone(), guard));
-                let body = checker.check(&source.body, result)?;
-                Ok(Case { pattern, guard, body: checker.with_definitions(projections, body) })
-            })
+        let outer = self.program.types.equations.len();
+        let cases = heads.into_iter().map(|mut head| {
+            self.program.types.equations.append(&mut head.equations);
+            let has_existentials = head.bound.has_existentials;
+            let check =
+                |checker: &mut Self| checker.scoped(|checker| checker.body(head, whole, result));
+            let case = if has_existentials { self.at_pattern_level(check) } else { check(self) };
+            self.program.types.equations.truncate(outer);
+            case
         });
         cases.collect()
+    }
+
+    fn body(&mut self, head: Head<'a>, whole: Option<&Expr>, result: Ty) -> Result<Case> {
+        let Head { source, mut pattern, mut bound, .. } = head;
+        self.bind_all(&bound)?;
+        let mut projections = whole.map_or(Vec::new(), |whole| self.project(&mut pattern, whole));
+        projections.append(&mut bound.projections);
+        let guard = source.guard.map(|guard| self.check_as(guard, Builtin::Bool)).transpose()?;
+        let guard = guard.map(|guard| self.with_definitions(projections.clone(), guard));
+        let body = self.check(source.body, result)?;
+        Ok(Case { pattern, guard, body: self.with_definitions(projections, body) })
     }
 
     /// Generalises the variables of a match. Gives the type parameters of the scrutinee, if it has
@@ -177,51 +241,5 @@ impl<'a> Checker<'a> {
             heads.iter().for_each(|head| self.generalise_variables(&head.bound, &params));
         }
         params
-    }
-
-    /// Makes each variable polymorphic in those of `params` that its type has.
-    pub(super) fn generalise_variables(&mut self, bound: &Bound, params: &[Ty]) {
-        for &(_, var) in &bound.variables {
-            let scheme = &mut self.program.variables[var].scheme;
-            let own = self.program.types.variables(&[scheme.body]).into_iter();
-            scheme.params = own.filter(|param| params.contains(param)).collect();
-        }
-    }
-
-    /// Binds a polymorphic value that a pattern will take apart, and gives a use of it.
-    pub(super) fn define_whole(
-        &mut self,
-        value: Expr,
-        params: Rc<[Ty]>,
-        out: &mut Vec<Definition>,
-    ) -> Expr {
-        let whole = self.variable("whole", value.ty);
-        self.program.variables[whole].scheme.params = params.clone();
-        self.program.variables[whole].instances.push(params.clone());
-        let read = Expr { kind: ExprKind::Variable(whole, params), ..value };
-        out.push(Definition::Value(whole, value));
-        read
-    }
-
-    /// Takes the polymorphic variables out of `pattern`, and defines them as projections of `whole`.
-    pub(super) fn project(&mut self, pattern: &mut Pattern, whole: &Expr) -> Vec<Definition> {
-        let mut variables = Vec::new();
-        pattern.variables(&mut variables);
-        variables.retain(|&var| !self.program.variables[var].scheme.params.is_empty());
-        let projections = variables.iter().map(|&var| {
-            let ty = self.program.variables[var].scheme.body;
-            let part = self.variable("part", ty);
-            let mut pattern = pattern.clone();
-            pattern.rename(&|bound| (bound == var).then_some(part));
-            pattern.prune();
-            let body = self.program.use_variable(part, whole.place);
-            let cases = vec![Case { pattern, guard: None, body }];
-            let kind =
-                ExprKind::Match { scrutinee: Box::new(whole.clone()), cases, handlers: Vec::new() };
-            Definition::Value(var, Expr { kind, ty, place: whole.place })
-        });
-        let projections = projections.collect();
-        pattern.rename(&|bound| (!variables.contains(&bound)).then_some(bound));
-        projections
     }
 }

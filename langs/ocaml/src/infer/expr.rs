@@ -43,16 +43,28 @@ impl<'a> Checker<'a> {
                     _ => Ok(self.string(text, span)),
                 };
             }
-            Source::Constant(constant) => return Ok(self.constant(constant.clone(), span)),
+            Source::Constant(constant) => match self.redefined_literal(constant, span, ty)? {
+                Some(path) => self.construct(&path, None, ty)?,
+                None => return Ok(self.constant(constant.clone(), span)),
+            },
+            Source::Variable(path) if let Some(location) = self.location(path, span) => {
+                return Ok(location);
+            }
             Source::Variable(path) => {
                 let value = self.lookup_value(path)?;
                 return self.use_value(value, span);
             }
             Source::Apply(function, args) => return self.application(function, args, span),
             Source::Combine(parts) => return self.combine(parts, span),
-            Source::Function(parameters, body) => return self.function(parameters, body, span, ty),
+            Source::Function(parameters, body) => {
+                return self.enclosed(self.anonymous(source), source, |checker| {
+                    checker.function(parameters, body, span, ty)
+                });
+            }
             Source::Cases(cases, keyword) => {
-                return self.function_by_cases(cases, *keyword, span, ty);
+                return self.enclosed(self.anonymous(source), source, |checker| {
+                    checker.function_by_cases(cases, *keyword, span, ty)
+                });
             }
             Source::Record { base, fields } => {
                 return self.record(base.as_deref(), fields, span, ty);
@@ -62,16 +74,13 @@ impl<'a> Checker<'a> {
                 return self.set_field(record, path, value, span);
             }
             Source::Construct(path, argument) => self.construct(path, argument.as_deref(), ty)?,
+            Source::Tag(name, argument) => self.tagged(name, argument.as_deref(), span, ty)?,
             Source::Tuple(parts) => {
                 let types = self.unifier().expect_tuple(subject, span, parts.len(), ty)?;
                 let parts = parts.iter().zip(&*types).map(|(part, &ty)| self.check(part, ty));
                 ExprKind::Product(parts.collect::<Result<_>>()?)
             }
-            Source::List { items, tail } => {
-                let items = self.elements(Builtin::List, items, span, ty)?;
-                let tail = tail.as_ref().map(|tail| self.check(tail, ty)).transpose()?;
-                ExprKind::List(items, tail.map(Box::new))
-            }
+            Source::List { items, tail } => return self.list(items, tail.as_deref(), span, ty),
             Source::Array(items) => {
                 ExprKind::Array(self.elements(Builtin::Array, items, span, ty)?)
             }
@@ -92,6 +101,13 @@ impl<'a> Checker<'a> {
                 let annotated = self.declarations().annotation(annotation)?;
                 return Ok(Expr { ty: annotated, ..self.argument(inner, annotated)? });
             }
+            Source::Coerce(inner, supertype) => {
+                let inner = self.infer(inner)?;
+                let supertype = self.declarations().annotation(supertype)?;
+                self.unifier().subtype(span, inner.ty, supertype)?;
+                return Ok(Expr { ty: supertype, ..inner });
+            }
+            Source::Unreachable => ExprKind::AssertFailure,
             Source::Match(scrutinee, cases) => return self.match_(scrutinee, cases, span, ty),
             Source::Try(body, cases) => self.try_(body, cases, ty)?,
             Source::Sequence(steps) => {
@@ -155,7 +171,7 @@ impl<'a> Checker<'a> {
         })
     }
 
-    fn elements(
+    pub(super) fn elements(
         &mut self,
         container: Builtin,
         items: &'a [syntax::Expr],
@@ -167,30 +183,19 @@ impl<'a> Checker<'a> {
         items.iter().map(|item| self.argument(item, element)).collect()
     }
 
-    fn construct(
-        &mut self,
-        path: &syntax::Path,
-        argument: Option<&'a syntax::Expr>,
-        ty: Ty,
-    ) -> Result<ExprKind> {
-        let (tag, types) = self.constructor(Subject::Expression, path, ty)?;
-        let args = match argument {
-            Some(syntax::Expr { kind: Source::Tuple(args), .. }) if types.len() > 1 => args,
-            Some(single) => std::slice::from_ref(single),
-            None => &[],
-        };
-        if args.len() != types.len() {
-            return self.wrong_arity(path, types.len(), args.len());
-        }
-        let args = args.iter().zip(&*types).map(|(arg, &ty)| self.argument(arg, ty));
-        Ok(ExprKind::Construct(tag, args.collect::<Result<_>>()?))
-    }
-
     /// Checks one local declaration and the `let`s that follow it, as one flat node.
     fn lets(&mut self, mut source: &'a syntax::Expr, ty: Ty) -> Result<Expr> {
         let mut definitions = Vec::new();
         loop {
             source = match &source.kind {
+                // Only a case can give its body equations and existentials.
+                Source::Let(syntax::Bindings { recursive: false, bindings }, body)
+                    if let [binding] = &bindings[..]
+                        && self.constructors.may_refine(&binding.pattern) =>
+                {
+                    let matched = self.let_as_match(binding, body, source.span, ty)?;
+                    return Ok(self.with_definitions(definitions, matched));
+                }
                 Source::Let(bindings, body) => {
                     self.bindings(bindings, Some(source.span), &mut definitions)?;
                     body

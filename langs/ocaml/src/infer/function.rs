@@ -11,6 +11,29 @@ use crate::syntax::{self, Label, Span};
 use crate::typed::{Case, Definition, Expr, ExprKind, Pattern, PatternKind, Tag, VarId};
 use crate::types::{Builtin, Ty};
 
+/// How many parameters the text of one function has, counting that of a `function` that ends it.
+pub fn arity(source: &syntax::Expr) -> usize {
+    use syntax::ExprKind::*;
+    // A `(type t)` splits one function into several that start at the same place.
+    let rest = |inner: &syntax::Expr| {
+        let bare = match &inner.kind {
+            Constraint(bare, _) if bare.span == inner.span => bare,
+            _ => inner,
+        };
+        match bare.kind {
+            Cases(_, keyword) => usize::from(keyword.start == bare.span.start),
+            _ if bare.span.start == source.span.start => arity(bare),
+            _ => 0,
+        }
+    };
+    match &source.kind {
+        Function(parameters, body) => parameters.len() + rest(body),
+        NewType(_, inner) | Constraint(inner, _) => arity(inner),
+        Cases(..) => 1,
+        _ => 0,
+    }
+}
+
 impl<'a> Checker<'a> {
     pub(super) fn function(
         &mut self,
@@ -21,19 +44,44 @@ impl<'a> Checker<'a> {
     ) -> Result<Expr> {
         let (mut params, mut unpacking, mut result) = (Vec::new(), Vec::new(), ty);
         let has_cases = matches!(body.kind, syntax::ExprKind::Cases(..));
-        let mut checked = self.scoped(|checker| {
+        let may_refine =
+            parameters.iter().any(|source| self.constructors.may_refine(&source.pattern));
+        let mut check = |checker: &mut Self| {
+            let mut is_reachable = true;
             for source in parameters {
                 let param;
                 (param, result) = checker.unifier().expect_arrow(&source.label, span, result)?;
                 let is_tupled = parameters.len() == 1 && source.pattern.is_tuple() && !has_cases;
                 let failure = checker.place(if is_tupled { span } else { source.span });
-                params.push(checker.parameter(source, param, failure, &mut unpacking)?);
+                let var = if is_reachable {
+                    checker.parameter(source, param, failure, &mut unpacking)?
+                } else {
+                    None
+                };
+                is_reachable = var.is_some();
+                params.push(var.unwrap_or_else(|| checker.variable("argument", param)));
             }
-            checker.check(body, result)
-        })?;
+            if is_reachable {
+                checker.check(body, result)
+            } else {
+                Ok(checker.expr(ExprKind::AssertFailure, result, span))
+            }
+        };
+        let equations = self.program.types.equations.len();
+        // An existential type is a level deeper than `ty`, so cannot escape into it.
+        let mut checked =
+            self.scoped(|c| if may_refine { c.deeper(&mut check) } else { check(c) })?;
+        self.program.types.equations.truncate(equations);
+        let refines = may_refine
+            && unpacking
+                .iter()
+                .any(|own| matches!(own, Definition::Pattern(own, ..) if own.refines()));
+        if refines {
+            checked.ty = result;
+        }
         // Waiting for the inner function's arguments must not delay anything that can be seen.
         let can_wait = has_cases || unpacking.iter().all(|step| self.can_wait(step));
-        if can_wait && checked.is_function() {
+        if can_wait && !refines && checked.is_function() {
             let ExprKind::Function(more, inner) = checked.kind else { unreachable!() };
             params.extend(more);
             checked = *inner;
@@ -64,30 +112,39 @@ impl<'a> Checker<'a> {
         Ok(self.expr(ExprKind::Function(vec![var], Box::new(body)), ty, span))
     }
 
-    /// Binds a parameter's names, and appends to `unpacking` what gives them their values.
+    /// Binds a parameter's names, and appends to `unpacking` what gives them their values. It
+    /// gives nothing if no value can match, as [`Self::possible_pattern`] explains.
     fn parameter(
         &mut self,
         source: &'a syntax::Parameter,
         ty: Ty,
         place: Place,
         unpacking: &mut Vec<Definition>,
-    ) -> Result<VarId> {
+    ) -> Result<Option<VarId>> {
         let span = source.pattern.span;
-        let Some(default) = &source.default else {
-            let pattern = self.bind_pattern(&source.pattern, ty)?;
+        let inner = match source.default {
+            Some(_) => {
+                self.unifier().expect_named(Subject::Pattern, span, Builtin::Option.decl(), ty)?[0]
+            }
+            None => ty,
+        };
+        let mut bound = super::pattern::Bound::default();
+        let Some(pattern) = self.possible_pattern(&source.pattern, inner, &mut bound)? else {
+            return Ok(None);
+        };
+        self.close_rows(&[&pattern], bound.has_tags);
+        let default =
+            source.default.as_ref().map(|default| self.check(default, inner)).transpose()?;
+        self.bind_all(&bound)?;
+        let Some(default) = default else {
             if let Some(var) = pattern.as_variable() {
-                return Ok(var);
+                return Ok(Some(var));
             }
             let var = self.variable("argument", ty);
             unpacking.push(Definition::Pattern(pattern, self.use_variable(var, span), place));
-            return Ok(var);
+            unpacking.append(&mut bound.projections);
+            return Ok(Some(var));
         };
-        let inner =
-            self.unifier().expect_named(Subject::Pattern, span, Builtin::Option.decl(), ty)?[0];
-        let mut bound = super::pattern::Bound::default();
-        let pattern = self.pattern(&source.pattern, inner, &mut bound)?;
-        let default = self.check(default, inner)?;
-        self.bind_all(&bound)?;
         let (var, given) = (self.variable("optional", ty), self.variable("given", inner));
         let some = PatternKind::Construct(Tag::SOME, vec![Pattern::variable(given, inner)]);
         let body = self.use_variable(given, span);
@@ -99,7 +156,8 @@ impl<'a> Checker<'a> {
         let value =
             self.expr(ExprKind::Match { scrutinee, cases, handlers: Vec::new() }, inner, span);
         unpacking.push(Definition::Pattern(pattern, value, place));
-        Ok(var)
+        unpacking.append(&mut bound.projections);
+        Ok(Some(var))
     }
 
     fn can_wait(&mut self, step: &Definition) -> bool {
@@ -116,7 +174,7 @@ impl<'a> Checker<'a> {
             PatternKind::Product(_) => self
                 .known_decl(pattern.ty)
                 .is_none_or(|decl| !self.program.types.decls[decl].has_mutable_field()),
-            PatternKind::Range(..) | PatternKind::Array(_) | PatternKind::Lazy(_) => false,
+            _ => false,
         };
         is_inert && pattern.children().iter().all(|child| self.is_inert(child))
     }

@@ -5,13 +5,11 @@ use std::rc::Rc;
 use super::Checker;
 use super::env::{Meaning, Namespace, ScopeId, Scoped};
 use super::modules::{Module, Signature};
-use super::unifier::Subject;
 use crate::library;
 use crate::project::UnitId;
 use crate::source::{FileId, Result};
 use crate::syntax::{Name, Path};
-use crate::typed::{ExceptionId, Tag};
-use crate::types::{Builtin, DeclId, Node, Shape, Ty};
+use crate::typed::ExceptionId;
 
 impl<'a> Checker<'a> {
     /// The latest meaning of `path`.
@@ -148,70 +146,6 @@ impl<'a> Checker<'a> {
             checker.modules().elsewhere(|checker| checker.items(items, &mut Vec::new()))
         })?;
         Ok(scope)
-    }
-
-    /// The variant or record type that `ty` is known to be.
-    pub(super) fn known_decl(&mut self, ty: Ty) -> Option<DeclId> {
-        match self.program.types.head(ty) {
-            Node::Named(decl, _) => Some(decl),
-            _ => None,
-        }
-    }
-
-    /// Resolves a constructor of type `expected`, to its tag and the types of its arguments.
-    pub(super) fn constructor(
-        &mut self,
-        subject: Subject,
-        path: &Path,
-        expected: Ty,
-    ) -> Result<(Tag, Rc<[Ty]>)> {
-        let known = self.known_decl(expected);
-        let fitting = self.lookup_where(Namespace::Constructor, path, |_, candidate| {
-            known.is_none_or(|known| match *candidate {
-                Meaning::Constructor(decl, _) => decl == known,
-                _ => known == Builtin::Exn.decl(),
-            })
-        })?;
-        // A constructor of the known type need not be in scope.
-        let out_of_scope = || match &self.program.types.decls[known?].shape {
-            Shape::Variant(cases) if path.modules.is_empty() => {
-                let index = cases.iter().position(|case| case.name == path.name.text)?;
-                Some(Meaning::Constructor(known?, index as u32))
-            }
-            _ => None,
-        };
-        let meaning = match fitting.or_else(out_of_scope) {
-            Some(meaning) => meaning,
-            None => self.lookup(Namespace::Constructor, path)?,
-        };
-        match meaning {
-            Meaning::Constructor(decl, index) => {
-                let type_args =
-                    self.unifier().expect_named(subject, path.span(), decl, expected)?;
-                Ok(self.constructor_at(decl, index, &type_args))
-            }
-            Meaning::Exception(id, extension) => {
-                self.unifier().expect_named(subject, path.span(), extension.decl, expected)?;
-                Ok((Tag::Exception(id), extension.constructor.args.clone()))
-            }
-            _ => unreachable!("only constructors are in their namespace"),
-        }
-    }
-
-    /// The tag and argument types of a constructor of `decl`, at these type arguments.
-    pub(super) fn constructor_at(
-        &mut self,
-        decl: DeclId,
-        index: u32,
-        type_args: &[Ty],
-    ) -> (Tag, Rc<[Ty]>) {
-        let types = &mut self.program.types;
-        let (params, shape) = (types.decls[decl].params.clone(), types.decls[decl].shape.clone());
-        let Shape::Variant(cases) = shape else {
-            unreachable!("a constructor's type is a variant")
-        };
-        let args = types.substitute_all(&cases[index as usize].args, &params, type_args);
-        (Tag::Variant { index, count: cases.len() as u32 }, args)
     }
 
     pub(super) fn wrong_arity<T>(&self, path: &Path, expected: usize, found: usize) -> Result<T> {

@@ -16,12 +16,14 @@ mod apply;
 mod binding;
 mod build;
 mod cases;
+mod constructor;
 mod declare;
 mod env;
 mod expr;
 mod external;
 mod format;
 mod function;
+mod location;
 mod lookup;
 mod modules;
 mod pattern;
@@ -30,6 +32,7 @@ mod recursion;
 mod unifier;
 mod value;
 
+use self::constructor::ConstructorNames;
 use self::declare::Declarations;
 use self::env::{Environment, Scoped};
 use self::modules::ModuleChecker;
@@ -58,6 +61,10 @@ struct Checker<'a> {
     /// Functions of `Runtime` that a use of a primitive may need, with the type of that use.
     wanted: Vec<(&'static str, Ty)>,
     tables: modules::Tables<'a>,
+
+    constructors: ConstructorNames,
+    /// The functions and top-level bindings that enclose this point, for `__FUNCTION__`.
+    enclosing: Vec<(Symbol, Span)>,
 }
 
 impl<'a> Scoped<'a> for Checker<'a> {
@@ -77,6 +84,9 @@ impl<'a> Checker<'a> {
             values: Table::default(),
             wanted: Vec::new(),
             tables: modules::Tables::default(),
+
+            constructors: ConstructorNames::default(),
+            enclosing: Vec::new(),
         };
         for module in ["Builtin", "Stdlib"] {
             let file = sources.library(module).expect("the library has its first files");

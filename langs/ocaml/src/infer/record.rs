@@ -9,7 +9,7 @@ use super::unifier::Subject;
 use crate::source::Result;
 use crate::syntax::{self, Path, Span};
 use crate::typed::{Definition, Expr, ExprKind, Pattern, PatternKind};
-use crate::types::{Builtin, DeclId, Field, Node, Shape, Ty};
+use crate::types::{Builtin, DeclId, Field, Node, Scheme, Shape, Ty};
 
 impl<'a> Checker<'a> {
     pub(super) fn fields_of(&self, decl: DeclId) -> Rc<[Field]> {
@@ -77,6 +77,7 @@ impl<'a> Checker<'a> {
         let paths: Vec<_> = given.iter().map(|(path, _)| path).collect();
         let (decl, places) = self.resolve_fields(&paths, hint, base.is_none())?;
         let type_args = self.unifier().expect_named(Subject::Expression, span, decl, ty)?;
+        self.refuse_private(decl, span)?;
         let fields = self.fields_of(decl);
         let mut sources = vec![None; fields.len()];
         for (&index, (_, source)) in places.iter().zip(given) {
@@ -121,9 +122,10 @@ impl<'a> Checker<'a> {
             return self.argument(source, ty);
         };
         let (rigid, value) = self.deeper(|checker| {
-            let rigid = Node::Rigid(checker.env.context.level, None);
-            let rigid: Rc<[Ty]> =
-                params.iter().map(|_| checker.program.types.add(rigid.clone())).collect();
+            let rigid = checker.unifier().instantiate(&params);
+            rigid.iter().for_each(|&var| {
+                checker.program.types.make_rigid(var, checker.env.context.level, None)
+            });
             let body = checker.program.types.substitute(body, &params, &rigid);
             checker.argument(source, body).map(|value| (rigid, value))
         })?;
@@ -163,7 +165,7 @@ impl<'a> Checker<'a> {
         let (record, index, Field { mut ty, .. }) = self.select(record, path)?;
         let mut type_args = Rc::default();
         if let Node::Forall(params, body) = self.program.types.node(ty).clone() {
-            type_args = self.unifier().unknowns(params.len());
+            type_args = self.unifier().instantiate(&params);
             ty = self.program.types.substitute(body, &params, &type_args);
         }
         Ok(self.expr(ExprKind::Field(Box::new(record), index, type_args), ty, span))
@@ -179,6 +181,9 @@ impl<'a> Checker<'a> {
         let (record, index, field) = self.select(record, path)?;
         if !field.mutable {
             return self.error(path.span(), format!("the field `{}` is not mutable", field.name));
+        }
+        if let Some(decl) = self.known_decl(record.ty) {
+            self.refuse_private(decl, path.span())?;
         }
         let (value, unit) = (self.field_value(value, field.ty)?, self.builtin(Builtin::Unit));
         Ok(self.expr(ExprKind::SetField(Box::new(record), index, Box::new(value)), unit, span))
@@ -197,14 +202,19 @@ impl<'a> Checker<'a> {
         let indices = 0..self.fields_of(decl).len() as u32;
         let mut parts: Vec<_> =
             indices.map(|index| Pattern::any(self.field_at(decl, index, &type_args))).collect();
-        for (&index, (_, source)) in places.iter().zip(given) {
+        // An equation from one field holds in those that are declared after it.
+        let mut given = Vec::from_iter(places.iter().zip(given));
+        given.sort_by_key(|&(index, _)| index);
+        for (&index, (_, source)) in given {
             let part = &mut parts[index as usize];
             let is_simple =
                 matches!(source.kind, syntax::PatternKind::Any | syntax::PatternKind::Variable(_));
-            if matches!(self.program.types.node(part.ty), Node::Forall(..)) && !is_simple {
-                return self.place(source.span).unsupported("matching inside a polymorphic field");
-            }
-            *part = self.pattern(source, part.ty, bound)?;
+            *part = match self.program.types.node(part.ty).clone() {
+                Node::Forall(params, body) if !is_simple => {
+                    self.instance_pattern(source, part.ty, Scheme { params, body }, bound)?
+                }
+                _ => self.pattern(source, part.ty, bound)?,
+            };
         }
         Ok(PatternKind::Product(parts))
     }

@@ -19,6 +19,7 @@ pub struct Unifier<'t> {
 pub enum Subject {
     Expression,
     Pattern,
+    Type,
 }
 
 impl Unifier<'_> {
@@ -30,27 +31,65 @@ impl Unifier<'_> {
         (0..count).map(|_| self.unknown()).collect()
     }
 
+    /// New variables for the parameters of a scheme or a declaration.
+    pub fn instantiate(&mut self, params: &[Ty]) -> Rc<[Ty]> {
+        self.types.instantiate(params, self.level)
+    }
+
     pub fn unify(&mut self, subject: Subject, span: Span, found: Ty, expected: Ty) -> Result<()> {
-        let Err(mismatch) = self.types.unify(found, expected) else { return Ok(()) };
+        self.types
+            .unify(found, expected)
+            .or_else(|mismatch| self.refuse(subject, span, [found, expected], mismatch))
+    }
+
+    /// Says that a type was found where another was expected.
+    pub fn refuse<T>(
+        &self,
+        subject: Subject,
+        span: Span,
+        types: [Ty; 2],
+        mismatch: Mismatch,
+    ) -> Result<T> {
         let subject = match subject {
             Subject::Expression => "this expression has type",
             Subject::Pattern => "this pattern matches values of type",
+            Subject::Type => "this has the type",
         };
+        self.explain(span, types, mismatch, |found, expected| {
+            format!("{subject} `{found}`, but `{expected}` was expected")
+        })
+    }
+
+    pub fn subtype(&mut self, span: Span, sub: Ty, sup: Ty) -> Result<()> {
+        self.types.subtype(sub, sup, self.level).or_else(|mismatch| {
+            self.explain(span, [sub, sup], mismatch, |sub, sup| {
+                format!("`{sub}` is not a subtype of `{sup}`")
+            })
+        })
+    }
+
+    fn explain<T>(
+        &self,
+        span: Span,
+        types: [Ty; 2],
+        mismatch: Mismatch,
+        claim: impl FnOnce(&str, &str) -> String,
+    ) -> Result<T> {
         let place = Place { file: self.file, span };
         let mut printer = Printer::new(self.types);
-        let found = printer.show(found);
-        let expected = printer.show(expected);
+        let [found, expected] = types.map(|ty| printer.show(ty));
         let reason = match mismatch {
             Mismatch::Clash(a, b) => match (printer.show(a), printer.show(b)) {
                 (a, b) if a == b => format!(": two different types are called `{a}`"),
                 (a, b) if a == found && b == expected => String::new(),
                 (a, b) => format!(": `{a}` is not `{b}`"),
             },
+            Mismatch::Tag(name) => format!(": they disagree about the tag `{name}"),
             Mismatch::Cycle(var) => format!(": `{}` would contain itself", printer.show(var)),
             Mismatch::Escape(ty) => format!(": `{}` would escape its scope", printer.show(ty)),
             Mismatch::TooLarge => return place.type_too_large(),
         };
-        place.error(format!("{subject} `{found}`, but `{expected}` was expected{reason}"))
+        place.error(claim(&found, &expected) + &reason)
     }
 
     /// The arguments of `expected` as the declared type `decl`, which it must be able to be.
@@ -66,7 +105,7 @@ impl Unifier<'_> {
         {
             return Ok(args);
         }
-        let args = self.unknowns(self.types.decls[decl].params.len());
+        let args = self.instantiate(&self.types.decls[decl].params.clone());
         let found = self.types.add(Node::Named(decl, args.clone()));
         self.unify(subject, span, found, expected)?;
         Ok(args)

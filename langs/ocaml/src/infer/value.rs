@@ -168,7 +168,7 @@ impl<'a> Checker<'a> {
     pub(super) fn use_value(&mut self, value: ValueId<'a>, span: Span) -> Result<Expr> {
         let (Scheme { params, body }, target) = self.force(value)?;
         let fresh =
-            if params.is_empty() { params.clone() } else { self.unifier().unknowns(params.len()) };
+            if params.is_empty() { params.clone() } else { self.unifier().instantiate(&params) };
         let ty = self.program.types.substitute(body, &params, &fresh);
         let is_trial = self.env.context.is_trial;
         if let (Some(mentions), &Target::Variable(var, _)) = (&mut self.tables.mentions, &target) {

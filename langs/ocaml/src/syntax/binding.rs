@@ -7,7 +7,7 @@ use super::lexer::Token::*;
 use super::module::unpack;
 use super::parser::{Nesting, Parser};
 use super::pattern::variable_pattern;
-use super::simple_expr::constrain;
+use super::simple_expr::{Annotation, constrain};
 use super::{
     Binding, Bindings, Expr, ExprKind, Label, Parameter, Pattern, PatternKind, Result, Span,
 };
@@ -53,13 +53,19 @@ impl Parser<'_> {
         let pattern = self.pattern()?;
         if named && matches!(pattern.kind, PatternKind::Variable(_)) && self.at_parameter() {
             let value = self.function(self.span(), |p| {
-                let result = p.after(Colon, Self::ty)?;
+                let result = p.annotation()?;
                 p.expect(Equal, "`=`")?;
-                Ok(constrain(p.sequence()?, result))
+                Ok(result.around(p.sequence()?))
             })?;
             return Ok(Binding { pattern, annotation: None, value, tail_mod_cons: false });
         }
         let annotation = self.after(Colon, Self::scheme)?;
+        if let supertype @ Some(_) = self.after(Coercion, Self::ty)? {
+            self.expect(Equal, "`=`")?;
+            let ty = annotation.map(|scheme| scheme.body);
+            let value = Annotation { ty, supertype }.around(self.sequence()?);
+            return Ok(Binding { pattern, annotation: None, value, tail_mod_cons: false });
+        }
         self.expect(Equal, "`=`")?;
         let tail_mod_cons =
             matches!(self.peek(), Fun | Function) && self.eat_attribute_ahead(TailModCons);

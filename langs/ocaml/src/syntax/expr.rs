@@ -179,8 +179,13 @@ impl Parser<'_> {
             let (pattern, unpacked) = p.unpacking(Self::pattern)?;
             let guard = p.after(When, Self::sequence)?.map(|guard| unpack(&unpacked, guard));
             p.expect(Arrow, "`->`")?;
-            if p.peek() == Dot {
-                return Err(p.unsupported("refutation cases"));
+            let start = p.span();
+            if guard.is_none() && p.eat(Dot) {
+                return Ok(Case {
+                    pattern,
+                    guard,
+                    body: Expr { kind: ExprKind::Unreachable, span: start },
+                });
             }
             Ok(Case { pattern, guard, body: unpack(&unpacked, p.sequence()?) })
         })
@@ -189,7 +194,8 @@ impl Parser<'_> {
     fn application(&mut self) -> Result<Expr> {
         let start = self.span();
         let mut head = self.simple_expr_or_assignment()?;
-        if let ExprKind::Construct(_, argument @ None) = &mut head.kind
+        if let ExprKind::Construct(_, argument @ None) | ExprKind::Tag(_, argument @ None) =
+            &mut head.kind
             && self.at_simple_expr()
         {
             *argument = Some(Box::new(self.simple_expr()?));

@@ -72,6 +72,8 @@ pub enum Token {
     #[token("class")] #[token("inherit")] #[token("initializer")] #[token("method")] #[token("new")]
     #[token("object")] #[token("virtual")] #[token("{<")] Object,
     #[token("`")] Backquote,
+    #[token("[<")] AtMost,
+    #[token("[>")] AtLeast,
     #[token("#")] Hash,
     #[token(":>")] Coercion,
     #[token("constraint")] Constraint,
@@ -87,12 +89,9 @@ impl Token {
     pub fn unsupported_feature(self) -> Option<&'static str> {
         Some(match self {
             Token::Object => "objects and classes",
-            Token::Backquote => "polymorphic variants",
             Token::Hash => "method calls and toplevel directives",
-            Token::Constraint => "type constraints",
             Token::Effect => "effects",
             Token::Extension => "extension nodes",
-            Token::IndexOperator => "user-defined index operators",
             _ => return None,
         })
     }

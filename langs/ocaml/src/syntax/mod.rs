@@ -5,6 +5,7 @@
 
 mod attribute;
 mod binding;
+mod declaration;
 mod expr;
 mod lexer;
 mod literal;

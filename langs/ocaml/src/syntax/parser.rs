@@ -25,6 +25,16 @@ impl Nesting {
     }
 }
 
+/// The bracket that closes an index which `open` starts, and the text of both.
+pub fn index_brackets(open: Token) -> Option<(Token, [char; 2])> {
+    match open {
+        LeftParen => Some((RightParen, ['(', ')'])),
+        LeftBracket => Some((RightBracket, ['[', ']'])),
+        LeftBrace => Some((RightBrace, ['{', '}'])),
+        _ => None,
+    }
+}
+
 pub struct Parser<'a> {
     source: &'a str,
     is_latin1: bool,
@@ -265,6 +275,9 @@ impl<'a> Parser<'a> {
     /// Whether an operator in parentheses is next.
     pub fn at_operator_name(&self) -> bool {
         let operator = self.peek_ahead(1);
+        if operator == IndexOperator {
+            return self.peek() == LeftParen;
+        }
         self.peek() == LeftParen
             && self.peek_ahead(2) == RightParen
             && (super::expr::infix_precedence(operator).is_some()
@@ -278,9 +291,34 @@ impl<'a> Parser<'a> {
             return self.name(Lower, "a name");
         }
         self.advance();
-        let name = self.take_name();
-        self.advance();
+        let is_index = self.peek() == IndexOperator;
+        let mut name = self.take_name();
+        if is_index {
+            name.text = format!("{}{}", name.text, self.index_suffix()?).into();
+        }
+        self.expect(RightParen, "`)`")?;
         Ok(name)
+    }
+
+    /// What follows the symbols in the name of an index operator, such as `(;..)<-`.
+    fn index_suffix(&mut self) -> Result<String> {
+        let Some((close, [left, right])) = index_brackets(self.peek()) else {
+            return Err(self.unexpected("`(`, `[` or `{`"));
+        };
+        self.advance();
+        let several = self.after(Semicolon, |p| p.expect(DotDot, "`..`"))?.map_or("", |()| ";..");
+        self.expect(close, &format!("`{right}`"))?;
+        let arrow = if self.eat(LeftArrow) { "<-" } else { "" };
+        Ok(format!("{left}{several}{right}{arrow}"))
+    }
+
+    /// `` `Tag ``
+    pub fn tag(&mut self) -> Result<Name> {
+        let start = self.span();
+        self.expect(Backquote, "a tag")?;
+        let name =
+            self.name(if self.peek() == Lower { Lower } else { Upper }, "the name of a tag")?;
+        Ok(Name { span: self.since(start), ..name })
     }
 
     /// The `A.B.` in front of a name.

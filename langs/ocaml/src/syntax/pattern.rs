@@ -67,6 +67,16 @@ impl Parser<'_> {
         } else {
             match self.simple_pattern()? {
                 Pattern { kind: PatternKind::Construct(path, None), .. }
+                    if self.peek() == LeftParen && self.peek_ahead(1) == Type =>
+                {
+                    PatternKind::Construct(path, Some(self.existentials()?.into()))
+                }
+                Pattern { kind: PatternKind::Tag(name, None), .. }
+                    if self.at_simple_pattern() || self.peek() == Lazy =>
+                {
+                    PatternKind::Tag(name, Some(self.pattern_at(Level::Operand)?.into()))
+                }
+                Pattern { kind: PatternKind::Construct(path, None), .. }
                     if self.at_simple_pattern() || self.peek() == Lazy =>
                 {
                     PatternKind::Construct(path, Some(self.pattern_at(Level::Operand)?.into()))
@@ -77,8 +87,21 @@ impl Parser<'_> {
         Ok(Pattern { kind, span: self.since(start) })
     }
 
+    /// `(type a b) p`
+    fn existentials(&mut self) -> Result<Pattern> {
+        let start = self.span();
+        self.advance();
+        self.advance();
+        let mut names = Vec::new();
+        while names.is_empty() || !self.eat(RightParen) {
+            names.push(self.name(Lower, "a type name")?);
+        }
+        let kind = PatternKind::NewTypes(names, self.simple_pattern()?.into());
+        Ok(Pattern { kind, span: self.since(start) })
+    }
+
     pub fn at_simple_pattern(&self) -> bool {
-        matches!(self.peek(), Lower | Upper | Underscore | True | False | Sign)
+        matches!(self.peek(), Lower | Upper | Underscore | True | False | Sign | Backquote | Hash)
             || matches!(self.peek(), Int | Float | Char | Text | QuotedText)
             || matches!(self.peek(), LeftParen | LeftBracket | LeftArray | LeftBrace)
     }
@@ -93,6 +116,10 @@ impl Parser<'_> {
                 Some(pattern) => PatternKind::Open(path, pattern.into()),
                 None => PatternKind::Construct(path, None),
             }
+        } else if self.peek() == Backquote {
+            PatternKind::Tag(self.tag()?, None)
+        } else if self.eat(Hash) {
+            PatternKind::Tags(self.type_path()?)
         } else if self.eat(Underscore) {
             PatternKind::Any
         } else if self.eat(LeftParen) {
@@ -113,7 +140,6 @@ impl Parser<'_> {
         let kind = match self.peek() {
             RightParen => PatternKind::Constant(Constant::Unit),
             Module => self.module_pattern()?.kind,
-            Type => return Err(self.unsupported("GADTs")),
             Cons => {
                 let (item, tail) = self.prefix_cons(|p| p.pattern_at(Level::List))?;
                 return Ok(PatternKind::List { items: vec![item], tail: Some(tail.into()) });

@@ -13,6 +13,22 @@ pub fn constrain(expr: Expr, ty: Option<super::Type>) -> Expr {
     }
 }
 
+/// `: ty :> supertype`, either half of which may be missing.
+pub struct Annotation {
+    pub ty: Option<super::Type>,
+    pub supertype: Option<super::Type>,
+}
+
+impl Annotation {
+    pub fn around(self, expr: Expr) -> Expr {
+        let expr = constrain(expr, self.ty);
+        match self.supertype {
+            Some(ty) => Expr { span: expr.span, kind: ExprKind::Coerce(expr.into(), ty.into()) },
+            None => expr,
+        }
+    }
+}
+
 fn library_function(module: &str, name: &str, span: Span) -> Path {
     Path {
         root: None,
@@ -26,7 +42,7 @@ impl Parser<'_> {
         matches!(self.peek(), Lower | Upper | Int | Float | Char | Text | QuotedText | True | False)
             || matches!(
                 self.peek(),
-                LeftParen | LeftBracket | LeftArray | LeftBrace | Begin | Prefix
+                LeftParen | LeftBracket | LeftArray | LeftBrace | Begin | Prefix | Backquote
             )
     }
 
@@ -40,21 +56,27 @@ impl Parser<'_> {
     }
 
     pub fn maybe_constrained(&mut self, expr: Expr) -> Result<Expr> {
-        let expr = constrain(expr, self.after(Colon, Self::ty)?);
-        // Without objects, polymorphic variants or private types, a type has no subtype but itself.
-        Ok(constrain(expr, self.after(Coercion, Self::ty)?))
+        Ok(self.annotation()?.around(expr))
+    }
+
+    pub fn annotation(&mut self) -> Result<Annotation> {
+        Ok(Annotation {
+            ty: self.after(Colon, Self::ty)?,
+            supertype: self.after(Coercion, Self::ty)?,
+        })
     }
 
     fn selections(&mut self, assignable: bool) -> Result<Expr> {
         let start = self.span();
         let mut expr = self.atom()?;
-        if !matches!(self.peek(), Dot | HashOperator) {
+        if !matches!(self.peek(), Dot | HashOperator | IndexOperator) {
             return Ok(expr);
         }
         self.nested(Nesting::Expression, |p| {
             loop {
                 let kind = match p.peek() {
                     Dot => p.selection(expr, assignable)?,
+                    IndexOperator => p.indexing(Vec::new(), expr, assignable)?,
                     HashOperator => apply(p.take_name(), [expr, p.atom()?]),
                     _ => return Ok(expr),
                 };
@@ -74,6 +96,11 @@ impl Parser<'_> {
             LeftParen => (RightParen, "`)`", "Array", "Array"),
             LeftBracket => (RightBracket, "`]`", "String", "Bytes"),
             LeftBrace => return Err(self.unsupported("Bigarray")),
+            Upper if self.qualifies_index_operator() => {
+                let Path { mut modules, name, .. } = self.capitalised_path();
+                modules.push(name);
+                return self.indexing(modules, target, assignable);
+            }
             _ => {
                 let field = self.path(Lower, "a field")?;
                 return Ok(match assigned(self)? {
@@ -92,11 +119,44 @@ impl Parser<'_> {
         })
     }
 
+    /// Whether `A.B.%` is next.
+    fn qualifies_index_operator(&self) -> bool {
+        let last = (0..)
+            .step_by(2)
+            .find(|&at| self.peek_ahead(at + 1) != Dot || self.peek_ahead(at + 2) != Upper);
+        last.is_some_and(|at| self.peek_ahead(at + 1) == IndexOperator)
+    }
+
+    /// `.%(index)` and its like after `target`, as an application of `.%()` in `modules`. Several
+    /// indices are an array.
+    fn indexing(&mut self, modules: Vec<Name>, target: Expr, assignable: bool) -> Result<ExprKind> {
+        let operator = self.take_name();
+        let Some((close, [left, right])) = super::parser::index_brackets(self.peek()) else {
+            return Err(self.unexpected("`(`, `[` or `{`"));
+        };
+        self.advance();
+        let mut indices = self.separated(Semicolon, Self::expr)?;
+        self.expect(close, &format!("`{right}`"))?;
+        let span = self.since(operator.span);
+        let (several, index) = match indices.len() {
+            1 => ("", indices.remove(0)),
+            _ => (";..", Expr { kind: ExprKind::Array(indices), span }),
+        };
+        let value = if assignable { self.after(LeftArrow, Self::expr)? } else { None };
+        let arrow = if value.is_some() { "<-" } else { "" };
+        let text = format!("{}{left}{several}{right}{arrow}", operator.text).into();
+        Ok(apply(
+            Path { modules, ..Name { text, span }.into() },
+            [target, index].into_iter().chain(value),
+        ))
+    }
+
     fn atom(&mut self) -> Result<Expr> {
         let start = self.span();
         let kind = match self.peek() {
             Lower => ExprKind::Variable(self.take_name().into()),
             Upper => self.qualified()?,
+            Backquote => ExprKind::Tag(self.tag()?, None),
             Prefix => apply(self.take_name(), [self.nested(Nesting::Expression, Self::atom)?]),
             LeftParen if self.at_operator_name() => ExprKind::Variable(self.value_name()?.into()),
             LeftParen | Begin => return self.parenthesised(),
@@ -174,7 +234,8 @@ impl Parser<'_> {
             ahead += 2;
         }
         let mut base = None;
-        if !matches!(self.peek_ahead(ahead + 1), Equal | Semicolon | Colon | RightBrace) {
+        if !matches!(self.peek_ahead(ahead + 1), Equal | Semicolon | Colon | Coercion | RightBrace)
+        {
             base = Some(Box::new(self.simple_expr()?));
             self.expect(With, "`=` or `with`")?;
         }
@@ -183,9 +244,9 @@ impl Parser<'_> {
         }
         let fields = self.elements(RightBrace, |p| {
             let field = p.path(Lower, "a field")?;
-            let ty = p.after(Colon, Self::ty)?;
+            let annotation = p.annotation()?;
             let value = p.after(Equal, Self::expr)?.unwrap_or_else(|| variable(field.name.clone()));
-            Ok((field, constrain(value, ty)))
+            Ok((field, annotation.around(value)))
         })?;
         Ok(ExprKind::Record { base, fields })
     }

@@ -22,7 +22,8 @@ fn texts_parse_as_their_explicit_forms() {
         ("if a then if b then c else d", "if a then (if b then c else d)"),
         ("a * if b then c else d + e", "a * (if b then c else (d + e))"),
         ("a; let x = b in c; d;", "a; (let x = b in (c; d))"),
-        ("(a :> t)", "(a : t)"),
+        ("let x : s :> t = a", "let x = (a : s :> t)"),
+        ("a.%(i).M.@{j; k} <- `A b", "M.(.@{;..}<-) ((.%()) a i) [|j; k|] (`A b)"),
         ("(::) (a, b), function (::) (c, d) -> 0", "a :: b, function c :: d -> 0"),
         ("f !a.b.(c) ~x ?y", "f (Array.get ((!a).b) c) ~x:x ?y:y"),
         ("a.(i).(j) <- b, c", "Array.set (Array.get a i) j (b, c)"),
@@ -59,10 +60,7 @@ fn errors_point_at_their_token() {
         ("'é'", "'é'", "a character literal must stand for one byte"),
         ("99999999999999999999", "99999999999999999999", "this integer does not fit in 63 bits"),
         ("4294967295l", "4294967295l", "this integer does not fit in 32 bits"),
-        ("f `A", "`", "not supported: polymorphic variants"),
         ("class c = object end", "class", "not supported: objects and classes"),
-        ("type _ t = A : int t", ":", "not supported: GADTs"),
-        ("type t += A", "+=", "not supported: extensible variants"),
         ("try a with effect E, k -> b", "effect", "not supported: effects"),
     ] {
         let error = parse(source).unwrap_err();

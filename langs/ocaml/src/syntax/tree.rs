@@ -132,6 +132,8 @@ pub enum ExprKind {
     Variable(Path),
     /// `C` or `C e`. Several arguments are a `Tuple`, and an inline record is a `Record`.
     Construct(Path, Option<Box<Expr>>),
+    /// `` `Tag `` or `` `Tag e ``, named without its backquote.
+    Tag(Name, Option<Box<Expr>>),
     Tuple(Vec<Expr>),
     /// `[]` and `[a; b]`, or with a tail `a :: b :: tail`.
     List {
@@ -188,6 +190,10 @@ pub enum ExprKind {
     Assert(Box<Expr>),
     Lazy(Box<Expr>),
     Constraint(Box<Expr>, Box<Type>),
+    /// `(e :> t)`
+    Coerce(Box<Expr>, Box<Type>),
+    /// The `.` that is the body of a refutation case.
+    Unreachable,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -254,22 +260,31 @@ impl Pattern {
         matches!(self.bare().kind, PatternKind::Tuple(_))
     }
 
-    /// Whether there is a constructor in it, as OCaml takes `()`, `true` and `[]` to be.
-    pub fn has_constructor(&self) -> bool {
+    pub fn children(&self) -> Vec<&Pattern> {
         use PatternKind::*;
         match &self.kind {
-            Any | Variable(_) | Range(..) => false,
-            Constant(constant) => {
-                matches!(constant, self::Constant::Unit | self::Constant::Bool(_))
-            }
-            Construct(..) | List { .. } => true,
-            Tuple(parts) | Array(parts) | Or(parts) => parts.iter().any(Pattern::has_constructor),
-            Record(fields) => fields.iter().any(|(_, field)| field.has_constructor()),
+            Any | Variable(_) | Constant(_) | Range(..) | Tags(_) => Vec::new(),
+            Construct(_, arg) | Tag(_, arg) => Vec::from_iter(arg.as_deref()),
+            List { items, tail } => items.iter().chain(tail.as_deref()).collect(),
+            Tuple(parts) | Array(parts) | Or(parts) => parts.iter().collect(),
+            Record(fields) => fields.iter().map(|(_, field)| field).collect(),
             Alias(inner, _)
+            | NewTypes(_, inner)
             | Lazy(inner)
             | Exception(inner)
             | Open(_, inner)
-            | Constraint(inner, _) => inner.has_constructor(),
+            | Constraint(inner, _) => vec![inner],
+        }
+    }
+
+    /// Whether there is a constructor in it, as OCaml takes `()`, `true` and `[]` to be.
+    pub fn has_constructor(&self) -> bool {
+        match &self.kind {
+            PatternKind::Constant(constant) => {
+                matches!(constant, Constant::Unit | Constant::Bool(_))
+            }
+            PatternKind::Construct(..) | PatternKind::List { .. } => true,
+            _ => self.children().into_iter().any(Pattern::has_constructor),
         }
     }
 }
@@ -283,6 +298,12 @@ pub enum PatternKind {
     Range(u8, u8),
     /// `C` or `C p`. Several arguments are a `Tuple` or one `Any`.
     Construct(Path, Option<Box<Pattern>>),
+    /// `(type a b) p`, as the argument of a constructor, whose existentials it names.
+    NewTypes(Vec<Name>, Box<Pattern>),
+    /// `` `Tag `` or `` `Tag p ``
+    Tag(Name, Option<Box<Pattern>>),
+    /// `#t`
+    Tags(Path),
     Tuple(Vec<Pattern>),
     /// `[]` and `[a; b]`, or with a tail `a :: b :: tail`.
     List {
@@ -324,6 +345,26 @@ pub enum TypeKind {
     Arrow(Label, Box<Type>, Box<Type>),
     /// `t as 'a`
     Alias(Box<Type>, Name),
+    /// A polymorphic variant.
+    Variant(Vec<RowField>, RowBound),
+}
+
+#[derive(Debug)]
+pub enum RowField {
+    /// `` `Tag of a & b ``. It is constant too if it has no `of`, or an `&` straight after that.
+    Tag { name: Name, is_constant: bool, args: Vec<Type> },
+    /// All the tags of another type.
+    Inherit(Type),
+}
+
+#[derive(Debug)]
+pub enum RowBound {
+    /// `[ .. ]`
+    Exactly,
+    /// `[> .. ]`
+    AtLeast,
+    /// `[< .. > present ]`
+    AtMost(Vec<Name>),
 }
 
 /// `'a 'b. body`, or a plain type when there are no variables.
@@ -335,20 +376,41 @@ pub struct Scheme {
     pub body: Type,
 }
 
-/// `type nonrec a = .. and b = ..`
+/// `type nonrec a = .. and b = ..`, or else an extension.
 #[derive(Debug)]
 pub struct TypeDeclarations {
     pub recursive: bool,
     pub declarations: Vec<TypeDeclaration>,
+    pub extension: Option<Box<TypeExtension>>,
 }
 
-/// `('a, _) name = manifest = definition`. Variances and `private` are dropped.
+/// `'a path += A | B = M.C`
+#[derive(Debug)]
+pub struct TypeExtension {
+    pub path: Path,
+    pub parameters: Vec<Name>,
+    /// Each with the constructor that it is another name for, if any.
+    pub constructors: Vec<(ConstructorDeclaration, Option<Path>)>,
+}
+
+/// What stands in front of a parameter of a declared type: `+`, `-` or `!`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ParameterMarks {
+    pub is_covariant: bool,
+    pub is_contravariant: bool,
+    pub is_injective: bool,
+}
+
+/// `('a, _) name = manifest = definition constraint a = b`
 #[derive(Debug)]
 pub struct TypeDeclaration {
     pub name: Name,
     pub parameters: Vec<Name>,
+    pub marks: Vec<ParameterMarks>,
     pub manifest: Option<Type>,
     pub definition: TypeDefinition,
+    pub constraints: Vec<[Type; 2]>,
+    pub is_private: bool,
     pub is_unboxed: bool,
 }
 
@@ -358,12 +420,17 @@ pub enum TypeDefinition {
     Abstract,
     Variant(Vec<ConstructorDeclaration>),
     Record(Vec<FieldDeclaration>),
+    /// `..`
+    Extensible,
 }
 
 #[derive(Debug)]
 pub struct ConstructorDeclaration {
+    /// It may be `[]`, `::`, `()`, `true` or `false`.
     pub name: Name,
     pub payload: Payload,
+    /// The `t` of `C : a -> t`.
+    pub result: Option<Type>,
 }
 
 #[derive(Debug)]

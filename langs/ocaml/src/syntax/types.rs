@@ -1,13 +1,8 @@
-//! Type expressions and type declarations.
+//! Type expressions.
 
-use super::attribute::Attachment;
-use super::attribute::Attribute::Unboxed;
 use super::lexer::Token::{self, *};
 use super::parser::{Nesting, Parser};
-use super::{
-    ConstructorDeclaration, FieldDeclaration, Label, Name, Path, Payload, Result, Scheme, Type,
-    TypeDeclaration, TypeDeclarations, TypeDefinition, TypeKind,
-};
+use super::{Label, Name, Path, Result, RowBound, RowField, Scheme, Type, TypeKind};
 
 impl Parser<'_> {
     pub fn ty(&mut self) -> Result<Type> {
@@ -96,7 +91,7 @@ impl Parser<'_> {
                 self.expect(RightParen, "`)`")?;
                 return Ok(types);
             }
-            LeftBracket => return Err(self.unsupported("polymorphic variants")),
+            LeftBracket | AtLeast | AtMost => self.variant_type()?,
             Module => {
                 self.advance();
                 return Ok(vec![self.package_type()?]);
@@ -113,115 +108,44 @@ impl Parser<'_> {
         self.extended_path(&[Lower], "a type")
     }
 
-    fn type_variable(&mut self) -> Result<Name> {
+    pub fn type_variable(&mut self) -> Result<Name> {
         self.expect(Quote, "a type variable")?;
         self.name(if self.peek() == Upper { Upper } else { Lower }, "the name of a type variable")
     }
 
-    /// What follows `type`.
-    pub fn type_declarations(&mut self) -> Result<TypeDeclarations> {
-        let first_is_unboxed = self.eat_attribute(Attachment::Inner, Unboxed);
-        let recursive = !self.eat(Nonrec);
-        let mut declarations = self.separated(And, Self::type_declaration)?;
-        declarations[0].is_unboxed |= first_is_unboxed;
-        Ok(TypeDeclarations { recursive, declarations })
-    }
-
-    fn type_declaration(&mut self) -> Result<TypeDeclaration> {
-        let mut is_unboxed = self.eat_attribute(Attachment::Inner, Unboxed);
-        let parameters = self.type_parameters()?;
-        let name = self.type_path()?;
-        if self.text() == "+=" || !name.modules.is_empty() {
-            return Err(self.unsupported("extensible variants"));
-        }
-        let (mut manifest, mut definition) = (None, TypeDefinition::Abstract);
-        if self.eat(Equal) {
-            self.eat(Private);
-            if self.at_type_definition() {
-                definition = self.type_definition()?;
-            } else {
-                manifest = Some(self.ty()?);
-                if self.eat(Equal) {
-                    self.eat(Private);
-                    definition = self.type_definition()?;
-                }
-            }
-        }
-        is_unboxed |= self.eat_attribute(Attachment::Declaration, Unboxed);
-        Ok(TypeDeclaration { name: name.name, parameters, manifest, definition, is_unboxed })
-    }
-
-    pub fn type_parameters(&mut self) -> Result<Vec<Name>> {
-        let parameter = |p: &mut Self| {
-            while ["+", "-", "!", "+!", "-!", "!+", "!-"]
-                .iter()
-                .any(|variance| p.eat_text(variance))
-            {}
-            if p.peek() == Underscore { Ok(p.take_name()) } else { p.type_variable() }
-        };
-        match self.peek() {
-            Quote | Underscore | Sign | Additive | Prefix => Ok(vec![parameter(self)?]),
-            LeftParen => {
-                self.advance();
-                let parameters = self.separated(Comma, parameter)?;
-                self.expect(RightParen, "`)`")?;
-                Ok(parameters)
-            }
-            _ => Ok(Vec::new()),
-        }
-    }
-
-    fn at_type_definition(&self) -> bool {
-        matches!(self.peek(), LeftBrace | Bar | DotDot)
-            || self.peek() == Upper && !matches!(self.peek_ahead(1), Dot | LeftParen)
-            || self.at_built_in_constructor()
-    }
-
-    fn at_built_in_constructor(&self) -> bool {
-        matches!(
-            (self.peek(), self.peek_ahead(1)),
-            (True | False, _) | (LeftBracket, RightBracket) | (LeftParen, RightParen | Cons)
-        )
-    }
-
-    fn type_definition(&mut self) -> Result<TypeDefinition> {
-        match self.peek() {
-            LeftBrace => Ok(TypeDefinition::Record(self.field_declarations()?)),
-            DotDot => Err(self.unsupported("extensible variants")),
-            _ if self.eat(Bar) && self.peek() != Upper && !self.at_built_in_constructor() => {
-                Err(self.unsupported("empty variants"))
-            }
-            _ => Ok(TypeDefinition::Variant(self.separated(Bar, Self::constructor_declaration)?)),
-        }
-    }
-
-    pub fn constructor_declaration(&mut self) -> Result<ConstructorDeclaration> {
-        if self.at_built_in_constructor() {
-            return Err(self.unsupported("redefining a built-in constructor"));
-        }
-        let name = self.name(Upper, "a constructor")?;
-        if self.peek() == Colon {
-            return Err(self.unsupported("GADTs"));
-        }
-        let payload = self.after(Of, |p| match p.peek() {
-            LeftBrace => p.field_declarations().map(Payload::Record),
-            _ => p.separated(Star, Self::applied_type).map(Payload::Positional),
-        })?;
-        Ok(ConstructorDeclaration {
-            name,
-            payload: payload.unwrap_or(Payload::Positional(Vec::new())),
-        })
-    }
-
-    fn field_declarations(&mut self) -> Result<Vec<FieldDeclaration>> {
+    /// A polymorphic variant, from its opening bracket.
+    fn variant_type(&mut self) -> Result<TypeKind> {
+        let opening = self.peek();
         self.advance();
-        if self.peek() == RightBrace {
-            return Err(self.unexpected("a field"));
+        self.eat(Bar);
+        let is_empty = opening != AtMost && self.peek() == RightBracket;
+        let fields = if is_empty { Vec::new() } else { self.separated(Bar, Self::row_field)? };
+        let bound = match opening {
+            AtLeast => RowBound::AtLeast,
+            AtMost => {
+                let mut present = Vec::new();
+                if self.eat_text(">") {
+                    while present.is_empty() || self.peek() == Backquote {
+                        present.push(self.tag()?);
+                    }
+                }
+                RowBound::AtMost(present)
+            }
+            _ => RowBound::Exactly,
+        };
+        self.expect(RightBracket, "`|` or `]`")?;
+        Ok(TypeKind::Variant(fields, bound))
+    }
+
+    fn row_field(&mut self) -> Result<RowField> {
+        if self.peek() != Backquote {
+            return self.ty().map(RowField::Inherit);
         }
-        self.elements(RightBrace, |p| {
-            let (mutable, name) = (p.eat(Mutable), p.name(Lower, "a field")?);
-            p.expect(Colon, "`:`")?;
-            Ok(FieldDeclaration { name, mutable, scheme: p.scheme()? })
-        })
+        let name = self.tag()?;
+        if !self.eat(Of) {
+            return Ok(RowField::Tag { name, is_constant: true, args: Vec::new() });
+        }
+        let is_constant = self.eat(Conjunction);
+        Ok(RowField::Tag { name, is_constant, args: self.separated(Conjunction, Self::ty)? })
     }
 }

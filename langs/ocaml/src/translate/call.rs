@@ -68,7 +68,7 @@ impl<'p> Translator<'p> {
     }
 
     /// Evaluates `callee`, then `args`, and calls the one with the others.
-    fn call_computed(
+    pub(super) fn call_computed(
         &mut self,
         callee: Expr,
         args: impl IntoIterator<Item = &'p typed::Expr>,

@@ -4,6 +4,7 @@
 //! the value is rebuilt. Wherever the two types disagree outright the value has nothing, so that
 //! code cannot be reached.
 
+use std::collections::BTreeMap;
 use std::iter::zip;
 
 use ilx::expr::{Arm, Expr, Var};
@@ -13,7 +14,7 @@ use super::Translator;
 use super::number::INT;
 use super::types::Form;
 use crate::typed::{Pattern, PatternKind, Tag};
-use crate::types::Builtin;
+use crate::types::{Builtin, Ty};
 
 /// How many types one conversion may take apart.
 const STEPS: usize = 1000;
@@ -192,13 +193,20 @@ impl Translator<'_> {
     /// Converts a value that matches one of `patterns` to the type of the `as` around them.
     pub(super) fn coerce_matched(&mut self, value: Expr, to: Type, patterns: &[&Pattern]) -> Expr {
         let b = self.b;
-        if b.type_of(value).is_none_or(|from| from == to) {
+        let retagged = self.retagged(patterns);
+        if b.type_of(value).is_none_or(|from| from == to) && !retagged {
             return value;
         }
         let (mut pending, mut heads) = (patterns.to_vec(), Vec::new());
+        let mut tags = BTreeMap::<i32, (Ty, Vec<&Pattern>)>::new();
         while let Some(pattern) = pending.pop() {
             match &pattern.kind {
-                PatternKind::Or(_) | PatternKind::Bind(..) => pending.extend(pattern.children()),
+                PatternKind::Or(_) | PatternKind::Bind(..) | PatternKind::Mark(..) => {
+                    pending.extend(pattern.children())
+                }
+                PatternKind::Tag { hash, arg: Some(arg), aliased: Some(ty), .. } => {
+                    tags.entry(*hash).or_insert((*ty, Vec::new())).1.push(arg)
+                }
                 PatternKind::Construct(Tag::Variant { index, .. }, args) => {
                     heads.push((*index, args))
                 }
@@ -208,13 +216,29 @@ impl Translator<'_> {
         }
         let is_possible = |case| heads.iter().any(|&(own, _)| own == case);
         b.bind("matched", value, |value| {
+            if !tags.is_empty() {
+                let arms = tags.iter().map(|(&hash, (ty, args))| {
+                    let [from, to] = [args[0].ty, *ty].map(|ty| self.ty(ty));
+                    let argument = self.tag_argument(value, from);
+                    let argument = self.coerce_matched(argument, to, args);
+                    (i64::from(hash) << 1, self.tagged(hash, Some((argument, to))))
+                });
+                return b.switch(b.field(value, 0), &arms.collect::<Vec<_>>(), value);
+            }
             let rebuilt = self.rebuild(value, to, is_possible, |t, case, index, field, ty| {
                 let own = heads.iter().filter(|&&(own, _)| own == case);
                 let patterns: Vec<_> = own.map(|(_, args)| &args[index as usize]).collect();
                 t.coerce_matched(field, ty, &patterns)
             });
-            self.unless_already(value, to, rebuilt)
+            if retagged { rebuilt } else { self.unless_already(value, to, rebuilt) }
         })
+    }
+
+    /// Whether an `as` around `patterns` sees the argument of some tag at another ILX type.
+    fn retagged(&mut self, patterns: &[&Pattern]) -> bool {
+        patterns.iter().flat_map(|pattern| pattern.descendants()).any(|own| {
+matches!(own.kind, PatternKind::Tag { arg: Some(ref arg), aliased: Some(ty), .. } if self.ty(arg.ty) != self.ty(ty))
+})
     }
 
     /// Takes a struct or union apart, and builds a `to` from what `convert` makes of its fields.

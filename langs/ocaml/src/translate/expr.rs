@@ -4,7 +4,7 @@ use ilx::expr::Expr;
 use ilx::{BinaryOp, CompareOp, Type};
 
 use super::number::{INT, INT32, INT64};
-use super::pattern::Failure;
+
 use super::{Binding, Translator};
 use crate::limits::with_stack;
 use crate::syntax::{Constant, Direction};
@@ -101,8 +101,8 @@ impl<'p> Translator<'p> {
                 self.convert_boxes(value, ty)
             }
             ExprKind::Construct(tag, args) => {
-                let ty = self.ty(source.ty);
-                let code = self.operands(args, |t, args| t.construct(ty, *tag, args));
+                let code =
+                    self.operands(args, |t, values| t.construct(source.ty, *tag, args, values));
                 self.shared_constant(source, code)
             }
             ExprKind::List(items, tail) => {
@@ -119,13 +119,7 @@ impl<'p> Translator<'p> {
                 let (ty, result, body) = (self.ty(source.ty), self.ty(body.ty), self.expr(body));
                 self.lazy(ty, result, body)
             }
-            ExprKind::Match { scrutinee, cases, handlers } => self.at_one_instance(cases, |t| {
-                if handlers.is_empty() {
-                    t.match_cases(scrutinee, cases, source.place)
-                } else {
-                    t.try_(scrutinee, cases, handlers, source)
-                }
-            }),
+            ExprKind::Match { .. } => self.match_(source, None),
             ExprKind::If(parts) => {
                 b.if_(self.expr(&parts[0]), self.expr(&parts[1]), self.expr(&parts[2]))
             }
@@ -161,7 +155,10 @@ impl<'p> Translator<'p> {
     }
 
     pub(super) fn type_arguments(&mut self, var: VarId, given: &[Ty]) -> Vec<Type> {
-        self.tys(&self.program.type_arguments(var, given))
+        self.arguments(
+            &self.program.variables[var].scheme.params,
+            &self.program.type_arguments(var, given),
+        )
     }
 
     /// A use of `var`, with the type of the use if that may differ from the variable's.
@@ -169,7 +166,7 @@ impl<'p> Translator<'p> {
         let code = self.instance(var, type_args, ty);
         match self.bindings.get(&var) {
             Some(&Binding::Instance(value)) if value == code => code,
-            _ => self.shared_instance(var, code),
+            _ => self.shared_instance(var, type_args, code),
         }
     }
 
@@ -182,10 +179,10 @@ impl<'p> Translator<'p> {
         match (self.bindings.get(&var).copied(), ty) {
             (Some(Binding::Instance(value)), Some(ty)) => {
                 let ty = self.ty(ty);
-                self.coerce(value, ty)
+                self.coerce(self.refined(value), ty)
             }
-            (Some(Binding::Instance(value)), None) => value,
-            (Some(Binding::Value(value)), _) => self.b.instantiate(value, &type_args),
+            (Some(Binding::Instance(value)), None) => self.refined(value),
+            (Some(Binding::Value(value)), _) => self.refined(self.b.instantiate(value, &type_args)),
             // Its definition never finishes.
             _ => self.b.trap(),
         }
@@ -226,11 +223,17 @@ impl<'p> Translator<'p> {
         saved.into_iter().fold(built, |inner, (var, code)| b.let_(var, code, inner))
     }
 
-    fn construct(&mut self, ty: Type, tag: Tag, args: &[Expr]) -> Expr {
+    /// A constructor of type `ty`, applied to `values`, which are those of `args`.
+    fn construct(&mut self, ty: Ty, tag: Tag, args: &[typed::Expr], values: &[Expr]) -> Expr {
         match tag {
-            Tag::Variant { count: 1, .. } => self.b.construct(ty, args),
-            Tag::Variant { index, .. } => self.b.variant(ty, index, args),
-            Tag::Exception(id) => self.new_exception(id, args),
+            Tag::Variant { count: 1, .. } => self.b.construct(self.ty(ty), values),
+            Tag::Variant { index, .. } => self.b.variant(self.ty(ty), index, values),
+            Tag::Exception(id) => self.new_exception(id, values),
+            Tag::Polymorphic(hash) => {
+                let argument = args.first().map(|arg| (values[0], self.ty(arg.ty)));
+                self.tagged(hash, argument)
+            }
+            Tag::Hide => self.hide(ty, values[0], args[0].ty),
         }
     }
 
@@ -296,30 +299,5 @@ impl<'p> Translator<'p> {
                 b.loop_(top, &[first], b.if_(is_inside, b.seq(&[body, next]), b.unit()))
             })
         })
-    }
-
-    /// The value cases run outside the `try`, as do the handlers.
-    fn try_(
-        &mut self,
-        body: &'p typed::Expr,
-        cases: &'p [typed::Case],
-        handlers: &'p [typed::Case],
-        whole: &typed::Expr,
-    ) -> Expr {
-        let b = self.b;
-        let mut code = self.expr(body);
-        if self.catches_exhaustion(handlers, whole.place) {
-            code = self.guarded(code);
-        }
-        let thrown = b.var("exception", Type::OBJECT);
-        self.note_caught(thrown, handlers);
-        let handler = self.match_value(thrown.get(), handlers, Failure::Reraise(thrown));
-        if cases.is_empty() {
-            return b.try_(code, thrown, handler);
-        }
-        let value = b.var("value", self.ty(body.ty));
-        let returned = b.target("returned", &[value]);
-        let matched = self.match_value(value.get(), cases, Failure::At(whole.place));
-        b.block(returned, matched, b.try_(b.jump(returned, &[code]), thrown, handler))
     }
 }

@@ -7,7 +7,9 @@
 mod call;
 mod coerce;
 mod definition;
+mod equation;
 mod exception;
+mod existential;
 mod expr;
 mod identity;
 mod number;
@@ -16,6 +18,7 @@ mod package;
 mod pattern;
 mod polymorphic;
 mod primitive;
+mod relevance;
 mod sequence;
 mod structural;
 mod types;
@@ -42,6 +45,9 @@ pub fn translate(program: &Program, sources: &Sources, builder: &Builder) -> Res
         imports: FxHashMap::default(),
         integers: FxHashMap::default(),
         types: types::Tables::default(),
+        relevance: relevance::Relevance::of(program),
+        equations: equation::Substitution::default(),
+        existentials: existential::Tables::default(),
         exceptions: exception::Tables::default(),
         structural: structural::Tables::default(),
         obj: obj::Tables::default(),
@@ -75,6 +81,9 @@ struct Translator<'p> {
     /// The plain values of the integer constants.
     integers: FxHashMap<Expr, i64>,
     types: types::Tables,
+    relevance: relevance::Relevance,
+    equations: equation::Substitution,
+    existentials: existential::Tables,
     exceptions: exception::Tables,
     structural: structural::Tables,
     obj: obj::Tables,

@@ -42,15 +42,8 @@ impl Translator<'_> {
         let content = self.generics(1)[0];
         let filled = b.declare_type("abstract.box", &[content]);
         b.define_class(filled, Some(b.named(base, &[])), &[Field::new("content", content)]);
-        let layout = Layout {
-            name: "abstract".into(),
-            builtin: None,
-            generics: Vec::new(),
-            form: Form::Class,
-            boxing: Boxing::Unboxed,
-            has_identity: false,
-            cases: vec![Vec::new()],
-        };
+        let layout = Layout::new("abstract", &[], Form::Class, vec![Vec::new()]);
+        let layout = Layout { boxing: Boxing::Unboxed, is_constant: vec![false], ..layout };
         self.add_layout(base, layout);
         *self.boxes.insert(Boxes { base, filled, content })
     }

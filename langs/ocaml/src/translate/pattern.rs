@@ -1,4 +1,7 @@
 //! Emits the decision tree of a match. A case that several leaves choose is a shared block.
+//!
+//! The part of a tree that needs the existentials of a constructor is in a method, which no jump
+//! can leave. Such a match has local functions in place of blocks.
 
 use ilx::expr::{Arm, Expr, Target, Var};
 use ilx::{BinaryOp, CompareOp, Type};
@@ -10,14 +13,31 @@ use super::number::INT;
 use crate::matching::{self, Branch, Decision, Part, Subject, Test};
 use crate::source::Place;
 use crate::typed::{self, ExprKind, Pattern, PatternKind, Tag, VarId};
-use crate::types::Node;
+use crate::types::{Node, Ty};
 
 /// What happens when no case matches.
 #[derive(Clone, Copy)]
 pub enum Failure {
     At(Place),
-    Reraise(ilx::expr::Var),
-    Jump(Target),
+    Reraise(Var),
+    Exit(Exit),
+}
+
+/// Code that several parts of a tree end in.
+#[derive(Clone, Copy)]
+pub enum Exit {
+    Block(Target),
+    Function(Var),
+}
+
+/// The body of a case that several leaves choose.
+struct Shared {
+    exit: Exit,
+    /// The variables that it takes, each with its type there.
+    params: Vec<(VarId, Type)>,
+    /// The existential types that it takes, and what it calls them.
+    skolems: Vec<Ty>,
+    generics: Vec<Type>,
 }
 
 /// A pattern and its guard.
@@ -34,8 +54,10 @@ struct Match<'k, 'p> {
     subjects: FxHashMap<Subject, Expr>,
     /// The parts of the scrutinee, if it is a tuple that was never built.
     components: Vec<Expr>,
-    /// The block of each case that several leaves choose, and the variables that it takes.
-    shared: FxHashMap<usize, (Target, Vec<VarId>)>,
+    /// It has nothing for a case that cannot be reached.
+    shared: FxHashMap<usize, Option<Shared>>,
+    /// The type of the whole, if it opens a package.
+    opens_at: Option<Type>,
 }
 
 fn heads(cases: &[typed::Case]) -> Vec<Head<'_>> {
@@ -52,16 +74,59 @@ pub fn is_atom(source: &typed::Expr) -> bool {
 }
 
 impl<'p> Translator<'p> {
-    pub(super) fn match_cases(
+    /// A `match` or a `try`, with the type that its result must be cast to, if any.
+    pub(super) fn match_(&mut self, source: &'p typed::Expr, result: Option<Type>) -> Expr {
+        let ExprKind::Match { scrutinee, cases, handlers } = &source.kind else {
+            unreachable!("it is a match")
+        };
+        let refines = cases.iter().chain(handlers).any(|case| case.pattern.refines());
+        let result = result.or_else(|| refines.then(|| self.ty(source.ty)));
+        self.at_one_instance(cases, |t| {
+            if handlers.is_empty() {
+                t.match_cases(scrutinee, cases, source.place, result)
+            } else {
+                t.try_(scrutinee, [cases, handlers], source.place, result)
+            }
+        })
+    }
+
+    /// The value cases run outside the `try`, as do the handlers.
+    fn try_(
+        &mut self,
+        body: &'p typed::Expr,
+        [cases, handlers]: [&'p [typed::Case]; 2],
+        place: Place,
+        result: Option<Type>,
+    ) -> Expr {
+        let b = self.b;
+        let mut code = self.expr_at(body, result.filter(|_| cases.is_empty()));
+        if self.catches_exhaustion(handlers, place) {
+            code = self.guarded(code);
+        }
+        let thrown = b.var("exception", Type::OBJECT);
+        self.note_caught(thrown, handlers);
+        let handler = self.match_value(thrown.get(), handlers, Failure::Reraise(thrown), result);
+        if cases.is_empty() {
+            return b.try_(code, thrown, handler);
+        }
+        let value = b.var("value", self.ty(body.ty));
+        let returned = b.target("returned", &[value]);
+        let matched = self.match_value(value.get(), cases, Failure::At(place), result);
+        b.block(returned, matched, b.try_(b.jump(returned, &[code]), thrown, handler))
+    }
+
+    fn match_cases(
         &mut self,
         scrutinee: &'p typed::Expr,
         cases: &'p [typed::Case],
         place: Place,
+        result: Option<Type>,
     ) -> Expr {
         let (b, failure) = (self.b, Failure::At(place));
         let is_tuple = matches!(self.program.types.node(scrutinee.ty), Node::Tuple(_));
         let (ExprKind::Product(parts), true) = (&scrutinee.kind, is_tuple) else {
-            let build = |t: &mut Self, value: &[Expr]| t.match_value(value[0], cases, failure);
+            let build =
+                |t: &mut Self, value: &[Expr]| t.match_value(value[0], cases, failure, result);
             return self.saving([scrutinee], |source| !is_atom(source), build);
         };
         // Here alone, OCaml evaluates a tuple from left to right.
@@ -73,10 +138,12 @@ impl<'p> Translator<'p> {
                 let components: Vec<_> = reversed.iter().rev().copied().collect();
                 let whole = b.construct(ty, &components);
                 if t.has_identity(ty) {
-                    return b.bind("tuple", whole, |whole| t.match_value(whole, cases, failure));
+                    return b.bind("tuple", whole, |whole| {
+                        t.match_value(whole, cases, failure, result)
+                    });
                 }
-                let bodies = &mut |t: &mut Self, case: usize| t.expr(&cases[case].body);
-                t.emit_match(whole, components, &heads(cases), failure, bodies)
+                let bodies = &mut |t: &mut Self, case: usize| t.expr_at(&cases[case].body, result);
+                t.emit_match(whole, components, &heads(cases), failure, result, bodies)
             },
         )
     }
@@ -95,19 +162,20 @@ impl<'p> Translator<'p> {
         self.saving(
             [scrutinee],
             |source| !is_atom(source),
-            |t, value| t.emit_match(value[0], Vec::new(), &[(pattern, None)], failure, body),
+            |t, value| t.emit_match(value[0], Vec::new(), &[(pattern, None)], failure, None, body),
         )
     }
 
     /// Matches `value`, which has no effects.
-    pub(super) fn match_value(
+    fn match_value(
         &mut self,
         value: Expr,
         cases: &'p [typed::Case],
         failure: Failure,
+        result: Option<Type>,
     ) -> Expr {
-        let bodies = &mut |t: &mut Self, case: usize| t.expr(&cases[case].body);
-        self.emit_match(value, Vec::new(), &heads(cases), failure, bodies)
+        let bodies = &mut |t: &mut Self, case: usize| t.expr_at(&cases[case].body, result);
+        self.emit_match(value, Vec::new(), &heads(cases), failure, result, bodies)
     }
 
     fn emit_match(
@@ -116,32 +184,85 @@ impl<'p> Translator<'p> {
         components: Vec<Expr>,
         heads: &[Head<'p>],
         failure: Failure,
+        result: Option<Type>,
         bodies: Bodies<'_, 'p>,
     ) -> Expr {
-        let b = self.b;
         let rows: Vec<_> =
             heads.iter().map(|&(pattern, guard)| (pattern, guard.is_some())).collect();
         let Some(tree) = matching::compile(&rows, self.program) else {
             return self.refuse(self.place.error("this pattern has too many alternatives"));
         };
         let subjects = FxHashMap::from_iter([(0, value)]);
-        let mut m =
-            Match { heads, bodies, failure, subjects, components, shared: FxHashMap::default() };
-        let mut blocks = Vec::new();
+        let opens = |pattern: &Pattern| matches!(&pattern.kind, PatternKind::Refine(.., own) if !self.skolems(&[own]).is_empty());
+        let opens = heads.iter().any(|head| head.0.refines() && head.0.descendants().any(opens));
+        let opens_at = opens.then(|| result.unwrap_or(Type::UNIT));
+        let shared = FxHashMap::default();
+        let mut m = Match { heads, bodies, failure, subjects, components, shared, opens_at };
+        let mut exits = Vec::new();
         for case in (0..heads.len()).filter(|&case| tree.uses[case] > 1) {
-            let mut vars = Vec::new();
-            heads[case].0.variables(&mut vars);
-            let params: Vec<Var> = vars.iter().map(|&var| self.local(var)).collect();
-            let target = b.target("case", &params);
-            blocks.push((target, (m.bodies)(self, case)));
-            m.shared.insert(case, (target, vars));
+            let (shared, code) = self.share(case, &mut m).unzip();
+            exits.extend(shared.as_ref().map(|own| own.exit).zip(code));
+            m.shared.insert(case, shared);
         }
         // A top-level pattern has by now made statics of its variables, which the leaves rebind.
-        let vars = m.shared.values().flat_map(|(_, vars)| vars);
-        let bound: Vec<_> = vars.map(|&var| (var, self.bindings[&var])).collect();
+        let params = m.shared.values().flatten().flat_map(|shared| &shared.params);
+        let bound: Vec<_> = params.map(|&(var, _)| (var, self.bindings[&var])).collect();
         let tests = self.decision(&tree.root, &mut m);
         self.bindings.extend(bound);
-        blocks.into_iter().fold(tests, |inner, (target, body)| b.block(target, body, inner))
+        exits.into_iter().fold(tests, |inner, (exit, code)| self.with_exit(exit, code, inner))
+    }
+
+    /// Translates the body of a case apart from the leaves that choose it.
+    fn share(&mut self, case: usize, m: &mut Match<'_, 'p>) -> Option<(Shared, Expr)> {
+        let (mut vars, mut refinements) = (Vec::new(), Vec::new());
+        m.heads[case].0.variables(&mut vars);
+        m.heads[case].0.refinements(&mut refinements);
+        let skolems = self.skolems(&refinements);
+        let generics = self.generics(skolems.len());
+        let (params, (exit, code)) = self.with_types(&skolems, &generics, |t| {
+            t.assuming(&refinements, Vec::new(), |t| {
+                let locals: Vec<Var> = vars.iter().map(|&var| t.local(var)).collect();
+                let params =
+                    vars.iter().map(|&var| (var, t.ty(t.program.variables[var].scheme.body)));
+                let params = params.collect();
+                let body = (m.bodies)(t, case);
+                (params, t.exit("case", &generics, &locals, body, m.opens_at))
+            })
+        })?;
+        Some((Shared { exit, params, skolems, generics }, code))
+    }
+
+    /// An exit that runs `body`, and the code to define it with. It is a function if it has a `result`.
+    fn exit(
+        &self,
+        name: &str,
+        generics: &[Type],
+        params: &[Var],
+        body: Expr,
+        result: Option<Type>,
+    ) -> (Exit, Expr) {
+        let b = self.b;
+        let Some(result) = result else { return (Exit::Block(b.target(name, params)), body) };
+        let params = [params, &[b.var("unit", Type::UNIT)]].concat();
+        let function = b.type_lambda(generics, b.lambda(&params, result, body));
+        (Exit::Function(b.var(name, b.type_of(function).unwrap_or(Type::UNIT))), function)
+    }
+
+    fn with_exit(&self, exit: Exit, code: Expr, scope: Expr) -> Expr {
+        match exit {
+            Exit::Block(target) => self.b.block(target, code, scope),
+            Exit::Function(var) => self.b.let_(var, code, scope),
+        }
+    }
+
+    fn take_exit(&self, exit: Exit, type_args: &[Type], args: &[Expr]) -> Expr {
+        let b = self.b;
+        match exit {
+            Exit::Block(target) => b.jump(target, args),
+            Exit::Function(var) => {
+                b.apply(b.instantiate(var.get(), type_args), &[args, &[b.unit()]].concat())
+            }
+        }
     }
 
     fn decision(&mut self, decision: &Decision<'p>, m: &mut Match<'_, 'p>) -> Expr {
@@ -150,14 +271,15 @@ impl<'p> Translator<'p> {
             Decision::Fail => match m.failure {
                 Failure::At(place) => self.raise_located("Match_failure", place),
                 Failure::Reraise(thrown) => self.reraise(thrown),
-                Failure::Jump(target) => b.jump(target, &[]),
+                Failure::Exit(exit) => self.take_exit(exit, &[], &[]),
             },
             Decision::Either(halves) => {
-                let (second, target) = (self.decision(&halves[1], m), b.target("otherwise", &[]));
-                let outer = std::mem::replace(&mut m.failure, Failure::Jump(target));
+                let second = self.decision(&halves[1], m);
+                let (exit, second) = self.exit("otherwise", &[], &[], second, m.opens_at);
+                let outer = std::mem::replace(&mut m.failure, Failure::Exit(exit));
                 let first = self.decision(&halves[0], m);
                 m.failure = outer;
-                b.block(target, second, first)
+                self.with_exit(exit, second, first)
             }
             Decision::Leaf { case, bindings, otherwise } => {
                 self.leaf(*case, bindings, otherwise.as_deref(), m)
@@ -169,16 +291,20 @@ impl<'p> Translator<'p> {
                 self.decision(next, m)
             }
             Decision::Unpack { subject, parts, next } => {
-                let value = m.subjects[subject];
-                self.with_parts(parts, next, m, |_, index| b.field(value, index))
+                let value = self.refined(m.subjects[subject]);
+                self.with_parts(parts, next, m, |_, part| b.field(value, part.index))
             }
-            Decision::Force { subject, value, next } => {
-                let (cell, part) =
-                    (m.subjects[subject], Part { index: 0, subject: *value, name: None });
-                self.with_parts(&[part], next, m, |t, _| t.force(cell))
+            Decision::Force { subject, type_args, parts, next } => {
+                let value = self.refined(m.subjects[subject]);
+                let value = match type_args {
+                    Some(args) => b.instantiate(value, &self.tys(args)),
+                    None => self.force(value),
+                };
+                let rest = self.with_parts(parts, next, m, |_, _| value);
+                if parts.is_empty() { b.seq(&[value, rest]) } else { rest }
             }
             Decision::Switch { subject, branches, default } => {
-                self.switch(m.subjects[subject], branches, default.as_deref(), m)
+                self.switch(self.refined(m.subjects[subject]), branches, default.as_deref(), m)
             }
         }
     }
@@ -190,9 +316,11 @@ impl<'p> Translator<'p> {
         otherwise: Option<&Decision<'p>>,
         m: &mut Match<'_, 'p>,
     ) -> Expr {
-        for &matching::Binding { var, subject, pattern } in bindings {
-            let mut value = m.subjects[&subject];
-            if !matches!(pattern.kind, PatternKind::Any) {
+        for &matching::Binding { var, subject, pattern, mark } in bindings {
+            let mut value = self.refined(m.subjects[&subject]);
+            if let Some(mark) = mark {
+                value = self.int(mark);
+            } else if !matches!(pattern.kind, PatternKind::Any) {
                 let ty = self.ty(self.program.variables[var].scheme.body);
                 value = self.coerce_matched(value, ty, &[pattern]);
             }
@@ -200,10 +328,21 @@ impl<'p> Translator<'p> {
         }
         let guard = m.heads[case].1.map(|guard| self.expr(guard));
         let body = match m.shared.get(&case) {
-            Some((target, vars)) => {
-                let args: Vec<_> = vars.iter().map(|&var| self.variable(var, &[], None)).collect();
-                self.b.jump(*target, &args)
+            Some(Some(Shared { exit, params, skolems, generics })) => {
+                let type_args = self.tys(skolems);
+                let args = params.iter().map(|&(var, ty)| {
+                    let value = self.variable(var, &[], None);
+                    let ty = if generics.is_empty() {
+                        ty
+                    } else {
+                        self.b.substitute(ty, generics, &type_args)
+                    };
+                    if self.has_equations() { self.equal_cast(value, ty) } else { value }
+                });
+                let args: Vec<_> = args.collect();
+                self.take_exit(*exit, &type_args, &args)
             }
+            Some(None) => self.b.trap(),
             None => (m.bodies)(self, case),
         };
         match guard.zip(otherwise) {
@@ -218,11 +357,11 @@ impl<'p> Translator<'p> {
         parts: &[Part],
         next: &Decision<'p>,
         m: &mut Match<'_, 'p>,
-        mut read: impl FnMut(&mut Self, u32) -> Expr,
+        mut read: impl FnMut(&mut Self, &Part) -> Expr,
     ) -> Expr {
         let (b, mut reads) = (self.b, Vec::new());
         for part in parts {
-            let value = read(self, part.index);
+            let value = read(self, part);
             let Some(ty) = b.type_of(value) else { return value };
             let var = b.var(part.name.map_or("part", |var| &self.program.variables[var].name), ty);
             m.subjects.insert(part.subject, var.get());
@@ -241,13 +380,8 @@ impl<'p> Translator<'p> {
     ) -> Expr {
         let b = self.b;
         let (mut arms, mut blocks) = (Vec::new(), Vec::new());
-        for Branch { tests, parts, next } in branches {
-            let mut code = self.with_parts(parts, next, m, |t, index| match tests[0] {
-                Test::Tag(Tag::Variant { count: 1, .. }) => b.field(value, index),
-                Test::Tag(Tag::Variant { index: case, .. }) => b.case_field(value, case, index),
-                Test::Tag(Tag::Exception(id)) => t.exception_argument(id, value, index),
-                _ => b.element(value, b.lit(i64::from(index))),
-            });
+        for branch @ Branch { tests, .. } in branches {
+            let mut code = self.branch(value, branch, m);
             if branches.len() == 1 && default.is_none() {
                 return code;
             }
@@ -262,12 +396,41 @@ impl<'p> Translator<'p> {
         blocks.into_iter().fold(chosen, |inner, (target, code)| b.block(target, code, inner))
     }
 
+    /// What follows once `value` has passed a test of `branch`.
+    fn branch(&mut self, value: Expr, branch: &Branch<'p>, m: &mut Match<'_, 'p>) -> Expr {
+        let b = self.b;
+        let Branch { tests, parts, refinements, next } = branch;
+        let field = |t: &mut Self, index| match tests[0] {
+            Test::Tag(Tag::Variant { count: 1, .. }) => b.field(value, index),
+            Test::Tag(Tag::Variant { index: case, .. }) => b.case_field(value, case, index),
+            Test::Tag(Tag::Exception(id)) => t.exception_argument(id, value, index),
+            _ => b.element(value, b.lit(i64::from(index))),
+        };
+        if refinements.first().is_some_and(|own| !own.witnesses.is_empty()) {
+            let package = field(self, 0);
+            let result = m.opens_at.unwrap_or(Type::UNIT);
+            return self.open(package, refinements, result, |t, record| {
+                t.with_parts(parts, next, m, |_, _| record)
+            });
+        }
+        let read = |t: &mut Self, part: &Part| match tests[0] {
+            Test::Tag(Tag::Polymorphic(_)) => {
+                let ty = t.ty(part.ty);
+                t.tag_argument(value, ty)
+            }
+            _ => field(t, part.index),
+        };
+        self.assuming(refinements, Vec::new(), |t| t.with_parts(parts, next, m, read))
+            .unwrap_or_else(|| b.trap())
+    }
+
     /// Runs the arm whose test holds of `value`.
     fn choose(&mut self, value: Expr, mut arms: Vec<(&Test, Expr)>, default: Option<Expr>) -> Expr {
         let b = self.b;
         let key = |test: &Test| match *test {
             Test::Tag(Tag::Variant { index, .. }) => i64::from(index),
             Test::Integer(n) => n,
+            Test::Tag(Tag::Polymorphic(hash)) => i64::from(hash) << 1,
             Test::Length(n) => n as i64,
             _ => 0,
         };
@@ -279,6 +442,9 @@ impl<'p> Translator<'p> {
             }
             (Test::Integer(_), Some(default)) => {
                 return self.ranges(value, keyed().collect(), default);
+            }
+            (Test::Tag(Tag::Polymorphic(_)), Some(default)) => {
+                return b.switch(b.field(value, 0), &keyed().collect::<Vec<_>>(), default);
             }
             (Test::Length(_), Some(default)) => {
                 return b.switch(b.length(value), &keyed().collect::<Vec<_>>(), default);

@@ -124,7 +124,7 @@ impl<'p> Translator<'p> {
         if !instances.iter().all(|args| self.are_in_scope(args)) {
             return None;
         }
-        let mut instances = instances.iter().map(|args| self.tys(args));
+        let mut instances = instances.iter().map(|args| self.arguments(&scheme.params, args));
         let first = instances.next().unwrap_or_else(|| vec![Type::UNIT; scheme.params.len()]);
         instances.all(|args| args == first).then_some(first)
     }
@@ -253,7 +253,7 @@ impl<'p> Translator<'p> {
     pub(super) fn replayed(&mut self, source: &'p typed::Expr, replay: Replay) -> Expr {
         let b = self.b;
         match replay {
-            Replay::Substitute(recorded) => recorded,
+            Replay::Substitute(recorded) => self.refined(recorded),
             Replay::Record(cell) => {
                 b.bind("effect", self.form(source), |value| b.seq(&[cell.store(b, value), value]))
             }

@@ -7,7 +7,9 @@
 //! | a tuple, an immutable record, a variant of one constructor | a struct |
 //! | a record with a mutable field, a struct that would contain itself | a class |
 //! | any other variant | a union |
-//! | a variable that nothing settles | `unit` |
+//! | an extensible variant | `object`, as `exception` explains |
+//! | a polymorphic variant, a constructor's existentials | as `existential` explains |
+//! | a variable that nothing settles, or that `relevance` erases | `unit` |
 
 use std::rc::Rc;
 
@@ -47,6 +49,10 @@ pub struct Layout {
     pub has_identity: bool,
     /// The types of the fields of each case. A struct or a class has one case.
     pub cases: Vec<Vec<Type>>,
+    /// The cases that OCaml holds as integers. One may have a field here, for its existentials.
+    pub is_constant: Vec<bool>,
+    /// The tag of OCaml's block for the first case that is not constant.
+    pub first_tag: i64,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -54,6 +60,8 @@ pub enum Form {
     Struct,
     Class,
     Union,
+    /// An abstract class that hides a type.
+    Package,
 }
 
 /// How OCaml holds a value, which its hash shows.
@@ -67,14 +75,35 @@ pub enum Boxing {
     Unboxed,
     /// The fields of an inline record are those of its constructor's block.
     Inline,
+    /// A polymorphic variant is its hash, or a block of that and its argument.
+    Tagged,
 }
 
 impl Layout {
+    pub fn new(name: &str, generics: &[Type], form: Form, cases: Vec<Vec<Type>>) -> Layout {
+        Layout {
+            name: name.into(),
+            builtin: None,
+            generics: generics.into(),
+            form,
+            boxing: Boxing::Usual,
+            has_identity: false,
+            is_constant: cases.iter().map(Vec::is_empty).collect(),
+            cases,
+            first_tag: 0,
+        }
+    }
+
+    /// How many of the fields of a case OCaml has.
+    pub fn arity(&self, case: u32) -> u32 {
+        if self.is_constant[case as usize] { 0 } else { self.cases[case as usize].len() as u32 }
+    }
+
     /// A field of a value that is known to be of this case.
     pub fn field(&self, b: &Builder, value: Expr, case: u32, index: u32) -> Expr {
         match self.form {
             Form::Union => b.case_field(value, case, index),
-            Form::Struct | Form::Class => b.field(value, index),
+            Form::Struct | Form::Class | Form::Package => b.field(value, index),
         }
     }
 }
@@ -87,6 +116,29 @@ impl Translator<'_> {
 
     pub(super) fn tys(&mut self, types: &[Ty]) -> Vec<Type> {
         types.iter().map(|&ty| self.ty(ty)).collect()
+    }
+
+    /// The arguments for `params`, with `unit` for those that are erased.
+    pub(super) fn arguments(&mut self, params: &[Ty], args: &[Ty]) -> Vec<Type> {
+        self.types.steps = 0;
+        self.convert_arguments(params, args)
+    }
+
+    fn convert_arguments(&mut self, params: &[Ty], args: &[Ty]) -> Vec<Type> {
+        let types = &self.program.types;
+        let convert = |(at, &arg): (usize, &Ty)| match params.get(at) {
+            Some(&param) if !self.relevance.has(types.find(param)) => Type::UNIT,
+            _ => self.convert(arg),
+        };
+        args.iter().enumerate().map(convert).collect()
+    }
+
+    /// Runs `translate` where type variables mean something else, so nothing remembered holds.
+    pub(super) fn with_new_meanings<T>(&mut self, translate: impl FnOnce(&mut Self) -> T) -> T {
+        let memo = std::mem::take(&mut self.types.memo);
+        let result = translate(self);
+        self.types.memo = memo;
+        result
     }
 
     /// New ILX type variables.
@@ -108,17 +160,15 @@ impl Translator<'_> {
         if params.is_empty() {
             return translate(self);
         }
-        let memo = std::mem::take(&mut self.types.memo);
         let pairs = params.iter().zip(args);
         let outer: Vec<_> = pairs.map(|(&p, &arg)| self.types.variables.insert(p, arg)).collect();
-        let result = translate(self);
+        let result = self.with_new_meanings(translate);
         for (&param, outer) in params.iter().zip(outer).rev() {
             match outer {
                 Some(arg) => self.types.variables.insert(param, arg),
                 None => self.types.variables.remove(&param),
             };
         }
-        self.types.memo = memo;
         result
     }
 
@@ -137,7 +187,8 @@ impl Translator<'_> {
                 continue;
             }
             match all.node(ty) {
-                Node::Rigid(..) => found.push(ty),
+                Node::Rigid(..) if self.relevance.has(ty) => found.push(ty),
+                Node::Variant(_) => continue,
                 Node::Forall(bound, _) => seen.extend(bound.iter()),
                 &Node::Named(id, _) if all.decls[id].level > 0 && decls.insert(id) => {
                     seen.extend(all.decls[id].params.iter());
@@ -155,7 +206,11 @@ impl Translator<'_> {
         let ty = types.find(ty);
         let known = match *types.node(ty) {
             Node::Unknown(_) | Node::Link(_) => Some(Type::UNIT),
-            Node::Rigid(..) => Some(self.types.variables.get(&ty).copied().unwrap_or(Type::UNIT)),
+            Node::Rigid(..) => {
+                let meaning = self.types.variables.get(&ty).filter(|_| self.relevance.has(ty));
+                Some(meaning.map_or(Type::UNIT, |&own| self.normalised(own)))
+            }
+            Node::Variant(_) => Some(self.variant_type()),
             Node::Named(id, _) => Builtin::of(id).and_then(primitive_type),
             _ => None,
         };
@@ -180,10 +235,12 @@ impl Translator<'_> {
                 b.forall(&generics, self.with_types(params, &generics, |t| t.convert(body)))
             }
             Node::Named(id, ref args) => {
-                let args = args.iter().map(|&arg| self.convert(arg)).collect();
+                let args = self.convert_arguments(&types.decls[id].params, args);
                 self.named(id, args)
             }
-            Node::Unknown(_) | Node::Link(_) | Node::Rigid(..) => unreachable!("handled above"),
+            Node::Unknown(_) | Node::Link(_) | Node::Rigid(..) | Node::Variant(_) => {
+                unreachable!("handled above")
+            }
         };
         self.types.memo.insert(ty, converted);
         converted
@@ -200,7 +257,11 @@ impl Translator<'_> {
         if self.program.boxed == Some(id) {
             return self.box_type();
         }
-        if let Some(manifest) = stands_for(decl) {
+        let unpacked = || match decl.shape {
+            Shape::Existential { record, .. } if self.hidden_types(decl).is_empty() => Some(record),
+            _ => None,
+        };
+        if let Some(manifest) = stands_for(decl).or_else(unpacked) {
             let key = (id, args);
             if let Some(&known) = self.types.abbreviations.get(&key) {
                 return known;
@@ -210,6 +271,9 @@ impl Translator<'_> {
                 self.types.abbreviations.insert(key, expanded);
             }
             return expanded;
+        }
+        if let Shape::Extensible = decl.shape {
+            return Type::OBJECT;
         }
         let (declared, captured) = self.declared(id);
         args.extend(captured.iter().map(|&var| self.convert(var)));
@@ -221,13 +285,9 @@ impl Translator<'_> {
             let (name, generics) = (format!("tuple{}", parts.len()), self.generics(parts.len()));
             let id = self.b.declare_type(&*name, &generics);
             self.b.define_struct(id, &numbered(&generics));
-            let cases = vec![generics.clone()];
             let has_identity = self.identity.compared.tuples.contains(&parts.len());
-            let (form, boxing) = (Form::Struct, Boxing::Usual);
-            self.add_layout(
-                id,
-                Layout { name, builtin: None, generics, form, boxing, has_identity, cases },
-            );
+            let layout = Layout::new(&name, &generics, Form::Struct, vec![generics.clone()]);
+            self.add_layout(id, Layout { has_identity, ..layout });
             self.types.tuples.insert(parts.len(), id);
             id
         });
@@ -248,6 +308,11 @@ impl Translator<'_> {
         self.types.declared.insert(id, declared.clone());
 
         let steps = self.types.steps;
+        if let Shape::Existential { .. } = decl.shape {
+            self.with_types(&params, &generics, |t| t.define_package(decl, declared.0, &generics));
+            self.types.steps = steps;
+            return declared;
+        }
         let cases = self.with_types(&params, &generics, |t| t.cases(&decl.shape));
         self.types.steps = steps;
         let form = if cases.len() > 1 {
@@ -261,15 +326,20 @@ impl Translator<'_> {
             Form::Struct
         };
         let cases = cases.iter().map(|case| case.fields.iter().map(|f| f.ty).collect()).collect();
-        let layout = Layout {
-            name: decl.name.to_string(),
+        let mut layout = Layout {
             builtin: Builtin::of(id),
-            generics,
-            form,
             boxing: self.boxing(decl),
             has_identity: id == Builtin::File.decl() || self.identity.compared.decls.contains(&id),
-            cases,
+
+            first_tag: decl.block_tag.map_or(0, i64::from),
+            ..Layout::new(&decl.name, &generics, form, cases)
         };
+        if let Shape::Variant(cases) = &decl.shape {
+            cases
+                .iter()
+                .zip(&mut layout.is_constant)
+                .for_each(|(case, own)| *own = case.args.is_empty());
+        }
         self.add_layout(declared.0, layout);
         declared
     }
@@ -324,7 +394,7 @@ impl Translator<'_> {
         match shape {
             Shape::Variant(cases) if !cases.is_empty() => cases
                 .iter()
-                .map(|case| Case::new(&*case.name, numbered(&self.tys(&case.args))))
+                .map(|case| Case::new(&*case.name, numbered(&self.tys(case.fields()))))
                 .collect(),
             Shape::Record(fields) => {
                 let fields = fields.iter().map(|field| match field.mutable {
@@ -333,7 +403,7 @@ impl Translator<'_> {
                 });
                 vec![Case::new("", fields.collect())]
             }
-            Shape::Abstract | Shape::Variant(_) => vec![Case::new("", Vec::new())],
+            _ => vec![Case::new("", Vec::new())],
         }
     }
 
@@ -349,7 +419,8 @@ impl Translator<'_> {
                     let decl = &types.decls[own];
                     let is_inline = match &decl.shape {
                         _ if stands_for(decl).is_some() => true,
-                        Shape::Abstract => false,
+                        Shape::Abstract | Shape::Extensible => false,
+                        Shape::Existential { .. } => self.hidden_types(decl).is_empty(),
                         Shape::Variant(cases) => cases.len() == 1,
                         Shape::Record(_) => !decl.has_mutable_field(),
                     };

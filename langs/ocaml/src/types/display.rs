@@ -1,6 +1,6 @@
 //! Types in OCaml's notation.
 
-use super::{Builtin, Node, Ty, Types};
+use super::{Builtin, Freedom, Node, Row, RowTag, Ty, Types};
 use crate::syntax::Label;
 
 /// A type is cut short with `...` after this many bytes.
@@ -10,6 +10,8 @@ const WIDTH: usize = 240;
 pub struct Printer<'t> {
     types: &'t Types,
     variables: Vec<Ty>,
+    /// The variants being written, each with whether it has been met inside itself.
+    open: Vec<(Ty, bool)>,
     out: String,
 }
 
@@ -23,11 +25,18 @@ enum Precedence {
 
 impl<'t> Printer<'t> {
     pub fn new(types: &'t Types) -> Printer<'t> {
-        Printer { types, variables: Vec::new(), out: String::new() }
+        Printer { types, variables: Vec::new(), open: Vec::new(), out: String::new() }
     }
 
     pub fn show(&mut self, ty: Ty) -> String {
         self.write(ty, Precedence::Arrow);
+        std::mem::take(&mut self.out)
+    }
+
+    /// As [`Self::show`], but a variant is written out even if it has a name.
+    pub fn show_definition(&mut self, ty: Ty) -> String {
+        let Node::Variant(row) = self.types.node(ty) else { return self.show(ty) };
+        self.variant(self.types.find(ty), &Row { name: None, ..Row::clone(row) });
         std::mem::take(&mut self.out)
     }
 
@@ -52,6 +61,7 @@ impl<'t> Printer<'t> {
                 self.out += " -> ";
                 self.write(*result, Precedence::Arrow);
             }
+            Node::Variant(row) => self.variant(types.find(ty), row),
             Node::Tuple(parts) => self.list(parts, " * ", Precedence::Atom),
             // The name of a package type has a `_` for each of its arguments.
             Node::Named(decl, args) if types.decls[*decl].name.starts_with("(module ") => {
@@ -82,6 +92,54 @@ impl<'t> Printer<'t> {
         }
         if own < context {
             self.out.push(')');
+        }
+    }
+
+    fn variant(&mut self, ty: Ty, row: &Row) {
+        if let (Some(decl), _) | (_, Freedom::Private(decl)) = (row.name, row.freedom) {
+            return self.out.push_str(&self.types.decls[decl].name);
+        }
+        if let Some((_, is_recursive)) = self.open.iter_mut().find(|own| own.0 == ty) {
+            *is_recursive = true;
+            return self.variable(ty);
+        }
+        let start = self.out.len();
+        self.open.push((ty, false));
+        self.out += match (row.freedom, row.is_closed) {
+            (Freedom::Exact, _) => "[",
+            (_, true) => "[<",
+            (_, false) if row.tags.iter().all(|tag| tag.is_present) => "[>",
+            (_, false) => "[?",
+        };
+        let mut tags = Vec::from_iter(&row.tags);
+        tags.sort_by_key(|tag| &tag.name);
+        for (i, tag) in tags.iter().enumerate() {
+            self.out += if i == 0 { " " } else { " | " };
+            if self.out.len() > WIDTH {
+                self.out += "...";
+                break;
+            }
+            self.tag(tag);
+        }
+        if row.is_closed && row.freedom != Freedom::Exact && self.out.len() <= WIDTH {
+            for (i, tag) in tags.iter().filter(|tag| tag.is_present).enumerate() {
+                self.out += &format!("{} `{}", if i == 0 { " >" } else { "" }, tag.name);
+            }
+        }
+        self.out += " ]";
+        if let Some((_, true)) = self.open.pop() {
+            self.out.insert(start, '(');
+            self.out += " as ";
+            self.variable(ty);
+            self.out.push(')');
+        }
+    }
+
+    fn tag(&mut self, tag: &RowTag) {
+        self.out += &format!("`{}", tag.name);
+        if !tag.args.is_empty() {
+            self.out += if tag.is_constant { " of & " } else { " of " };
+            self.list(&tag.args, " & ", Precedence::Arrow);
         }
     }
 

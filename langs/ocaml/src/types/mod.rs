@@ -3,16 +3,23 @@
 //! Each variable has the level of the `let` that made it, and a `let` generalises those deeper than
 //! itself (Rémy, "Extension of ML type system with a sorted equational theory on types", 1992).
 //! A type's tree can be exponentially larger than its graph, so every walk visits a node once.
+//! The graph may have cycles, but each passes through a polymorphic variant.
 
+mod copy;
+mod decl;
 mod display;
+mod row;
+mod subtype;
 mod unify;
 mod variance;
 
 use std::rc::Rc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
+pub use self::decl::{Constructor, Decl, Extension, Field, Indexing, Privacy, Shape};
 pub use self::display::Printer;
+pub use self::row::{Freedom, Row, RowTag};
 pub use self::unify::Mismatch;
 pub use self::variance::Variance;
 use crate::syntax::{Label, Symbol};
@@ -24,8 +31,8 @@ pub type DeclId = Id<Decl>;
 /// How many `let`s and other binders of types enclose a point.
 pub type Level = u32;
 
-/// The level of a scheme's parameters.
-pub const GENERIC: Level = Level::MAX;
+/// The level of a scheme's parameters. There is room above it, for reading types at that level.
+pub const GENERIC: Level = Level::MAX / 2;
 
 #[derive(Clone, Debug)]
 pub enum Node {
@@ -33,7 +40,8 @@ pub enum Node {
     Unknown(Level),
     /// Found to be another type.
     Link(Ty),
-    /// Equal to itself alone: a scheme's parameter, or a `(type t)` in its scope.
+    /// Equal to itself alone: a scheme's parameter, a `(type t)` in its scope, or a type that a
+    /// constructor hides.
     Rigid(Level, Option<Symbol>),
     /// The parameter of an optional argument is an `option`.
     Arrow(Label, Ty, Ty),
@@ -41,17 +49,37 @@ pub enum Node {
     Named(DeclId, Rc<[Ty]>),
     /// The type of a polymorphic field. It is instantiated before it is ever unified.
     Forall(Rc<[Ty]>, Ty),
+    Variant(Rc<Row>),
 }
 
 impl Node {
     pub fn children(&self) -> impl Iterator<Item = Ty> + '_ {
         let (list, rest): (&[Ty], _) = match *self {
-            Node::Unknown(_) | Node::Rigid(..) => (&[], [None, None]),
+            Node::Unknown(_) | Node::Rigid(..) | Node::Variant(_) => (&[], [None, None]),
             Node::Link(ty) | Node::Forall(_, ty) => (&[], [Some(ty), None]),
             Node::Arrow(_, param, result) => (&[], [Some(param), Some(result)]),
             Node::Tuple(ref parts) | Node::Named(_, ref parts) => (parts, [None, None]),
         };
-        list.iter().copied().chain(rest.into_iter().flatten())
+        let tags = if let Node::Variant(row) = self { &row.tags[..] } else { &[] };
+        let payloads = tags.iter().flat_map(|tag| &tag.args);
+        list.iter().chain(payloads).copied().chain(rest.into_iter().flatten())
+    }
+
+    /// The level of a variable that unification may still change.
+    fn flexible_level(&self) -> Option<Level> {
+        match self {
+            Node::Unknown(level) => Some(*level),
+            Node::Variant(row) => row.flexible_level(),
+            _ => None,
+        }
+    }
+
+    fn is_variable(&self) -> bool {
+        match self {
+            Node::Unknown(_) | Node::Rigid(..) => true,
+            Node::Variant(row) => matches!(row.freedom, Freedom::Flexible(_) | Freedom::Rigid(_)),
+            _ => false,
+        }
     }
 }
 
@@ -60,54 +88,6 @@ impl Node {
 pub struct Scheme {
     pub params: Rc<[Ty]>,
     pub body: Ty,
-}
-
-/// A declared type.
-#[derive(Debug)]
-pub struct Decl {
-    pub name: Symbol,
-    pub params: Rc<[Ty]>,
-    pub shape: Shape,
-    /// The type that it is another name for.
-    pub manifest: Option<Ty>,
-    /// The manifest that a signature hides from the checker, but not from translation.
-    pub hidden: Option<Ty>,
-    /// How it varies with each parameter.
-    pub variance: Vec<Variance>,
-    /// Whether it is `[@@unboxed]`, so that OCaml holds its one part in place of it.
-    pub is_unboxed: bool,
-    /// The first declaration of its `type .. and ..`.
-    pub group: DeclId,
-    /// It may not appear in the type of anything at a lower level.
-    pub level: Level,
-}
-
-#[derive(Clone, Debug)]
-pub enum Shape {
-    Abstract,
-    Variant(Rc<[Constructor]>),
-    Record(Rc<[Field]>),
-}
-
-#[derive(Clone, Debug)]
-pub struct Constructor {
-    pub name: Symbol,
-    /// An inline record is one argument, of a record type that has no name in scope.
-    pub args: Rc<[Ty]>,
-}
-
-/// A constructor that is declared apart from its type.
-#[derive(Debug)]
-pub struct Extension {
-    pub decl: DeclId,
-    pub constructor: Constructor,
-}
-
-#[derive(Clone, Debug)]
-pub struct Field {
-    pub name: Symbol,
-    pub mutable: bool,
-    pub ty: Ty,
 }
 
 /// The types that the compiler knows, in the order in which `stdlib/builtin.ml` declares them.
@@ -149,11 +129,20 @@ impl Builtin {
     }
 }
 
+/// What matching a constructor of a GADT has shown: that a rigid or abstract type is another.
+#[derive(Clone, Copy, Debug)]
+pub struct Equation {
+    pub subject: Ty,
+    pub meaning: Ty,
+}
+
 /// Every type and type declaration of a compilation.
 #[derive(Default)]
 pub struct Types {
     nodes: Table<Node>,
     pub decls: Table<Decl>,
+    /// Those that hold at the point that is being checked.
+    pub equations: Vec<Equation>,
     /// The empty list of arguments, shared.
     none: Rc<[Ty]>,
 }
@@ -197,12 +186,6 @@ impl Types {
         self.nodes[rigid] = Node::Unknown(level);
     }
 
-    /// Hides from the checker what a type of a signature was found to stand for.
-    pub fn conceal(&mut self, decl: DeclId) {
-        let decl = &mut self.decls[decl];
-        decl.hidden = decl.manifest.take();
-    }
-
     /// `ty` with the abbreviation at its head replaced, if it has one.
     pub fn expand_once(&mut self, ty: Ty) -> Option<Ty> {
         let Node::Named(decl, args) = self.node(ty) else { return None };
@@ -211,63 +194,38 @@ impl Types {
         Some(self.substitute(manifest, &params, &args))
     }
 
-    /// The outermost constructor of `ty`, seen through abbreviations. A variant or record that
-    /// repeats another's definition is not seen through.
-    pub fn head(&mut self, mut ty: Ty) -> Node {
+    /// What an equation says that `ty` is.
+    fn equation_for(&self, ty: Ty) -> Option<Ty> {
+        let is_about = |subject: Ty| match (self.node(subject), self.node(ty)) {
+            (Node::Named(own, _), Node::Named(decl, _)) => own == decl,
+            _ => self.find(subject) == self.find(ty),
+        };
+        self.equations.iter().find(|own| is_about(own.subject)).map(|own| own.meaning)
+    }
+
+    /// The outermost constructor of `ty`, seen through abbreviations and equations. A variant or
+    /// record that repeats another's definition is not seen through.
+    pub fn head(&mut self, ty: Ty) -> Node {
+        let ty = self.expand(ty);
+        self.nodes[ty].clone()
+    }
+
+    /// The type whose node is the [head](Self::head) of `ty`.
+    pub fn expand(&mut self, mut ty: Ty) -> Ty {
         for _ in 0..crate::limits::TYPE_SIZE {
-            let is_defined = matches!(self.node(ty), Node::Named(decl, _)
-                if !matches!(self.decls[*decl].shape, Shape::Abstract));
-            match if is_defined { None } else { self.expand_once(ty) } {
+            if matches!(self.node(ty), Node::Named(decl, _) if !matches!(self.decls[*decl].shape, Shape::Abstract))
+            {
+                break;
+            }
+            match self.expand_once(ty).or_else(|| self.equation_for(ty)) {
                 Some(expanded) => ty = expanded,
                 None => break,
             }
         }
-        self.node(ty).clone()
+        self.find(ty)
     }
 
-    /// Replaces `params` in `ty` by `args`, sharing what does not change.
-    pub fn substitute(&mut self, ty: Ty, params: &[Ty], args: &[Ty]) -> Ty {
-        if params.is_empty() {
-            return ty;
-        }
-        self.copy(ty, &mut params.iter().copied().zip(args.iter().copied()).collect())
-    }
-
-    pub fn substitute_all(&mut self, types: &[Ty], params: &[Ty], args: &[Ty]) -> Rc<[Ty]> {
-        if params.is_empty() {
-            return types.into();
-        }
-        let mut copies = params.iter().copied().zip(args.iter().copied()).collect();
-        types.iter().map(|&ty| self.copy(ty, &mut copies)).collect()
-    }
-
-    fn copy(&mut self, ty: Ty, copies: &mut FxHashMap<Ty, Ty>) -> Ty {
-        let ty = self.find(ty);
-        if let Some(&copy) = copies.get(&ty) {
-            return copy;
-        }
-        if self.nodes[ty].children().next().is_none() {
-            return ty;
-        }
-        let (node, mut changed) = (self.nodes[ty].clone(), false);
-        let mut child = |old: Ty| {
-            let new = self.copy(old, copies);
-            changed |= new != self.find(old);
-            new
-        };
-        let node = match node {
-            Node::Arrow(label, param, result) => Node::Arrow(label, child(param), child(result)),
-            Node::Tuple(parts) => Node::Tuple(parts.iter().map(|&part| child(part)).collect()),
-            Node::Named(decl, args) => Node::Named(decl, args.iter().map(|&a| child(a)).collect()),
-            Node::Forall(params, body) => Node::Forall(params, child(body)),
-            Node::Unknown(_) | Node::Link(_) | Node::Rigid(..) => node,
-        };
-        let copy = if changed { self.add(node) } else { ty };
-        copies.insert(ty, copy);
-        copy
-    }
-
-    /// The unknown and rigid variables of `types`, left to right, each once.
+    /// The variables of `types`, left to right, each once. A row that is not exact is a variable.
     pub fn variables(&self, types: &[Ty]) -> Vec<Ty> {
         let (mut seen, mut found) = (FxHashSet::default(), Vec::new());
         let mut pending: Vec<Ty> = types.iter().rev().copied().collect();
@@ -275,8 +233,10 @@ impl Types {
             let ty = self.find(ty);
             match &self.nodes[ty] {
                 _ if !seen.insert(ty) => {}
-                Node::Unknown(_) | Node::Rigid(..) => found.push(ty),
                 node => {
+                    if node.is_variable() {
+                        found.push(ty);
+                    }
                     if let Node::Forall(bound, _) = node {
                         seen.extend(bound.iter());
                     }
@@ -291,7 +251,7 @@ impl Types {
 
     /// Whether a `let` at `level` could generalise the variable `var`.
     pub fn is_deeper(&self, var: Ty, level: Level) -> bool {
-        matches!(self.nodes[var], Node::Unknown(own) if own > level)
+        self.node(var).flexible_level().is_some_and(|own| own > level)
     }
 
     /// Makes parameters of the variables in `types` that are deeper than `level`.
@@ -299,28 +259,27 @@ impl Types {
         let mut params = self.variables(types);
         params.retain(|&var| self.is_deeper(var, level));
         for &param in &params {
-            self.nodes[param] = Node::Rigid(GENERIC, None);
+            self.make_rigid(param, GENERIC, None);
         }
         params
     }
-}
 
-impl Decl {
-    /// The types of its fields, or of all its constructors' arguments.
-    pub fn parts(&self) -> Vec<Ty> {
-        match &self.shape {
-            Shape::Abstract => Vec::new(),
-            Shape::Variant(cases) => cases.iter().flat_map(|c| c.args.iter().copied()).collect(),
-            Shape::Record(fields) => fields.iter().map(|field| field.ty).collect(),
+    /// Stops unification from changing the variable `var`, and keeps it from leaving `level`.
+    pub fn make_rigid(&mut self, var: Ty, level: Level, name: Option<Symbol>) {
+        let var = self.find(var);
+        match &mut self.nodes[var] {
+            Node::Variant(row) => Rc::make_mut(row).freedom = Freedom::Rigid(level),
+            node => *node = Node::Rigid(level, name),
         }
     }
 
-    /// Whether it is named after a constructor, as no other type can be.
-    pub fn is_inline_record(&self) -> bool {
-        self.name.rsplit('.').next().is_some_and(|name| name.starts_with(char::is_uppercase))
+    /// The id that the next type will get.
+    pub fn next_id(&self) -> Ty {
+        self.nodes.next_id()
     }
 
-    pub fn has_mutable_field(&self) -> bool {
-        matches!(&self.shape, Shape::Record(fields) if fields.iter().any(|field| field.mutable))
+    /// Makes `ty` another name for `meaning`, whatever it was.
+    pub fn redirect(&mut self, ty: Ty, meaning: Ty) {
+        self.nodes[ty] = Node::Link(meaning);
     }
 }

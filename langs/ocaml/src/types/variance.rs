@@ -1,43 +1,78 @@
-//! Which variables of a type are only ever produced, as the relaxed value restriction asks
-//! (Garrigue, "Relaxing the value restriction", 2004).
+//! How a type varies with its parts. Subtyping asks that, and so does the relaxed value restriction,
+//! which generalises a variable that is only ever produced (Garrigue, "Relaxing the value
+//! restriction", 2004).
+//!
+//! Translation rebuilds such a value at each type that it is used at. Where it cannot, the variable
+//! is *pinned*, and is not generalised.
 
 use rustc_hash::FxHashMap;
 
-use super::{Builtin, DeclId, Level, Node, Shape, Ty, Types};
+use super::{Builtin, DeclId, Level, Node, Privacy, Shape, Ty, Types};
 
-/// Whether values of a type may come out of another, and whether they may go into it.
+/// The ways in which one type occurs in another.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Variance {
+    /// Its values may come out of the other.
     produced: bool,
+    /// They may go into it.
     consumed: bool,
+    /// It occurs outside every polymorphic variant.
+    exposed: bool,
+    /// It is the argument of a tag, or in a tuple that is. Such a tag cannot be there if the type
+    /// has no values, so nothing needs rebuilding.
+    tagged: bool,
+    /// It occurs in a mutable record, an existential package, or deeper in the argument of a tag.
+    pinned: bool,
 }
 
 impl Variance {
-    pub const COVARIANT: Variance = Variance { produced: true, consumed: false };
-    pub const INVARIANT: Variance = Variance { produced: true, consumed: true };
-    const CONTRAVARIANT: Variance = Variance { produced: false, consumed: true };
+    pub const COVARIANT: Variance =
+        Variance { produced: true, consumed: false, exposed: true, tagged: false, pinned: false };
+    pub const CONTRAVARIANT: Variance =
+        Variance { produced: false, consumed: true, ..Self::COVARIANT };
+    pub const INVARIANT: Variance = Variance { consumed: true, ..Self::COVARIANT };
+    const TAGGED: Variance = Variance { exposed: false, tagged: true, ..Self::COVARIANT };
+
+    pub fn is_produced(self) -> bool {
+        self.produced
+    }
+
+    pub fn is_consumed(self) -> bool {
+        self.consumed
+    }
+
+    /// Whether a type that varies so may be declared to vary as `declared`.
+    pub fn is_within(self, declared: Variance) -> bool {
+        (declared.produced || !self.produced) && (declared.consumed || !self.consumed)
+    }
 
     fn join(self, other: Variance) -> Variance {
         Variance {
             produced: self.produced || other.produced,
             consumed: self.consumed || other.consumed,
+            exposed: self.exposed || other.exposed,
+            tagged: self.tagged || other.tagged,
+            pinned: self.pinned || other.pinned,
         }
     }
 
     /// The variance of a position that is `inner` within one that is `self`.
     fn within(self, inner: Variance) -> Variance {
+        let occurs = self != Variance::default();
         Variance {
             produced: self.produced && inner.produced || self.consumed && inner.consumed,
             consumed: self.produced && inner.consumed || self.consumed && inner.produced,
+            exposed: self.exposed && inner.exposed,
+            tagged: occurs && inner.tagged,
+            pinned: occurs && inner.pinned || inner.exposed && (self.tagged || self.pinned),
         }
     }
 }
 
 impl Types {
-    /// How `types` vary with each of their parts.
-    fn variances(&self, types: &[Ty]) -> FxHashMap<Ty, Variance> {
+    /// How a type varies with each part of `roots`, given how it varies with those.
+    fn variances(&self, mut pending: Vec<(Ty, Variance)>) -> FxHashMap<Ty, Variance> {
         let mut found = FxHashMap::<Ty, Variance>::default();
-        let mut pending: Vec<_> = types.iter().map(|&ty| (ty, Variance::COVARIANT)).collect();
         while let Some((ty, variance)) = pending.pop() {
             let known = found.entry(self.find(ty)).or_default();
             if known.join(variance) == *known {
@@ -47,11 +82,16 @@ impl Types {
             match self.node(ty) {
                 &Node::Arrow(_, param, result) => {
                     pending.push((param, variance.within(Variance::CONTRAVARIANT)));
-                    pending.push((result, variance));
+                    pending.push((result, variance.within(Variance::COVARIANT)));
                 }
                 Node::Named(decl, args) => {
                     let args = args.iter().zip(&self.decls[*decl].variance);
                     pending.extend(args.map(|(&arg, &own)| (arg, variance.within(own))));
+                }
+                node @ Node::Variant(_) => {
+                    pending.extend(
+                        node.children().map(|arg| (arg, variance.within(Variance::TAGGED))),
+                    );
                 }
                 node => pending.extend(node.children().map(|child| (child, variance))),
             }
@@ -59,25 +99,46 @@ impl Types {
         found
     }
 
-    /// The variables of `ty` whose values can go into it.
+    /// The variables of `ty` that a computed value cannot be polymorphic in.
     pub fn consumed_variables(&self, ty: Ty) -> Vec<Ty> {
-        let (mut variables, variances) = (self.variables(&[ty]), self.variances(&[ty]));
-        variables.retain(|var| variances.get(var).is_some_and(|variance| variance.consumed));
+        let variances = self.variances(vec![(ty, Variance::COVARIANT)]);
+        let mut variables = self.variables(&[ty]);
+        variables.retain(|var| {
+            let is_row = matches!(self.nodes[*var], Node::Variant(_));
+            variances.get(var).is_some_and(|own| own.consumed || own.pinned && !is_row)
+        });
         variables
     }
 
     /// Keeps the consumed variables of `ty` from being generalised at `level`.
     pub fn restrict(&mut self, ty: Ty, level: Level) {
         for var in self.consumed_variables(ty) {
-            if let Node::Unknown(own) = &mut self.nodes[var] {
-                *own = level.min(*own);
+            self.keep_monomorphic(var, level);
+        }
+    }
+
+    /// Keeps the variable `var` from being generalised at `level`, if it is flexible.
+    pub fn keep_monomorphic(&mut self, var: Ty, level: Level) {
+        for own in self.variables(&[var]) {
+            match self.nodes[own] {
+                _ if !self.is_deeper(own, level) => {}
+                Node::Unknown(_) => self.nodes[own] = Node::Unknown(level),
+                _ => self.edit_row(own, |row| row.freedom = super::Freedom::Flexible(level)),
             }
         }
     }
 
-    /// Works out the variance of declarations that may refer to each other.
+    /// Works out the variance of declarations that may refer to each other. An abstract type keeps
+    /// the variance that it was declared with.
     pub fn infer_variance(&mut self, group: &[DeclId]) {
-        for &id in group {
+        let is_known = |id: &DeclId| {
+            let decl = &self.decls[*id];
+            !decl.params.is_empty()
+                && !decl.is_abstract()
+                && !matches!(decl.shape, Shape::Extensible)
+        };
+        let group: Vec<_> = group.iter().copied().filter(is_known).collect();
+        for &id in &group {
             self.decls[id].variance.fill(Variance::default());
         }
         let mut changed = true;
@@ -92,15 +153,37 @@ impl Types {
 
     fn variance_of(&self, id: DeclId) -> Vec<Variance> {
         let decl = &self.decls[id];
-        let is_opaque = matches!(decl.shape, Shape::Abstract) && decl.manifest.is_none();
         if id == Builtin::Lazy.decl() {
             return vec![Variance::COVARIANT];
         }
-        // A mutable record is invariant in every parameter, so it never has to change type.
-        if decl.params.is_empty() || is_opaque || decl.has_mutable_field() {
-            return vec![Variance::INVARIANT; decl.params.len()];
+        let is_pinned = decl.has_mutable_field() || matches!(decl.shape, Shape::Existential { .. });
+        let part = Variance { pinned: is_pinned, ..Variance::COVARIANT };
+        let mut roots = Vec::new();
+        match (decl.manifest, &decl.shape) {
+            (Some(manifest), _) => roots.push((manifest, Variance::COVARIANT)),
+            (None, Shape::Record(fields)) => {
+                roots.extend(
+                    fields.iter().map(|own| (own.ty, Variance { consumed: own.mutable, ..part })),
+                );
+            }
+            (None, _) => roots.extend(decl.parts().into_iter().map(|ty| (ty, part))),
         }
-        let found = self.variances(&decl.manifest.map_or_else(|| decl.parts(), |ty| vec![ty]));
-        decl.params.iter().map(|param| found.get(param).copied().unwrap_or_default()).collect()
+        if let Shape::Variant(cases) = &decl.shape {
+            for indexing in cases.iter().filter_map(|case| case.indexing.as_ref()) {
+                for (&param, &index) in decl.params.iter().zip(indexing.indices.iter()) {
+                    if self.find(index) != param {
+                        roots.extend([param, index].map(|ty| (ty, Variance::INVARIANT)));
+                    }
+                }
+            }
+        }
+        let found = self.variances(roots);
+        let is_private_row = matches!(decl.privacy, Privacy::Row(_)) && !decl.is_transparent;
+        let of = |param: &Ty| match found.get(param) {
+            // The tags that it does not show may mention the parameter.
+            None if is_private_row => Variance::INVARIANT,
+            own => own.copied().unwrap_or_default(),
+        };
+        decl.params.iter().map(of).collect()
     }
 }

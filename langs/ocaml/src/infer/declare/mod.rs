@@ -1,271 +1,303 @@
 //! Declarations of types and exceptions, and the type expressions in them.
+//!
+//! A group of types is read with unknowns for its parameters, because a constraint or an `as` may
+//! settle them. What is still unknown after that becomes the real parameters.
 
 mod annotation;
+mod constructor;
+mod cycle;
+mod extension;
 mod repetition;
+mod row;
 
+use std::iter::zip;
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
-
 pub use self::annotation::{Others, Variables};
+use self::constructor::Written;
 use super::Checker;
-use super::env::{Context, Meaning};
+use super::env::{Environment, Meaning, Scoped};
+use super::unifier::Subject;
 use crate::limits;
 use crate::source::Result;
-use crate::syntax::{self, Payload, Symbol, TypeDefinition};
-use crate::typed::{Definition, Exception};
-use crate::types::{
-    Builtin, Constructor, Decl, DeclId, Extension, Field, Node, Shape, Ty, Variance,
-};
-
-/// The exceptions that OCaml's runtime defines, in the order of their numbers.
-const PREDEFINED: [&str; 12] = [
-    "Out_of_memory",
-    "Sys_error",
-    "Failure",
-    "Invalid_argument",
-    "End_of_file",
-    "Division_by_zero",
-    "Not_found",
-    "Match_failure",
-    "Stack_overflow",
-    "Sys_blocked_io",
-    "Assert_failure",
-    "Undefined_recursive_module",
-];
-
-/// More than the number of any exception of the library.
-const FIRST_OF_PROGRAM: i32 = 1 << 24;
+use crate::syntax::{self, ParameterMarks, Symbol, TypeDeclaration, TypeDefinition};
+use crate::typed::Definition;
+use crate::types::{Decl, DeclId, Field, Freedom, Node, Privacy, Shape, Ty, Types, Variance};
 
 /// Reads the type language. It needs the checker only to look names up, which may read a file.
 pub struct Declarations<'c, 'a> {
     pub core: &'c mut Checker<'a>,
 }
 
+impl<'a> Scoped<'a> for Declarations<'_, 'a> {
+    fn env(&mut self) -> &mut Environment<'a> {
+        &mut self.core.env
+    }
+}
+
+/// A type of the group that is being declared.
+struct Draft<'s> {
+    source: &'s TypeDeclaration,
+    id: DeclId,
+    variables: Variables,
+    constructors: Vec<Written<'s>>,
+}
+
 impl Declarations<'_, '_> {
+    fn types(&mut self) -> &mut Types {
+        &mut self.core.program.types
+    }
+
     pub(super) fn declare_types(
         &mut self,
         group: &syntax::TypeDeclarations,
-        _out: &mut Vec<Definition>,
+        out: &mut Vec<Definition>,
     ) -> Result<()> {
+        if let Some(extension) = &group.extension {
+            return self.extend_type(extension, out);
+        }
         self.core.env.distinct("the type", group.declarations.iter().map(|source| &source.name))?;
-        let (mut ids, first) = (Vec::new(), self.core.program.types.decls.next_id());
-        for source in &group.declarations {
-            let params = self.parameters(&source.parameters)?;
-            ids.push(self.add_decl(self.core.env.qualified(&source.name), params, first));
-        }
-        let declarations = || group.declarations.iter().zip(ids.iter().copied());
-        let bind_names = |checker: &mut Self| {
-            declarations().for_each(|(source, id)| {
-                checker.core.env.bind(&source.name.text, Meaning::Type(id))
-            });
-        };
+        let first = self.types().decls.next_id();
+        let first_use = self.types().next_id();
+        let drafts = group.declarations.iter().map(|source| self.draft(source, first));
+        let mut drafts = drafts.collect::<Result<Vec<_>>>()?;
         if group.recursive {
-            bind_names(self);
+            self.bind_names(&drafts);
         }
-        for (source, id) in declarations() {
-            self.define_type(source, id)?;
+        for draft in &mut drafts {
+            self.deeper(|reader| reader.read_definition(draft))?;
         }
         if !group.recursive {
-            bind_names(self);
+            self.bind_names(&drafts);
         }
-        let mut visited = FxHashMap::default();
-        for (source, id) in declarations() {
-            if self.abbreviates_itself(id, first, &mut visited) {
-                let message = format!("the abbreviation `{}` is cyclic", source.name.text);
-                return self.core.env.error(source.name.span, message);
-            }
+        self.settle_parameters(&drafts, first_use)?;
+        drafts.iter().try_for_each(|draft| self.complete(draft))?;
+        let mut exposure = cycle::Exposure::new(&self.core.program.types);
+        if let Some(Draft { source, .. }) = drafts.iter().find(|draft| exposure.is_cyclic(draft.id))
+        {
+            let message = format!("the abbreviation `{}` is cyclic", source.name.text);
+            return self.core.error(source.name.span, message);
         }
-        // The types of inline records were declared after the group's own.
-        let all = first.index()..self.core.program.types.decls.next_id().index();
-        self.core.program.types.infer_variance(&all.map(DeclId::new).collect::<Vec<_>>());
-        for (source, id) in declarations().rev() {
-            if let Some(manifest) = self.core.program.types.decls[id].manifest {
-                self.check_definition(id, manifest, source.name.span)?;
-            }
-            self.bind_parts(id);
-        }
-        Ok(())
+        self.infer_variance_from(first);
+        drafts.iter().rev().try_for_each(|draft| self.publish(draft))
+    }
+
+    /// Works out the variance of `first` and of all that have been declared since.
+    fn infer_variance_from(&mut self, first: DeclId) {
+        let types = self.types();
+        let since = (first.index()..types.decls.next_id().index()).map(DeclId::new);
+        let group: Vec<_> = since.filter(|&id| types.decls[id].group == first).collect();
+        types.infer_variance(&group);
+    }
+
+    fn draft<'s>(&mut self, source: &'s TypeDeclaration, group: DeclId) -> Result<Draft<'s>> {
+        let params = self.deeper(|reader| reader.parameters(&source.parameters))?;
+        let variables = Variables::new(&source.parameters, &params, Others::Generic);
+        let id = self.add_decl(self.core.env.qualified(&source.name), params, group);
+        let decl = &mut self.types().decls[id];
+        decl.variance = source.marks.iter().map(declared_variance).collect();
+        decl.injective = source.marks.iter().map(|marks| marks.is_injective).collect();
+        Ok(Draft { source, id, variables, constructors: Vec::new() })
     }
 
     pub fn add_decl(&mut self, name: Symbol, params: Rc<[Ty]>, group: DeclId) -> DeclId {
-        self.core.program.types.decls.add(Decl {
-            name,
-            variance: vec![Variance::INVARIANT; params.len()],
-            params,
-            shape: Shape::Abstract,
-            manifest: None,
-            hidden: None,
-            is_unboxed: false,
-            group,
-            level: self.core.env.context.level,
-        })
+        let level = self.core.env.context.level;
+        self.types().decls.add(Decl::new(name, params, group, level))
     }
 
-    fn define_type(&mut self, source: &syntax::TypeDeclaration, id: DeclId) -> Result<()> {
-        let Decl { ref params, group, .. } = self.core.program.types.decls[id];
-        let params = params.clone();
-        let variables = &mut Variables::new(&source.parameters, &params, Others::Refused);
+    fn bind_names(&mut self, drafts: &[Draft]) {
+        for draft in drafts {
+            self.core.env.bind(&draft.source.name.text, Meaning::Type(draft.id));
+        }
+    }
+
+    fn read_definition(&mut self, draft: &mut Draft) -> Result<()> {
+        let Draft { source, id, ref mut variables, .. } = *draft;
+        for [left, right] in &source.constraints {
+            let found = self.read_type(left, variables)?;
+            let expected = self.read_type(right, variables)?;
+            self.core.unifier().unify(Subject::Type, left.span, found, expected)?;
+        }
         let manifest = source.manifest.as_ref().map(|ty| self.read_type(ty, variables));
-        self.core.program.types.decls[id].manifest = manifest.transpose()?;
-        self.core.program.types.decls[id].shape = match &source.definition {
+        self.types().decls[id].manifest = manifest.transpose()?;
+        self.types().decls[id].shape = match &source.definition {
             TypeDefinition::Abstract => Shape::Abstract,
-            TypeDefinition::Record(fields) => self.record_shape(fields, variables)?,
+            TypeDefinition::Extensible => Shape::Extensible,
+            TypeDefinition::Record(fields) => Shape::Record(self.fields(fields, variables)?),
             TypeDefinition::Variant(cases) => {
                 self.core.env.distinct("the constructor", cases.iter().map(|case| &case.name))?;
-                let cases = cases.iter().map(|case| {
-                    let args = self.payload(case, &params, group, variables)?;
-                    Ok(Constructor { name: case.name.text.clone(), args })
-                });
-                Shape::Variant(cases.collect::<Result<_>>()?)
+                let cases = cases.iter().map(|case| self.read_constructor(case, variables));
+                draft.constructors = cases.collect::<Result<_>>()?;
+                Shape::Variant(Rc::default())
             }
         };
-        if source.is_unboxed {
-            let decl = &self.core.program.types.decls[id];
-            let is_wrapper = |decl: &Decl| {
-                let has_one_case = !matches!(&decl.shape, Shape::Variant(cases) if cases.len() > 1);
-                has_one_case && decl.parts().len() == 1 && !decl.has_mutable_field()
-            };
-            let inline = self.inline_record(&decl.parts());
-            if !is_wrapper(decl)
-                || inline.is_some_and(|own| !is_wrapper(&self.core.program.types.decls[own]))
-            {
-                let message = "an unboxed type must have exactly one part, which is not mutable";
-                return self.core.env.error(source.name.span, message);
-            }
-            for id in inline.into_iter().chain([id]) {
-                self.core.program.types.decls[id].is_unboxed = true;
-            }
-        }
         Ok(())
     }
 
-    fn record_shape(
+    fn fields(
         &mut self,
         fields: &[syntax::FieldDeclaration],
         variables: &mut Variables,
-    ) -> Result<Shape> {
+    ) -> Result<Rc<[Field]>> {
         if let Some(extra) = fields.get(limits::FIELDS) {
-            return self.core.env.error(
-                extra.name.span,
-                format!("a record may have at most {} fields", limits::FIELDS),
-            );
+            let message = format!("a record may have at most {} fields", limits::FIELDS);
+            return self.core.error(extra.name.span, message);
         }
         self.core.env.distinct("the field", fields.iter().map(|field| &field.name))?;
         let fields = fields.iter().map(|field| {
             let ty = self.field_type(&field.scheme, variables)?;
             Ok(Field { name: field.name.text.clone(), mutable: field.mutable, ty })
         });
-        Ok(Shape::Record(fields.collect::<Result<_>>()?))
+        fields.collect()
     }
 
-    fn payload(
-        &mut self,
-        case: &syntax::ConstructorDeclaration,
-        params: &Rc<[Ty]>,
-        group: DeclId,
-        variables: &mut Variables,
-    ) -> Result<Rc<[Ty]>> {
-        match &case.payload {
-            Payload::Positional(args) => self.read_types(args, variables),
-            Payload::Record(fields) => {
-                let record =
-                    self.add_decl(self.core.env.qualified(&case.name), params.clone(), group);
-                self.core.program.types.decls[record].shape =
-                    self.record_shape(fields, variables)?;
-                Ok([self.core.program.types.add(Node::Named(record, params.clone()))].into())
+    /// Makes the variables in each type's written parameters its real ones. If the two differ, the
+    /// group's own uses of that type, which were made since `first_use`, are put in terms of those.
+    fn settle_parameters(&mut self, drafts: &[Draft], first_use: Ty) -> Result<()> {
+        let level = self.core.env.context.level;
+        let types = self.types();
+        let uses = first_use.index()..types.next_id().index();
+        let mut constrained = Vec::new();
+        for draft in drafts {
+            let written: Rc<[Ty]> =
+                types.decls[draft.id].params.iter().map(|&ty| types.find(ty)).collect();
+            let params: Rc<[Ty]> = types.generalise(&written, level).into();
+            let is_plain = params == written
+                && params.iter().all(|&ty| matches!(types.node(ty), Node::Rigid(..)));
+            let decl = &mut types.decls[draft.id];
+            if !is_plain {
+                let marked = |param: &Ty| written.iter().position(|own| own == param);
+                decl.variance = params
+                    .iter()
+                    .map(|own| marked(own).map_or(Variance::INVARIANT, |at| decl.variance[at]))
+                    .collect();
+                decl.injective = params
+                    .iter()
+                    .map(|own| marked(own).is_some_and(|at| decl.injective[at]))
+                    .collect();
+                decl.written = Some(written);
+                constrained.push(draft);
+            }
+            decl.params = params;
+        }
+        for draft in constrained {
+            for ty in uses.clone().map(Ty::new) {
+                if let Node::Named(id, args) = self.types().node(ty).clone()
+                    && id == draft.id
+                    && self.types().find(ty) == ty
+                {
+                    let applied =
+                        self.generically(|reader| reader.apply(id, args, draft.source.name.span))?;
+                    self.types().redirect(ty, applied);
+                }
             }
         }
+        Ok(())
     }
 
-    /// The record type of a constructor's arguments, if they are an inline record.
-    pub(super) fn inline_record(&self, args: &[Ty]) -> Option<DeclId> {
-        let [arg] = *args else { return None };
-        let Node::Named(decl, _) = *self.core.program.types.node(arg) else { return None };
-        self.core.program.types.decls[decl].is_inline_record().then_some(decl)
+    /// Runs `read` where a new variable can be unified with a parameter.
+    fn generically<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
+        let mut context = self.core.env.context.clone();
+        context.level = crate::types::GENERIC;
+        self.within(context, read)
     }
 
-    /// Whether expanding `id` never ends. `visited` is true for the abbreviations being expanded.
-    fn abbreviates_itself(
-        &self,
-        id: DeclId,
-        first: DeclId,
-        visited: &mut FxHashMap<DeclId, bool>,
-    ) -> bool {
-        if let Some(&is_open) = visited.get(&id) {
-            return is_open;
+    /// Gives a type all that depends on its parameters.
+    fn complete(&mut self, draft: &Draft) -> Result<()> {
+        let Draft { source, id, .. } = *draft;
+        if let TypeDefinition::Variant(_) = source.definition {
+            self.types().decls[id].shape =
+                Shape::Variant(self.constructors(id, &draft.constructors)?);
         }
-        visited.insert(id, true);
-        let mut pending = Vec::from_iter(self.core.program.types.decls[id].manifest);
-        while let Some(ty) = pending.pop() {
-            let node = self.core.program.types.node(ty);
-            if matches!(*node, Node::Named(used, _)
-                if used.index() >= first.index() && self.abbreviates_itself(used, first, visited))
-            {
-                return true;
+        let types = self.types();
+        let manifest = types.decls[id].manifest;
+        let row = manifest.filter(|&ty| matches!(types.node(ty), Node::Variant(_)));
+        if source.is_private {
+            types.decls[id].privacy = match (manifest, row.map(|ty| types.node(ty))) {
+                (Some(row), Some(Node::Variant(own))) if own.flexible_level().is_some() => {
+                    types.edit_row(row, |row| row.freedom = Freedom::Private(id));
+                    Privacy::Row(row)
+                }
+                (Some(bound), _) if matches!(source.definition, TypeDefinition::Abstract) => {
+                    Privacy::Abbreviation(bound)
+                }
+                _ => Privacy::Definition,
+            };
+        } else if let Some(row) = row.filter(|_| source.parameters.is_empty()) {
+            types.edit_row(row, |row| {
+                row.name = row.name.or((row.freedom == Freedom::Exact).then_some(id))
+            });
+        }
+        let mut parts = types.decls[id].parts();
+        parts
+            .extend(manifest.into_iter().chain(draft.constructors.iter().flat_map(Written::parts)));
+        self.refuse_unbound(&parts, &draft.variables, source.name.span)?;
+        if source.is_unboxed {
+            self.unbox(id, source)?;
+        }
+        Ok(())
+    }
+
+    fn unbox(&mut self, id: DeclId, source: &TypeDeclaration) -> Result<()> {
+        let types = self.types();
+        // A constructor may hold a package, and that a record.
+        let mut next = Some(id);
+        while let Some(id) = next {
+            let decl = &types.decls[id];
+            let parts = decl.parts();
+            let has_one_case = !matches!(&decl.shape, Shape::Variant(cases) if cases.len() > 1);
+            if !has_one_case || parts.len() != 1 || decl.has_mutable_field() {
+                let message = "an unboxed type must have exactly one part, which is not mutable";
+                return self.core.error(source.name.span, message);
             }
-            pending.extend(node.children());
+            next = match (types.node(parts[0]), &decl.shape) {
+                (_, Shape::Record(_)) => None,
+                (&Node::Named(inner, _), _)
+                    if matches!(types.decls[inner].shape, Shape::Existential { .. }) =>
+                {
+                    Some(inner)
+                }
+                _ => types.inline_record(&parts),
+            };
+            types.decls[id].is_unboxed = true;
         }
-        visited.insert(id, false);
-        false
+        Ok(())
     }
 
-    /// Brings the constructors or fields of a type into scope.
-    fn bind_parts(&mut self, id: DeclId) {
-        match self.core.program.types.decls[id].shape.clone() {
-            Shape::Abstract => {}
-            Shape::Variant(cases) => (cases.iter().zip(0..))
-                .for_each(|(case, i)| self.core.env.bind(&case.name, Meaning::Constructor(id, i))),
+    /// Makes the last checks of a type, and brings its constructors or fields into scope.
+    fn publish(&mut self, &Draft { source, id, .. }: &Draft) -> Result<()> {
+        let decl = &mut self.types().decls[id];
+        let is_as_marked =
+            |(variance, marks): (&Variance, _)| variance.is_within(declared_variance(marks));
+        if decl.written.is_none() && !zip(&decl.variance, &source.marks).all(is_as_marked) {
+            let message =
+                format!("`{}` does not vary as its parameters are marked", source.name.text);
+            return self.core.error(source.name.span, message);
+        }
+        if let Privacy::Abbreviation(_) = decl.privacy {
+            decl.hidden = decl.manifest.take();
+        } else if let Some(manifest) = decl.manifest {
+            self.check_definition(id, manifest, source.name.span)?;
+        }
+        match self.types().decls[id].shape.clone() {
+            Shape::Variant(cases) => {
+                for (case, index) in zip(cases.iter(), 0..) {
+                    self.bind_constructor(case, Meaning::Constructor(id, index));
+                }
+            }
             Shape::Record(fields) => {
                 fields.iter().for_each(|field| self.core.env.bind(&field.name, Meaning::Field(id)))
             }
+            _ => {}
         }
-    }
-
-    /// OCaml numbers its predefined exceptions downwards from -1, and the rest upwards from 0 as it
-    /// reaches them, which is the library's before the program's.
-    fn exception_number(&self, name: &str) -> i32 {
-        let count = self.core.program.exceptions.next_id().index() as i32;
-        match PREDEFINED.iter().position(|&own| own == name) {
-            _ if !self.core.env.in_library() => FIRST_OF_PROGRAM + count,
-            Some(index) => -1 - index as i32,
-            None if name == "Stdlib.Exit" => 0,
-            None => count,
-        }
-    }
-
-    pub(super) fn declare_exception(
-        &mut self,
-        source: &syntax::ConstructorDeclaration,
-        definitions: &mut Vec<Definition>,
-    ) -> Result<()> {
-        let variables = &mut Variables::new(&[], &[], Others::Refused);
-        let args = self.payload(
-            source,
-            &Rc::default(),
-            self.core.program.types.decls.next_id(),
-            variables,
-        )?;
-        let Context { file, is_local, ref path, .. } = self.core.env.context;
-        let is_builtin = self.core.env.sources.library("Builtin") == Some(file);
-        let name = match path {
-            Some(path) if !is_builtin && !is_local => format!("{path}.{}", source.name.text).into(),
-            _ => source.name.text.clone(),
-        };
-        let id = self.core.program.exceptions.add(Exception {
-            name: name.clone(),
-            args: args.clone(),
-            is_local,
-            number: self.exception_number(&name),
-        });
-        if is_builtin {
-            self.core.program.builtin_exceptions.insert(name, id);
-        } else if is_local {
-            definitions.push(Definition::Exception(id));
-        }
-        let constructor = Constructor { name: source.name.text.clone(), args };
-        let extension = Rc::new(Extension { decl: Builtin::Exn.decl(), constructor });
-        self.core.env.bind(&source.name.text, Meaning::Exception(id, extension));
         Ok(())
+    }
+}
+
+fn declared_variance(marks: &ParameterMarks) -> Variance {
+    match (marks.is_covariant, marks.is_contravariant) {
+        (true, _) => Variance::COVARIANT,
+        (_, true) => Variance::CONTRAVARIANT,
+        _ => Variance::INVARIANT,
     }
 }

@@ -1,17 +1,33 @@
 //! Whether a declaration repeats another's, as a signature or `type t = M.t = ..` must.
+//!
+//! A constructor may hold types that have no name: an inline record, or an existential package.
+//! Those of the repetition are made abbreviations of the original's.
 
-use super::{Declarations, Others, Variables};
+use std::iter::zip;
+use std::rc::Rc;
+
+use super::Declarations;
 use crate::source::Result;
 use crate::syntax::{self, Name, Path, Span};
-use crate::types::{DeclId, Extension, Node, Printer, Shape, Ty};
+use crate::types::{
+    Builtin, Constructor, DeclId, Extension, Freedom, GENERIC, Node, Printer, Privacy, Row, Shape,
+    Ty,
+};
 
 impl Declarations<'_, '_> {
-    /// The type `actual` at the parameters of the specified type `decl`, if they are its own.
+    /// The parameters of `decl` as a program writes them.
+    fn written_parameters(&mut self, decl: DeclId) -> Rc<[Ty]> {
+        let decl = &self.types().decls[decl];
+        decl.written.as_ref().unwrap_or(&decl.params).clone()
+    }
+
+    /// The type `actual` at the parameters of the specified type `decl`, if it can take them.
     pub fn at_parameters_of(&mut self, actual: DeclId, decl: DeclId) -> Option<Ty> {
-        let types = &mut self.core.program.types;
-        let params = types.decls[decl].params.clone();
-        (types.decls[actual].params.len() == params.len())
-            .then(|| types.add(Node::Named(actual, params)))
+        let params = self.written_parameters(decl);
+        if self.types().decls[actual].arity() != params.len() {
+            return None;
+        }
+        self.generically(|reader| reader.apply(actual, params, Span::default())).ok()
     }
 
     /// Reads the right of `with type parameters path = ty`, in terms of the parameters of `decl`.
@@ -22,11 +38,11 @@ impl Declarations<'_, '_> {
         parameters: &[Name],
         ty: &syntax::Type,
     ) -> Result<Ty> {
-        let params = self.core.program.types.decls[decl].params.clone();
+        let params = self.written_parameters(decl);
         if params.len() != parameters.len() {
             return self.core.wrong_arity(path, params.len(), parameters.len());
         }
-        self.read_type(ty, &mut Variables::new(parameters, &params, Others::Refused))
+        self.closed_type(ty, parameters, &params)
     }
 
     /// Makes the specified type `decl` equal to `actual`, which is in terms of its parameters, or
@@ -38,74 +54,165 @@ impl Declarations<'_, '_> {
         actual: Ty,
         is_own: bool,
     ) -> std::result::Result<bool, String> {
-        let types = &mut self.core.program.types;
-        if is_own && types.decls[decl].manifest.is_none() {
-            types.decls[decl].manifest = Some(actual);
+        let types = self.types();
+        let own = &mut types.decls[decl];
+        let is_private_row = matches!(own.privacy, Privacy::Row(_)) && !own.is_transparent;
+        if is_own && (own.manifest.is_none() || is_private_row) {
+            let is_marked = own.is_abstract() && own.privacy == Privacy::Public;
+            let declared = own.variance.clone();
+            own.manifest = Some(actual);
+            own.is_transparent = true;
             types.infer_variance(&[decl]);
-            return Ok(matches!(types.decls[decl].shape, Shape::Abstract));
+            let own = &types.decls[decl];
+            if is_marked
+                && !zip(&own.variance, declared).all(|(found, declared)| found.is_within(declared))
+            {
+                return Err(format!("`{}` does not vary as its parameters are marked", own.name));
+            }
+            return Ok(true);
         }
         let own = types.add(Node::Named(decl, types.decls[decl].params.clone()));
         if types.unify(actual, own).is_ok() {
             return Ok(false);
         }
         let [actual, own] = [actual, own].map(|ty| types.expand_once(ty).unwrap_or(ty));
-        let [actual, own] = [actual, own].map(|ty| Printer::new(types).show(ty));
+        let [actual, own] = [actual, own].map(|ty| Printer::new(types).show_definition(ty));
         Err(format!("`{}` is `{actual}`, but `{own}` was expected", types.decls[decl].name))
     }
 
-    /// Whether a specified exception has the type of the original.
+    /// Whether a specified exception, or other extension, has the type of the original.
     pub fn same_extension(&mut self, original: &Extension, own: &Extension) -> bool {
-        self.same_arguments(&original.constructor.args, &own.constructor.args)
+        let types = self.types();
+        types.original(original.decl) == types.original(own.decl)
+            && self.same_constructor(&original.constructor, (&[], &[]), &own.constructor)
     }
 
     /// Checks `type t = manifest = definition`.
-    pub fn check_definition(&mut self, decl: DeclId, manifest: Ty, span: Span) -> Result<()> {
-        if self.repeats_definition(decl, manifest) {
+    pub(super) fn check_definition(
+        &mut self,
+        decl: DeclId,
+        manifest: Ty,
+        span: Span,
+    ) -> Result<()> {
+        if matches!(self.types().decls[decl].shape, Shape::Abstract)
+            || self.repeats_definition(decl, manifest)
+        {
             return Ok(());
         }
-        self.core.env.error(
+        self.core.error(
             span,
             format!("this definition differs from that of `{}`", self.core.show(manifest)),
         )
     }
 
-    /// Whether the constructors or fields of `decl`, if it has any, are those of `original`.
+    /// Whether what `decl` says of its constructors, fields or private bound is true of `original`.
     pub fn repeats_definition(&mut self, decl: DeclId, original: Ty) -> bool {
-        let own = self.core.program.types.decls[decl].shape.clone();
-        let Node::Named(other, args) = self.core.program.types.head(original) else {
-            return matches!(own, Shape::Abstract);
-        };
-        let other = &self.core.program.types.decls[other];
-        let (params, other) = (other.params.clone(), other.shape.clone());
-        match (own, other) {
-            (Shape::Abstract, _) => true,
+        let types = self.types();
+        let own = types.decls[decl].shape.clone();
+        let privacy = types.decls[decl].privacy;
+        if let Shape::Abstract = own {
+            return self.is_within(original, privacy);
+        }
+        let Node::Named(id, args) = types.head(original) else { return false };
+        let other = &types.decls[id];
+        if other.is_private() && privacy == Privacy::Public {
+            return false;
+        }
+        let params = other.params.clone();
+        match (own, other.shape.clone()) {
+            (Shape::Extensible, other) => {
+                matches!(other, Shape::Extensible) || id == Builtin::Exn.decl()
+            }
             (Shape::Variant(own), Shape::Variant(other)) if own.len() == other.len() => {
-                own.iter().zip(other.iter()).all(|(own, other)| {
-                    let other_args =
-                        self.core.program.types.substitute_all(&other.args, &params, &args);
-                    own.name == other.name && self.same_arguments(&other_args, &own.args)
+                zip(&*own, &*other).all(|(own, other)| {
+                    own.name == other.name && self.same_constructor(other, (&params, &args), own)
                 })
             }
+            (Shape::Variant(own), Shape::Abstract) => {
+                let names = own.iter().filter(|case| case.args.is_empty()).map(|case| &*case.name);
+                crate::infer::constructor::literals(id)
+                    .is_some_and(|all| all.len() == own.len() && names.eq(all.iter().copied()))
+            }
             (Shape::Record(own), Shape::Record(other)) if own.len() == other.len() => {
-                own.iter().zip(other.iter()).all(|(own, other)| {
-                    let ty = self.core.program.types.substitute(other.ty, &params, &args);
+                zip(&*own, &*other).all(|(own, other)| {
+                    let ty = types.substitute(other.ty, &params, &args);
                     (&own.name, own.mutable) == (&other.name, other.mutable)
-                        && self.core.program.types.unify(ty, own.ty).is_ok()
+                        && types.unify(ty, own.ty).is_ok()
                 })
             }
             _ => false,
         }
     }
 
-    /// Whether a repeated constructor takes the arguments of the original.
-    fn same_arguments(&mut self, original: &[Ty], own: &[Ty]) -> bool {
-        if let (Some(other), Some(record)) = (self.inline_record(original), self.inline_record(own))
-            && other != record
-        {
-            self.core.program.types.decls[record].manifest = Some(original[0]);
-            return self.repeats_definition(record, original[0]);
+    /// Whether a private abbreviation or row may stand for `actual`.
+    fn is_within(&mut self, actual: Ty, privacy: Privacy) -> bool {
+        let types = self.types();
+        match privacy {
+            Privacy::Public | Privacy::Definition => true,
+            Privacy::Abbreviation(bound) => {
+                types.unify(actual, bound).is_ok() || types.subtype(actual, bound, GENERIC).is_ok()
+            }
+            Privacy::Row(bound) => {
+                let Node::Variant(row) = types.node(bound) else { unreachable!("it is a row") };
+                let row = Row { freedom: Freedom::Flexible(GENERIC), ..Row::clone(row) };
+                let bound = types.add(Node::Variant(Rc::new(row)));
+                types.unify(bound, actual).is_ok()
+            }
         }
-        original.len() == own.len()
-            && original.iter().zip(own).all(|(&a, &b)| self.core.program.types.unify(a, b).is_ok())
+    }
+
+    /// Whether `own` has the type of `original`, when the parameters of that are given arguments.
+    fn same_constructor(
+        &mut self,
+        original: &Constructor,
+        (params, args): (&[Ty], &[Ty]),
+        own: &Constructor,
+    ) -> bool {
+        if original.existentials().len() != own.existentials().len()
+            || original.args.len() != own.args.len()
+        {
+            return false;
+        }
+        let params = [params, original.existentials()].concat();
+        let args = [args, own.existentials()].concat();
+        let types = self.types();
+        let mut pairs = Vec::from_iter(zip(
+            types.substitute_all(&original.args, &params, &args).to_vec(),
+            own.args.to_vec(),
+        ));
+        match (&original.indexing, &own.indexing) {
+            (None, None) => {}
+            (Some(original), Some(own)) => {
+                pairs.extend(zip(
+                    types.substitute_all(&original.indices, &params, &args).to_vec(),
+                    own.indices.to_vec(),
+                ));
+                if let (Some(original), Some(package)) = (original.package, own.package) {
+                    let original = types.substitute(original, &params, &args);
+                    let records =
+                        [original, package].map(|ty| types.unpacked(ty, &own.existentials));
+                    pairs.extend([(records[0], records[1]), (original, package)]);
+                }
+            }
+            _ => return false,
+        }
+        pairs.into_iter().all(|(original, own)| self.same_part(original, own))
+    }
+
+    fn same_part(&mut self, original: Ty, own: Ty) -> bool {
+        let types = self.types();
+        if let (&Node::Named(other, _), Node::Named(part, args)) =
+            (types.node(original), types.node(own).clone())
+            && other != part
+            && types.decls[part].manifest.is_none()
+        {
+            let is_package = matches!(types.decls[part].shape, Shape::Existential { .. });
+            if is_package || [other, part].iter().all(|&id| types.decls[id].is_inline_record()) {
+                let original = types.substitute(original, &args, &types.decls[part].params.clone());
+                types.decls[part].manifest = Some(original);
+                return is_package || self.repeats_definition(part, original);
+            }
+        }
+        types.unify(original, own).is_ok()
     }
 }

@@ -10,7 +10,7 @@ use std::rc::Rc;
 use super::functor::{Body, Functor, Implementation};
 use super::signature::{Signature, Specified};
 use super::{Module, ModuleChecker, Part};
-use crate::infer::env::{Context, Entry, Meaning, ScopeId, Scoped};
+use crate::infer::env::{Context, Meaning, ScopeId, Scoped};
 use crate::infer::value::{Target, ValueId};
 use crate::source::{Place, Result};
 use crate::syntax::{Name, Span};
@@ -110,8 +110,7 @@ impl<'a> ModuleChecker<'_, 'a> {
         let outer = self.core.tables.seals.len();
         for seal in seals.iter().filter(|seal| !seal.is_open.replace(true)) {
             for &decl in seal.types.borrow().iter().filter(|_| seal.sealing == Sealing::Opaque) {
-                let decl = &mut self.core.program.types.decls[decl];
-                decl.manifest = decl.hidden.take().or(decl.manifest);
+                self.core.program.types.reveal(decl);
             }
             self.core.tables.seals.push(seal.clone());
         }
@@ -226,11 +225,13 @@ impl<'a> ModuleChecker<'_, 'a> {
     ) -> Result<ScopeId> {
         let view = self.core.env.scopes.add(None);
         let mut members = self.exports(specified);
-        // Types come first: constructors and values mention them, also from the same group.
-        let is_late = |entry: &Entry| {
-            !matches!(entry.meaning, Meaning::Type(_) | Meaning::Module(_) | Meaning::ModuleType(_))
-        };
-        members.sort_by_key(is_late);
+        // Types come first, since values mention them. An abbreviation may mention a later type of
+        // its own group.
+        members.sort_by_key(|entry| match entry.meaning {
+            Meaning::Type(decl) if self.core.program.types.decls[decl].manifest.is_none() => 0,
+            Meaning::Type(_) | Meaning::Module(_) | Meaning::ModuleType(_) => 1,
+            _ => 2,
+        });
         let is_sketch = self.core.tables.sketches.contains(&actual);
         let mut definitions = Vec::new();
         for mut entry in members {

@@ -248,11 +248,7 @@ impl<'a> ModuleChecker<'_, 'a> {
     fn exception_functions(&mut self, extension: &Extension, place: Place) -> Result<[Ty; 2]> {
         let types = &mut self.core.program.types;
         let args = &extension.constructor.args;
-        let is_parameter =
-            |&var: &Ty| matches!(types.node(var), Node::Rigid(crate::types::GENERIC, None));
-        if !types.decls[extension.decl].params.is_empty()
-            && types.variables(args).iter().any(is_parameter)
-        {
+        if !extension.constructor.existentials().is_empty() {
             return place.unsupported("a polymorphic constructor as a member of a run-time module");
         }
         let exn = types.builtin(Builtin::Exn, &[]);

@@ -181,12 +181,16 @@ impl<'a> ModuleChecker<'_, 'a> {
         units.open.push((id, Vec::new()));
         let seals = std::mem::take(&mut self.core.tables.seals);
         let mentions = self.core.tables.mentions.take();
+        let equations = std::mem::take(&mut self.core.program.types.equations);
+        let enclosing = std::mem::take(&mut self.core.enclosing);
         let context = self.core.env.file_context(FileId::Project(id));
         let mut file = self.elsewhere(|checker| {
             checker.within(context, |checker| with_stack(|| checker.check_file(id, user)))
         })?;
         self.core.tables.seals = seals;
         self.core.tables.mentions = mentions;
+        self.core.program.types.equations = equations;
+        self.core.enclosing = enclosing;
         let units = &mut self.core.tables.units;
         file.needs = units.open.pop().expect("it was pushed above").1;
         Ok(units.files.entry(id).or_insert(file).scope)

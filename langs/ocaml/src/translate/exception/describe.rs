@@ -5,6 +5,7 @@ use ilx::{BinaryOp, Scalar, Type, TypeKind};
 
 use crate::translate::Translator;
 use crate::translate::number::{INT, INT32};
+use crate::translate::types::Boxing;
 use crate::typed::ExceptionId;
 use crate::types::Node;
 
@@ -131,8 +132,11 @@ impl Translator<'_> {
                 )
             }
             ty => match self.layout(ty) {
-                Some((_, cases)) if cases.len() > 1 => {
-                    let constants = (0..).zip(&cases).filter(|(_, fields)| fields.is_empty());
+                Some((layout, _)) if layout.boxing == Boxing::Tagged => {
+                    b.if_(b.is_null(b.field(value, 1)), int(b.field(value, 0)), other)
+                }
+                Some((layout, cases)) if cases.len() > 1 => {
+                    let constants = (0..).zip(&layout.is_constant).filter(|&(_, &own)| own);
                     let arms = constants
                         .zip(0i64..)
                         .map(|((case, _), n)| Arm::new(case, &[], int(self.int(n))));

@@ -7,8 +7,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::translate::primitive::constant_constructor;
 use crate::translate::types::stands_for;
-use crate::typed::{Definition, Expr, ExprKind, Program};
-use crate::types::{Builtin, DeclId, Node, Ty, Types};
+use crate::typed::{Definition, Expr, ExprKind, Pattern, PatternKind, Program, Tag};
+use crate::types::{Builtin, DeclId, Node, Shape, Ty, Types};
 
 /// The types whose values need identity. Those that are mutable have it already, and are left out.
 #[derive(Default)]
@@ -20,6 +20,7 @@ pub struct Compared {
     pub exceptions: bool,
     /// Whether `Obj.t` is, whose boxes cannot be told apart as their contents would be.
     pub boxes: bool,
+    pub variants: bool,
 }
 
 impl Compared {
@@ -28,6 +29,7 @@ impl Compared {
             && self.tuples.is_empty()
             && self.functions.is_empty()
             && !self.exceptions
+            && !self.variants
     }
 }
 
@@ -47,7 +49,7 @@ struct Flow {
     /// What each type variable is instantiated at.
     instances: FxHashMap<Ty, Vec<Ty>>,
     /// The variables of the values in polymorphic fields, and the type arguments that any such
-    /// field is given. Which goes with which is not tracked.
+    /// field is given; likewise for existentials. Which goes with which is not tracked.
     field_variables: FxHashSet<Ty>,
     field_instances: Vec<Ty>,
     /// The type of the library's maps and sets, and those of the elements that it tests to see
@@ -97,7 +99,15 @@ impl Flow {
                 (ExprKind::Polymorphic(_), Node::Forall(params, _)) => {
                     self.field_variables.extend(params.iter());
                 }
+                (ExprKind::Construct(Tag::Hide, record), _) => {
+                    self.field_instances.extend(program.types.node(record[0].ty).children())
+                }
                 _ => {}
+            }
+            for pattern in value.patterns().into_iter().flat_map(Pattern::descendants) {
+                if let PatternKind::Refine(.., refinement) = &pattern.kind {
+                    self.field_variables.extend(&refinement.skolems);
+                }
             }
             pending.extend(value.children());
         }
@@ -120,6 +130,7 @@ impl Flow {
                 }
                 Node::Tuple(ref parts) => _ = compared.tuples.insert(parts.len()),
                 Node::Arrow(..) => compared.functions.push(ty),
+                Node::Variant(_) => compared.variants = true,
                 Node::Forall(_, body) => self.pending.push(body),
                 Node::Named(id, _) if program.boxed == Some(id) => {
                     self.pending.extend(&program.witnesses);
@@ -158,14 +169,18 @@ impl Compared {
     /// An inline record is the block of its constructor, so it is the record that has identity.
     fn add_declared(&mut self, types: &Types, id: DeclId) {
         self.boxes |= id == Builtin::Obj.decl();
-        self.exceptions |= id == Builtin::Exn.decl();
+
         let decl = &types.decls[id];
+        self.exceptions |= id == Builtin::Exn.decl() || matches!(decl.shape, Shape::Extensible);
         if decl.has_mutable_field() {
             return;
         }
         for part in decl.parts() {
             match *types.node(part) {
-                Node::Named(record, _) if types.decls[record].is_inline_record() => {
+                Node::Named(record, _)
+                    if types.decls[record].is_inline_record()
+                        || matches!(types.decls[record].shape, Shape::Existential { .. }) =>
+                {
                     self.add_declared(types, record);
                 }
                 _ => _ = self.decls.insert(id),

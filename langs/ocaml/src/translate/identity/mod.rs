@@ -18,7 +18,7 @@ use super::Translator;
 use super::polymorphic::Cell;
 use super::types::contents;
 use crate::typed::{self, ExprKind, Program, VarId};
-use crate::types::{Builtin, Node, Ty};
+use crate::types::{Builtin, Node, Shape, Ty};
 
 /// How deeply two types are compared before they are taken to be possibly equal.
 const MATCH_DEPTH: u32 = 4;
@@ -102,9 +102,14 @@ impl<'p> Translator<'p> {
                 _ if !seen.insert(ty) => continue,
                 Node::Arrow(..) if compared.functions.is_empty() => continue,
                 Node::Arrow(..) => return true,
+                Node::Variant(_) if compared.variants => return true,
                 Node::Tuple(ref parts) if compared.tuples.contains(&parts.len()) => return true,
                 Node::Named(id, _) if compared.decls.contains(&id) => return true,
-                Node::Named(id, _) if id == Builtin::Exn.decl() && compared.exceptions => {
+                Node::Named(id, _)
+                    if compared.exceptions
+                        && (id == Builtin::Exn.decl()
+                            || matches!(types.decls[id].shape, Shape::Extensible)) =>
+                {
                     return true;
                 }
                 Node::Named(id, _) => pending.extend(contents(&types.decls[id])),
@@ -150,12 +155,21 @@ impl<'p> Translator<'p> {
         caches.into_iter().fold(scope(self), |inner, (cache, empty)| b.let_(cache, empty, inner))
     }
 
-    /// `code`, which makes an instance of `var`, or else the instance that was made before.
-    pub(super) fn shared_instance(&mut self, var: VarId, code: Expr) -> Expr {
-        match self.identity.variables.get(&var) {
-            Some(&cache) => self.cached(cache, code),
-            None => code,
+    /// `code`, which makes the instance of `var` at `type_args`, or else the one that was made before.
+    pub(super) fn shared_instance(&mut self, var: VarId, type_args: &[Ty], code: Expr) -> Expr {
+        let (b, types) = (self.b, &self.program.types);
+        let Some(&cache) = self.identity.variables.get(&var) else { return code };
+        // The ILX type of a polymorphic variant does not tell its instances apart, so the value is
+        // paired with an empty array of each type argument.
+        let scheme = &self.program.variables[var].scheme;
+        let mentioned = types.variables(&[scheme.body]);
+        let mut parts = vec![code];
+        for (param, arg) in scheme.params.iter().zip(self.type_arguments(var, type_args)) {
+            if mentioned.contains(param) {
+                parts.push(b.zero(b.array_type(arg)));
+            }
         }
+        b.field(self.cached(cache, b.tuple(&parts)), 0)
     }
 
     /// `code`, which builds `source`. If that is a constant, it is the same as every equal one.

@@ -27,17 +27,21 @@ impl Translator<'_> {
         let (layout, ty) = (layout.clone(), self.b.named(id, &layout.generics));
         let is_needed = match operation {
             Operation::Same => self.needs_same(&layout),
-            Operation::IsFloat => layout.boxing == Boxing::Unboxed,
+            Operation::IsFloat => layout.boxing == Boxing::Unboxed || layout.form == Form::Package,
             _ => true,
         };
         if is_needed {
             let pattern = (&*layout.name, &layout.generics[..], ty);
-            self.add_case(operation, pattern, |t, operands| {
-                if !t.is_box(ty) {
-                    return t.derive(operation, &layout, operands);
+            self.add_case(operation, pattern, |t, operands| match (layout.form, layout.boxing) {
+                _ if t.is_box(ty) => {
+                    let name = format!("{operation:?}");
+                    t.on_contents(&name, operands, |t, ty, operands| {
+                        t.at_type(operation, ty, operands)
+                    })
                 }
-                let name = format!("{operation:?}");
-                t.on_contents(&name, operands, |t, ty, operands| t.at_type(operation, ty, operands))
+                (Form::Package, _) => t.forward(operation, id, &layout, operands),
+                (_, Boxing::Tagged) => t.on_variants(operation, &layout, operands),
+                _ => t.derive(operation, &layout, operands),
             });
         }
         true
@@ -49,6 +53,7 @@ impl Translator<'_> {
                 self.call_support("order_bytes", &[], operands)
             }
             Operation::Same => self.same_declared(layout, operands),
+            Operation::Shape => self.shape_declared(layout, operands[0]),
             Operation::Hash | Operation::HashBelow => {
                 self.hash_declared(operation, layout, operands)
             }
@@ -108,7 +113,7 @@ impl Translator<'_> {
     }
 
     /// Compares pairs of fields up to the first difference. `extra` are the operation's other operands.
-    fn compare_fields(
+    pub(super) fn compare_fields(
         &mut self,
         operation: Operation,
         pairs: &[(Expr, Expr)],
@@ -134,6 +139,7 @@ impl Translator<'_> {
     pub(super) fn needs_same(&self, layout: &Layout) -> bool {
         match layout.form {
             Form::Struct => !layout.has_identity,
+            Form::Package => true,
             Form::Class => {
                 layout.boxing == Boxing::Unboxed || !self.inline_cases(layout).is_empty()
             }
@@ -147,7 +153,7 @@ impl Translator<'_> {
         if layout.has_identity || layout.form != Form::Union {
             return b.lit(layout.has_identity || layout.form == Form::Class);
         }
-        let constants = (0..).zip(&layout.cases).filter(|(_, fields)| fields.is_empty());
+        let constants = (0..).zip(&layout.is_constant).filter(|&(_, &own)| own);
         constants.fold(b.lit(false), |rest, (case, _)| b.or(b.is_case(value, case), rest))
     }
 
@@ -155,7 +161,10 @@ impl Translator<'_> {
     fn inline_cases(&self, layout: &Layout) -> Vec<u32> {
         let records =
             (0..).zip(&layout.cases).filter_map(|(case, types)| Some((case, *types.first()?)));
-        let is_inline = |ty| self.layout(ty).is_some_and(|(own, _)| own.boxing == Boxing::Inline);
+        let is_inline = |ty| {
+            self.layout(ty)
+                .is_some_and(|(own, _)| own.boxing == Boxing::Inline || own.form == Form::Package)
+        };
         records.filter(|&(_, ty)| is_inline(ty)).map(|(case, _)| case).collect()
     }
 
@@ -177,14 +186,15 @@ impl Translator<'_> {
 
     /// Adds the cases for `exn`, once every exception is known.
     pub(in crate::translate) fn define_exception_cases(&mut self) {
-        use Operation::{Equal, Hash, HashBelow, Order};
-        for operation in [Equal, Order, Hash, HashBelow] {
+        use Operation::{Equal, Hash, HashBelow, Order, Shape};
+        for operation in [Equal, Order, Hash, HashBelow, Shape] {
             if self.structural.generics.iter().any(|own| own.0 == operation) {
                 self.add_case(
                     operation,
                     ("exn", &[], Type::OBJECT),
                     |t, operands| match operation {
                         Equal | Order => t.compare_exceptions(operation, operands),
+                        Shape => t.shape_exception(operands),
                         _ => t.hash_exception(operation, operands),
                     },
                 );
@@ -218,19 +228,19 @@ fn fields(b: &Builder, layout: &Layout, case: u32, operands: &[Expr]) -> Vec<(Ex
     let pair = |index| {
         (layout.field(b, operands[0], case, index), layout.field(b, operands[1], case, index))
     };
-    (0..layout.cases[case as usize].len() as u32).map(pair).collect()
+    (0..layout.arity(case)).map(pair).collect()
 }
 
 pub fn constant_cases(layout: &Layout) -> i64 {
-    layout.cases.iter().filter(|fields| fields.is_empty()).count() as i64
+    layout.is_constant.iter().filter(|&&own| own).count() as i64
 }
 
 /// The place of each case in OCaml's order, where constant constructors come first.
 pub fn ranks(layout: &Layout) -> Vec<i64> {
     let mut next = [0, constant_cases(layout)];
-    let rank = |fields: &Vec<Type>| {
-        let counter = &mut next[usize::from(!fields.is_empty())];
+    let rank = |is_constant: &bool| {
+        let counter = &mut next[usize::from(!is_constant)];
         std::mem::replace(counter, *counter + 1)
     };
-    layout.cases.iter().map(rank).collect()
+    layout.is_constant.iter().map(rank).collect()
 }

@@ -74,17 +74,24 @@ impl Translator<'_> {
             _ => state,
         };
         let mut bodies = Vec::new();
-        for ((types, rank), case) in layout.cases.iter().zip(ranks(layout)).zip(0..) {
-            let fields = (0..types.len() as u32).map(|index| layout.field(b, value, case, index));
+        for (rank, case) in ranks(layout).into_iter().zip(0..) {
+            let fields = (0..layout.arity(case)).map(|index| layout.field(b, value, case, index));
             let fields = self.spread_inline_record(fields.collect());
             bodies.push(if fields.is_empty() {
                 constant(self, rank)
+            } else if let Some(ty) = self.package_type(fields[0]) {
+                self.at_type(operation, ty, &[&[state, fields[0]], &operands[2..]].concat())
             } else {
-                self.hash_block(operation, rank - constant_cases(layout), &fields, operands)
+                self.hash_block(
+                    operation,
+                    layout.first_tag + rank - constant_cases(layout),
+                    &fields,
+                    operands,
+                )
             });
         }
         match layout.form {
-            Form::Struct => bodies[0],
+            Form::Struct | Form::Package => bodies[0],
             // The library ends its chains of cells with null, where OCaml has a constant.
             Form::Class => b.if_(b.is_null(value), constant(self, 0), bodies[0]),
             Form::Union => {
@@ -94,7 +101,7 @@ impl Translator<'_> {
         }
     }
 
-    fn hash_block(
+    pub(super) fn hash_block(
         &mut self,
         operation: Operation,
         tag: i64,

@@ -6,6 +6,8 @@
 
 mod derive;
 mod hash;
+mod hidden;
+mod shape;
 
 use ilx::expr::Expr;
 use ilx::{BinaryOp, CompareOp, FuncId, Scalar, Type, TypeKind, UnaryOp};
@@ -32,6 +34,8 @@ enum Operation {
     IsFloat,
     /// `(value: T): bool`: whether `Same` tells it from an equal value that was built apart.
     HasIdentity,
+    /// `(value: T): shape`: how OCaml holds it, for comparing it with a value of another type.
+    Shape,
 }
 
 #[derive(Default)]
@@ -92,6 +96,7 @@ impl Translator<'_> {
                 self.at_type(Operation::Same, ty, operands)
             }
             ("notsame", _) => b.unary(UnaryOp::Not, self.at_type(Operation::Same, ty, operands)),
+            ("shape", _) => self.at_type(Operation::Shape, ty, operands),
             ("is_float", _) => self.at_type(Operation::IsFloat, ty, operands),
             ("has_identity", _) => self.at_type(Operation::HasIdentity, ty, operands),
             ("hash_here", _) => self.at_type(Operation::Hash, params[1], operands),
@@ -121,6 +126,7 @@ impl Translator<'_> {
             (Operation::Hash | Operation::HashBelow, TypeKind::Forall(_)) => return operands[0],
             (Operation::IsFloat, TypeKind::Forall(_)) => return b.lit(false),
             (Operation::HasIdentity, TypeKind::Forall(_)) => return b.lit(false),
+            (Operation::Shape, TypeKind::Forall(_)) => return self.shape_of_function(),
             (_, TypeKind::Forall(_)) => return self.functional_value(),
             _ => {}
         }
@@ -161,6 +167,7 @@ impl Translator<'_> {
             }
             (Operation::Hash, _) => self.hash_primitive(ty, x, y)?,
             (Operation::HashBelow, _) => x,
+            (Operation::Shape, _) => self.shape_primitive(ty, x)?,
             (Operation::IsFloat, _) => b.lit(ty == Type::F64),
             (Operation::HasIdentity, _) => b.lit(!matches!(ty, Type::F64 | INT32 | INT64)),
         })
@@ -170,18 +177,18 @@ impl Translator<'_> {
         self.raise("Invalid_argument", &[self.b.string("compare: functional value")])
     }
 
-    fn declare(
+    /// The name, the parameters and the result of an operation at `ty`.
+    fn heading(
         &mut self,
         operation: Operation,
-        suffix: &str,
-        generics: &[Type],
         ty: Type,
-    ) -> (FuncId, Vec<Expr>) {
-        let (name, params, result) = match operation {
+    ) -> (&'static str, Vec<(&'static str, Type)>, Type) {
+        match operation {
             Operation::Equal => ("equal", vec![("a", ty), ("b", ty)], Type::BOOL),
             Operation::Compare(op) => (op.name(), vec![("a", ty), ("b", ty)], Type::BOOL),
             Operation::Order => ("order", vec![("a", ty), ("b", ty), ("unordered", INT)], INT),
             Operation::Same => ("same", vec![("a", ty), ("b", ty)], Type::BOOL),
+            Operation::Shape => ("shape", vec![("value", ty)], self.shape_type()),
             Operation::IsFloat => ("is_float", vec![("value", ty)], Type::BOOL),
             Operation::HasIdentity => ("has_identity", vec![("value", ty)], Type::BOOL),
             Operation::Hash => {
@@ -192,7 +199,17 @@ impl Translator<'_> {
                 let state = self.hash_state();
                 ("hash_below", vec![("state", state), ("value", ty), ("depth", INT)], state)
             }
-        };
+        }
+    }
+
+    fn declare(
+        &mut self,
+        operation: Operation,
+        suffix: &str,
+        generics: &[Type],
+        ty: Type,
+    ) -> (FuncId, Vec<Expr>) {
+        let (name, params, result) = self.heading(operation, ty);
         let params: Vec<_> = params.into_iter().map(|(name, ty)| self.b.var(name, ty)).collect();
         let id = self.b.declare(format!("{name}.{suffix}"), generics, &params, result);
         (id, params.iter().map(|param| param.get()).collect())
@@ -237,6 +254,10 @@ impl Translator<'_> {
                 (operands[0], [&numbers[..], &[Type::BOOL, Type::STR, Type::UNIT]].concat())
             }
             Operation::HashBelow => (operands[0], vec![]),
+            Operation::Shape => (
+                self.shape_of_function(),
+                [&numbers[..], &[Type::BOOL, Type::STR, Type::UNIT]].concat(),
+            ),
             Operation::IsFloat => (b.lit(false), vec![Type::F64]),
             Operation::HasIdentity => {
                 (b.lit(false), vec![INT, Type::U8, Type::BOOL, Type::STR, Type::UNIT])
@@ -270,6 +291,7 @@ impl Translator<'_> {
             Operation::Order => "order_array",
             Operation::Hash => "hash_array",
             Operation::HashBelow => "hash_below_array",
+            Operation::Shape => "shape_array",
             Operation::HasIdentity => return b.lit(true),
             // OCaml has two empty arrays: the literal, which is the zero here, and the computed one.
             _ => {

@@ -1,34 +1,66 @@
 //! Patterns.
 
+mod alias;
+mod constructor;
+mod projection;
+mod variant;
+
 use super::Checker;
-use super::env::Scoped;
+use super::env::{Meaning, Scoped};
 use super::unifier::Subject;
 use crate::limits;
 use crate::source::Result;
-use crate::syntax::{self, Name, PatternKind as Source, Span};
-use crate::typed::{Pattern, PatternKind, Tag, VarId};
-use crate::types::{Builtin, Node, Scheme, Ty};
+use crate::syntax::{self, Name, PatternKind as Source};
+use crate::typed::{Definition, Pattern, PatternKind, VarId};
+use crate::types::{Builtin, Level, Node, Scheme, Ty};
 
-/// The variables that a pattern binds, which are not yet in scope.
+/// What a pattern binds, which is not yet in scope, and what else checking it has found.
 #[derive(Default)]
 pub struct Bound<'a> {
     pub variables: Vec<(&'a Name, VarId)>,
     /// In a later alternative of an or-pattern, the variables of the first.
     shared: Vec<(&'a Name, VarId)>,
+    /// The names that it gives to existential types.
+    types: Vec<(&'a Name, Ty)>,
+    /// The definitions of its variables that are inside polymorphic fields.
+    pub projections: Vec<Definition>,
+    /// In a case, whose variables are generalised, the level of the match.
+    outer: Option<Level>,
+    is_in_alternative: bool,
+    pub has_existentials: bool,
+    pub has_tags: bool,
+    /// Whether checking stopped at a constructor that no value of the type can have.
+    is_impossible: bool,
+}
+
+impl Bound<'_> {
+    /// For a case of a match at `level`.
+    pub fn of_case(level: Level) -> Self {
+        Bound { outer: Some(level), ..Bound::default() }
+    }
 }
 
 impl<'a> Checker<'a> {
-    /// Checks a pattern and brings its variables into scope.
-    pub(super) fn bind_pattern(&mut self, source: &'a syntax::Pattern, ty: Ty) -> Result<Pattern> {
-        let mut bound = Bound::default();
-        let pattern = self.pattern(source, ty, &mut bound)?;
-        self.bind_all(&bound)?;
-        Ok(pattern)
+    /// Checks a pattern. In the copy of a functor, whose parameter's types are now known, a
+    /// constructor of a GADT may have become impossible. That is no error, and gives nothing.
+    pub(super) fn possible_pattern(
+        &mut self,
+        source: &'a syntax::Pattern,
+        ty: Ty,
+        bound: &mut Bound<'a>,
+    ) -> Result<Option<Pattern>> {
+        match self.pattern(source, ty, bound) {
+            Err(_) if std::mem::take(&mut bound.is_impossible) => Ok(None),
+            checked => checked.map(Some),
+        }
     }
 
     pub(super) fn bind_all(&mut self, bound: &Bound<'a>) -> Result<()> {
         if bound.variables.len() > 1 {
             self.env.distinct("the variable", bound.variables.iter().map(|&(name, _)| name))?;
+        }
+        for &(name, ty) in &bound.types {
+            self.env.bind(&name.text, Meaning::Rigid(ty));
         }
         for &(name, var) in &bound.variables {
             match self.program.types.node(self.program.variables[var].scheme.body).clone() {
@@ -56,9 +88,14 @@ impl<'a> Checker<'a> {
                 return Ok(Pattern::variable(self.pattern_variable(name, ty, bound)?, ty));
             }
             Source::Alias(inner, name) => {
-                let inner = self.pattern(inner, ty, bound)?;
-                let alias = self.alias_type(&inner, span)?;
+                let mut inner = self.pattern(inner, ty, bound)?;
+                let alias = self.alias_type(&mut inner, bound.outer, span)?;
                 PatternKind::Bind(self.pattern_variable(name, alias, bound)?, Box::new(inner))
+            }
+            Source::Constant(constant)
+                if let Some(path) = self.redefined_literal(constant, span, ty)? =>
+            {
+                self.constructor_pattern(&path, None, ty, bound)?
             }
             Source::Constant(constant) => {
                 self.unifier().expect_named(
@@ -78,38 +115,19 @@ impl<'a> Checker<'a> {
                 PatternKind::Product(self.patterns(parts, types.iter().copied(), bound)?)
             }
             Source::Construct(path, argument) => {
-                let (tag, types) = self.constructor(subject, path, ty)?;
-                let args = match argument.as_deref() {
-                    Some(syntax::Pattern { kind: Source::Any, .. }) => {
-                        let args = types.iter().copied().map(Pattern::any).collect();
-                        return Ok(Pattern { kind: PatternKind::Construct(tag, args), ty });
-                    }
-                    Some(syntax::Pattern { kind: Source::Tuple(args), .. }) if types.len() > 1 => {
-                        args
-                    }
-                    Some(single) => std::slice::from_ref(single),
-                    None => &[],
-                };
-                if args.len() != types.len() {
-                    return self.wrong_arity(path, types.len(), args.len());
-                }
-                PatternKind::Construct(tag, self.patterns(args, types.iter().copied(), bound)?)
+                self.constructor_pattern(path, argument.as_deref(), ty, bound)?
             }
+            Source::NewTypes(..) => unreachable!("the parser puts it only under a constructor"),
+            Source::Tag(name, argument) => {
+                self.tag_pattern(name, argument.as_deref(), span, ty, bound)?
+            }
+            Source::Tags(path) => self.tags_pattern(path, ty, bound)?,
             Source::List { items, .. } if items.len() > limits::LIST_PATTERN => {
                 let limit = limits::LIST_PATTERN;
                 return self.error(span, format!("a list pattern may have at most {limit} items"));
             }
             Source::List { items, tail } => {
-                let element =
-                    self.unifier().expect_named(subject, span, Builtin::List.decl(), ty)?[0];
-                let items = self.patterns(items, std::iter::repeat(element), bound)?;
-                let construct = |tag, args| Pattern { kind: PatternKind::Construct(tag, args), ty };
-                let tail = match tail {
-                    Some(tail) => self.pattern(tail, ty, bound)?,
-                    None => construct(Tag::NIL, Vec::new()),
-                };
-                let items = items.into_iter().rev();
-                return Ok(items.fold(tail, |rest, item| construct(Tag::CONS, vec![item, rest])));
+                return self.list_pattern(items, tail.as_deref(), span, ty, bound);
             }
             Source::Array(items) => {
                 let element =
@@ -168,59 +186,42 @@ impl<'a> Checker<'a> {
         Ok(var)
     }
 
+    /// What an alternative shows about types holds only inside it.
     fn or_pattern(
         &mut self,
         sources: &'a [syntax::Pattern],
         ty: Ty,
         bound: &mut Bound<'a>,
     ) -> Result<PatternKind> {
-        let start = bound.variables.len();
-        let mut alternatives = vec![self.pattern(&sources[0], ty, bound)?];
-        let first = &bound.variables[start..];
-        for source in &sources[1..] {
-            let mut own = Bound { variables: Vec::new(), shared: first.to_vec() };
-            alternatives.push(self.pattern(source, ty, &mut own)?);
+        let equations = self.program.types.equations.len();
+        let mut alternatives = Vec::new();
+        let mut first = Vec::new();
+        for source in sources {
+            let shared = if alternatives.is_empty() { bound.shared.clone() } else { first.clone() };
+            let mut own =
+                Bound { shared, outer: bound.outer, is_in_alternative: true, ..Bound::default() };
+            let alternative = self.possible_pattern(source, ty, &mut own)?;
+            self.program.types.equations.truncate(equations);
+            let Some(alternative) = alternative else { continue };
+            bound.has_tags |= own.has_tags;
             self.env.distinct("the variable", own.variables.iter().map(|&(name, _)| name))?;
+            if alternatives.is_empty() {
+                first = own.variables.clone();
+            }
+            alternatives.push(alternative);
             let lone = |one: &[(&'a Name, VarId)], other: &[(&'a Name, VarId)]| {
                 one.iter().copied().find(|&(_, var)| other.iter().all(|&(_, own)| own != var))
             };
-            if let Some((name, _)) = lone(first, &own.variables).or(lone(&own.variables, first)) {
+            if let Some((name, _)) = lone(&first, &own.variables).or(lone(&own.variables, &first)) {
                 let message = format!("`{}` must be bound on both sides of `|`", name.text);
                 return self.error(name.span, message);
             }
         }
-        Ok(PatternKind::Or(alternatives))
-    }
-
-    /// The most general type of the values that `pattern` matches.
-    fn alias_type(&mut self, pattern: &Pattern, span: Span) -> Result<Ty> {
-        match &pattern.kind {
-            PatternKind::Bind(_, inner) => self.alias_type(inner, span),
-            PatternKind::Or(alternatives) if alternatives.len() > 1 => {
-                let ty = self.unifier().unknown();
-                for alternative in alternatives {
-                    let own = self.alias_type(alternative, span)?;
-                    self.unifier().unify(Subject::Pattern, span, own, ty)?;
-                }
-                Ok(ty)
-            }
-            PatternKind::Product(parts) if self.known_decl(pattern.ty).is_none() => {
-                let parts = parts.iter().map(|part| self.alias_type(part, span));
-                let tuple = Node::Tuple(parts.collect::<Result<_>>()?);
-                Ok(self.program.types.add(tuple))
-            }
-            PatternKind::Construct(Tag::Variant { index, .. }, args) => {
-                let Some(decl) = self.known_decl(pattern.ty) else { return Ok(pattern.ty) };
-                let count = self.program.types.decls[decl].params.len();
-                let type_args = self.unifier().unknowns(count);
-                for (arg, &ty) in args.iter().zip(&*self.constructor_at(decl, *index, &type_args).1)
-                {
-                    let own = self.alias_type(arg, span)?;
-                    self.unifier().unify(Subject::Pattern, span, own, ty)?;
-                }
-                Ok(self.program.types.add(Node::Named(decl, type_args)))
-            }
-            _ => Ok(pattern.ty),
+        if alternatives.is_empty() {
+            bound.is_impossible = true;
+            return self.error(sources[0].span, "no value can match this pattern");
         }
+        bound.variables.append(&mut first);
+        Ok(PatternKind::Or(alternatives))
     }
 }
