@@ -13,6 +13,30 @@ use crate::{Location, Name, Span};
 #[derive(Clone)]
 pub struct Error(Box<Details>);
 
+/// What sort of thing is wrong. A later version may give a kind of its own to what has a broad one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The text cannot be parsed, or a literal does not fit its type.
+    Syntax,
+    /// A name, member, label or variable does not exist, or is not in scope.
+    UnknownName,
+    /// Something is declared, defined or bound twice.
+    DuplicateName,
+    /// A value or a type does not fit where it is used, or there are too many or too few.
+    Type,
+    /// Something that is not mutable is written.
+    Immutable,
+    /// A declaration breaks a rule, or lacks its definition.
+    Declaration,
+    /// A branch, a `try` or a choice among cases is ill-formed.
+    ControlFlow,
+    /// One of the [limits](crate::limits) is exceeded.
+    Limit,
+    /// A host or a front end made the error, and gave it no kind.
+    Other,
+}
+
 #[derive(Clone)]
 struct Details {
     file: Name,
@@ -25,7 +49,13 @@ struct Details {
 impl Error {
     /// An error that a host or a front end found at `span` of `file`.
     pub fn new(file: impl Into<Name>, span: Span, message: impl Into<String>) -> Error {
-        Error::at(&file.into(), span, Problem::Other(message.into()))
+        Error::at(&file.into(), span, Problem::Other(ErrorKind::Other, message.into()))
+    }
+
+    /// The same error, of another kind.
+    pub fn with_kind(mut self, kind: ErrorKind) -> Error {
+        self.0.problem = Problem::Other(kind, self.0.problem.to_string());
+        self
     }
 
     pub(crate) fn at(file: &Name, span: Span, problem: Problem) -> Error {
@@ -47,6 +77,11 @@ impl Error {
             }
         }
         self
+    }
+
+    /// What sort of thing is wrong, for a program to match.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.problem.kind()
     }
 
     /// The file that [`Error::span`] refers to.

@@ -54,7 +54,7 @@ mod verify;
 mod walk;
 
 pub use control::Role;
-pub use error::Error;
+pub use error::{Error, ErrorKind};
 pub use instr::*;
 pub use module::*;
 pub use position::{FileId, FileSpan, Span};

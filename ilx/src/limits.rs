@@ -1,6 +1,8 @@
 //! The bounds on what ILX accepts. Each is far above real use, and exceeding one is an ordinary
 //! error. Below them, time and memory grow in step with the input. A later version may raise them.
 
+use crate::Name;
+
 /// The size of a source file, in bytes.
 pub const FILE_BYTES: usize = 64 << 20;
 
@@ -62,3 +64,33 @@ pub const EXPRESSION_NODES: usize = 20_000_000;
 
 /// The variables and type variables that all the closures of those trees capture.
 pub const EXPRESSION_CAPTURES: usize = 10_000_000;
+
+/// The limit that compiling a verified program ran into.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Exceeded {
+    /// [`INSTANCES`]
+    #[error("the program needs more than {INSTANCES} instances of its functions")]
+    Instances,
+    /// [`LAZY_COMPILATIONS`]
+    #[error("the program compiles more than {LAZY_COMPILATIONS} times on first use")]
+    LazyCompilations,
+    /// [`LAZY_INSTANCES`], for the function of this name.
+    #[error("`{0}` needs more than {LAZY_INSTANCES} instances on first use")]
+    LazyInstances(Name),
+    /// [`TYPE_DEPTH`], by the type arguments of an instance.
+    #[error("an instance's type is nested too deeply: the limit is {TYPE_DEPTH}")]
+    TypeDepth,
+    /// What the back end can make of one function, which has this name.
+    #[error("the function `{0}` is too large to compile")]
+    FunctionSize(Name),
+    /// The room for statics, which is this many words.
+    #[error("the statics take more than {0} words")]
+    Statics(usize),
+    /// The room for machine code.
+    #[error("the program's machine code is larger than 1 GiB")]
+    Code,
+    /// The room for constants.
+    #[error("the program's constants are larger than 1 GiB")]
+    Constants,
+}

@@ -1,12 +1,12 @@
 //! Everything that the parser and the verifier can object to.
 
-use crate::Name;
+use crate::{ErrorKind, Name};
 
 /// One broken rule. Types are held as text, since only a message needs them.
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum Problem {
-    #[error("{0}")]
-    Other(String),
+    #[error("{1}")]
+    Other(ErrorKind, String),
     #[error("{what}: the limit is {limit}")]
     Limit { what: &'static str, limit: usize },
 
@@ -19,6 +19,8 @@ pub(crate) enum Problem {
         "`{0}` is not a valid escape; those are \\n \\r \\t \\0 \\\\ \\\" \\xHH and \\u{{H..}}"
     )]
     BadEscape(String),
+    #[error("{0}")]
+    BadDigits(&'static str),
     #[error("`{literal}` does not fit in `{ty}`")]
     DoesNotFit { literal: String, ty: &'static str },
     #[error("locals come before the first instruction")]
@@ -110,6 +112,34 @@ pub(crate) enum Problem {
 }
 
 impl Problem {
+    pub(crate) fn kind(&self) -> ErrorKind {
+        use Problem::*;
+        match self {
+            Other(kind, _) => *kind,
+            Limit { .. } => ErrorKind::Limit,
+            Syntax { .. } | Unclosed | LateLocal => ErrorKind::Syntax,
+            BadEscape(_) | BadDigits(_) | DoesNotFit { .. } => ErrorKind::Syntax,
+            Unknown { .. } | UnknownMember { .. } | Dangling(_) => ErrorKind::UnknownName,
+            Duplicate { .. } | DuplicateCase { .. } => ErrorKind::DuplicateName,
+            TypeArity { .. } | MisplacedAddress | NotFlat(_) | Signature { .. } => ErrorKind::Type,
+            Join { .. } | Operand { .. } | Leftovers { .. } => ErrorKind::Type,
+            NotMutable { .. } | SelfIsFixed => ErrorKind::Immutable,
+            RunsOffEnd | UnbalancedTry | BranchIntoTry(_) | HandlerInsideTry(_) | TailInTry
+            | GuardOutsideTry => ErrorKind::ControlFlow,
+            RecursiveAbbreviation(_) | Reserved { .. } | Hidden(_) | Rule(_) => {
+                ErrorKind::Declaration
+            }
+            PreludeName(_) | PreludeBeforeErasure(_) | PreludeChanged => ErrorKind::Declaration,
+            BadBase(_) | InheritanceCycle(_) | StructCycle(_) | MutableValue(_) => {
+                ErrorKind::Declaration
+            }
+            Malformed { .. } | BadOwner(_) | NothingToOverride(_) | AbstractLeft { .. } => {
+                ErrorKind::Declaration
+            }
+            BadPattern(_) => ErrorKind::Declaration,
+        }
+    }
+
     /// Objects that there is `what` if `count` is past `limit`.
     pub(crate) fn limit(count: usize, limit: usize, what: &'static str) -> Result<(), Problem> {
         if count <= limit { Ok(()) } else { Err(Problem::Limit { what, limit }) }

@@ -139,7 +139,7 @@ impl Layouts {
     pub fn require_unit(&mut self, world: &World, unit: &Unit) -> Result<(), Error> {
         unit.functions.iter().for_each(|(_, func)| self.require_function(world, func));
         if self.static_offsets.len() > MAX_STATICS {
-            return Err(Error::TooLarge(format!("the statics take more than {MAX_STATICS} words")));
+            return Err(ilx::limits::Exceeded::Statics(MAX_STATICS).into());
         }
         Ok(())
     }

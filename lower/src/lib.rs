@@ -44,7 +44,7 @@ mod lowerer;
 mod testing;
 
 #[doc(hidden)]
-pub use lowerer::{Error, Lowerer};
+pub use lowerer::Lowerer;
 #[doc(hidden)]
 pub use options::{Diagnostics, Limits, Options, Platform};
 pub use pass::Pass;

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
-use ilx::{FuncId, Name, Type, Types, Verified, limits};
+use ilx::limits::Exceeded;
+use ilx::{FuncId, Type, Types, Verified, limits};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::statics::Statics;
@@ -15,18 +16,6 @@ use crate::program::{Program, Shared};
 use crate::runner::{PassReport, Runner, add_imports};
 use crate::ssa::{Callee, Exit, Func, Listing, Symbols, Unit};
 use crate::world::{Form, Repr, Root, Shape, World};
-
-#[derive(Clone, Debug, thiserror::Error)]
-pub enum Error {
-    #[error("the program needs more than {} instances of its functions", limits::INSTANCES)]
-    TooManyInstances,
-    #[error("the program compiles more than {} times on first use", limits::LAZY_COMPILATIONS)]
-    TooManyLazyUnits,
-    #[error("`{0}` needs more than {limit} instances on first use", limit = limits::LAZY_INSTANCES)]
-    TooManyLazyInstances(Name),
-    #[error("an instance's type is nested too deeply: the limit is {}", limits::TYPE_DEPTH)]
-    InstanceTooDeep,
-}
 
 /// Lowers one erased module, a batch of roots at a time.
 pub struct Lowerer {
@@ -63,7 +52,7 @@ impl Lowerer {
         }
     }
 
-    pub fn lower(&mut self, roots: &[Root]) -> Result<Unit, Error> {
+    pub fn lower(&mut self, roots: &[Root]) -> Result<Unit, Exceeded> {
         self.check_limits(roots)?;
         let is_closed = self.shared.is_none() && !self.options.open_world;
         let shared = self
@@ -108,25 +97,25 @@ impl Lowerer {
     }
 
     /// Each unit is bounded by itself. This stops a program that asks for one after another.
-    fn check_limits(&mut self, roots: &[Root]) -> Result<(), Error> {
+    fn check_limits(&mut self, roots: &[Root]) -> Result<(), Exceeded> {
         if self.function_count > limits::INSTANCES {
-            return Err(Error::TooManyInstances);
+            return Err(Exceeded::Instances);
         }
         let &[Root::Lazy(lazy)] = roots else { return Ok(()) };
         self.lazy_units += 1;
         if self.lazy_units > limits::LAZY_COMPILATIONS {
-            return Err(Error::TooManyLazyUnits);
+            return Err(Exceeded::LazyCompilations);
         }
         let Catalog { types, lazy: instances, .. } = &self.catalog;
         let is_too_deep = |&ty: &Type| types.depth(ty) as usize > limits::TYPE_DEPTH;
         if instances[lazy].type_args.iter().any(is_too_deep) {
-            return Err(Error::InstanceTooDeep);
+            return Err(Exceeded::TypeDepth);
         }
         Ok(())
     }
 
     /// The prelude is left out, since it serves every function type of the program.
-    fn count_lazy_instances(&mut self, functions: &Functions) -> Result<(), Error> {
+    fn count_lazy_instances(&mut self, functions: &Functions) -> Result<(), Exceeded> {
         for entry in functions.entries.values() {
             if let Origin::Instance(Instance { id, ref type_args }) = entry.origin
                 && !self.catalog.module.is_prelude_function(id)
@@ -134,7 +123,7 @@ impl Lowerer {
                 let instances = self.lazy_instances.entry(id).or_default();
                 instances.insert(type_args.clone());
                 if instances.len() > limits::LAZY_INSTANCES {
-                    return Err(Error::TooManyLazyInstances(entry.name.clone()));
+                    return Err(Exceeded::LazyInstances(entry.name.clone()));
                 }
             }
         }
@@ -243,7 +232,7 @@ mod tests {
         lowerer.function_count = limits::INSTANCES;
         let mut lower_at = |ty| lowerer.lower(&[Root::Function(zero, [ty].into())]);
         assert!(lower_at(Type::I64).is_ok());
-        assert!(matches!(lower_at(Type::F64), Err(Error::TooManyInstances)));
+        assert!(matches!(lower_at(Type::F64), Err(Exceeded::Instances)));
     }
 
     #[test]
@@ -256,7 +245,7 @@ mod tests {
 
         assert!(lowerer.lower(&asked_by_host(Type::UNIT)).is_ok());
         assert!(lowerer.lower(&[last]).is_ok());
-        assert!(matches!(lowerer.lower(&[one_more]), Err(Error::TooManyLazyUnits)));
+        assert!(matches!(lowerer.lower(&[one_more]), Err(Exceeded::LazyCompilations)));
         assert!(lowerer.lower(&asked_by_host(Type::BOOL)).is_ok());
     }
 }

@@ -4,6 +4,7 @@ use std::io;
 
 use ilx::Name;
 use ilx::host::LinkError;
+use ilx::limits::Exceeded;
 
 use crate::RELEASE;
 
@@ -15,8 +16,8 @@ pub enum Error {
     #[error("the module has no function named `{0}`")]
     NoSuchFunction(Name),
     /// The program is past a limit of the compiler.
-    #[error("{0}")]
-    TooLarge(String),
+    #[error(transparent)]
+    TooLarge(#[from] Exceeded),
     /// The host lacks an import, or has it under another signature.
     #[error(transparent)]
     Link(#[from] LinkError),

@@ -82,7 +82,7 @@ impl Region {
     pub fn place_code(&mut self, size: usize) -> Result<(CodeOffset, &mut [u8]), Error> {
         let size = size.next_multiple_of(os::page_size());
         if self.code_bytes + size > MAX_BYTES {
-            return Err(Error::TooLarge("the program's machine code is larger than 1 GiB".into()));
+            return Err(ilx::limits::Exceeded::Code.into());
         }
         let end = self.origin - self.code_bytes;
         let start = end - size;
@@ -132,7 +132,7 @@ impl Region {
 
     fn commit_data(&mut self, size: usize) -> Result<(), Error> {
         if size > MAX_BYTES {
-            return Err(Error::TooLarge("the program's constants are larger than 1 GiB".into()));
+            return Err(ilx::limits::Exceeded::Constants.into());
         }
         let committed = self.data_bytes.next_multiple_of(os::page_size());
         if size > committed {

@@ -8,6 +8,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::tree::{Arg, Bind, Lambda, Node, NodeData, Object, Position, Tree, with_stack};
 use super::{Expr, Target, Var};
+use crate::ErrorKind;
 use crate::limits::{EXPRESSION_CAPTURES, EXPRESSION_NODES};
 use crate::{DeclKind, Module, Type};
 
@@ -102,8 +103,7 @@ impl<'a> Walk<'a> {
             self.at = definition.at;
             size += self.nodes[body.0 as usize].size as usize;
             if size > EXPRESSION_NODES {
-                return self.report(format!(
-                    "more than {EXPRESSION_NODES} expressions, counting a shared one at each use"
+                return self.report(ErrorKind::Limit, format!("more than {EXPRESSION_NODES} expressions, counting a shared one at each use"
                 ));
             }
             let types = definition.generics.iter().copied().map(Bind::Type);
@@ -112,8 +112,8 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn report(&mut self, message: String) {
-        self.tree.report(self.at, message);
+    fn report(&mut self, kind: ErrorKind, message: String) {
+        self.tree.report(self.at, kind, message);
     }
 
     fn describe(&self, thing: Scoped) -> String {
@@ -126,7 +126,10 @@ impl<'a> Walk<'a> {
 
     fn bind(&mut self, thing: Scoped) {
         if self.depths.contains_key(&thing) {
-            return self.report(format!("{} is bound inside its own scope", self.describe(thing)));
+            return self.report(
+                ErrorKind::DuplicateName,
+                format!("{} is bound inside its own scope", self.describe(thing)),
+            );
         }
         self.depths.insert(thing, self.frames.len());
         self.bound.push(thing);
@@ -152,7 +155,10 @@ impl<'a> Walk<'a> {
     /// Notes a use, and says whether it is from inside a closure that the binder is outside.
     fn use_scoped(&mut self, thing: Scoped) -> bool {
         let Some(&depth) = self.depths.get(&thing) else {
-            self.report(format!("{} is not in scope", self.describe(thing)));
+            self.report(
+                ErrorKind::UnknownName,
+                format!("{} is not in scope", self.describe(thing)),
+            );
             // Once is enough for this part of the tree.
             self.bind(thing);
             return false;
@@ -163,9 +169,10 @@ impl<'a> Walk<'a> {
                 frames.map(|frame| frame.insert(thing)).take_while(|&is_new| is_new).count();
             self.captures_left = self.captures_left.saturating_sub(added);
             if self.captures_left == 0 {
-                self.report(format!(
-                    "closures capture {EXPRESSION_CAPTURES} or more things in all"
-                ));
+                self.report(
+                    ErrorKind::Limit,
+                    format!("closures capture {EXPRESSION_CAPTURES} or more things in all"),
+                );
             }
         }
         depth < self.frames.len()
@@ -314,7 +321,7 @@ impl<'a> Walk<'a> {
             Node::Jump(target, ref args) => {
                 if self.use_scoped(Scoped::Target(target)) {
                     let target = self.describe(Scoped::Target(target));
-                    self.report(format!("{target} is in another function"));
+                    self.report(ErrorKind::ControlFlow, format!("{target} is in another function"));
                 }
                 self.exprs(args.iter().copied());
             }

@@ -1,6 +1,6 @@
 //! One-shot delimited continuations.
 
-use super::tree::{Checked, Fault, Node, Tree, require};
+use super::tree::{Checked, Fault, Node, Tree, mistake, require};
 use super::{Builder, Expr};
 use crate::control::{Protocol, Signature};
 use crate::{Callee, Dispatch, Instr, Label, Resumption, Role, Type, TypeKind};
@@ -88,6 +88,6 @@ impl Tree {
     }
 
     fn lacks(&self, class: Type, role: Role) -> Fault {
-        Fault::Mistake(format!("expected {}, found `{}`", role.pattern(), self.show(class)))
+        mistake!(Type, "expected {}, found `{}`", role.pattern(), self.show(class))
     }
 }

@@ -1,23 +1,23 @@
 //! Branches, loops, jumps and exceptions.
 
-use super::tree::{Checked, Fault, Node, TargetData, Tree, require};
+use super::tree::{Branch, Checked, Node, TargetData, Tree, mistake, require};
 use super::types::count;
-use super::{Builder, Expr, Target, Var};
+use super::{Builder, Expr, Member, Target, Var};
 use crate::{Instr, Label, Literal, Name, Type};
 
 /// What [`Builder::case`] does with one case of a union.
 #[derive(Clone, Debug)]
 pub struct Arm {
-    pub(super) case: u32,
-    pub(super) fields: Box<[Var]>,
-    pub(super) body: Expr,
+    case: Member,
+    fields: Box<[Var]>,
+    body: Expr,
 }
 
 impl Arm {
-    /// Evaluates `body` for the case at this place in the declaration. `fields` is a variable for
-    /// each of its fields, or empty to bind none.
-    pub fn new(case: u32, fields: &[Var], body: Expr) -> Arm {
-        Arm { case, fields: fields.into(), body }
+    /// Evaluates `body` for the case of this name or number. `fields` is a variable for each of its
+    /// fields, or empty to bind none.
+    pub fn new(case: impl Into<Member>, fields: &[Var], body: Expr) -> Arm {
+        Arm { case: case.into(), fields: fields.into(), body }
     }
 }
 
@@ -52,7 +52,7 @@ impl Builder {
             for (i, &(key, _)) in arms.iter().enumerate() {
                 let fits = Literal::from_bits(scalar, key as u64).bits() == key as u64;
                 require!(fits, "the key {key} does not fit in `{}`", scalar.name());
-                require!(i == 0 || arms[i - 1].0 != key, "the key {key} has two arms");
+                require!(i == 0 || arms[i - 1].0 != key, ControlFlow, "the key {key} has two arms");
             }
             Ok((Node::Switch(value, arms.into(), default), ty))
         })
@@ -63,22 +63,18 @@ impl Builder {
     pub fn case(&self, value: Expr, arms: &[Arm], default: Option<Expr>) -> Expr {
         self.make(&[value], |tree| {
             let union = tree.type_of(value)?;
+            let arms =
+                arms.iter().map(|arm| tree.check_arm(union, arm)).collect::<Checked<Vec<_>>>()?;
             let mut cases: Vec<_> = arms.iter().map(|arm| arm.case).collect();
-            for arm in arms {
-                tree.check_arm(union, arm)?;
-            }
             cases.sort_unstable();
             let all = tree.cases(union)?;
             if let Some(pair) = cases.windows(2).find(|pair| pair[0] == pair[1]) {
-                return Err(Fault::Mistake(format!(
-                    "`{}` has two arms",
-                    all[pair[0] as usize].name
-                )));
+                return Err(mistake!(ControlFlow, "`{}` has two arms", all[pair[0] as usize].name));
             }
             // The first gap in the sorted cases, or the one after them.
             let missing = (0..).zip(&cases).take_while(|(i, case)| i == *case).count();
             if let (Some(case), None) = (all.get(missing), default) {
-                return Err(Fault::Mistake(format!("`{}` needs an arm or a default", case.name)));
+                return Err(mistake!(ControlFlow, "`{}` needs an arm or a default", case.name));
             }
             let ty = tree.join(arms.iter().map(|arm| arm.body).chain(default))?;
             Ok((Node::Case(value, arms.into(), default), ty))
@@ -177,11 +173,13 @@ impl Tree {
         self.expect_all(args, &types, "argument", &self[target].name.clone())
     }
 
-    fn check_arm(&mut self, union: Type, arm: &Arm) -> Checked<()> {
-        let (name, types) = self.case_fields(union, arm.case)?;
+    fn check_arm(&mut self, union: Type, arm: &Arm) -> Checked<Branch> {
+        let case = self.case_number(union, arm.case.clone())?;
+        let (name, types) = self.case_fields(union, case)?;
         if !arm.fields.is_empty() {
             count("variables", &name, types.len(), arm.fields.len())?;
         }
-        arm.fields.iter().zip(types).try_for_each(|(&var, ty)| self.expect_declared(var, ty))
+        arm.fields.iter().zip(types).try_for_each(|(&var, ty)| self.expect_declared(var, ty))?;
+        Ok(Branch { case, fields: arm.fields.clone(), body: arm.body })
     }
 }

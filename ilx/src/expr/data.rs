@@ -1,7 +1,7 @@
 //! Constants, arithmetic, structs, unions and casts: one instruction each.
 
-use super::tree::{Checked, Fault, Node, Tree, require};
-use super::{Builder, Expr};
+use super::tree::{Checked, Node, Tree, mistake, require};
+use super::{Builder, Expr, Member};
 use crate::{
     BinaryOp, Case, CaseRef, CheckedOp, CompareOp, DeclKind, Field, FieldRef, Instr, Label,
     Literal, MathOp, Name, Scalar, Type, UnaryOp,
@@ -117,7 +117,7 @@ impl Builder {
     }
 }
 
-/// Structs, classes and unions. Fields and cases are numbered from 0, a base's fields first.
+/// Structs, classes and unions. A field or a case is given by [name or number](Member).
 impl Builder {
     /// Makes a struct or an object of a class from all its fields.
     pub fn construct(&self, ty: Type, fields: &[Expr]) -> Expr {
@@ -143,27 +143,30 @@ impl Builder {
     }
 
     /// Reads a field of a struct or class.
-    pub fn field(&self, value: Expr, index: u32) -> Expr {
+    pub fn field(&self, value: Expr, field: impl Into<Member>) -> Expr {
         self.op(&[value], |tree| {
             let owner = tree.type_of(value)?;
+            let index = tree.field_number(owner, field.into())?;
             Ok((Instr::LoadField(FieldRef { owner, index }), tree.field(owner, index)?.ty))
         })
     }
 
     /// Writes a mutable field of a class, and gives `unit`.
-    pub fn set_field(&self, object: Expr, index: u32, value: Expr) -> Expr {
+    pub fn set_field(&self, object: Expr, field: impl Into<Member>, value: Expr) -> Expr {
         self.op(&[object, value], |tree| {
             let owner = tree.type_of(object)?;
+            let index = tree.field_number(owner, field.into())?;
             let field = tree.field(owner, index)?;
-            require!(field.mutable, "the field `{}` is not mutable", field.name);
+            require!(field.mutable, Immutable, "the field `{}` is not mutable", field.name);
             tree.expect(value, field.ty, format_args!("the field `{}`", field.name))?;
             Ok((Instr::StoreField(FieldRef { owner, index }), Type::UNIT))
         })
     }
 
     /// Makes one case of a union from its fields.
-    pub fn variant(&self, union: Type, case: u32, fields: &[Expr]) -> Expr {
+    pub fn variant(&self, union: Type, case: impl Into<Member>, fields: &[Expr]) -> Expr {
         self.op(fields, |tree| {
+            let case = tree.case_number(union, case.into())?;
             let (name, types) = tree.case_fields(union, case)?;
             tree.expect_all(fields, &types, "field", &name)?;
             Ok((Instr::NewData(CaseRef { union, index: case }), union))
@@ -171,33 +174,49 @@ impl Builder {
     }
 
     /// Whether a union's value is this case.
-    pub fn is_case(&self, value: Expr, case: u32) -> Expr {
+    pub fn is_case(&self, value: Expr, case: impl Into<Member>) -> Expr {
         self.op(&[value], |tree| {
             let union = tree.type_of(value)?;
+            let case = tree.case_number(union, case.into())?;
             tree.case_fields(union, case)?;
             Ok((Instr::IsData(CaseRef { union, index: case }), Type::BOOL))
         })
     }
 
     /// Reads a field of one case of a union. Another case traps.
-    pub fn case_field(&self, value: Expr, case: u32, index: u32) -> Expr {
+    pub fn case_field(
+        &self,
+        value: Expr,
+        case: impl Into<Member>,
+        field: impl Into<Member>,
+    ) -> Expr {
         self.op(&[value], |tree| {
             let union = tree.type_of(value)?;
+            let case = tree.case_number(union, case.into())?;
             let (name, types) = tree.case_fields(union, case)?;
-            require!((index as usize) < types.len(), "`{name}` has no field {index}");
+            let index = tree.case_field_number(union, case, field.into())?;
+            require!((index as usize) < types.len(), UnknownName, "`{name}` has no field {index}");
             Ok((Instr::LoadData(CaseRef { union, index: case }, index), types[index as usize]))
         })
     }
 
     /// Writes a mutable field of one case of a union with [identity](Builder::give_identity), and
     /// gives `unit`. Another case traps.
-    pub fn set_case_field(&self, data: Expr, case: u32, index: u32, value: Expr) -> Expr {
+    pub fn set_case_field(
+        &self,
+        data: Expr,
+        case: impl Into<Member>,
+        field: impl Into<Member>,
+        value: Expr,
+    ) -> Expr {
         self.op(&[data, value], |tree| {
             let union = tree.type_of(data)?;
+            let case = tree.case_number(union, case.into())?;
             let (name, types) = tree.case_fields(union, case)?;
-            require!((index as usize) < types.len(), "`{name}` has no field {index}");
+            let index = tree.case_field_number(union, case, field.into())?;
+            require!((index as usize) < types.len(), UnknownName, "`{name}` has no field {index}");
             let field = tree.cases(union)?[case as usize].fields[index as usize].clone();
-            require!(field.mutable, "the field `{}` is not mutable", field.name);
+            require!(field.mutable, Immutable, "the field `{}` is not mutable", field.name);
             tree.expect(value, types[index as usize], format_args!("the field `{}`", field.name))?;
             Ok((Instr::StoreData(CaseRef { union, index: case }, index), Type::UNIT))
         })
@@ -285,7 +304,7 @@ impl Tree {
                 None => rest -= self.module[id].fields.len(),
             }
         }
-        Err(Fault::Mistake(format!("`{}` has no field {index}", self.show(ty))))
+        Err(mistake!(UnknownName, "`{}` has no field {index}", self.show(ty)))
     }
 
     pub fn cases(&self, union: Type) -> Checked<&[Case]> {
@@ -298,7 +317,7 @@ impl Tree {
 
     /// The name of a case, and the types of its fields.
     pub fn case_fields(&mut self, union: Type, index: u32) -> Checked<(Name, Vec<Type>)> {
-        let missing = || Fault::Mistake(format!("`{}` has no case {index}", self.show(union)));
+        let missing = || mistake!(UnknownName, "`{}` has no case {index}", self.show(union));
         let case = self.cases(union)?.get(index as usize).ok_or_else(missing)?;
         let name = case.name.clone();
         let declared: Vec<_> = case.fields.iter().map(|field| field.ty).collect();

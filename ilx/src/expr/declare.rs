@@ -1,7 +1,7 @@
 //! Declaring types, statics and top-level functions.
 
 use super::names::{Names, unreserved};
-use super::tree::{Checked, Definition, Fault, Tree, require};
+use super::tree::{Checked, Definition, Tree, mistake, require};
 use super::types::Generics;
 use super::{Builder, Expr, Var};
 use crate::{
@@ -67,7 +67,7 @@ impl Builder {
     ) {
         self.edit(|tree| {
             let is_new = tree.undefined_types.remove(&id).is_some();
-            require!(is_new, "`{}` is already defined", tree.module[id].name);
+            require!(is_new, DuplicateName, "`{}` is already defined", tree.module[id].name);
             let mut generics = Generics::new(tree, &tree.type_generics[&id].clone());
             tree.module[id].kind = kind(tree, &mut generics)?;
             tree.module[id].fields = tree.numbered_fields(&mut generics, fields)?;
@@ -117,7 +117,7 @@ impl Builder {
         self.edit(|tree| {
             let name = tree.module[function].name.clone();
             let waiting = tree.definitions.get_mut(&function).filter(|def| def.body.is_none());
-            let mistake = || Fault::Mistake(format!("`{name}` is not waiting for a body"));
+            let mistake = || mistake!(DuplicateName, "`{name}` is not waiting for a body");
             let definition = waiting.ok_or_else(mistake)?;
             definition.body = Some(body);
             let result = definition.result;
@@ -125,15 +125,20 @@ impl Builder {
         });
     }
 
-    /// Declares a function that the host supplies. Asking for it again gives the same one.
+    /// Declares a function that the host supplies. Asking for it again gives the same one. An import
+    /// keeps its name: a function that has that name, or asks for it later, gets a suffix.
     pub fn import(&self, name: impl Into<Name>, params: &[Type], result: Type) -> FuncId {
         let name = name.into();
         let id = self.tree.borrow_mut().import(&name, params, result);
         self.edit(|tree| {
             let import = &tree.module[id];
-            require!(import.name == name, "`{name}` is taken: import it before declaring others");
+            require!(import.name == name, Declaration, "an import cannot be named `{name}`");
             let agrees = import.params.iter().map(|param| &param.ty).eq(params);
-            require!(agrees && import.result == result, "`{name}` is imported with two signatures");
+            require!(
+                agrees && import.result == result,
+                DuplicateName,
+                "`{name}` is imported with two signatures"
+            );
             let mut types = params.iter().chain([&result]);
             types.try_for_each(|&ty| Generics::default().checked(tree, ty).map(drop))
         });
@@ -147,8 +152,7 @@ impl Builder {
         self.edit(|tree| {
             let is_plain = tree.module[case].kind == FunctionKind::Plain;
             let declared = tree.definitions.get(&case).filter(|_| is_plain);
-            let mistake =
-                || Fault::Mistake(format!("`{}` cannot be a case", tree.module[case].name));
+            let mistake = || mistake!(Declaration, "`{}` cannot be a case", tree.module[case].name);
             let generics = declared.ok_or_else(mistake)?.generics.clone();
             let pattern = Generics::new(tree, &generics).checked(tree, pattern)?;
             tree.module[case].kind = FunctionKind::Case { generic, pattern };
@@ -184,22 +188,39 @@ impl Tree {
     ) -> Checked<DeclKind> {
         for ancestor in base.map(|base| self.ancestry(base)).unwrap_or_default() {
             let is_itself = self.module.types.as_named(ancestor).is_some_and(|named| named.0 == id);
-            require!(!is_itself, "`{}` extends itself", self.module[id].name);
+            require!(!is_itself, Declaration, "`{}` extends itself", self.module[id].name);
         }
         let base = base.map(|base| generics.checked(self, base)).transpose()?;
         Ok(DeclKind::Class { base, is_abstract })
     }
 
     fn import(&mut self, name: &Name, params: &[Type], result: Type) -> FuncId {
-        let span = self.span(self.here);
-        *self.imports.entry(name.clone()).or_insert_with(|| {
-            let params =
-                params.iter().enumerate().map(|(i, &ty)| Variable::new(format!("x{i}"), ty));
-            let mut import =
-                Function::new(self.function_names.fresh(name), params.collect(), result);
-            (import.kind, import.span) = (FunctionKind::Import, span);
-            self.module.add_function(import)
-        })
+        if let Some(&id) = self.imports.get(name) {
+            return id;
+        }
+        let params = params.iter().enumerate().map(|(i, &ty)| Variable::new(format!("x{i}"), ty));
+        let mut import = Function::new(self.take_name(name), params.collect(), result);
+        (import.kind, import.span) = (FunctionKind::Import, self.span(self.here));
+        let id = self.module.add_function(import);
+        self.imports.insert(name.clone(), id);
+        id
+    }
+
+    /// `name`, taken from the function of this module that has it; or else a fresh one.
+    fn take_name(&mut self, name: &Name) -> Name {
+        let fresh = self.function_names.fresh(name);
+        if fresh == *name || crate::names::is_prelude_name(name) {
+            return fresh;
+        }
+        let holder = self.module.function_ids().find(|&id| {
+            let function = &self.module[id];
+            let is_own = function.body.is_some() || self.definitions.contains_key(&id);
+            function.name == *name && function.owner().is_none() && is_own
+        });
+        match holder {
+            Some(id) => std::mem::replace(&mut self.module[id].name, fresh),
+            None => fresh,
+        }
     }
 
     /// Adds a function with no body yet, and remembers what the body will bind.
@@ -242,7 +263,7 @@ impl Tree {
             .map(|(name, at)| (at, format!("`{name}` is declared but never defined")))
             .collect();
         for (at, message) in missing {
-            self.report(at, message);
+            self.report(at, crate::ErrorKind::Declaration, message);
         }
     }
 }

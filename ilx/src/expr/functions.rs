@@ -1,6 +1,6 @@
 //! Variables, lambdas and calls.
 
-use super::tree::{Arg, Bind, Checked, Fault, Node, Tree, require, with_stack};
+use super::tree::{Arg, Bind, Checked, Node, Tree, mistake, require, with_stack};
 use super::types::count;
 use super::{Builder, Expr, Var};
 use crate::{Callee, FuncId, FuncRef, Instr, Name, Type, TypeKind};
@@ -20,7 +20,7 @@ impl Builder {
     /// Assigns to a mutable variable, and gives `unit`.
     pub fn set(&self, var: Var, value: Expr) -> Expr {
         self.make(&[], |tree| {
-            require!(tree[var].is_mutable, "`{}` is not mutable", tree[var].name);
+            require!(tree[var].is_mutable, Immutable, "`{}` is not mutable", tree[var].name);
             tree.expect_for(var, value)?;
             Ok(tree.assign(var, value))
         })
@@ -91,6 +91,7 @@ impl Builder {
             let is_typed = tree[body].ty.is_some() || tree.has_mistakes();
             require!(
                 is_typed,
+                UnknownName,
                 "the body of this type lambda has no type: give it one with `typed`"
             );
             let result = tree.type_of(body)?;
@@ -229,10 +230,7 @@ impl Tree {
     fn instance(&mut self, id: FuncId, type_args: &[Type]) -> Checked<(FuncRef, Vec<Type>, Type)> {
         let function = &self.module[id];
         if function.owner().is_some() {
-            return Err(Fault::Mistake(format!(
-                "`{}` is a method: use `call_method`",
-                function.name
-            )));
+            return Err(mistake!(Type, "`{}` is a method: use `call_method`", function.name));
         }
         count("type arguments", &function.name, function.generics.len(), type_args.len())?;
         let (params, result) = self.signature(id, type_args);

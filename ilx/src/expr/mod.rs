@@ -40,7 +40,7 @@
 //!
 //! No method returns an error. An ill-typed expression is noted, with the position last given to
 //! [`Builder::at`], and stands in for any type so that one mistake is reported once.
-//! [`Builder::finish`] returns them all. Handles and ids are indices into the builder that made
+//! [`Builder::finish`] returns them all, each with a [kind](crate::Error::kind). Handles and ids are indices into the builder that made
 //! them, and like other indices they may panic if used with another.
 //!
 //! # The code that comes out
@@ -65,6 +65,7 @@ mod device;
 mod emit;
 mod error;
 mod functions;
+mod members;
 mod names;
 mod objects;
 mod recursion;
@@ -77,9 +78,10 @@ use std::cell::RefCell;
 
 pub use control::Arm;
 pub use error::Error;
+pub use members::Member;
 pub use objects::Method;
 
-use crate::{Module, Name, Type, Verified};
+use crate::{ErrorKind, Module, Name, Type, Verified};
 use tree::{Checked, Fault, Node, Tree};
 
 /// An expression in a [`Builder`].
@@ -162,7 +164,7 @@ impl Builder {
     /// Notes a mistake of the caller's own finding, such as an unknown name, and gives an
     /// expression to carry on with.
     pub fn mistake(&self, message: impl Into<String>) -> Expr {
-        self.make(&[], |_| Err(Fault::Mistake(message.into())))
+        self.make(&[], |_| Err(Fault::Mistake(ErrorKind::Other, message.into())))
     }
 
     /// Translates every definition and verifies the result.

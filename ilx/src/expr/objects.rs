@@ -1,7 +1,7 @@
 //! Methods and object expressions.
 
-use super::names::Names;
-use super::tree::{Checked, Fault, Node, Object, Tree, require};
+use super::names::{Names, unreserved};
+use super::tree::{Checked, Node, Object, Tree, mistake, require};
 use super::types::count;
 use super::{Builder, Expr, Var};
 use crate::{Callee, DeclKind, Dispatch, FuncId, FuncRef, FunctionKind, Instr, Name, Type, TypeId};
@@ -41,7 +41,7 @@ impl Builder {
         let name = name.into();
         let outer = self.edit(|tree| {
             let mistake =
-                || Fault::Mistake(format!("`{}` was declared elsewhere", tree.module[class].name));
+                || mistake!(Declaration, "`{}` was declared elsewhere", tree.module[class].name);
             let outer = tree.type_generics.get(&class).ok_or_else(mistake)?.clone();
             let receiver = tree.module.types.named(class, &outer);
             tree.expect_declared(this, receiver)?;
@@ -132,6 +132,13 @@ impl Builder {
             Ok((Node::Object(Box::new(object)), Some(base)))
         })
     }
+
+    /// Names the class of an [object expression](Builder::object), for backtraces and for the host.
+    /// A name that is taken gets a suffix. Any other expression is left as it is.
+    pub fn with_name(&self, object: Expr, name: impl Into<Name>) -> Expr {
+        self.tree.borrow_mut().class_names.insert(object, unreserved(name.into()));
+        object
+    }
 }
 
 /// A method as one receiver and one list of type arguments see it.
@@ -144,7 +151,12 @@ pub(super) struct Found {
 
 impl Tree {
     fn check_receiver(&self, this: Var) -> Checked<()> {
-        require!(!self[this].is_mutable, "the receiver `{}` cannot be mutable", self[this].name);
+        require!(
+            !self[this].is_mutable,
+            Declaration,
+            "the receiver `{}` cannot be mutable",
+            self[this].name
+        );
         Ok(())
     }
 
@@ -164,7 +176,7 @@ impl Tree {
             let (params, result) = self.signature(id, &[owner_args, type_args].concat());
             return Ok(Found { id, dispatch, params, result });
         }
-        Err(Fault::Mistake(format!("`{}` has no method `{name}`", self.show(class))))
+        Err(mistake!(UnknownName, "`{}` has no method `{name}`", self.show(class)))
     }
 
     /// The name space of a class that extends `base`.
@@ -181,7 +193,7 @@ impl Tree {
         let name = &method.name;
         self.check_binders(&method.generics)?;
         let found = self.method(base, name, &method.generics)?;
-        require!(found.dispatch != Dispatch::Direct, "`{name}` is not virtual");
+        require!(found.dispatch != Dispatch::Direct, Declaration, "`{name}` is not virtual");
         count("parameters", name, found.params.len(), method.params.len())?;
         for (&param, &ty) in method.params.iter().zip(&found.params) {
             self.expect_declared(param, ty)?;

@@ -12,7 +12,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::tree::{Checked, Fault, Node, Operands, Tree, require, with_stack};
+use super::tree::{Checked, Node, Operands, Tree, mistake, require, with_stack};
 use super::{Builder, Expr, Var};
 use crate::limits::EXPRESSION_NODES;
 use crate::{CaseRef, DeclKind, Instr, Type};
@@ -137,7 +137,11 @@ impl Plan {
         for &(var, value) in group {
             tree.expect_for(var, value)?;
             let name = &tree[var].name;
-            require!(!tree[var].is_mutable, "`{name}` is recursive, so it cannot be mutable");
+            require!(
+                !tree[var].is_mutable,
+                Declaration,
+                "`{name}` is recursive, so it cannot be mutable"
+            );
             if matches!(tree[value].node, Node::Lambda(..)) {
                 plan.functions.push((var, value));
             } else {
@@ -145,6 +149,7 @@ impl Plan {
                 let size = tree[value].size as usize;
                 require!(
                     size <= EXPRESSION_NODES,
+                    Limit,
                     "`{name}` has more than {EXPRESSION_NODES} expressions"
                 );
                 plan.add(tree, var, value, false);
@@ -208,7 +213,7 @@ impl Plan {
             if member.shell.is_none() {
                 if member.progress == Progress::Scheduling {
                     let name = &tree[var].name;
-                    return Err(Fault::Mistake(format!("`{name}` is needed to compute itself")));
+                    return Err(mistake!(Declaration, "`{name}` is needed to compute itself"));
                 }
                 with_stack(|| self.schedule(tree, held))?;
             }

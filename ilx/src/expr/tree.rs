@@ -7,10 +7,13 @@ use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
+use super::members::Positions;
 use super::names::Names;
-use super::{Arm, Error, Expr, Method, Target, Var};
+use super::{Error, Expr, Method, Target, Var};
 use crate::problem::Problem;
-use crate::{FileSpan, FuncId, FunctionKind, Instr, Location, Module, Name, Type, TypeId};
+use crate::{
+    ErrorKind, FileSpan, FuncId, FunctionKind, Instr, Location, Module, Name, Type, TypeId,
+};
 
 pub(super) type Operands = SmallVec<[Expr; 4]>;
 
@@ -37,7 +40,7 @@ pub(super) enum Node {
     If(Expr, Expr, Expr),
     /// The arms are sorted by key.
     Switch(Expr, Box<[(i64, Expr)]>, Expr),
-    Case(Expr, Box<[Arm]>, Option<Expr>),
+    Case(Expr, Box<[Branch]>, Option<Expr>),
     Block {
         target: Target,
         handler: Expr,
@@ -132,6 +135,14 @@ impl Node {
     }
 }
 
+/// An [`Arm`](super::Arm) whose case has been looked up.
+#[derive(Clone)]
+pub(super) struct Branch {
+    pub case: u32,
+    pub fields: Box<[Var]>,
+    pub body: Expr,
+}
+
 /// An index into [`Tree::spans`].
 pub(super) type Position = Option<u32>;
 
@@ -175,22 +186,33 @@ pub(super) struct Definition {
 
 /// Why an expression could not be typed.
 pub(super) enum Fault {
-    Mistake(String),
+    Mistake(ErrorKind, String),
     /// An operand whose type is needed never gives a value.
     Diverges,
 }
 
 pub(super) type Checked<T> = Result<T, Fault>;
 
-/// Leaves the enclosing function with a mistake unless the condition holds.
+/// Leaves the enclosing function with a mistake unless the condition holds. Its kind is `Type`,
+/// unless another comes before the message.
 macro_rules! require {
-    ($condition:expr, $($message:tt)*) => {
+    ($condition:expr, $kind:ident, $($message:tt)*) => {
         if !$condition {
-            return Err($crate::expr::tree::Fault::Mistake(format!($($message)*)));
+            return Err($crate::expr::tree::mistake!($kind, $($message)*));
         }
     };
+    ($condition:expr, $($message:tt)*) => {
+        require!($condition, Type, $($message)*)
+    };
 }
-pub(super) use require;
+
+/// A mistake of this [`ErrorKind`].
+macro_rules! mistake {
+    ($kind:ident, $($message:tt)*) => {
+        $crate::expr::tree::Fault::Mistake($crate::ErrorKind::$kind, format!($($message)*))
+    };
+}
+pub(super) use {mistake, require};
 
 #[derive(Clone)]
 pub(super) struct Tree {
@@ -205,6 +227,8 @@ pub(super) struct Tree {
     /// The element type and the elements that each array literal was made from, for `let rec`.
     pub array_literals: FxHashMap<Expr, (Type, Operands)>,
     pub closures_with_identity: FxHashSet<Expr>,
+    pub class_names: FxHashMap<Expr, Name>,
+    pub positions: Positions,
 
     pub definitions: IndexMap<FuncId, Definition, FxBuildHasher>,
     /// The type variables that each type was declared with.
@@ -245,6 +269,8 @@ impl Tree {
             free_type_vars: FxHashMap::default(),
             array_literals: FxHashMap::default(),
             closures_with_identity: FxHashSet::default(),
+            class_names: FxHashMap::default(),
+            positions: Positions::default(),
             definitions: IndexMap::default(),
             type_generics: FxHashMap::default(),
             undefined_types: FxHashMap::default(),
@@ -308,8 +334,8 @@ impl Tree {
         at.map(|index| self.spans[index as usize]).unwrap_or_default()
     }
 
-    pub fn report(&mut self, at: Position, message: String) {
-        self.mistakes.push(self.module.error(self.span(at), Problem::Other(message)));
+    pub fn report(&mut self, at: Position, kind: ErrorKind, message: String) {
+        self.mistakes.push(self.module.error(self.span(at), Problem::Other(kind, message)));
     }
 
     pub fn has_mistakes(&self) -> bool {
@@ -320,7 +346,7 @@ impl Tree {
     pub fn recover<T>(&mut self, checked: Checked<T>) -> Option<T> {
         match checked {
             Ok(value) => return Some(value),
-            Err(Fault::Mistake(message)) => self.report(self.here, message),
+            Err(Fault::Mistake(kind, message)) => self.report(self.here, kind, message),
             Err(Fault::Diverges) => {}
         }
         None

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::names::{Names, unreserved};
-use super::tree::{Checked, Fault, Tree, VarData, require, with_stack};
+use super::tree::{Checked, Fault, Tree, VarData, mistake, require, with_stack};
 use super::{Builder, Expr, Var};
 use crate::subtype::{instantiate, is_object_type, spell};
 use crate::{DeclKind, Field, Name, Space, Type, TypeDecl, TypeId, TypeKind, Types};
@@ -134,6 +134,7 @@ impl Generics {
         for &var in tree.free_type_vars(ty).iter() {
             require!(
                 self.map.contains_key(&var),
+                UnknownName,
                 "the type variable `{}` is not in scope",
                 tree.show(var)
             );
@@ -161,7 +162,12 @@ impl Tree {
         for &var in vars {
             let is_var = matches!(self.module.types[var], TypeKind::Var(_));
             require!(is_var, "expected a type variable, found `{}`", self.show(var));
-            require!(seen.insert(var), "the type variable `{}` is bound twice", self.show(var));
+            require!(
+                seen.insert(var),
+                DuplicateName,
+                "the type variable `{}` is bound twice",
+                self.show(var)
+            );
         }
         Ok(())
     }
@@ -216,7 +222,7 @@ impl Tree {
 
     /// A mistake that says `expected` should have been where `found` is.
     pub fn unexpected(&self, expected: &str, found: Type) -> Fault {
-        Fault::Mistake(format!("expected {expected}, found `{}`", self.show(found)))
+        mistake!(Type, "expected {expected}, found `{}`", self.show(found))
     }
 
     /// Checks that `expr`, which a message would call `role`, fits where `expected` is wanted.
@@ -304,7 +310,12 @@ impl Tree {
     ) -> Checked<TypeId> {
         let id = self.module.types.as_named(ty).ok_or_else(|| self.unexpected(expected, ty))?.0;
         let decl = &self.module[id];
-        require!(!self.undefined_types.contains_key(&id), "`{}` is not defined yet", decl.name);
+        require!(
+            !self.undefined_types.contains_key(&id),
+            Declaration,
+            "`{}` is not defined yet",
+            decl.name
+        );
         if accepts(&decl.kind) { Ok(id) } else { Err(self.unexpected(expected, ty)) }
     }
 

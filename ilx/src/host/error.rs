@@ -6,6 +6,7 @@ use std::ops::Deref;
 
 use super::wire::explain_misfit;
 use super::{Handle, Signature};
+use crate::limits::Exceeded;
 use crate::{Location, Name, Span};
 
 /// The error of an import. Any error converts to it with `?`, and so does a string.
@@ -142,6 +143,7 @@ pub struct Trap {
     pub exception: Option<Handle>,
     /// What the kind leaves unsaid, such as why a function could not be compiled on first use.
     pub reason: Option<Name>,
+    exceeded: Option<Box<Exceeded>>,
 }
 
 impl Trap {
@@ -152,7 +154,18 @@ impl Trap {
     /// A trap without an exception or a reason.
     #[doc(hidden)]
     pub fn new(kind: TrapKind, backtrace: Vec<Frame>) -> Trap {
-        Trap { kind, backtrace, exception: None, reason: None }
+        Trap { kind, backtrace, exception: None, reason: None, exceeded: None }
+    }
+
+    /// The limit that stopped a function from being compiled on first use, if that is the reason.
+    pub fn exceeded(&self) -> Option<&Exceeded> {
+        self.exceeded.as_deref()
+    }
+
+    /// The same trap, because of `limit`.
+    #[doc(hidden)]
+    pub fn exceeding(self, limit: Exceeded) -> Trap {
+        Trap { exceeded: Some(Box::new(limit)), ..self }
     }
 }
 
@@ -311,6 +324,11 @@ impl LinkError {
     pub(super) fn needs_compiled_code(self) -> LinkError {
         let fault = "for compiled code alone: offer it with `define_leaf`";
         LinkError { fault: Some(fault.into()), ..self }
+    }
+
+    /// Whether the host has no import of this name at all.
+    pub fn is_missing(&self) -> bool {
+        self.fault.is_none()
     }
 
     /// What is wrong, without the place.

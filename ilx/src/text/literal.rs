@@ -102,9 +102,9 @@ pub(super) fn parse_string(token: &str) -> Result<Vec<u8>, (usize, Problem)> {
         rest = unescape(&escape[1..], &mut bytes).ok_or_else(|| {
             let offset = token.len() - 1 - escape.len();
             let problem = match escape.as_bytes() {
-                [_, b'x', ..] => Problem::Rule("`\\x` takes two hex digits"),
+                [_, b'x', ..] => Problem::BadDigits("`\\x` takes two hex digits"),
                 [_, b'u', ..] => {
-                    Problem::Rule("`\\u{H..}` takes the hex code of a Unicode character")
+                    Problem::BadDigits("`\\u{H..}` takes the hex code of a Unicode character")
                 }
                 _ => Problem::BadEscape(escape.chars().take(2).collect()),
             };

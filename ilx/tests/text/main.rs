@@ -3,6 +3,7 @@
 mod additions;
 mod built;
 mod conformance;
+mod kinds;
 mod manual;
 mod syntax;
 

@@ -234,7 +234,7 @@ impl Batch<'_> {
     }
 
     fn too_large(&self, index: usize) -> Error {
-        Error::TooLarge(format!("the function `{}` is too large to compile", self.name(index)))
+        ilx::limits::Exceeded::FunctionSize(self.name(index).to_string().into()).into()
     }
 }
 

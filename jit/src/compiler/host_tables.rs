@@ -178,9 +178,8 @@ impl HostTables {
             (TypeKind::Array(element), _, Some(header)) => {
                 Kind::Array(header, self.record(&[element], []))
             }
-            (TypeKind::FnPtr(..) | TypeKind::Weak(..) | TypeKind::Continuation(..), ..) => {
-                Kind::Pointer
-            }
+            (TypeKind::FnPtr(..) | TypeKind::Continuation(..), ..) => Kind::Pointer,
+            (TypeKind::Weak(..), ..) => Kind::Weak,
             (_, Form::Reference(_), _) => Kind::Object(own),
             (_, Form::Struct { .. }, _) => Kind::Struct(self.field_record(ty), own),
             (_, Form::FlatUnion { cases }, _) => {

@@ -54,7 +54,7 @@ pub(crate) struct Compiler {
 struct State {
     session: Option<Session>,
     /// The requests that passed a limit, with the message. Trying again would only cost a replay.
-    refusals: FxHashMap<Request, String>,
+    refusals: FxHashMap<Request, ilx::limits::Exceeded>,
 }
 
 impl Compiler {
@@ -89,8 +89,8 @@ unsafe impl ilx_runtime::Compiler for Compiler {
         region: &mut Region,
     ) -> Result<Unit, Error> {
         let state = &mut *self.state();
-        if let Some(message) = state.refusals.get(request) {
-            return Err(Error::TooLarge(message.clone()));
+        if let Some(limit) = state.refusals.get(request) {
+            return Err(Error::TooLarge(limit.clone()));
         }
         let session = state.session.take().filter(|session| session.unit_count == earlier.count());
         let result = stacker::grow(STACK_BYTES, || {
@@ -99,8 +99,8 @@ unsafe impl ilx_runtime::Compiler for Compiler {
             state.session = Some(session);
             Ok(unit)
         });
-        if let Err(Error::TooLarge(message)) = &result {
-            state.refusals.insert(request.clone(), message.clone());
+        if let Err(Error::TooLarge(limit)) = &result {
+            state.refusals.insert(request.clone(), limit.clone());
         }
         result
     }

@@ -132,7 +132,7 @@ impl Session {
         let roots: Vec<Root> =
             self.first_requests().iter().flat_map(|it| self.roots_of(it)).collect();
         let HostTables { lowerer, layouts, .. } = &mut self.tables;
-        let unit = lowerer.lower(&roots).map_err(too_large)?;
+        let unit = lowerer.lower(&roots)?;
         match stage {
             Stage::Ssa => return Ok(lowerer.display(&unit)),
             Stage::SsaAfter(_) => return Ok(lowerer.report().listings.clone()),
@@ -251,7 +251,7 @@ impl Session {
             return Ok(ssa::Unit::default());
         }
         let start = Instant::now();
-        let unit = self.tables.lowerer.lower(&roots).map_err(too_large)?;
+        let unit = self.tables.lowerer.lower(&roots)?;
         self.stats.lower_time += start.elapsed();
         self.roots.extend(roots.into_iter().zip(unit.roots.iter().copied()));
         Ok(unit)
@@ -386,10 +386,6 @@ impl Session {
             _ => Answer::Nothing,
         }
     }
-}
-
-fn too_large(error: ilx_lower::Error) -> Error {
-    Error::TooLarge(error.to_string())
 }
 
 fn diverged() -> Error {

@@ -230,7 +230,7 @@ unsafe impl Compiler for Stalling {
     fn extend(&self, _: &Request, _: &Units, _: &mut Region) -> Result<Unit, Error> {
         self.0.wait();
         self.0.wait();
-        Err(Error::TooLarge("stalled".into()))
+        Err(Error::NoCompiler("stalled".into()))
     }
 }
 

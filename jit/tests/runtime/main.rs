@@ -3,6 +3,7 @@
 mod collector;
 mod frames;
 mod guards;
+mod overflow;
 mod rethrow;
 mod system;
 mod units;

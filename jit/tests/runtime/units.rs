@@ -60,3 +60,16 @@ fn nor_does_a_generic_entry_point() {
     let sizes = sizes(&program);
     assert!(sizes[1] < sizes[0] / 4 && !program.needs_compiler(), "{sizes:?}");
 }
+
+#[test]
+fn the_trap_of_an_endless_recursion_names_the_limit() {
+    let deeper = format!("{}T{}", "array<".repeat(300), ">".repeat(300));
+    let text = format!(
+        "fn descend<T>(): unit {{ tail call descend<{deeper}> }}
+         fn main(): unit {{ tail call descend<unit> }}"
+    );
+    let module = ilx::parse("deep.ilx", &text).unwrap().verify().unwrap();
+    let program = Program::compile(&module, &Options::default()).unwrap();
+    let error = Instance::new(&program, Imports::new()).unwrap().run_main().unwrap_err();
+    assert_eq!(error.trap().unwrap().exceeded(), Some(&ilx::limits::Exceeded::TypeDepth));
+}

@@ -32,9 +32,12 @@ impl Machine {
         }
         let layout = self.layout(held.ty())?;
         Ok(match &layout.kind {
-            Kind::Object(_) | Kind::Pointer if held.slots()[0] == 0 => View::Plain(Value::Null),
+            Kind::Object(_) | Kind::Pointer | Kind::Weak if held.slots()[0] == 0 => {
+                View::Plain(Value::Null)
+            }
             Kind::Object(_) => self.view_object(held)?,
             Kind::Pointer => View::Function,
+            Kind::Weak => View::Record("weak".into(), Vec::new()),
             Kind::Buffer { .. } => View::Buffer,
             Kind::Plain | Kind::Str(_) => View::Plain(self.read_value(held)?),
             Kind::Array(..) => {

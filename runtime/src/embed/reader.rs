@@ -321,7 +321,7 @@ impl Machine {
                 });
                 Ok(case?.unwrap_or(Value::Null))
             }
-            Kind::Object(_) | Kind::Pointer if first == 0 => Ok(Value::Null),
+            Kind::Object(_) | Kind::Pointer | Kind::Weak if first == 0 => Ok(Value::Null),
             _ => self.keep(held).map(Value::Handle),
         };
         progress.objects.truncate(outer);

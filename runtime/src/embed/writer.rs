@@ -300,7 +300,7 @@ impl<'a> Writer<'a> {
         let layout = self.machine.layout(ty)?;
         let end = self.slots.len() + layout.whole.len();
         match layout.kind {
-            Kind::Object(_) | Kind::Pointer => self.slots.push(0),
+            Kind::Object(_) | Kind::Pointer | Kind::Weak => self.slots.push(0),
             Kind::Union { null: Some(_), ref cases }
                 if matches!(cases[0].form, CaseForm::Packed(_)) =>
             {

@@ -57,6 +57,7 @@ pub enum Kind {
     /// With the header of the shape that all its values extend, unless it is `object`.
     Object(Option<Header>),
     Pointer,
+    Weak,
     /// `lent` is the header of a buffer whose memory is the host's.
     Buffer {
         #[serde(with = "remote::space")]

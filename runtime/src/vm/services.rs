@@ -202,6 +202,9 @@ pub(crate) unsafe extern "C" fn resolve(lazy: usize, cell: usize, mut machine: M
         let answer = answer.map_err(|error| {
             let mut trap = Trap::new(TrapKind::OutOfMemory, machine.backtrace());
             trap.reason = Some(error.to_string().into());
+            if let crate::Error::TooLarge(limit) = error {
+                trap = trap.exceeding(limit);
+            }
             Box::new(Stop::Error(trap.into()))
         })?;
         let Answer::Code(code) = answer else { unreachable!("a lazy function has code") };

@@ -7,6 +7,7 @@ mod identity;
 mod instructions;
 mod math;
 mod mistakes;
+mod names;
 mod recursion;
 mod shapes;
 mod term;

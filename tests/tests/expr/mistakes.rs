@@ -102,7 +102,7 @@ fn declarations_are_checked() {
         declaring(|b| _ = b.declare_type("Shape", &[])),
         declaring(|b| _ = b.declare_static("s", b.type_var("T"))),
         declaring(|b| _ = (b.import("f", &[], Type::I64), b.import("f", &[], Type::STR))),
-        declaring(|b| _ = b.import("main", &[], Type::I64)),
+        declaring(|b| _ = b.import("ilx.main", &[], Type::I64)),
         declaring(|b| {
             let id = b.declare_type("Loop", &[]);
             b.define_class(id, Some(b.named(id, &[])), &[]);

@@ -83,14 +83,18 @@ impl Emitter<'_> {
 
     /// Declares a type whose fields hold `env`, and gives it at `env`'s type variables. Its kind
     /// is for the caller to set. `names` are those that its fields cannot have.
-    pub fn holder(&mut self, name: &str, env: &Environment, mut names: Names) -> (TypeId, Type) {
+    pub fn holder(&mut self, name: &str, env: &Environment, names: Names) -> (TypeId, Type) {
+        self.named_holder(&self.lifted_name(name), env, names)
+    }
+
+    fn named_holder(&mut self, name: &Name, env: &Environment, mut names: Names) -> (TypeId, Type) {
         let mut generics = self.new_frame(&env.types).generics;
         let mut field = |&var: &Var| {
             let ty = self.stored_type(var);
             Field::new(names.fresh(&self.tree[var].name), generics.number(self.tree, ty))
         };
         let fields = env.vars.iter().map(&mut field).collect();
-        let name = self.tree.type_names.fresh(&self.lifted_name(name));
+        let name = self.tree.type_names.fresh(name);
         let mut decl =
             TypeDecl::new(name, fields, DeclKind::Class { base: None, is_abstract: false });
         (decl.generics, decl.span) = (generics.names, self.tree.span(self.at));
@@ -167,7 +171,9 @@ impl Emitter<'_> {
         }
         let (env, base) = (self.environment(expr), self.tree[object.this].ty);
         let inherited = self.tree.member_names(base);
-        let (owner, ty) = self.holder("object", &env, inherited);
+        let name = self.tree.class_names.get(&expr).cloned();
+        let name = name.unwrap_or_else(|| self.lifted_name("object"));
+        let (owner, ty) = self.named_holder(&name, &env, inherited);
         let numbered_base = self.new_frame(&env.types).generics.number(self.tree, base);
         self.tree.module[owner].kind = DeclKind::Object { base: Some(numbered_base) };
         let holds_values = env.vars.len() + object.base_fields.len() > 0;

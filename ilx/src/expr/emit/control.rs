@@ -2,8 +2,9 @@
 
 use super::frame::Mark;
 use super::{Dest, Emitter, Waiting};
+use crate::expr::tree::Branch;
 use crate::expr::tree::{Node, with_stack};
-use crate::expr::{Arm, Expr, Target, Var};
+use crate::expr::{Expr, Target, Var};
 use crate::{BinaryOp, Callee, CaseRef, CompareOp, FuncRef, Instr, Place, Scalar, Type, UnaryOp};
 
 /// Up to this many keys are tested one by one.
@@ -138,7 +139,7 @@ impl Emitter<'_> {
         self.branch(mark, |label| Instr::BranchIf(true, label));
     }
 
-    pub fn case(&mut self, value: Expr, arms: &[Arm], default: Option<Expr>, dest: Dest) {
+    pub fn case(&mut self, value: Expr, arms: &[Branch], default: Option<Expr>, dest: Dest) {
         let held =
             if self.is_inert(value) { Waiting::Unevaluated(value) } else { self.hold(value) };
         let Some(ty) = self.node(value).ty.filter(|_| self.frame.is_reachable) else { return };
