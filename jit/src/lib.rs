@@ -22,11 +22,13 @@
 //! | to | use |
 //! |---|---|
 //! | call a function | [`Program::function`], with the Rust types of [`GuestType`]; or [`Store::call`], with values |
-//! | offer Rust closures | [`TypedImports::define_typed`] and [`Func::new`] |
+//! | pass your own types | [`Guest`], and [`Host`] for a value that stays in Rust |
+//! | offer Rust closures | [`Imports::define_leaf`], [`TypedImports`] and [`Func::new`] |
+//! | use threads or an executor | [`Instance::with_data`] and [`Function::call_async`] |
 //! | keep a value in the guest | a [`Handle`] or a [`Func`], and the methods of [`Store`] |
 //! | lend memory | [`Arg`] |
 //! | compile once and run later | [`Program::save`] and [`Program::load`]; a host that only loads needs only [`ilx_runtime`] |
-//! | limit or stop a call | [`Options`] and [`Store::interrupter`] |
+//! | limit or stop a call | [`Limits`], [`Options::fuel`] and [`Store::until`] |
 
 mod codegen;
 mod compiler;

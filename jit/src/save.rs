@@ -127,6 +127,10 @@ impl Translation<'_> {
         Some(match *request {
             Request::Function(index, ref args) => Request::Function(index, self.all(args)?),
             Request::Apply(ty, count) => Request::Apply(self.ty(ty)?, count),
+            Request::New(ty) => Request::New(self.ty(ty)?),
+            Request::Invoke(ty, ref name, ref args) => {
+                Request::Invoke(self.ty(ty)?, name.clone(), self.all(args)?)
+            }
             Request::HostClosure(ty) => Request::HostClosure(self.ty(ty)?),
             Request::Layout(ty) => Request::Layout(self.ty(ty)?),
             Request::Box(ty) => Request::Box(self.ty(ty)?),

@@ -207,6 +207,7 @@ fn root_function(program: &mut Program, root: &Root) -> Func {
         Root::Function(id, ref type_args) => {
             functions.instance(catalog, Instance { id, type_args: type_args.clone() }, None)
         }
+        Root::New(ty) => functions.request(catalog, Origin::New(ty), None),
         Root::Apply(ty, count) => functions.request(catalog, Origin::Apply(ty, count), None),
         Root::Lazy(lazy) => {
             functions.request(catalog, Origin::Instance(catalog.lazy[lazy].clone()), None)

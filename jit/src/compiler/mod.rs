@@ -7,6 +7,7 @@
 //! program as it was.
 
 mod host_tables;
+mod members;
 mod prepare;
 mod session;
 

@@ -296,7 +296,7 @@ impl Session {
         Ok(code)
     }
 
-    fn roots_of(&self, request: &Request) -> Vec<Root> {
+    fn roots_of(&mut self, request: &Request) -> Vec<Root> {
         match *request {
             Request::Function(index, ref args) => {
                 vec![Root::Function(
@@ -307,7 +307,7 @@ impl Session {
             Request::Apply(ty, count) => vec![Root::Apply(ty.in_compiler(), count as u32)],
             Request::Lazy(lazy) => vec![Root::Lazy(Lazy::new(lazy))],
             Request::HostClosure(ty) => self.invoke_fast_roots(ty.in_compiler()),
-            _ => Vec::new(),
+            _ => Vec::from_iter(self.tables.member(request).map(|member| member.root)),
         }
     }
 
@@ -336,7 +336,7 @@ impl Session {
                 Some((params, result))
             }
             Request::HostClosure(ty) => self.tables.uncurry(ty.in_compiler(), 1),
-            _ => None,
+            _ => self.tables.member(request).map(|member| (member.params, member.result)),
         }
     }
 

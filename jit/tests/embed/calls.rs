@@ -62,7 +62,7 @@ fn only_entry_points_of_the_same_program_can_be_called() {
     assert_eq!(mismatch(tally.call(&mut other, (1,))), "`tally` is another program's");
     let closure = other
         .root(&ValueType::func(ValueType::I64, ValueType::I64), Func::new(|_, (x,): (i64,)| Ok(x)));
-    assert!(mismatch(closure).starts_with("no closure can cross"));
+    assert!(mismatch(closure).starts_with("no closure or object can cross"));
 }
 
 #[test]

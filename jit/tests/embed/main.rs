@@ -1,6 +1,7 @@
 //! The embedding API, as a host uses it.
 
 mod calls;
+mod classes;
 mod closures;
 mod derive;
 mod futures;

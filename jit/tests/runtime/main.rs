@@ -1,6 +1,7 @@
 //! The collector, the stack and the calling conventions, at their edges.
 
 mod collector;
+mod crowd;
 mod frames;
 mod guards;
 mod overflow;

@@ -10,7 +10,7 @@ use crate::{Runner, repeat, triangle};
 const IS_CHILD: &str = "ILX_TEST_CHILD";
 
 /// Runs `test` in a process of its own, after the shell command `setup`.
-fn in_child(setup: &str, test: impl FnOnce()) {
+pub fn in_child(setup: &str, test: impl FnOnce()) {
     in_child_by(&format!("{setup} && exec"), test);
 }
 

@@ -41,6 +41,10 @@ pub fn build(catalog: &mut Catalog, functions: &mut Functions, id: Func) -> Func
         Origin::Pointer(func) => builder.tail_call(Callee::Direct(func), params[1..].into()),
         Origin::Adapter(role, method, passed) => builder.adapt(role, method, passed, &params),
         Origin::Apply(ty, count) => builder.apply(ty, count as usize, &params),
+        Origin::New(class) => {
+            let object = builder.new_object(class, params);
+            builder.exit(Exit::Return(object));
+        }
         Origin::Equal(ty) => {
             let equal = builder.equal_fields(ty, &params[..1], &params[1..]);
             builder.exit(Exit::Return([equal][..].into()));

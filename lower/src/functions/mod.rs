@@ -22,6 +22,8 @@ pub enum Origin {
     Stub(Lazy),
     /// `ceq` on a boxed struct.
     Equal(Type),
+    /// `newobj` of a class.
+    New(Type),
     /// Applies a function value of this type to this many values.
     Apply(Type, u32),
     /// Calls a function without its first argument: the method of an `fnptr`.
@@ -262,6 +264,12 @@ impl Functions {
             Origin::Equal(_) => {
                 let (params, results) = ([Ty::Ref; 2][..].into(), [Ty::BOOL][..].into());
                 ("ceq".into(), Signature { params, results })
+            }
+            Origin::New(class) => {
+                let fields = catalog.module.fields(&mut catalog.types, class);
+                let fields: Vec<Type> = fields.into_iter().map(|(_, ty)| ty).collect();
+                let params = catalog.slots_of_all(&fields);
+                ("newobj".into(), Signature { params, results: [Ty::Ref][..].into() })
             }
             Origin::Apply(ty, count) => {
                 let types = catalog.applied_types(ty, count as usize);

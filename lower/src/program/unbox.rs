@@ -1,7 +1,8 @@
 //! Decides where a closure that was unboxed at a merge may be built again for a call.
 //!
 //! The copy is not the object that the program made, and a value must always be `ceq` to itself. So
-//! the method must not let its receiver escape, unless the program compares no objects at all.
+//! the method must not let its receiver escape, unless the program compares no objects at all,
+//! and gives none to a host that could.
 
 use super::Job;
 use crate::passes::Webs;
@@ -20,9 +21,8 @@ fn may_rebuild(job: &mut Job, shape: Shape, selector: Selector) -> bool {
     let catalog = &mut *program.catalog;
     // A slot that the cases of a union share may bring any shape to a call that never gets it.
     let is_receiver = catalog.extends(shape, catalog.world.selectors[selector].owner);
-    if !is_receiver
-        || !program.shared.compares_objects.get_or_init(|| catalog.module.compares_objects())
-    {
+    let compares_objects = || program.options.open_world || catalog.module.compares_objects();
+    if !is_receiver || !program.shared.compares_objects.get_or_init(compares_objects) {
         return true;
     }
     let method = program.functions.method(catalog, shape, selector, Some(job.id));

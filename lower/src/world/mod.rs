@@ -268,6 +268,8 @@ pub enum Root {
     Function(FuncId, Box<[Type]>),
     /// Takes a function of this type, an `ilx.Func`, and this many values, and applies it to them.
     Apply(Type, u32),
+    /// Makes an object of this class from its fields.
+    New(Type),
     /// What a `resolve` instruction stands for.
     Lazy(Lazy),
 }

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use ilx::host::{FromGuest, Handle, RunError};
 
-use super::reader::{Held, Slots};
+use super::reader::Held;
 use super::writer::Writer;
 use super::{Result, closed_world, not_compiled};
 use crate::Program;
 use crate::image::{Answer, Convention, Request, Type};
-use crate::vm::{Entry, Machine};
+use crate::vm::{Entry, Machine, Stop};
 
 /// Writes one argument for each of the parameters that it is given.
 pub(super) trait Arguments<'a>:
@@ -50,8 +50,8 @@ impl Callable {
         let Writer { machine, slots, .. } = &mut writer;
         // SAFETY: the caller's promise, and the writer checked each argument against its type.
         unsafe {
-            machine.call(self.entry, slots.as_mut_ptr()).map_err(|stop| machine.stopped(*stop))?;
-            self.result(machine, slots)
+            let ending = machine.call(self.entry, slots.as_mut_ptr());
+            self.finish(machine, ending, slots)
         }
     }
 
@@ -70,8 +70,8 @@ impl Callable {
         let Writer { machine, slots, .. } = &mut writer;
         // SAFETY: as for `call`.
         unsafe {
-            machine.call_async(self.entry, slots).await.map_err(|stop| machine.stopped(*stop))?;
-            self.result(machine, slots)
+            let ending = machine.call_async(self.entry, slots).await;
+            self.finish(machine, ending, slots)
         }
     }
 
@@ -89,16 +89,42 @@ impl Callable {
     }
 
     /// # Safety
-    /// A call of this has just returned in `machine`, and left `slots`.
+    /// A call of this has just come to this `ending` in `machine`, and left `slots`.
     #[inline(always)]
-    unsafe fn result<R: FromGuest>(&self, machine: &mut Machine, slots: &Slots) -> Result<R> {
-        let result = &self.convention.result;
+    unsafe fn finish<R: FromGuest>(
+        &self,
+        machine: &mut Machine,
+        ending: Result<(), Box<Stop>>,
+        slots: &[u64],
+    ) -> Result<R> {
+        if let Err(stop) = ending {
+            return Err(machine.failed(*stop));
+        }
+        let record = &self.convention.result;
         // SAFETY: the caller's promise.
-        machine.read_as(unsafe { Held::new(result.parts[0].0, &slots[..result.len()]) })
+        let held = unsafe { Held::new(record.parts[0].0, &slots[..record.len()]) };
+        // The usual way builds the result where the caller wants it.
+        if !machine.may_shrink() {
+            return machine.read_as(held);
+        }
+        let result = machine.read_as(held);
+        machine.after_call();
+        result
     }
 }
 
-/// A closure of the guest's, with the code that applies it to some number of values.
+impl Machine {
+    /// Ends a call that `stop` has stopped.
+    #[cold]
+    pub(super) fn failed(&mut self, stop: Stop) -> RunError {
+        let error = self.stopped(stop);
+        self.after_call();
+        error
+    }
+}
+
+/// A closure of the guest's, with the code that applies it to some number of values; or an object,
+/// with one of its methods.
 #[derive(Clone)]
 pub(super) struct Applier {
     closure: Handle,
@@ -107,6 +133,11 @@ pub(super) struct Applier {
 }
 
 impl Applier {
+    /// `callable` was made for the program of the instance that owns `object`.
+    pub fn bound(object: Handle, callable: Arc<Callable>) -> Applier {
+        Applier { closure: object, callable }
+    }
+
     pub fn new(machine: &mut Machine, closure: &Handle, count: usize) -> Result<Applier> {
         let root = machine.root_of(closure)?;
         let (ty, _) = machine.seen_as(root)?;

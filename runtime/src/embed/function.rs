@@ -228,7 +228,8 @@ impl<P: ToParams, R: FromGuest> Function<P, R> {
         machine.release_dropped();
         // SAFETY: as above, and the words are of the parameters' types.
         unsafe { machine.call(callable.entry, slots.as_mut_ptr()) }
-            .map_err(|stop| machine.stopped(*stop))?;
+            .map_err(|stop| machine.failed(*stop))?;
+        machine.after_call();
         Ok(Word::take(&mut &slots[..]))
     }
 }

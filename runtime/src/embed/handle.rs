@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use ilx::host::{Admitted, FromGuest, Handle, HostData, RunError, ToGuest, Value, ValueType};
 
 use super::callable::Applier;
+use super::class::not_of_a_class;
 use super::future::OnInstance;
 use super::reader::{Fields, Held, Progress, Slots};
 use super::types::unexpected;
@@ -53,6 +54,9 @@ impl Drop for Root {
 impl<T: HostData> Store<T> {
     /// Copies `value` in as a `ty`, and keeps it there. An array stays one array, however often
     /// its handle is passed.
+    ///
+    /// Here a struct or a tuple may also stand for a class, and makes a new object of it. A base's
+    /// fields come first.
     pub fn root(&mut self, ty: &ValueType, value: impl ToGuest + Admitted<T>) -> Result<Handle> {
         let ty = self.program().resolve(ty)?;
         self.machine().keep_written(ty, |writer| writer.one(ty, value))
@@ -97,12 +101,10 @@ impl<T: HostData> Store<T> {
     pub fn read_object(&mut self, handle: &Handle) -> Result<(ilx::Name, Vec<Value>)> {
         let machine = self.machine();
         let root = machine.root_of(handle)?;
-        let not_a_class =
-            || RunError::Mismatch("the handle does not hold an object of a class".into());
-        let object = machine.guest_object_in(root)?.ok_or_else(not_a_class)?;
+        let object = machine.guest_object_in(root)?.ok_or_else(not_of_a_class)?;
         let class = machine.class_of(object)?;
         if class.kind == ClassKind::Box {
-            return Err(not_a_class());
+            return Err(not_of_a_class());
         }
         let name = machine.program().type_name(class.ty);
         // SAFETY: an object's slots are those of its class's fields.
@@ -168,6 +170,7 @@ impl Machine {
         self.release_dropped();
         let layout = self.layout(ty)?;
         let mut writer = Writer::new(self);
+        writer.may_construct = true;
         write(&mut writer)?;
         writer.settle(&layout.whole);
         // SAFETY: the writer has just made them.

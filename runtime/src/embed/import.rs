@@ -7,8 +7,8 @@ use std::rc::Rc;
 use ilx::Name;
 use ilx::host::wire::{Body, Import, SharedLeaf, Word};
 use ilx::host::{
-    Admitted, FromParams, Handle, HostData, HostError, Imports, LinkError, RunError, Signature,
-    ToGuest, Trap, TrapKind,
+    Admitted, FromParams, Handle, HostData, HostError, Imports, LinkError, Local, RunError,
+    Signature, ToGuest, Trap, TrapKind,
 };
 
 use super::callable::Arguments;
@@ -29,7 +29,7 @@ pub struct Throw(pub Handle);
 
 /// Adds to [`Imports`] the kinds that are given the [`Store`], and so can call back into the guest.
 /// Only compiled code runs them; [`Imports::define_leaf`] serves the interpreter too.
-pub trait TypedImports<T: HostData>: sealed::Sealed {
+pub trait TypedImports<T: HostData = Local>: sealed::Sealed {
     /// Offers `function` as `name`. It takes the instance that called it and a tuple of arguments.
     ///
     /// It is a `Fn` because the guest may call it again while it runs: keep its state in the
@@ -199,6 +199,14 @@ where
 unsafe fn serve_leaf<T: HostData>(mut boundary: Boundary, leaf: SharedLeaf<T>) -> HostFunction {
     let (params, result) = leaf.borrow().words();
     boundary.expect(params, result);
+    if boundary.takes_words && boundary.gives_word {
+        // SAFETY: the runtime passes such slots, and the data is a `T`.
+        return Rc::new(move |machine, slots| unsafe {
+            let args = std::slice::from_raw_parts(slots, boundary.convention.params.len());
+            let word = leaf.borrow_mut().call_on_words(&mut *machine.data(), args);
+            word.map(|word| boundary.give_word(slots, word)).map_err(|error| machine.raise(error))
+        });
+    }
     // SAFETY: the runtime passes such slots. The data is a `T`, which reading does not touch.
     Rc::new(move |machine, slots| unsafe {
         let leaf = &mut *leaf.borrow_mut();

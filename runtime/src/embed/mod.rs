@@ -10,6 +10,7 @@ mod borrow;
 mod buffer;
 mod callable;
 mod cancel;
+mod class;
 mod closure;
 mod describe;
 mod function;
@@ -17,6 +18,8 @@ mod future;
 mod handle;
 mod import;
 mod instance;
+#[cfg(doctest)]
+mod misuse;
 mod object;
 mod reader;
 mod sink;
@@ -45,6 +48,6 @@ fn not_compiled(error: crate::Error) -> RunError {
 
 fn closed_world() -> RunError {
     RunError::Mismatch(
-        "no closure can cross, since no entry point or import passes an object".into(),
+        "no closure or object can cross, since no entry point or import passes an object".into(),
     )
 }

@@ -16,7 +16,7 @@ use super::cancel::Scope;
 use super::handle::Released;
 use super::object::HostObjects;
 use super::reader::Held;
-use crate::image::{Class, Layout, Type};
+use crate::image::{Class, Layout, Request, Type};
 use crate::vm::object::{Descriptor, Header, Ref};
 use crate::vm::{Machine, Stop};
 use crate::{Program, RunStats};
@@ -63,6 +63,8 @@ pub(super) struct Caches {
     layouts: FxHashMap<Type, Cached<Layout>>,
     /// The code that applies a function of a type to so many values.
     pub appliers: FxHashMap<(Type, usize), Arc<Callable>>,
+    /// The constructors and methods that the host has used.
+    pub members: FxHashMap<Request, Arc<Callable>>,
     /// By shape.
     classes: FxHashMap<u32, Cached<Class>>,
     arrangements: FxHashMap<(*const Declaration, Type), Rc<Arrangement>>,
@@ -131,6 +133,13 @@ impl<T: HostData> Store<T> {
     pub fn collect(&mut self) {
         self.machine().release_dropped();
         self.machine().collect();
+    }
+
+    /// As [`Store::collect`], and gives the system every page that is then unused. That suits an
+    /// instance that will now be idle. Where there are many, each does much the same by itself.
+    pub fn shrink(&mut self) {
+        self.machine().release_dropped();
+        self.machine().shrink(true);
     }
 
     /// How much [fuel](ilx::host::Limits::fuel) is left, if the program was compiled to count it.

@@ -110,7 +110,12 @@ impl Program {
     }
 
     pub(super) fn arrange(&self, declaration: &Declaration, ty: Type) -> Result<Arrangement> {
-        let record = ProgramSchema(self).record(ty).ok_or(None);
+        let of_class = || {
+            let class = self.plain_class(ty)?;
+            let name = self.type_name(ty);
+            Some(GuestRecord { cases: vec![case(&name, &class.fields)], name, is_union: false })
+        };
+        let record = ProgramSchema(self).record(ty).or_else(of_class).ok_or(None);
         let arranged = record.and_then(|record| declaration.arrange(&record).map_err(Some));
         arranged.map_err(|reason| {
             explained(misfit(self, ty, &format!("`{}`", declaration.name)), reason)
@@ -135,6 +140,10 @@ impl Program {
             }
             Request::Apply(ty, _) | Request::HostClosure(ty) => {
                 format!("the code to pass a `{}`", self.show(self.type_kind(*ty)))
+            }
+            Request::New(ty) => format!("the code to make a `{}`", self.show(self.type_kind(*ty))),
+            Request::Invoke(ty, name, _) => {
+                format!("the code of `{}::{name}`", self.show(self.type_kind(*ty)))
             }
             Request::Lazy(_) => "an instance that is compiled on first use".into(),
             Request::Type(kind) => format!("a type `{}`", self.show(kind.clone())),
@@ -248,13 +257,6 @@ impl Schema for ProgramSchema<'_> {
 
     fn record(&mut self, ty: Type) -> Option<GuestRecord<Type>> {
         let TypeKind::Named(name, _) = self.0.type_kind(ty) else { return None };
-        let case = |name: &ilx::Name, record: &Record| {
-            let types = record.parts.iter().map(|&(ty, _)| ty);
-            GuestCase {
-                name: name.clone(),
-                fields: record.names.iter().cloned().zip(types).collect(),
-            }
-        };
         let (is_union, cases) = match &self.0.layout(ty).ok()?.kind {
             Kind::Struct(fields, _) => (false, vec![case(&name, fields)]),
             Kind::Union { cases, .. } => {
@@ -272,4 +274,9 @@ impl Schema for ProgramSchema<'_> {
     fn show(&mut self, ty: Type) -> String {
         self.0.show(self.0.type_kind(ty))
     }
+}
+
+fn case(name: &ilx::Name, record: &Record) -> GuestCase<Type> {
+    let types = record.parts.iter().map(|&(ty, _)| ty);
+    GuestCase { name: name.clone(), fields: record.names.iter().cloned().zip(types).collect() }
 }

@@ -25,6 +25,8 @@ pub(super) struct Writer<'a> {
     pub loans: Vec<usize>,
     /// Whether it writes the arguments of a call, for which a slice can be lent.
     pub may_lend: bool,
+    /// Whether a struct may stand for a new object of a class, as it may in a value that is rooted.
+    pub may_construct: bool,
     pub depth: usize,
 }
 
@@ -57,6 +59,7 @@ impl<'a> Writer<'a> {
             outer_roots,
             loans: Vec::new(),
             may_lend: false,
+            may_construct: false,
             depth: 0,
         }
     }
@@ -143,6 +146,13 @@ impl<'a> Writer<'a> {
                 Some(header) => self.object(header, record, |writer| fields(writer, record)),
                 None => fields(self, record),
             },
+            Kind::Object(_)
+                if self.may_construct
+                    && let Some(class) = self.machine.program().plain_class(ty)
+                    && class.fields.parts.len() == count =>
+            {
+                self.construct(&class, fields)
+            }
             _ => Err(self.misfit(ty, &format!("a struct of {count} fields"))),
         }
     }
@@ -215,8 +225,17 @@ impl<'a> Writer<'a> {
     }
 
     /// How many slots and scratch roots there are.
-    fn mark(&mut self) -> (usize, usize) {
+    pub fn mark(&mut self) -> (usize, usize) {
         (self.slots.len(), self.machine.roots().scratch.len())
+    }
+
+    /// Takes away what was written since `mark`, which is one `record`, and [settles](Self::settle) it.
+    pub fn take_since(&mut self, mark: (usize, usize), record: &Record) -> Slots {
+        let scratch = &mut self.machine.roots().scratch;
+        let settle = |(bits, &is_ref)| if is_ref { waiting(scratch, bits) as u64 } else { bits };
+        let slots = self.slots.drain(mark.0..).zip(&record.is_ref).map(settle).collect();
+        scratch.truncate(mark.1);
+        slots
     }
 
     /// Moves what was written since `mark`, which is one `record`, into an object.

@@ -70,6 +70,11 @@ pub enum Request {
     Function(usize, Box<[Type]>),
     /// An [`Answer::Callable`] that applies a function of this type to so many values.
     Apply(Type, usize),
+    /// An [`Answer::Callable`] that makes an object of this class from its fields, unless it is abstract.
+    New(Type),
+    /// An [`Answer::Callable`] that runs the method of this name, at these type arguments, on an object
+    /// of exactly this class; if it has one that a host can call.
+    Invoke(Type, Name, Box<[Type]>),
     /// The [`Answer::Code`] of the function with this number, which is compiled on first use.
     Lazy(usize),
     /// An [`Answer::Type`], unless the module declares none such.

@@ -59,6 +59,8 @@ pub(crate) fn in_window(address: usize, inside: usize) -> bool {
 pub struct Context {
     /// The allocation pointer, while Rust runs.
     pub(crate) young: usize,
+    /// Once that is below this, the heap has pages that an [idle](super::idle) instance could spare.
+    pub(crate) idle_mark: usize,
     /// The frame of the stub through which compiled code last left; 0 if none is running.
     pub(crate) exit_frame: usize,
     /// The stack pointer from which a `ret` ends the innermost call from the host.

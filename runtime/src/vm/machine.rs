@@ -17,13 +17,13 @@ use super::context::{Context, Handler, static_offset};
 use super::continuation::{Chunk, Cuts, Prompt};
 use super::fuel::Tank;
 use super::heap::{Cost, Heap, OutOfMemory};
+use super::idle::Activity;
 use super::interrupt::Signal;
 use super::memory::{WORD, write};
 use super::object::{Header, LENGTH, Ref};
 use super::roots::{HostRoots, Roots};
 use super::sites::Sites;
 use super::stack::Stack;
-use super::stack_memory::StackMemory;
 use super::suspend::Parking;
 use crate::image::{Settings, Static};
 use crate::region::Origin;
@@ -64,6 +64,8 @@ pub(crate) struct State {
     pub(super) roots: Roots,
     /// The imports in the module's order, then the functions of host closures.
     pub(super) functions: Vec<Option<HostFunction>>,
+    /// How many of those are imports, which last as long as the instance.
+    pub(super) import_count: usize,
     free_functions: Vec<usize>,
     pub(super) ending: Option<Ending>,
     pub(super) lazy_time: Duration,
@@ -74,6 +76,7 @@ pub(crate) struct State {
     pub(super) parking: Parking,
     pub(super) tank: Tank,
     pub(super) cuts: Cuts,
+    pub(super) activity: Activity,
     interrupt: Arc<Signal>,
     embed: crate::embed::State,
     program: Program,
@@ -103,6 +106,7 @@ impl OwnedMachine {
         let state = Box::new(State {
             heap,
             roots: Roots { stack, statics: Vec::new(), host: HostRoots::default() },
+            import_count: imports.len(),
             functions: imports.into_iter().map(Some).collect(),
             free_functions: Vec::new(),
             ending: None,
@@ -113,6 +117,7 @@ impl OwnedMachine {
             interrupt: Arc::default(),
             parking: Parking::default(),
             cuts: Cuts::new(settings),
+            activity: Activity::default(),
             tank: Tank::new(limits.yield_every),
             embed,
             program: program.clone(),
@@ -219,17 +224,38 @@ impl Machine {
     /// # Safety
     /// `entry` is from this instance's program. `slots` has room for its arguments and for its
     /// results, and holds valid values of its parameters' types.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn call(&mut self, entry: Entry, slots: *mut u64) -> Result<(), Box<Stop>> {
+        // This and the state stay in registers, since finding them again would delay the next call.
+        let context = self.0;
+        // SAFETY: the caller's promise. No borrow of the state lasts while compiled code runs.
+        unsafe {
+            let state = (*context).state;
+            if entry.units > (*state).units || (*state).roots.stack.memory.is_some() {
+                return self.call_slowly(entry, slots);
+            }
+            let top = (*state)
+                .roots
+                .stack
+                .borrow_memory((*state).stack_size, context)
+                .map_err(no_stack)?;
+            arch::enter(context, entry.thunk, entry.code, slots, top);
+            (*state).roots.stack.give_back_memory();
+            if (*state).ending.is_none() { Ok(()) } else { Err(self.take_ending()) }
+        }
+    }
+
+    /// # Safety
+    /// As for [`Machine::call`].
+    #[inline(never)]
+    unsafe fn call_slowly(&mut self, entry: Entry, slots: *mut u64) -> Result<(), Box<Stop>> {
         self.catch_up_to(entry)?;
-        if self.state().roots.stack.memory.is_some() {
-            // SAFETY: the caller's promise.
-            unsafe { self.call_back(entry, slots)? };
-        } else {
-            let top = self.borrow_stack()?;
-            // SAFETY: the caller's promise, and the stack is empty.
-            unsafe { arch::enter(self.0, entry.thunk, entry.code, slots, top) };
-            self.give_back_stack();
+        // SAFETY: the caller's promise.
+        unsafe {
+            if self.state().roots.stack.memory.is_none() {
+                return self.call(entry, slots);
+            }
+            self.call_back(entry, slots)?;
         }
         self.ending()
     }
@@ -238,7 +264,6 @@ impl Machine {
     ///
     /// # Safety
     /// As for [`Machine::call`].
-    #[inline(never)]
     unsafe fn call_back(&mut self, entry: Entry, slots: *mut u64) -> Result<(), Box<Stop>> {
         let parked = self.state().parking.pointer;
         let pointer = if parked == 0 { &raw const parked as usize } else { parked };
@@ -253,22 +278,15 @@ impl Machine {
     }
 
     /// Takes a stack for the outermost call, and gives its top.
-    #[inline(always)]
     pub(super) fn borrow_stack(&mut self) -> Result<usize, Box<Stop>> {
-        let memory = StackMemory::borrow(self.state().stack_size).map_err(no_stack)?;
-        let top = memory.top();
-        // SAFETY: the context outlives this `Machine`.
-        unsafe { (*self.0).stack_limit = memory.limit() };
-        // There was none, so nothing needs dropping.
-        std::mem::forget(self.state().roots.stack.memory.replace(memory));
-        Ok(top)
+        let context = self.0;
+        let State { roots, stack_size, .. } = self.state();
+        // SAFETY: the context is this instance's.
+        unsafe { roots.stack.borrow_memory(*stack_size, context) }.map_err(no_stack)
     }
 
-    #[inline(always)]
     pub(super) fn give_back_stack(&mut self) {
-        if let Some(memory) = self.state().roots.stack.memory.take() {
-            memory.give_back();
-        }
+        self.state().roots.stack.give_back_memory();
     }
 
     /// What stopped the call that has just come back, if anything did.

@@ -7,6 +7,7 @@ pub(crate) mod context;
 pub mod continuation;
 mod fuel;
 mod heap;
+mod idle;
 mod interrupt;
 mod machine;
 mod math;
@@ -22,6 +23,7 @@ mod stack;
 mod stack_memory;
 mod suspend;
 mod wills;
+mod window;
 
 pub use fuel::BYTES_PER_UNIT;
 pub(crate) use heap::Cost;

@@ -183,9 +183,13 @@ pub(crate) unsafe extern "C" fn assign_hash(
 /// Calls host function number `index` on the buffer at `slots`.
 pub(crate) extern "C" fn call_host(index: usize, slots: usize, mut machine: Machine) -> Outcome {
     Outcome::catching_panics(&mut machine, Outcome::of, |machine| {
+        let State { functions, import_count, .. } = machine.state();
+        let function = functions[index].as_ref().expect("a live closure has a function");
         // A closure may die, and its function be dropped, while it runs.
-        let function = machine.state().functions[index].as_ref().map(Rc::clone);
-        function.expect("a live closure has a function")(machine, slots as *mut u64).map(|()| 0)
+        let _kept = (index >= *import_count).then(|| Rc::clone(function));
+        // SAFETY: so either way the function outlives the call, even if the table moves.
+        let function = unsafe { &*Rc::as_ptr(function) };
+        function(machine, slots as *mut u64).map(|()| 0)
     })
 }
 
@@ -287,9 +291,10 @@ pub(crate) unsafe extern "C" fn new_weak(
 
 pub(crate) extern "C" fn collect_all(_: usize, _: usize, mut machine: Machine) -> Outcome {
     Outcome::allocating(&mut machine, |machine| {
+        machine.collect();
+        // What was dead depends on when the last collection came, so only the rest costs fuel.
         let marked = machine.state().heap.size();
         machine.spend_on(marked);
-        machine.collect();
         Ok(0)
     })
 }

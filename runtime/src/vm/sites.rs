@@ -55,6 +55,10 @@ impl Sites {
         Sites { program, cache: Vec::new() }
     }
 
+    pub fn forget(&mut self) {
+        self.cache = Vec::new();
+    }
+
     #[inline(always)]
     pub fn find(&mut self, return_address: usize) -> Found {
         match self.cache.get(return_address % Self::CACHE) {

@@ -47,6 +47,32 @@ impl Stack {
         Stack { memory: None, context, sites, markers, frames_per_marker, candidates, origins }
     }
 
+    /// Borrows room for `size` bytes of frames, for the outermost call, and gives its top.
+    ///
+    /// # Safety
+    /// `context` is this stack's own, which the caller has at hand.
+    #[inline(always)]
+    pub unsafe fn borrow_memory(
+        &mut self,
+        size: usize,
+        context: *mut Context,
+    ) -> std::io::Result<usize> {
+        let memory = StackMemory::borrow(size)?;
+        let top = memory.top();
+        // SAFETY: the context outlives its stack.
+        unsafe { (*context).stack_limit = memory.limit() };
+        // There was none, so nothing needs dropping.
+        std::mem::forget(self.memory.replace(memory));
+        Ok(top)
+    }
+
+    #[inline(always)]
+    pub fn give_back_memory(&mut self) {
+        if let Some(memory) = self.memory.take() {
+            memory.give_back();
+        }
+    }
+
     /// Lets compiled code run with this stack pointer, unless that is an overflow.
     #[inline]
     pub fn make_room(&mut self, pointer: usize) -> bool {
@@ -72,6 +98,11 @@ impl Stack {
             unsafe { (*self.context).stack_limit = memory.limit() };
             is_trimmed
         })
+    }
+
+    /// Frees what speeds up the next walk.
+    pub fn forget_sites(&mut self) {
+        self.sites.forget();
     }
 
     /// How many bytes the frames take.

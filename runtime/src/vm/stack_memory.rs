@@ -26,10 +26,48 @@ const MAX_SPARES: usize = 2;
 
 thread_local! {
     /// The stack that this thread used last.
-    static LAST: Cell<Option<Box<StackMemory>>> = const { Cell::new(None) };
+    static LAST: Last = const { Last { address: Cell::new(0), is_here: Cell::new(false) } };
     /// Its other idle stacks, oldest first.
     #[allow(clippy::vec_box, reason = "a stack passes between here and `LAST` as one word")]
     static SPARES: RefCell<Vec<Box<StackMemory>>> = const { RefCell::new(Vec::new()) };
+}
+
+/// An `Option<Box<StackMemory>>` that keeps the address while the stack is away. Nearly always the same
+/// one comes back, and then the next call need not wait for a store of its address.
+struct Last {
+    address: Cell<usize>,
+    is_here: Cell<bool>,
+}
+
+impl Last {
+    #[inline(always)]
+    fn take(&self) -> Option<Box<StackMemory>> {
+        // SAFETY: while it is here, the address is that of a box which this owns.
+        self.is_here.replace(false).then(|| unsafe { Box::from_raw(self.address.get() as *mut _) })
+    }
+
+    #[inline(always)]
+    fn put(&self, stack: Box<StackMemory>) {
+        let address = Box::into_raw(stack) as usize;
+        if address != self.address.get() {
+            self.make_way_for(address);
+        }
+        self.is_here.set(true);
+    }
+
+    #[cold]
+    fn make_way_for(&self, address: usize) {
+        if let Some(displaced) = self.take() {
+            displaced.set_aside();
+        }
+        self.address.set(address);
+    }
+}
+
+impl Drop for Last {
+    fn drop(&mut self) {
+        self.take();
+    }
 }
 
 pub(super) struct StackMemory {
@@ -48,7 +86,7 @@ impl StackMemory {
     /// An idle stack of this thread's, or a new one, with room for `size` bytes of frames.
     #[inline]
     pub fn borrow(size: usize) -> io::Result<Box<StackMemory>> {
-        match LAST.try_with(Cell::take).ok().flatten() {
+        match LAST.try_with(Last::take).ok().flatten() {
             Some(stack) if stack.size == size => Ok(stack),
             other => StackMemory::borrow_spare(size, other),
         }
@@ -71,10 +109,8 @@ impl StackMemory {
     /// the pages that a deep recursion touched.
     #[inline]
     pub fn give_back(self: Box<Self>) {
-        if !self.has_grown
-            && let Ok(Some(displaced)) = LAST.try_with(|last| last.replace(Some(self)))
-        {
-            displaced.set_aside();
+        if !self.has_grown {
+            _ = LAST.try_with(|last| last.put(self));
         }
     }
 

@@ -15,6 +15,7 @@ mod marks;
 mod minor;
 mod old;
 mod remembered;
+mod shrink;
 mod watch;
 mod young;
 
@@ -71,6 +72,7 @@ pub(super) struct Heap {
     pending: Vec<usize>,
     /// How many objects have been given an identity hash.
     hashed: usize,
+    allocated_when_shrunk: u64,
     is_stress_test: bool,
     stats: RunStats,
 }
@@ -91,6 +93,7 @@ impl Heap {
             limit,
             pending: Vec::new(),
             hashed: 0,
+            allocated_when_shrunk: 0,
             is_stress_test: settings.collect_always,
             stats: RunStats::default(),
         })
@@ -101,10 +104,11 @@ impl Heap {
     }
 
     /// Makes the statics with these indices writable.
-    pub fn commit_statics(&self, indices: Range<usize>) -> Result<(), OutOfMemory> {
+    pub fn commit_statics(&mut self, indices: Range<usize>) -> Result<(), OutOfMemory> {
         let window = self.young.window();
+        let start = window.start();
         if let Some(far) = far_statics(indices) {
-            window.commit(window.start() + far.start..window.start() + far.end)?;
+            window.commit(start + far.start..start + far.end)?;
         }
         Ok(())
     }
@@ -167,6 +171,7 @@ impl Heap {
             })?;
         }
         self.stats.bytes_allocated += size as u64;
+        self.young.note_pages_to_spare();
         Ok(self.old.allocate(size))
     }
 

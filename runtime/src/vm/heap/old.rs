@@ -84,6 +84,16 @@ impl OldSpace {
         unsafe { self.mapping.resize(capacity) }
     }
 
+    /// Gives back every page that holds no object, and the addresses too if none does.
+    pub fn release_unused(&mut self) {
+        if self.size == 0 {
+            *self = OldSpace::default();
+        } else {
+            // SAFETY: no object is there.
+            unsafe { self.mapping.release(self.objects().end..self.mapping.end()) };
+        }
+    }
+
     /// Gives back the addresses beyond `capacity`, and the memory beyond `resident`. Both hold all
     /// the objects.
     pub fn shrink(&mut self, capacity: usize, resident: usize) {

@@ -8,6 +8,8 @@
 use crate::vm::context::Context;
 use crate::vm::memory::WORD;
 
+/// Small, since every instance has it.
+const FIRST_CAPACITY: usize = 16;
 /// Up to this many slots, repeats cost the collector less than sorting would.
 const UNSORTED: usize = 1 << 17;
 /// Beyond those, it holds one slot for this many words of the old space. So a scan of the whole space
@@ -32,7 +34,7 @@ pub(super) struct Slots {
 impl Remembered {
     pub(super) fn new(context: *mut Context) -> Remembered {
         let mut remembered = Remembered { slots: Slots::default(), context };
-        remembered.put(Slots { list: Vec::with_capacity(1 << 10), ..Slots::default() });
+        remembered.put(Slots { list: Vec::with_capacity(FIRST_CAPACITY), ..Slots::default() });
         remembered
     }
 
@@ -49,6 +51,13 @@ impl Remembered {
         slots.most = 2 * UNSORTED + old_size / WORD / OLD_WORDS_PER_SLOT;
         slots.keep_room();
         slots
+    }
+
+    /// Frees the room of a set that a collection has just emptied.
+    pub(super) fn shrink(&mut self) {
+        let mut slots = self.take(0);
+        slots.list.shrink_to(slots.list.len() + FIRST_CAPACITY);
+        self.put(slots);
     }
 
     pub(super) fn put(&mut self, mut slots: Slots) {

@@ -7,21 +7,24 @@ use std::io;
 use std::ops::Range;
 
 use crate::image::Settings;
-use crate::os::{self, HUGE_PAGE, Mapping};
-use crate::vm::context::{Context, FAR_STATICS, NURSERY, WINDOW, in_window};
+use crate::os::{self, HUGE_PAGE};
+use crate::vm::context::{Context, FAR_STATICS, NURSERY, in_window};
 use crate::vm::memory::WORD;
 use crate::vm::object::Ref;
+use crate::vm::window::{Window, is_crowded};
 
 /// Half of a typical L2 cache, which leaves room for what the program reads.
 const MIN_NURSERY: usize = 512 << 10;
 const MAX_NURSERY: usize = 32 << 20;
 /// How large the nursery may grow however little is old.
 const FREE_NURSERY: usize = 8 << 20;
+/// How much of the nursery an idle instance may have used, and not think of giving it back.
+const IDLE_NURSERY: usize = 8 << 10;
 
 const _: () = assert!(NURSERY + 2 * MAX_NURSERY <= FAR_STATICS);
 
 pub(super) struct YoungSpace {
-    window: Mapping,
+    window: Window,
     /// The room for the nursery, and for both survivor spaces together. It is a power of two.
     extent: usize,
     /// Where the allocation pointer started.
@@ -32,6 +35,8 @@ pub(super) struct YoungSpace {
     nursery_bounds: (usize, usize),
     /// How many collections in a row found next to nothing alive.
     quiet_collections: u32,
+    /// Whether it has chosen to keep pages that it could spare.
+    has_kept_pages: bool,
     /// The objects that have survived one collection.
     pub survivors: Range<usize>,
 }
@@ -43,10 +48,9 @@ impl YoungSpace {
             Some(size) => (size.min(largest), size.min(largest)),
             None => (MIN_NURSERY.min(largest), largest),
         };
-        let window = Mapping::aligned(WINDOW)?;
         let extent = nursery_bounds.0.max(2 * WORD).next_power_of_two();
+        let window = Window::new(NURSERY + 2 * extent)?;
         let survivors = window.start() + NURSERY + extent;
-        window.commit(window.start()..survivors + extent)?;
         let mut space = YoungSpace {
             window,
             extent,
@@ -54,14 +58,16 @@ impl YoungSpace {
             nursery_size: nursery_bounds.0,
             nursery_bounds,
             quiet_collections: 0,
+            has_kept_pages: false,
             survivors: survivors..survivors,
         };
         space.refill(0);
+        space.mark_as_idle();
         Ok(space)
     }
 
-    pub fn window(&self) -> &Mapping {
-        &self.window
+    pub fn window(&mut self) -> &mut Window {
+        &mut self.window
     }
 
     #[inline(always)]
@@ -119,7 +125,8 @@ impl YoungSpace {
         if size > self.extent {
             let extent = size.next_power_of_two();
             os::check_room(2 * (extent - self.extent))?;
-            self.window.commit(self.nursery_start()..self.nursery_start() + 2 * extent)?;
+            let start = self.nursery_start();
+            self.window.commit(start..start + 2 * extent)?;
             self.window.use_huge_pages(self.window.range(), self.nursery_size > HUGE_PAGE);
             self.extent = extent;
         }
@@ -184,7 +191,44 @@ impl YoungSpace {
         self.start_at(self.nursery_start());
     }
 
+    pub fn note_pages_to_spare(&mut self) {
+        self.set_idle_mark(usize::MAX);
+    }
+
+    pub fn keep_pages(&mut self) {
+        self.set_idle_mark(0);
+        self.has_kept_pages = true;
+    }
+
+    /// Goes back to the smallest nursery, and gives back all the pages. There is no young object.
+    pub fn shrink(&mut self) {
+        debug_assert!(self.survivors.is_empty() && self.nursery_used().is_empty());
+        if std::mem::replace(&mut self.nursery_size, self.nursery_bounds.0) > HUGE_PAGE {
+            self.window.use_huge_pages(self.window.range(), false);
+        }
+        self.refill(0);
+        self.release_all();
+        self.mark_as_idle();
+    }
+
+    fn release_all(&mut self) {
+        let start = self.nursery_start();
+        // SAFETY: both callers know that no young object is needed.
+        unsafe { self.window.release(start..start + 2 * self.extent) };
+    }
+
+    fn mark_as_idle(&mut self) {
+        self.set_idle_mark(self.pointer().saturating_sub(IDLE_NURSERY));
+        self.has_kept_pages = false;
+    }
+
+    fn set_idle_mark(&mut self, mark: usize) {
+        // SAFETY: the context is at the start of the window.
+        unsafe { (*self.context()).idle_mark = mark };
+    }
+
     fn start_at(&mut self, top: usize) {
+        self.note_pages_to_spare();
         self.nursery_top = top;
         self.set_pointer(top);
     }
@@ -204,5 +248,16 @@ impl YoungSpace {
     fn set_pointer(&mut self, pointer: usize) {
         // SAFETY: the context is at the start of the window.
         unsafe { (*self.context()).young = pointer };
+    }
+}
+
+/// The window may go to another instance, which would hold its pages without knowing of them.
+impl Drop for YoungSpace {
+    fn drop(&mut self) {
+        // SAFETY: the context is at the start of the window.
+        let has_pages_to_spare = unsafe { (*self.context()).has_pages_to_spare() };
+        if is_crowded() && (self.has_kept_pages || has_pages_to_spare) {
+            self.release_all();
+        }
     }
 }
