@@ -251,6 +251,9 @@ impl<'a> Checker<'a> {
                 }
                 self.sketch(body, ty)
             }
+            Source::LetModule(.., body) if matches!(body.kind, Source::Function(..)) => {
+                self.sketch(body, ty)
+            }
             Source::Cases(..) => {
                 self.unifier().expect_arrow(&Label::None, source.span, ty).map(drop)
             }

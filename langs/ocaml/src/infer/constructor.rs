@@ -230,9 +230,7 @@ if Builtin::of(self.program.types.original(decl)).is_some());
         let types = self.at_use(&constructor.args, &resolved, &witnesses);
         let mut args = arguments(self, &types)?;
         if let Some(package) = indexing.package {
-            for name in ["order_shapes", "shape_array", "shape_bytes"] {
-                self.require("Runtime", name)?;
-            }
+            self.require_shapes()?;
             let package = self.at_use(&[package], &resolved, &witnesses)[0];
             let ty = self.program.types.unpacked(package, &witnesses);
             let record = match self.program.types.inline_record(&constructor.args) {
@@ -242,6 +240,12 @@ if Builtin::of(self.program.types.original(decl)).is_some());
             args = vec![self.expr(ExprKind::Construct(Tag::Hide, vec![record]), package, span)];
         }
         Ok(ExprKind::Construct(tag, args))
+    }
+
+    /// Requires what compares two values whose hidden types differ.
+    pub(super) fn require_shapes(&mut self) -> Result<()> {
+        let names = ["order_shapes", "shape_array", "shape_bytes"];
+        names.into_iter().try_for_each(|name| self.require("Runtime", name))
     }
 
     pub(super) fn refuse_private(&self, decl: DeclId, span: Span) -> Result<()> {

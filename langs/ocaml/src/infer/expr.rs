@@ -104,6 +104,9 @@ impl<'a> Checker<'a> {
             Source::Coerce(inner, supertype) => {
                 let inner = self.infer(inner)?;
                 let supertype = self.declarations().annotation(supertype)?;
+                if self.modules().are_other_packages([inner.ty, supertype]) {
+                    return self.modules().repack(inner, supertype, span);
+                }
                 self.unifier().subtype(span, inner.ty, supertype)?;
                 return Ok(Expr { ty: supertype, ..inner });
             }

@@ -226,7 +226,14 @@ impl<'p> Translator<'p> {
     /// A constructor of type `ty`, applied to `values`, which are those of `args`.
     fn construct(&mut self, ty: Ty, tag: Tag, args: &[typed::Expr], values: &[Expr]) -> Expr {
         match tag {
-            Tag::Variant { count: 1, .. } => self.b.construct(self.ty(ty), values),
+            Tag::Variant { count: 1, .. } => {
+                let ty = self.ty(ty);
+                if self.can_disguise(ty) {
+                    self.b.variant(ty, 0, values)
+                } else {
+                    self.b.construct(ty, values)
+                }
+            }
             Tag::Variant { index, .. } => self.b.variant(self.ty(ty), index, values),
             Tag::Exception(id) => self.new_exception(id, values),
             Tag::Polymorphic(hash) => {

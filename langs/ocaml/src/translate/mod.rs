@@ -7,6 +7,7 @@
 mod call;
 mod coerce;
 mod definition;
+mod disguise;
 mod equation;
 mod exception;
 mod existential;
@@ -53,6 +54,7 @@ pub fn translate(program: &Program, sources: &Sources, builder: &Builder) -> Res
         obj: obj::Tables::default(),
         identity: identity::Tables::new(program),
         boxes: None,
+        disguises: disguise::disguises(program),
         is_tying: false,
         replay: FxHashMap::default(),
     };
@@ -89,6 +91,7 @@ struct Translator<'p> {
     obj: obj::Tables,
     identity: identity::Tables,
     boxes: Option<package::Boxes>,
+    disguises: rustc_hash::FxHashSet<crate::types::DeclId>,
     /// Whether a cyclic value is being translated, whose constructors must stay in view.
     is_tying: bool,
     /// What stands for some expressions while a polymorphic value is run or replayed.

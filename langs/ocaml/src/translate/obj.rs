@@ -70,7 +70,9 @@ impl Translator<'_> {
             && !self.may_be_equal(from, to, 8)
             && ![from, to].contains(&Type::OBJECT)
         {
-            return self.refuse(self.place.unsupported("Obj.magic between these two types"));
+            return self.disguise(value, from, to).unwrap_or_else(|| {
+                self.refuse(self.place.unsupported("Obj.magic between these two types"))
+            });
         }
         let boxed = self.call_obj(Operation::Repr, from, value);
         self.call_obj(Operation::Obj, to, boxed)

@@ -401,7 +401,11 @@ impl<'p> Translator<'p> {
         let b = self.b;
         let Branch { tests, parts, refinements, next } = branch;
         let field = |t: &mut Self, index| match tests[0] {
-            Test::Tag(Tag::Variant { count: 1, .. }) => b.field(value, index),
+            Test::Tag(Tag::Variant { count: 1, .. })
+                if !b.type_of(value).is_some_and(|ty| t.can_disguise(ty)) =>
+            {
+                b.field(value, index)
+            }
             Test::Tag(Tag::Variant { index: case, .. }) => b.case_field(value, case, index),
             Test::Tag(Tag::Exception(id)) => t.exception_argument(id, value, index),
             _ => b.element(value, b.lit(i64::from(index))),

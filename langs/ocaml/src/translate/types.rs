@@ -35,6 +35,8 @@ pub struct Tables {
     /// Each with the variables of enclosing functions that it mentions, which are further generics.
     declared: FxHashMap<DeclId, (TypeId, Rc<[Ty]>)>,
     tuples: FxHashMap<usize, TypeId>,
+    /// See [`super::disguise`].
+    pub disguising: FxHashSet<TypeId>,
     pub layouts: IndexMap<TypeId, Rc<Layout>, FxBuildHasher>,
 }
 
@@ -313,7 +315,11 @@ impl Translator<'_> {
             self.types.steps = steps;
             return declared;
         }
-        let cases = self.with_types(&params, &generics, |t| t.cases(&decl.shape));
+        let mut cases = self.with_types(&params, &generics, |t| t.cases(&decl.shape));
+        if self.disguises.contains(&id) {
+            cases.push(Case::new(super::disguise::DISGUISE, numbered(&[self.box_type()])));
+            self.types.disguising.insert(declared.0);
+        }
         self.types.steps = steps;
         let form = if cases.len() > 1 {
             b.define_union(declared.0, &cases);
@@ -328,7 +334,7 @@ impl Translator<'_> {
         let cases = cases.iter().map(|case| case.fields.iter().map(|f| f.ty).collect()).collect();
         let mut layout = Layout {
             builtin: Builtin::of(id),
-            boxing: self.boxing(decl),
+            boxing: if form == Form::Union { Boxing::Usual } else { self.boxing(decl) },
             has_identity: id == Builtin::File.decl() || self.identity.compared.decls.contains(&id),
 
             first_tag: decl.block_tag.map_or(0, i64::from),

@@ -8,12 +8,14 @@
 use std::rc::Rc;
 
 use super::inclusion::{Seal, Sealing};
+use super::package_type::spelling;
 use super::{Module, ModuleChecker};
 use crate::infer::env::{Context, Meaning, ScopeId, Scoped, Snapshot};
 use crate::limits::with_stack;
 use crate::source::{Place, Result};
 use crate::syntax::{self, ModuleKind, ModulePath, Span, Symbol};
 use crate::typed::{Definition, VarId};
+use crate::types::DeclId;
 
 /// A functor is its text, and the environment to read that in.
 #[derive(Clone)]
@@ -53,6 +55,13 @@ fn is_path(source: &syntax::Module) -> bool {
         ModuleKind::Path(_) => true,
         ModuleKind::Apply(functor, Some(argument)) => is_path(functor) && is_path(argument),
         _ => false,
+    }
+}
+
+fn spell(path: &ModulePath) -> String {
+    match path {
+        ModulePath::Named(path) => spelling(path),
+        ModulePath::Apply(parts) => format!("{}({})", spell(&parts[0]), spell(&parts[1])),
     }
 }
 
@@ -131,23 +140,28 @@ impl<'a> ModuleChecker<'_, 'a> {
             }
             other => other.map(|source| self.nameless_module(source, out)).transpose()?,
         };
-        if argument.is_none() && functor.parameter.is_none() {
-            self.refuse_in_applicative_functor("apply a generative functor", span)?;
-        }
         if is_named {
             return self.elsewhere(|checker| checker.apply(&functor, argument, place, out));
         }
-        self.apply(&functor, argument, place, out)
+        let first = self.core.tables.fresh.len();
+        let result = self.apply(&functor, argument, place, out)?;
+        if functor.parameter.is_none() {
+            self.refuse_new_types(first, "apply a generative functor", span)?;
+        }
+        Ok(result)
     }
 
-    /// Two applications of a functor to one module have the same types, so its body must not make
-    /// types that could differ between them.
-    pub(super) fn refuse_in_applicative_functor(&self, action: &str, span: Span) -> Result<()> {
+    /// Two applications of a functor to one module have the same types, so its body must not do
+    /// what has just made the fresh types from `first` on, which could differ between them.
+    pub(super) fn refuse_new_types(&self, first: usize, action: &str, span: Span) -> Result<()> {
         let Context { applicative, level, .. } = self.core.env.context;
-        if applicative != Some(level) {
-            return Ok(());
+        let is_new = |&decl: &DeclId| self.core.program.types.decls[decl].manifest.is_none();
+        if applicative == Some(level) && self.core.tables.fresh[first..].iter().any(is_new) {
+            return self
+                .core
+                .error(span, format!("only a functor of `()` may {action} that has new types"));
         }
-        self.core.error(span, format!("only a functor of `()` may {action} in its body"))
+        Ok(())
     }
 
     /// The module that a path in a type or a signature leads to.
@@ -160,7 +174,10 @@ impl<'a> ModuleChecker<'_, 'a> {
         let functor = self.as_functor(module, functor.span())?;
         let place = self.core.place(argument.span());
         let argument = self.module_at(argument)?;
-        self.apply_for_types(&functor, argument, place)
+        let prefix = format!("{}.", spell(path)).into();
+        self.within(Context { prefix, ..self.core.env.context.clone() }, |checker| {
+            checker.apply_for_types(&functor, argument, place)
+        })
     }
 
     pub(super) fn apply_for_types(
@@ -214,14 +231,12 @@ impl<'a> ModuleChecker<'_, 'a> {
     ) -> Result<Module<'a>> {
         let mut context = self.core.env.context_in(functor.environment);
         context.path = functor.path.clone();
-        context.expanding = context.expanding.or(Some(place));
         context.applicative = None;
         if !self.core.env.in_library() && context.file.is_library() {
             context.group = self.core.program.groups.add(Vec::new());
             out.push(Definition::Library(context.group));
         }
         let expand = |checker: &mut Self| {
-            checker.core.env.count_expansion()?;
             let argument = match (functor.parameter, argument) {
                 (Some(syntax::FunctorParameter { name, signature }), Some(argument)) => {
                     let specified = checker
@@ -235,6 +250,9 @@ impl<'a> ModuleChecker<'_, 'a> {
                 (None, Some(_)) => return place.error("this functor takes `()`, not a module"),
                 (None, None) => None,
             };
+            // The argument is matched as it is written, and what follows is a copy.
+            checker.core.env.context.expanding.get_or_insert(place);
+            checker.core.env.count_expansion()?;
             match checker.sealed_result(functor).filter(|_| checker.core.env.context.is_trial) {
                 Some(signature) => checker.signature(signature),
                 None => checker.functor_body(functor, argument, place, out),

@@ -76,19 +76,21 @@ impl<'a> ModuleChecker<'_, 'a> {
         let matching = Matching { seal, own: &specified.own, place };
         self.opening(std::slice::from_ref(seal), |checker| {
             if !checker.core.tables.sketches.is_empty() {
-                checker.reveal_early(module, specified, &matching)?;
+                checker.reveal_early(seal, module, specified, place)?;
             }
             checker.match_module(module, &specified.module, &matching)
         })
     }
 
     /// Reveals types ahead of their turn, since a recursive module may mention a later one's.
-    fn reveal_early(
+    pub(super) fn reveal_early(
         &mut self,
+        seal: &Seal<'a>,
         module: &Module<'a>,
         specified: &Specified<'a>,
-        matching: &Matching<'_, 'a>,
+        place: Place,
     ) -> Result<()> {
+        let matching = &Matching { seal, own: &specified.own, place };
         let mut pairs = Vec::new();
         self.pair_types(&specified.module, module, false, &mut pairs);
         for [decl, actual] in pairs {

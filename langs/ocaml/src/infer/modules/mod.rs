@@ -10,14 +10,17 @@
 //! | `inclusion` | matching a module against a signature |
 //! | `functor` | checking and applying functors |
 //! | `applicative` | giving equal applications equal types |
-//! | `package` | the types of first-class modules, packing and unpacking |
+//! | `package_type`, `boxing` | the types of first-class modules |
+//! | `package` | packing and unpacking |
 //! | `reflection` | a module as a run-time value, and back |
 //! | `recursive` | `module rec` |
 
 mod applicative;
+mod boxing;
 mod functor;
 mod inclusion;
 mod package;
+mod package_type;
 mod recursive;
 mod reflection;
 mod signature;
@@ -57,7 +60,7 @@ impl<'a> Scoped<'a> for ModuleChecker<'_, 'a> {
 pub struct Tables<'a> {
     units: units::Units,
     applications: applicative::Applications<'a>,
-    packages: package::Packages<'a>,
+    packages: package_type::Packages<'a>,
     /// The types that would be other types if their text were read again, in the order of their
     /// ids. Those that reading a signature adds are its own, which matching may define.
     fresh: Vec<DeclId>,
@@ -286,7 +289,7 @@ impl<'a> ModuleChecker<'_, 'a> {
                 let specified = self.read(signature)?;
                 self.ascribe(&module, &specified, sealing, self.core.place(inner.span))
             }
-            ModuleKind::Unpack(packed) => self.unpack(packed, source.span, out),
+            ModuleKind::Unpack(packed) => self.unpack(packed, out),
         }
     }
 

@@ -187,12 +187,36 @@ impl<'a> ModuleChecker<'_, 'a> {
             self.rebind(&source.name, module);
             patterns.push(pattern);
         }
-        let mut members = Vec::new();
-        let mut views = Vec::new();
-        for ((source, specified), pattern) in group.iter().zip(&signatures).zip(patterns) {
-            let (view, member) = self.recursive_module(source, specified, pattern)?;
-            views.push(view);
-            members.push(member);
+        let seal = Seal::new(Sealing::Opaque);
+        let mut bodies = Vec::new();
+        for (source, specified) in group.iter().zip(&signatures) {
+            bodies.push(self.recursive_body(source, specified, &seal)?);
+        }
+        let (modules, mut members): (Vec<_>, Vec<_>) = bodies.into_iter().unzip();
+        let views = self.opening(std::slice::from_ref(&seal), |checker| {
+            // Each module is matched knowing the types of all.
+            for ((module, specified), member) in modules.iter().zip(&signatures).zip(&members) {
+                checker.reveal_early(&seal, module, specified, member.place)?;
+            }
+            let mut views = Vec::new();
+            for (index, pattern) in patterns.into_iter().enumerate() {
+                let member = &mut members[index];
+                let (view, value) = checker.noting_mentions(&mut member.mentions, |checker| {
+                    let view = checker.ascribe_under(
+                        &seal,
+                        &modules[index],
+                        &signatures[index],
+                        member.place,
+                    )?;
+                    Ok((view.clone(), checker.reify(&view, member.place)?))
+                })?;
+                pair_forwards(pattern, value, &mut member.forwards);
+                views.push(view);
+            }
+            Result::Ok(views)
+        })?;
+        for (member, view) in members.iter_mut().zip(&views) {
+            member.is_safe = self.is_safe(view)?;
         }
         for ((source, view), specified) in group.iter().zip(views).zip(&signatures) {
             if self.cyclic_type(&specified.own, true).is_some() {
@@ -211,31 +235,41 @@ impl<'a> ModuleChecker<'_, 'a> {
         self.initialise(members, out)
     }
 
-    fn recursive_module(
+    /// Checks the body of a recursive module. The types that it anchors go to the group's seal.
+    fn recursive_body(
         &mut self,
         source: &'a syntax::RecursiveModule,
         specified: &Specified<'a>,
-        pattern: Pattern,
+        group: &Seal<'a>,
     ) -> Result<(Module<'a>, Member)> {
-        let place = self.core.place(source.body.span);
-        let outer = self.core.tables.mentions.replace(Vec::new());
         let seal = Seal::new(Sealing::Opaque);
         let mut definitions = Vec::new();
-        let view = self.opening(std::slice::from_ref(&seal), |checker| {
-            let own = specified.own.as_slice().into();
-            let module = checker.inside(&source.name, |checker| {
-                checker.anchored(&source.body, &specified.module, own, &seal, &mut definitions)
-            })?;
-            checker.ascribe_under(&seal, &module, specified, place)
+        let mut mentions = FxHashSet::default();
+        let module = self.noting_mentions(&mut mentions, |checker| {
+            checker.opening(std::slice::from_ref(&seal), |checker| {
+                let own = specified.own.as_slice().into();
+                checker.inside(&source.name, |checker| {
+                    checker.anchored(&source.body, &specified.module, own, &seal, &mut definitions)
+                })
+            })
         })?;
-        let value = self.reify(&view, place)?;
+        group.types.borrow_mut().extend(seal.types.borrow().iter());
+        let place = self.core.place(source.body.span);
+        Ok((module, Member { place, definitions, forwards: Vec::new(), is_safe: false, mentions }))
+    }
+
+    /// Runs `check`, and adds the variables that it mentions to `found`.
+    fn noting_mentions<T>(
+        &mut self,
+        found: &mut FxHashSet<VarId>,
+        check: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let outer = self.core.tables.mentions.replace(Vec::new());
+        let result = check(self);
         let mentions = std::mem::replace(&mut self.core.tables.mentions, outer).unwrap_or_default();
         self.core.tables.mentions.iter_mut().for_each(|outer| outer.extend(&mentions));
-        let mut forwards = Vec::new();
-        pair_forwards(pattern, value, &mut forwards);
-        let is_safe = self.is_safe(&view)?;
-        let mentions = mentions.into_iter().collect();
-        Ok((view, Member { place, definitions, forwards, is_safe, mentions }))
+        found.extend(mentions);
+        result
     }
 
     fn anchored(

@@ -59,7 +59,8 @@ impl<'a> ModuleChecker<'_, 'a> {
                 let unit = self.resolve(specified, Part::Interface, place.span)?;
                 self.reflect(&unit, place)
             }
-            Module::Abstract(_) => place.unsupported("a run-time module of an abstract type"),
+            // Only a module type that is never defined is still abstract, and no module has one.
+            Module::Abstract(_) => Ok((self.tuple_pattern(Vec::new()), specified.clone())),
         }
     }
 
@@ -91,6 +92,10 @@ impl<'a> ModuleChecker<'_, 'a> {
                     self.core.program.reflected_exceptions.insert(id, vars);
                     entry.meaning = Meaning::Exception(id, extension.clone());
                 }
+                Meaning::Module(Module::Abstract(_)) if !self.core.env.context.is_trial => {
+                    return place
+                        .unsupported("a member of an abstract module type in a run-time module");
+                }
                 Meaning::Module(ref module) => {
                     let (pattern, module) = self.reflect(module, place)?;
                     entry.meaning = Meaning::Module(module);
@@ -108,6 +113,7 @@ impl<'a> ModuleChecker<'_, 'a> {
     pub(super) fn reify(&mut self, view: &Module<'a>, place: Place) -> Result<Expr> {
         let scope = match self.resolve(view, Part::Implementation, place.span)? {
             Module::Functor(functor) => return self.reify_functor(&functor, place),
+            Module::Abstract(_) => return Ok(self.tuple(Vec::new(), place)),
             other => self.structure(&other, place.span)?,
         };
         let mut parts = Vec::new();
@@ -231,7 +237,7 @@ impl<'a> ModuleChecker<'_, 'a> {
     }
 
     /// Two equal signatures lay their modules out alike, whatever the order of their text.
-    fn sorted_exports(&self, structure: ScopeId) -> Vec<Entry<'a>> {
+    pub(super) fn sorted_exports(&self, structure: ScopeId) -> Vec<Entry<'a>> {
         let mut members = self.exports(structure);
         members.sort_by_key(|entry| (entry.name.clone(), entry.meaning.namespace() as u8));
         members

@@ -14,7 +14,7 @@ use crate::syntax::{
     self, ModuleKind, ModuleTypeKind, Name, Path, Refinement, Replacement, Span, SpecificationKind,
     Symbol,
 };
-use crate::types::{DeclId, Level};
+use crate::types::{DeclId, Level, Shape};
 
 /// A named module type.
 pub struct Signature<'a> {
@@ -252,7 +252,7 @@ impl<'a> ModuleChecker<'_, 'a> {
     }
 
     pub(super) fn abstract_type(&mut self, name: &Name, arity: usize) -> DeclId {
-        let params = (0..arity).map(|_| self.core.program.types.parameter()).collect();
+        let params = self.new_parameters(arity);
         let id = self.core.program.types.decls.next_id();
         let name = self.core.env.qualified(name);
         self.core.declarations().add_decl(name, params, id)
@@ -272,6 +272,16 @@ impl<'a> ModuleChecker<'_, 'a> {
             (Replacement::Type(parameters, ty), Meaning::Type(decl)) => {
                 let ty = self.core.declarations().refinement(decl, path, parameters, ty)?;
                 self.refine_type(decl, ty, own, place)?;
+                let is_defined =
+                    !matches!(self.core.program.types.decls[decl].shape, Shape::Abstract);
+                let is_sketched = !self.core.tables.sketches.is_empty();
+                if is_defined
+                    && !is_sketched
+                    && !self.core.declarations().repeats_definition(decl, ty)
+                {
+                    return place
+                        .error(format!("the signature defines `{}` otherwise", path.name.text));
+                }
                 Meaning::Type(decl)
             }
             (Replacement::Module(target), Meaning::Module(module)) => {
