@@ -2,7 +2,7 @@
 
 module type Table_ = sig
   type key
-  type 'a t
+  type !'a t
   val clear : 'a t -> unit
   val reset : 'a t -> unit
   val copy : 'a t -> 'a t
@@ -35,7 +35,7 @@ end
 (* What a table needs of its kind of ephemeron. *)
 module type Entry_ = sig
   type key
-  type 'a t
+  type !'a t
   val hash : int -> key -> int
   val equal : key -> key -> bool
   val make : key -> 'a -> 'a t

@@ -203,7 +203,7 @@ end
 
 module type Table_ = sig
   type key
-  type 'a t
+  type !'a t
   val stats : 'a t -> statistics
   val length : 'a t -> int
   val clear : 'a t -> unit

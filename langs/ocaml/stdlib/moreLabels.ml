@@ -11,7 +11,7 @@ module Hashtbl = struct
 
   module type Labelled_ = sig
     type key
-    type 'a t
+    type !'a t
     val add : 'a t -> key:key -> data:'a -> unit
     val replace : 'a t -> key:key -> data:'a -> unit
     val iter : f:(key:key -> data:'a -> unit) -> 'a t -> unit
