@@ -161,7 +161,7 @@ let rec order_shapes a b unordered =
   match (a, b) with
   | _ when shape_tag a <> shape_tag b -> compare (shape_tag a) (shape_tag b)
   | Immediate a, Immediate b -> order a b unordered
-  | Text a, Text b -> order_string a b unordered
+  | Text a, Text b -> order a b unordered
   | Real a, Real b -> order a b unordered
   | Custom a, Custom b -> order a b unordered
   | Block (_, size, _), Block (_, other, _) when size <> other || size = 0 -> compare size other

@@ -21,7 +21,9 @@ impl Relevance {
         let relevance = Relevance(vec![false; types.next_id().index()]);
         let mut search =
             Search { types, relevance, waiting: FxHashMap::default(), pending: Vec::new() };
-        search.mark(types.decls[Builtin::Array.decl()].params[0]);
+        for container in [Builtin::Array, Builtin::Weak] {
+            types.decls[container.decl()].params.iter().for_each(|&param| search.mark(param));
+        }
         types.decls.iter().flat_map(contents).for_each(|ty| search.mark(ty));
         program.variables.iter().for_each(|own| search.mark(own.scheme.body));
         program.exceptions.iter().flat_map(|own| own.args.iter()).for_each(|&ty| search.mark(ty));
