@@ -68,6 +68,7 @@ pub const INTERNAL: &[(&str, &str)] = &[
     ("Blake2", include_str!("../stdlib/blake2.ml")),
     ("Builtin", include_str!("../stdlib/builtin.ml")),
     ("Convert", include_str!("../stdlib/convert.ml")),
+    ("Dynamic_format", include_str!("../stdlib/dynamic_format.ml")),
     ("File", include_str!("../stdlib/file.ml")),
     ("Layout", include_str!("../stdlib/layout.ml")),
     ("Page", include_str!("../stdlib/page.ml")),

@@ -34,8 +34,8 @@ let start ~is_output flags permissions path =
   incr _last;
   (!_last, file)
 
-let close file = if not (_try_close file) then _raise_any_failure ()
-let seek file position = if not (_try_seek file position) then _raise_any_failure ()
+let close file = if not (_try_close file) then _raise_failure ()
+let seek file position = if not (_try_seek file position) then _raise_failure ()
 let length file = let length = _length file in _raise_any_failure (); length
 
 let using close channel use = Fun.protect ~finally:(fun () -> close channel) (fun () -> use channel)

@@ -291,6 +291,13 @@ let _string_literal input width =
   in
   _token input width read
 
+(* A format in quotes, which must have the type of [model]. *)
+let _format input width model =
+  let source = _string_literal input width in
+  try Dynamic_format.of_string source ~model with Failure problem -> _fail [ problem ]
+
+let _substitute input format = Dynamic_format.substitute input format
+
 (* A conversion that only Printf has. *)
 let _refuse (_ : in_channel) problem = invalid_arg ("scanf: bad conversion " ^ problem)
 
@@ -343,3 +350,6 @@ let bscanf_opt (input : in_channel) format =
 let scanf_opt format = bscanf_opt stdin format
 let sscanf_opt text format = bscanf_opt (from_string text) format
 let unescaped text = sscanf ("\"" ^ text ^ "\"") "%S%!" Fun.id
+let bscanf_format input (model : 'format) (use : 'format -> _) = use (_format input (1 lsl 60) model._source)
+let sscanf_format text model use = bscanf_format (from_string text) model use
+let format_from_string text model = sscanf_format (Printf.sprintf "%S" text) model Fun.id

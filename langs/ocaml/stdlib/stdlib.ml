@@ -151,16 +151,17 @@ external flush_all : unit -> unit = "flush_all"
 (* The system's words for why the last operation failed, which are empty if it did not. *)
 external _failure : unit -> string = "failure"
 
+let _raise_failure () = raise (Sys_error (_failure ()))
 let _raise_any_failure () = match _failure () with "" -> () | reason -> raise (Sys_error reason)
 
 let stdin = { _in_number = 0; _origin = _standard 0; _block = ""; _used = 0 }
 let stdout = { _out_number = 1; _target = _standard 1; _is_buffered = true }
 let stderr = { _out_number = 2; _target = _standard 2; _is_buffered = true }
 
-let flush channel = if not (_try_flush channel._target) then _raise_any_failure ()
-let output_string channel s = if not (_try_write channel._target s) then _raise_any_failure ()
-let output_char channel c = if not (_try_write_char channel._target c) then _raise_any_failure ()
-let _output_int channel n = if not (_try_write_int channel._target n) then _raise_any_failure ()
+let flush channel = if not (_try_flush channel._target) then _raise_failure ()
+let output_string channel s = if not (_try_write channel._target s) then _raise_failure ()
+let output_char channel c = if not (_try_write_char channel._target c) then _raise_failure ()
+let _output_int channel n = if not (_try_write_int channel._target n) then _raise_failure ()
 let output_byte channel n = output_char channel (Char.unsafe_chr n)
 let output_bytes channel b = output_string channel (Bytes.to_string b)
 let output channel b start length = Out_channel.output channel b start length

@@ -23,6 +23,7 @@ mod relevance;
 mod sequence;
 mod structural;
 mod types;
+mod variadic;
 
 use ilx::expr::{Builder, Expr, Var};
 use ilx::{FuncId, Type};

@@ -14,6 +14,7 @@ use ilx::{CompareOp, FuncId, Type, TypeKind};
 use super::Translator;
 use super::number::INT;
 use super::types::{Form, Layout};
+use super::variadic::Variadic;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Operation {
@@ -31,6 +32,7 @@ enum Operation {
 #[derive(Default)]
 pub struct Tables {
     generics: Vec<(Operation, FuncId)>,
+    pub variadic: Option<Variadic>,
 }
 
 /// The types that OCaml holds as integers, besides `int` and variants.
@@ -50,8 +52,10 @@ impl Translator<'_> {
             ("repr" | "magic", _) if self.identity.compared.boxes && result == Type::OBJECT => {
                 self.refuse(self.place.unsupported("Obj.t in a program that applies == to it"))
             }
-            ("repr", &[value]) => self.call_obj(Operation::Repr, params[0], value),
-            ("obj", &[boxed]) => self.call_obj(Operation::Obj, result, boxed),
+            ("repr", &[value]) => self.box_value(params[0], value),
+            ("obj", &[boxed]) => self.unbox_value(result, boxed),
+            ("curry", _) => self.curry(operands, result),
+            ("uncurry", _) => self.uncurry(operands, params[0]),
             ("magic", &[value]) => self.magic(value, params[0], result),
             ("recast", &[value]) if params[0] == result => value,
             ("recast", &[value]) => b.unbox(result, b.box_(value)),
@@ -74,8 +78,16 @@ impl Translator<'_> {
                 self.refuse(self.place.unsupported("Obj.magic between these two types"))
             });
         }
-        let boxed = self.call_obj(Operation::Repr, from, value);
-        self.call_obj(Operation::Obj, to, boxed)
+        let boxed = self.box_value(from, value);
+        self.unbox_value(to, boxed)
+    }
+
+    pub(super) fn box_value(&mut self, ty: Type, value: Expr) -> Expr {
+        self.call_obj(Operation::Repr, ty, value)
+    }
+
+    pub(super) fn unbox_value(&mut self, ty: Type, boxed: Expr) -> Expr {
+        self.call_obj(Operation::Obj, ty, boxed)
     }
 
     fn may_be_immediate(&self, ty: Type) -> bool {
@@ -193,7 +205,7 @@ impl Translator<'_> {
                 Operation::Case => self.int(!n),
                 Operation::Payload => {
                     let first = layout.field(b, operand, case, 0);
-                    self.call_obj(Operation::Repr, layout.cases[case as usize][0], first)
+                    self.box_value(layout.cases[case as usize][0], first)
                 }
                 _ => b.box_(operand),
             };

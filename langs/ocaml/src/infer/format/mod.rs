@@ -109,12 +109,14 @@ impl FormatCompiler<'_, '_> {
                     if is_skipped { Vec::new() } else { vec![value] }
                 }
                 Piece::Format { is_substituted, is_skipped, ref model } => {
-                    let after = FormatType { receiver: rest.readers, result: rest.values, ..rest };
-                    let after = if is_substituted { after } else { self.open_type() };
+                    let mut after = self.open_type();
+                    if is_substituted {
+                        let FormatType { readers, receiver, .. } = after;
+                        after = FormatType { readers, receiver, result: rest.values, ..rest };
+                    }
                     let argument = self.type_before(model, after);
                     if is_substituted {
                         rest.values = argument.values;
-                        rest.readers = argument.readers;
                     }
                     if is_skipped { Vec::new() } else { vec![self.named(argument)] }
                 }

@@ -224,7 +224,7 @@ fn refusal(conversion: &Conversion) -> Option<&'static [u8]> {
 }
 
 /// What `%{ .. %}` prints: the plainest format that has the type of `model`.
-fn digest(model: &[Piece]) -> Vec<u8> {
+pub fn digest(model: &[Piece]) -> Vec<u8> {
     let mut text = Vec::new();
     for piece in flatten(model) {
         match *piece {

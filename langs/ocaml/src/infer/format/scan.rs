@@ -4,9 +4,10 @@
 
 use super::FormatCompiler;
 use super::parse::{Conversion, Number, Piece, flatten};
+use super::print::digest;
 use crate::source::Result;
 use crate::syntax::Constant;
-use crate::typed::{Expr, ExprKind};
+use crate::typed::{Definition, Expr, ExprKind};
 use crate::types::Builtin;
 
 /// The name of the type that a format has as its channel when it is scanned by.
@@ -25,6 +26,8 @@ enum Step {
     Reader {
         is_kept: bool,
     },
+    /// Reads by the format that the last step read.
+    Substitute,
 }
 
 impl FormatCompiler<'_, '_> {
@@ -34,13 +37,16 @@ impl FormatCompiler<'_, '_> {
             ["k", "channel", "receiver"].map(|name| self.core.unknown_variable(name));
         let mut params = vec![k];
         let mut reads = Vec::new();
-        let mut values = Vec::new();
+        let mut last = None;
+        let mut received = self.core.use_variable(receiver, span);
         let (steps, is_complete) = steps(text, &flatten(pieces));
         for step in steps {
             let mut args = vec![self.core.use_variable(channel, span)];
+            if !matches!(step, Step::Reader { .. }) {
+                args = vec![self.call("Scanf", "_input", args)?];
+            }
             let (read, is_kept) = match step {
                 Step::Call { function, arguments, is_kept } => {
-                    args = vec![self.call("Scanf", "_input", args)?];
                     args.extend(arguments.into_iter().map(|constant| self.constant(constant)));
                     (self.call("Scanf", function, args)?, is_kept)
                 }
@@ -49,14 +55,22 @@ impl FormatCompiler<'_, '_> {
                     params.push(reader);
                     (self.core.call(self.core.use_variable(reader, span), args)?, is_kept)
                 }
+                Step::Substitute => {
+                    args.extend(last.map(|format| self.core.use_variable(format, span)));
+                    let read = self.call("Scanf", "_substitute", args)?;
+                    let pass = self.core.save(read, &mut reads);
+                    received = self.core.call(pass, vec![received])?;
+                    continue;
+                }
             };
-            let value = self.core.save(read, &mut reads);
+            let value = self.core.variable("read", read.ty);
+            reads.push(Definition::Value(value, read));
+            last = Some(value);
             if is_kept {
-                values.push(value);
+                received = self.core.call(received, vec![self.core.use_variable(value, span)])?;
             }
         }
         let deliver = if is_complete {
-            let received = self.core.call(self.core.use_variable(receiver, span), values)?;
             self.core.lambda(vec![receiver], received)
         } else {
             let ty = self.core.unifier().unknown();
@@ -111,6 +125,14 @@ fn steps(text: &[u8], pieces: &[&Piece]) -> (Vec<Step>, bool) {
                 steps.extend(directive.and_then(|text| Step::literal(&text[2..])));
             }
             Piece::Reader { is_skipped } => steps.push(Step::Reader { is_kept: !is_skipped }),
+            Piece::Format { is_substituted, is_skipped, ref model } => {
+                let arguments =
+                    vec![Constant::Int(ANY_WIDTH), Constant::String(digest(model).into())];
+                steps.push(Step::Call { function: "_format", arguments, is_kept: !is_skipped });
+                if is_substituted {
+                    steps.push(Step::Substitute);
+                }
+            }
             Piece::Flush => steps.push(Step::check("_end", None)),
             _ => steps.extend(piece.text().and_then(Step::literal)),
         }
@@ -122,7 +144,11 @@ fn steps(text: &[u8], pieces: &[&Piece]) -> (Vec<Step>, bool) {
 fn refusal(piece: &Piece) -> Option<&'static str> {
     match piece {
         Piece::Printer { has_argument } => Some(if *has_argument { "%a" } else { "%t" }),
-        Piece::Format { is_substituted, .. } => Some(if *is_substituted { "%(" } else { "%{" }),
+        Piece::Format { is_substituted: true, model, .. }
+            if flatten(model).iter().any(|own| matches!(own, Piece::Reader { .. })) =>
+        {
+            Some("%r")
+        }
         Piece::Conversion(own) if own.parameters().len() > 1 => Some("%*"),
         Piece::Conversion(own) if own.flags.contains(&b'-') && own.width.is_some() => Some("%-"),
         _ => None,
