@@ -113,7 +113,8 @@ impl<'t> Sources<'t> {
         match file {
             FileId::Project(id) => &self.project.files[id].name,
             FileId::Library(index) => self.file(file).name.get_or_init(|| {
-                format!("stdlib/{}.ml", self.library[index as usize].0.to_lowercase()).into()
+                let (initial, rest) = self.library[index as usize].0.split_at(1);
+                format!("stdlib/{}{rest}.ml", initial.to_lowercase()).into()
             }),
         }
     }
@@ -132,7 +133,19 @@ impl<'t> Sources<'t> {
     }
 
     pub fn parse(&self, file: FileId) -> Result<&[Item]> {
-        Ok(&self.parsed(file, &self.file(file).tree, syntax::parse_file)?.items)
+        let parse = match file {
+            FileId::Project(_) => syntax::parse_file,
+            FileId::Library(_) => |text: &str, _| syntax::parse_library(text),
+        };
+        Ok(&self.parsed(file, &self.file(file).tree, parse)?.items)
+    }
+
+    /// `item` of `file`, parsed in full.
+    pub fn complete<'i>(&self, file: FileId, item: &'i Item) -> Result<&'i Item> {
+        let syntax::ItemKind::Outline(outline) = &item.kind else { return Ok(item) };
+        outline
+            .item(self.text(file))
+            .or_else(|error| Place { file, span: error.span }.error(error.message))
     }
 
     /// The signature that an `.mli` file spells.

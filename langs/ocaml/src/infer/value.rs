@@ -98,6 +98,7 @@ impl<'a> Checker<'a> {
     /// Binds the names of a library `let` or `external` without checking it.
     pub(super) fn defer(&mut self, item: &'a syntax::Item) {
         let names: Vec<&Name> = match &item.kind {
+            syntax::ItemKind::Outline(outline) => outline.names.iter().collect(),
             syntax::ItemKind::External { name, .. } => vec![name],
             syntax::ItemKind::Let(group) => (group.bindings.iter())
                 .filter_map(|binding| match &binding.pattern.kind {

@@ -81,6 +81,8 @@ pub enum Token {
     #[token("[%")] #[token("{%")] #[regex("(let|match|fun|function|if|try)%")] Extension,
     #[regex(r"\.[!$%&*+/:=>?@^|-](?&symbol)*")] IndexOperator,
 
+    /// A whole value of the library: see [`super::outline`].
+    Outline,
     EndOfFile,
 }
 
@@ -110,11 +112,16 @@ pub fn lex(text: &str) -> Result<Lexed> {
     if u32::try_from(text.len()).is_err() {
         return Err(SyntaxError::new(Span::default(), "the file is larger than 4 GiB"));
     }
+    let start = if text.starts_with("#!") { text.find('\n').unwrap_or(text.len()) } else { 0 };
+    lex_from(text, start, false)
+}
+
+/// Lexes what follows `start`. If it `outlines`, each value of a structure is one token.
+pub fn lex_from(text: &str, start: usize, outlines: bool) -> Result<Lexed> {
     let mut lexer = Token::lexer(text);
-    if text.starts_with("#!") {
-        lexer.bump(text.find('\n').unwrap_or(text.len()));
-    }
-    let mut lexed = Lexed { tokens: Vec::with_capacity(text.len() / 4), ..Lexed::default() };
+    lexer.bump(start);
+    let capacity = (text.len() - start) / if outlines { 32 } else { 4 };
+    let mut lexed = Lexed { tokens: Vec::with_capacity(capacity), ..Lexed::default() };
     while let Some(token) = next_token(&mut lexer)? {
         if token == Token::Attribute {
             read_attribute(&mut lexer, &mut lexed)?;
@@ -122,6 +129,12 @@ pub fn lex(text: &str) -> Result<Lexed> {
             && let Some(directive) = line_directive(&mut lexer)
         {
             lexed.directives.push(directive);
+        } else if outlines
+            && matches!(token, Token::Let | Token::External)
+            && let Some(end) = super::outline::end(text, lexer.span().start)
+        {
+            lexer.bump(end - lexer.span().end);
+            lexed.tokens.push((Token::Outline, span(&lexer)));
         } else {
             lexed.tokens.push((token, span(&lexer)));
         }

@@ -10,6 +10,7 @@ mod expr;
 mod lexer;
 mod literal;
 mod module;
+mod outline;
 mod parser;
 mod pattern;
 mod signature;
@@ -19,12 +20,21 @@ mod tests;
 mod tree;
 mod types;
 
+pub use outline::Outline;
 pub use tree::*;
 
 /// Parses an `.ml` file. Spans are byte offsets in `text`. If it `is_latin1`, then each character
 /// of a literal stands for one byte.
 pub fn parse_file(text: &str, is_latin1: bool) -> Result<File> {
-    let mut parser = parser::Parser::new(text, is_latin1)?;
+    file(parser::Parser::new(text, is_latin1)?)
+}
+
+/// As [`parse_file`], but each value is only an [`Outline`].
+pub fn parse_library(text: &str) -> Result<File> {
+    file(parser::Parser::of_tokens(text, lexer::lex_from(text, 0, true)?, false))
+}
+
+fn file(mut parser: parser::Parser) -> Result<File> {
     let items = parser.structure()?;
     parser.expect(lexer::Token::EndOfFile, "a definition")?;
     parser.finish(items)

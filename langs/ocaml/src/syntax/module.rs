@@ -37,6 +37,8 @@ impl Parser<'_> {
             } else {
                 ItemKind::Let(bindings)
             }
+        } else if let Some(outline) = self.outline() {
+            ItemKind::Outline(outline)
         } else if self.eat(Token::Type) {
             ItemKind::Types(self.type_declarations()?)
         } else if self.eat(External) {

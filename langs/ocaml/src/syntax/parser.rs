@@ -50,9 +50,13 @@ pub struct Parser<'a> {
 
 impl<'a> Parser<'a> {
     pub fn new(source: &'a str, is_latin1: bool) -> Result<Self> {
-        let Lexed { tokens, attributes, directives } = lexer::lex(source)?;
+        Ok(Parser::of_tokens(source, lexer::lex(source)?, is_latin1))
+    }
+
+    pub fn of_tokens(source: &'a str, lexed: Lexed, is_latin1: bool) -> Self {
+        let Lexed { tokens, attributes, directives } = lexed;
         let tail_calls = FxHashMap::default();
-        Ok(Parser {
+        Parser {
             source,
             is_latin1,
             tokens,
@@ -62,7 +66,13 @@ impl<'a> Parser<'a> {
             unpacked: Vec::new(),
             position: 0,
             depths: [0; 2],
-        })
+        }
+    }
+
+    /// Takes a value of the library, if one is next.
+    pub fn outline(&mut self) -> Option<super::Outline> {
+        let span = self.span();
+        self.eat(Outline).then(|| super::Outline::new(self.source, span))
     }
 
     /// The file of these items, once every token is taken.

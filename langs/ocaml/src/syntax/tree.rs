@@ -458,6 +458,8 @@ pub struct Item {
 pub enum ItemKind {
     Eval(Expr),
     Let(Bindings),
+    /// A `let` or `external` of the library.
+    Outline(super::Outline),
     /// `external name : ty = "primitive"`
     External {
         name: Name,

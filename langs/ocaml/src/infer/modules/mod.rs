@@ -103,7 +103,9 @@ impl<'a> ModuleChecker<'_, 'a> {
         for item in items {
             self.core.env.count_expansion()?;
             match (&item.kind, anchor) {
-                (ItemKind::Let(_) | ItemKind::External { .. }, _) if self.core.env.in_library() => {
+                (ItemKind::Outline(_) | ItemKind::Let(_) | ItemKind::External { .. }, _)
+                    if self.core.env.in_library() =>
+                {
                     self.core.defer(item)
                 }
                 (_, Some(anchor)) => self.anchored_item(item, anchor, out)?,
@@ -144,6 +146,9 @@ impl<'a> ModuleChecker<'_, 'a> {
                 let value = self.deeper(|checker| checker.core.infer(source))?;
                 let place = self.core.place(item.span);
                 out.push(Definition::Pattern(Pattern::any(value.ty), value, place));
+            }
+            ItemKind::Outline(_) => {
+                self.item(self.core.env.sources.complete(self.core.env.context.file, item)?, out)?
             }
             ItemKind::Let(bindings) => self.core.bindings(bindings, None, out)?,
             ItemKind::External { name, ty, primitive } => {
