@@ -163,4 +163,4 @@ let set_margin layout margin =
   let page = layout.page in
   let margin = Int.min margin (endless - 1) in
   let narrowed = Int.max (margin - layout.gap) (margin / 2) in
-  margin > 1 && (Page.move_margin page margin; set_max_indent layout (if page.max_indent <= margin then page.max_indent else narrowed))
+  margin >= 1 && (Page.move_margin page margin; set_max_indent layout (if page.max_indent <= margin then page.max_indent else narrowed))

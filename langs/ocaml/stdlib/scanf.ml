@@ -183,25 +183,27 @@ let _float input width precision =
   let read token = _sign token; _more_digits token 10; ignore (_fraction token precision 10); ignore (_exponent token 'e') in
   float_of_string (_token input width read)
 
-(* What follows a [0x]. It says whether there was a point or an exponent. [need] fails if given [false]. *)
-let _hexadecimal token precision need ~may_lack_digits =
+let _need_hexadecimal is_met = if not is_met then _fail [ "not a valid float in hexadecimal notation" ]
+
+(* What follows a [0x]. It says whether there was a point or an exponent. *)
+let _hexadecimal token precision ~may_lack_digits =
   let is_at text = (not (_is_over token)) && String.contains text (_peek token._input) in
   if not (_is_over token || (may_lack_digits && is_at ".pP")) then _digits token 16;
   let has_point = _accept token (( = ) '.') in
   if has_point && not (_is_over token || is_at "pP") then
     _digits { token with _limit = Int.min token._limit (token._input._taken + precision) } 16;
-  (_accept_letter token 'p' && (need (not (_is_over token)); _signed_decimal token; true)) || has_point
+  (_accept_letter token 'p' && (_need_hexadecimal (not (_is_over token)); _signed_decimal token; true)) || has_point
 
 (* As [%h]. *)
 let _hex_float input width precision =
-  let need is_met = if not is_met then _fail [ "not a valid float in hexadecimal notation" ] in
+  let need = _need_hexadecimal in
   let read token =
     let spell word = String.iter (fun letter -> need (_accept_letter token letter)) word in
     need (not (_is_over token));
     _sign token;
     if _accept_letter token 'n' then spell "an"
     else if _accept_letter token 'i' then spell "nfinity"
-    else (spell "0x"; ignore (_hexadecimal token precision need ~may_lack_digits:true))
+    else (spell "0x"; ignore (_hexadecimal token precision ~may_lack_digits:true))
   in
   float_of_string (_token input width read)
 
@@ -213,7 +215,7 @@ let _float_literal input width precision =
     _sign token;
     let is_zero = _accept token (( = ) '0') in
     need (is_zero || _accept token (fun c -> _digit_value c < 10));
-    if is_zero && _accept_letter token 'x' then need (_hexadecimal token precision need ~may_lack_digits:false)
+    if is_zero && _accept_letter token 'x' then need (_hexadecimal token precision ~may_lack_digits:false)
     else begin
       _more_digits token 10;
       let has_fraction = _fraction token precision 10 in
