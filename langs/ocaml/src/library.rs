@@ -57,6 +57,7 @@ pub const PUBLIC: &[(&str, &str)] = &[
     ("String", include_str!("../stdlib/string.ml")),
     ("StringLabels", include_str!("../stdlib/stringLabels.ml")),
     ("Sys", include_str!("../stdlib/sys.ml")),
+    ("Type", include_str!("../stdlib/type.ml")),
     ("Uchar", include_str!("../stdlib/uchar.ml")),
     ("Unit", include_str!("../stdlib/unit.ml")),
     ("Weak", include_str!("../stdlib/weak.ml")),
@@ -75,6 +76,32 @@ pub const INTERNAL: &[(&str, &str)] = &[
     ("Runtime", include_str!("../stdlib/runtime.ml")),
     ("Weak_table", include_str!("../stdlib/weak_table.ml")),
 ];
+
+/// The values whose use changes how a program ends, each with the function that `main` then needs.
+pub const ENDINGS: [[&str; 4]; 4] = [
+    ["Stdlib", "at_exit", "Stdlib", "_do_at_exit"],
+    ["Printexc", "register_printer", "Printexc", "_uncaught_by_printers"],
+    ["Printexc", "set_uncaught_exception_handler", "Printexc", "_uncaught_by_printers"],
+    ["Fun", "protect", "Printexc", "_uncaught_by_printers"],
+];
+
+/// Whether OCaml links `Printexc` into a program that names `module.value`. It then has that report
+/// an uncaught exception, in other words than its runtime's.
+pub fn links_printexc(module: &str, value: &str) -> bool {
+    matches!(
+        module,
+        "Digest"
+            | "Ephemeron"
+            | "Filename"
+            | "Gc"
+            | "Hashtbl"
+            | "In_channel"
+            | "MoreLabels"
+            | "Out_channel"
+            | "Printexc"
+            | "Random"
+    ) || module == "Fun" && value != "id"
+}
 
 pub fn is_public(module: &str) -> bool {
     PUBLIC.iter().any(|&(own, _)| own == module)

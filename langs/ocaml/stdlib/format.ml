@@ -1,9 +1,8 @@
 (* The interface of formatters. Layout and Page do the work. *)
 
-type stag = exn
+type stag = ..
 type tag = string
-
-exception String_tag of tag
+type stag += String_tag of tag
 
 type formatter_stag_functions = {
   mark_open_stag : stag -> string;

@@ -4,36 +4,37 @@ type open_flag = Stdlib.open_flag =
   | Open_rdonly | Open_wronly | Open_append | Open_creat | Open_trunc | Open_excl | Open_binary | Open_text | Open_nonblock
 
 (* What has arrived, after waiting for at least a byte. It is empty at the end, and after a failure. *)
-external _read : _file -> string = "read"
+external _read : int -> string = "read"
 
 let stdin = stdin
+let _on channel act = let result = act channel._origin in _keep_alive channel._origin_owner; result
 
 let open_gen flags permissions path =
-  let number, file = File.start ~is_output:false flags permissions path in
-  { _in_number = number; _origin = file; _block = ""; _used = 0 }
+  let file, owner = File.start ~is_output:false flags permissions path in
+  { _origin = file; _origin_owner = owner; _block = ""; _used = 0 }
 
 let open_bin path = open_gen [ Open_rdonly ] 0 path
 let open_text = open_bin
 let _hold channel block = channel._block <- block; channel._used <- 0
-let close channel = _hold channel ""; File.close channel._origin
+let close channel = _hold channel ""; _on channel File.close
 let close_noerr channel = try close channel with Sys_error _ -> ()
 let with_open_gen flags permissions path use = File.using close_noerr (open_gen flags permissions path) use
 let with_open_bin path use = File.using close_noerr (open_bin path) use
 let with_open_text = with_open_bin
 let set_binary_mode = set_binary_mode_in
 let is_binary_mode (_ : t) = true
-let isatty channel = File.is_terminal channel._origin
-let length channel = File.length channel._origin
-let pos channel = Int64.sub (File.position channel._origin) (Int64.of_int (String.length channel._block - channel._used))
+let isatty channel = _on channel File.is_terminal
+let length channel = _on channel File.length
+let pos channel = Int64.sub (_on channel File.position) (Int64.of_int (String.length channel._block - channel._used))
 
 (* A place in the block needs nothing of the host, and so can be reached in a pipe too. *)
 let seek channel position =
   let at = Int64.(add (sub position (pos channel)) (of_int channel._used)) in
   if channel._block <> "" && at >= 0L && at <= Int64.of_int (String.length channel._block) then channel._used <- Int64.to_int at
-  else (File.seek channel._origin position; _hold channel "")
+  else (_on channel (fun file -> File.seek file position); _hold channel "")
 
 let _refill channel =
-  _hold channel (_read channel._origin);
+  _hold channel (_on channel _read);
   if channel._block = "" then _raise_any_failure ()
 
 (* How many bytes can be taken without waiting again. It is 0 only at the end. *)

@@ -1,4 +1,10 @@
-type t = exn
+type t = exn = ..
+
+(* An argument of an exception, as far as it can be shown. *)
+type _field = Int_ of int | String_ of string | Float_ of float | Other_
+
+external _exception_name : exn -> string = "%exn_name"
+external _exception_fields : exn -> _field list = "%exn_fields"
 
 let _printers : (exn -> string option) list ref = ref []
 let register_printer printer = _printers := printer :: !_printers
@@ -6,10 +12,10 @@ let exn_slot_name e = _exception_name e
 external exn_slot_id : exn -> int = "%exn_number"
 
 let _field = function
-  | Runtime.Int n -> string_of_int n
-  | Runtime.String s -> Printf.sprintf "%S" s
-  | Runtime.Float x -> string_of_float x
-  | Runtime.Other -> "_"
+  | Int_ n -> string_of_int n
+  | String_ s -> Printf.sprintf "%S" s
+  | Float_ x -> string_of_float x
+  | Other_ -> "_"
 
 let _located (file, line, column) width problem =
   Printf.sprintf "File \"%s\", line %d, characters %d-%d: %s" file line column (column + width) problem
@@ -19,6 +25,7 @@ let to_string_default = function
   | Stack_overflow -> "Stack overflow"
   | Match_failure place -> _located place 5 "Pattern matching failed"
   | Assert_failure place -> _located place 6 "Assertion failed"
+  | Undefined_recursive_module place -> _located place 6 "Undefined recursive module"
   | e -> (
       match _exception_fields e with
       | [] -> _exception_name e
@@ -78,37 +85,13 @@ let set_uncaught_exception_handler handler = _handler := handler
 
 (* How a program ends that has registered a printer or a handler. *)
 let _uncaught_by_printers e =
+  let say line = ignore (_try_write 2 line) in
   flush_all ();
   (try !_handler e (get_raw_backtrace ())
    with other ->
-     _say ("Fatal error: exception " ^ to_string e ^ "\n");
-     _say ("Fatal error in uncaught exception handler: exception " ^ to_string other ^ "\n"));
+     say ("Fatal error: exception " ^ to_string e ^ "\n");
+     say ("Fatal error in uncaught exception handler: exception " ^ to_string other ^ "\n"));
   _die ()
-
-external _escape : string -> string = "escape"
-
-(* The same without printers. It uses no other module, so that it adds little to compile. *)
-let _uncaught_by_printexc e =
-  let write = function
-    | Runtime.Float x -> _say (string_of_float x)
-    | Runtime.String s -> _write_field (Runtime.String (_escape s))
-    | field -> _write_field field
-  in
-  let located (file, line, column) width problem =
-    flush_all ();
-    _say "Fatal error: exception File \""; _say file;
-    _say "\", line "; _say_int line;
-    _say ", characters "; _say_int column; _say "-"; _say_int (column + width);
-    _say problem;
-    _die ()
-  in
-  let plain line = flush_all (); _say line; _die () in
-  match e with
-  | Match_failure place -> located place 5 ": Pattern matching failed\n"
-  | Assert_failure place -> located place 6 ": Assertion failed\n"
-  | Stack_overflow -> plain "Fatal error: exception Stack overflow\n"
-  | Out_of_memory -> plain "Fatal error: exception Out of memory\n"
-  | _ -> _report write e
 
 let string_of_extension_constructor value = to_string_default (Obj.obj value)
 

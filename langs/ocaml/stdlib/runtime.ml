@@ -1,8 +1,5 @@
 (* What compiled code calls without the program naming it. *)
 
-(* An argument of an exception, as far as it can be shown. *)
-type field = Int of int | String of string | Float of float | Other
-
 exception Undefined
 
 external zero : unit -> 'a = "%zero"

@@ -130,22 +130,24 @@ let ( ^^ ) first second = Printf._join first second
 let string_of_format format = format._source
 let format_of_string (format : _ format6) = format
 
-(* A channel starts with its number, which decides [=], [compare] and its hash. *)
-type out_channel = { _out_number : int; _target : _file; mutable _is_buffered : bool }
+(* The descriptor decides [=], [compare] and the hash. The host closes a file when its owner dies, so
+   that is kept alive through each use of the descriptor. A standard channel needs none. *)
+type out_channel = { _target : int; _target_owner : _file; mutable _is_buffered : bool }
 
 (* [_block] is the last that was read from the host, and its first [_used] bytes are consumed. *)
-type in_channel = { _in_number : int; _origin : _file; mutable _block : string; mutable _used : int }
+type in_channel = { _origin : int; _origin_owner : _file; mutable _block : string; mutable _used : int }
 
 type open_flag =
   | Open_rdonly | Open_wronly | Open_append | Open_creat | Open_trunc | Open_excl | Open_binary | Open_text | Open_nonblock
 
-external _standard : int -> _file = "standard_stream"
+external _no_owner : unit -> _file = "%zero"
+external _keep_alive : _file -> unit = "%keep_alive"
 
 (* Each says whether it succeeded. *)
-external _try_write : _file -> string -> bool = "write"
-external _try_write_char : _file -> char -> bool = "write_char"
-external _try_write_int : _file -> int -> bool = "write_int"
-external _try_flush : _file -> bool = "flush"
+external _try_write : int -> string -> bool = "write"
+external _try_write_char : int -> char -> bool = "write_char"
+external _try_write_int : int -> int -> bool = "write_int"
+external _try_flush : int -> bool = "flush"
 external flush_all : unit -> unit = "flush_all"
 
 (* The system's words for why the last operation failed, which are empty if it did not. *)
@@ -153,15 +155,18 @@ external _failure : unit -> string = "failure"
 
 let _raise_failure () = raise (Sys_error (_failure ()))
 let _raise_any_failure () = match _failure () with "" -> () | reason -> raise (Sys_error reason)
+let _write descriptor s = if not (_try_write descriptor s) then _raise_failure ()
+let _write_char descriptor c = if not (_try_write_char descriptor c) then _raise_failure ()
+let _write_int descriptor n = if not (_try_write_int descriptor n) then _raise_failure ()
+let _flush descriptor = if not (_try_flush descriptor) then _raise_failure ()
 
-let stdin = { _in_number = 0; _origin = _standard 0; _block = ""; _used = 0 }
-let stdout = { _out_number = 1; _target = _standard 1; _is_buffered = true }
-let stderr = { _out_number = 2; _target = _standard 2; _is_buffered = true }
+let stdin = { _origin = 0; _origin_owner = _no_owner (); _block = ""; _used = 0 }
+let stdout = { _target = 1; _target_owner = _no_owner (); _is_buffered = true }
+let stderr = { _target = 2; _target_owner = _no_owner (); _is_buffered = true }
 
-let flush channel = if not (_try_flush channel._target) then _raise_failure ()
-let output_string channel s = if not (_try_write channel._target s) then _raise_failure ()
-let output_char channel c = if not (_try_write_char channel._target c) then _raise_failure ()
-let _output_int channel n = if not (_try_write_int channel._target n) then _raise_failure ()
+let flush channel = _flush channel._target; _keep_alive channel._target_owner
+let output_string channel s = _write channel._target s; _keep_alive channel._target_owner
+let output_char channel c = _write_char channel._target c; _keep_alive channel._target_owner
 let output_byte channel n = output_char channel (Char.unsafe_chr n)
 let output_bytes channel b = output_string channel (Bytes.to_string b)
 let output channel b start length = Out_channel.output channel b start length
@@ -178,20 +183,20 @@ let seek_out channel at = Out_channel.seek channel (Int64.of_int at)
 let pos_out channel = Int64.to_int (Out_channel.pos channel)
 let out_channel_length channel = Int64.to_int (Out_channel.length channel)
 
-let print_string s = output_string stdout s
-let print_char c = output_char stdout c
-let print_int n = _output_int stdout n
+let print_string s = _write 1 s
+let print_char c = _write_char 1 c
+let print_int n = _write_int 1 n
 let print_float x = print_string (string_of_float x)
 let print_bytes b = output_bytes stdout b
-let print_newline () = print_char '\n'; flush stdout
+let print_newline () = print_char '\n'; _flush 1
 let print_endline s = print_string s; print_newline ()
 
-let prerr_string s = output_string stderr s
-let prerr_char c = output_char stderr c
-let prerr_int n = _output_int stderr n
+let prerr_string s = _write 2 s
+let prerr_char c = _write_char 2 c
+let prerr_int n = _write_int 2 n
 let prerr_float x = prerr_string (string_of_float x)
 let prerr_bytes b = output_bytes stderr b
-let prerr_newline () = prerr_char '\n'; flush stderr
+let prerr_newline () = prerr_char '\n'; _flush 2
 let prerr_endline s = prerr_string s; prerr_newline ()
 
 let _or_end_of_file = function Some x -> x | None -> raise End_of_file
@@ -213,7 +218,7 @@ let close_in_noerr channel = In_channel.close_noerr channel
 let seek_in channel at = In_channel.seek channel (Int64.of_int at)
 let pos_in channel = Int64.to_int (In_channel.pos channel)
 let in_channel_length channel = Int64.to_int (In_channel.length channel)
-let read_line () = flush stdout; input_line stdin
+let read_line () = _flush 1; input_line stdin
 let read_int () = int_of_string (read_line ())
 let read_int_opt () = int_of_string_opt (read_line ())
 let read_float () = float_of_string (read_line ())
@@ -243,31 +248,9 @@ let exit code = _do_at_exit (); _exit code; raise Exit
 let _recording = ref false
 let _die () = if not !_recording then _exit 2
 
-external _exception_name : exn -> string = "%exn_name"
-external _exception_fields : exn -> Runtime.field list = "%exn_fields"
+(* It gives the host each argument of the exception, and returns the name. *)
+external _prepare_report : exn -> string = "%exn_report"
+external _report : string -> bool -> unit = "report_exception"
 
-(* A failure to write the report of an uncaught exception has nowhere to be reported. *)
-let _say s = ignore (_try_write stderr._target s)
-let _say_int n = ignore (_try_write_int stderr._target n)
-
-(* Ends the program with the exception [e], whose fields [write] shows. *)
-let _report write e =
-  let rec report before after = function
-    | [] -> _say after
-    | field :: rest ->
-        _say before;
-        write field;
-        report ", " ")\n" rest
-  in
-  flush_all ();
-  _say "Fatal error: exception ";
-  _say (_exception_name e);
-  report "(" "\n" (_exception_fields e);
-  _die ()
-
-let _write_field = function
-  | Runtime.Int n -> _say_int n
-  | Runtime.String s -> _say "\""; _say s; _say "\""
-  | _ -> _say "_"
-
-let _uncaught e = _report _write_field e
+let _uncaught e = _report (_prepare_report e) false; _die ()
+let _uncaught_by_printexc e = _report (_prepare_report e) true; _die ()

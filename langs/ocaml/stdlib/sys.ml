@@ -106,3 +106,20 @@ let sigtrap = -25
 let sigurg = -26
 let sigxcpu = -27
 let sigxfsz = -28
+
+(* A word has 64 bits, so the immediate type is always the one. *)
+module Immediate64 = struct
+  module type Non_immediate = sig type t end
+  module type Immediate = sig type t end
+
+  module Make (Immediate : Immediate) (Non_immediate : Non_immediate) : sig
+    type t
+    type 'a repr = Immediate : Immediate.t repr | Non_immediate : Non_immediate.t repr
+    val repr : t repr
+  end = struct
+    type t = Immediate.t
+    type 'a repr = Immediate : Immediate.t repr | Non_immediate : Non_immediate.t repr
+
+    let repr = Immediate
+  end
+end

@@ -5,25 +5,12 @@ use std::rc::Rc;
 use super::Checker;
 use super::env::{Context, Meaning, Namespace, ScopeId, Scoped, Snapshot};
 use super::modules::Module;
+use crate::library;
 use crate::source::{Place, Result};
 use crate::syntax::{self, Name, Path, PatternKind, Span, Symbol};
 use crate::table::Id;
 use crate::typed::{Expr, ExprKind, Primitive, VarId};
 use crate::types::{Builtin, GENERIC, Node, Scheme, Ty};
-
-/// Library values whose use changes how a program ends, and the function that `main` then needs.
-/// OCaml reports an uncaught exception through `Printexc` if a module in use depends on that.
-const ENDINGS: [[&str; 4]; 9] = [
-    ["Printexc", "set_uncaught_exception_handler", "Printexc", "_uncaught_by_printers"],
-    ["Stdlib", "at_exit", "Stdlib", "_do_at_exit"],
-    ["Printexc", "register_printer", "Printexc", "_uncaught_by_printers"],
-    ["Printexc", "to_string", "Printexc", "_uncaught_by_printexc"],
-    ["Fun", "protect", "Printexc", "_uncaught_by_printers"],
-    ["Hashtbl", "create", "Printexc", "_uncaught_by_printexc"],
-    ["In_channel", "input_all", "Printexc", "_uncaught_by_printexc"],
-    ["In_channel", "input_lines", "Printexc", "_uncaught_by_printexc"],
-    ["Random", "_default", "Printexc", "_uncaught_by_printexc"],
-];
 
 pub type ValueId<'a> = Id<Value<'a>>;
 
@@ -145,7 +132,7 @@ impl<'a> Checker<'a> {
                 self.values[value].state = self.values[checked].state.clone();
             }
         }
-        for [module, name, owner, ending] in ENDINGS {
+        for [module, name, owner, ending] in library::ENDINGS {
             if self.is_library_value(value, module, name) {
                 self.require(owner, ending)?;
             }
@@ -157,6 +144,12 @@ impl<'a> Checker<'a> {
         let Meaning::Value(value) = self.lookup(Namespace::Value, path)? else {
             unreachable!("only values are in their namespace")
         };
+        if let Some(module) = self.env.sources.library_module(self.values[value].place.file)
+            && !self.env.in_library()
+            && library::links_printexc(module, &path.name.text)
+        {
+            self.require("Stdlib", "_uncaught_by_printexc")?;
+        }
         Ok(value)
     }
 

@@ -31,7 +31,6 @@ pub struct Channel {
 pub enum End {
     Input(Box<dyn Read>),
     Output(BufWriter<Box<dyn Write>>),
-    Closed,
 }
 
 impl End {
@@ -85,7 +84,7 @@ impl Channel {
     pub fn flush(&mut self) -> io::Result<()> {
         match &mut self.end {
             End::Output(output) => output.flush(),
-            End::Input(_) | End::Closed => Ok(()),
+            End::Input(_) => Ok(()),
         }
     }
 
@@ -96,14 +95,10 @@ impl Channel {
         }
     }
 
-    /// It is closed even if its last output cannot be written.
-    pub fn close(&mut self) -> io::Result<()> {
-        let flushed = self.flush();
-        self.device = None;
-        if let End::Output(output) = std::mem::replace(&mut self.end, End::Closed) {
-            drop(output.into_parts());
-        }
-        flushed
+    /// A failure to write the last of its output is for the caller to report.
+    pub fn close(mut self) -> io::Result<()> {
+        self.is_known_to_fail = true;
+        self.flush()
     }
 
     pub fn position(&self) -> i64 {
@@ -129,11 +124,7 @@ impl Channel {
     }
 
     fn seek_device(&self, to: SeekFrom) -> io::Result<i64> {
-        match (&self.device, &self.end) {
-            (Some(device), _) => Ok(rustix::fs::seek(device.as_fd(), to)? as i64),
-            (None, End::Closed) => Err(Errno::BADF.into()),
-            (None, _) => Err(Errno::SPIPE.into()),
-        }
+        Ok(rustix::fs::seek(self.device.as_ref().ok_or(Errno::SPIPE)?.as_fd(), to)? as i64)
     }
 }
 

@@ -6,6 +6,7 @@ mod channel;
 mod define;
 mod format;
 pub(crate) mod number;
+mod report;
 mod streams;
 mod system;
 
@@ -23,6 +24,7 @@ pub use system::Grants;
 pub fn imports(args: impl IntoIterator<Item = impl Into<Vec<u8>>>, streams: &Streams) -> Imports {
     let mut imports = Imports::new();
     streams.offer(&mut imports);
+    report::offer(&mut imports, streams);
     system::offer(&mut imports, streams);
     offer_process(&mut imports, args.into_iter().map(Into::into).collect());
     offer_numbers(&mut imports);

@@ -1,6 +1,7 @@
 //! The channels of a running program, and how its run ends.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
@@ -8,6 +9,7 @@ use std::rc::{Rc, Weak};
 use std::sync::Arc;
 
 use ilx::host::{Frame, Host, Imports, RunError, TrapKind};
+use rustix::io::Errno;
 
 use super::channel::{Channel, End, Loss};
 use super::define::{Arguments, Bytes, Define, Outcome};
@@ -21,17 +23,29 @@ use super::system::Grants;
 pub struct Streams(Rc<Shared>);
 
 struct Shared {
-    standard: [Rc<RefCell<Channel>>; 3],
-    /// The files that were opened for output, oldest first. The program's own values keep them alive.
-    outputs: RefCell<Vec<Weak<RefCell<Channel>>>>,
+    /// The open channels, by descriptor. The standard ones are 0 to 2, and no number is used twice.
+    channels: RefCell<BTreeMap<i64, Channel>>,
+    last_descriptor: Cell<i64>,
     /// Why the last operation failed, until the program asks.
     failure: Cell<Option<io::Error>>,
     loss: Loss,
     grants: Cell<Grants>,
 }
 
-/// A channel as the program holds it. A file is closed when the last of these dies.
-type Handle = Host<Rc<RefCell<Channel>>>;
+/// What a program holds beside the descriptor of a file, which is closed when this dies. The other
+/// imports take the plain number, since that crosses much faster than a host object does.
+struct Owner {
+    descriptor: i64,
+    shared: Weak<Shared>,
+}
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        if let Some(shared) = self.shared.upgrade() {
+            shared.channels.borrow_mut().remove(&self.descriptor);
+        }
+    }
+}
 
 /// How `exit` leaves the program.
 #[derive(Debug, thiserror::Error)]
@@ -61,9 +75,10 @@ impl Streams {
 
     fn of_ends(ends: [(End, Option<Arc<dyn AsFd>>); 3]) -> Streams {
         let loss = Loss::default();
+        let standard = ends.map(|(end, device)| Channel::new(end, device, &loss));
         Streams(Rc::new(Shared {
-            standard: ends.map(|(end, device)| Rc::new(Channel::new(end, device, &loss).into())),
-            outputs: RefCell::default(),
+            channels: RefCell::new((0..).zip(standard).collect()),
+            last_descriptor: Cell::new(2),
             failure: Cell::default(),
             loss,
             grants: Cell::default(),
@@ -83,12 +98,10 @@ impl Streams {
     /// pipe ends the program quietly. Any other trap is returned, and so is a failure to write what
     /// is left, unless the program has already had a `Sys_error` for that channel.
     pub fn finish<T>(&self, result: Result<T, RunError>) -> Result<u8, RunError> {
-        self.outputs().for_each(|channel| channel.borrow_mut().finish());
+        self.finish_channels();
         let fail = |report: String| {
-            let mut error = self.0.standard[2].borrow_mut();
-            // It only fails if the program has closed the channel, and OCaml is then silent too.
-            let _ = error.write(report.as_bytes());
-            error.finish();
+            self.say(report.as_bytes());
+            self.finish_channels();
             Ok(2)
         };
         let fatal = |name| fail(format!("Fatal error: exception {name}\n"));
@@ -110,12 +123,21 @@ impl Streams {
         }
     }
 
-    /// Every channel that may hold output, newest first. That is OCaml's order, which shows when two
-    /// go to one file.
-    fn outputs(&self) -> impl Iterator<Item = Rc<RefCell<Channel>>> {
-        let mut all = self.0.standard[1..].to_vec();
-        all.extend(self.0.outputs.borrow().iter().filter_map(Weak::upgrade));
-        all.into_iter().rev()
+    /// Goes newest first. That is OCaml's order, which shows when two channels go to one file.
+    fn finish_channels(&self) {
+        self.0.channels.borrow_mut().values_mut().rev().for_each(Channel::finish);
+    }
+
+    /// Only a closed pipe is an error here, as in OCaml.
+    pub(super) fn flush_all(&self) -> io::Result<()> {
+        let mut channels = self.0.channels.borrow_mut();
+        let mut failures = channels.values_mut().rev().filter_map(|channel| channel.flush().err());
+        failures.find(is_closed_pipe).map_or(Ok(()), Err)
+    }
+
+    /// Writes a last report to standard error, whose failure has nowhere to be reported.
+    pub(super) fn say(&self, report: &[u8]) {
+        let _ = self.on(2, |channel| channel.write(report));
     }
 
     pub(super) fn grants(&self) -> Grants {
@@ -131,40 +153,39 @@ impl Streams {
         })
     }
 
-    /// A channel on `file`, or a closed one.
-    pub(super) fn adopt(&self, file: Option<File>, is_output: bool) -> Handle {
-        let channel = match file {
-            Some(file) => Channel::of_file(file, is_output, &self.0.loss),
-            None => Channel::new(End::Closed, None, &self.0.loss),
-        };
-        let channel = Rc::new(RefCell::new(channel));
-        if is_output {
-            let mut outputs = self.0.outputs.borrow_mut();
-            if outputs.len() == outputs.capacity() {
-                outputs.retain(|own| own.strong_count() > 0);
-                let alive = outputs.len();
-                outputs.reserve(alive);
-            }
-            outputs.push(Rc::downgrade(&channel));
-        }
-        Host::local(channel)
+    /// The descriptor of a new channel on `file`.
+    pub(super) fn adopt(&self, file: File, is_output: bool) -> i64 {
+        let descriptor = self.0.last_descriptor.get() + 1;
+        self.0.last_descriptor.set(descriptor);
+        let channel = Channel::of_file(file, is_output, &self.0.loss);
+        self.0.channels.borrow_mut().insert(descriptor, channel);
+        descriptor
     }
 
-    /// Says whether `action` succeeded. A closed pipe ends the run, as its signal does in OCaml.
-    fn attempt(
+    fn on<T>(
         &self,
-        handle: &Handle,
-        action: impl FnOnce(&mut Channel) -> io::Result<()>,
-    ) -> io::Result<bool> {
-        let mut channel = handle.borrow_mut();
-        match action(&mut channel) {
+        descriptor: i64,
+        action: impl FnOnce(&mut Channel) -> io::Result<T>,
+    ) -> io::Result<T> {
+        action(self.0.channels.borrow_mut().get_mut(&descriptor).ok_or(Errno::BADF)?)
+    }
+
+    /// Says whether an output succeeded. A closed pipe ends the run, as its signal does in OCaml.
+    fn succeeded(&self, descriptor: i64, result: io::Result<()>) -> io::Result<bool> {
+        match result {
             Ok(()) => Ok(true),
             Err(error) if is_closed_pipe(&error) => Err(error),
             Err(error) => {
-                channel.is_known_to_fail = true;
+                if let Some(channel) = self.0.channels.borrow_mut().get_mut(&descriptor) {
+                    channel.is_known_to_fail = true;
+                }
                 Ok(self.note(Err(error)))
             }
         }
+    }
+
+    fn write(&self, descriptor: i64, bytes: &[u8]) -> io::Result<bool> {
+        self.succeeded(descriptor, self.on(descriptor, |channel| channel.write(bytes)))
     }
 
     pub(super) fn offer(&self, imports: &mut Imports) {
@@ -172,36 +193,43 @@ impl Streams {
         self.offer_one(imports, "failure", |own, ()| {
             own.0.failure.take().map(describe).unwrap_or_default()
         });
-        self.offer_one(imports, "standard_stream", |own, (number,): (i64,)| {
-            Host::local(Rc::clone(&own.0.standard[number.clamp(0, 2) as usize])).with_size(0)
+        self.offer_one(imports, "owner", |own, (descriptor,)| {
+            Host::local(Owner { descriptor, shared: Rc::downgrade(&own.0) })
         });
-        self.offer_one(imports, "read", |own, (from,): (Handle,)| {
-            own.note(from.borrow_mut().read())
-        });
-        self.offer_one(imports, "write", |own, (to, text): (_, Bytes)| {
-            own.attempt(&to, |to| to.write(&text))
-        });
-        self.offer_one(imports, "write_char", |own, (to, c)| own.attempt(&to, |to| to.write(&[c])));
+        self.offer_one(imports, "read", |own, (from,)| own.note(own.on(from, Channel::read)));
+        self.offer_one(imports, "write", |own, (to, text): (_, Bytes)| own.write(to, &text));
+        self.offer_one(imports, "write_char", |own, (to, c)| own.write(to, &[c]));
         self.offer_one(imports, "write_int", |own, (to, n): (_, i64)| {
             let mut digits = io::Cursor::new([0; 20]);
             write!(digits, "{n}")?;
-            own.attempt(&to, |to| to.write(&digits.get_ref()[..digits.position() as usize]))
+            own.write(to, &digits.get_ref()[..digits.position() as usize])
         });
-        self.offer_one(imports, "flush", |own, (to,)| own.attempt(&to, Channel::flush));
-        self.offer_one(imports, "flush_all", |own, ()| {
-            let mut failures =
-                own.outputs().filter_map(|channel| channel.borrow_mut().flush().err());
-            failures.find(is_closed_pipe).map_or(Ok(()), Err)
+        // Flushing or closing a closed channel does nothing.
+        self.offer_one(imports, "flush", |own, (to,)| {
+            let flushed = own.0.channels.borrow_mut().get_mut(&to).map_or(Ok(()), Channel::flush);
+            own.succeeded(to, flushed)
         });
-        self.offer_one(imports, "close", |own, (file,)| own.attempt(&file, Channel::close));
-        self.offer_one(imports, "seek", |own, (file, to)| own.attempt(&file, |file| file.seek(to)));
-        self.offer_one(imports, "position", |_, (file,): (Handle,)| file.borrow().position());
-        self.offer_one(imports, "length", |own, (file,): (Handle,)| {
-            own.note(file.borrow().length())
+        self.offer_one(imports, "close", |own, (file,)| {
+            let closed = own.0.channels.borrow_mut().remove(&file).map_or(Ok(()), Channel::close);
+            own.succeeded(file, closed)
         });
-        self.offer_one(imports, "is_terminal", |_, (file,): (Handle,)| file.borrow().is_terminal());
-        self.offer_one(imports, "set_buffered", |_, (file, is_on): (Handle, _)| {
-            file.borrow_mut().is_buffered = is_on;
+        self.offer_one(imports, "flush_all", |own, ()| own.flush_all());
+        self.offer_one(imports, "seek", |own, (file, to)| {
+            own.succeeded(file, own.on(file, |file| file.seek(to)))
+        });
+        self.offer_one(imports, "position", |own, (file,)| {
+            own.on(file, |file| Ok(file.position())).unwrap_or_default()
+        });
+        self.offer_one(imports, "length", |own, (file,)| {
+            own.note(own.on(file, |file| file.length()))
+        });
+        self.offer_one(imports, "is_terminal", |own, (file,)| {
+            own.on(file, |file| Ok(file.is_terminal())).unwrap_or_default()
+        });
+        self.offer_one(imports, "set_buffered", |own, (file, is_on)| {
+            if let Some(channel) = own.0.channels.borrow_mut().get_mut(&file) {
+                channel.is_buffered = is_on;
+            }
         });
     }
 

@@ -99,18 +99,13 @@ pub fn offer(imports: &mut Imports, streams: &Streams) {
     system.offer(imports, "environment", |own, (name,): (Bytes,)| own.environment(&name));
     system.offer(imports, "command", |own, (line,): (Bytes,)| own.command(&line));
 
-    let own = system.clone();
+    system.offer(imports, "open", |own, (path, flags, mode, is_output): (Bytes, _, _, _)| {
+        Ok(own.streams.adopt(own.open(&path, flags, mode)?, is_output))
+    });
     streams.offer_one(imports, "file_kind", move |streams, (path,): (Bytes,)| {
-        let kind = streams.note(own.file_kind(&path));
+        let kind = streams.note(system.file_kind(&path));
         if streams.grants().files { kind } else { -1 }
     });
-    streams.offer_one(
-        imports,
-        "open",
-        move |streams, (path, flags, mode, is_output): (Bytes, _, _, _)| {
-            streams.adopt(streams.note(system.open(&path, flags, mode).map(Some)), is_output)
-        },
-    );
 }
 
 fn require(is_granted: bool, what: &str) -> io::Result<()> {

@@ -165,7 +165,8 @@ impl Translator<'_> {
             done += 1;
             for (id, layout) in self.types.layouts.clone() {
                 let is_immediate = layout.cases.iter().any(Vec::is_empty);
-                if is_immediate || matches!(operation, Operation::Case | Operation::Payload) {
+                let is_for_tokens = matches!(operation, Operation::Case | Operation::Payload);
+                if layout.form != Form::Package && (is_immediate || is_for_tokens) {
                     let ty = b.named(id, &layout.generics);
                     let (case, operand) =
                         self.declare_obj(operation, &layout.name, &layout.generics, ty);
@@ -178,8 +179,10 @@ impl Translator<'_> {
 
     fn obj_case(&mut self, operation: Operation, layout: &Layout, ty: Type, operand: Expr) -> Expr {
         let b = self.b;
-        let (constants, blocks): (Vec<u32>, Vec<u32>) = (0..layout.cases.len() as u32)
-            .partition(|&case| layout.cases[case as usize].is_empty());
+        let (constants, blocks): (Vec<u32>, Vec<u32>) =
+            (0..layout.cases.len() as u32).partition(|&case| layout.is_constant[case as usize]);
+        // A constant that hides a type has a field, and stays as it is.
+        let is_bare = |case: u32| layout.cases[case as usize].is_empty();
         let mut arms = Vec::new();
         if operation == Operation::Obj {
             let build = |case| {
@@ -189,16 +192,23 @@ impl Translator<'_> {
                     b.construct(ty, &[])
                 }
             };
-            let arms = Vec::from_iter((0..).zip(constants).map(|(n, case)| (n, build(case))));
+            let arms = Vec::from_iter(
+                (0..)
+                    .zip(constants)
+                    .filter(|&(_, case)| is_bare(case))
+                    .map(|(n, case)| (n, build(case))),
+            );
             let unboxed = b.unbox(ty, operand);
             let constant = b.switch(self.plain(b.unbox(INT, operand)), &arms, unboxed);
             return b.if_(b.is_instance(INT, operand), constant, b.unbox(ty, operand));
         }
         for (n, case) in (0..).zip(constants) {
-            arms.push((
-                case,
-                if operation == Operation::Case { self.int(n) } else { b.box_(self.int(n)) },
-            ));
+            let body = match operation {
+                Operation::Case => self.int(n),
+                _ if is_bare(case) => b.box_(self.int(n)),
+                _ => b.box_(operand),
+            };
+            arms.push((case, body));
         }
         for (n, case) in (0..).zip(blocks) {
             let body = match operation {

@@ -137,6 +137,8 @@ impl<'p> Translator<'p> {
             }
             ("raise", &[exception]) => b.throw(exception),
             ("exn_name", &[exception]) => self.describe(Description::Name, exception, result),
+            ("exn_report", &[exception]) => self.describe(Description::Report, exception, result),
+            ("keep_alive", &[value]) => b.keep_alive(value),
             ("exn_fields", &[exception]) => self.describe(Description::Fields, exception, result),
             ("exn_number", &[exception]) => {
                 let number = self.exception_number(exception);
@@ -173,7 +175,13 @@ impl<'p> Translator<'p> {
 
     /// Calls the host with plain values, leaving out the operands of type `unit`. No OCaml function
     /// has a name like that of the import.
-    fn import(&mut self, name: &str, operands: &[Expr], params: &[Type], result: Type) -> Expr {
+    pub(super) fn import(
+        &mut self,
+        name: &str,
+        operands: &[Expr],
+        params: &[Type],
+        result: Type,
+    ) -> Expr {
         let passed = operands.iter().zip(params).filter(|&(_, &ty)| ty != Type::UNIT);
         let (operands, params): (Vec<Expr>, Vec<Type>) =
             passed.map(|(&operand, &ty)| (self.plain(operand), plain_type(ty))).unzip();

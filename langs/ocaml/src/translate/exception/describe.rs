@@ -1,7 +1,7 @@
 //! What can be asked of any exception: its name and arguments, for printing, and its place in order.
 
 use ilx::expr::{Arm, Expr};
-use ilx::{BinaryOp, Scalar, Type, TypeKind};
+use ilx::{BinaryOp, CompareOp, Scalar, Type, TypeKind};
 
 use crate::translate::Translator;
 use crate::translate::number::{INT, INT32};
@@ -12,17 +12,29 @@ use crate::types::Node;
 #[derive(Clone, Copy)]
 pub enum Description {
     Name,
-    /// A `Runtime.field list`.
+    /// A `Printexc._field list`.
     Fields,
     /// An `int` whose order is OCaml's order of exceptions. Its low 32 bits are the exception's number.
     Rank,
+    /// Its name, after each argument has been given to the host for a report.
+    Report,
+}
+
+/// An argument, as far as it can be shown. What OCaml keeps in one word it shows as an integer.
+#[derive(Clone, Copy)]
+enum Shown {
+    Int(Expr),
+    String(Expr),
+    Float(Expr),
+    Other,
 }
 
 impl Description {
-    const ALL: [Description; 3] = [Description::Name, Description::Fields, Description::Rank];
+    const ALL: [Description; 4] =
+        [Description::Name, Description::Fields, Description::Rank, Description::Report];
 
     fn name(self) -> &'static str {
-        ["name", "fields", "rank"][self as usize]
+        ["name", "fields", "rank", "report"][self as usize]
     }
 }
 
@@ -66,6 +78,11 @@ impl Translator<'_> {
                         Description::Fields if declared.args.is_empty() => None,
                         Description::Fields => Some(t.shown_fields(id, operands[0], result)),
                         Description::Rank => Some(t.rank(id, operands[0])),
+                        Description::Report => {
+                            let values = t.shown_parts(id, operands[0]).into_iter();
+                            let steps = values.map(|value| t.show(value, &Self::report_argument));
+                            Some(b.seq(&Vec::from_iter(steps.chain([b.string(&*declared.name)]))))
+                        }
                     }
                 });
             b.define(function, body);
@@ -93,57 +110,85 @@ impl Translator<'_> {
         b.binary(BinaryOp::Add, serial, self.int(group + FIRST_LOCAL))
     }
 
-    fn shown_fields(&mut self, id: ExceptionId, exception: Expr, list: Type) -> Expr {
-        let (b, declared) = (self.b, &self.program.exceptions[id]);
-        let mut values = self.exception_parts(id, exception);
+    fn shown_parts(&mut self, id: ExceptionId, exception: Expr) -> Vec<Expr> {
+        let declared = &self.program.exceptions[id];
+        let values = self.exception_parts(id, exception);
         // OCaml spreads out the location of a built-in exception.
-        if let Node::Tuple(parts) = self.program.types.node(declared.args[0])
+        if let Some(Node::Tuple(parts)) =
+            declared.args.first().map(|&ty| self.program.types.node(ty))
             && self.program.builtin_exceptions.get(&declared.name) == Some(&id)
         {
-            values = (0..parts.len() as u32).map(|index| b.field(values[0], index)).collect();
+            return (0..parts.len() as u32).map(|index| self.b.field(values[0], index)).collect();
         }
+        values
+    }
+
+    fn shown_fields(&mut self, id: ExceptionId, exception: Expr, list: Type) -> Expr {
+        let b = self.b;
         let Some((_, cases)) = self.layout(list) else { return b.trap() };
-        values.into_iter().rev().fold(b.variant(list, 0, &[]), |rest, value| {
-            b.variant(list, 1, &[self.shown_field(value, cases[1][0]), rest])
+        let field = |_: &mut Self, shown| match shown {
+            Shown::Int(n) => b.variant(cases[1][0], 0, &[n]),
+            Shown::String(text) => b.variant(cases[1][0], 1, &[text]),
+            Shown::Float(x) => b.variant(cases[1][0], 2, &[x]),
+            Shown::Other => b.variant(cases[1][0], 3, &[]),
+        };
+        let values = self.shown_parts(id, exception).into_iter();
+        values.rfold(b.variant(list, 0, &[]), |rest, value| {
+            b.variant(list, 1, &[self.show(value, &field), rest])
         })
     }
 
-    /// A `Runtime.field`. What OCaml keeps in one word it shows as an integer.
-    fn shown_field(&self, value: Expr, field: Type) -> Expr {
+    fn report_argument(&mut self, shown: Shown) -> Expr {
+        let (kind, text) = match shown {
+            Shown::Int(n) => (b'_', self.import("int_to_string", &[n], &[INT], Type::STR)),
+            Shown::String(text) => (b's', text),
+            Shown::Float(x) => {
+                (b'f', self.import("float_to_string", &[x], &[Type::F64], Type::STR))
+            }
+            Shown::Other => (b'_', self.b.string("_")),
+        };
+        self.import(
+            "exception_argument",
+            &[self.b.lit(kind), text],
+            &[Type::U8, Type::STR],
+            Type::UNIT,
+        )
+    }
+
+    /// What `with` makes of `value` as it is shown.
+    fn show(&mut self, value: Expr, with: &dyn Fn(&mut Self, Shown) -> Expr) -> Expr {
         let b = self.b;
-        let (int, other) = (|n| b.variant(field, 0, &[n]), b.variant(field, 3, &[]));
-        match b.type_of(value).unwrap_or(Type::UNIT) {
-            INT => int(value),
-            Type::U8 | Type::BOOL => int(self.represent(b.convert(Scalar::I64, value), INT)),
-            Type::UNIT => int(self.int(0)),
-            Type::STR => b.variant(field, 1, &[value]),
-            Type::F64 => b.variant(field, 2, &[value]),
+        let shown = match b.type_of(value).unwrap_or(Type::UNIT) {
+            INT => Shown::Int(value),
+            Type::U8 | Type::BOOL => Shown::Int(self.represent(b.convert(Scalar::I64, value), INT)),
+            Type::UNIT => Shown::Int(self.int(0)),
+            Type::STR => Shown::String(value),
+            Type::F64 => Shown::Float(value),
             ty if matches!(b.kind(ty), TypeKind::Var(_)) => {
                 let boxed = b.box_(value);
-                [INT, Type::U8, Type::BOOL, Type::UNIT, Type::STR, Type::F64].into_iter().fold(
-                    other,
-                    |rest, ty| {
-                        b.if_(
-                            b.is_instance(ty, boxed),
-                            self.shown_field(b.unbox(ty, boxed), field),
-                            rest,
-                        )
-                    },
-                )
+                let types = [INT, Type::U8, Type::BOOL, Type::UNIT, Type::STR, Type::F64];
+                return types.into_iter().fold(with(self, Shown::Other), |rest, ty| {
+                    b.if_(b.is_instance(ty, boxed), self.show(b.unbox(ty, boxed), with), rest)
+                });
             }
             ty => match self.layout(ty) {
                 Some((layout, _)) if layout.boxing == Boxing::Tagged => {
-                    b.if_(b.is_null(b.field(value, 1)), int(b.field(value, 0)), other)
+                    let hash = with(self, Shown::Int(b.field(value, 0)));
+                    return b.if_(b.is_null(b.field(value, 1)), hash, with(self, Shown::Other));
                 }
-                Some((layout, cases)) if cases.len() > 1 => {
+                Some((layout, cases)) if cases.len() > 1 && layout.is_constant.contains(&true) => {
                     let constants = (0..).zip(&layout.is_constant).filter(|&(_, &own)| own);
-                    let arms = constants
-                        .zip(0i64..)
-                        .map(|((case, _), n)| Arm::new(case, &[], int(self.int(n))));
-                    b.case(value, &arms.collect::<Vec<_>>(), Some(other))
+                    let arms =
+                        constants.zip(0..).map(|((case, _), n)| Arm::new(case, &[], self.int(n)));
+                    let number = b.case(value, &Vec::from_iter(arms), Some(self.int(-1)));
+                    return b.bind("number", number, |number| {
+                        let is_constant = b.compare(CompareOp::Ge, number, self.int(0));
+                        b.if_(is_constant, with(self, Shown::Int(number)), with(self, Shown::Other))
+                    });
                 }
-                _ => other,
+                _ => Shown::Other,
             },
-        }
+        };
+        with(self, shown)
     }
 }

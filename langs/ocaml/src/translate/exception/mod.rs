@@ -43,7 +43,7 @@ pub struct Tables {
     /// For each variable that a handler binds to a whole exception, what the handler has caught.
     caught: FxHashMap<VarId, Var>,
     /// The function behind each [`Description`], with its parameter and result type.
-    descriptions: [Option<(FuncId, Expr, Type)>; 3],
+    descriptions: [Option<(FuncId, Expr, Type)>; 4],
 }
 
 impl<'p> Translator<'p> {
