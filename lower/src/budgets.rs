@@ -186,6 +186,9 @@ pub mod loops {
 pub mod recursion {
     /// Instructions in the test for a base case, and in the base case. Both go to every call site.
     pub const GUARD: usize = 6;
+    /// The same where types are tested first, with one more for each block. It has room for the tests
+    /// of three arguments, most of which fold at the call site.
+    pub const TYPED_GUARD: usize = 14;
     /// The size that a function may reach by being inlined into itself, which halves its calls.
     pub const UNROLLED: usize = 100;
     /// The largest function that is copied for tail recursion modulo cons.

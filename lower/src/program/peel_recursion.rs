@@ -6,12 +6,15 @@
 //!
 //! The rest computes the instructions of the entry again, and takes the guard's test for granted.
 //! So each of them must give the same result both times.
+//!
+//! In a dynamic language the base case comes after tests of the arguments' types. Then the guard has
+//! all the tests on the way to it, and the rest is the whole function, which makes them again.
 
 use std::rc::Rc;
 
 use super::Job;
 use crate::analysis::summary::Summary;
-use crate::budgets::recursion::{GUARD, UNROLLED};
+use crate::budgets::recursion::{GUARD, TYPED_GUARD, UNROLLED};
 use crate::catalog::Catalog;
 use crate::functions::Origin;
 use crate::pass::Pass;
@@ -29,16 +32,23 @@ pub fn peel_recursion(job: &mut Job, func: &mut Function) -> bool {
     {
         return false;
     }
-    let Some(base) = base_case(func) else { return false };
+    let base = base_case(func);
+    let exits = match base {
+        Some(base) => vec![Edge { from: Function::ENTRY, index: 1 - base }],
+        None if let Some(exits) = exits_before_typed_base_case(func) => exits,
+        None => return false,
+    };
     let rest_id = program.derive(id, func);
 
     let mut guard = func.clone();
     let call = Call::new(Callee::Direct(rest_id), guard.params().into(), Then::Return);
-    redirect(&mut guard, 1 - base, Exit::Call(call));
+    redirect(&mut guard, &exits, Exit::Call(call));
     tidy(&mut guard);
 
     let mut rest = func.clone();
-    redirect(&mut rest, base, Exit::Impossible);
+    if let Some(index) = base {
+        redirect(&mut rest, &[Edge { from: Function::ENTRY, index }], Exit::Impossible);
+    }
     let is_unrolled = func.size() * (1 + self_calls) <= UNROLLED;
     let bodies = [is_unrolled.then_some(&*func), Some(&guard)];
     let accept = |program: &mut super::Program, func: &mut Function| {
@@ -73,6 +83,39 @@ fn base_case(func: &Function) -> Option<usize> {
     targets.iter().position(|target| returns_quickly(func, target.block))
 }
 
+/// The edges that leave a short path from the entry to a quick return, if that path changes nothing
+/// and starts by testing the type of a value: by comparing it with a constant object.
+fn exits_before_typed_base_case(func: &Function) -> Option<Vec<Edge>> {
+    let mut exits = Vec::new();
+    find_base_case(func, Function::ENTRY, TYPED_GUARD, &mut exits).then_some(())?;
+    let Exit::Branch(test, _) = func.blocks[exits.first()?.from].exit else { return None };
+    let ValueData { op: Op::Compare(_), args, .. } = &func.values[test] else { return None };
+    // A function whose first test leads straight to its base case is left to `base_case`.
+    (exits.len() > 1 && matches!(func.as_const(args[1]), Some(Const::Object(_)))).then_some(exits)
+}
+
+/// Searches depth first for such a path from `block` that costs at most `budget`, and adds its exits.
+fn find_base_case(func: &Function, block: Block, budget: usize, exits: &mut Vec<Edge>) -> bool {
+    let data = &func.blocks[block];
+    let changes_nothing =
+        data.insts.iter().all(|&it| func.values[it].op.effect() <= Effect::Guarded);
+    let Some(budget) = budget.checked_sub(1 + func.inst_count(block)) else { return false };
+    if !changes_nothing || exits.iter().any(|exit| exit.from == block) {
+        return false;
+    }
+    match &data.exit {
+        Exit::Return(_) => true,
+        Exit::Jump(next) => find_base_case(func, next.block, budget, exits),
+        Exit::Branch(_, targets) => (0..2).any(|taken| {
+            exits.push(Edge { from: block, index: 1 - taken });
+            let is_found = find_base_case(func, targets[taken].block, budget, exits);
+            exits.truncate(exits.len() - usize::from(!is_found));
+            is_found
+        }),
+        _ => false,
+    }
+}
+
 fn returns_quickly(func: &Function, mut block: Block) -> bool {
     let mut cost = 0;
     loop {
@@ -84,12 +127,14 @@ fn returns_quickly(func: &Function, mut block: Block) -> bool {
     }
 }
 
-/// Makes one way of the entry's branch end in `exit`.
-fn redirect(func: &mut Function, index: usize, exit: Exit) {
+/// Makes each of `edges` end in `exit`.
+fn redirect(func: &mut Function, edges: &[Edge], exit: Exit) {
     // With no position, the call of the rest adds no frame to a backtrace where it is inlined.
     let block = func.add_block();
     func.blocks[block].exit = exit;
-    *func.target_mut(Edge { from: Function::ENTRY, index }) = Target::to(block);
+    for &edge in edges {
+        *func.target_mut(edge) = Target::to(block);
+    }
 }
 
 /// Has the simplifier put `body` in place of each call of `callee`, and leave all other calls.
