@@ -51,10 +51,9 @@ impl Translator<'_> {
     /// Puts `value` in disguise as a `to`, or takes off the one that it has, if its type allows either.
     pub(super) fn disguise(&mut self, value: Expr, from: Type, to: Type) -> Option<Expr> {
         if self.can_disguise(to) {
-            let boxed = self.box_type();
-            Some(self.b.variant(to, 1, &[self.convert_boxes(value, boxed)]))
+            Some(self.b.variant(to, 1, &[self.put_in_box(value, from)]))
         } else {
-            self.can_disguise(from).then(|| self.convert_boxes(self.b.case_field(value, 1, 0), to))
+            self.can_disguise(from).then(|| self.take_from_box(self.b.case_field(value, 1, 0), to))
         }
     }
 

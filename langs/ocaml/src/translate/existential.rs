@@ -215,17 +215,31 @@ impl<'p> Translator<'p> {
     /// A polymorphic variant, with its argument and the type of that.
     pub(super) fn tagged(&mut self, hash: i32, argument: Option<(Expr, Type)>) -> Expr {
         let b = self.b;
-        let (variant, subclass) = self.variant_types();
         let argument = match argument {
-            Some((value, ty)) => b.construct(b.named(subclass, &[ty]), &[value]),
-            None => b.zero(self.layout(variant).map_or(Type::OBJECT, |(_, cases)| cases[0][1])),
+            Some((value, ty)) => self.put_in_box(value, ty),
+            None => b.zero(self.box_type()),
         };
-        b.construct(variant, &[self.int(hash.into()), argument])
+        b.construct(self.variant_type(), &[self.int(hash.into()), argument])
     }
 
     /// The argument of a polymorphic variant, which has one of type `ty`.
     pub(super) fn tag_argument(&mut self, variant: Expr, ty: Type) -> Expr {
+        self.take_from_box(self.b.field(variant, 1), ty)
+    }
+
+    /// The package for the argument of a tag. It also serves as a *box* for any other value whose
+    /// type will be known again when it is taken out.
+    pub(super) fn box_type(&mut self) -> Type {
+        let variant = self.variant_type();
+        self.layout(variant).map_or(Type::OBJECT, |(_, cases)| cases[0][1])
+    }
+
+    pub(super) fn put_in_box(&mut self, value: Expr, ty: Type) -> Expr {
+        self.b.construct(self.b.named(self.variant_types().1, &[ty]), &[value])
+    }
+
+    pub(super) fn take_from_box(&mut self, boxed: Expr, ty: Type) -> Expr {
         let b = self.b;
-        b.field(b.unbox(b.named(self.variant_types().1, &[ty]), b.field(variant, 1)), 0)
+        b.field(b.unbox(b.named(self.variant_types().1, &[ty]), boxed), 0)
     }
 }

@@ -54,7 +54,6 @@ pub fn translate(program: &Program, sources: &Sources, builder: &Builder) -> Res
         structural: structural::Tables::default(),
         obj: obj::Tables::default(),
         identity: identity::Tables::new(program),
-        boxes: None,
         disguises: disguise::disguises(program),
         is_tying: false,
         replay: FxHashMap::default(),
@@ -91,7 +90,6 @@ struct Translator<'p> {
     structural: structural::Tables,
     obj: obj::Tables,
     identity: identity::Tables,
-    boxes: Option<package::Boxes>,
     disguises: rustc_hash::FxHashSet<crate::types::DeclId>,
     /// Whether a cyclic value is being translated, whose constructors must stay in view.
     is_tying: bool,

@@ -1,13 +1,11 @@
-//! What first-class modules need at run time: boxes for their abstract types, conversions to and
-//! from those, and exceptions that are known only by their functions.
-
-use std::iter::zip;
+//! What first-class modules need at run time: conversions to and from the boxes that stand for
+//! their abstract types, and exceptions that are known only by their functions.
 
 use ilx::expr::{Arm, Expr, Var};
-use ilx::{Dispatch, Field, Type, TypeId, TypeKind};
+use ilx::{Type, TypeKind};
 
 use super::Translator;
-use super::types::{Boxing, Form, Layout};
+use super::types::Form;
 use crate::typed::ExceptionId;
 use crate::types::Builtin;
 
@@ -15,14 +13,6 @@ use crate::types::Builtin;
 const STEPS: usize = 20_000;
 /// How many recursive types it may be inside at once.
 const DEPTH: usize = 40;
-
-/// The class that stands for an abstract type, and its one subclass, which holds a `content`.
-#[derive(Clone, Copy)]
-pub struct Boxes {
-    base: TypeId,
-    filled: TypeId,
-    content: Type,
-}
 
 #[derive(Default)]
 struct Conversion {
@@ -32,66 +22,6 @@ struct Conversion {
 }
 
 impl Translator<'_> {
-    fn boxes(&mut self) -> Boxes {
-        if let Some(boxes) = self.boxes {
-            return boxes;
-        }
-        let b = self.b;
-        let base = b.declare_type("abstract", &[]);
-        b.define_abstract_class(base, None, &[]);
-        let content = self.generics(1)[0];
-        let filled = b.declare_type("abstract.box", &[content]);
-        b.define_class(filled, Some(b.named(base, &[])), &[Field::new("content", content)]);
-        let layout = Layout::new("abstract", &[], Form::Class, vec![Vec::new()]);
-        let layout = Layout { boxing: Boxing::Unboxed, is_constant: vec![false], ..layout };
-        self.add_layout(base, layout);
-        *self.boxes.insert(Boxes { base, filled, content })
-    }
-
-    /// The type of the values of an abstract type of a first-class module.
-    pub(super) fn box_type(&mut self) -> Type {
-        self.b.named(self.boxes().base, &[])
-    }
-
-    pub(super) fn is_box(&self, ty: Type) -> bool {
-        self.boxes.is_some_and(|boxes| self.b.named(boxes.base, &[]) == ty)
-    }
-
-    /// What `operate` gives for the contents of the boxes among `operands`, which all hold one type.
-    /// Only a box knows that type, so this calls its virtual method `name`.
-    pub(super) fn on_contents(
-        &mut self,
-        name: &str,
-        operands: &[Expr],
-        operate: impl FnOnce(&mut Self, Type, &[Expr]) -> Expr,
-    ) -> Expr {
-        let b = self.b;
-        let Boxes { base, filled, content } = self.boxes();
-        let types: Vec<_> = operands.iter().filter_map(|&operand| b.type_of(operand)).collect();
-        let variables = || Vec::from_iter(types.iter().map(|&ty| b.var("operand", ty)));
-        let params = variables();
-        let contents = zip(&params, &types).map(|(param, &ty)| {
-            if self.is_box(ty) { self.open_box(param.get(), content) } else { param.get() }
-        });
-        let contents: Vec<_> = contents.collect();
-        let body = operate(self, content, &contents);
-        let result = b.type_of(body).unwrap_or(Type::UNIT);
-        let this = b.var("this", b.named(base, &[]));
-        b.declare_method(base, Dispatch::Abstract, name, &[], this, &variables(), result);
-        let this = b.var("this", b.named(filled, &[content]));
-        b.define(
-            b.declare_method(filled, Dispatch::Override, name, &[], this, &params, result),
-            body,
-        );
-        let receiver = zip(operands, &types).find(|&(_, &ty)| self.is_box(ty));
-        b.call_method(*receiver.expect("an operand is a box").0, name, &[], operands)
-    }
-
-    fn open_box(&self, value: Expr, content: Type) -> Expr {
-        let filled = self.boxes.expect("there is a box").filled;
-        self.b.field(self.b.unbox(self.b.named(filled, &[content]), value), 0)
-    }
-
     /// Converts a value to a type that has a box where its own has some other type, or the reverse.
     /// Where they have two declarations of one variant or record, it is rebuilt.
     pub(super) fn convert_boxes(&mut self, value: Expr, to: Type) -> Expr {
@@ -105,12 +35,12 @@ impl Translator<'_> {
         if conversion.steps > STEPS || conversion.open.len() > DEPTH {
             return self.inconvertible("a nested datatype");
         }
-        if self.is_box(to) {
-            let filled = b.named(self.boxes().filled, &[from]);
-            return b.typed(to, b.construct(filled, &[value]));
+        let boxed = self.box_type();
+        if to == boxed {
+            return b.typed(to, self.put_in_box(value, from));
         }
-        if self.is_box(from) {
-            return self.open_box(value, to);
+        if from == boxed {
+            return self.take_from_box(value, to);
         }
         match (b.kind(from), b.kind(to)) {
             (TypeKind::Func(..), TypeKind::Func(..)) => b.bind("original", value, |function| {
@@ -172,6 +102,9 @@ impl Translator<'_> {
                 let converted = self.convert_within(forced, cases[0][1], conversion);
                 self.lazy(to, cases[0][1], converted)
             });
+        }
+        if target.form == Form::Package {
+            return self.inconvertible("a constructor that hides a type");
         }
         if target.form == Form::Class {
             return self.inconvertible("mutable data");

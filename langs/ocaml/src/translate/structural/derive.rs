@@ -33,12 +33,6 @@ impl Translator<'_> {
         if is_needed {
             let pattern = (&*layout.name, &layout.generics[..], ty);
             self.add_case(operation, pattern, |t, operands| match (layout.form, layout.boxing) {
-                _ if t.is_box(ty) => {
-                    let name = format!("{operation:?}");
-                    t.on_contents(&name, operands, |t, ty, operands| {
-                        t.at_type(operation, ty, operands)
-                    })
-                }
                 (Form::Package, _) => t.forward(operation, id, &layout, operands),
                 (_, Boxing::Tagged) => t.on_variants(operation, &layout, operands),
                 _ => t.derive(operation, &layout, operands),
