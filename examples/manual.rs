@@ -13,3 +13,6 @@ mod embedding {}
 
 #[doc = include_str!("../docs/back-ends.md")]
 mod back_ends {}
+
+#[doc = include_str!("../docs/live.md")]
+mod live {}

@@ -38,7 +38,13 @@ const ERASE_EXAMPLES: &str = "\
 Examples:
   ilx erase program.ilx
   ilx erase --mode pointers program.ilx
+  ilx erase --use library.ilx main.ilx
   ilx erase --prelude";
+
+const LINK_EXAMPLES: &str = "\
+Examples:
+  ilx link library.ilx main.ilx > program.ilx
+  ilx link library.ilx main.ilx | ilx run -";
 
 const EMIT_EXAMPLES: &str = "\
 Examples:
@@ -65,7 +71,10 @@ pub enum Command {
     Build(Build),
     /// Parse and verify a program
     #[command(after_help = "Example:\n  ilx check program.ilx")]
-    Check(Input),
+    Check(Check),
+    /// Join modules into one, and print it
+    #[command(after_help = LINK_EXAMPLES)]
+    Link(Link),
     /// Print a module with its closures erased
     #[command(after_help = ERASE_EXAMPLES)]
     Erase(Erase),
@@ -79,6 +88,30 @@ pub enum Command {
 }
 
 #[derive(Args)]
+pub struct Check {
+    #[command(flatten)]
+    pub earlier: Earlier,
+    #[command(flatten)]
+    pub input: Input,
+}
+
+#[derive(Args)]
+pub struct Link {
+    #[command(flatten)]
+    pub reading: Reading,
+    /// The modules, each after those that it uses
+    #[arg(required = true)]
+    pub files: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Earlier {
+    /// A module that FILE uses. Give each after those that it uses in turn
+    #[arg(long = "use", value_name = "MODULE")]
+    pub modules: Vec<PathBuf>,
+}
+
+#[derive(Args)]
 pub struct Erase {
     /// What closures become
     #[arg(long, value_enum, default_value_t)]
@@ -86,6 +119,11 @@ pub struct Erase {
     /// First print the prelude, which declares the names that begin with `ilx.`
     #[arg(long)]
     pub prelude: bool,
+    /// Keep a class for each closure that another module could name, whatever the mode
+    #[arg(long)]
+    pub separately: bool,
+    #[command(flatten)]
+    pub earlier: Earlier,
     #[command(flatten)]
     pub reading: Reading,
     /// An .ilx or .ml file, or - for standard input

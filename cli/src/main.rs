@@ -4,6 +4,7 @@ mod args;
 mod build;
 mod cache;
 mod file_size;
+mod link;
 mod run;
 mod source;
 mod stats;
@@ -18,7 +19,8 @@ use ilx_cli::executable;
 use ilx_cli::failure::Failure;
 use ilx_jit::{Pass, Program};
 
-use args::{Cli, Command, Emit, Erase, Stage};
+use args::{Check, Cli, Command, Emit, Erase, Stage};
+use link::Modules;
 use source::Source;
 
 fn main() -> ExitCode {
@@ -33,7 +35,10 @@ fn execute(command: Command) -> Result<ExitCode, Failure> {
     match command {
         Command::Run(run) => return run::run(run),
         Command::Build(args) => build::build(args)?,
-        Command::Check(input) => drop(Source::read(&input.file, &input.reading)?.module()?),
+        Command::Check(Check { earlier, input }) => {
+            Modules::after(&earlier, &input.reading)?.read(&input.file, &input.reading)?;
+        }
+        Command::Link(args) => print(link::link(args)?)?,
         Command::Erase(args) => erase(args)?,
         Command::Emit(args) => emit(args)?,
         Command::Passes => {
@@ -50,9 +55,13 @@ fn execute(command: Command) -> Result<ExitCode, Failure> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn erase(Erase { mode, prelude, reading, file }: Erase) -> Result<(), Failure> {
+fn erase(
+    Erase { mode, prelude, separately, earlier, reading, file }: Erase,
+) -> Result<(), Failure> {
     let Some(file) = file else { return print(Prelude::TEXT) };
-    let erased = ilx_erase::erase_with(&Source::read(&file, &reading)?.module()?, mode.into());
+    let module = Modules::after(&earlier, &reading)?.read(&file, &reading)?;
+    let erase = if separately { ilx_erase::erase_library } else { ilx_erase::erase_with };
+    let erased = erase(&module, mode.into());
     if prelude { print(format_args!("{}\n{erased}", Prelude::TEXT)) } else { print(erased) }
 }
 

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use ilx::host::Imports;
-use ilx::{FunctionKind, Span, Type, Verified, limits};
+use ilx::{FunctionKind, Scope, Span, Type, Verified, limits};
 use ilx_cli::failure::Failure;
 use ilx_cli::host::Language;
 use ilx_ocaml::Project;
@@ -71,8 +71,15 @@ impl Source {
     }
 
     pub fn module(&self) -> Result<Verified, Failure> {
+        self.module_in(None)
+    }
+
+    /// The module, which may use the names of `scope` if it is ILX.
+    pub fn module_in(&self, scope: Option<&Scope>) -> Result<Verified, Failure> {
         let module = match &self.contents {
-            Contents::Ilx(text) => ilx::parse(&self.name, text).and_then(ilx::Module::verify),
+            Contents::Ilx(text) => scope
+                .map_or_else(|| ilx::parse(&self.name, text), |it| it.parse(&self.name, text))
+                .and_then(ilx::Module::verify),
             Contents::Ocaml(project) => project.compile(),
         };
         module.map_err(|error| self.show(&error))
@@ -81,6 +88,7 @@ impl Source {
     /// The module, if it has a `main` to run and imports nothing but `imports`.
     pub fn program(&self, imports: &Imports) -> Result<Verified, Failure> {
         let module = self.module()?;
+        module.check_complete().map_err(|error| self.show(&error))?;
         let Some(main) = module.function_named("main").map(|id| &module[id]) else {
             return Err(self.refuse(START, "there is no `fn main(): unit` to run".into()));
         };
@@ -100,7 +108,7 @@ impl Source {
     }
 
     /// `error`, with the line that it marks if that is in one of the sources.
-    fn show(&self, error: &ilx::Error) -> Failure {
+    pub fn show(&self, error: &ilx::Error) -> Failure {
         Failure::Refused(match &self.contents {
             Contents::Ilx(text) => error.render(if error.file() == self.name { text } else { "" }),
             Contents::Ocaml(project) => project.render(error),

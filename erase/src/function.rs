@@ -21,7 +21,7 @@
 //!
 //! Nothing is generated for partial application, which `ilx.Func2` and the rest implement once.
 
-use ilx::{DeclKind, Dispatch, Function, FunctionKind, Type, TypeDecl, TypeId, Variable};
+use ilx::{DeclKind, Dispatch, Function, FunctionKind, Linkage, Type, TypeDecl, TypeId, Variable};
 
 use crate::module::Eraser;
 use crate::names;
@@ -57,7 +57,7 @@ impl Eraser<'_> {
         let mut class = part.class(part.name.clone(), Some(base));
         class.has_identity = part.has_identity;
         class.fields = std::mem::take(&mut part.captures);
-        let owner = self.place(part.slot, class);
+        let owner = self.place(part.slot, class, part.linkage);
 
         method.kind = FunctionKind::Method { owner, dispatch: Dispatch::Override };
         method.span = part.span;
@@ -67,8 +67,12 @@ impl Eraser<'_> {
     }
 
     /// Puts `class` in the place kept for it, or else after every other type.
-    pub fn place(&mut self, slot: Option<TypeId>, class: TypeDecl) -> TypeId {
-        let Some(id) = slot else { return self.output.add_type(class) };
+    pub fn place(&mut self, slot: Option<TypeId>, class: TypeDecl, linkage: Linkage) -> TypeId {
+        let Some(id) = slot else {
+            let id = self.output.add_type(class);
+            self.output.set_linkage(id, linkage);
+            return id;
+        };
         self.output[id] = class;
         id
     }

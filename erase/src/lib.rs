@@ -51,14 +51,25 @@ use ilx::Verified;
 
 /// Erases the closures of `module` to classes.
 ///
-/// Every type, function and static keeps its id, and what is generated comes after them.
+/// Every type, function and static keeps its id, and what is generated comes after them. Modules
+/// that use each other can be erased one at a time, and the results [link](ilx::link()).
 pub fn erase(module: &Verified) -> Verified {
     erase_with(module, Mode::Classes)
 }
 
 /// Erases the closures of `module` in the given mode.
 pub fn erase_with(module: &Verified, mode: Mode) -> Verified {
-    module::erase_module(module, mode)
+    run(module, mode, module.check_complete().is_err())
+}
+
+/// As [`erase_with`], for a module that others will use. The two differ only in
+/// [`Mode::Pointers`], where this leaves a class for each closure that another module could name.
+pub fn erase_library(module: &Verified, mode: Mode) -> Verified {
+    run(module, mode, true)
+}
+
+fn run(module: &Verified, mode: Mode, is_separate: bool) -> Verified {
+    module::erase_module(module, mode, is_separate)
         .verify_derived()
         .unwrap_or_else(|error| panic!("erasure made a module that does not verify: {error}"))
 }

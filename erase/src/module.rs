@@ -1,6 +1,6 @@
 //! The walk over a module: declare everything, then translate each body.
 
-use ilx::{BodyId, DeclKind, Function, FunctionKind, Module, Prelude, Type};
+use ilx::{BodyId, DeclKind, Function, FunctionKind, Linkage, Module, Prelude, Type};
 use ilx::{TypeDecl, TypeId, Variable, Verified};
 use rustc_hash::FxHashMap;
 
@@ -9,16 +9,21 @@ use crate::names::Names;
 use crate::split::Entry;
 use crate::{Mode, pointers};
 
-/// The erased form of `input`, not yet verified.
-pub(crate) fn erase_module(input: &Verified, mode: Mode) -> Module {
-    let mut eraser = Eraser::new(input, mode);
+/// The erased form of `input`, not yet verified. `is_separate` says that other modules will be
+/// linked with it.
+pub(crate) fn erase_module(input: &Verified, mode: Mode, is_separate: bool) -> Module {
+    let mut eraser = Eraser::new(input, mode, is_separate);
     for id in input.static_ids() {
         let variable = eraser.variable(&input[id]);
         eraser.output.add_static(variable);
+        eraser.output.set_linkage(id, input.linkage(id).clone());
     }
     for id in input.function_ids() {
         let function = eraser.signature(&input[id]);
         eraser.output.add_function(function);
+        if input[id].owner().is_none() {
+            eraser.output.set_linkage(id, input.linkage(id).clone());
+        }
     }
     let mut closures = Vec::new();
     for id in input.type_ids() {
@@ -34,7 +39,7 @@ pub(crate) fn erase_module(input: &Verified, mode: Mode) -> Module {
             eraser.output[id].body = Some(eraser.body(body, BodyId::Function(id), frame));
         }
     }
-    for (id, closure, entries) in closures {
+    for (id, closure, entries) in closures.into_iter().filter(|it| !input.is_extern(it.0)) {
         eraser.define_entries(id, closure, &entries);
     }
     eraser.output
@@ -46,6 +51,8 @@ pub(crate) struct Eraser<'a> {
     pub output: Module,
     pub prelude: &'a Prelude,
     pub mode: Mode,
+    /// Whether other modules will be linked with the output.
+    is_separate: bool,
     /// Whether, in pointer mode, a closure without captures must stay one constant.
     pub keeps_constants: bool,
     pub names: Names,
@@ -59,21 +66,25 @@ pub(crate) struct Eraser<'a> {
 
 impl<'a> Eraser<'a> {
     /// Starts the output, with a blank declaration for each type that it will keep.
-    fn new(input: &'a Verified, mode: Mode) -> Eraser<'a> {
+    fn new(input: &'a Verified, mode: Mode, is_separate: bool) -> Eraser<'a> {
         let mut output = Module::new();
         output.copy_files_from(input);
-        let keeps_constants = mode == Mode::Pointers && input.compares_objects();
-        let classless = match mode {
+        let keeps_constants = mode == Mode::Pointers && (is_separate || input.compares_objects());
+        let mut classless = match mode {
             Mode::Classes => {
                 output.types = input.types.clone();
                 Default::default()
             }
             Mode::Pointers => pointers::classless_closures(input, keeps_constants),
         };
+        classless.retain(|&id| !is_separate || *input.linkage(id) == Linkage::Private);
         let mut type_ids = FxHashMap::default();
         for id in input.type_ids() {
             let blank = TypeDecl::new(input[id].name.clone(), Vec::new(), DeclKind::Struct);
             let new_id = (!classless.contains(&id)).then(|| output.add_type(blank));
+            if let Some(new_id) = new_id {
+                output.set_linkage(new_id, input.linkage(id).clone());
+            }
             if new_id != Some(id) {
                 type_ids.insert(id, new_id);
             }
@@ -83,6 +94,7 @@ impl<'a> Eraser<'a> {
             output,
             prelude: input.prelude(),
             mode,
+            is_separate,
             keeps_constants,
             names: Names::of(input),
             type_ids,
@@ -94,6 +106,18 @@ impl<'a> Eraser<'a> {
     /// The output's declaration for the input's `id`, unless that is a closure that needs no class.
     pub fn kept(&self, id: TypeId) -> Option<TypeId> {
         self.type_ids.get(&id).copied().unwrap_or(Some(id))
+    }
+
+    /// How the closure `id` is erased. One that another module can name must become the same thing
+    /// there, whatever each module does with it.
+    pub fn mode_of(&self, id: TypeId) -> Mode {
+        if self.is_separate && self.kept(id).is_some() { Mode::Classes } else { self.mode }
+    }
+
+    /// The linkage of what is generated for the closure `id`, besides its own class.
+    pub fn linkage_of_parts(&self, id: TypeId) -> Linkage {
+        let is_private = self.is_separate || *self.input.linkage(id) == Linkage::Private;
+        if is_private { Linkage::Private } else { Linkage::Public }
     }
 
     /// The output's declaration for one that the input names as a type.
@@ -128,6 +152,7 @@ impl<'a> Eraser<'a> {
         erased.span = function.span;
         erased.origin = function.origin.clone();
         erased.kind = function.kind;
+        erased.is_replaceable = function.is_replaceable;
         match &mut erased.kind {
             FunctionKind::Method { owner, .. } => *owner = self.type_id(*owner),
             FunctionKind::Case { pattern, .. } => *pattern = self.ty(*pattern),

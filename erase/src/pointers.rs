@@ -74,7 +74,7 @@ impl Eraser<'_> {
             let name = self.names.types.fresh(&format!("{}@spill", part.name));
             let mut bundle = part.class(name, None);
             bundle.fields = part.captures.split_off(1);
-            let bundle = self.output.add_type(bundle);
+            let bundle = self.place(None, bundle, part.linkage.clone());
             self.own_type(bundle, part.generics.len())
         });
         let held: Vec<Type> = part.captures.iter().map(|c| c.ty).chain(spill).collect();
@@ -102,6 +102,7 @@ impl Eraser<'_> {
         function.span = part.span;
         function.origin = Some(part.origin);
         let code = self.output.add_function(function);
+        self.output.set_linkage(code, part.linkage);
         Entry { ty, takes: Takes::Values(arity), code, template: Some(template) }
     }
 

@@ -33,7 +33,8 @@
 //! generic in the types supplied so far, in order, so every type variable keeps its number.
 
 use ilx::{
-    Binder, BodyId, Closure, Field, FileSpan, FuncId, Instr, Name, Prelude, Step, Type, TypeId,
+    Binder, BodyId, Closure, Field, FileSpan, FuncId, Instr, Linkage, Name, Prelude, Step, Type,
+    TypeId,
 };
 
 use crate::Mode;
@@ -56,6 +57,8 @@ pub(crate) struct Part {
     /// The name of that closure.
     pub origin: Name,
     pub span: FileSpan,
+    /// Of all that is declared for it, but for the class in `slot`.
+    pub linkage: Linkage,
 }
 
 /// One link of a split closure, as declared. Its types are over its own type variables.
@@ -122,6 +125,7 @@ impl Eraser<'_> {
                 has_identity: decl.has_identity,
                 origin: decl.name.clone(),
                 span: decl.span,
+                linkage: self.linkage_of_parts(id),
             };
 
             let mut params = Vec::new();
@@ -131,11 +135,12 @@ impl Eraser<'_> {
                     Binder::Value(param) => params.push(self.variable(param)),
                 }
             }
-            let is_last = next == closure.binders.len();
+            // Another module needs only the first entry, which is the type that it names.
+            let is_last = next == closure.binders.len() || self.input.is_extern(id);
             if !is_last {
                 saved.extend(params.iter().map(|param| Field::new(param.name.clone(), param.ty)));
             }
-            entries.push(match (takes, self.mode) {
+            entries.push(match (takes, self.mode_of(id)) {
                 (Takes::Type, _) => {
                     self.declare_type_function(part, generics[generics.len() - 1].clone())
                 }

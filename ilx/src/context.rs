@@ -41,7 +41,8 @@ impl Module {
                         Binder::Value(param) => params.push(param),
                     }
                 }
-                let (result, body) = (closure.result, Some(&closure.body));
+                let result = closure.result;
+                let body = (!self.is_extern(id)).then_some(&closure.body);
                 Context { owner: Some(id), type_vars, params, result, body, span: decl.span }
             }
         }

@@ -31,6 +31,8 @@ pub enum ErrorKind {
     Declaration,
     /// A branch, a `try` or a choice among cases is ill-formed.
     ControlFlow,
+    /// The module does not fit the modules before it, or the imports of the host.
+    Link,
     /// One of the [limits](crate::limits) is exceeded.
     Limit,
     /// A host or a front end made the error, and gave it no kind.

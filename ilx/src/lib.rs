@@ -17,6 +17,7 @@
 //! |---|---|
 //! | compile a language of your own | [`expr`], which finds captures and writes the stack code |
 //! | read and print text | [`parse`], and `Display` on a [`Module`] |
+//! | use one module from another | a [`Scope`], and [`link()`] |
 //! | write or inspect instructions | [`Module`], [`Body`] and [`Instr`] |
 //! | write a back end | the queries of [`Verified`], which give operand types, methods and subtyping, and the [`Prelude`] |
 //! | run a module without compiling it | [`interpret`], with imports from [`host`] |
@@ -37,6 +38,10 @@ mod instr;
 pub mod interpret;
 pub mod limits;
 #[doc(hidden)]
+#[allow(missing_docs, reason = "what is public here is for the engines")]
+pub mod link;
+mod linkage;
+#[doc(hidden)]
 pub mod math;
 mod module;
 mod names;
@@ -56,6 +61,9 @@ mod walk;
 pub use control::Role;
 pub use error::{Error, ErrorKind};
 pub use instr::*;
+#[doc(inline)]
+pub use link::{Scope, link};
+pub use linkage::{Linkage, Symbol};
 pub use module::*;
 pub use position::{FileId, FileSpan, Span};
 pub use prelude::Prelude;

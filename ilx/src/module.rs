@@ -3,10 +3,11 @@
 use std::ops::{Index, IndexMut};
 
 use indexmap::IndexSet;
+use rustc_hash::FxHashMap;
 
 use crate::problem::Problem;
 use crate::table::{Table, id_type};
-use crate::{Body, Error, FileSpan, Name, Prelude, Type, TypeKind, Types};
+use crate::{Body, Error, FileSpan, Linkage, Name, Prelude, Symbol, Type, TypeKind, Types};
 
 id_type! {
     /// A struct, union, class or closure of a [`Module`].
@@ -36,6 +37,8 @@ pub struct Module {
     type_decls: Table<TypeDecl>,
     functions: Table<Function>,
     statics: Table<Static>,
+    /// Of the declarations that are not public.
+    pub(crate) linkages: FxHashMap<Symbol, Linkage>,
 }
 
 impl Default for Module {
@@ -64,11 +67,13 @@ impl Module {
             type_decls: Table::default(),
             functions: Table::default(),
             statics: Table::default(),
+            linkages: FxHashMap::default(),
         }
     }
 
     /// Turns what has been declared so far into the prelude.
     pub(crate) fn seal_prelude(&mut self) {
+        self.types.share();
         self.type_decls.share();
         self.functions.share();
     }
@@ -208,6 +213,8 @@ pub struct TypeDecl {
     pub kind: DeclKind,
     /// Whether it is declared `identity`: each construction is then `ceq` only to itself.
     pub has_identity: bool,
+    /// Whether it is a class that is declared `open`, which other modules may then extend.
+    pub is_open: bool,
     /// Where it was declared.
     pub span: FileSpan,
     /// The closure that erasure made it from, which backtraces name in its place.
@@ -223,6 +230,7 @@ impl TypeDecl {
             fields,
             kind,
             has_identity: false,
+            is_open: false,
             span: FileSpan::default(),
             origin: None,
         }
@@ -375,8 +383,10 @@ pub struct Function {
     pub params: Vec<Variable>,
     /// What it returns.
     pub result: Type,
-    /// Its code, which an import and an abstract method lack.
+    /// Its code, which an import, an abstract method and an `extern` function lack.
     pub body: Option<Body>,
+    /// Whether it is declared `replaceable`: a later module may then redefine it for all callers.
+    pub is_replaceable: bool,
     /// Where it was declared.
     pub span: FileSpan,
     /// The closure that erasure made it from, which backtraces name in its place. A method without
@@ -394,6 +404,7 @@ impl Function {
             params,
             result,
             body: None,
+            is_replaceable: false,
             span: FileSpan::default(),
             origin: None,
         }

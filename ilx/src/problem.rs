@@ -84,6 +84,16 @@ pub(crate) enum Problem {
     #[error("`{generic}` already has a case for `{pattern}`")]
     DuplicateCase { generic: Name, pattern: String },
 
+    // Linking.
+    #[error("no earlier module declares the {what} `{name}`")]
+    Undefined { what: &'static str, name: Name },
+    #[error("the {what} `{name}` is already declared at {first}")]
+    Clash { what: &'static str, name: Name, first: String },
+    #[error("`{name}` does not match its declaration at {place}: {fault}")]
+    Mismatch { name: Name, place: String, fault: String },
+    #[error("`{class}` cannot extend `{base}`, which another module declares without `open`")]
+    NotOpen { class: Name, base: Name },
+
     // Control.
     #[error("control runs off the end of the body")]
     RunsOffEnd,
@@ -137,6 +147,7 @@ impl Problem {
                 ErrorKind::Declaration
             }
             BadPattern(_) => ErrorKind::Declaration,
+            Undefined { .. } | Clash { .. } | Mismatch { .. } | NotOpen { .. } => ErrorKind::Link,
         }
     }
 

@@ -4,6 +4,8 @@
 //! renaming. Polymorphic recursion makes types whose tree is exponential and whose graph is small,
 //! so every walk over a type must be memoised or bounded.
 
+use std::sync::Arc;
+
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -235,17 +237,25 @@ struct Summary {
 /// The table that interns a module's types. Index it with a [`Type`] to take the type apart.
 #[derive(Clone, Debug)]
 pub struct Types {
-    kinds: IndexSet<TypeKind, FxBuildHasher>,
-    summaries: Vec<Summary>,
+    /// The prelude's, which come first. A live program has thousands of small modules.
+    shared: Arc<Layer>,
+    own: Layer,
     /// Substitutions into types that are not small.
     substituted: FxHashMap<(Type, Box<[Type]>), Type>,
+}
+
+/// Types with consecutive ids.
+#[derive(Clone, Debug, Default)]
+struct Layer {
+    kinds: IndexSet<TypeKind, FxBuildHasher>,
+    summaries: Vec<Summary>,
 }
 
 impl Types {
     pub(crate) fn new() -> Types {
         let mut types = Types {
-            kinds: IndexSet::default(),
-            summaries: Vec::new(),
+            shared: Arc::default(),
+            own: Layer::default(),
             substituted: FxHashMap::default(),
         };
         let scalars = Scalar::ALL.map(TypeKind::Scalar);
@@ -255,15 +265,46 @@ impl Types {
         types
     }
 
+    /// Makes the types so far, in a table that shares none, those of the prelude.
+    pub(crate) fn share(&mut self) {
+        self.shared = Arc::new(std::mem::take(&mut self.own));
+        self.substituted = FxHashMap::default();
+    }
+
+    /// Whether `ty` is one of the prelude's, which have the same ids in every module.
+    pub(crate) fn is_shared(&self, ty: Type) -> bool {
+        ty.index() < self.shared.kinds.len()
+    }
+
+    /// The layer that has `ty` if any does, and its place there.
+    #[inline]
+    fn locate(&self, ty: Type) -> (&Layer, usize) {
+        match ty.index().checked_sub(self.shared.kinds.len()) {
+            Some(index) => (&self.own, index),
+            None => (&self.shared, ty.index()),
+        }
+    }
+
+    fn summary(&self, ty: Type) -> Summary {
+        let (layer, index) = self.locate(ty);
+        layer.summaries[index]
+    }
+
     /// The id of `kind`, whose children must come from this table.
     pub fn intern(&mut self, kind: TypeKind) -> Type {
-        let (index, is_new) = self.kinds.insert_full(kind);
+        if kind.children().all(|child| self.is_shared(child))
+            && let Some(index) = self.shared.kinds.get_index_of(&kind)
+        {
+            return Type::new(index);
+        }
+        let (index, is_new) = self.own.kinds.insert_full(kind);
         if is_new {
-            let kind = &self.kinds[index];
+            let kind = &self.own.kinds[index];
             let mut summary = Summary { vars: 0, loose: 0, depth: 1, size: 1 };
             for child in kind.children() {
                 // A child from another table is the verifier's to refuse.
-                let Some(child) = self.summaries.get(child.index()) else { continue };
+                let (layer, place) = self.locate(child);
+                let Some(child) = layer.summaries.get(place) else { continue };
                 summary.vars = summary.vars.max(child.vars);
                 summary.loose = summary.loose.max(child.loose);
                 summary.depth = summary.depth.max(child.depth + 1);
@@ -275,19 +316,20 @@ impl Types {
                 TypeKind::Forall(_) => summary.loose = summary.loose.saturating_sub(1),
                 _ => {}
             }
-            self.summaries.push(summary);
+            self.own.summaries.push(summary);
         }
-        Type::new(index)
+        Type::new(self.shared.kinds.len() + index)
     }
 
     pub(crate) fn get(&self, ty: Type) -> Option<&TypeKind> {
-        self.kinds.get_index(ty.index())
+        let (layer, index) = self.locate(ty);
+        layer.kinds.get_index(index)
     }
 
     /// How many types there are. A type's children have lower ids than it has.
     #[doc(hidden)]
     pub fn count(&self) -> usize {
-        self.kinds.len()
+        self.shared.kinds.len() + self.own.kinds.len()
     }
 
     /// `param -> result`
@@ -327,18 +369,18 @@ impl Types {
     /// How deeply constructors nest in `ty`; 1 for a type without children.
     #[doc(hidden)]
     pub fn depth(&self, ty: Type) -> u32 {
-        self.summaries[ty.index()].depth
+        self.summary(ty).depth
     }
 
     /// One more than the highest [`TypeKind::Var`] in `ty`; 0 if it has none.
     #[doc(hidden)]
     pub fn vars_needed(&self, ty: Type) -> u32 {
-        self.summaries[ty.index()].vars
+        self.summary(ty).vars
     }
 
     /// How many `forall`s must enclose `ty` to bind every [`TypeKind::Bound`] in it.
     pub(crate) fn binders_needed(&self, ty: Type) -> u32 {
-        self.summaries[ty.index()].loose
+        self.summary(ty).loose
     }
 
     /// Replaces each `Var(i)` in `ty` by `args[i]`. Variables past the end of `args` stay.
@@ -375,7 +417,7 @@ impl Types {
     #[doc(hidden)]
     pub fn open(&mut self, body: Type, arg: Type) -> Type {
         self.rewrite(body, 0, &mut FxHashMap::default(), &|types, ty, binders| match types[ty] {
-            _ if types.summaries[ty.index()].loose <= binders => Some(ty),
+            _ if types.summary(ty).loose <= binders => Some(ty),
             TypeKind::Bound(_) => Some(arg),
             _ => None,
         })
@@ -399,7 +441,7 @@ impl Types {
 
     /// A small type is cheaper to rebuild than to remember.
     fn is_small(&self, ty: Type) -> bool {
-        self.summaries[ty.index()].size <= 16
+        self.summary(ty).size <= 16
     }
 
     /// Rebuilds `ty`, stopping wherever `leaf` answers. `binders` counts the `forall`s entered.
@@ -429,6 +471,7 @@ impl std::ops::Index<Type> for Types {
 
     #[inline]
     fn index(&self, ty: Type) -> &TypeKind {
-        &self.kinds[ty.index()]
+        let (layer, index) = self.locate(ty);
+        &layer.kinds[index]
     }
 }

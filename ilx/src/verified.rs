@@ -118,7 +118,7 @@ impl Verified {
         match id {
             BodyId::Function(id) => self[id].body.as_ref(),
             BodyId::Closure(id) => match &self[id].kind {
-                DeclKind::Closure(closure) => Some(&closure.body),
+                DeclKind::Closure(closure) if !self.is_extern(id) => Some(&closure.body),
                 _ => None,
             },
         }

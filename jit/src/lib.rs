@@ -26,6 +26,7 @@
 //! | offer Rust closures | [`Imports::define_leaf`], [`TypedImports`] and [`Func::new`] |
 //! | use threads or an executor | [`Instance::with_data`] and [`Function::call_async`] |
 //! | keep a value in the guest | a [`Handle`] or a [`Func`], and the methods of [`Store`] |
+//! | add modules as it runs | [`Options::live`] and [`Store::add`] |
 //! | lend memory | [`Arg`] |
 //! | compile once and run later | [`Program::save`] and [`Program::load`]; a host that only loads needs only [`ilx_runtime`] |
 //! | limit or stop a call | [`Limits`], [`Options::fuel`] and [`Store::until`] |
@@ -33,9 +34,10 @@
 mod codegen;
 mod compiler;
 mod cpu;
-mod data;
+
 mod debug;
 mod layout;
+mod live;
 mod options;
 mod program;
 mod save;
@@ -54,8 +56,8 @@ pub use ilx_erase as erase;
 pub use ilx_lower::{Pass, PassReport, PassStats};
 pub use ilx_runtime as runtime;
 pub use ilx_runtime::{
-    Arg, AsProgram, DynamicFunction, Error, Func, Function, ImageError, Instance, Interrupter,
-    RunStats, Store, Throw, Token, TypedImports, Until,
+    Added, Arg, AsProgram, DynamicFunction, Error, Func, Function, ImageError, Instance,
+    Interrupter, RunStats, Store, Throw, Token, TypedImports, Until,
 };
 pub use options::Options;
 pub use program::{Program, Stage};

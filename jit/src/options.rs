@@ -17,6 +17,7 @@ use crate::Cpu;
 pub struct Options {
     pub(crate) optimise: bool,
     pub(crate) entry_points: Option<Vec<Name>>,
+    pub(crate) live: bool,
     pub(crate) mode: Mode,
     pub(crate) cpu: Cpu,
     pub(crate) prepare_image: bool,
@@ -36,6 +37,7 @@ impl Default for Options {
         Options {
             optimise: true,
             entry_points: None,
+            live: false,
             mode: Mode::default(),
             cpu: Cpu::default(),
             prepare_image: false,
@@ -64,6 +66,16 @@ impl Options {
     /// object, the optimiser knows every use of a static; no closure can then cross to or from Rust.
     pub fn entry_points(self, names: impl IntoIterator<Item = impl Into<Name>>) -> Options {
         Options { entry_points: Some(names.into_iter().map(Into::into).collect()), ..self }
+    }
+
+    /// Whether instances can be [given new modules](crate::Store::add) as they run. It is off by
+    /// default.
+    ///
+    /// Each instance then has its own copy of the code, a `replaceable fn` is called through a cell,
+    /// and the optimiser assumes nothing that another module could undo. Closures are erased to
+    /// classes, whatever the [mode](Options::mode).
+    pub fn live(self, live: bool) -> Options {
+        Options { live, ..self }
     }
 
     /// How closures are erased.

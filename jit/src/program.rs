@@ -7,7 +7,7 @@ use std::sync::Arc;
 use ilx::Verified;
 use ilx_runtime::Region;
 
-use crate::compiler::{Compiler, Session, Source};
+use crate::compiler::{Compiler, Knowledge, Source};
 use crate::{
     CompileStats, Cpu, DynamicFunction, Error, FromGuest, Function, Options, Pass, PassReport,
     RunError, ToParams, ValueType, stable,
@@ -59,12 +59,12 @@ impl Program {
         if options.cpu != Cpu::Native {
             options.cpu.platform().check()?;
         }
-        let mut session = Session::new(&source.module()?, &options)?;
+        let mut knowledge = Knowledge::new(&source.module()?, &options)?;
         let mut region = Region::new()?;
-        let (interface, unit) = session.start(original, &mut region)?;
-        let stats = session.stats;
-        let compiler = Arc::new(Compiler::new(source, options, Some(session)));
-        // SAFETY: the session has made them of a verified module, in this region.
+        let (interface, unit) = knowledge.start(original, &mut region)?;
+        let stats = knowledge.stats();
+        let compiler = Arc::new(Compiler::new(source, options, Some(knowledge)));
+        // SAFETY: the compiler has made them of a verified module, in this region.
         let code = unsafe {
             ilx_runtime::Program::new(interface, vec![unit], region, Some(compiler.clone()))?
         };
@@ -77,7 +77,7 @@ impl Program {
         if let Stage::SsaAfter(pass) = stage {
             options.diagnostics.list_after = Some(pass);
         }
-        Session::new(module, &options)?.listing(stage)
+        Knowledge::new(module, &options)?.listing(stage)
     }
 
     /// The entry point `name`, checked against the tuple of parameters `P` and the result `R`.

@@ -135,7 +135,13 @@ impl Translation<'_> {
             Request::Layout(ty) => Request::Layout(self.ty(ty)?),
             Request::Box(ty) => Request::Box(self.ty(ty)?),
             Request::Type(ref kind) => Request::Type(self.kind(kind.clone())?),
-            Request::Start | Request::Objects | Request::Lazy(_) | Request::Class(_) => {
+            Request::Load(_) | Request::Store(_) => request.clone(),
+            Request::Start
+            | Request::Objects
+            | Request::Lazy(_)
+            | Request::Class(_)
+            | Request::Add
+            | Request::Method { .. } => {
                 return None;
             }
         })

@@ -57,6 +57,7 @@ pub(crate) fn encode_options(source_name: &str, options: &Options) -> Vec<(Strin
     let Options {
         optimise,
         entry_points,
+        live,
         mode,
         cpu,
         heap_limit,
@@ -77,6 +78,7 @@ pub(crate) fn encode_options(source_name: &str, options: &Options) -> Vec<(Strin
     add("optimise", optimise);
     add("all functions", &entry_points.is_none());
     entry_points.iter().flatten().for_each(|name| add("entry point", name));
+    add("live", live);
     add("pointers", &(*mode == Mode::Pointers));
     add("portable", &(*cpu == Cpu::Portable));
     add("heap limit", heap_limit);
@@ -106,6 +108,7 @@ pub(crate) fn decode_options(pairs: &[(String, String)]) -> Result<(Name, Option
             "entry point" => {
                 options.entry_points.get_or_insert_default().push(value.as_str().into())
             }
+            "live" => options.live = parse(value)?,
             "pointers" if parse(value)? => options.mode = Mode::Pointers,
             "portable" if parse(value)? => options.cpu = Cpu::Portable,
             "heap limit" => options.heap_limit = parse(value)?,

@@ -39,10 +39,13 @@ mod program;
 mod pipeline;
 
 mod lowerer;
+mod slice;
 
 #[cfg(test)]
 mod testing;
 
+#[doc(hidden)]
+pub use catalog::{GlobalKey, Instance, SelectorKey, ShapeKey};
 #[doc(hidden)]
 pub use lowerer::Lowerer;
 #[doc(hidden)]

@@ -7,6 +7,7 @@ use ilx::limits::Exceeded;
 use ilx::{FuncId, Type, Types, Verified, limits};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::analysis::reach::{Bodies, NeededMethod};
 use crate::analysis::statics::Statics;
 use crate::catalog::{Catalog, Instance, ShapeKey};
 use crate::functions::{Functions, HeavyInstances, Origin};
@@ -15,22 +16,35 @@ use crate::pipeline;
 use crate::program::{Program, Shared};
 use crate::runner::{PassReport, Runner, add_imports};
 use crate::ssa::{Callee, Exit, Func, Listing, Symbols, Unit};
-use crate::world::{Form, Repr, Root, Shape, World};
+use crate::world::{Form, Repr, Root, Selector, Shape, World};
+
+/// What a unit has made of an instance whose body its slice has.
+pub struct Lowered {
+    pub instance: Instance,
+    /// Its code, unless that was only inlined.
+    pub func: Option<Func>,
+    /// Whether callers are likely to inline it.
+    pub is_small: bool,
+}
 
 /// Lowers one erased module, a batch of roots at a time.
 pub struct Lowerer {
-    catalog: Catalog,
+    pub(crate) catalog: Catalog,
     options: Options,
     /// There is none before the first unit.
     shared: Option<Shared>,
-    heavy: HeavyInstances,
+    pub(crate) heavy: HeavyInstances,
     report: PassReport,
     /// How many functions the units so far have had.
-    function_count: usize,
+    pub(crate) function_count: usize,
     /// How many of those units were compiled on first use.
     lazy_units: usize,
     /// The type arguments that those have instantiated each function at.
     lazy_instances: FxHashMap<FuncId, FxHashSet<Box<[Type]>>>,
+    /// In a slice, the selectors that other slices are expected to call.
+    pub(crate) expected: Vec<Selector>,
+    /// In a slice, what the units have made of its instances.
+    pub(crate) lowered: Vec<Lowered>,
 }
 
 impl Lowerer {
@@ -49,6 +63,8 @@ impl Lowerer {
             function_count: 0,
             lazy_units: 0,
             lazy_instances: FxHashMap::default(),
+            expected: Vec::new(),
+            lowered: Vec::new(),
         }
     }
 
@@ -58,6 +74,7 @@ impl Lowerer {
         let shared = self
             .shared
             .get_or_insert_with(|| Shared::new(Statics::new(&self.catalog, &self.options, roots)));
+        self.expected.drain(..).for_each(|it| shared.live.assume_called(&self.catalog, it));
         let runner = Runner::new(&self.options.diagnostics, &mut self.report);
         let mut program =
             Program::new(&mut self.catalog, &self.options, shared, runner, pipeline::optimise);
@@ -86,7 +103,11 @@ impl Lowerer {
         }
         bodies.iter_mut().for_each(|body| self.heavy.link(&self.catalog, body));
         let kept: FxHashSet<Func> = reached.functions.iter().copied().collect();
-        self.heavy.absorb(&functions, |func| kept.contains(&func).then(|| ids[func]));
+        let id_of = |func| kept.contains(&func).then(|| ids[func]);
+        self.heavy.absorb(&functions, id_of);
+        if self.options.is_slice {
+            self.note_lowered(&functions, id_of);
+        }
         let methods =
             reached.methods.iter().map(|(&(shape, selector), &func)| (shape, selector, ids[func]));
         Ok(Unit {
@@ -210,8 +231,15 @@ fn root_function(program: &mut Program, root: &Root) -> Func {
         Root::New(ty) => functions.request(catalog, Origin::New(ty), None),
         Root::Apply(ty, count) => functions.request(catalog, Origin::Apply(ty, count), None),
         Root::Lazy(lazy) => {
-            functions.request(catalog, Origin::Instance(catalog.lazy[lazy].clone()), None)
+            // A slice that lacked the body of a generic function has not chosen among its cases.
+            let instance = catalog.choose_case(catalog.lazy[lazy].clone());
+            functions.request(catalog, Origin::Instance(instance), None)
         }
+        Root::Method(shape, selector) => {
+            program.method(&NeededMethod { shape, selector, allocator: None, caller: None })
+        }
+        Root::Load(id) => functions.request(catalog, Origin::Load(id), None),
+        Root::Store(id) => functions.request(catalog, Origin::Store(id), None),
     }
 }
 

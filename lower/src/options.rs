@@ -11,6 +11,9 @@ pub struct Options {
     ///
     /// [`Root::Lazy`]: crate::world::Root::Lazy
     pub open_world: bool,
+    /// Whether the module is a slice of a program that takes new modules as it runs. Other code may
+    /// then extend its open classes, redefine its replaceable functions and compare its objects.
+    pub is_slice: bool,
     pub diagnostics: Diagnostics,
 }
 
@@ -51,6 +54,7 @@ impl Default for Options {
             optimise: true,
             platform: Platform::Cpu(Limits { stack: 16_000, heap: 1 << 20 }),
             open_world: true,
+            is_slice: false,
             diagnostics: Diagnostics { verify: true, ..Diagnostics::default() },
         }
     }

@@ -24,6 +24,12 @@ pub enum Error {
     /// The program cannot keep to the limits that an instance was given.
     #[error("{0}")]
     Limits(String),
+    /// The module uses something that the program lacks, or declares otherwise.
+    #[error(transparent)]
+    Module(#[from] ilx::Error),
+    /// A module was added to an instance of a program that is not live.
+    #[error("the program takes no new modules, since it was not compiled with `Options::live`")]
+    NotLive,
     /// The bytes are no image that can run here.
     #[error(transparent)]
     Image(#[from] ImageError),

@@ -23,9 +23,13 @@ compile_error!(
 mod arch;
 mod embed;
 mod error;
+#[allow(missing_docs, reason = "what is public here is for the compiler")]
+mod free_list;
 mod gdb;
 #[doc(hidden)]
 pub mod image;
+#[allow(missing_docs, reason = "what is public here is for the compiler")]
+mod live;
 mod os;
 mod perf;
 mod program;
@@ -36,10 +40,12 @@ mod stats;
 mod vm;
 
 pub use embed::{
-    Arg, DynamicFunction, Func, Function, Instance, Interrupter, Store, Throw, Token, TypedImports,
-    Until,
+    Added, Arg, DynamicFunction, Func, Function, Instance, Interrupter, Store, Throw, Token,
+    TypedImports, Until,
 };
 pub use error::{Error, ImageError};
+#[doc(hidden)]
+pub use free_list::FreeList;
 pub use ilx;
 pub use ilx::host::{
     Admitted, Convert, Element, Frame, FromGuest, FromParams, GuestType, Handle, Host, HostData,
@@ -47,6 +53,8 @@ pub use ilx::host::{
     Trap, TrapKind, Value, ValueType,
 };
 pub use ilx_derive::RuntimeGuest as Guest;
+#[doc(hidden)]
+pub use live::{Freed, Linker, Marker};
 pub use program::{AsProgram, Program};
 #[doc(hidden)]
 pub use program::{Compiler, Units};

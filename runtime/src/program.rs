@@ -3,17 +3,17 @@
 use std::fmt;
 use std::ops::Deref;
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, RwLockWriteGuard};
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::image::{Answer, Image, Interface, Request, Type, TypeKind, Unit};
+use crate::image::{Answer, HostTables, Image, Interface, Request, Type, TypeKind, Unit};
+use crate::live::{Fork, Linker};
 use crate::region::{Origin, Region};
 use crate::{Error, ImageError, os, perf};
 
-/// What a compiler is sure to find free, for a stack of 8 MiB and its tables. It cannot survive a
-/// refusal.
+/// What a compiler is sure to find free, for a stack of 8 MiB and its tables.
 const COMPILER_BYTES: usize = 12 << 20;
 
 /// A module's native code, which any number of [`Instance`](crate::Instance)s on any threads share.
@@ -42,7 +42,7 @@ impl<T: Deref<Target: AsProgram>> AsProgram for T {
 }
 
 /// The units of a program, oldest first. Reading them takes no lock, even while one is being added.
-pub type Units = boxcar::Vec<Unit>;
+pub type Units = boxcar::Vec<Arc<Unit>>;
 
 /// What supplies late code.
 ///
@@ -57,10 +57,13 @@ pub unsafe trait Compiler: Send + Sync {
         earlier: &Units,
         region: &mut Region,
     ) -> Result<Unit, Error>;
+
+    /// The compiler of a fork of a live program, which has these units.
+    fn fork(self: Arc<Self>, units: &Units) -> Box<dyn Linker>;
 }
 
 struct Shared {
-    interface: Interface,
+    interface: Arc<Interface>,
     origin: Origin,
     units: Units,
     /// Locked for a look-up, and never while compiling.
@@ -68,14 +71,58 @@ struct Shared {
     /// Locked for as long as a unit takes to compile, so no trap or collection may need it.
     region: Mutex<Region>,
     compiler: Option<Arc<dyn Compiler>>,
+    /// If it is one instance's copy of a live program.
+    fork: Option<Fork>,
+}
+
+impl Shared {
+    /// # Safety
+    /// As for [`Program::new`].
+    unsafe fn new(
+        interface: Arc<Interface>,
+        units: Vec<Arc<Unit>>,
+        mut region: Region,
+        compiler: Option<Arc<dyn Compiler>>,
+    ) -> Result<Shared, Error> {
+        units.iter().try_for_each(|unit| perf::list(unit, region.origin(), &interface.settings))?;
+        // SAFETY: the caller's promise.
+        unsafe { region.add(&Vec::from_iter(units.iter().map(Arc::as_ref)))? };
+        Ok(Shared {
+            interface,
+            origin: region.origin(),
+            units: units.into_iter().collect(),
+            index: RwLock::default(),
+            region: Mutex::new(region),
+            compiler,
+            fork: None,
+        })
+    }
 }
 
 /// What the first so many units tell the host. A loaded unit is read only when the others fall short.
 #[derive(Default)]
-struct Index {
+pub(crate) struct Index {
     units: usize,
-    answers: FxHashMap<Request, Answer>,
-    types: FxHashMap<Type, TypeKind>,
+    pub answers: FxHashMap<Request, Answer>,
+    pub types: FxHashMap<Type, TypeKind>,
+}
+
+impl Index {
+    /// An earlier answer stays, since the host's hold on it is what keeps its module.
+    pub fn absorb(&mut self, tables: &HostTables) {
+        for (request, answer) in &tables.answers {
+            self.answers.entry(request.clone()).or_insert_with(|| answer.clone());
+        }
+        for (ty, kind) in &tables.types {
+            self.answers.insert(Request::Type(kind.clone()), Answer::Type(*ty));
+            self.types.insert(*ty, kind.clone());
+        }
+    }
+}
+
+/// A compiler cannot survive a refusal of memory.
+pub(crate) fn check_room_for_compiler() -> Result<(), Error> {
+    Ok(os::Mapping::new(COMPILER_BYTES, os::Access::Write).map(drop)?)
 }
 
 /// The part of an image that only its own release can read.
@@ -131,22 +178,50 @@ impl Program {
         if let Some(found) = look_up(&self.0.index.read().unwrap_or_else(PoisonError::into_inner)) {
             return Some(found);
         }
-        let mut index = self.0.index.write().unwrap_or_else(PoisonError::into_inner);
+        let mut index = self.index();
         loop {
             if let Some(found) = look_up(&index) {
                 return Some(found);
             }
             let tables = self.units().get(index.units)?.host_tables.get();
-            index.answers.extend(tables.answers.iter().cloned());
-            for (ty, kind) in &tables.types {
-                index.answers.insert(Request::Type(kind.clone()), Answer::Type(*ty));
-                index.types.insert(*ty, kind.clone());
-            }
+            index.absorb(tables);
             index.units += 1;
         }
     }
 
-    fn region(&self) -> MutexGuard<'_, Region> {
+    pub(crate) fn index(&self) -> RwLockWriteGuard<'_, Index> {
+        self.0.index.write().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    #[inline]
+    pub(crate) fn as_fork(&self) -> Option<&Fork> {
+        self.0.fork.as_ref()
+    }
+
+    /// The program for a new instance to run: a fork of this if it is live, and otherwise itself.
+    pub(crate) fn for_instance(&self) -> Result<Program, Error> {
+        if !self.interface().is_live {
+            return Ok(self.clone());
+        }
+        let parent = self.as_fork().map_or(self, |fork| &fork.parent);
+        let original = parent.region();
+        let units: Vec<Arc<Unit>> = parent.units().iter().map(|(_, unit)| unit.clone()).collect();
+        let linker = parent.0.compiler.clone().map(|compiler| compiler.fork(parent.units()));
+        let mut region = Region::new()?;
+        region.place_code(original.code().len())?.1.copy_from_slice(original.code());
+        drop(original);
+        // SAFETY: the units were made for this code.
+        let mut shared = unsafe { Shared::new(parent.0.interface.clone(), units, region, None)? };
+        let region = shared.region.get_mut().unwrap_or_else(PoisonError::into_inner);
+        shared.fork = Some(Fork::new(parent.clone(), linker, region));
+        Ok(Program(Arc::new(shared)))
+    }
+
+    pub(crate) fn region_lock(&self) -> &Mutex<Region> {
+        &self.0.region
+    }
+
+    pub(crate) fn region(&self) -> MutexGuard<'_, Region> {
         // A compiler that panicked has added nothing.
         self.0.region.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -161,20 +236,12 @@ impl Program {
     pub unsafe fn new(
         interface: Interface,
         units: Vec<Unit>,
-        mut region: Region,
+        region: Region,
         compiler: Option<Arc<dyn Compiler>>,
     ) -> Result<Program, Error> {
-        units.iter().try_for_each(|unit| perf::list(unit, region.origin(), &interface.settings))?;
+        let units = units.into_iter().map(Arc::new).collect();
         // SAFETY: the caller's promise.
-        unsafe { region.add(&units)? };
-        Ok(Program(Arc::new(Shared {
-            interface,
-            origin: region.origin(),
-            units: units.into_iter().collect(),
-            index: RwLock::default(),
-            region: Mutex::new(region),
-            compiler,
-        })))
+        Ok(Program(Arc::new(unsafe { Shared::new(Arc::new(interface), units, region, compiler)? })))
     }
 
     /// # Safety
@@ -198,9 +265,14 @@ impl Program {
     /// The [`Image::native`] of the program as it is now.
     pub fn native_bytes(&self) -> Vec<u8> {
         let region = self.region();
-        let units: Vec<&Unit> = self.units().iter().map(|(_, unit)| unit).collect();
+        let units: Vec<&Unit> = self.units().iter().map(|(_, unit)| &**unit).collect();
         let native = Native { interface: self.interface(), units, code: region.code() };
         postcard::to_stdvec(&native).expect("the tables are plain data")
+    }
+
+    /// How many bytes of its region have been used for code and data, freed or not.
+    pub fn region_bytes(&self) -> usize {
+        self.region().used().len()
     }
 
     pub fn interface(&self) -> &Interface {
@@ -220,8 +292,19 @@ impl Program {
     /// The answer to `request`, which is compiled now if no unit has it.
     pub fn ask(&self, request: &Request) -> Result<Answer, Error> {
         let known = || self.find(|index| index.answers.get(request).cloned());
+        if let Some(fork) = self.as_fork()
+            && let Request::Type(kind @ TypeKind::Named(..)) = request
+            && fork.has_new_names()
+        {
+            let found = self.grow(|| self.wanted(request))?.find_type(kind);
+            return Ok(found.map_or(Answer::Nothing, Answer::Type));
+        }
         if let Some(answer) = known() {
             return Ok(answer);
+        }
+        if self.as_fork().is_some() {
+            let mut growing = self.grow(|| self.wanted(request))?;
+            return known().map_or_else(|| growing.extend(request), Ok);
         }
         let compiler =
             self.0.compiler.as_ref().ok_or_else(|| Error::NoCompiler(self.wanted(request)))?;
@@ -230,12 +313,12 @@ impl Program {
         if let Some(answer) = known() {
             return Ok(answer);
         }
-        drop(os::Mapping::new(COMPILER_BYTES, os::Access::Write)?);
+        check_room_for_compiler()?;
         let unit = compiler.extend(request, self.units(), region)?;
         perf::list(&unit, self.origin(), &self.interface().settings)?;
         // SAFETY: the compiler's promise.
-        unsafe { region.add(std::slice::from_ref(&unit))? };
-        self.0.units.push(unit);
+        unsafe { region.add(&[&unit])? };
+        self.0.units.push(Arc::new(unit));
         Ok(known().unwrap_or(Answer::Nothing))
     }
 }

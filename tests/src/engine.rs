@@ -5,11 +5,13 @@ use std::fmt;
 use std::rc::Rc;
 use std::str::FromStr;
 
-use ilx::Verified;
 use ilx::host::{Imports, RunError, TrapKind, Value};
 use ilx::interpret::{Interpreter, Limits};
-use ilx_erase::{Mode, erase_with};
+use ilx::{Scope, Verified};
+use ilx_erase::{Mode, erase_library, erase_with};
 use ilx_jit::{Instance, Options, Program};
+
+use crate::split::Split;
 
 /// A way of running a module. All must agree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,6 +30,14 @@ pub enum Engine {
     OpenWorld,
     /// Optimised native code that collects at every allocation, and poisons what it frees.
     Collecting,
+    /// Split into modules, which are erased one at a time, linked, and then optimised.
+    Linked(Mode),
+    /// Split into modules, which the interpreter is given as the calls come to need them.
+    LiveInterpreted,
+    /// Likewise for optimised native code. A copy of each is added too, and freed.
+    Live,
+    /// The same, without the optimiser, collecting at every allocation.
+    LiveCollecting,
 }
 
 impl Engine {
@@ -44,6 +54,15 @@ impl Engine {
         Engine::Collecting,
     ];
 
+    /// Those that split the module first, at random points.
+    pub const SPLIT: &[Engine] = &[
+        Engine::Linked(Mode::Classes),
+        Engine::Linked(Mode::Pointers),
+        Engine::LiveInterpreted,
+        Engine::Live,
+        Engine::LiveCollecting,
+    ];
+
     /// Runs `main` with the imports of `ilx run`.
     pub fn run(self, module: &Verified) -> Outcome {
         self.run_each(module, &[Call::to("main")], Room::Ample).remove(0)
@@ -57,13 +76,18 @@ impl Engine {
         outcomes(calls, |imports| self.load(module, imports, &entries, room))
     }
 
+    /// Whether it collects at every allocation.
+    pub fn collects_always(self) -> bool {
+        matches!(self, Engine::Collecting | Engine::LiveCollecting)
+    }
+
     /// Makes `entries` ready to call. The compiler verifies its SSA after each pass.
     pub fn load(self, module: &Verified, imports: Imports, entries: &[&str], room: Room) -> Loaded {
         // For the slow engines: enough for any test, and quick to fill in one that overflows it.
         const SLOW_STACK_BYTES: usize = 16 << 20;
         let mut limits = Limits::default().stack_bytes(SLOW_STACK_BYTES);
         let mut open = Options::default().verify(true);
-        if self == Engine::Collecting {
+        if self.collects_always() {
             open = open.stack_limit(SLOW_STACK_BYTES);
         }
         if room == Room::Little {
@@ -79,6 +103,17 @@ impl Engine {
             Engine::Rechecking => compile(module, imports, &closed.recheck(true)),
             Engine::OpenWorld => compile(module, imports, &open),
             Engine::Collecting => compile(module, imports, &closed.collect_always(true)),
+            Engine::Linked(mode) => {
+                let parts = Split::new(module, entries).modules();
+                let erased: Vec<_> = parts.iter().map(|part| erase_library(part, mode)).collect();
+                compile(&ilx::link(&erased).expect("they link"), imports, &closed)
+            }
+            Engine::LiveInterpreted => interpret_live(Split::new(module, entries), imports, limits),
+            Engine::Live => compile_live(Split::new(module, entries), imports, open),
+            Engine::LiveCollecting => {
+                let options = open.optimise(false).collect_always(true);
+                compile_live(Split::new(module, entries), imports, options)
+            }
         }
     }
 }
@@ -87,9 +122,10 @@ impl FromStr for Engine {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Engine, String> {
-        let names: Vec<String> = Engine::ALL.iter().map(Engine::to_string).collect();
+        let all = [Engine::ALL, Engine::SPLIT].concat();
+        let names: Vec<String> = all.iter().map(Engine::to_string).collect();
         let index = names.iter().position(|known| known == name);
-        index.map(|index| Engine::ALL[index]).ok_or_else(|| format!("try {}", names.join(", ")))
+        index.map(|index| all[index]).ok_or_else(|| format!("try {}", names.join(", ")))
     }
 }
 
@@ -103,6 +139,10 @@ impl fmt::Display for Engine {
             Engine::Rechecking => ("rechecking", Mode::Classes),
             Engine::OpenWorld => ("open_world", Mode::Classes),
             Engine::Collecting => ("collecting", Mode::Classes),
+            Engine::Linked(mode) => ("linked", mode),
+            Engine::LiveInterpreted => ("live_interpreted", Mode::Classes),
+            Engine::Live => ("live", Mode::Classes),
+            Engine::LiveCollecting => ("live_collecting", Mode::Classes),
         };
         write!(f, "{name}{}", if mode == Mode::Pointers { "_pointers" } else { "" })
     }
@@ -157,6 +197,44 @@ fn compile(module: &Verified, imports: Imports, options: &Options) -> Loaded {
     let program = Program::compile(module, options).expect("it compiles");
     let mut instance = Instance::new(&program, imports).expect("it links");
     Box::new(move |name, args| instance.call(name, args))
+}
+
+fn interpret_live(split: Split, imports: Imports, limits: Limits) -> Loaded {
+    let first = split.part(0, &Scope::new());
+    let mut interpreter = Interpreter::with_limits(&first, imports, limits).expect("it links");
+    let mut added = 1;
+    Box::new(move |name, args| {
+        while added < split.parts_needed(name) {
+            let part = split.part(added, &interpreter.scope());
+            interpreter.add_unnamed(&part).expect("it is added");
+            interpreter.add(&part).expect("it is added");
+            interpreter.collect();
+            added += 1;
+        }
+        interpreter.call(name, args)
+    })
+}
+
+fn compile_live(split: Split, imports: Imports, options: Options) -> Loaded {
+    let first = split.part(0, &Scope::new());
+    let program = Program::compile(&first, &options.live(true)).expect("it compiles");
+    let mut instance = Instance::new(&program, imports).expect("it links");
+    let mut added = 1;
+    // The copies leave methods and constants for the others to use, and take them away again.
+    let mut copies = Vec::new();
+    Box::new(move |name, args| {
+        while added < split.parts_needed(name) {
+            let part = split.part(added, &instance.scope().expect("it is live"));
+            copies.push(instance.add_unnamed(&part).expect("it is added"));
+            instance.add(&part).expect("it is added");
+            added += 1;
+        }
+        let result = instance.call(name, args);
+        if copies.pop().is_some() {
+            instance.collect();
+        }
+        result
+    })
 }
 
 fn outcomes(calls: &[Call], load: impl FnOnce(Imports) -> Loaded) -> Vec<Outcome> {

@@ -6,6 +6,7 @@ pub mod generate;
 pub mod generate_ocaml;
 pub mod image;
 mod shrink;
+mod split;
 mod swarm;
 
 pub use engine::{Call, Engine, Loaded, Outcome, Room, interpret_briefly};

@@ -25,7 +25,7 @@ fn check(page: &str) {
 
 #[test]
 fn the_examples_print_what_they_show() {
-    for name in ["command", "shipping"] {
+    for name in ["command", "live", "shipping"] {
         let path = format!("{}/../docs/{name}.md", env!("CARGO_MANIFEST_DIR"));
         check(&std::fs::read_to_string(path).unwrap());
     }

@@ -45,7 +45,8 @@ pub(super) struct Captures {
 pub(super) fn analyse(tree: &mut Tree) -> Captures {
     let nodes = std::mem::take(&mut tree.nodes);
     let usage = vec![Usage::default(); tree.vars.len()];
-    let may_compare_functions = observes_identity(&tree.module);
+    // Another module may compare what this one gives it.
+    let may_compare_functions = tree.externs.is_some() || observes_identity(&tree.module);
     let mut walk = Walk {
         tree,
         nodes: &nodes,

@@ -65,6 +65,7 @@ mod device;
 mod emit;
 mod error;
 mod functions;
+mod linking;
 mod members;
 mod names;
 mod objects;
@@ -79,6 +80,7 @@ use std::cell::RefCell;
 pub use control::Arm;
 pub use error::Error;
 pub use members::Member;
+pub(crate) use names::Names;
 pub use objects::Method;
 
 use crate::{ErrorKind, Module, Name, Type, Verified};
@@ -174,7 +176,7 @@ impl Builder {
         tree.take_mistakes()?;
         let captures = captures::analyse(&mut tree);
         tree.take_mistakes()?;
-        emit::definitions(&mut tree, &captures);
+        tree.privately(|tree| emit::definitions(tree, &captures));
         // The rules about whole declarations are left to the verifier.
         tree.module.verify().map_err(|error| Error { mistakes: vec![error] })
     }

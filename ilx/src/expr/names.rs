@@ -7,7 +7,7 @@ use crate::{Name, Space};
 
 /// One name space.
 #[derive(Clone, Default)]
-pub(super) struct Names {
+pub(crate) struct Names {
     /// For each name in use, the last suffix tried on it.
     taken: FxHashMap<Name, u32>,
 }

@@ -217,6 +217,8 @@ pub(super) use {mistake, require};
 #[derive(Clone)]
 pub(super) struct Tree {
     pub module: Module,
+    /// What it has taken from a scope, if it has one.
+    pub externs: Option<crate::link::Externs>,
     pub nodes: Vec<NodeData>,
     pub vars: Vec<VarData>,
     pub targets: Vec<TargetData>,
@@ -283,6 +285,7 @@ impl Tree {
             spans: Vec::new(),
             here: None,
             mistakes: Vec::new(),
+            externs: None,
             module,
         }
     }

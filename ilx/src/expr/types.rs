@@ -204,15 +204,24 @@ impl Tree {
 
     pub fn tuple_type(&mut self, fields: &[Type]) -> Type {
         let arity = fields.len();
-        let id = *self.tuples.entry(arity).or_insert_with(|| {
-            let field = |i| Field::new(format!("item{i}"), self.module.types.var(i as u32));
-            let fields = (0..arity).map(field).collect();
-            let name = self.type_names.fresh(&format!("Tuple{arity}").into());
-            let mut decl = TypeDecl::new(name, fields, DeclKind::Struct);
-            decl.generics = (0..arity).map(|i| format!("T{i}").into()).collect();
-            self.module.add_type(decl)
-        });
+        let id = self.tuples.get(&arity).copied().unwrap_or_else(|| self.declare_tuple(arity));
+        self.tuples.insert(arity, id);
         self.module.types.named(id, fields)
+    }
+
+    /// Tuples are `common`, so that they are the same types in modules that are linked.
+    fn declare_tuple(&mut self, arity: usize) -> TypeId {
+        let wanted = Name::from(format!("Tuple{arity}"));
+        if let Some(id) = self.find_tuple(&wanted) {
+            return id;
+        }
+        let field = |i| Field::new(format!("item{i}"), self.module.types.var(i as u32));
+        let fields = (0..arity).map(field).collect();
+        let mut decl = TypeDecl::new(self.type_names.fresh(&wanted), fields, DeclKind::Struct);
+        decl.generics = (0..arity).map(|i| format!("T{i}").into()).collect();
+        let id = self.module.add_type(decl);
+        self.module.set_linkage(id, crate::Linkage::Common);
+        id
     }
 
     /// The type of an operand that decides how the rest is checked.

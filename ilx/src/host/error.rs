@@ -298,7 +298,7 @@ impl fmt::Display for Frame {
 pub struct LinkError {
     /// The import's name.
     pub name: Name,
-    /// What is wrong with the host's import of that name, if it has one.
+    /// What is wrong, unless it is that the host has no import of that name.
     fault: Option<Name>,
     /// The file that declares the import.
     pub source_name: Name,
@@ -316,13 +316,16 @@ impl LinkError {
     /// The same, where the host has the import as `offered`, which does not fit for `reason`.
     #[doc(hidden)]
     pub fn misfit(self, offered: &Signature, reason: Option<String>) -> LinkError {
-        let fault = explain_misfit(format!("under another signature: `{offered}`"), reason);
+        let fault = format!("the host has `{}` under another signature: `{offered}`", self.name);
+        let fault = explain_misfit(fault, reason);
         LinkError { fault: Some(fault.into()), ..self }
     }
 
     /// The same, where the host has an import that the interpreter cannot run.
     pub(super) fn needs_compiled_code(self) -> LinkError {
-        let fault = "for compiled code alone: offer it with `define_leaf`";
+        let name = &self.name;
+        let fault =
+            format!("the host has `{name}` for compiled code alone: offer it with `define_leaf`");
         LinkError { fault: Some(fault.into()), ..self }
     }
 
@@ -331,11 +334,17 @@ impl LinkError {
         self.fault.is_none()
     }
 
+    /// The error for a module that has an `extern` declaration, which no host can supply.
+    pub(crate) fn undefined(name: Name, error: &crate::Error) -> LinkError {
+        let missing = LinkError::new(name, error.file().into(), error.span());
+        LinkError { fault: Some(error.message().into()), ..missing }
+    }
+
     /// What is wrong, without the place.
     pub fn message(&self) -> String {
         let name = &self.name;
         match &self.fault {
-            Some(fault) => format!("the host has `{name}` {fault}"),
+            Some(fault) => fault.to_string(),
             None => format!("the host has no import named `{name}`"),
         }
     }
@@ -351,6 +360,13 @@ impl fmt::Display for LinkError {
 }
 
 impl Error for LinkError {}
+
+impl From<LinkError> for crate::Error {
+    fn from(error: LinkError) -> crate::Error {
+        crate::Error::new(error.source_name.clone(), error.span, error.message())
+            .with_kind(crate::ErrorKind::Link)
+    }
+}
 
 #[test]
 fn a_recursion_takes_one_line_of_a_backtrace() {

@@ -8,15 +8,16 @@ use std::rc::Rc;
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
-use super::wire::{Body, Dynamic, Import, ModuleSchema, SharedLeaf, Typed};
+use super::wire::{Body, Dynamic, Import, ModuleSchema, Typed};
 use super::{
     Admitted, FromParams, HostData, HostError, LinkError, Local, Signature, ToGuest, Value,
     ValueType,
 };
+use crate::interpret::{Reentrant, Served};
 use crate::{FuncId, FunctionKind, Module, Name};
 
 /// Rust closures by name, for an instance whose [host data](HostData) is a `T`. An engine takes those
-/// that its module imports and drops the rest.
+/// that its module imports. It keeps the rest only if it can be given more modules.
 ///
 /// [`Imports::new`] is for an instance that stays on its thread and has no data. For any other, start
 /// from `Imports::<T>::default()`.
@@ -88,6 +89,12 @@ impl<T: HostData> Imports<T> {
         self
     }
 
+    /// The signature of an import, for an engine that links without a module.
+    #[doc(hidden)]
+    pub fn signature(&self, name: &str) -> Option<&Signature> {
+        self.by_name.get(name).map(Import::signature)
+    }
+
     /// Removes an import, for an engine that links without a module.
     #[doc(hidden)]
     pub fn take(&mut self, name: &str) -> Option<Import<T>> {
@@ -96,8 +103,16 @@ impl<T: HostData> Imports<T> {
 
     /// Fails on the first import of `module` that is missing or has another signature.
     pub fn check(&self, module: &Module) -> Result<(), LinkError> {
+        self.check_each(module, imports_of(module))
+    }
+
+    fn check_each(
+        &self,
+        module: &Module,
+        imports: impl Iterator<Item = FuncId>,
+    ) -> Result<(), LinkError> {
         let mut schema = ModuleSchema { module, types: &mut module.types.clone() };
-        for id in imports_of(module) {
+        for id in imports {
             let wanted = &module[id];
             let missing = || missing(module, id);
             let offered = self.by_name.get(&wanted.name).ok_or_else(missing)?.signature();
@@ -107,21 +122,28 @@ impl<T: HostData> Imports<T> {
         }
         Ok(())
     }
+}
 
-    /// Pairs each import of `module`, in order, with the closure that serves it in the interpreter.
+impl Imports {
+    /// Takes the closure that serves each of these imports of `module` in the interpreter. It takes
+    /// none if one is missing or has another signature.
     pub(crate) fn link(
-        mut self,
+        &mut self,
         module: &Module,
-    ) -> Result<Vec<(FuncId, SharedLeaf<T>)>, LinkError> {
-        self.check(module)?;
+        imports: Vec<FuncId>,
+    ) -> Result<Vec<(FuncId, Served)>, LinkError> {
+        self.check_each(module, imports.iter().copied())?;
         let link = |id: FuncId| {
             let name = &module[id].name;
             match self.take(name).ok_or_else(|| missing(module, id))?.into_body(name.clone()) {
-                Body::Leaf(leaf) => Ok((id, leaf)),
-                Body::Native(_) => Err(missing(module, id).needs_compiled_code()),
+                Body::Leaf(leaf) => Ok((id, Served::Leaf(leaf))),
+                Body::Native(native) => match native.downcast::<Reentrant>() {
+                    Ok(function) => Ok((id, Served::Reentrant(*function))),
+                    Err(_) => Err(missing(module, id).needs_compiled_code()),
+                },
             }
         };
-        imports_of(module).map(link).collect()
+        imports.into_iter().map(link).collect()
     }
 }
 
@@ -137,7 +159,7 @@ impl<T: HostData> fmt::Debug for Imports<T> {
     }
 }
 
-fn imports_of(module: &Module) -> impl Iterator<Item = FuncId> {
+pub(crate) fn imports_of(module: &Module) -> impl Iterator<Item = FuncId> {
     module.function_ids().filter(|&id| module[id].kind == FunctionKind::Import)
 }
 

@@ -41,6 +41,7 @@ pub use crossing::{Convert, Element, FromGuest, GuestType, ToGuest};
 pub use error::{Frame, HostError, HostFailure, LinkError, RunError, Trap, TrapKind};
 pub use ilx_derive::Guest;
 pub use imports::Imports;
+pub(crate) use imports::imports_of;
 pub use limits::Limits;
 pub use object::Host;
 pub use params::{FromParams, Params, ToParams};

@@ -22,6 +22,12 @@ pub(super) struct Frames {
     _charge: Charge,
 }
 
+impl Frames {
+    pub fn routines(&self) -> impl Iterator<Item = RoutineId> {
+        self.activations.iter().map(|frame| frame.routine)
+    }
+}
+
 impl Activation<'_> {
     /// Whether it is a prompt, given that it is not the host's frame.
     pub fn is_prompt(&self) -> bool {
@@ -29,7 +35,7 @@ impl Activation<'_> {
     }
 
     /// The frame, with `distance` added to each of its places on the stack. That may wrap.
-    fn moved<'b>(
+    pub fn moved<'b>(
         &self,
         distance: usize,
         code: &'b [(crate::Instr, crate::FileSpan)],

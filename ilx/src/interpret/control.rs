@@ -2,10 +2,10 @@
 
 use std::rc::Rc;
 
-use super::State;
 use super::apply::Progress;
 use super::heap::{Val, is_available};
 use super::routine::{RoutineId, describe};
+use super::{Served, State};
 use crate::host::{Frame, RunError, Trap, TrapKind};
 use crate::{BodyId, Callee, FileSpan, FuncId, Instr, Label, Type, Verified};
 
@@ -20,6 +20,42 @@ pub(super) struct Machine<'a> {
     pub callers: Vec<Activation<'a>>,
     /// The `callguard`s that are running, outermost first.
     pub guards: Vec<Guard>,
+    /// How much of the stack the calls that wait for an import have used.
+    outer_bytes: usize,
+}
+
+/// How far a call from the host has got.
+pub(super) enum Outcome {
+    Returned(Val),
+    Waiting(Box<Waiting>),
+}
+
+/// A machine that has stopped at an import which is [given the interpreter](super::reenter).
+pub(super) struct Waiting {
+    pub import: FuncId,
+    pub args: Vec<Val>,
+    is_tail: bool,
+    stack: Vec<Val>,
+    /// The callers and then the running frame, without their code.
+    frames: Vec<Activation<'static>>,
+    guards: Vec<Guard>,
+    /// How much of the stack it and those outside it have used.
+    bytes: usize,
+}
+
+/// What a call of such an import counts as, for the frames of Rust that it takes.
+const REENTRY_BYTES: usize = 16 << 10;
+
+impl Waiting {
+    pub fn values(&self) -> impl Iterator<Item = &Val> {
+        let guards =
+            self.guards.iter().flat_map(|it| [&it.on_stack_overflow, &it.on_out_of_memory]);
+        self.stack.iter().chain(&self.args).chain(guards)
+    }
+
+    pub fn routines(&self) -> impl Iterator<Item = RoutineId> {
+        self.frames.iter().map(|frame| frame.routine)
+    }
 }
 
 /// A running `callguard`.
@@ -45,13 +81,16 @@ pub(super) struct Activation<'a> {
 }
 
 /// The frames that a backtrace shows, innermost first: each one's body, and its running instruction.
-pub(super) struct Origin(Vec<(BodyId, usize)>);
+pub(super) struct Origin(pub Vec<(BodyId, usize)>);
 
 /// Why the machine stopped.
 pub(super) enum Stop {
     Returned,
     Trap(TrapKind),
     Failed(Box<RunError>),
+    /// At an import that is given the interpreter, with its arguments on the stack. It says whether
+    /// that is a tail call.
+    Reenter(FuncId, bool),
 }
 
 impl From<TrapKind> for Stop {
@@ -69,7 +108,7 @@ impl<'a> Machine<'a> {
         state: &'a mut State,
         (id, type_args): (FuncId, &[Type]),
         args: Vec<Val>,
-    ) -> Result<Val, RunError> {
+    ) -> Result<Outcome, RunError> {
         let routine = state.function(id, type_args);
         let frame = Activation {
             routine,
@@ -80,13 +119,67 @@ impl<'a> Machine<'a> {
             locals: 0,
             applying: None,
         };
+        let outer_bytes = state.waiting.last().map_or(0, |waiting| waiting.bytes);
+        let (callers, guards) = Default::default();
         let mut machine =
-            Machine { module, state, stack: args, frame, callers: Vec::new(), guards: Vec::new() };
-        match machine.enter(routine, false).and_then(|()| machine.run()) {
-            Ok(()) | Err(Stop::Returned) => Ok(machine.pop()),
-            Err(Stop::Trap(kind)) => Err(machine.trap(kind, &machine.here()).into()),
+            Machine { module, state, stack: args, frame, callers, guards, outer_bytes };
+        let flow = machine.enter(routine, false);
+        machine.finish(flow)
+    }
+
+    /// Goes on from `waiting`, whose import has given `result`. `module` may have grown since.
+    pub fn go_on(
+        module: &'a Verified,
+        state: &'a mut State,
+        waiting: Waiting,
+        result: Result<Val, RunError>,
+    ) -> Result<Outcome, RunError> {
+        let Waiting { is_tail, stack, frames, guards, .. } = waiting;
+        let restore = |(depth, frame): (usize, Activation)| {
+            // Only a prompt has not begun.
+            let body = module.body(state.routines[frame.routine].source);
+            let body = body.filter(|_| depth > 0 && frame.next > 0);
+            frame.moved(0, body.map_or(&[], |body| &body.code))
+        };
+        let mut callers: Vec<Activation> = frames.into_iter().enumerate().map(restore).collect();
+        let frame = callers.pop().expect("there is the host's frame at least");
+        let outer_bytes = state.waiting.last().map_or(0, |waiting| waiting.bytes);
+        let mut machine = Machine { module, state, stack, frame, callers, guards, outer_bytes };
+        let thrown = result.as_ref().err().and_then(|it| machine.state.roots.get(it.exception()?));
+        let flow = match thrown {
+            Some((exception, _)) => {
+                machine.stack.push(exception);
+                machine.throw(None)
+            }
+            None => machine.return_from_import(result, is_tail),
+        };
+        machine.finish(flow)
+    }
+
+    /// Runs for as long as it can, after a first step that has come to `flow`.
+    fn finish(mut self, flow: Flow) -> Result<Outcome, RunError> {
+        match flow.or_else(|stop| self.recover(stop)).and_then(|()| self.run()) {
+            Ok(()) | Err(Stop::Returned) => Ok(Outcome::Returned(self.pop())),
+            Err(Stop::Trap(kind)) => Err(self.trap(kind, &self.here()).into()),
             Err(Stop::Failed(error)) => Err(*error),
+            Err(Stop::Reenter(import, is_tail)) => {
+                let bytes = self.stack_used() + REENTRY_BYTES;
+                let Machine { module, mut stack, frame, callers, guards, .. } = self;
+                let args = stack.split_off(stack.len() - module[import].params.len());
+                let frames =
+                    callers.into_iter().chain([frame]).map(|it| it.moved(0, &[])).collect();
+                let waiting = Waiting { import, args, is_tail, stack, frames, guards, bytes };
+                Ok(Outcome::Waiting(Box::new(waiting)))
+            }
         }
+    }
+
+    fn return_from_import(&mut self, result: Result<Val, RunError>, tail: bool) -> Flow {
+        let result = result.map_err(|error| error.traced(|| self.backtrace(&self.here())));
+        self.stack.push(result.map_err(|error| Stop::Failed(error.into()))?);
+        self.state.heap.reserve(0)?;
+        self.end_guards();
+        if tail { self.leave() } else { Ok(()) }
     }
 
     fn run(&mut self) -> Flow {
@@ -172,19 +265,20 @@ impl<'a> Machine<'a> {
 
     /// Starts `id` on the operands at the top of the stack, in place of this frame if `tail`.
     pub fn enter(&mut self, id: RoutineId, tail: bool) -> Flow {
+        let id = self.state.routines[id].replacement.unwrap_or(id);
         let routine = &self.state.routines[id];
         let mut base = self.stack.len() - routine.arity;
         let Some(body) = self.module.body(routine.source) else {
             let BodyId::Function(import) = routine.source else {
                 unreachable!("a closure has code")
             };
+            let leaf = match &self.state.imports[&import] {
+                Served::Leaf(leaf) => Rc::clone(leaf),
+                Served::Reentrant(_) => return Err(Stop::Reenter(import, tail)),
+            };
             let args = self.stack.split_off(base);
-            let result = self.state.call_import(self.module, import, &args);
-            let result = result.map_err(|error| error.traced(|| self.backtrace(&self.here())));
-            self.stack.push(result.map_err(|error| Stop::Failed(error.into()))?);
-            self.state.heap.reserve(0)?;
-            self.end_guards();
-            return if tail { self.leave() } else { Ok(()) };
+            let result = self.state.call_import(&self.module[import], &leaf, &args);
+            return self.return_from_import(result, tail);
         };
 
         // No instruction pushes more than one operand.
@@ -217,7 +311,7 @@ impl<'a> Machine<'a> {
 
     #[inline]
     pub fn stack_used(&self) -> usize {
-        size_of_val(&*self.callers) + size_of_val(&*self.stack)
+        self.outer_bytes + size_of_val(&*self.callers) + size_of_val(&*self.stack)
     }
 
     /// Returns the top of the stack, through each caller whose own tail call that completes.

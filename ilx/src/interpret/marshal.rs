@@ -34,12 +34,20 @@ pub(super) struct Roots(FxHashMap<*const Root, (Weak<Root>, Val, Type)>);
 impl Roots {
     pub fn hold(&mut self, value: &Val, ty: Type) -> Handle {
         if self.0.len() == self.0.capacity() {
-            self.0.retain(|_, (root, ..)| root.strong_count() > 0);
+            self.release_dropped();
             self.0.reserve(self.0.len());
         }
         let root = Arc::new(Root);
         self.0.insert(Arc::as_ptr(&root), (Arc::downgrade(&root), value.clone(), ty));
         Handle::new(root)
+    }
+
+    pub fn release_dropped(&mut self) {
+        self.0.retain(|_, (root, ..)| root.strong_count() > 0);
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&Val, Type)> {
+        self.0.values().map(|(_, value, ty)| (value, *ty))
     }
 
     pub fn get(&self, handle: &Handle) -> Option<(Val, Type)> {

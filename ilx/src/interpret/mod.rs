@@ -21,12 +21,15 @@ mod control;
 mod cycles;
 mod describe;
 mod heap;
+mod live;
 mod marshal;
+mod reenter;
 mod routine;
 #[doc(hidden)]
 pub mod scalar;
 mod sequences;
 mod step;
+mod sweep;
 #[cfg(test)]
 mod tests;
 mod typed;
@@ -37,20 +40,35 @@ use std::fmt;
 
 use rustc_hash::FxHashMap;
 
-use self::control::Machine;
+use self::control::Waiting;
 use self::heap::{Heap, Val};
+pub use self::live::Added;
+use self::live::Live;
 use self::marshal::Roots;
+pub(crate) use self::reenter::Reentrant;
 use self::routine::Routines;
 use self::types::RuntimeTypes;
 pub use crate::host::Limits;
 use crate::host::wire::SharedLeaf;
 use crate::host::{Imports, LinkError, Local, RunError, Value};
-use crate::{FuncId, StaticId, Type, Verified};
+use crate::link::NameSpace;
+use crate::{FuncId, StaticId, Symbol, Type, Verified};
 
 /// A module with its statics, heap and imports, ready to be called.
 pub struct Interpreter {
+    /// The one that it was made with. The state has that together with all that have been added.
     module: Verified,
     state: State,
+    live: Option<Live>,
+    /// Those that no module has asked for yet.
+    spare_imports: Imports,
+}
+
+/// What serves an import.
+#[derive(Clone)]
+pub(crate) enum Served {
+    Leaf(SharedLeaf<Local>),
+    Reentrant(Reentrant),
 }
 
 /// What lasts from one call to the next.
@@ -59,7 +77,9 @@ struct State {
     fuel: u64,
     types: RuntimeTypes,
     routines: Routines,
-    imports: FxHashMap<FuncId, SharedLeaf<Local>>,
+    imports: FxHashMap<FuncId, Served>,
+    /// The calls that wait for an import which has the interpreter, outermost first.
+    waiting: Vec<Waiting>,
     statics: Vec<Val>,
     roots: Roots,
     heap: Heap,
@@ -91,7 +111,12 @@ impl Interpreter {
         imports: Imports,
         limits: Limits,
     ) -> Result<Interpreter, LinkError> {
-        let imports = imports.link(module)?.into_iter().collect();
+        if let Some((name, error)) = module.first_extern() {
+            return Err(LinkError::undefined(name, &error));
+        }
+        let mut spare_imports = imports;
+        let imports = spare_imports.link(module, crate::host::imports_of(module).collect())?;
+        let imports = imports.into_iter().collect();
         let heap = Heap::new(limits.heap_bytes.unwrap_or(HEAP_BYTES));
         let mut types = RuntimeTypes::new(module.clone());
         let zero = |id: StaticId| {
@@ -102,8 +127,18 @@ impl Interpreter {
         let (routines, roots) = (Routines::default(), Roots::default());
         let stack_bytes = limits.stack_bytes.unwrap_or(STACK_BYTES);
         let fuel = limits.fuel.unwrap_or(u64::MAX);
-        let state = State { stack_bytes, fuel, types, routines, imports, statics, roots, heap };
-        Ok(Interpreter { module: module.clone(), state })
+        let state = State {
+            stack_bytes,
+            fuel,
+            types,
+            routines,
+            imports,
+            waiting: Vec::new(),
+            statics,
+            roots,
+            heap,
+        };
+        Ok(Interpreter { module: module.clone(), state, live: None, spare_imports })
     }
 
     /// How much [fuel](Limits::fuel) is left.
@@ -138,11 +173,25 @@ impl Interpreter {
         type_args: &[Type],
         args: &mut [Argument<'_>],
     ) -> Result<Value, RunError> {
+        let found = self.find(NameSpace::Function, name).and_then(Symbol::as_function);
+        self.call_found(name, found, type_args, args)
+    }
+
+    /// Calls what the host's `name` was found to mean.
+    fn call_found(
+        &mut self,
+        name: &str,
+        found: Option<FuncId>,
+        type_args: &[Type],
+        args: &mut [Argument<'_>],
+    ) -> Result<Value, RunError> {
         let mismatch = |message| Err(RunError::Mismatch(message));
-        let Some(id) = self.module.function_named(name) else {
+        let Some(id) = found else {
             return mismatch(format!("the module has no function named `{name}`"));
         };
-        let (function, state) = (&self.module[id], &mut self.state);
+        let state = &mut self.state;
+        let module = state.types.module.clone();
+        let function = &module[id];
         for (what, expected, found) in [
             ("type arguments", function.generics.len(), type_args.len()),
             ("arguments", function.params.len(), args.len()),
@@ -168,7 +217,8 @@ impl Interpreter {
         }
 
         let operands = passed.iter().map(|(val, _)| val.clone()).collect();
-        let result = Machine::call(&self.module, state, (id, &type_args), operands);
+        let result = self.run((id, &type_args), operands);
+        let state = &mut self.state;
         for (arg, (val, ty)) in args.iter_mut().zip(passed) {
             if let Argument::Buffer(elements) = arg {
                 state.return_buffer(&val, ty, elements);

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::State;
 use super::heap::Val;
-use super::types::{TypeList, TypeVec};
+use super::types::{RuntimeTypes, TypeList, TypeVec};
 use crate::host::Frame;
 use crate::{
     Binder, Body, BodyId, Callee, Closure, DeclKind, FuncId, FuncRef, Instr, Label, Module, Type,
@@ -27,6 +27,8 @@ pub(super) struct Routine {
     /// The zero of each local, and then of the hidden ones.
     pub locals: Box<[Val]>,
     pub targets: Rc<Targets>,
+    /// What runs in its place, if it is a `replaceable fn` that has been redefined.
+    pub replacement: Option<RoutineId>,
 }
 
 /// Where control goes in a body.
@@ -43,6 +45,8 @@ pub(super) struct Targets {
 #[derive(Default)]
 pub(super) struct Routines {
     all: Vec<Routine>,
+    /// Those of `all` that went with a freed module.
+    free: Vec<RoutineId>,
     by_source: FxHashMap<(BodyId, TypeList), RoutineId>,
     /// What a call instruction last chose, by its place and its receiver's class.
     by_site: FxHashMap<(RoutineId, usize, Type), RoutineId>,
@@ -57,7 +61,35 @@ impl Index<RoutineId> for Routines {
     }
 }
 
+impl Routines {
+    fn add(&mut self, routine: Routine) -> RoutineId {
+        let Some(id) = self.free.pop() else {
+            self.all.push(routine);
+            return RoutineId(self.all.len() as u32 - 1);
+        };
+        self.all[id.0 as usize] = routine;
+        id
+    }
+
+    /// Forgets each routine whose body and type arguments `is_dead` picks.
+    pub fn forget(&mut self, types: &RuntimeTypes, is_dead: impl Fn(BodyId, &[Type]) -> bool) {
+        let dead = self.by_source.extract_if(|&(source, args), _| is_dead(source, &types[args]));
+        for (_, id) in dead {
+            self.all[id.0 as usize].locals = Box::default();
+            self.free.push(id);
+        }
+        self.targets.retain(|&source, _| !is_dead(source, &[]));
+        self.by_site.clear();
+    }
+}
+
 impl State {
+    /// Makes `body` run wherever `function` is called from now on.
+    pub fn replace(&mut self, function: FuncId, body: FuncId) {
+        let [function, body] = [function, body].map(|id| self.function(id, &[]));
+        self.routines.all[function.0 as usize].replacement = Some(body);
+    }
+
     /// The routine that runs `source` at `type_args`.
     pub fn routine(&mut self, source: BodyId, type_args: TypeList) -> RoutineId {
         if let Some(&id) = self.routines.by_source.get(&(source, type_args)) {
@@ -82,9 +114,10 @@ impl State {
         let (arity, targets) = (params + usize::from(has_self), Rc::clone(targets));
         locals.resize(locals.len() + targets.origins.len(), Val::Unit);
 
-        let id = RoutineId(self.routines.all.len() as u32);
         let locals = locals.into();
-        self.routines.all.push(Routine { source, type_args, has_self, arity, locals, targets });
+        let replacement = None;
+        let routine = Routine { source, type_args, has_self, arity, locals, targets, replacement };
+        let id = self.routines.add(routine);
         self.routines.by_source.insert((source, type_args), id);
         id
     }

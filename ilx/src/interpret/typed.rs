@@ -7,20 +7,24 @@ use super::State;
 use super::heap::{HostPart, Kind, Parts, Val};
 use super::types::{TypeVec, deeper};
 use crate::host::wire::{
-    Arrangement, Declaration, Loan, MAX_DEPTH, ModuleSchema, Owned, ReadParts, Schema, Sink,
-    Source, WriteParts, miscounted, too_deep,
+    Arrangement, Declaration, Loan, MAX_DEPTH, ModuleSchema, Owned, ReadParts, Schema, SharedLeaf,
+    Sink, Source, WriteParts, miscounted, too_deep,
 };
 use crate::host::{Handle, Local, RunError, Value};
-use crate::{DeclKind, FuncId, Module, Scalar, Type, TypeKind};
+use crate::{DeclKind, Function, Scalar, Type, TypeKind};
 
 type Result<T> = std::result::Result<T, RunError>;
 
 impl State {
-    pub fn call_import(&mut self, module: &Module, id: FuncId, args: &[Val]) -> Result<Val> {
-        let function = &module[id];
+    pub fn call_import(
+        &mut self,
+        function: &Function,
+        import: &SharedLeaf<Local>,
+        args: &[Val],
+    ) -> Result<Val> {
         let types = function.params.iter().map(|param| self.types.resolve(param.ty, &[]));
         let args = args.iter().cloned().zip(types).collect();
-        let import = Rc::clone(&self.imports[&id]);
+
         let mut import = import.borrow_mut();
         let called = import.call(&mut Local::new(()), &mut Reader::new(self, args, 0));
         called.map_err(RunError::of_import)?;
@@ -44,7 +48,7 @@ impl State {
         RunError::Mismatch(self.mismatch(ty, found))
     }
 
-    fn unexpected(&self, expected: &str, ty: Type) -> RunError {
+    pub fn unexpected(&self, expected: &str, ty: Type) -> RunError {
         let found = self.types.module.show_type(&self.types.table, ty, &[]);
         RunError::Mismatch(format!("expected {expected}, found `{found}`"))
     }

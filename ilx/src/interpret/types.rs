@@ -51,6 +51,13 @@ impl RuntimeTypes {
         RuntimeTypes { module, table, forall, lists, resolved, zeros, singletons, layouts }
     }
 
+    /// Forgets what it knows of the types that `is_dead` picks, whose ids will be used again.
+    pub fn forget(&mut self, is_dead: impl Fn(Type) -> bool) {
+        self.zeros.retain(|&ty, _| !is_dead(ty));
+        self.singletons.retain(|&ty, _| !is_dead(ty));
+        self.layouts = Layouts::default();
+    }
+
     pub fn list(&mut self, types: &[Type]) -> TypeList {
         let known = self.lists.get_index_of(types);
         TypeList(known.unwrap_or_else(|| self.lists.insert_full(types.into()).0) as u32)

@@ -6,6 +6,6 @@ mod parse;
 mod print;
 
 pub(crate) use literal::{print_literal, print_string};
-pub(crate) use parse::parse_prelude;
 pub use parse::{parse, parse_printed};
+pub(crate) use parse::{parse_in, parse_prelude};
 pub(crate) use print::mnemonic;

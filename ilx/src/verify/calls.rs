@@ -24,11 +24,11 @@ impl Typing<'_, '_> {
             }
             Callee::Method(class, method) => {
                 let declared = &self.v.module[method.id];
-                well_formed(
-                    &declared.name,
-                    declared.body.is_some(),
-                    "is abstract, so it needs `callvirt`",
-                )?;
+                let is_abstract = matches!(
+                    declared.kind,
+                    FunctionKind::Method { dispatch: Dispatch::Abstract, .. }
+                );
+                well_formed(&declared.name, !is_abstract, "is abstract, so it needs `callvirt`")?;
                 self.call_method(*class, method)
             }
             Callee::Virtual(class, method) => {

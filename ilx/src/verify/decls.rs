@@ -54,6 +54,7 @@ impl Verifier<'_> {
         id: T,
     ) -> Result<(), Problem> {
         match space.insert(name.clone(), id) {
+            Some(_) if self.author == Author::Linker => Ok(()),
             Some(_) => Err(Problem::Duplicate { what, name: name.clone() }),
             None if self.author == Author::Prelude => Ok(()),
             None => names::check_name(name),
@@ -147,9 +148,13 @@ impl Verifier<'_> {
         let is_import = function.kind == FunctionKind::Import;
         let is_abstract =
             matches!(function.kind, FunctionKind::Method { dispatch: Dispatch::Abstract, .. });
+        let is_bodiless = is_import || is_abstract || self.module.is_extern(id);
         let rules = [
-            (function.body.is_some() || is_import || is_abstract, "has no body"),
-            (function.body.is_none() || !(is_import || is_abstract), "cannot have a body"),
+            (
+                function.body.is_some() || is_bodiless || self.author == Author::Linker,
+                "has no body",
+            ),
+            (function.body.is_none() || !is_bodiless, "cannot have a body"),
             (function.generics.is_empty() || !is_import, "is an import, so it cannot be generic"),
         ];
         for (holds, fault) in rules {

@@ -5,7 +5,7 @@
 //! 1. Bases are classes and form no cycle, and a member's name is declared once in a class and its
 //!    bases ([`Hierarchy`]).
 //! 2. Each declaration is well formed: its names are free and its types are sound ([`decls`],
-//!    [`types`]).
+//!    [`types`]), and it asks of other modules only what they can give ([`linkage`]).
 //! 3. Declarations agree: no struct contains itself, an override or a case has the right signature,
 //!    and only an abstract class leaves a method abstract ([`relations`]).
 //! 4. Every instruction, reached or not, refers to what exists ([`references`]).
@@ -17,6 +17,7 @@ mod calls;
 mod continuations;
 mod decls;
 mod flow;
+mod linkage;
 mod operands;
 mod references;
 mod relations;
@@ -49,6 +50,13 @@ impl Module {
     pub fn verify_derived(self) -> Result<Verified, Error> {
         verify(self, Author::Pass).map(|proof| Verified(Arc::new(proof)))
     }
+
+    /// Verifies what an engine copied together from linked modules. Its names may clash, and it may
+    /// lack the body of any function, so nothing but that engine can use it.
+    #[doc(hidden)]
+    pub fn verify_slice(self) -> Result<Verified, Error> {
+        verify(self, Author::Linker).map(|proof| Verified(Arc::new(proof)))
+    }
 }
 
 pub(crate) fn verify_prelude(module: Module) -> Result<Proof, Error> {
@@ -60,6 +68,7 @@ pub(crate) fn verify_prelude(module: Module) -> Result<Proof, Error> {
 enum Author {
     User,
     Pass,
+    Linker,
     Prelude,
 }
 
@@ -74,6 +83,7 @@ fn verify(mut module: Module, author: Author) -> Result<Proof, Error> {
     v.survey_types();
 
     let names = v.declarations(&hierarchy)?;
+    v.linkages()?;
     let supertypes = v.supertypes(hierarchy)?;
     let cases = v.relations(&supertypes)?;
 

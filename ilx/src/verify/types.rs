@@ -132,7 +132,7 @@ impl Verifier<'_> {
             if !self.checks.facts[ty.index()].has_hideable || !seen.insert(ty) {
                 continue;
             }
-            let name = self.types[ty].hideable_name();
+            let name = self.types[ty].hideable_name().filter(|_| self.author != Author::Linker);
             if let Some(name) = name.filter(|&name| names.types.contains_key(name)) {
                 return Err(self.error(site, Problem::Hidden(name)));
             }

@@ -4,6 +4,7 @@ mod additions;
 mod built;
 mod conformance;
 mod kinds;
+mod link;
 mod manual;
 mod syntax;
 

@@ -45,6 +45,8 @@ pub(super) fn clif_type(ty: Ty) -> ir::Type {
 pub(super) enum Symbol {
     /// Of this unit or an earlier one.
     Function(Func),
+    /// The thunk that finds a missing method for the selector with this number.
+    Missing(u32),
     Routine(Routine),
     /// The origin of the program's region.
     Origin,
@@ -60,6 +62,7 @@ impl Symbol {
             Symbol::Function(func) => ir::UserExternalName::new(0, func.as_u32()),
             Symbol::Routine(routine) => ir::UserExternalName::new(1, routine.0),
             Symbol::Origin => ir::UserExternalName::new(2, 0),
+            Symbol::Missing(selector) => ir::UserExternalName::new(3, selector),
         }
     }
 
@@ -68,7 +71,8 @@ impl Symbol {
         match namespace {
             0 => Symbol::Function(Func::from_u32(index)),
             1 => Symbol::Routine(Routine(index)),
-            _ => Symbol::Origin,
+            2 => Symbol::Origin,
+            _ => Symbol::Missing(index),
         }
     }
 
@@ -98,6 +102,7 @@ pub(super) fn stub_signature(stub: Stub) -> Signature {
         Stub::Barrier => (CallConv::PreserveAll, 2, 0),
         Stub::CallHost
         | Stub::Resolve
+        | Stub::ResolveMethod
         | Stub::NewArray
         | Stub::NewSlice
         | Stub::NewConcat

@@ -6,7 +6,7 @@ use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, BlockArg, InstBuilder};
 use cranelift_codegen::isa::CallConv;
-use cranelift_entity::EntityRef;
+
 use ilx_lower::ssa::{Block, Call, Callee, Then, Tys, Value};
 use ilx_lower::world::{Lazy, MethodIndex, Selector};
 use ilx_runtime::abi::{Context, Descriptor, Handler, Routine, Stub, WORD};
@@ -95,7 +95,7 @@ impl Translator<'_> {
                 Code::Direct(*self.symbols.entry(symbol).or_insert_with(import))
             }
             Callee::Virtual(selector) => {
-                let address = self.method(args[0], selector);
+                let address = self.method(args[0], selector, false);
                 Code::Indirect(self.cursor.func.import_signature(signature(&call.args)), address)
             }
             Callee::Code => {
@@ -106,7 +106,7 @@ impl Translator<'_> {
                 Code::Direct(self.control(control, tag, &mut args, results))
             }
             Callee::Import(id) => {
-                let index = self.batch.backend.imports.binary_search(&id).expect("it is an import");
+                let index = self.batch.backend.imports[&id];
                 let slots = self.operand_area(args.len());
                 abi::store_slots(&mut self.cursor, slots, &args);
                 args = [self.word(index), slots].into_iter().collect();
@@ -116,9 +116,11 @@ impl Translator<'_> {
         (code, args)
     }
 
-    pub fn method(&mut self, receiver: ir::Value, selector: Selector) -> ir::Value {
+    /// `is_kept` says that the code may be called after this function has returned.
+    pub fn method(&mut self, receiver: ir::Value, selector: Selector, is_kept: bool) -> ir::Value {
         let descriptor = self.descriptor(receiver);
-        let (table, offset) = match self.batch.world.selectors[selector].index {
+        let index = self.batch.layouts.method_index(self.batch.world, selector);
+        let (table, offset) = match index {
             MethodIndex::Fixed(index) => {
                 (descriptor, size_of::<Descriptor>() + index as usize * WORD)
             }
@@ -127,7 +129,45 @@ impl Translator<'_> {
                 (table, index as usize * WORD)
             }
         };
-        self.load(ADDRESS, table, offset)
+        let Some(number) = self.batch.layouts.selector_number(selector) else {
+            return self.load(ADDRESS, table, offset);
+        };
+
+        // In a live program the entry may be empty, and a table of generic methods absent or short.
+        let missing = self.new_block(true);
+        let go_on_if = |this: &mut Self, condition| {
+            let next = this.new_block(false);
+            this.cursor.ins().brif(condition, next, &[], missing, &[]);
+            this.cursor.goto_bottom(next);
+        };
+        if let MethodIndex::Generic(index) = index {
+            go_on_if(self, table);
+            let length = self.cursor.ins().load(ADDRESS, CHECKED, table, -(WORD as i32));
+            let fits =
+                self.cursor.ins().icmp_imm_u(IntCC::UnsignedGreaterThan, length, i64::from(index));
+            go_on_if(self, fits);
+        }
+        let code = self.load(ADDRESS, table, offset);
+        let found = self.new_block(false);
+        self.cursor.ins().brif(code, found, &[code.into()], missing, &[]);
+
+        self.cursor.goto_bottom(missing);
+        let code = if is_kept {
+            // A thunk would be freed with this unit. The service does not collect.
+            let stub = self.stub(Stub::ResolveMethod);
+            let args = [self.word(number as usize), receiver];
+            let call = self.cursor.ins().call(stub, &args);
+            self.add_site(call, SiteKind::Call, &[]);
+            self.result(call)
+        } else {
+            let data = &self.batch.world.selectors[selector];
+            let signature = abi::signature(data.params.iter().copied(), &data.results);
+            let thunk = Symbol::Missing(number).import(self.cursor.func, signature);
+            self.cursor.ins().func_addr(ADDRESS, thunk)
+        };
+        self.cursor.ins().jump(found, &[code.into()]);
+        self.cursor.goto_bottom(found);
+        self.cursor.func.dfg.append_block_param(found, ADDRESS)
     }
 
     /// Links a [`Handler`] for as long as the call lasts. A throw unlinks it and jumps to its code.
@@ -284,7 +324,7 @@ impl Translator<'_> {
         self.group = Default::default();
         self.with_slow_path(is_missing, code, live, |this| {
             let cell = this.cursor.ins().iadd_imm_s(context, offset as i64);
-            this.service(inst, Stub::Resolve, lazy.index(), cell)
+            this.service(inst, Stub::Resolve, this.batch.layouts.lazy_number(lazy), cell)
         })
     }
 }

@@ -22,9 +22,9 @@ use ilx_runtime::abi::{Routine, VENEER_BYTES, veneer};
 use ilx_runtime::image::{self, CodeOffset, Positions, SiteTable};
 use rustc_hash::FxHashMap;
 
-use super::Batch;
 use super::abi::Symbol;
 use super::sites::{self, Compiled};
+use super::{Batch, Thunk};
 use crate::{Error, debug};
 
 /// Of each function.
@@ -87,6 +87,13 @@ pub(super) fn link(
     let own: FxHashMap<Func, FuncId> =
         batch.unit.functions.iter().map(|&(func, _)| func).zip(ids.clone()).collect();
 
+    let thunks = batch.thunks.iter().zip(&ids[batch.unit.functions.len()..]);
+    let missing: FxHashMap<u32, FuncId> = thunks
+        .filter_map(|(thunk, &id)| match *thunk {
+            Thunk::Missing { selector, .. } => Some((selector, id)),
+            _ => None,
+        })
+        .collect();
     // All that is not one of the module's own functions is so far from the origin.
     let resolve = |relocation: &ModuleReloc| {
         assert!(!matches!(relocation.kind, Reloc::Abs4 | Reloc::Abs8), "code holds no address");
@@ -94,6 +101,7 @@ pub(super) fn link(
             None => return relocation.clone(),
             Some(Symbol::Function(func)) if let Some(&id) = own.get(&func) => (id.into(), 0),
             Some(Symbol::Function(func)) => (origin_id.into(), earlier[func]),
+            Some(Symbol::Missing(selector)) => (missing[&selector].into(), 0),
             Some(Symbol::Routine(routine)) => (origin_id.into(), veneers[&routine]),
             Some(Symbol::Origin) => (origin_id.into(), 0),
         };

@@ -35,6 +35,7 @@ use ilx_lower::ssa::{Func, Function, Op, ValueData};
 use ilx_lower::world::World;
 use ilx_runtime::Region;
 use ilx_runtime::image::CodeOffset;
+use rustc_hash::FxHashMap;
 
 use crate::layout::Layouts;
 use crate::{Error, Options};
@@ -50,8 +51,8 @@ pub(crate) struct Backend {
     isa: OwnedTargetIsa,
     optimising_isa: OwnedTargetIsa,
     options: Options,
-    /// In the module's order, which is that of their ids.
-    imports: Vec<FuncId>,
+    /// The index of the host function that serves each import.
+    imports: FxHashMap<FuncId, usize>,
 }
 
 /// The functions and thunks of one unit, and what they are compiled against.
@@ -64,7 +65,7 @@ pub(crate) struct Batch<'a> {
 }
 
 impl Backend {
-    pub fn new(options: &Options, imports: Vec<FuncId>) -> Backend {
+    pub fn new(options: &Options, imports: FxHashMap<FuncId, usize>) -> Backend {
         let isa = |opt_level| {
             let mut flags = settings::builder();
             for (name, value) in [

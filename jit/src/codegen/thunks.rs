@@ -1,16 +1,17 @@
-//! The adapters between the host's buffers of slots and compiled code's registers.
+//! The adapters between compiled code's registers and the runtime.
 
 use cranelift_codegen::ir::{self, InstBuilder};
 use cranelift_codegen::isa::CallConv;
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
-use ilx_lower::ssa::{Ty, Tys};
-use ilx_lower::world::Position;
+use ilx_lower::ssa::{Callee, Ty, Tys, Unit};
+use ilx_lower::world::{Position, World};
 use ilx_runtime::abi::{Stub, slot_offset};
 use ilx_runtime::image::SiteKind;
 
 use super::Batch;
 use super::abi::{self, ADDRESS, CHECKED, Symbol};
 use super::sites::FrameMap;
+use crate::layout::Layouts;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Thunk {
@@ -18,16 +19,37 @@ pub(crate) enum Thunk {
     Entry { params: Tys, results: Tys },
     /// `(closure, params…)`: calls the host function whose index the closure holds.
     HostMethod { params: Tys, results: Tys },
+    /// `(params…)`: stands in for a method that the receiver's table lacks, in a live program. It has
+    /// that compiled, which does not collect, and calls it.
+    Missing { selector: u32, params: Tys, results: Tys },
 }
 
 impl Thunk {
+    /// One for each selector that `unit` calls, if its program is live.
+    pub fn for_missing_methods(world: &World, layouts: &Layouts, unit: &Unit) -> Vec<Thunk> {
+        let mut thunks = std::collections::BTreeMap::new();
+        for (_, call) in unit.functions.iter().flat_map(|(_, func)| func.calls()) {
+            if let Callee::Virtual(called) = call.callee
+                && let Some(selector) = layouts.selector_number(called)
+            {
+                let params = world.selectors[called].params.clone();
+                let results = world.selectors[called].results.clone();
+                thunks.insert(selector, Thunk::Missing { selector, params, results });
+            }
+        }
+        thunks.into_values().collect()
+    }
+
     pub(super) fn build(&self, batch: &Batch, func: &mut ir::Function) -> Option<FrameMap> {
-        let (Thunk::Entry { params, results } | Thunk::HostMethod { params, results }) = self;
+        let (Thunk::Entry { params, results }
+        | Thunk::HostMethod { params, results }
+        | Thunk::Missing { params, results, .. }) = self;
         if !abi::results_fit(results) {
             return None;
         }
         func.signature = match self {
             Thunk::Entry { .. } => abi::raw_signature(CallConv::Tail, [ADDRESS; 2], []),
+            Thunk::Missing { .. } => abi::signature(params.clone(), results),
             Thunk::HostMethod { .. } => {
                 abi::signature([Ty::Ref].iter().chain(params).copied(), results)
             }
@@ -63,6 +85,16 @@ impl Thunk {
                 frame.add_site(builder.func, call, SiteKind::Call, Position::default(), []);
                 let values = abi::load_slots(&mut builder.cursor(), slots, results);
                 abi::return_results(&mut builder.cursor(), results, &values);
+            }
+            &Thunk::Missing { selector, .. } => {
+                let stub = Symbol::stub(Stub::ResolveMethod)
+                    .import(builder.func, abi::stub_signature(Stub::ResolveMethod));
+                let selector = builder.ins().iconst(ADDRESS, i64::from(selector));
+                let call = builder.ins().call(stub, &[selector, args[0]]);
+                frame.add_site(builder.func, call, SiteKind::Call, Position::default(), []);
+                let code = builder.inst_results(call)[0];
+                let signature = builder.import_signature(builder.func.signature.clone());
+                builder.ins().return_call_indirect(signature, code, &args);
             }
         }
         builder.finalize(batch.backend.isa.frontend_config());

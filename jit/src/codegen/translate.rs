@@ -142,7 +142,7 @@ impl Translator<'_> {
             }
             Op::Method(selector) => {
                 let object = self.value(args[0]);
-                Some(self.method(object, selector))
+                Some(self.method(object, selector, true))
             }
             Op::Capture => Some(self.leave_frames(inst, Stub::Capture)),
             Op::Abandon => {

@@ -12,7 +12,7 @@ use rustc_hash::FxHashSet;
 
 use crate::layout::Layouts;
 
-pub(super) struct HostTables {
+pub(crate) struct HostTables {
     pub lowerer: Lowerer,
     pub layouts: Layouts,
     /// The types that the runtime knows of, or will with this unit.
@@ -44,11 +44,18 @@ impl HostTables {
         let mut pending = vec![ty];
         while let Some(ty) = pending.pop() {
             if self.published.insert(ty) {
-                self.new_types.push((image::Type::of(ty), self.kind_of(ty)));
+                let kind = self.kind_of(ty).map(|part| self.number(part.in_compiler()));
+                let number = self.number(ty);
+                self.new_types.push((number, kind));
                 pending.extend(self.lowerer.types()[ty].children());
             }
         }
-        image::Type::of(ty)
+        self.number(ty)
+    }
+
+    /// What the runtime calls `ty`.
+    fn number(&mut self, ty: Type) -> image::Type {
+        image::Type::of(self.layouts.link.as_mut().map_or(ty, |link| link.ty(&self.lowerer, ty)))
     }
 
     fn kind_of(&self, ty: Type) -> image::TypeKind {
@@ -149,7 +156,7 @@ impl HostTables {
     }
 
     fn header(&mut self, shape: Shape) -> Header {
-        self.layouts.require_shape(self.lowerer.world(), shape)
+        self.layouts.require_shape(&self.lowerer, shape)
     }
 
     pub fn box_header(&mut self, ty: Type) -> Header {
@@ -160,7 +167,7 @@ impl HostTables {
     /// The header of Rust's closures of the type `function`, whose table starts with `methods`.
     pub fn host_closure(&mut self, function: Type, methods: &[CodeOffset]) -> Header {
         let base = self.lowerer.shape_of(function).expect("a class has a shape");
-        self.layouts.host_closure(self.lowerer.world(), base, methods)
+        self.layouts.host_closure(&self.lowerer, base, methods)
     }
 
     /// An address has none.
@@ -172,7 +179,7 @@ impl HostTables {
             (TypeKind::Buffer(space, element), ..) => Kind::Buffer {
                 space,
                 element: self.publish(element),
-                lent: self.layouts.require_buffer(None),
+                lent: self.layouts.storage.require_buffer(None),
             },
             (TypeKind::Str, _, Some(header)) => Kind::Str(header),
             (TypeKind::Array(element), _, Some(header)) => {
@@ -202,9 +209,7 @@ impl HostTables {
                         CaseForm::Constant(0)
                     } else if case.fields.is_empty() {
                         let constant = self.lowerer.singleton(case.shape);
-                        CaseForm::Constant(
-                            self.layouts.require_const(self.lowerer.world(), constant),
-                        )
+                        CaseForm::Constant(self.layouts.require_const(&self.lowerer, constant))
                     } else {
                         CaseForm::Object(self.header(case.shape))
                     };
@@ -217,7 +222,7 @@ impl HostTables {
         // A struct without fields is boxed only if it has identity.
         let is_opaque = matches!(&kind, Kind::Struct(fields, Some(_)) if fields.parts.is_empty());
         let host_object =
-            (is_opaque || ty == Type::OBJECT).then(|| self.layouts.require_host_object());
+            (is_opaque || ty == Type::OBJECT).then(|| self.layouts.storage.require_host_object());
         Some(Layout { whole: self.record(&[ty], []), kind, host_object })
     }
 
@@ -227,7 +232,7 @@ impl HostTables {
             Payload::Boxed(shape) => image::Payload::Boxed(self.header(shape)),
             Payload::Bits { marker, scalar } => {
                 let marker = self.lowerer.singleton(marker);
-                let marker = self.layouts.require_const(self.lowerer.world(), marker);
+                let marker = self.layouts.require_const(&self.lowerer, marker);
                 image::Payload::Bits { marker, bytes: scalar.map_or(0, Scalar::size) }
             }
         }

@@ -15,7 +15,7 @@ pub(super) struct Member {
 
 impl HostTables {
     /// There is none if the class has no such member, or one that a host cannot use.
-    pub fn member(&mut self, request: &Request) -> Option<Member> {
+    pub(super) fn member(&mut self, request: &Request) -> Option<Member> {
         match request {
             Request::New(class) => self.constructor(class.in_compiler()),
             Request::Invoke(class, name, type_args) => {

@@ -20,12 +20,17 @@ const MAX_APPLIED: usize = 12;
 impl Session {
     /// Adds to `requests`, which are what `cause` itself asks for, those that are likely to follow.
     pub(super) fn prepare(&mut self, cause: &Request, requests: &mut Vec<Request>) {
+        if *cause == Request::Start {
+            let statics = 0..self.exports.statics.len();
+            requests.extend(statics.flat_map(|it| [Request::Load(it), Request::Store(it)]));
+        }
         let mut types = Vec::new();
         let mut signatures: Vec<_> =
             requests.iter().filter_map(|it| self.signature_of(it)).collect();
         match cause {
             Request::Start => {
-                signatures.extend(self.imports.iter().map(|&id| self.tables.signature(id, &[])));
+                signatures
+                    .extend(self.exports.imports.iter().map(|&id| self.tables.signature(id, &[])));
                 // An import may throw a box of any of these.
                 types.extend(
                     [Type::UNIT, Type::STR].into_iter().chain(Scalar::ALL.map(Type::scalar)),

@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
-use ilx::{DeclKind, FuncId, FunctionKind, Module, Prelude, Type, TypeKind, Verified};
+use ilx::{DeclKind, FuncId, FunctionKind, Module, Prelude, StaticId, Type, TypeKind, Verified};
 use ilx_lower::ssa::{self, Func};
-use ilx_lower::world::{Lazy, Root, Shape};
-use ilx_lower::{Lowerer, PassReport};
+use ilx_lower::world::{Lazy, Root, Selector, Shape};
+use ilx_lower::{Instance, Lowerer, PassReport};
 use ilx_runtime::Region;
 use ilx_runtime::image::{
     self, Answer, Callable, CodeOffset, Export, Interface, Request, Settings, Unit,
@@ -16,20 +16,18 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::host_tables::HostTables;
 use crate::codegen::{Backend, Code, Thunk};
-use crate::layout::Layouts;
+use crate::layout::{Layouts, Storage};
 use crate::{CompileStats, Error, ImageError, Options, Stage};
 
 /// What the compiler knows of a program's units so far.
 pub(crate) struct Session {
     pub unit_count: usize,
     pub stats: CompileStats,
-    pub(super) tables: HostTables,
+    pub tables: HostTables,
+    pub exports: Exports,
     /// Whether the host may ask for more roots than the first, and pass objects in.
     pub(super) is_open: bool,
-    /// In the order of their names, which is that of the exports.
-    entry_points: Vec<FuncId>,
-    /// In the module's order.
-    pub(super) imports: Vec<FuncId>,
+
     /// The types that [`prepare`](super::prepare) has seen to.
     pub(super) prepared: FxHashSet<Type>,
     answered: FxHashSet<Request>,
@@ -41,8 +39,19 @@ pub(crate) struct Session {
     thunks: FxHashMap<Thunk, CodeOffset>,
 }
 
+/// What requests and compiled code name by index.
+#[derive(Default)]
+pub(crate) struct Exports {
+    /// Those of a program are in the order of their names.
+    pub entry_points: Vec<FuncId>,
+    /// Likewise.
+    pub statics: Vec<StaticId>,
+    /// Those that the host must link, in the module's order.
+    pub imports: Vec<FuncId>,
+}
+
 /// Where a unit's machine code comes from.
-enum CodeSource<'a> {
+pub(crate) enum CodeSource<'a> {
     Generate(&'a mut Region),
     /// It was generated before, as this unit.
     Existing(&'a Unit),
@@ -53,40 +62,70 @@ impl Session {
     pub fn new(source: &Verified, options: &Options) -> Result<Session, Error> {
         let start = Instant::now();
         let erased = ilx_erase::erase_with(source, options.mode);
-        let stats = CompileStats { erase_time: start.elapsed(), ..CompileStats::default() };
-
-        let mut entry_points: Vec<FuncId> = match &options.entry_points {
-            Some(names) => names
-                .iter()
-                .map(|name| erased.function_named(name).ok_or(Error::NoSuchFunction(name.clone())))
-                .collect::<Result<_, _>>()?,
-            None => {
-                source.function_ids().filter(|&id| source[id].kind == FunctionKind::Plain).collect()
-            }
-        };
-        entry_points.sort_by_key(|&id| &erased[id].name);
-        entry_points.dedup();
+        let erase_time = start.elapsed();
+        let (entry_points, mut statics) = Session::exports(source, options)?;
         let imports: Vec<FuncId> =
             erased.function_ids().filter(|&id| erased[id].kind == FunctionKind::Import).collect();
         let is_open = options.entry_points.is_none()
             || entry_points.iter().any(|&id| !erased[id].generics.is_empty())
             || passes_objects(&erased, entry_points.iter().chain(&imports).copied());
+        // In a closed world the optimiser knows every use of a static.
+        statics.retain(|_| is_open);
+        let indices = imports.iter().copied().zip(0..).collect();
+        let exports = Exports { entry_points, statics, imports };
+        let layouts = Layouts::new(Storage::new(), None);
+        let mut session = Session::of(erased, exports, indices, is_open, layouts, options);
+        session.stats.erase_time = erase_time;
+        Ok(session)
+    }
+
+    /// The entry points and the statics of `source`, in the order of their names.
+    pub fn exports(
+        source: &Verified,
+        options: &Options,
+    ) -> Result<(Vec<FuncId>, Vec<StaticId>), Error> {
+        let mut entry_points: Vec<FuncId> = match &options.entry_points {
+            Some(names) => names
+                .iter()
+                .map(|name| source.function_named(name).ok_or(Error::NoSuchFunction(name.clone())))
+                .collect::<Result<_, _>>()?,
+            None => {
+                source.function_ids().filter(|&id| source[id].kind == FunctionKind::Plain).collect()
+            }
+        };
+        entry_points.sort_by_key(|&id| &source[id].name);
+        entry_points.dedup();
+        let mut statics: Vec<StaticId> = source.static_ids().collect();
+        statics.sort_by_key(|&id| &source[id].name);
+        Ok((entry_points, statics))
+    }
+
+    /// A session for an erased module, which is a slice if `layouts` are linked to others. Code calls
+    /// each import by the index that `imports` has for it.
+    pub fn of(
+        erased: Verified,
+        exports: Exports,
+        imports: FxHashMap<FuncId, usize>,
+        is_open: bool,
+        layouts: Layouts,
+        options: &Options,
+    ) -> Session {
         let limits =
             ilx_lower::Limits { stack: options.stack_limit.min(2 << 30), heap: options.heap_limit };
         let lowering = ilx_lower::Options {
             optimise: options.optimise,
             platform: ilx_lower::Platform::Cpu(limits),
             open_world: is_open,
+            is_slice: layouts.link.is_some(),
             diagnostics: options.diagnostics.clone(),
         };
-        Ok(Session {
+        Session {
             unit_count: 0,
-            stats,
-            tables: HostTables::new(Lowerer::new(erased, lowering), Layouts::new()),
+            stats: CompileStats::default(),
+            tables: HostTables::new(Lowerer::new(erased, lowering), layouts),
+            exports,
             is_open,
-            entry_points,
-            backend: Backend::new(options, imports.clone()),
-            imports,
+            backend: Backend::new(options, imports),
             prepared: FxHashSet::default(),
             answered: FxHashSet::default(),
             options: options.clone(),
@@ -94,43 +133,36 @@ impl Session {
             functions: SecondaryMap::new(),
             roots: FxHashMap::default(),
             thunks: FxHashMap::default(),
-        })
-    }
-
-    /// Makes the first unit. `original` says where the imports were declared.
-    pub fn start(
-        &mut self,
-        original: Option<&Verified>,
-        region: &mut Region,
-    ) -> Result<(Interface, Unit), Error> {
-        Ok((self.interface(original), self.extend(&Request::Start, region)?))
-    }
-
-    pub fn extend(&mut self, request: &Request, region: &mut Region) -> Result<Unit, Error> {
-        self.unit(request, CodeSource::Generate(region))
-    }
-
-    /// Comes to the state that making `unit` left. Later code will rely on that, so it fails unless
-    /// it would have made the same functions and data.
-    pub fn replay(&mut self, unit: &Unit) -> Result<(), Error> {
-        if unit.request == Request::Start {
-            self.interface(None);
         }
-        let again = self.unit(&unit.request, CodeSource::Existing(unit))?;
-        if again.data == unit.data && again.statics == unit.statics {
-            Ok(())
-        } else {
-            Err(diverged())
-        }
+    }
+
+    /// Says that other sessions have made so many units, the last of which starts at `code_start`.
+    pub fn resume(&mut self, unit_count: usize, code_start: CodeOffset) {
+        self.unit_count = unit_count;
+        self.code_start = code_start;
+    }
+
+    /// Says that one of those has `instance` at `code`.
+    pub fn link_compiled(&mut self, instance: Instance, code: CodeOffset) {
+        self.functions[self.tables.lowerer.link_compiled(instance)] = code;
+    }
+
+    pub fn address(&self, func: Func) -> CodeOffset {
+        self.functions[func]
+    }
+
+    /// The code of a root that has been compiled.
+    pub fn code_of(&self, root: &Root) -> CodeOffset {
+        self.functions[self.roots[root]]
     }
 
     pub fn passes(&self) -> PassReport {
         self.tables.lowerer.report().clone()
     }
 
-    pub fn listing(mut self, stage: Stage) -> Result<String, Error> {
-        let roots: Vec<Root> =
-            self.first_requests().iter().flat_map(|it| self.roots_of(it)).collect();
+    /// Of the entry points, and of `roots`.
+    pub fn listing(mut self, stage: Stage, mut roots: Vec<Root>) -> Result<String, Error> {
+        roots.extend(self.first_requests().iter().flat_map(|it| self.roots_of(it)));
         let HostTables { lowerer, layouts, .. } = &mut self.tables;
         let unit = lowerer.lower(&roots)?;
         match stage {
@@ -138,16 +170,19 @@ impl Session {
             Stage::SsaAfter(_) => return Ok(lowerer.report().listings.clone()),
             Stage::Clif | Stage::Asm => {}
         }
-        layouts.require_unit(lowerer.world(), &unit)?;
+        layouts.require_unit(lowerer, &unit)?;
         self.backend.batch(lowerer.world(), layouts, &unit, &[]).listing(stage == Stage::Asm)
     }
 
-    fn interface(&mut self, original: Option<&Verified>) -> Interface {
+    /// `original` says where the imports were declared, if this session's module does not.
+    pub fn describe_imports(&mut self, original: Option<&Module>) -> Vec<image::Import> {
         let module = self.tables.lowerer.module().clone();
+        let functions = original.iter().flat_map(|it| it.function_ids().map(|id| &it[id]));
+        let declared: Vec<_> = functions.filter(|it| it.kind == FunctionKind::Import).collect();
         let import = |&id: &FuncId| {
             let name = module[id].name.clone();
             let place = original.and_then(|original| {
-                let span = original[original.function_named(&name)?].span;
+                let span = declared.iter().find(|import| import.name == name)?.span;
                 Some((original.file(span.file).clone(), span.in_file()))
             });
             let (file, span) =
@@ -155,12 +190,15 @@ impl Session {
             let (params, result) = self.tables.signature(id, &[]);
             image::Import { name, convention: self.tables.convention(&params, result), file, span }
         };
-        let export = |&id: &FuncId| Export {
-            name: module[id].name.clone(),
-            type_param_count: module[id].generics.len(),
-            param_names: module[id].params.iter().map(|param| param.name.clone()).collect(),
-        };
-        let exported: FxHashSet<FuncId> = self.entry_points.iter().copied().collect();
+        self.exports.imports.iter().map(import).collect()
+    }
+
+    pub fn interface(&mut self, original: Option<&Verified>) -> Interface {
+        let module = self.tables.lowerer.module().clone();
+        let imports = self.describe_imports(original.map(|it| &**it));
+        let export = |&id: &FuncId| Export::new(&module, id.into());
+        let statics = self.exports.statics.iter().map(|&id| module[id].name.clone());
+        let exported: FxHashSet<FuncId> = self.exports.entry_points.iter().copied().collect();
         let private = module
             .function_ids()
             .filter(|id| module[*id].owner().is_none() && !exported.contains(id));
@@ -176,10 +214,12 @@ impl Session {
         } = self.options;
         Interface {
             source_name: module.source_name.clone(),
-            imports: self.imports.iter().map(import).collect(),
-            exports: self.entry_points.iter().map(export).collect(),
+            imports,
+            statics: statics.collect::<Vec<_>>().into(),
+            exports: self.exports.entry_points.iter().map(export).collect(),
             private_functions: private.map(|id| module[id].name.clone()).collect::<Vec<_>>().into(),
             is_open: self.is_open,
+            is_live: self.options.live,
             settings: Settings {
                 heap_limit,
                 stack_limit,
@@ -196,18 +236,25 @@ impl Session {
     /// One for each entry point that is not generic, in the module's order.
     fn first_requests(&self) -> Vec<Request> {
         let module = self.tables.lowerer.module();
-        let mut indices: Vec<usize> = (0..self.entry_points.len()).collect();
-        indices.retain(|&index| module[self.entry_points[index]].generics.is_empty());
-        indices.sort_by_key(|&index| self.entry_points[index]);
+        let mut indices: Vec<usize> = (0..self.exports.entry_points.len()).collect();
+        indices.retain(|&index| module[self.exports.entry_points[index]].generics.is_empty());
+        indices.sort_by_key(|&index| self.exports.entry_points[index]);
         indices.into_iter().map(|index| Request::Function(index, Box::default())).collect()
     }
 
-    fn unit(&mut self, request: &Request, source: CodeSource) -> Result<Unit, Error> {
+    /// The unit that answers `request`, and has `roots` as well.
+    pub fn unit(
+        &mut self,
+        request: &Request,
+        roots: Vec<Root>,
+        source: CodeSource,
+    ) -> Result<Unit, Error> {
         let mut requests = match request {
             // An uncaught exception is kept as an `object`, and must not wait for a compiler.
             Request::Start => {
                 [self.first_requests(), vec![Request::Layout(image::Type::OBJECT)]].concat()
             }
+            Request::Add => self.first_requests(),
             Request::Objects => Vec::new(),
             other => vec![other.clone()],
         };
@@ -216,17 +263,21 @@ impl Session {
         }
         requests.retain(|request| self.answered.insert(request.clone()));
 
-        let lowered = self.lower(&requests)?;
+        let lowered = self.lower(&requests, roots)?;
         let code = self.generate(&lowered, &requests, source)?;
         let HostTables { lowerer, layouts, .. } = &mut self.tables;
         for &(shape, selector, func) in &lowered.methods {
-            layouts.install(lowerer.world(), shape, selector, self.functions[func]);
+            layouts.install(lowerer, shape, selector, self.functions[func]);
+        }
+        if let [Root::Method(shape, selector)] = self.roots_of(request)[..] {
+            let code = self.code_of(&Root::Method(shape, selector));
+            self.tables.layouts.install(&self.tables.lowerer, shape, selector, code);
         }
         self.unit_count += 1;
         let answers =
             requests.into_iter().map(|request| (request.clone(), self.answer(request))).collect();
         let has_lazy_calls = self.tables.layouts.has_lazy_calls;
-        let (data, statics) = self.tables.layouts.finish_unit();
+        let (data, statics) = self.tables.layouts.storage.finish_unit();
         Ok(Unit {
             request: request.clone(),
             code_start: code.start,
@@ -241,11 +292,11 @@ impl Session {
         })
     }
 
-    /// The functions that `requests` need and earlier units lack.
-    fn lower(&mut self, requests: &[Request]) -> Result<ssa::Unit, Error> {
+    /// The functions that `requests` and `more` need, and earlier units lack.
+    fn lower(&mut self, requests: &[Request], more: Vec<Root>) -> Result<ssa::Unit, Error> {
         let mut seen = FxHashSet::default();
         let mut roots: Vec<Root> =
-            requests.iter().flat_map(|request| self.roots_of(request)).collect();
+            requests.iter().flat_map(|request| self.roots_of(request)).chain(more).collect();
         roots.retain(|root| !self.roots.contains_key(root) && seen.insert(root.clone()));
         if roots.is_empty() {
             return Ok(ssa::Unit::default());
@@ -269,7 +320,8 @@ impl Session {
         let mut thunks: Vec<Thunk> = requests.iter().filter_map(|it| self.thunk_of(it)).collect();
         thunks.retain(|thunk| !self.thunks.contains_key(thunk) && seen.insert(thunk.clone()));
         let HostTables { lowerer, layouts, .. } = &mut self.tables;
-        layouts.require_unit(lowerer.world(), unit)?;
+        layouts.require_unit(lowerer, unit)?;
+        thunks.extend(Thunk::for_missing_methods(lowerer.world(), layouts, unit));
         let batch = self.backend.batch(lowerer.world(), layouts, unit, &thunks);
         let code = match source {
             CodeSource::Generate(_) if batch.is_empty() => {
@@ -300,13 +352,18 @@ impl Session {
         match *request {
             Request::Function(index, ref args) => {
                 vec![Root::Function(
-                    self.entry_points[index],
+                    self.exports.entry_points[index],
                     args.iter().map(|ty| ty.in_compiler()).collect(),
                 )]
             }
             Request::Apply(ty, count) => vec![Root::Apply(ty.in_compiler(), count as u32)],
             Request::Lazy(lazy) => vec![Root::Lazy(Lazy::new(lazy))],
             Request::HostClosure(ty) => self.invoke_fast_roots(ty.in_compiler()),
+            Request::Load(index) => vec![Root::Load(self.exports.statics[index])],
+            Request::Store(index) => vec![Root::Store(self.exports.statics[index])],
+            Request::Method { shape, selector } => {
+                vec![Root::Method(Shape::from_u32(shape), Selector::from_u32(selector))]
+            }
             _ => Vec::from_iter(self.tables.member(request).map(|member| member.root)),
         }
     }
@@ -328,7 +385,7 @@ impl Session {
         match *request {
             Request::Function(index, ref args) => {
                 let args: Vec<Type> = args.iter().map(|ty| ty.in_compiler()).collect();
-                Some(self.tables.signature(self.entry_points[index], &args))
+                Some(self.tables.signature(self.exports.entry_points[index], &args))
             }
             Request::Apply(ty, count) => {
                 let (mut params, result) = self.tables.uncurry(ty.in_compiler(), count)?;
@@ -336,8 +393,14 @@ impl Session {
                 Some((params, result))
             }
             Request::HostClosure(ty) => self.tables.uncurry(ty.in_compiler(), 1),
+            Request::Load(index) => Some((Vec::new(), self.static_type(index))),
+            Request::Store(index) => Some((vec![self.static_type(index)], Type::UNIT)),
             _ => self.tables.member(request).map(|member| (member.params, member.result)),
         }
+    }
+
+    fn static_type(&self, index: usize) -> Type {
+        self.tables.lowerer.module()[self.exports.statics[index]].ty
     }
 
     fn thunk_of(&mut self, request: &Request) -> Option<Thunk> {
@@ -354,8 +417,7 @@ impl Session {
     /// All the code that `request` needs has its place.
     fn answer(&mut self, request: Request) -> Answer {
         let roots = self.roots_of(&request);
-        let code: Vec<CodeOffset> =
-            roots.iter().map(|root| self.functions[self.roots[root]]).collect();
+        let code: Vec<CodeOffset> = roots.iter().map(|root| self.code_of(root)).collect();
         let thunk = self.thunk_of(&request).map(|thunk| self.thunks[&thunk]);
         match (&request, self.signature_of(&request).zip(thunk)) {
             (Request::HostClosure(ty), Some((_, thunk))) => {
@@ -371,7 +433,7 @@ impl Session {
                     convention,
                 }))
             }
-            (Request::Lazy(_), _) => Answer::Code(code[0]),
+            (Request::Lazy(_) | Request::Method { .. }, _) => Answer::Code(code[0]),
             (Request::Type(kind), _) => {
                 self.tables.find_type(kind).map_or(Answer::Nothing, Answer::Type)
             }
@@ -388,7 +450,7 @@ impl Session {
     }
 }
 
-fn diverged() -> Error {
+pub(super) fn diverged() -> Error {
     ImageError::Module("this build of the compiler makes other code of it".into()).into()
 }
 

@@ -232,6 +232,10 @@ unsafe impl Compiler for Stalling {
         self.0.wait();
         Err(Error::NoCompiler("stalled".into()))
     }
+
+    fn fork(self: Arc<Self>, _: &Units) -> Box<dyn runtime::Linker> {
+        unreachable!("the program is not live")
+    }
 }
 
 #[test]

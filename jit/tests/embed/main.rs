@@ -7,6 +7,7 @@ mod derive;
 mod futures;
 mod images;
 mod limits;
+mod live;
 mod nesting;
 mod objects;
 mod values;

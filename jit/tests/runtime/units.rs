@@ -33,7 +33,7 @@ fn mix(x: i64) -> i64 {
 
 /// The size of the code of each unit that has any.
 fn sizes(program: &Program) -> Vec<u32> {
-    let size = |(_, unit): (_, &ilx_jit::runtime::image::Unit)| {
+    let size = |(_, unit): (_, &std::sync::Arc<ilx_jit::runtime::image::Unit>)| {
         unit.symbols.get().iter().map(|it| it.size).sum()
     };
     program.units().iter().map(size).filter(|&size| size > 0).collect()

@@ -91,6 +91,14 @@ impl Live {
         self.below(catalog.world.selectors[selector].owner).map(|(shape, _)| shape)
     }
 
+    /// Counts `selector` as called, by code that is not in sight.
+    pub fn assume_called(&mut self, catalog: &Catalog, selector: Selector) {
+        if self.selectors.insert(selector) {
+            let owner = catalog.world.selectors[selector].owner;
+            self.introduced.entry(owner).or_default().push((selector, None));
+        }
+    }
+
     /// Adds what a unit made live, without the ids of its functions, which mean nothing to the next.
     pub fn absorb(&mut self, unit: Live) {
         self.shapes.extend(unit.shapes);

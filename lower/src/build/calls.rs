@@ -77,6 +77,12 @@ impl Builder<'_> {
         self.exit(Exit::Call(Call::new(callee, args, Then::Return)));
     }
 
+    /// Ends with a tail call of the code that `find` gives.
+    pub(super) fn call_code(&mut self, find: Op, args: Values) {
+        let code = self.op(find, &[], Ty::Code);
+        self.tail_call(Callee::Code, [code].into_iter().chain(args).collect());
+    }
+
     /// Applies `params[0]`, a function of type `ty`, to the `count` values in the other `params`.
     pub(super) fn apply(&mut self, ty: Type, count: usize, params: &[Value]) {
         let arity = count.min(Prelude::MAX_ARITY);

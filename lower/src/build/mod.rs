@@ -12,7 +12,7 @@ mod reducible;
 mod sequences;
 mod weak;
 
-use ilx::{CompareOp, Literal};
+use ilx::{CompareOp, Dispatch, FunctionKind, Literal};
 
 use crate::catalog::Catalog;
 use crate::functions::{Functions, Origin};
@@ -28,15 +28,38 @@ pub fn build(catalog: &mut Catalog, functions: &mut Functions, id: Func) -> Func
     let (block, position) = (Function::ENTRY, Position::default());
     let mut builder = Builder { catalog, functions, id, func, block, position };
     match origin {
-        Origin::Instance(instance) if builder.catalog.module[instance.id].body.is_some() => {
-            return body::translate(builder, &instance);
+        Origin::Instance(instance) => {
+            let module = builder.catalog.module.clone();
+            let function = &module[instance.id];
+            match function.kind {
+                _ if function.body.is_some() => return body::translate(builder, &instance),
+                // It is called on an object of a class that has no instances.
+                FunctionKind::Method { dispatch: Dispatch::Abstract, .. } => {}
+                FunctionKind::Import => builder.tail_call(Callee::Import(instance.id), params),
+                // Only a slice lacks any other body.
+                _ if function.is_replaceable => {
+                    let cell = builder.catalog.cell(instance.id);
+                    builder.call_code(Op::LoadGlobal(cell), params);
+                }
+                _ => {
+                    let lazy = builder.catalog.lazy_id(instance);
+                    builder.call_code(Op::Resolve(lazy), params);
+                }
+            }
         }
-        // An abstract method, called on an object of a class that has no instances.
-        Origin::Instance(method) if builder.catalog.module[method.id].owner().is_some() => {}
-        Origin::Instance(import) => builder.tail_call(Callee::Import(import.id), params),
-        Origin::Stub(lazy) => {
-            let code = builder.op(Op::Resolve(lazy), &[], Ty::Code);
-            builder.tail_call(Callee::Code, [code].into_iter().chain(params).collect());
+        Origin::Stub(lazy) => builder.call_code(Op::Resolve(lazy), params),
+        Origin::Load(id) => {
+            let globals = builder.catalog.globals(id).into_iter();
+            let load =
+                |it| builder.op(Op::LoadGlobal(it), &[], builder.catalog.world.globals[it].0);
+            let values = globals.map(load).collect();
+            builder.exit(Exit::Return(values));
+        }
+        Origin::Store(id) => {
+            for (global, value) in builder.catalog.globals(id).into_iter().zip(params) {
+                builder.op(Op::StoreGlobal(global), &[value], Ty::Void);
+            }
+            builder.exit(Exit::Return(Values::new()));
         }
         Origin::Pointer(func) => builder.tail_call(Callee::Direct(func), params[1..].into()),
         Origin::Adapter(role, method, passed) => builder.adapt(role, method, passed, &params),

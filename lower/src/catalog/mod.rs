@@ -32,6 +32,15 @@ pub struct Instance {
     pub type_args: Box<[Type]>,
 }
 
+/// What a global holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GlobalKey {
+    /// This slot of a static.
+    Static(StaticId, u32),
+    /// The code of a `replaceable fn`.
+    Cell(FuncId),
+}
+
 /// What is true of every load of a global.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum GlobalFact {
@@ -47,6 +56,7 @@ pub struct Catalog {
     pub world: World,
     pub flat: flat::Layouts,
     pub lazy: PrimaryMap<Lazy, Instance>,
+    pub global_keys: PrimaryMap<Global, GlobalKey>,
     pub global_facts: SecondaryMap<Global, GlobalFact>,
     /// Whether values keep the names of their variables.
     pub keeps_names: bool,
@@ -54,13 +64,15 @@ pub struct Catalog {
     pub has_weak_references: bool,
     /// Whether `ilx.InvokeFast` is called as a method.
     pub dispatches_invoke_fast: bool,
+    /// Whether other modules may be added to this one.
+    pub is_slice: bool,
     /// The most slots that a struct or union may take in registers.
     slot_limit: usize,
     /// Whether a union may be packed, which takes constant objects that a device lacks.
     packs_unions: bool,
     /// By declaration: whether it is boxed because it has identity or contains itself.
     always_boxed: Vec<bool>,
-    /// By declaration: whether any class extends it.
+    /// By declaration: whether any class extends it, or a later module's could.
     extended: Vec<bool>,
     slots: FxHashMap<Type, repr::Slots>,
     reprs: FxHashMap<Type, Arc<Repr>>,
@@ -73,11 +85,13 @@ pub struct Catalog {
     objects: FxHashMap<ObjectData, Object>,
     lazy_ids: FxHashMap<Instance, Lazy>,
     globals: Vec<SmallVec<[Global; 1]>>,
+    cells: FxHashMap<FuncId, Global>,
 }
 
 impl Catalog {
     pub fn new(module: Verified, options: &Options) -> Catalog {
-        let mut extended = vec![false; module.type_count()];
+        let is_open = |id: ilx::TypeId| options.is_slice && module[id].is_open;
+        let mut extended: Vec<bool> = module.all_type_ids().map(is_open).collect();
         for base in module.all_type_ids().filter_map(|id| module.base_class(id)) {
             extended[base.index()] = true;
         }
@@ -87,15 +101,18 @@ impl Catalog {
             always_boxed: boxing::boxed_declarations(&module),
             module: module.clone(),
             keeps_names: is_device,
-            has_weak_references: (0..module.types.count())
-                .any(|index| matches!(module.types[Type::new(index)], TypeKind::Weak(..))),
+            has_weak_references: options.is_slice
+                || (0..module.types.count())
+                    .any(|index| matches!(module.types[Type::new(index)], TypeKind::Weak(..))),
             dispatches_invoke_fast: options.optimise,
+            is_slice: options.is_slice,
             slot_limit: if is_device { limits::FLAT_PARTS } else { REGISTER_SLOTS },
             packs_unions: !is_device,
             extended,
             world: World::default(),
             flat: Default::default(),
             lazy: Default::default(),
+            global_keys: Default::default(),
             global_facts: Default::default(),
             slots: Default::default(),
             reprs: Default::default(),
@@ -108,11 +125,16 @@ impl Catalog {
             objects: Default::default(),
             lazy_ids: Default::default(),
             globals: Vec::new(),
+            cells: Default::default(),
         };
         catalog.world.positions.push(PositionData::Nowhere);
-        for ty in module.static_ids().map(|id| module[id].ty) {
-            let slots = catalog.slots(ty).into_iter().zip(catalog.zero(ty));
-            let globals = slots.map(|slot| catalog.world.globals.push(slot)).collect();
+        for id in module.static_ids() {
+            let slots = catalog.slots(module[id].ty).into_iter().zip(catalog.zero(module[id].ty));
+            let globals = slots.zip(0..).map(|(slot, index)| {
+                catalog.global_keys.push(GlobalKey::Static(id, index));
+                catalog.world.globals.push(slot)
+            });
+            let globals = globals.collect();
             catalog.globals.push(globals);
         }
         catalog
@@ -121,6 +143,14 @@ impl Catalog {
     /// One global for each slot of a static.
     pub fn globals(&self, id: StaticId) -> SmallVec<[Global; 1]> {
         self.globals[id.index()].clone()
+    }
+
+    /// The global through which a slice calls a `replaceable fn`. The back end fills it.
+    pub fn cell(&mut self, function: FuncId) -> Global {
+        *self.cells.entry(function).or_insert_with(|| {
+            self.global_keys.push(GlobalKey::Cell(function));
+            self.world.globals.push((Ty::Code, Const::Null))
+        })
     }
 
     pub fn object(&mut self, shape: Shape, contents: Contents) -> Const {
@@ -137,6 +167,13 @@ impl Catalog {
     pub fn string(&mut self, bytes: &[u8]) -> Const {
         let shape = self.shape(ShapeKey::Of(Type::STR));
         self.object(shape, Contents::Bytes(bytes.into()))
+    }
+
+    /// The case that stands in for `instance`, if it is a generic with one for its type.
+    pub fn choose_case(&self, instance: Instance) -> Instance {
+        let [ty] = *instance.type_args else { return instance };
+        let case = self.module.case_for(&self.types, instance.id, ty);
+        case.map_or(instance, |(id, args)| Instance { id, type_args: args.into() })
     }
 
     pub fn lazy_id(&mut self, instance: Instance) -> Lazy {

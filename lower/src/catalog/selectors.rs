@@ -41,6 +41,10 @@ impl Catalog {
         types
     }
 
+    pub fn selector_key(&self, selector: Selector) -> &SelectorKey {
+        &self.selector_keys[selector]
+    }
+
     pub fn selector(&mut self, key: SelectorKey) -> Selector {
         if let Some(&selector) = self.selectors.get(&key) {
             return selector;

@@ -5,7 +5,7 @@
 mod reuse;
 
 use cranelift_entity::PrimaryMap;
-use ilx::{Name, Role, Type};
+use ilx::{Name, Role, StaticId, Type};
 use rustc_hash::FxHashMap;
 
 pub use self::reuse::HeavyInstances;
@@ -26,6 +26,10 @@ pub enum Origin {
     New(Type),
     /// Applies a function value of this type to this many values.
     Apply(Type, u32),
+    /// Reads a static, for the host.
+    Load(StaticId),
+    /// Writes a static, for the host.
+    Store(StaticId),
     /// Calls a function without its first argument: the method of an `fnptr`.
     Pointer(Func),
     /// Calls a method in its role for the runtime, which passes a value of this type as one word.
@@ -52,6 +56,8 @@ pub struct Declaration {
     pub weight: usize,
     /// Whether later units should [`reuse`] it.
     pub is_heavy: bool,
+    /// Whether most callers would inline it, once it has been optimised.
+    pub is_small: Option<bool>,
 }
 
 impl Declaration {
@@ -64,6 +70,7 @@ impl Declaration {
             expansions: 0,
             weight: 0,
             is_heavy: false,
+            is_small: None,
         }
     }
 }
@@ -119,14 +126,10 @@ impl Functions {
     pub fn instance(
         &mut self,
         catalog: &mut Catalog,
-        mut instance: Instance,
+        instance: Instance,
         parent: Option<Func>,
     ) -> Func {
-        if let [ty] = *instance.type_args
-            && let Some((id, args)) = catalog.module.case_for(&catalog.types, instance.id, ty)
-        {
-            instance = Instance { id, type_args: args.into() };
-        }
+        let instance = catalog.choose_case(instance);
         let origin = Origin::Instance(instance.clone());
         if let Some(func) = self.get(&origin) {
             return func;
@@ -276,6 +279,13 @@ impl Functions {
                 let (result, params) = types.split_last().expect("there is a result");
                 let params = [Ty::Ref].into_iter().chain(catalog.slots_of_all(params)).collect();
                 ("apply".into(), Signature { params, results: catalog.slots(*result) })
+            }
+            Origin::Load(id) | Origin::Store(id) => {
+                let mut signature = Signature::default();
+                let is_load = matches!(origin, Origin::Load(_));
+                let side = if is_load { &mut signature.results } else { &mut signature.params };
+                *side = catalog.slots(catalog.module[id].ty);
+                (catalog.module[id].name.clone(), signature)
             }
             Origin::Pointer(func) => {
                 let mut signature = self.entries[func].signature.clone();

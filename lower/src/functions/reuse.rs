@@ -24,6 +24,11 @@ impl HeavyInstances {
         self.0.get(instance).is_some_and(|compiled| is_lazy || compiled.is_some())
     }
 
+    /// Says that `func` is the code of `instance`, whatever its weight.
+    pub fn insert(&mut self, instance: Instance, func: Func) {
+        self.0.insert(instance, Some(func));
+    }
+
     /// Adds those of a unit's `functions`. `id_of` gives the final id of each that it kept.
     pub fn absorb(&mut self, functions: &Functions, id_of: impl Fn(Func) -> Option<Func>) {
         for (func, entry) in &functions.entries {

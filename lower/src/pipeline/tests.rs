@@ -39,6 +39,7 @@ fn before_and_after(module: &str, ssa: &str, passes: &str) -> [String; 2] {
     let has = |word| passes.split(' ').any(|it| it == word);
     let options = Options {
         open_world: !has("closed"),
+        is_slice: false,
         diagnostics: Diagnostics {
             verify: true,
             recheck: has("recheck"),

@@ -64,6 +64,12 @@ pub fn is_free(summary: &Summary) -> bool {
     summary.is_leaf && summary.size <= FREE
 }
 
+/// Whether a call with some constant or fresh arguments is likely to inline the function.
+pub fn is_small(summary: &Summary) -> bool {
+    let args = [Argument { is_constant: true, ..Argument::default() }; 2];
+    !summary.calls_itself && summary.size <= largest_worthwhile(summary, &args, false)
+}
+
 fn largest_worthwhile(summary: &Summary, args: &[Argument], is_only_call: bool) -> usize {
     let is_consumer =
         args.iter().zip(&summary.wants_shape).any(|(arg, &wants)| arg.is_fresh && wants);

@@ -203,6 +203,7 @@ impl<'a> Program<'a> {
         if self.first_summary(id).is_none() {
             self.copies.account(&self.functions.entries[id].origin, summary.size);
             self.functions.weigh(id, &summary.body, summary.wants_shape.contains(&true));
+            self.functions.entries[id].is_small = Some(inline::is_small(&summary));
         }
         self.states[id] = State::Finished(summary.clone());
         summary

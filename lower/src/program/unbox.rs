@@ -21,7 +21,8 @@ fn may_rebuild(job: &mut Job, shape: Shape, selector: Selector) -> bool {
     let catalog = &mut *program.catalog;
     // A slot that the cases of a union share may bring any shape to a call that never gets it.
     let is_receiver = catalog.extends(shape, catalog.world.selectors[selector].owner);
-    let compares_objects = || program.options.open_world || catalog.module.compares_objects();
+    let compares_objects =
+        || program.options.open_world || catalog.is_slice || catalog.module.compares_objects();
     if !is_receiver || !program.shared.compares_objects.get_or_init(compares_objects) {
         return true;
     }

@@ -6,7 +6,7 @@
 mod slots;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
-use ilx::{FuncId, Literal, Location, Name, Scalar, Type};
+use ilx::{FuncId, Literal, Location, Name, Scalar, StaticId, Type};
 use smallvec::SmallVec;
 
 pub use self::slots::{Const, Ty, Tys};
@@ -272,4 +272,10 @@ pub enum Root {
     New(Type),
     /// What a `resolve` instruction stands for.
     Lazy(Lazy),
+    /// What this shape's table of methods should have for this selector.
+    Method(Shape, Selector),
+    /// Gives the value of a static.
+    Load(StaticId),
+    /// Takes a value for a static.
+    Store(StaticId),
 }

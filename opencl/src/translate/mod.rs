@@ -43,6 +43,7 @@ pub fn translate(module: &Verified, kernel: &str, options: &Options) -> Result<S
         optimise: true,
         platform: Platform::Device,
         open_world: false,
+        is_slice: false,
         diagnostics: Diagnostics { verify: cfg!(debug_assertions), ..Diagnostics::default() },
     };
     let erased = if module.is_erased() { module.clone() } else { ilx_erase::erase(module) };

@@ -26,6 +26,8 @@ pub enum Stub {
     CallHost,
     /// `(lazy, cell) -> code`
     Resolve,
+    /// `(selector, receiver) -> code`
+    ResolveMethod,
     /// `(header, operands) -> array`
     NewArray,
     /// `(header, operands) -> array or string`, of one range.
@@ -58,7 +60,7 @@ pub enum Stub {
 
 impl Stub {
     /// In the order of declaration.
-    pub(crate) const ALL: [Stub; 23] = {
+    pub(crate) const ALL: [Stub; 24] = {
         use Stub::*;
         [
             Collect,
@@ -70,6 +72,7 @@ impl Stub {
             Refuel,
             CallHost,
             Resolve,
+            ResolveMethod,
             NewArray,
             NewSlice,
             NewConcat,

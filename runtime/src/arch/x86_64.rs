@@ -63,6 +63,7 @@ pub(crate) fn stub_address(stub: Stub) -> usize {
         Stub::Refuel => refuel,
         Stub::CallHost => call_host,
         Stub::Resolve => resolve,
+        Stub::ResolveMethod => resolve_method,
         Stub::NewArray => new_array,
         Stub::NewSlice => new_slice,
         Stub::NewConcat => new_concat,
@@ -252,7 +253,7 @@ macro_rules! services {
     )*};
 }
 
-services!(services: call_host resolve new_buffer new_weak collect_all trap uncaught);
+services!(services: call_host resolve resolve_method new_buffer new_weak collect_all trap uncaught);
 services!(sequences: new_array new_slice new_concat);
 
 /// As `services!`, for those that take only the instance and keep every register.

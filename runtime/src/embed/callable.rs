@@ -8,7 +8,7 @@ use super::reader::Held;
 use super::writer::Writer;
 use super::{Result, closed_world, not_compiled};
 use crate::Program;
-use crate::image::{Answer, Convention, Request, Type};
+use crate::image::{self, Answer, Convention, Request, Type};
 use crate::vm::{Entry, Machine, Stop};
 
 /// Writes one argument for each of the parameters that it is given.
@@ -23,6 +23,8 @@ impl<'a, F: FnOnce(&mut Writer<'a>, &[(Type, usize)]) -> Result<()>> Arguments<'
 pub(super) struct Callable {
     pub entry: Entry,
     pub convention: Convention,
+    /// Holding it keeps the module that has the code.
+    _answer: Arc<image::Callable>,
 }
 
 impl Callable {
@@ -33,7 +35,7 @@ impl Callable {
         let [thunk, code] =
             [callable.thunk, callable.code].map(|offset| program.origin().code(offset));
         let entry = Entry { thunk, code, units: callable.units };
-        Ok(Callable { entry, convention: callable.convention.clone() })
+        Ok(Callable { entry, convention: callable.convention.clone(), _answer: callable })
     }
 
     /// # Safety

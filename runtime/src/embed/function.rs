@@ -1,11 +1,13 @@
 //! Entry points, and the host's calls of them.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
 use ilx::host::wire::Word;
 use ilx::host::{Admitted, FromGuest, HostData, RunError, ToParams, Value, ValueType};
+use ilx::link::NameSpace;
 
 use super::callable::Callable;
 use super::future::OnInstance;
@@ -21,9 +23,18 @@ use crate::vm::Machine;
 #[derive(Clone)]
 pub struct DynamicFunction {
     program: Program,
-    /// Among the program's exports.
-    index: usize,
     callable: Arc<Callable>,
+    found: Arc<Found>,
+}
+
+/// How a function was found.
+struct Found {
+    /// The program's number for it, which its forks share if it is an entry point.
+    index: usize,
+    export: Export,
+    type_args: Vec<ValueType>,
+    /// The same, as the program numbers them.
+    types: Box<[Type]>,
 }
 
 /// An entry point that takes the tuple `P` and gives `R`. [`Program::function`] makes one, and it
@@ -49,37 +60,19 @@ impl Program {
         name: &str,
         type_args: &[ValueType],
     ) -> Result<Function<P, R>> {
-        let function = self.dynamic_function(name, type_args)?;
-        let (Convention { params, result }, stated) =
-            (&function.callable.convention, P::value_types());
-        count(name, "argument", params.parts.len(), stated.len())?;
-        for (index, (stated, &(ty, _))) in stated.iter().zip(&params.parts).enumerate() {
-            self.check(stated, ty).map_err(|error| function.in_argument(error, index))?;
-        }
-        self.check(&R::value_type(), result.parts[0].0)
-            .map_err(|error| error.within(format_args!("the result of `{name}`")))?;
-        let is_of_words =
-            are_words(P::WORDS, &params.parts) && are_words(&[R::WORD], &result.parts);
-        Ok(Function { function, is_of_words, signature: PhantomData })
+        Function::new(self.dynamic_function(name, type_args)?)
     }
 
     /// The entry point `name` at these type arguments, for calling with [`Value`]s.
     pub fn dynamic_function(&self, name: &str, type_args: &[ValueType]) -> Result<DynamicFunction> {
-        let index = self.entry_point(name)?;
-        count(
-            name,
-            "type argument",
-            self.interface().exports[index].type_param_count,
-            type_args.len(),
-        )?;
-        let type_args = type_args.iter().map(|ty| self.resolve(ty)).collect::<Result<_>>()?;
-        let callable = Callable::new(self, Request::Function(index, type_args))?;
-        Ok(DynamicFunction { program: self.clone(), index, callable: Arc::new(callable) })
+        DynamicFunction::new(self, self.entry_point(name)?, type_args)
     }
 
-    fn entry_point(&self, name: &str) -> Result<usize> {
+    fn entry_point(&self, name: &str) -> Result<(usize, Export)> {
         let interface = self.interface();
-        interface.exports.binary_search_by(|export| (*export.name).cmp(name)).map_err(|_| {
+        let index = interface.exports.binary_search_by(|export| (*export.name).cmp(name));
+        let exported = index.ok().map(|index| (index, interface.exports[index].clone()));
+        self.find_newest(NameSpace::Function, name, exported)?.ok_or_else(|| {
             RunError::Mismatch(
                 if interface.private_functions.get().iter().any(|it| **it == *name) {
                     format!("`{name}` is not an entry point")
@@ -100,6 +93,20 @@ pub(super) fn count(name: &str, thing: &str, expected: usize, found: usize) -> R
 }
 
 impl DynamicFunction {
+    /// The function that `program` has under the number `index`.
+    pub(super) fn new(
+        program: &Program,
+        (index, export): (usize, Export),
+        type_args: &[ValueType],
+    ) -> Result<DynamicFunction> {
+        count(&export.name, "type argument", export.type_param_count, type_args.len())?;
+        let types: Box<[Type]> =
+            type_args.iter().map(|ty| program.resolve(ty)).collect::<Result<_>>()?;
+        let callable = Arc::new(Callable::new(program, Request::Function(index, types.clone()))?);
+        let found = Arc::new(Found { index, export, type_args: type_args.into(), types });
+        Ok(DynamicFunction { program: program.clone(), callable, found })
+    }
+
     /// Calls it in `store`, which is an [`Instance`](super::Instance) or what an import was given.
     /// Each argument is a [`Value`], a reference to one, or a slice to lend as a buffer.
     pub fn call<'a>(
@@ -154,17 +161,43 @@ impl DynamicFunction {
 
     /// Its code, if that can run in `machine`.
     #[inline(always)]
-    fn callable_in(&self, machine: &Machine) -> Result<&Callable> {
-        if self.program.is(machine.program()) { Ok(&self.callable) } else { Err(self.foreign()) }
+    fn callable_in(&self, machine: &mut Machine) -> Result<Cow<'_, Arc<Callable>>> {
+        if self.program.is(machine.program()) {
+            Ok(Cow::Borrowed(&self.callable))
+        } else {
+            self.in_fork(machine).map(Cow::Owned)
+        }
     }
 
-    #[cold]
-    fn foreign(&self) -> RunError {
-        RunError::Mismatch(format!("`{}` is another program's", self.name()))
+    /// Its code in the program of `machine`, which is not its own, but may be a fork of that.
+    fn in_fork(&self, machine: &mut Machine) -> Result<Arc<Callable>> {
+        let key = Arc::as_ptr(&self.callable);
+        if let Some([_, callable]) = machine.embed().caches.forked.get(&key) {
+            return Ok(Arc::clone(callable));
+        }
+        let fork = machine.program();
+        if !fork.as_fork().is_some_and(|fork| fork.parent.is(&self.program)) {
+            return Err(RunError::Mismatch(format!("`{}` is another program's", self.name())));
+        }
+        // The fork has the program's numbers only for the types that were known when it was made.
+        let Found { index, type_args, types, .. } = &*self.found;
+        let types = if self.callable.entry.units <= fork.units().count() {
+            types.clone()
+        } else {
+            type_args.iter().map(|ty| fork.resolve(ty)).collect::<Result<_>>()?
+        };
+        let callable = Arc::new(Callable::new(fork, Request::Function(*index, types))?);
+        let forked = &mut machine.embed().caches.forked;
+        // A host that looks its function up for each call must not fill the cache.
+        if forked.len() == forked.capacity() {
+            forked.retain(|_, [original, _]| Arc::strong_count(original) > 1);
+        }
+        forked.insert(key, [Arc::clone(&self.callable), Arc::clone(&callable)]);
+        Ok(callable)
     }
 
     fn export(&self) -> &Export {
-        &self.program.interface().exports[self.index]
+        &self.found.export
     }
 
     fn name(&self) -> &str {
@@ -178,6 +211,23 @@ impl DynamicFunction {
 }
 
 impl<P: ToParams, R: FromGuest> Function<P, R> {
+    /// Checks `function` against `P` and `R`.
+    pub(super) fn new(function: DynamicFunction) -> Result<Function<P, R>> {
+        let Convention { params, result } = &function.callable.convention;
+        let (program, name) = (&function.program, function.name());
+        let stated = P::value_types();
+        count(name, "argument", params.parts.len(), stated.len())?;
+        for (index, (stated, &(ty, _))) in stated.iter().zip(&params.parts).enumerate() {
+            program.check(stated, ty).map_err(|error| function.in_argument(error, index))?;
+        }
+        program
+            .check(&R::value_type(), result.parts[0].0)
+            .map_err(|error| error.within(format_args!("the result of `{name}`")))?;
+        let is_of_words =
+            are_words(P::WORDS, &params.parts) && are_words(&[R::WORD], &result.parts);
+        Ok(Function { function, is_of_words, signature: PhantomData })
+    }
+
     /// Calls it in `store`, which is an [`Instance`](super::Instance) or what an import was given.
     #[inline]
     pub fn call<T: HostData>(&self, store: &mut Store<T>, args: P) -> Result<R>
@@ -217,7 +267,22 @@ impl<P: ToParams, R: FromGuest> Function<P, R> {
 
     #[inline(always)]
     pub(super) fn call_on(&self, machine: &mut Machine, args: P) -> Result<R> {
-        let callable = self.function.callable_in(machine)?;
+        if self.function.program.is(machine.program()) {
+            self.call_code(&self.function.callable, machine, args)
+        } else {
+            self.call_in_fork(machine, args)
+        }
+    }
+
+    #[inline(never)]
+    fn call_in_fork(&self, machine: &mut Machine, args: P) -> Result<R> {
+        let callable = self.function.in_fork(machine)?;
+        self.call_code(&callable, machine, args)
+    }
+
+    /// `callable` is its code in the program of `machine`.
+    #[inline(always)]
+    fn call_code(&self, callable: &Callable, machine: &mut Machine, args: P) -> Result<R> {
         if !(P::ARE_WORDS && R::WORD.is_some() && self.is_of_words) {
             // SAFETY: it is for that instance.
             return unsafe {

@@ -12,7 +12,7 @@ use super::reader::{Fields, Held, Progress, Slots};
 use super::types::unexpected;
 use super::writer::Writer;
 use super::{Result, Store};
-use crate::image::{ClassKind, Kind, Request, Type};
+use crate::image::{ClassKind, Kind, Layout, Request, Type};
 use crate::vm::Machine;
 use crate::vm::object::{Header, Ref};
 
@@ -22,6 +22,8 @@ pub(super) struct Root {
     owner: Arc<Released>,
     pub ty: Type,
     pub slots: Box<[Kept]>,
+    /// Holding it keeps the module that declares the type.
+    _layout: Arc<Layout>,
 }
 
 #[derive(Clone, Copy)]
@@ -158,7 +160,12 @@ impl Machine {
         };
         let slots = held.slots().iter().zip(&layout.whole.is_ref).map(keep).collect();
         let owner = Arc::clone(&self.embed().released);
-        Ok(Handle::new(Arc::new(Root { owner, ty: held.ty(), slots })))
+        Ok(Handle::new(Arc::new(Root {
+            owner,
+            ty: held.ty(),
+            slots,
+            _layout: Arc::clone(&layout),
+        })))
     }
 
     /// Keeps the value of `ty` that `write` writes.

@@ -127,14 +127,19 @@ pub(super) fn link<T: HostData>(
     declared: &[image::Import],
     imports: &mut Imports<T>,
 ) -> Result<Vec<HostFunction>, LinkError> {
+    let missing = |it: &image::Import| LinkError::new(it.name.clone(), it.file.clone(), it.span);
+    // None is taken unless all fit, since an instance keeps them for the modules to come.
+    for declared in declared {
+        let Convention { params, result } = &declared.convention;
+        let offered = imports.signature(&declared.name).ok_or_else(|| missing(declared))?;
+        let params = params.parts.iter().map(|&(ty, _)| ty);
+        let fit = offered.fits(&mut ProgramSchema(program), params, result.parts[0].0);
+        fit.map_err(|reason| missing(declared).misfit(offered, reason))?;
+    }
     let link_one = |declared: &image::Import| {
-        let image::Import { name, convention, file, span } = declared;
-        let missing = || LinkError::new(name.clone(), file.clone(), *span);
+        let image::Import { name, convention, .. } = declared;
+        let missing = || missing(declared);
         let import = imports.take(name).ok_or_else(missing)?;
-        let offered = import.signature();
-        let params = convention.params.parts.iter().map(|&(ty, _)| ty);
-        let fit = offered.fits(&mut ProgramSchema(program), params, convention.result.parts[0].0);
-        fit.map_err(|reason| missing().misfit(offered, reason))?;
         let boundary = Boundary::new(Some(name.clone()), convention.clone());
         Ok(match import.into_body(name.clone()) {
             // SAFETY: what the caller is told.

@@ -51,10 +51,14 @@ impl<T: HostData> Instance<T> {
         data: T,
         limits: Limits,
     ) -> Result<Self, Error> {
-        let program = program.as_program();
+        let program = &program.as_program().for_instance()?;
         let settings = limited(program.interface().settings, limits)?;
         let functions = import::link(program, &program.interface().imports, &mut imports)?;
-        let machine = OwnedMachine::new(program, &settings, limits, functions, State::new(data))?;
+        let mut state = State::new(data);
+        if program.interface().is_live {
+            state.live.spare_imports = Some(Box::new(imports));
+        }
+        let machine = OwnedMachine::new(program, &settings, limits, functions, state)?;
         Ok(Instance { machine, data: PhantomData })
     }
 

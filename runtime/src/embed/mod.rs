@@ -18,6 +18,7 @@ mod future;
 mod handle;
 mod import;
 mod instance;
+mod live;
 #[cfg(doctest)]
 mod misuse;
 mod object;
@@ -34,6 +35,7 @@ pub use closure::Func;
 pub use function::{DynamicFunction, Function};
 pub use import::{Throw, TypedImports};
 pub use instance::Instance;
+pub use live::Added;
 pub(crate) use store::State;
 pub use store::Store;
 

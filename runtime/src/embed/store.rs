@@ -14,6 +14,7 @@ use super::Result;
 use super::callable::Callable;
 use super::cancel::Scope;
 use super::handle::Released;
+use super::live::Live;
 use super::object::HostObjects;
 use super::reader::Held;
 use crate::image::{Class, Layout, Request, Type};
@@ -48,6 +49,7 @@ pub(crate) struct State {
     pub(super) released: Arc<Released>,
     pub(super) caches: Caches,
     pub(super) objects: HostObjects,
+    pub(super) live: Live,
     /// The tokens that can stop its calls, outermost first.
     pub(super) scopes: Vec<Scope>,
     /// Whether an async call or a scope has begun since its owner last used it.
@@ -65,6 +67,9 @@ pub(super) struct Caches {
     pub appliers: FxHashMap<(Type, usize), Arc<Callable>>,
     /// The constructors and methods that the host has used.
     pub members: FxHashMap<Request, Arc<Callable>>,
+    /// For a function of a live program, by its address there, the same in this instance's fork. The
+    /// first of each pair keeps that address taken.
+    pub forked: FxHashMap<*const Callable, [Arc<Callable>; 2]>,
     /// By shape.
     classes: FxHashMap<u32, Cached<Class>>,
     arrangements: FxHashMap<(*const Declaration, Type), Rc<Arrangement>>,
@@ -76,6 +81,7 @@ impl State {
             released: Arc::default(),
             caches: Caches::default(),
             objects: HostObjects::default(),
+            live: Live::default(),
             scopes: Vec::new(),
             may_have_forgotten: false,
             is_send: T::IS_SEND,
@@ -118,7 +124,8 @@ impl<T: HostData> Store<T> {
         unsafe { &mut *self.machine().data() }
     }
 
-    /// The program that this is an instance of.
+    /// The program that this is an instance of. If that is live, this is the instance's own copy, which
+    /// finds the functions that have been [added](Store::add) too.
     #[inline]
     pub fn program(&self) -> &Program {
         self.shared().program()
@@ -131,14 +138,13 @@ impl<T: HostData> Store<T> {
 
     /// Frees all that neither the guest nor a handle can reach. This happens by itself as needed.
     pub fn collect(&mut self) {
-        self.machine().release_dropped();
-        self.machine().collect();
+        self.machine().collect_everything();
     }
 
     /// As [`Store::collect`], and gives the system every page that is then unused. That suits an
     /// instance that will now be idle. Where there are many, each does much the same by itself.
     pub fn shrink(&mut self) {
-        self.machine().release_dropped();
+        self.machine().let_go();
         self.machine().shrink(true);
     }
 

@@ -149,6 +149,9 @@ impl Program {
             Request::Type(kind) => format!("a type `{}`", self.show(kind.clone())),
             Request::Layout(ty) => format!("the layout of `{}`", self.show(self.type_kind(*ty))),
             Request::Box(ty) => format!("a box of `{}`", self.show(self.type_kind(*ty))),
+            Request::Load(_) | Request::Store(_) => "the code to reach a static".into(),
+            Request::Method { .. } => "a method that is compiled on first use".into(),
+            Request::Add => "the code of a new module".into(),
             Request::Start | Request::Objects | Request::Class(_) => "the layout of a class".into(),
         }
     }

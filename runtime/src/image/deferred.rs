@@ -16,6 +16,11 @@ impl<T: DeserializeOwned> Deferred<T> {
         let decode = || postcard::from_bytes(&self.encoded).expect("the image has its checksum");
         self.value.get_or_init(decode)
     }
+
+    pub fn get_mut(&mut self) -> &mut T {
+        self.get();
+        self.value.get_mut().expect("it has been decoded")
+    }
 }
 
 impl<T> From<T> for Deferred<T> {

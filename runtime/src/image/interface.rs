@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ilx::{Name, Span};
+use ilx::{Module, Name, Span, Symbol};
 use serde::{Deserialize, Serialize};
 
 use super::{Class, CodeOffset, Convention, Deferred, Layout, Type, TypeKind, remote};
@@ -16,10 +16,14 @@ pub struct Interface {
     pub imports: Vec<Import>,
     /// The entry points, by name.
     pub exports: Vec<Export>,
+    /// The names of the statics that the host may read and write, in order.
+    pub statics: Deferred<Vec<Name>>,
     /// The names of the other functions, for a better message.
     pub private_functions: Deferred<Vec<Name>>,
     /// Whether the host may ask for more code, and pass objects in.
     pub is_open: bool,
+    /// Whether its instances take new modules.
+    pub is_live: bool,
     pub settings: Settings,
 }
 
@@ -51,11 +55,24 @@ pub struct Import {
     pub span: Span,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Export {
     pub name: Name,
     pub type_param_count: usize,
     pub param_names: Vec<Name>,
+}
+
+impl Export {
+    /// For a function, or for the code that writes a static.
+    pub fn new(module: &Module, symbol: Symbol) -> Export {
+        let function = symbol.as_function().map(|id| &module[id]);
+        let params = function.iter().flat_map(|function| &function.params);
+        Export {
+            name: module.name(symbol).clone(),
+            type_param_count: function.map_or(0, |function| function.generics.len()),
+            param_names: params.map(|param| param.name.clone()).collect(),
+        }
+    }
 }
 
 /// Why a unit is compiled. A loaded program replays its units' requests to rebuild its compiler.
@@ -88,6 +105,58 @@ pub enum Request {
     /// The [`Answer::Header`] of a Rust closure of this function type. Its one slot is the index of
     /// a host function.
     HostClosure(Type),
+    /// An [`Answer::Callable`] that gives the value of the static with this index.
+    Load(usize),
+    /// An [`Answer::Callable`] that takes a value for it.
+    Store(usize),
+    /// A module that was added to a fork.
+    Add,
+    /// The [`Answer::Code`] of a method that a table lacks, which only a fork's can.
+    Method { shape: u32, selector: u32 },
+}
+
+/// What a number in a [`Request`] stands for.
+#[derive(Clone, Copy)]
+pub enum Sort {
+    Type,
+    Function,
+    Static,
+    Lazy,
+    Shape,
+    Selector,
+}
+
+impl Request {
+    /// The same request with each number changed.
+    pub fn renumber(&self, mut change: impl FnMut(Sort, u32) -> u32) -> Request {
+        let mut index = |sort, number: usize| change(sort, number as u32) as usize;
+        let mut ty =
+            |ty: Type| Type::of(ilx::Type::new(index(Sort::Type, ty.in_compiler().index())));
+        match *self {
+            Request::Start | Request::Objects | Request::Add => self.clone(),
+            Request::Function(function, ref args) => {
+                let args = args.iter().copied().map(ty).collect();
+                Request::Function(index(Sort::Function, function), args)
+            }
+            Request::Apply(function, count) => Request::Apply(ty(function), count),
+            Request::Lazy(lazy) => Request::Lazy(index(Sort::Lazy, lazy)),
+            Request::Type(ref kind) => Request::Type(kind.map(ty)),
+            Request::Layout(it) => Request::Layout(ty(it)),
+            Request::Class(shape) => Request::Class(change(Sort::Shape, shape)),
+            Request::Box(it) => Request::Box(ty(it)),
+            Request::HostClosure(it) => Request::HostClosure(ty(it)),
+            Request::New(class) => Request::New(ty(class)),
+            Request::Invoke(class, ref name, ref args) => {
+                Request::Invoke(ty(class), name.clone(), args.iter().copied().map(ty).collect())
+            }
+            Request::Load(it) => Request::Load(index(Sort::Static, it)),
+            Request::Store(it) => Request::Store(index(Sort::Static, it)),
+            Request::Method { shape, selector } => Request::Method {
+                shape: change(Sort::Shape, shape),
+                selector: change(Sort::Selector, selector),
+            },
+        }
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -16,7 +16,9 @@ mod unit;
 
 pub use deferred::Deferred;
 pub use file::{Image, Platform};
-pub use interface::{Answer, Callable, Export, HostTables, Import, Interface, Request, Settings};
+pub use interface::{
+    Answer, Callable, Export, HostTables, Import, Interface, Request, Settings, Sort,
+};
 pub use layout::{Case, CaseForm, Class, ClassKind, Convention, Kind, Layout, Payload, Record};
 pub use positions::{Position, PositionData, Positions};
 pub use sites::{Site, SiteKind, SiteTable};

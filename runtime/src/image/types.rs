@@ -57,3 +57,20 @@ pub enum TypeKind {
     /// One that a host cannot name, such as a `fnptr`, as text.
     Other(Name),
 }
+
+impl TypeKind {
+    /// The same constructor over other parts.
+    pub fn map(&self, mut change: impl FnMut(Type) -> Type) -> TypeKind {
+        match *self {
+            Self::Unit | Self::Str | Self::Object | Self::Scalar(_) | Self::Other(_) => {
+                self.clone()
+            }
+            Self::Array(element) => Self::Array(change(element)),
+            Self::Buffer(space, element) => Self::Buffer(space, change(element)),
+            Self::Named(ref name, ref args) => {
+                Self::Named(name.clone(), args.iter().copied().map(change).collect())
+            }
+            Self::Func(param, result) => Self::Func(change(param), change(result)),
+        }
+    }
+}

@@ -12,11 +12,11 @@ pub type CodeOffset = i32;
 pub struct Unit {
     /// What it was compiled for.
     pub request: Request,
-    /// Its code lies from here up to the start of the previous unit's.
+    /// Its code lies from here up to the start of the previous unit's, unless it was added to a fork.
     pub code_start: CodeOffset,
     pub data: Data,
-    /// They follow those of the previous unit.
-    pub statics: Vec<Static>,
+    /// What to start each static with, by its index, in order.
+    pub statics: Vec<(u32, Static)>,
     /// Whether it calls a function that is compiled on first use.
     pub has_lazy_calls: bool,
     /// An ELF file that describes its code to a debugger, or nothing.
@@ -29,11 +29,13 @@ pub struct Unit {
 }
 
 /// Descriptors and constants, which all instances share.
-#[derive(Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Data {
     /// They follow those of the previous unit.
     #[serde(with = "serde_bytes")]
     pub bytes: Vec<u8>,
+    /// More of them, for the offsets that a fork has freed.
+    pub refills: Vec<(u32, Vec<u8>)>,
     /// What to write then, in order: into these bytes, or into an earlier unit's tables.
     pub patches: Vec<Patch>,
 }
@@ -52,6 +54,8 @@ pub enum Static {
     Bits(u64),
     /// The offset of a constant object, or 0 for null.
     Reference(u32),
+    /// The address of some code.
+    Code(CodeOffset),
 }
 
 /// A function or a thunk.

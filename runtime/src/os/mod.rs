@@ -118,7 +118,7 @@ impl Mapping {
 
     /// Makes the pages that hold `range` writable.
     pub fn commit(&self, range: Range<usize>) -> io::Result<()> {
-        // SAFETY: they were reserved or writable, since code is never committed again.
+        // SAFETY: they were reserved or writable, or held code that has been freed.
         unsafe { self.protect(range, Access::Write) }
     }
 

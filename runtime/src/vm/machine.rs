@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use ilx::host::{Frame, Limits, RunError, Trap, TrapKind};
 
-use super::context::{Context, Handler, static_offset};
+use super::context::{Context, Handler};
 use super::continuation::{Chunk, Cuts, Prompt};
 use super::fuel::Tank;
 use super::heap::{Cost, Heap, OutOfMemory};
@@ -25,7 +25,7 @@ use super::roots::{HostRoots, Roots};
 use super::sites::Sites;
 use super::stack::Stack;
 use super::suspend::Parking;
-use crate::image::{Settings, Static};
+use crate::image::Settings;
 use crate::region::Origin;
 use crate::{Program, RunStats, arch};
 
@@ -62,16 +62,15 @@ pub(super) enum Ending {
 pub(crate) struct State {
     pub(super) heap: Heap,
     pub(super) roots: Roots,
-    /// The imports in the module's order, then the functions of host closures.
+    /// The imports in the module's order, then those of added modules and of host closures.
     pub(super) functions: Vec<Option<HostFunction>>,
     /// How many of those are imports, which last as long as the instance.
     pub(super) import_count: usize,
     free_functions: Vec<usize>,
     pub(super) ending: Option<Ending>,
     pub(super) lazy_time: Duration,
-    /// How many of the program's units and statics this instance knows of.
-    units: usize,
-    statics: usize,
+    /// How many of the program's units this instance knows of.
+    pub(super) units: usize,
     stack_size: usize,
     pub(super) parking: Parking,
     pub(super) tank: Tank,
@@ -79,7 +78,7 @@ pub(crate) struct State {
     pub(super) activity: Activity,
     interrupt: Arc<Signal>,
     embed: crate::embed::State,
-    program: Program,
+    pub(super) program: Program,
 }
 
 /// The right to use an instance. While compiled code runs, each host function that it calls is
@@ -103,16 +102,16 @@ impl OwnedMachine {
         let context = heap.context();
         let frames_per_marker = if settings.collect_always { 2 } else { 256 };
         let stack = Stack::new(Sites::new(program.clone()), frames_per_marker, context);
+        let fork = program.as_fork().map(|_| program.clone());
         let state = Box::new(State {
             heap,
-            roots: Roots { stack, statics: Vec::new(), host: HostRoots::default() },
+            roots: Roots { stack, statics: Vec::new(), host: HostRoots::default(), fork },
             import_count: imports.len(),
             functions: imports.into_iter().map(Some).collect(),
             free_functions: Vec::new(),
             ending: None,
             lazy_time: Duration::ZERO,
             units: 0,
-            statics: 0,
             stack_size: settings.stack_limit,
             interrupt: Arc::default(),
             parking: Parking::default(),
@@ -308,39 +307,6 @@ impl Machine {
         }
     }
 
-    /// Starts the statics of the units that were added since the last time.
-    ///
-    /// An instance runs a unit only after this: it gets there by an [`Entry`] or by resolving a
-    /// lazy function, and the methods that a unit installs are out of earlier units' reach.
-    #[cold]
-    pub fn catch_up(&mut self) -> Result<(), Box<Stop>> {
-        self.start_units().map_err(|OutOfMemory| self.trap(TrapKind::OutOfMemory))
-    }
-
-    fn start_units(&mut self) -> Result<(), OutOfMemory> {
-        let window = self.0 as usize;
-        let state = self.state();
-        while let Some(unit) = state.program.units().get(state.units) {
-            let indices = state.statics..state.statics + unit.statics.len();
-            state.heap.commit_statics(indices.clone())?;
-            for (index, &initial) in indices.zip(&unit.statics) {
-                let address = window + static_offset(index);
-                let word = match initial {
-                    Static::Bits(bits) => bits as usize,
-                    Static::Reference(object) => {
-                        state.roots.statics.push(address);
-                        state.heap.origin.object(object)
-                    }
-                };
-                // SAFETY: the static has just been committed.
-                unsafe { write(address, word) };
-            }
-            state.units += 1;
-            state.statics += unit.statics.len();
-        }
-        Ok(())
-    }
-
     /// A trap at the place where compiled code called out, if it is running.
     #[cold]
     pub fn trap(&mut self, kind: TrapKind) -> Box<Stop> {
@@ -380,8 +346,8 @@ impl Machine {
 
     /// That of an exception which began at an [origin](super::origins).
     pub(super) fn backtrace_from(&mut self, origin: usize) -> Vec<Frame> {
-        let State { roots, program, .. } = self.state();
-        let frames = roots.stack.sites_from(origin).flat_map(|site| site.source_frames(program));
+        let frames =
+            self.state().roots.stack.sites_from(origin).flat_map(|site| site.source_frames());
         frames.take(Trap::MAX_FRAMES).collect()
     }
 
@@ -429,6 +395,29 @@ impl Machine {
         self.execute_wills();
     }
 
+    /// The size of its objects, dead or not.
+    pub fn heap_size(&self) -> usize {
+        self.shared_state().heap.size()
+    }
+
+    /// An index by which compiled code can call a host function, once that has been set.
+    pub fn reserve_function(&mut self) -> usize {
+        let state = self.state();
+        state.free_functions.pop().unwrap_or_else(|| {
+            state.functions.push(None);
+            state.functions.len() - 1
+        })
+    }
+
+    pub fn set_function(&mut self, index: usize, function: HostFunction) {
+        self.state().functions[index] = Some(function);
+    }
+
+    pub fn release_function(&mut self, index: usize) {
+        self.state().free_functions.push(index);
+        drop(self.state().functions[index].take());
+    }
+
     /// A closure that runs `function`, whose buffer holds the arguments without the closure itself.
     /// The function is dropped after the collection that finds the closure dead.
     ///
@@ -443,16 +432,9 @@ impl Machine {
         self.catch_up()?;
         // SAFETY: the caller's promise.
         let closure = unsafe { self.allocate(header, 0)? };
-        let state = self.state();
-        let index = state.free_functions.pop().unwrap_or_else(|| {
-            state.functions.push(None);
-            state.functions.len() - 1
-        });
-        state.functions[index] = Some(function);
-        let free = move |machine: &mut Machine| {
-            machine.state().free_functions.push(index);
-            drop(machine.state().functions[index].take());
-        };
+        let index = self.reserve_function();
+        self.set_function(index, function);
+        let free = move |machine: &mut Machine| machine.release_function(index);
         // SAFETY: such an object has one slot, for this index.
         unsafe { write(closure + WORD, index) };
         self.watch_owner(closure, cost, Box::new(free))

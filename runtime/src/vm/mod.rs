@@ -21,6 +21,7 @@ pub(crate) mod services;
 mod sites;
 mod stack;
 mod stack_memory;
+mod statics;
 mod suspend;
 mod wills;
 mod window;

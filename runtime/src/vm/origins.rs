@@ -17,6 +17,8 @@ use ilx::host::Trap;
 const RING: usize = 1 << 10;
 const IN_RING: usize = 1 << 63;
 const SERIAL_BITS: u32 = 56;
+/// Stands for a return address into code that has been freed.
+const FREED: usize = 1;
 
 #[derive(Default)]
 pub(super) struct Origins {
@@ -68,13 +70,15 @@ impl Origins {
         if origin != 0 {
             addresses.push(origin);
         }
+        addresses.retain(|&address| address != FREED);
         addresses.reverse();
         addresses
     }
 
-    /// Forgets all those in the ring. It must come before any code is freed.
-    #[allow(dead_code, reason = "no code is freed yet")]
-    pub fn forget(&mut self) {
-        self.next += RING;
+    /// Leaves out from now on each frame whose code has been freed. An origin of one frame needs no
+    /// such care, since that frame is the one that holds it.
+    pub fn forget(&mut self, is_freed: impl Fn(usize) -> bool) {
+        let addresses = self.ring.iter_mut().flat_map(|it| [&mut it.return_address, &mut it.inner]);
+        addresses.filter(|address| is_freed(**address)).for_each(|address| *address = FREED);
     }
 }

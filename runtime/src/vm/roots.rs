@@ -8,6 +8,8 @@ pub(super) struct Roots {
     /// The addresses of the statics that hold references. The barrier remembers the young ones.
     pub statics: Vec<usize>,
     pub host: HostRoots,
+    /// The instance's program, if it can be given modules. Their statics are roots while they live.
+    pub fork: Option<crate::Program>,
 }
 
 /// The references that Rust holds.

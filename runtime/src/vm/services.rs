@@ -199,25 +199,45 @@ pub(crate) extern "C" fn call_host(index: usize, slots: usize, mut machine: Mach
 /// `cell` is the static of that function.
 pub(crate) unsafe extern "C" fn resolve(lazy: usize, cell: usize, mut machine: Machine) -> Outcome {
     Outcome::catching_panics(&mut machine, Outcome::guarded, |machine| {
-        let start = Instant::now();
-        let answer = machine.program().ask(&Request::Lazy(lazy));
-        machine.state().lazy_time += start.elapsed();
-        // The instance is too large to make, as a value can be.
-        let answer = answer.map_err(|error| {
-            let mut trap = Trap::new(TrapKind::OutOfMemory, machine.backtrace());
-            trap.reason = Some(error.to_string().into());
-            if let crate::Error::TooLarge(limit) = error {
-                trap = trap.exceeding(limit);
-            }
-            Box::new(Stop::Error(trap.into()))
-        })?;
-        let Answer::Code(code) = answer else { unreachable!("a lazy function has code") };
-        let code = machine.origin().code(code);
-        machine.catch_up()?;
         // SAFETY: the caller's promise.
-        unsafe { write(cell, code) };
-        Ok(code)
+        compile(machine, &Request::Lazy(lazy)).inspect(|&code| unsafe { write(cell, code) })
     })
+}
+
+/// Compiles a method that the table of `receiver` lacks. It does not collect, so the arguments that
+/// wait for it need not be roots.
+///
+/// # Safety
+/// `receiver` is a live object.
+pub(crate) unsafe extern "C" fn resolve_method(
+    selector: usize,
+    receiver: Ref,
+    mut machine: Machine,
+) -> Outcome {
+    Outcome::catching_panics(&mut machine, Outcome::guarded, |machine| {
+        // SAFETY: the caller's promise.
+        let shape = unsafe { Header::of(receiver).descriptor(machine.origin()) }.shape;
+        compile(machine, &Request::Method { shape, selector: selector as u32 })
+    })
+}
+
+/// The address of the code that a running call needs.
+fn compile(machine: &mut Machine, request: &Request) -> Result<usize, Box<Stop>> {
+    let start = Instant::now();
+    let answer = machine.program().ask(request);
+    machine.state().lazy_time += start.elapsed();
+    // The instance is too large to make, as a value can be.
+    let answer = answer.map_err(|error| {
+        let mut trap = Trap::new(TrapKind::OutOfMemory, machine.backtrace());
+        trap.reason = Some(error.to_string().into());
+        if let crate::Error::TooLarge(limit) = error {
+            trap = trap.exceeding(limit);
+        }
+        Box::new(Stop::Error(trap.into()))
+    })?;
+    let Answer::Code(code) = answer else { unreachable!("{request:?} has code") };
+    machine.catch_up()?;
+    Ok(machine.origin().code(code))
 }
 
 /// Memory for an object that will hold the references at `offsets` from `operands`. They are

@@ -3,7 +3,7 @@
 use ilx::host::Frame;
 
 use super::continuation::Prompt;
-use crate::image::{Position, SiteKind};
+use crate::image::{CodeOffset, Position, SiteKind, Unit};
 use crate::{Program, arch};
 
 /// A site, with its lists of roots looked up.
@@ -12,7 +12,8 @@ pub(super) struct Found {
     pub return_address: usize,
     pub kind: SiteKind,
     pub argument_bytes: u32,
-    unit: u32,
+    /// Null for a stub.
+    unit: *const Unit,
     position: Position,
     roots: [*const [u32]; 2],
 }
@@ -21,27 +22,35 @@ impl Found {
     /// Where a frame of the runtime's own waits. It is in no unit.
     fn of_stub(return_address: usize, kind: SiteKind, roots: &'static [u32]) -> Found {
         let roots = [roots, &[]].map(std::ptr::from_ref);
-        Found { return_address, kind, argument_bytes: 0, unit: u32::MAX, position: 0, roots }
+        Found {
+            return_address,
+            kind,
+            argument_bytes: 0,
+            unit: std::ptr::null(),
+            position: 0,
+            roots,
+        }
     }
 
     /// Visits the address of each root of `frame`, which waits at this site.
     #[inline(always)]
     pub fn for_each_root(&self, frame: usize, mut visit: impl FnMut(usize)) {
         for list in self.roots {
-            // SAFETY: the list is part of a unit, which never moves. `Sites` keeps its program, and
-            // a `Found` never leaves the stack that owns that `Sites`.
+            // SAFETY: the list is part of a unit, which never moves, and is not freed while a frame
+            // waits in it. A `Found` never leaves the stack that owns its `Sites`.
             unsafe { &*list }.iter().for_each(|&offset| visit(frame - offset as usize));
         }
     }
 
     /// The frames of the source that wait here, innermost first.
-    pub fn source_frames(self, program: &Program) -> impl Iterator<Item = Frame> {
-        let unit = program.units().get(self.unit as usize);
+    pub fn source_frames(self) -> impl Iterator<Item = Frame> {
+        // SAFETY: as above.
+        let unit = unsafe { self.unit.as_ref() };
         unit.into_iter().flat_map(move |unit| unit.positions.get().frames(self.position))
     }
 }
 
-/// One instance's way to its program's sites. It takes no lock.
+/// One instance's way to its program's sites. It never waits for a compilation.
 pub(super) struct Sites {
     program: Program,
     /// Direct-mapped: most of a deep stack is a few functions.
@@ -55,6 +64,7 @@ impl Sites {
         Sites { program, cache: Vec::new() }
     }
 
+    /// Empties the cache, as it must be after code has been freed.
     pub fn forget(&mut self) {
         self.cache = Vec::new();
     }
@@ -81,8 +91,8 @@ impl Sites {
         found
     }
 
-    fn search_units(&self, return_address: usize) -> Found {
-        let offset = self.program.origin().code_offset(return_address);
+    /// The unit of the program's own list that has the return address `offset`.
+    fn unit_at(&self, offset: CodeOffset) -> &Unit {
         let units = self.program.units();
         // Code grows down, so the unit is the first that starts below the address.
         let mut candidates = 0..units.count();
@@ -94,8 +104,14 @@ impl Sites {
                 candidates.start = middle + 1;
             }
         }
-        let unit = candidates.start;
-        let table = units[unit].sites.get();
+        &units[candidates.start]
+    }
+
+    fn search_units(&self, return_address: usize) -> Found {
+        let offset = self.program.origin().code_offset(return_address);
+        let added = self.program.as_fork().and_then(|fork| fork.unit_at(offset));
+        let unit = added.as_deref().unwrap_or_else(|| self.unit_at(offset));
+        let table = unit.sites.get();
         let index = table.return_addresses.binary_search(&offset);
         let site = &table.sites[index.expect("every call that leaves compiled code has a site")];
         let roots = [&site.roots, &site.pinned]
@@ -104,7 +120,7 @@ impl Sites {
             return_address,
             kind: site.kind,
             argument_bytes: site.argument_bytes,
-            unit: unit as u32,
+            unit,
             position: site.position,
             roots,
         }

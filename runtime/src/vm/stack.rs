@@ -183,6 +183,12 @@ impl Stack {
         origin
     }
 
+    /// Comes after the code at the addresses that `is_freed` picks has been freed.
+    pub fn forget_code(&mut self, is_freed: impl Fn(usize) -> bool) {
+        self.sites.forget();
+        self.origins.forget(is_freed);
+    }
+
     /// Visits the address of every root.
     pub fn for_each_root(&mut self, mut visit: impl FnMut(usize)) {
         self.frames().for_each(|frame| frame.site.for_each_root(frame.pointer, &mut visit));
@@ -226,7 +232,8 @@ impl Stack {
         unsafe { (*self.context).markers_end = self.markers.as_ptr_range().end };
     }
 
-    fn frames(&mut self) -> impl Iterator<Item = Frame> {
+    /// Every frame, masked or not, innermost first.
+    pub fn frames(&mut self) -> impl Iterator<Item = Frame> {
         let mut callee = self.exit_frame();
         std::iter::from_fn(move || self.caller_of(callee).inspect(|f| callee = f.as_callee()))
     }

@@ -59,7 +59,7 @@ impl Script {
     /// Whether `engine` would take too long over a run that is to give `expected`. To collect at
     /// each allocation of a runaway recursion takes time in the square of its depth.
     pub fn is_too_slow(engine: Engine, expected: &[Outcome]) -> bool {
-        engine == Engine::Collecting && expected.iter().any(|it| has_printed(it, ENDLESS))
+        engine.collects_always() && expected.iter().any(|it| has_printed(it, ENDLESS))
     }
 
     /// What `engine` makes of it.

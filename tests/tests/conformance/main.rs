@@ -28,12 +28,14 @@ fn main() {
             trials.push(trial(name, move || is_refused(&fixture, line)));
             continue;
         }
-        for &engine in Engine::ALL {
+        for &engine in Engine::ALL.iter().chain(Engine::SPLIT) {
             let fixture = fixture.clone();
-            trials.push(trial(format!("{name}::{engine}"), move || {
+            let run = trial(format!("{name}::{engine}"), move || {
                 let (text, expected) = stress::sized_for(engine, &fixture);
                 expected.assert_is(&engine.run(&verified(&text)));
-            }));
+            });
+            // Generated modules try those engines in every run.
+            trials.push(run.with_ignored_flag(Engine::SPLIT.contains(&engine)));
         }
         trials.extend(erasure::trials(&fixture));
         trials.push(trial(format!("{name}::image"), move || images::check(&fixture)));

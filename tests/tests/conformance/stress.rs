@@ -8,8 +8,16 @@ const SIZE: &str = "fn size(): i64 {";
 /// The text of `fixture` at a size that suits `engine`, and what that must do.
 pub fn sized_for(engine: Engine, fixture: &Fixture) -> (String, Outcome) {
     let size = match engine {
-        Engine::Interpreted | Engine::Erased(_) | Engine::Collecting => Some(1_000),
-        Engine::Optimised(Mode::Pointers) | Engine::Rechecking | Engine::OpenWorld => Some(100_000),
+        Engine::Interpreted
+        | Engine::Erased(_)
+        | Engine::Collecting
+        | Engine::LiveInterpreted
+        | Engine::LiveCollecting => Some(1_000),
+        Engine::Optimised(Mode::Pointers)
+        | Engine::Rechecking
+        | Engine::OpenWorld
+        | Engine::Linked(_)
+        | Engine::Live => Some(100_000),
         Engine::Unoptimised | Engine::Optimised(_) => None,
     };
     let Some((n, (before, rest))) = size.zip(fixture.text.split_once(SIZE)) else {

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Parser, Result};
 use crate::hierarchy::{Hierarchy, Member};
+use crate::link::NameSpace;
 use crate::problem::Problem;
 use crate::text::lex::Token;
 use crate::{
@@ -384,7 +385,10 @@ impl<'p, 'a> BodyParser<'p, 'a> {
     }
 
     fn static_variable(&mut self) -> Result<Place> {
-        self.place("static", |b, name| b.p.statics.get(name).copied().map(Place::Static))
+        self.place("static", |b, name| {
+            let outer = || b.p.outer.find(NameSpace::Static, name)?.as_static();
+            b.p.statics.get(name).copied().or_else(outer).map(Place::Static)
+        })
     }
 
     fn place(

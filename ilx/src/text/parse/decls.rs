@@ -10,31 +10,71 @@ use crate::problem::Problem;
 use crate::text::lex::{Kind, Token};
 use crate::{
     Binder, Body, BodyId, Case, Closure, DeclKind, Dispatch, Field, FileSpan, FuncId, Function,
-    FunctionKind, Name, Type, TypeDecl, TypeId, Variable, limits, names,
+    FunctionKind, Linkage, Name, StaticId, Symbol, Type, TypeDecl, TypeId, Variable, limits, names,
 };
 
 impl<'a> Parser<'a> {
     pub(super) fn declarations(&mut self) -> Result<()> {
         while self.token.kind != Kind::End {
             self.scope.vars.clear();
-            let keyword = self.bump();
-            match keyword.text() {
-                "identity" => {
-                    let keyword = self.bump();
-                    let id = self.any_type(keyword, "`struct`, `union`, `class` or `closure`")?;
-                    self.module[id].has_identity = true;
-                }
-                "fn" => self.function(FunctionKind::Plain)?,
-                "import" => {
-                    self.expect("fn")?;
-                    self.function(FunctionKind::Import)?;
-                }
-                "static" => self.static_variable()?,
-                "type" => self.abbreviation()?,
-                _ => _ = self.any_type(keyword, "a declaration")?,
+            if self.eat("type") {
+                self.abbreviation()?;
+                continue;
             }
+            let linkage = match self.token.text() {
+                "private" => Linkage::Private,
+                "common" => Linkage::Common,
+                "extern" => Linkage::Extern(Name::default()),
+                _ => Linkage::Public,
+            };
+            if linkage != Linkage::Public {
+                self.bump();
+            }
+            self.is_extern = matches!(linkage, Linkage::Extern(_));
+            let symbol = self.declaration()?;
+            let linkage = if self.is_extern { self.extern_linkage(symbol)? } else { linkage };
+            self.module.set_linkage(symbol, linkage);
         }
         Ok(())
+    }
+
+    /// Reads a declaration after its linkage.
+    fn declaration(&mut self) -> Result<Symbol> {
+        let keyword = self.bump();
+        Ok(match keyword.text() {
+            "identity" | "open" => {
+                let has_identity = keyword.is("identity") || self.eat("identity");
+                let is_open = keyword.is("open") || self.eat("open");
+                let keyword = self.bump();
+                let id = self.any_type(keyword, "`struct`, `union`, `class` or `closure`")?;
+                self.module[id].has_identity = has_identity;
+                self.module[id].is_open = is_open;
+                id.into()
+            }
+            "fn" => self.function(FunctionKind::Plain)?.into(),
+            "replaceable" => {
+                self.expect("fn")?;
+                let id = self.function(FunctionKind::Plain)?;
+                self.module[id].is_replaceable = true;
+                id.into()
+            }
+            "import" => {
+                self.expect("fn")?;
+                self.function(FunctionKind::Import)?.into()
+            }
+            "static" => self.static_variable()?.into(),
+            _ => self.any_type(keyword, "a declaration")?.into(),
+        })
+    }
+
+    /// After `extern`, `from` gives the name that the other module has for a declaration.
+    fn extern_linkage(&mut self, symbol: Symbol) -> Result<Linkage> {
+        let name = match symbol {
+            Symbol::Type(id) => self.module[id].origin.take(),
+            Symbol::Function(id) => self.module[id].origin.take(),
+            Symbol::Static(_) => self.origin()?,
+        };
+        Ok(Linkage::Extern(name.unwrap_or_else(|| self.module.name(symbol).clone())))
     }
 
     /// Reads the type that `keyword` begins. If it begins none, `expected` should have been there.
@@ -147,7 +187,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Reads what follows `fn`.
-    fn function(&mut self, mut kind: FunctionKind) -> Result<()> {
+    fn function(&mut self, mut kind: FunctionKind) -> Result<FuncId> {
         let (name, span) = self.name("the name of a function")?;
         let generics = if kind == FunctionKind::Import { Vec::new() } else { self.generics()? };
         let params = self.list("(", ")", |p| p.variable("a parameter", Self::parameter_type))?;
@@ -166,9 +206,9 @@ impl<'a> Parser<'a> {
         }
         match kind {
             FunctionKind::Import | FunctionKind::Method { dispatch: Dispatch::Abstract, .. } => {
-                Ok(())
+                Ok(id)
             }
-            _ => self.put_off_body(BodyId::Function(id)),
+            _ => self.put_off_body(BodyId::Function(id)).map(|()| id),
         }
     }
 
@@ -183,11 +223,11 @@ impl<'a> Parser<'a> {
         Ok(FunctionKind::Case { generic, pattern })
     }
 
-    fn static_variable(&mut self) -> Result<()> {
+    fn static_variable(&mut self) -> Result<StaticId> {
         let variable = self.variable("the name of a static", Self::ty)?;
         let (name, span) = (variable.name.clone(), variable.span);
         let id = self.module.add_static(variable);
-        self.declare(|p| &mut p.statics, "static", name, span, id)
+        self.declare(|p| &mut p.statics, "static", name, span, id).map(|()| id)
     }
 
     fn abbreviation(&mut self) -> Result<()> {
@@ -269,8 +309,11 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    /// Steps over a body, leaving it for the third pass.
+    /// Steps over a body, leaving it for the third pass. An `extern` declaration has none.
     fn put_off_body(&mut self, id: BodyId) -> Result<()> {
+        if self.is_extern {
+            return Ok(());
+        }
         let open = self.token;
         if !self.is_outline {
             self.bodies.push((id, open));

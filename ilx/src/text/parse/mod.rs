@@ -6,6 +6,7 @@
 
 mod body;
 mod decls;
+mod outer;
 mod types;
 
 use std::borrow::Cow;
@@ -15,11 +16,14 @@ use rustc_hash::FxHashMap;
 
 use super::lex::{Kind, Token};
 use super::literal::{self, BadLiteral};
+use crate::link::NameSpace;
 use crate::problem::Problem;
 use crate::type_size::TypeSizes;
 use crate::{
     BodyId, Error, FileSpan, FuncId, Literal, Module, Name, Prelude, Scalar, StaticId, limits,
 };
+use outer::Outer;
+pub(crate) use outer::parse_in;
 use types::{Abbreviation, Declared, Scope};
 
 type Result<T> = std::result::Result<T, Error>;
@@ -45,11 +49,16 @@ pub fn parse_printed(source_name: &str, text: &str) -> Result<Module> {
 }
 
 fn parse_within(source_name: &str, text: &str, max_bytes: usize) -> Result<Module> {
+    Parser::new(empty_module(source_name, text, max_bytes)?, Some(Prelude::get()), text).module()
+}
+
+/// The module that `text` will be read into.
+fn empty_module(source_name: &str, text: &str, max_bytes: usize) -> Result<Module> {
     let mut module = Module::new();
     module.source_name = source_name.into();
     Problem::limit(text.len(), max_bytes, "the file has too many bytes")
         .map_err(|problem| module.error(FileSpan::start(), problem))?;
-    Parser::new(module, Some(Prelude::get()), text).module()
+    Ok(module)
 }
 
 pub(crate) fn parse_prelude(text: &str) -> Result<Module> {
@@ -64,10 +73,14 @@ struct Parser<'a> {
     prelude: Option<&'static Prelude>,
     /// In the outline every type reads as `unit`.
     is_outline: bool,
+    /// Whether the declaration in hand is `extern`.
+    is_extern: bool,
 
     types: FxHashMap<Name, Declared>,
     functions: FxHashMap<Name, FuncId>,
     statics: FxHashMap<Name, StaticId>,
+    /// What the names mean that the text does not declare.
+    outer: Outer,
     abbreviations: Vec<Abbreviation<'a>>,
     /// The token after each body, from the outline, so that the second pass can step over it.
     body_ends: VecDeque<Token<'a>>,
@@ -87,9 +100,11 @@ impl<'a> Parser<'a> {
             module,
             prelude,
             is_outline: true,
+            is_extern: false,
             types: FxHashMap::default(),
             functions: FxHashMap::default(),
             statics: FxHashMap::default(),
+            outer: Outer::default(),
             abbreviations: Vec::new(),
             body_ends: VecDeque::new(),
             bodies: Vec::new(),
@@ -100,14 +115,18 @@ impl<'a> Parser<'a> {
     }
 
     fn module(mut self) -> Result<Module> {
+        self.parse().map(|()| self.module)
+    }
+
+    fn parse(&mut self) -> Result<()> {
         let start = (self.token, self.module.clone());
         self.declarations()?;
+        self.merge_outer_types();
         // The second pass adds the same declarations in the same order, so the outline's ids hold.
         (self.token, self.module) = start;
         self.is_outline = false;
         self.declarations()?;
-        body::parse_bodies(&mut self)?;
-        Ok(self.module)
+        body::parse_bodies(self)
     }
 
     fn bump(&mut self) -> Token<'a> {
@@ -155,6 +174,7 @@ impl<'a> Parser<'a> {
 
     fn function_named(&self, name: &str, span: FileSpan) -> Result<FuncId> {
         let found = self.functions.get(name).copied();
+        let found = found.or_else(|| self.outer.find(NameSpace::Function, name)?.as_function());
         let found = found.or_else(|| self.prelude?.function_named(name));
         found.ok_or_else(|| self.unknown("function", name, span))
     }

@@ -81,9 +81,9 @@ impl Parser<'_> {
     /// Reads the `C` of `callclo C <…>`, which takes the brackets only if it is generic.
     pub(super) fn closure_type(&mut self) -> Result<Type> {
         let (name, span) = self.name("a closure")?;
-        let is_generic = match self.types.get(&*name) {
-            Some(&Declared::Type { arity, .. }) => arity > 0,
-            Some(&Declared::Abbreviation(index)) => !self.abbreviations[index].generics.is_empty(),
+        let is_generic = match self.declared_type(&name) {
+            Some(Declared::Type { arity, .. }) => arity > 0,
+            Some(Declared::Abbreviation(index)) => !self.abbreviations[index].generics.is_empty(),
             None => false,
         };
         let args = if is_generic { self.type_args()? } else { Vec::new() };
@@ -117,11 +117,7 @@ impl Parser<'_> {
         if let Some(variable) = self.scope.find(name) {
             return takes(self, 0).map(|()| self.intern(variable));
         }
-        let in_prelude = || {
-            let id = self.prelude?.type_named(name)?;
-            Some(Declared::Type { id, arity: self.module[id].generics.len() })
-        };
-        match self.types.get(name).copied().or_else(in_prelude) {
+        match self.declared_type(name) {
             Some(Declared::Type { id, arity }) => {
                 takes(self, arity).map(|()| self.module.types.named(id, args))
             }

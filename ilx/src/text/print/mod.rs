@@ -10,7 +10,8 @@ use std::fmt;
 use super::lex;
 use crate::hierarchy::Hierarchy;
 use crate::{
-    Binder, BodyId, DeclKind, Dispatch, Field, FuncId, FunctionKind, Module, Name, TypeId, Variable,
+    Binder, BodyId, DeclKind, Dispatch, Field, FuncId, FunctionKind, Linkage, Module, Name,
+    StaticId, Symbol, TypeId, Variable,
 };
 pub(crate) use body::mnemonic;
 use lines::{WIDTH, fit_list};
@@ -36,7 +37,7 @@ impl fmt::Display for Module {
         let sections: [Vec<String>; 4] = [
             imports.into_iter().map(|id| printer.function(id, "")).collect(),
             self.type_ids().map(|id| printer.type_decl(id, &methods[id.index()])).collect(),
-            self.static_ids().map(|id| printer.static_variable(&self[id])).collect(),
+            self.static_ids().map(|id| printer.static_variable(id)).collect(),
             functions.into_iter().map(|id| printer.function(id, "")).collect(),
         ];
 
@@ -72,12 +73,15 @@ impl Printer<'_> {
             _ => self.types.enter(decl.generics.clone()),
         }
         let head = format!("{}{}", quote(&decl.name), self.generics(0, decl.generics.len()));
-        let (fields, origin) = (self.fields(&decl.fields), origin(&decl.origin, Some(&decl.name)));
+        let fields = self.fields(&decl.fields);
+        let origin = self.origin(id.into(), &decl.origin);
         let base = decl.base().map(|base| format!(" extends {}", self.types.print(base)));
         let base = base.unwrap_or_default() + &origin;
         let identity = if decl.has_identity { "identity " } else { "" };
+        let open = if decl.is_open { "open " } else { "" };
+        let modifiers = format!("{}{identity}{open}", self.linkage(id.into()));
         let with_fields =
-            |keyword, tail| fit_list(&format!("{identity}{keyword} {head} ["), &fields, tail);
+            |keyword, tail| fit_list(&format!("{modifiers}{keyword} {head} ["), &fields, tail);
         match &decl.kind {
             DeclKind::Struct => with_fields("struct", "]") + &origin,
             DeclKind::Union(cases) => {
@@ -86,14 +90,14 @@ impl Printer<'_> {
                     fields => format!("{} [{}]", quote(&case.name), self.fields(fields).join(", ")),
                 });
                 fit_list(
-                    &format!("{identity}union {head}{origin} {{ "),
+                    &format!("{modifiers}union {head}{origin} {{ "),
                     &cases.collect::<Vec<_>>(),
                     " }",
                 )
             }
             DeclKind::Class { is_abstract, .. } => {
                 let keyword = if *is_abstract { "abstract class" } else { "class" };
-                let bare = fields.is_empty().then(|| format!("{identity}{keyword} {head}"));
+                let bare = fields.is_empty().then(|| format!("{modifiers}{keyword} {head}"));
                 self.with_methods(bare.unwrap_or_else(|| with_fields(keyword, "]")), base, methods)
             }
             DeclKind::Object { .. } => {
@@ -130,8 +134,10 @@ impl Printer<'_> {
             FunctionKind::Method { dispatch: Dispatch::Abstract, .. } => "abstract ",
             FunctionKind::Method { dispatch: Dispatch::Override, .. } => "override ",
             FunctionKind::Method { dispatch: Dispatch::Direct, .. } => "",
+            FunctionKind::Plain if function.is_replaceable => "replaceable ",
             FunctionKind::Plain | FunctionKind::Case { .. } => "",
         };
+        let linkage = if function.owner().is_some() { "" } else { self.linkage(id.into()) };
         let (name, generics) = (quote(&function.name), self.generics(first, end));
         let params: Vec<_> = function.params.iter().map(|param| self.variable(param)).collect();
         let mut tail = format!("): {}", self.types.print(function.result));
@@ -140,16 +146,40 @@ impl Printer<'_> {
         }
         // A method without an origin has its owner's.
         let owner = function.owner().and_then(|id| self.module.get_type(id));
-        if owner.is_none_or(|owner| owner.origin != function.origin) {
-            tail += &origin(&function.origin, owner.is_none().then_some(&function.name));
+        match owner {
+            None => tail += &self.origin(id.into(), &function.origin),
+            Some(owner) if owner.origin != function.origin => {
+                tail += &origin(function.origin.as_ref(), None);
+            }
+            Some(_) => {}
         }
-        let header = fit_list(&format!("{indent}{modifier}fn {name}{generics}("), &params, &tail);
+        let header =
+            fit_list(&format!("{indent}{linkage}{modifier}fn {name}{generics}("), &params, &tail);
         self.with_body(header, BodyId::Function(id), indent)
     }
 
-    fn static_variable(&mut self, variable: &Variable) -> String {
+    fn static_variable(&mut self, id: StaticId) -> String {
         self.types.enter(Vec::new());
-        format!("static {}", self.variable(variable))
+        let variable = self.variable(&self.module[id]);
+        format!("{}static {variable}{}", self.linkage(id.into()), self.origin(id.into(), &None))
+    }
+
+    fn linkage(&self, symbol: Symbol) -> &'static str {
+        match self.module.linkage(symbol) {
+            Linkage::Public => "",
+            Linkage::Private => "private ",
+            Linkage::Common => "common ",
+            Linkage::Extern(_) => "extern ",
+        }
+    }
+
+    /// The `from` of a declaration that is not a method, and was made from `closure` if from any.
+    fn origin(&self, symbol: Symbol, closure: &Option<Name>) -> String {
+        let name = match self.module.linkage(symbol) {
+            Linkage::Extern(name) => Some(name),
+            _ => closure.as_ref(),
+        };
+        origin(name, Some(self.module.name(symbol)))
     }
 
     fn generics(&self, first: usize, end: usize) -> String {
@@ -183,8 +213,8 @@ fn name_or_gap(name: Option<&Name>) -> String {
 }
 
 /// `from Name`, unless that would only repeat the declaration's `own` name.
-fn origin(origin: &Option<Name>, own: Option<&Name>) -> String {
-    let origin = origin.as_ref().filter(|&name| Some(name) != own);
+fn origin(origin: Option<&Name>, own: Option<&Name>) -> String {
+    let origin = origin.filter(|&name| Some(name) != own);
     origin.map(|name| format!(" from {}", quote(name))).unwrap_or_default()
 }
 

@@ -7,6 +7,7 @@
 //! is mapped before the first, and each collection or large allocation restores that room.
 
 mod bulk;
+mod code;
 mod ephemerons;
 mod external;
 mod hash;
@@ -29,6 +30,7 @@ use super::object::{Header, Ref};
 use super::roots::Roots;
 use crate::RunStats;
 use crate::image::Settings;
+use crate::live::CodeTracer;
 use crate::region::Origin;
 pub(crate) use external::Cost;
 use marks::LiveWords;
@@ -306,7 +308,12 @@ impl Heap {
     fn collect_old(&mut self, needed: usize, roots: &mut Roots) -> Result<(), OutOfMemory> {
         let size_before = self.old.size;
         let mut marks = std::mem::take(&mut self.marks);
-        major::mark(self, &mut marks, roots);
+        let fork = roots.fork.clone();
+        let has_frames = roots.stack.memory.is_some();
+        match fork.as_ref().and_then(|fork| CodeTracer::new(fork, has_frames)) {
+            Some(tracer) => code::mark(self, &mut marks, roots, tracer),
+            None => major::mark(self, &mut marks, roots),
+        }
         let marked = marks.bytes();
         let is_within_limit = marked + needed <= self.limit;
         let live = if is_within_limit { marked + needed } else { marked };

@@ -36,7 +36,7 @@ impl Language {
     /// The engines in which a fault is likeliest, and one of the others.
     pub fn few_engines(self, seed: u64) -> Vec<Engine> {
         let (mut few, others): (Vec<Engine>, Vec<Engine>) =
-            self.engines().iter().partition(|engine| {
+            self.engines().into_iter().partition(|engine| {
                 matches!(engine, Engine::Optimised(Mode::Classes) | Engine::Rechecking)
             });
         few.push(others[seed as usize % others.len()]);
@@ -44,10 +44,10 @@ impl Language {
     }
 
     /// The engines that run unless others are named.
-    fn engines(self) -> &'static [Engine] {
+    fn engines(self) -> Vec<Engine> {
         match self {
-            Language::Ilx => &Engine::ALL[1..],
-            Language::Ocaml => &[
+            Language::Ilx => [&Engine::ALL[1..], Engine::SPLIT].concat(),
+            Language::Ocaml => vec![
                 Engine::Interpreted,
                 Engine::Unoptimised,
                 Engine::Optimised(Mode::Classes),
@@ -91,7 +91,7 @@ impl Judge {
 
     /// Runs `text` on `engines`, or if there are none, on the language's usual ones.
     pub fn check(&mut self, language: Language, text: &str, engines: &[Engine]) -> Verdict {
-        let mut engines = if engines.is_empty() { language.engines() } else { engines }.to_vec();
+        let mut engines = if engines.is_empty() { language.engines() } else { engines.to_vec() };
         let expected = match language {
             Language::Ilx => interpret(text, &mut engines).map_err(Verdict::Invalid),
             Language::Ocaml => match &*self.ocamlopt {
