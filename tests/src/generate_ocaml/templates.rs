@@ -37,7 +37,7 @@ fn parse_section(text: &'static str) -> Section {
 fn parse_template(line: &'static str) -> Template {
     let (result, text) = line.split_once(" := ").unwrap_or_else(|| panic!("`{line}` has no `:=`"));
     let types: String = text.split('`').skip(1).step_by(2).chain([result]).collect();
-    let names = ["'a", "'b", "'c", "'d", "'e", "'p", "'w"];
+    let names = ["'a", "'b", "'c", "'d", "'e", "'h", "'p", "'w"];
     let generics = names.into_iter().filter(|name| types.contains(name)).map(Ty::parse).collect();
     Template { result: Ty::parse(result), generics, text }
 }

@@ -57,6 +57,7 @@ impl Generator {
                 }
                 // A leaf of a recursive type must end somewhere.
                 case.write(|field| {
+                    self.budget = self.budget.saturating_sub((field.ty == *ty).into());
                     let ends =
                         field.ty == *ty && self.budget.min(self.depth) == 0 && !self.one_in(4);
                     if ends { self.simplest(ty) } else { part(self, &field.ty) }
