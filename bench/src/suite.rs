@@ -15,6 +15,8 @@ pub enum Suite {
     Fresh,
     /// Ordinary programs: trees, strings, parsers, float loops and hash tables
     Everyday,
+    /// Effect handlers: generators, a scheduler, state and early exits
+    Effects,
     /// `fib` written in ILX, and one-line programs
     Micro,
     /// Generated modules of 10,000 and 100,000 closures

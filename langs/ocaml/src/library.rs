@@ -17,6 +17,7 @@ pub const PUBLIC: &[(&str, &str)] = &[
     ("Digest", include_str!("../stdlib/digest.ml")),
     ("Domain", include_str!("../stdlib/domain.ml")),
     ("Dynarray", include_str!("../stdlib/dynarray.ml")),
+    ("Effect", include_str!("../stdlib/effect.ml")),
     ("Either", include_str!("../stdlib/either.ml")),
     ("Ephemeron", include_str!("../stdlib/ephemeron.ml")),
     ("Filename", include_str!("../stdlib/filename.ml")),
@@ -70,6 +71,7 @@ pub const INTERNAL: &[(&str, &str)] = &[
     ("Builtin", include_str!("../stdlib/builtin.ml")),
     ("Convert", include_str!("../stdlib/convert.ml")),
     ("Dynamic_format", include_str!("../stdlib/dynamic_format.ml")),
+    ("Fiber", include_str!("../stdlib/fiber.ml")),
     ("File", include_str!("../stdlib/file.ml")),
     ("Layout", include_str!("../stdlib/layout.ml")),
     ("Page", include_str!("../stdlib/page.ml")),
@@ -78,7 +80,8 @@ pub const INTERNAL: &[(&str, &str)] = &[
 ];
 
 /// The values whose use changes how a program ends, each with the function that `main` then needs.
-pub const ENDINGS: [[&str; 4]; 4] = [
+pub const ENDINGS: [[&str; 4]; 5] = [
+    ["Effect", "perform", "Effect", "_printer"],
     ["Stdlib", "at_exit", "Stdlib", "_do_at_exit"],
     ["Printexc", "register_printer", "Printexc", "_uncaught_by_printers"],
     ["Printexc", "set_uncaught_exception_handler", "Printexc", "_uncaught_by_printers"],
@@ -91,6 +94,7 @@ pub fn links_printexc(module: &str, value: &str) -> bool {
     matches!(
         module,
         "Digest"
+            | "Effect"
             | "Ephemeron"
             | "Filename"
             | "Gc"

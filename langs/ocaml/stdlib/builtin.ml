@@ -23,6 +23,12 @@ type 'a lazy_t = { mutable _thunk : unit -> 'a; mutable _value : 'a }
 type obj_
 type _file
 
+(* Effects. A [_fiber] is what is left of a computation, and [translate/effect.rs] explains [_probe]. *)
+type 'a eff = ..
+type !'reply _fiber
+type !'result _handler
+type _probe
+
 (* [_expand k] takes the format's arguments, and then gives [k] a function that writes them. [_scan k]
    takes its readers, and then gives [k] a function that reads values and passes them to a receiver.
    One of the two is null if the format's type rules out its use. *)
@@ -48,6 +54,7 @@ type ('a, 'b, 'c, 'd) format4 = ('a, 'b, 'c, 'c, 'c, 'd) format6
 type ('a, 'b, 'c) format = ('a, 'b, 'c, 'c) format4
 type nativeint = int64
 type floatarray = float array
+type ('a, 'b) continuation = { _rest : 'a _fiber; _under : 'b _handler }
 type ('a, 'b) result = Ok of 'a | Error of 'b
 
 exception Not_found

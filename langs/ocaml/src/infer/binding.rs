@@ -247,7 +247,15 @@ impl<'a> Checker<'a> {
         match &source.kind {
             Source::Function(parameters, body) => {
                 for parameter in parameters {
-                    ty = self.unifier().expect_arrow(&parameter.label, source.span, ty)?.1;
+                    let param;
+                    (param, ty) = self.unifier().expect_arrow(&parameter.label, source.span, ty)?;
+                    let syntax::Pattern { kind, span } = &parameter.pattern;
+                    if let syntax::PatternKind::Constraint(_, annotation) = kind
+                        && parameter.default.is_none()
+                        && let Ok(annotated) = self.declarations().annotation(annotation)
+                    {
+                        self.unifier().unify(Subject::Pattern, *span, annotated, param)?;
+                    }
                 }
                 self.sketch(body, ty)
             }

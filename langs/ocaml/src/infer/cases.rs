@@ -14,10 +14,11 @@ use super::Checker;
 use super::binding::is_nonexpansive;
 use super::env::Scoped;
 use super::pattern::Bound;
+use super::unifier::Subject;
 use crate::source::Result;
-use crate::syntax::{self, PatternKind, Span};
+use crate::syntax::{self, Constant, Label, PatternKind, Span};
 use crate::typed::{Case, Expr, ExprKind, Pattern};
-use crate::types::{Builtin, Equation, Ty};
+use crate::types::{Builtin, Equation, Node, Ty};
 
 /// A case, with the part of its pattern that is being read.
 #[derive(Clone, Copy)]
@@ -136,6 +137,31 @@ impl<'a> Checker<'a> {
         let scrutinee = Box::new(self.check(body, ty)?);
         let handlers = self.handlers(&whole_cases(cases), ty)?;
         Ok(ExprKind::Match { scrutinee, cases: Vec::new(), handlers })
+    }
+
+    /// A `match` or `try` with cases for effects.
+    pub(super) fn handle(
+        &mut self,
+        functions: &'a [syntax::Expr; 3],
+        catches: bool,
+        span: Span,
+        ty: Ty,
+    ) -> Result<Expr> {
+        let function = self.use_library("Effect", "_match", span)?;
+        let (_, rest) = self.unifier().expect_arrow(&Label::None, span, function.ty)?;
+        let (record, result) = self.unifier().expect_arrow(&Label::None, span, rest)?;
+        self.unifier().unify(Subject::Expression, span, result, ty)?;
+        let Node::Named(decl, type_args) = self.program.types.node(record).clone() else {
+            unreachable!("`_match` takes a record")
+        };
+        let fields = functions.iter().zip(0..).map(|(source, index)| {
+            let field = self.field_at(decl, index, &type_args);
+            self.field_value(source, field, Some("$effect"))
+        });
+        let cases = ExprKind::Product(fields.collect::<Result<_>>()?);
+        let args =
+            vec![self.constant(Constant::Bool(catches), span), self.expr(cases, record, span)];
+        self.call(function, args)
     }
 
     /// The cases of a `function` from `param` to `result`.

@@ -113,6 +113,9 @@ impl<'a> Checker<'a> {
             Source::Unreachable => ExprKind::AssertFailure,
             Source::Match(scrutinee, cases) => return self.match_(scrutinee, cases, span, ty),
             Source::Try(body, cases) => self.try_(body, cases, ty)?,
+            Source::Handle { functions, catches } => {
+                return self.handle(functions, *catches, span, ty);
+            }
             Source::Sequence(steps) => {
                 let (last, before) = steps.split_last().expect("a sequence has steps");
                 let mut steps = before.iter().map(|s| self.infer(s)).collect::<Result<Vec<_>>>()?;

@@ -107,7 +107,7 @@ impl<'a> Checker<'a> {
         for (index, source) in sources.into_iter().enumerate() {
             if let Some(source) = source {
                 let own = self.field_at(decl, index as u32, &type_args);
-                values[index] = Some(self.field_value(source, own)?);
+                values[index] = Some(self.field_value(source, own, None)?);
             }
         }
         let is_mutable = self.program.types.decls[decl].has_mutable_field();
@@ -116,15 +116,25 @@ impl<'a> Checker<'a> {
         Ok(self.with_definitions(definitions, record))
     }
 
-    /// Checks what is stored in a field of type `ty`.
-    fn field_value(&mut self, source: &'a syntax::Expr, ty: Ty) -> Result<Expr> {
+    /// Checks what is stored in a field of type `ty`. If that is polymorphic, its variables have
+    /// `name`, which lets a pattern refine them.
+    pub(super) fn field_value(
+        &mut self,
+        source: &'a syntax::Expr,
+        ty: Ty,
+        name: Option<&str>,
+    ) -> Result<Expr> {
         let Node::Forall(params, body) = self.program.types.node(ty).clone() else {
             return self.argument(source, ty);
         };
         let (rigid, value) = self.deeper(|checker| {
             let rigid = checker.unifier().instantiate(&params);
             rigid.iter().for_each(|&var| {
-                checker.program.types.make_rigid(var, checker.env.context.level, None)
+                checker.program.types.make_rigid(
+                    var,
+                    checker.env.context.level,
+                    name.map(Into::into),
+                )
             });
             let body = checker.program.types.substitute(body, &params, &rigid);
             checker.argument(source, body).map(|value| (rigid, value))
@@ -185,7 +195,7 @@ impl<'a> Checker<'a> {
         if let Some(decl) = self.known_decl(record.ty) {
             self.refuse_private(decl, path.span())?;
         }
-        let (value, unit) = (self.field_value(value, field.ty)?, self.builtin(Builtin::Unit));
+        let (value, unit) = (self.field_value(value, field.ty, None)?, self.builtin(Builtin::Unit));
         Ok(self.expr(ExprKind::SetField(Box::new(record), index, Box::new(value)), unit, span))
     }
 

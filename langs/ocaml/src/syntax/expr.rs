@@ -1,5 +1,6 @@
 //! Expressions from sequences down to applications.
 
+use super::effect::with_effects;
 use super::lexer::{Token, Token::*};
 use super::module::unpack;
 use super::parser::{Nesting, Parser};
@@ -107,6 +108,8 @@ impl Parser<'_> {
             If => Self::conditional,
             While => Self::while_loop,
             For => Self::for_loop,
+            Match => return self.with_cases(ExprKind::Match),
+            Try => return self.with_cases(ExprKind::Try),
             Function => {
                 self.advance();
                 return Ok(Expr {
@@ -114,14 +117,21 @@ impl Parser<'_> {
                     span: self.since(start),
                 });
             }
-            Match => |p: &mut Self| Ok(ExprKind::Match(p.until(With, "`with`")?, p.cases()?)),
-            Try => |p: &mut Self| Ok(ExprKind::Try(p.until(With, "`with`")?, p.cases()?)),
             Assert => |p: &mut Self| Ok(ExprKind::Assert(Box::new(p.simple_expr()?))),
             Lazy => |p: &mut Self| Ok(ExprKind::Lazy(Box::new(p.simple_expr()?))),
             _ => return self.application(),
         };
         self.advance();
         Ok(Expr { kind: parse(self)?, span: self.since(start) })
+    }
+
+    /// A `match` or a `try`.
+    fn with_cases(&mut self, form: fn(Box<Expr>, Vec<Case>) -> ExprKind) -> Result<Expr> {
+        let start = self.span();
+        self.advance();
+        let (body, cases) = (self.until(With, "`with`")?, self.cases()?);
+        let span = self.since(start);
+        Ok(Expr { kind: with_effects(form, body, cases, span), span })
     }
 
     /// A sequence and the keyword that ends it.

@@ -92,7 +92,6 @@ impl Token {
         Some(match self {
             Token::Object => "objects and classes",
             Token::Hash => "method calls and toplevel directives",
-            Token::Effect => "effects",
             Token::Extension => "extension nodes",
             _ => return None,
         })

@@ -6,6 +6,7 @@
 mod attribute;
 mod binding;
 mod declaration;
+mod effect;
 mod expr;
 mod lexer;
 mod literal;

@@ -64,6 +64,14 @@ impl Parser<'_> {
             PatternKind::Lazy(self.simple_pattern()?.into())
         } else if self.eat(Exception) {
             PatternKind::Exception(self.pattern_at(Level::Operand)?.into())
+        } else if self.eat(Effect) {
+            let effect = self.pattern_at(Level::Operand)?;
+            self.expect(Comma, "`,` and a name for the continuation")?;
+            let continuation = self.simple_pattern()?;
+            if !matches!(continuation.kind, PatternKind::Any | PatternKind::Variable(_)) {
+                return Err(SyntaxError::new(continuation.span, "expected a variable or `_`"));
+            }
+            PatternKind::Effect(effect.into(), continuation.into())
         } else {
             match self.simple_pattern()? {
                 Pattern { kind: PatternKind::Construct(path, None), .. }

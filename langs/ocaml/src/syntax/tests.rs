@@ -61,7 +61,7 @@ fn errors_point_at_their_token() {
         ("99999999999999999999", "99999999999999999999", "this integer does not fit in 63 bits"),
         ("4294967295l", "4294967295l", "this integer does not fit in 32 bits"),
         ("class c = object end", "class", "not supported: objects and classes"),
-        ("try a with effect E, k -> b", "effect", "not supported: effects"),
+        ("try a with effect E, (k, l) -> b", "(k, l)", "expected a variable or `_`"),
     ] {
         let error = parse(source).unwrap_err();
         let found = &source[error.span.start as usize..error.span.end as usize];

@@ -168,6 +168,12 @@ pub enum ExprKind {
     /// The cases may hold [`PatternKind::Exception`].
     Match(Box<Expr>, Vec<Case>),
     Try(Box<Expr>, Vec<Case>),
+    /// A `match` or `try` with cases for effects, as the three functions that `effect` describes.
+    /// It `catches` if it has cases for exceptions too.
+    Handle {
+        functions: Box<[Expr; 3]>,
+        catches: bool,
+    },
     If {
         condition: Box<Expr>,
         then: Box<Expr>,
@@ -268,6 +274,7 @@ impl Pattern {
             List { items, tail } => items.iter().chain(tail.as_deref()).collect(),
             Tuple(parts) | Array(parts) | Or(parts) => parts.iter().collect(),
             Record(fields) => fields.iter().map(|(_, field)| field).collect(),
+            Effect(effect, continuation) => vec![effect, continuation],
             Alias(inner, _)
             | NewTypes(_, inner)
             | Lazy(inner)
@@ -319,6 +326,8 @@ pub enum PatternKind {
     Lazy(Box<Pattern>),
     /// `exception p`. The parser accepts it wherever a pattern may stand.
     Exception(Box<Pattern>),
+    /// `effect p, k`, which is left in the tree only where it may not stand.
+    Effect(Box<Pattern>, Box<Pattern>),
     /// `M.(p)`
     Open(Path, Box<Pattern>),
     Constraint(Box<Pattern>, Box<Type>),

@@ -33,7 +33,7 @@ impl<'p> Translator<'p> {
         let types = &self.program.types;
         for equation in refinements.iter().flat_map(|own| &own.equations) {
             if self.relevance.has(types.find(equation.subject)) {
-                pairs.push((self.ty(equation.subject), self.ty(equation.meaning)));
+                pairs.push((self.subject(equation.subject), self.ty(equation.meaning)));
             }
         }
         if pairs.is_empty() {

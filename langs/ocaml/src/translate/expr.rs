@@ -81,9 +81,12 @@ impl<'p> Translator<'p> {
             ExprKind::SetField(record, index, value) => self
                 .operands([&**record, value], |_, parts| b.set_field(parts[0], *index, parts[1])),
             ExprKind::Polymorphic(value) => {
-                let Node::Forall(params, _) = self.program.types.node(source.ty) else {
+                let Node::Forall(params, body) = self.program.types.node(source.ty) else {
                     unreachable!("a polymorphic field has a `forall` type")
                 };
+                if self.is_clause(params, *body) {
+                    return self.clause(params[0], value);
+                }
                 let generics = self.generics(params.len());
                 b.type_lambda(
                     &generics,

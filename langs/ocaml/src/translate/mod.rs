@@ -8,6 +8,7 @@ mod call;
 mod coerce;
 mod definition;
 mod disguise;
+mod effect;
 mod equation;
 mod exception;
 mod existential;
@@ -55,6 +56,7 @@ pub fn translate(program: &Program, sources: &Sources, builder: &Builder) -> Res
         obj: obj::Tables::default(),
         identity: identity::Tables::new(program),
         disguises: disguise::disguises(program),
+        effects: None,
         is_tying: false,
         replay: FxHashMap::default(),
     };
@@ -91,6 +93,7 @@ struct Translator<'p> {
     obj: obj::Tables,
     identity: identity::Tables,
     disguises: rustc_hash::FxHashSet<crate::types::DeclId>,
+    effects: Option<effect::Classes>,
     /// Whether a cyclic value is being translated, whose constructors must stay in view.
     is_tying: bool,
     /// What stands for some expressions while a polymorphic value is run or replayed.

@@ -25,6 +25,7 @@ fn needs_variables(name: &str, result: Type) -> bool {
     match name {
         "%div" | "%rem" => result != Type::F64,
         "%get" | "%set" | "%incr" | "%decr" | "%compare" | "%order" => true,
+        "%handler" | "%handle" | "%relay" => true,
         _ => !name.starts_with('%'),
     }
 }
@@ -166,6 +167,7 @@ impl<'p> Translator<'p> {
             _ => (self.structural(operation, operands, params))
                 .or_else(|| self.sequence_operation(operation, operands, params, result))
                 .or_else(|| self.obj_operation(operation, operands, params, result))
+                .or_else(|| self.effect_operation(operation, operands, result))
                 .or_else(|| self.arithmetic(operation, operands, result))
                 .unwrap_or_else(|| {
                     self.refuse(self.place.error(format!("unknown primitive {name}")))

@@ -21,7 +21,7 @@ impl Relevance {
         let relevance = Relevance(vec![false; types.next_id().index()]);
         let mut search =
             Search { types, relevance, waiting: FxHashMap::default(), pending: Vec::new() };
-        for container in [Builtin::Array, Builtin::Weak] {
+        for container in [Builtin::Array, Builtin::Weak, Builtin::Handler] {
             types.decls[container.decl()].params.iter().for_each(|&param| search.mark(param));
         }
         types.decls.iter().flat_map(contents).for_each(|ty| search.mark(ty));

@@ -29,6 +29,8 @@ pub struct Tables {
     variables: FxHashMap<Ty, Type>,
     /// Translations that hold while `variables` does not change.
     memo: FxHashMap<Ty, Type>,
+    /// Some ILX type variables, and whether a translation has mentioned each.
+    watched: Vec<(Type, bool)>,
     /// How many types the present translation has taken apart.
     steps: usize,
     abbreviations: FxHashMap<(DeclId, Vec<Type>), Type>,
@@ -143,6 +145,28 @@ impl Translator<'_> {
         result
     }
 
+    /// Runs `translate`, and says whether its code may mention the ILX type variable `variable`.
+    pub(super) fn watching<T>(
+        &mut self,
+        variable: Type,
+        translate: impl FnOnce(&mut Self) -> T,
+    ) -> (T, bool) {
+        self.types.watched.push((variable, false));
+        let result = translate(self);
+        (result, self.types.watched.pop().is_some_and(|(_, is_used)| is_used))
+    }
+
+    /// The left side of an equation. If that is a variable, the equation is about to replace it, so
+    /// this does not count as a mention.
+    pub(super) fn subject(&mut self, ty: Ty) -> Type {
+        let before = self.types.watched.clone();
+        let subject = self.ty(ty);
+        if matches!(self.b.kind(subject), TypeKind::Var(_)) {
+            self.types.watched = before;
+        }
+        subject
+    }
+
     /// New ILX type variables.
     pub(super) fn generics(&self, count: usize) -> Vec<Type> {
         let name = |i: usize| match i {
@@ -210,7 +234,11 @@ impl Translator<'_> {
             Node::Unknown(_) | Node::Link(_) => Some(Type::UNIT),
             Node::Rigid(..) => {
                 let meaning = self.types.variables.get(&ty).filter(|_| self.relevance.has(ty));
-                Some(meaning.map_or(Type::UNIT, |&own| self.normalised(own)))
+                let meaning = meaning.map_or(Type::UNIT, |&own| self.normalised(own));
+                for (variable, is_used) in &mut self.types.watched {
+                    *is_used |= b.substitute(meaning, &[*variable], &[Type::UNIT]) != meaning;
+                }
+                Some(meaning)
             }
             Node::Variant(_) => Some(self.variant_type()),
             Node::Named(id, _) => Builtin::of(id).and_then(primitive_type),
@@ -248,13 +276,19 @@ impl Translator<'_> {
         converted
     }
 
-    fn named(&mut self, id: DeclId, mut args: Vec<Type>) -> Type {
+    pub(super) fn named(&mut self, id: DeclId, mut args: Vec<Type>) -> Type {
         let decl = &self.program.types.decls[id];
         if id == Builtin::Array.decl() {
             return self.b.array_type(args[0]);
         }
         if id == Builtin::Weak.decl() {
             return self.b.weak_type(args[0], args[1]);
+        }
+        if id == Builtin::Fiber.decl() {
+            return self.effect_classes().fiber;
+        }
+        if id == Builtin::Handler.decl() {
+            return self.b.named(self.effect_classes().handler, &args);
         }
         if self.program.boxed == Some(id) {
             return self.box_type();

@@ -111,6 +111,10 @@ pub enum Builtin {
     Lazy,
     Obj,
     File,
+    Effect,
+    Fiber,
+    Handler,
+    Probe,
     Format,
 }
 
@@ -123,7 +127,7 @@ impl Builtin {
         use Builtin::*;
         let all = [
             Int, Int32, Int64, Float, Char, String, Bool, Unit, Exn, Array, Weak, Bytes, List,
-            Option, Ref, Lazy, Obj, File, Format,
+            Option, Ref, Lazy, Obj, File, Effect, Fiber, Handler, Probe, Format,
         ];
         all.get(decl.index()).copied()
     }

@@ -146,6 +146,10 @@ impl<'a> Checker<'a> {
                 return self
                     .error(span, "an `exception` pattern must be a whole case of a `match`");
             }
+            Source::Effect(..) => {
+                return self
+                    .error(span, "an `effect` pattern must be a whole case of a `match` or `try`");
+            }
             Source::Open(path, inner) => {
                 return self.scoped(|checker| {
                     let module = checker.lookup_module(path)?;

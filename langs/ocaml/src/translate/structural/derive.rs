@@ -46,6 +46,11 @@ impl Translator<'_> {
             Operation::Order if layout.builtin == Some(Builtin::Bytes) => {
                 self.call_support("order_bytes", &[], operands)
             }
+            Operation::Equal | Operation::Order if layout.builtin == Some(Builtin::Fiber) => {
+                let message = self.b.string("compare: continuation value");
+                let refusal = self.raise("Invalid_argument", &[message]);
+                self.unless_same(operation, operands, refusal)
+            }
             Operation::Same => self.same_declared(layout, operands),
             Operation::Shape => self.shape_declared(layout, operands[0]),
             Operation::Hash | Operation::HashBelow => {
