@@ -132,6 +132,25 @@ fn the_backtrace_is_whole_after_collections_and_from_inside_an_import() {
 }
 
 #[test]
+fn the_backtrace_goes_from_a_resumed_computation_to_its_resumer() {
+    if !has_program("gdb") {
+        return;
+    }
+    let text = "type _ Effect.t += Pause : unit Effect.t
+                let work () =
+                  Effect.perform Pause;
+                  print_string \"a\"; print_string \"b\"
+                let () = match work () with () -> () | effect Pause, k ->
+                  Effect.Deep.continue k (); print_newline ()";
+    let session =
+        session(&Folder::with("a.ml", text), "$ILX run -g -O0 a.ml", "a.ml:4", &["backtrace"]);
+    let frames = frames(&session);
+    assert_eq!(frames[0], "work () at a.ml:4", "{session}");
+    assert!(frames.iter().any(|frame| frame.ends_with("at a.ml:6")), "{session}");
+    assert_ends_in_host(&session);
+}
+
+#[test]
 fn code_that_is_compiled_late_has_lines_too() {
     if !has_program("gdb") {
         return;

@@ -101,7 +101,7 @@ async fn call(store: &mut Store<()>, name: &str, x: i64) -> Result<i64, RunError
     PROGRAM.function(name)?.call_async(store, (x,)).await
 }
 
-async fn pause() {
+pub async fn pause() {
     let mut has_paused = false;
     poll_fn(|context| {
         context.waker().wake_by_ref();
@@ -111,7 +111,7 @@ async fn pause() {
 }
 
 /// An executor of one task, which polls only when it has been woken.
-fn block_on<F: Future>(future: F) -> F::Output {
+pub fn block_on<F: Future>(future: F) -> F::Output {
     struct Unpark(std::thread::Thread, AtomicUsize);
     impl Wake for Unpark {
         fn wake(self: Arc<Self>) {
@@ -133,7 +133,7 @@ fn block_on<F: Future>(future: F) -> F::Output {
 }
 
 /// Polls up to `count` times, and gives the result if there is one by then.
-fn poll_times<F: Future>(mut future: Pin<&mut F>, count: usize) -> Option<F::Output> {
+pub fn poll_times<F: Future>(mut future: Pin<&mut F>, count: usize) -> Option<F::Output> {
     (0..count).find_map(|_| match future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
         Poll::Ready(result) => Some(result),
         Poll::Pending => None,

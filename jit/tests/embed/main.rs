@@ -3,6 +3,7 @@
 mod calls;
 mod classes;
 mod closures;
+mod continuations;
 mod derive;
 mod futures;
 mod images;

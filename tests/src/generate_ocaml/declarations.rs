@@ -8,7 +8,7 @@ use super::{Code, Generator, optional};
 pub struct Decl {
     name: String,
     /// The first is never recursive.
-    cases: Vec<Case>,
+    pub cases: Vec<Case>,
     /// Whether it is data, given that its argument is.
     pub is_data: bool,
 }

@@ -31,6 +31,7 @@ more:
   ldc i64 1; box i64; throw
 fine: ldunit; ret
 }",
+    "fn k(n: i64): unit { ldarg n; suspend i64 : unit alone; ret; alone: ldunit; ret }",
     "closure Same [] (x: i64) : i64 { ldarg x; ret }
 closure Twice [f: i64 -> i64] (x: i64) : i64 {
   ldenv f; ldenv f; ldarg x; callfunc (i64) : i64; tail callfunc (i64) : i64
