@@ -21,7 +21,7 @@ pub fn markdown(results: &Results) -> String {
     memory.compare(PEAK);
     let notes = format!("Best of {} on {}.", results.runs, processor());
     match results.suite {
-        Suite::Programs | Suite::Fresh | Suite::Everyday => {
+        Suite::Programs | Suite::Fresh | Suite::Everyday | Suite::Effects => {
             run.add_mean("geometric mean", RUN, None);
             if results.rows.iter().any(|row| row.name == OUTLIER) {
                 run.add_mean(&format!("without {OUTLIER}"), RUN, Some(OUTLIER));
