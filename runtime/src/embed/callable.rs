@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
-use ilx::host::{FromGuest, Handle, RunError};
+use ilx::host::wire::Word;
+use ilx::host::{FromGuest, Handle, RunError, ToParams};
 
+use super::handle::Kept;
 use super::reader::Held;
+use super::types::are_words;
 use super::writer::Writer;
 use super::{Result, closed_world, not_compiled};
 use crate::Program;
@@ -77,6 +80,24 @@ impl Callable {
         }
     }
 
+    /// A call that needs no [`Writer`] or reader.
+    ///
+    /// # Safety
+    /// As for [`Callable::call`]. `slots` holds the arguments, and the result is the word of an `R`.
+    #[inline(always)]
+    pub unsafe fn call_on_words<R: FromGuest>(
+        &self,
+        machine: &mut Machine,
+        slots: &mut [u64],
+    ) -> Result<R> {
+        machine.release_dropped();
+        // SAFETY: the caller's promise.
+        unsafe { machine.call(self.entry, slots.as_mut_ptr()) }
+            .map_err(|stop| machine.failed(*stop))?;
+        machine.after_call();
+        Ok(Word::take(&mut &*slots))
+    }
+
     /// Leaves `writer` with the arguments, and with room for the result.
     #[inline(always)]
     fn write<'a>(&self, writer: &mut Writer<'a>, arguments: impl Arguments<'a>) -> Result<()> {
@@ -118,7 +139,7 @@ impl Callable {
 impl Machine {
     /// Ends a call that `stop` has stopped.
     #[cold]
-    pub(super) fn failed(&mut self, stop: Stop) -> RunError {
+    fn failed(&mut self, stop: Stop) -> RunError {
         let error = self.stopped(stop);
         self.after_call();
         error
@@ -171,6 +192,31 @@ impl Applier {
         let arguments = self.with_closure(machine, arguments)?;
         // SAFETY: `machine` owns the closure, as was just checked.
         unsafe { self.callable.call(machine, arguments) }
+    }
+
+    /// Whether it takes just the words of a `P`, and gives that of an `R`.
+    #[inline(always)]
+    pub fn is_of_words<P: ToParams, R: FromGuest>(&self) -> bool {
+        let Convention { params, result } = &self.callable.convention;
+        P::ARE_WORDS
+            && are_words(&[R::WORD], &result.parts)
+            && are_words(P::WORDS, &params.parts[1..])
+    }
+
+    /// # Safety
+    /// It [is of words](Applier::is_of_words).
+    #[inline(always)]
+    pub unsafe fn call_on_words<P: ToParams, R: FromGuest>(
+        &self,
+        machine: &mut Machine,
+        args: P,
+    ) -> Result<R> {
+        let root = machine.root_of(&self.closure)?;
+        let [Kept::Root(index)] = *root.slots else { unreachable!("an object is one reference") };
+        let mut slots = [machine.roots().get(index) as u64; 13];
+        slots[1..].copy_from_slice(&args.to_words());
+        // SAFETY: `machine` owns the closure, whose own type the code was made for.
+        unsafe { self.callable.call_on_words(machine, &mut slots) }
     }
 
     pub async fn call_async<'a, R: FromGuest>(

@@ -72,11 +72,15 @@ impl<P: Params, R, T: HostData> Func<P, R, T> {
         P: ToParams + Admitted<T>,
         R: FromGuest,
     {
-        match &self.0 {
-            Code::Rust(function, _) => function(store, args).map_err(interpret),
-            Code::Guest(closure, made) => Self::applier(store.machine(), closure, made)?
-                .call(store.machine(), |writer, params| Self::write_args(writer, params, args)),
+        let applier = match &self.0 {
+            Code::Rust(function, _) => return function(store, args).map_err(interpret),
+            Code::Guest(closure, made) => Self::applier(store.machine(), closure, made)?,
+        };
+        if applier.is_of_words::<P, R>() {
+            // SAFETY: just checked.
+            return unsafe { applier.call_on_words(store.machine(), args) };
         }
+        applier.call(store.machine(), |writer, params| Self::write_args(writer, params, args))
     }
 
     /// As [`Func::call`], in the manner of [`Function::call_async`](super::Function::call_async).

@@ -5,7 +5,6 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use ilx::host::wire::Word;
 use ilx::host::{Admitted, FromGuest, HostData, RunError, ToParams, Value, ValueType};
 use ilx::link::NameSpace;
 
@@ -289,13 +288,8 @@ impl<P: ToParams, R: FromGuest> Function<P, R> {
                 callable.call(machine, |writer, params| writer.arguments(params, args))
             };
         }
-        let mut slots = args.to_words();
-        machine.release_dropped();
-        // SAFETY: as above, and the words are of the parameters' types.
-        unsafe { machine.call(callable.entry, slots.as_mut_ptr()) }
-            .map_err(|stop| machine.failed(*stop))?;
-        machine.after_call();
-        Ok(Word::take(&mut &slots[..]))
+        // SAFETY: as above, and the words are of the types of the parameters and the result.
+        unsafe { callable.call_on_words(machine, &mut args.to_words()) }
     }
 }
 

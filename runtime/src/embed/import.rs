@@ -14,7 +14,7 @@ use ilx::host::{
 use super::callable::Arguments;
 use super::reader::{Fields, Progress};
 use super::source::Parts;
-use super::types::{ProgramSchema, are_words};
+use super::types::{ProgramSchema, are_words, scalar_count};
 use super::writer::Writer;
 use super::{Result, Store};
 use crate::Program;
@@ -162,7 +162,18 @@ pub(super) unsafe fn serve_typed<T: HostData, P: FromParams, R: ToGuest>(
     function: impl Fn(&mut Store<T>, P) -> Result<R, HostError> + 'static,
 ) -> HostFunction {
     boundary.expect(Some(P::WORDS), R::WORD);
-    // SAFETY: the runtime passes such slots, and the rest is the caller's promise.
+    if P::ARE_WORDS && R::WORD.is_some() && boundary.takes_words && boundary.gives_word {
+        // SAFETY: the runtime passes such slots, and the rest is the caller's promise.
+        return Rc::new(move |machine, slots| unsafe {
+            let args = P::from_words(std::slice::from_raw_parts(slots, scalar_count(P::WORDS)));
+            let value = function(Store::of(machine), args).map_err(|error| machine.raise(error))?;
+            if R::WORD != Some(Word::Unit) {
+                *slots = Word::of(&value);
+            }
+            Ok(())
+        });
+    }
+    // SAFETY: as above.
     Rc::new(move |machine, slots| unsafe {
         let args = boundary.arguments(machine, slots)?;
         let value = function(Store::of(machine), args).map_err(|error| machine.raise(error))?;

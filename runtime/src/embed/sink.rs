@@ -2,13 +2,13 @@
 
 use std::any::Any;
 
-use ilx::host::wire::{Declaration, Loan, Owned, Sink, Word, WriteParts, miscounted};
+use ilx::host::wire::{Declaration, Loan, Owned, Sink, WriteParts, miscounted};
 use ilx::host::{RunError, ToGuest, ToParams, Value};
 use smallvec::SmallVec;
 
 use super::closure::RustClosure;
 use super::reader::{Slots, at_depth};
-use super::types::are_words;
+use super::types::{are_words, scalar_count};
 use super::writer::Writer;
 use super::{Arg, Result};
 use crate::image::{Record, Type};
@@ -24,7 +24,7 @@ impl<'a> Writer<'a> {
     #[inline]
     pub fn arguments<P: ToParams + 'a>(&mut self, params: &[(Type, usize)], args: P) -> Result<()> {
         if P::ARE_WORDS && are_words(P::WORDS, params) {
-            let count = P::WORDS.iter().filter(|&&word| word != Some(Word::Unit)).count();
+            let count = scalar_count(P::WORDS);
             args.to_words()[..count].iter().for_each(|&word| self.slots.push(word));
             return Ok(());
         }

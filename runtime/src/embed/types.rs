@@ -235,6 +235,12 @@ pub(super) fn are_words(words: &[Option<Word>], parts: &[(Type, usize)]) -> bool
     words.len() == parts.len() && words.iter().zip(parts).all(|(&word, &(ty, _))| is_word(word, ty))
 }
 
+/// How many slots these words take.
+#[inline(always)]
+pub(super) fn scalar_count(words: &[Option<Word>]) -> usize {
+    words.iter().filter(|word| matches!(word, Some(Word::Scalar(_)))).count()
+}
+
 /// A program's types, as the checks that both engines share see them.
 pub(super) struct ProgramSchema<'a>(pub &'a Program);
 
