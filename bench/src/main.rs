@@ -1,4 +1,4 @@
-//! Times ILX beside ocamlopt and F#. `docs/benchmarks.md` gives the method.
+//! Times ILX beside ocamlopt, MLton and F#. `docs/benchmarks.md` gives the method.
 
 mod chart;
 mod process;
@@ -21,7 +21,7 @@ use toolchain::Toolchain;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-/// Times ILX beside ocamlopt and F#, checks every output, and writes tables and charts.
+/// Times ILX beside ocamlopt, MLton and F#, checks every output, and writes tables and charts.
 #[derive(Parser)]
 #[command(after_help = "Examples:
   cargo bench -p ilx-bench
@@ -30,8 +30,9 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 struct Options {
     /// Run only the programs whose names contain one of these
     filters: Vec<String>,
-    /// The suites to run [default: all]
-    #[arg(long, value_delimiter = ',')]
+    /// programs, fresh, everyday, effects, fibers, micro, scale, or a folder with a cases.tsv
+    /// [default: those seven]
+    #[arg(long, value_delimiter = ',', value_parser = Suite::find)]
     suite: Vec<Suite>,
     /// How many times to run each program; the best time counts
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u64).range(1..=1000))]
@@ -45,6 +46,9 @@ struct Options {
     /// An OCaml installation; repeat for several [default: the one on PATH]
     #[arg(long, value_name = "PREFIX")]
     ocaml: Vec<PathBuf>,
+    /// An MLton installation [default: the one on PATH]
+    #[arg(long, value_name = "PREFIX")]
+    mlton: Option<PathBuf>,
     /// A .NET 10 SDK installation [default: the one on PATH]
     #[arg(long, value_name = "PREFIX")]
     dotnet: Option<PathBuf>,
@@ -54,7 +58,7 @@ struct Options {
     /// Where to write the tables and charts [default: target/bench]
     #[arg(long, value_name = "FOLDER")]
     out: Option<PathBuf>,
-    /// Also put the results of each suite that ran in docs/
+    /// Also put the results of each suite that ran in docs/, and the chart if all seven did
     #[arg(long, conflicts_with_all = ["filters", "small"])]
     update_docs: bool,
     /// `cargo bench` passes this.
@@ -65,6 +69,7 @@ struct Options {
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Peer {
     Ocaml,
+    Mlton,
     Fsharp,
 }
 
@@ -81,9 +86,14 @@ fn workspace() -> &'static Path {
 
 fn run(options: &Options) -> Result<ExitCode> {
     let scratch = tempfile::tempdir()?;
-    let suites = if options.suite.is_empty() { Suite::value_variants() } else { &options.suite };
+    let own = suite::OWN.iter().map(|name| Suite::find(name));
+    let suites = if options.suite.is_empty() {
+        own.collect::<std::result::Result<_, _>>()?
+    } else {
+        options.suite.clone()
+    };
     let mut selected = Vec::new();
-    for &suite in suites {
+    for suite in suites {
         let mut cases = suite.cases(options.small, scratch.path())?;
         let wanted = |case: &Case| options.filters.iter().any(|part| case.name.contains(part));
         cases.retain(|case| options.filters.is_empty() || wanted(case));
@@ -98,19 +108,24 @@ fn run(options: &Options) -> Result<ExitCode> {
     let toolchains = toolchains(options)?;
     let out = options.out.clone().unwrap_or_else(|| workspace().join("target/bench"));
     fs::create_dir_all(&out)?;
-    let mut failed = false;
+    let mut all = Vec::new();
     for (suite, cases) in selected {
         let results = measure(suite, &cases, &toolchains, options.runs, scratch.path());
-        let tables = table::markdown(&results);
-        println!("## {}\n\n{tables}", suite.name());
-        fs::write(out.join(format!("{}.md", suite.name())), &tables)?;
-        chart::draw(&results, &out.join(format!("{}.svg", suite.name())))?;
-        failed |= results.failed;
+        let (name, tables) = (&results.suite.name, table::markdown(&results, false));
+        println!("## {name}\n\n{tables}");
+        fs::write(out.join(format!("{name}.md")), &tables)?;
         if options.update_docs && !results.failed {
-            update_docs(&results, &tables)?;
+            update_docs(&results)?;
         }
+        all.push(results);
     }
-    eprintln!("tables and charts are in {}", out.display());
+    let failed = all.iter().any(|results| results.failed);
+    chart::draw(&all, &out.join("chart.svg"))?;
+    let has_run = |name: &&str| all.iter().any(|results| results.suite.name == *name);
+    if options.update_docs && !failed && suite::OWN.iter().all(has_run) {
+        chart::draw(&all, &workspace().join("docs/benchmarks.svg"))?;
+    }
+    eprintln!("the tables and the chart are in {}", out.display());
     Ok(if failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
@@ -120,6 +135,11 @@ fn toolchains(options: &Options) -> Result<Vec<Toolchain>> {
     if !options.without.contains(&Peer::Ocaml) {
         for prefix in or_on_path(&options.ocaml, "ocamlopt", "--ocaml") {
             found.push(Toolchain::ocaml(&prefix)?);
+        }
+    }
+    if !options.without.contains(&Peer::Mlton) {
+        for prefix in or_on_path(options.mlton.as_slice(), "mlton", "--mlton") {
+            found.push(Toolchain::mlton(&prefix)?);
         }
     }
     if !options.without.contains(&Peer::Fsharp) {
@@ -169,7 +189,8 @@ fn measure(
             for (column, (tool, best)) in toolchains.iter().zip(&mut best).enumerate() {
                 progress.set_message(format!("{} on {}", case.name, tool.label));
                 if let (Ok(earlier), Some(source)) = (&best, tool.source(case)) {
-                    let folder = scratch.join(format!("{}-{}-{column}", suite.name(), case.name));
+                    let folder =
+                        scratch.join(format!("{}-{}-{column}", results.suite.name, case.name));
                     *best = tool.sample(case, &source, &folder, *earlier).map(Some);
                 }
                 progress.inc(1);
@@ -189,17 +210,13 @@ fn measure(
     results
 }
 
-/// Replaces what lies between the suite's two markers in the manual, and the headline chart.
-fn update_docs(results: &Results, tables: &str) -> Result<()> {
+/// Replaces what lies between the suite's two markers in the manual.
+fn update_docs(results: &Results) -> Result<()> {
     let page = workspace().join("docs/benchmarks.md");
     let text = fs::read_to_string(&page)?;
-    let marker = format!("<!-- {} -->\n", results.suite.name());
+    let marker = format!("<!-- {} -->\n", results.suite.name);
     let [before, _, after] = text.split(&marker).collect::<Vec<_>>()[..] else {
         return Err(format!("{} should hold {} twice", page.display(), marker.trim()).into());
     };
-    fs::write(&page, [before, tables, after].join(&marker))?;
-    if results.suite == Suite::Programs {
-        chart::draw(results, &page.with_extension("svg"))?;
-    }
-    Ok(())
+    Ok(fs::write(&page, [before, &table::markdown(results, true), after].join(&marker))?)
 }

@@ -39,6 +39,10 @@ impl Sample {
 /// One of the figures of a [`Sample`].
 pub type Figure = fn(Sample) -> f64;
 
+pub const RUN: Figure = |sample| sample.run_ms;
+pub const COMPILE: Figure = |sample| sample.compile_ms;
+pub const PEAK: Figure = |sample| sample.peak_mib;
+
 pub struct Row {
     pub name: String,
     /// One for each toolchain, unless it lacks this program or failed on it.

@@ -55,5 +55,10 @@ pub fn generate(closures: i64, folder: &Path) -> Result<Case> {
          }}"
     )?;
     out.flush()?;
-    Ok(Case { name, folder: folder.into(), argument: "0".into(), expected: checksum.to_string() })
+    Ok(Case {
+        name,
+        folder: folder.into(),
+        arguments: "0".into(),
+        expected: checksum.to_string().into(),
+    })
 }

@@ -2,17 +2,14 @@
 
 use std::iter::once;
 
-use crate::results::{Figure, Results, Row, rounded};
-use crate::suite::Suite;
+use crate::results::{COMPILE, Figure, PEAK, RUN, Results, Row, rounded};
+use crate::suite::Kind;
 
 /// .NET's exceptions are so slow that this program would dominate a mean against F#.
 const OUTLIER: &str = "backtrack_exn";
 
-const RUN: Figure = |sample| sample.run_ms;
-const COMPILE: Figure = |sample| sample.compile_ms;
-const PEAK: Figure = |sample| sample.peak_mib;
-
-pub fn markdown(results: &Results) -> String {
+/// All the tables of a suite, or if they are to be `brief`, the means in place of the later ones.
+pub fn markdown(results: &Results, brief: bool) -> String {
     let mut run = Table::new(results);
     let mut compile = Table::new(results);
     let mut memory = Table::new(results);
@@ -20,11 +17,17 @@ pub fn markdown(results: &Results) -> String {
     compile.compare(COMPILE);
     memory.compare(PEAK);
     let notes = format!("Best of {} on {}.", results.runs, processor());
-    match results.suite {
-        Suite::Programs | Suite::Fresh | Suite::Everyday | Suite::Effects => {
+    match results.suite.kind {
+        Kind::Comparison => {
             run.add_mean("geometric mean", RUN, None);
             if results.rows.iter().any(|row| row.name == OUTLIER) {
                 run.add_mean(&format!("without {OUTLIER}"), RUN, Some(OUTLIER));
+            }
+            if brief {
+                let [compile, peak] = [COMPILE, PEAK].map(|figure| means(results, figure));
+                return format!(
+                    "Run time in ms. {notes}\n\n{run}\nCompile time is {compile}. Peak memory is {peak}.\n"
+                );
             }
             compile.add_mean("geometric mean", COMPILE, None);
             compile.add_column("ILX, lazy", |row| row.get(0, |sample| sample.lazy_ms).map(rounded));
@@ -35,13 +38,13 @@ pub fn markdown(results: &Results) -> String {
                 "Run time in ms. {notes}\n\n{run}\nCompile time in ms.\n\n{compile}\nPeak memory in MiB.\n\n{memory}"
             )
         }
-        Suite::Micro => {
+        Kind::Micro => {
             run.add_column("ILX, with compiling", |row| {
                 row.get(0, |s| s.compile_ms + s.run_ms).map(rounded)
             });
             format!("Run time in ms. {notes}\n\n{run}")
         }
-        Suite::Scale => {
+        Kind::Scale => {
             let growth = |row: &Row, figure| {
                 Some(format!("{:.1}", row.get(0, figure)? / results.rows[0].get(0, figure)?))
             };
@@ -53,6 +56,14 @@ pub fn markdown(results: &Results) -> String {
             format!("{notes}\n\n{scale}")
         }
     }
+}
+
+/// Such as "0.10 of ocamlopt's, 0.01 of F#'s".
+fn means(results: &Results, figure: Figure) -> String {
+    let mean = |(peer, label)| {
+        Some(format!("{:.2} of {label}'s", results.mean_ratio(peer, figure, None)?))
+    };
+    results.labels.iter().enumerate().skip(1).filter_map(mean).collect::<Vec<_>>().join(", ")
 }
 
 fn processor() -> String {

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use crate::process::{self, Finished};
 use crate::results::Sample;
@@ -17,6 +17,7 @@ pub struct Toolchain {
 enum Kind {
     Ilx { command: PathBuf },
     Ocaml { prefix: PathBuf },
+    Mlton { command: PathBuf },
     Fsharp { dotnet: PathBuf, compiler: PathBuf, references: Vec<PathBuf> },
 }
 
@@ -24,6 +25,9 @@ const DOTNET_CONFIGURATION: &str = r#"{"runtimeOptions": {
   "tfm": "net10.0",
   "framework": {"name": "Microsoft.NETCore.App", "version": "10.0.0"},
   "configProperties": {"System.GC.Concurrent": false, "System.Globalization.Invariant": true}}}"#;
+
+/// MLton's fastest settings include a small fixed heap, in which only this program does not fit.
+const TOO_LARGE_FOR_MLTON_HEAP: &str = "binary_trees";
 
 impl Toolchain {
     /// Without a `command`, builds this workspace's.
@@ -38,9 +42,16 @@ impl Toolchain {
     pub fn ocaml(prefix: &Path) -> Result<Toolchain> {
         let prefix = existing(prefix)?;
         let setting = |name| process::run(ocamlopt(&prefix).args(["-config-var", name]));
-        let flambda = if setting("flambda")?.stdout.trim() == "true" { " flambda" } else { "" };
-        let label = format!("ocamlopt {}{flambda}", setting("version")?.stdout.trim());
+        let flambda = if setting("flambda")?.line() == "true" { " flambda" } else { "" };
+        let label = format!("ocamlopt {}{flambda}", setting("version")?.line());
         Ok(Toolchain { label, kind: Kind::Ocaml { prefix } })
+    }
+
+    pub fn mlton(prefix: &Path) -> Result<Toolchain> {
+        let command = existing(&prefix.join("bin/mlton"))?;
+        let label = process::run(&mut Command::new(&command))?.line();
+        let label = label.split(['+', '-']).next().unwrap_or_default().into();
+        Ok(Toolchain { label, kind: Kind::Mlton { command } })
     }
 
     pub fn fsharp(prefix: &Path) -> Result<Toolchain> {
@@ -60,6 +71,7 @@ impl Toolchain {
         let extensions: &[_] = match self.kind {
             Kind::Ilx { .. } => &["ilx", "ml"],
             Kind::Ocaml { .. } => &["ml"],
+            Kind::Mlton { .. } => &["sml"],
             Kind::Fsharp { .. } => &["fs"],
         };
         let file = |extension| case.folder.join(&case.name).with_extension(extension);
@@ -75,17 +87,15 @@ impl Toolchain {
         earlier: Option<Sample>,
     ) -> Result<Sample> {
         fs::create_dir_all(folder)?;
-        let run = |command: &mut Command| -> Result<Finished> {
-            let finished = process::run(command.arg(&case.argument))?;
-            match finished.stdout.trim_end() {
-                printed if printed == case.expected => Ok(finished),
-                printed => Err(format!("printed {printed:?}, not {:?}", case.expected).into()),
-            }
+        let run = |command: &mut Command| run_case(command, case);
+        // A build that takes seconds is timed once.
+        let once = |build: &dyn Fn() -> Result<Finished>| {
+            earlier.map_or_else(|| build().map(|own| own.cpu_ms), |own| Ok(own.compile_ms))
         };
         let sample = match &self.kind {
             Kind::Ilx { command } => {
-                let finished =
-                    run(Command::new(command).args(["run", "--no-cache", "--stats"]).arg(source))?;
+                let arguments = ["run", "--no-cache", "--stats", "--alone"];
+                let finished = run(Command::new(command).args(arguments).arg(source))?;
                 let compile_ms = statistic(&finished, "compile cpu")?;
                 Sample {
                     run_ms: finished.cpu_ms - compile_ms,
@@ -100,17 +110,35 @@ impl Toolchain {
                 let build = process::run(ocamlopt(prefix).args(arguments).current_dir(folder))?;
                 Sample::new(build.cpu_ms, &run(&mut Command::new(folder.join("program")))?)
             }
+            Kind::Mlton { command } => {
+                let compile_ms = once(&|| build_mlton(command, source, folder))?;
+                let mut program = Command::new(folder.join("program"));
+                if case.name != TOO_LARGE_FOR_MLTON_HEAP {
+                    program.args(["@MLton", "fixed-heap", "4m", "--"]);
+                }
+                Sample::new(compile_ms, &run(&mut program)?)
+            }
             Kind::Fsharp { dotnet, compiler, references } => {
-                // A build takes seconds, so it is timed once.
-                let compile_ms = match earlier {
-                    Some(earlier) => earlier.compile_ms,
-                    None => build_fsharp(dotnet, compiler, references, source, folder)?.cpu_ms,
-                };
+                let compile_ms =
+                    once(&|| build_fsharp(dotnet, compiler, references, source, folder))?;
                 Sample::new(compile_ms, &run(Command::new(dotnet).arg(folder.join("program.dll")))?)
             }
         };
         Ok(earlier.map_or(sample, |earlier| earlier.best(sample)))
     }
+}
+
+/// Runs a program of `case`, on the case's `.input` file if it has one, and checks what it prints.
+fn run_case(command: &mut Command, case: &Case) -> Result<Finished> {
+    let input = case.folder.join(&case.name).with_extension("input");
+    let input = if input.exists() { fs::File::open(input)?.into() } else { Stdio::null() };
+    let finished = process::run_on(input, command.args(case.arguments.split_whitespace()))?;
+    let [printed, expected] = [&finished.stdout, &case.expected].map(|text| text.trim_ascii_end());
+    if printed != expected {
+        let [printed, expected] = [printed, expected].map(String::from_utf8_lossy);
+        return Err(format!("printed `{printed:.200}`, not `{expected:.200}`").into());
+    }
+    Ok(finished)
 }
 
 fn build_ilx() -> Result<PathBuf> {
@@ -143,6 +171,15 @@ fn ocamlopt(prefix: &Path) -> Command {
         command.env("OCAMLLIB", library);
     }
     command
+}
+
+fn build_mlton(command: &Path, source: &Path, folder: &Path) -> Result<Finished> {
+    process::run(
+        Command::new(command)
+            .args(["-default-type", "int64", "-codegen", "c", "-cc-opt", "-O2"])
+            .args(["-const", "MLton.detectOverflow false", "-output"])
+            .args([&folder.join("program"), source]),
+    )
 }
 
 fn build_fsharp(
