@@ -181,6 +181,10 @@ pub mod loops {
     pub const UNROLLED: usize = 32;
     /// But at most this often, so that short arrays still reach it.
     pub const UNROLL_FACTOR: usize = 4;
+    /// Vectors that the inner loops of a vector loop carry: half of the registers.
+    pub const CARRIED_VECTORS: u32 = 8;
+    /// Rounds that such a loop does at once, if they fit. Four vectors hide the wait for a sum.
+    pub const NESTED_WIDTH: u32 = 16;
 }
 
 pub mod recursion {

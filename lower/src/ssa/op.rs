@@ -273,17 +273,38 @@ pub enum VectorOp {
     Compare(CompareOp),
     /// (mask, if true, if false)
     Select,
-    /// (a), between `i32` and `f32`.
+    /// (a), between `i32` and `f32`, from `u32` to `f32`, or from `i64` to `f64`.
     Convert,
+    /// (a): its low half, 0, or its high half, 1, converted to the [wider](VectorOp::wider) type.
+    Widen(u8),
+    /// (low, high): both, converted to the [narrower](VectorOp::narrower) type.
+    Narrow,
+    /// (mask): whether any lane is set.
+    Any,
     /// (a), as another type of the same width.
     Bitcast,
 }
 
 impl VectorOp {
-    /// What it does in each lane, unless it moves values between lanes and scalars.
+    /// Each type, before that of its kind which is twice as wide.
+    const WIDENINGS: [[Scalar; 2]; 7] = {
+        use Scalar::*;
+        [[I8, I16], [I16, I32], [I32, I64], [U8, U16], [U16, U32], [U32, U64], [F32, F64]]
+    };
+
+    pub(crate) fn wider(lane: Scalar) -> Option<Scalar> {
+        Self::WIDENINGS.iter().find(|pair| pair[0] == lane).map(|pair| pair[1])
+    }
+
+    pub(crate) fn narrower(lane: Scalar) -> Option<Scalar> {
+        Self::WIDENINGS.iter().find(|pair| pair[1] == lane).map(|pair| pair[0])
+    }
+
+    /// What it does in each lane, unless it moves values out of their lanes.
     pub(crate) fn in_each_lane(self) -> Option<Op> {
         Some(match self {
             VectorOp::Splat | VectorOp::Insert(_) | VectorOp::Extract(_) => return None,
+            VectorOp::Widen(_) | VectorOp::Narrow | VectorOp::Any => return None,
             VectorOp::Load(part) => Op::LoadBuffer(part),
             VectorOp::Store(part) => Op::StoreBuffer(part),
             VectorOp::Unary(op) => Op::Unary(op),

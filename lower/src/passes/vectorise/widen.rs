@@ -1,295 +1,412 @@
 //! Writes the steps of a round for many rounds at once.
 //!
-//! A *group* is as many rounds as fill a vector with the loop's narrowest type, so a wider type
-//! takes several vectors. A step that has no vector form is done once for each round, and values
-//! move between vectors and scalars where they must.
+//! A group has at least as many rounds as fill a vector with the loop's narrowest type, so a wider
+//! type takes several vectors. A step is done once for each round if it has no vector form, or if
+//! only scalars are wanted of it.
 
-use ilx::{BinaryOp, CompareOp, Literal, Scalar, UnaryOp};
-use rustc_hash::FxHashMap;
+use ilx::{BinaryOp, CompareOp, Scalar, UnaryOp};
 
-use super::round::Lanes::{self, Counting, Uniform, Varying};
-use super::round::{Round, Step};
-use crate::budgets::loops::{UNROLL_FACTOR, UNROLLED};
-use crate::ssa::{Block, BufferPart, Function, Op, Ty, Value, Values, VectorOp};
-use crate::world::Position;
+use super::convert::converts;
+use super::enter;
+use super::group::{Group, Invariants, Widened};
+use super::round::Round;
+use super::steps::Lanes::{self, Computed, Counting};
+use super::steps::Spread::{Apart, Consecutive, Same};
+use super::steps::{Action, Step, Steps};
+use crate::analysis::ranges::Relation;
+use crate::budgets::loops::{CARRIED_VECTORS, NESTED_WIDTH, UNROLL_FACTOR, UNROLLED};
+use crate::ssa::{Block, BufferPart, Exit, Function, Op, Target, Ty, Value, Values, VectorOp};
 
-/// Fills `wide`, where `done` rounds have been done, and gives how many more it does.
-pub fn widen(func: &mut Function, round: &Round, wide: Block, done: Value) -> Option<usize> {
-    let mut is_live = vec![false; round.steps.len()];
-    for (index, step) in round.steps.iter().enumerate().rev() {
-        is_live[index] |= step.ty == Ty::Void;
-        for arg in &step.args {
-            if let Varying(arg) = *arg {
-                is_live[arg] |= is_live[index];
+/// The body of a wide loop, from `header`, which takes `done`, to `latch`, which has no exit yet.
+pub struct WideLoop {
+    pub header: Block,
+    pub done: Value,
+    pub latch: Block,
+    /// How many rounds it does, and in how many instructions.
+    pub width: u32,
+    pub cost: usize,
+}
+
+/// One or two loops, the wider first. Their side exits go to `narrow`.
+pub fn widen(func: &mut Function, round: &Round, narrow: Block) -> Option<Vec<WideLoop>> {
+    let steps = &round.steps;
+    let is_wanted = wanted_as_vectors(func, steps);
+    let types = steps.order.iter().filter_map(|&index| match &steps.all[index] {
+        step if step.is_store() => steps.ty(func, step.args[2]).as_scalar(),
+        step if matches!(step.action, Action::Compute(Op::LoadBuffer(_))) => {
+            step.ty.as_scalar().filter(|_| steps.spread(Computed(index)) == Apart)
+        }
+        step => step.ty.as_scalar().filter(|&it| is_wanted[index] && it != Scalar::Bool),
+    });
+    let operands = steps.order.iter().filter(|&&index| is_wanted[index]);
+    let operands = operands.flat_map(|&index| &steps.all[index].args);
+    let operands = operands.filter_map(|&arg| steps.ty(func, arg).as_scalar());
+    let types = types.chain(operands.filter(|&it| it != Scalar::Bool));
+    // A `bool` becomes an `f64` by way of four `i32`s.
+    let least = types.map(Ty::lanes).max()?.max(Ty::lanes(Scalar::I32));
+
+    let carried = steps.order.iter().filter(|&&index| {
+        steps.all[index].action == Action::Carried && steps.spread(Computed(index)) == Apart
+    });
+    let carried: u32 =
+        carried.filter_map(|&it| steps.all[it].ty.as_scalar()).map(Scalar::size).sum();
+
+    let mut invariants = Invariants::default();
+    let mut write = |rounds: u32, groups: u32| {
+        let header = func.add_block();
+        let done = func.add_param(header, Ty::I64);
+        let group = Group {
+            func,
+            round,
+            invariants: &mut invariants,
+            block: header,
+            cost: 0,
+            position: round.setup.position,
+            done,
+            skipped: 0,
+            rounds,
+            results: Vec::new(),
+        };
+        let mut writer =
+            Writer { group, is_wanted: &is_wanted, narrow, side_exit: None, open: Vec::new() };
+        (0..groups).for_each(|_| writer.write_group());
+        let Group { block: latch, cost, .. } = writer.group;
+        WideLoop { header, done, latch, width: rounds * groups, cost }
+    };
+    let single = write(least, 1);
+    // An inner loop waits on its own variables, so it needs several vectors of them side by side.
+    let (rounds, groups) = match (16 * CARRIED_VECTORS).checked_div(carried) {
+        Some(fitting) => (1 << fitting.min(NESTED_WIDTH).max(least).ilog2(), 1),
+        None => (least, 1 << (UNROLLED / single.cost).clamp(1, UNROLL_FACTOR).ilog2()),
+    };
+    Some(if rounds * groups > least { vec![write(rounds, groups), single] } else { vec![single] })
+}
+
+/// For each step, whether its lanes are apart and some user would take them as vectors.
+fn wanted_as_vectors(func: &Function, steps: &Steps) -> Vec<bool> {
+    let mut is_wanted = vec![false; steps.all.len()];
+    for &index in steps.order.iter().rev() {
+        let step = &steps.all[index];
+        is_wanted[index] |= step.action == Action::Carried;
+        is_wanted[index] &= steps.spread(Computed(index)) == Apart;
+        let args = match step.action {
+            Action::Enter | Action::Repeat(_) => &step.args[..],
+            Action::ComputeIf(_) => &step.args[step.args.len() - 1..],
+            Action::Compute(Op::StoreBuffer(part)) => {
+                let stored = steps.ty(func, step.args[2]);
+                if is_dense(steps, step, part, stored) { &step.args[2..] } else { &[] }
+            }
+            Action::Compute(op) if is_wanted[index] && has_vector_form(func, steps, op, step) => {
+                &step.args
+            }
+            _ => &[],
+        };
+        for arg in args {
+            if let Computed(arg) = *arg {
+                is_wanted[arg] = true;
             }
         }
     }
-    let live = || round.steps.iter().enumerate().filter(|(index, _)| is_live[*index]);
-    let (splats, indices, results) = Default::default();
-    let position = Position::default();
-    let mut group =
-        Group { func, round, wide, done, position, first: 0, rounds: 0, splats, indices, results };
-    let values =
-        live().map(|(index, step)| if step.ty == Ty::Void { step.args[2] } else { Varying(index) });
-    let narrowest =
-        values.map(|lanes| group.scalar(lanes)).filter(|&scalar| scalar != Scalar::Bool);
-    group.rounds = narrowest.map(Ty::lanes).max()?;
+    is_wanted
+}
 
-    let mut groups = 1;
-    while group.first < groups * group.rounds {
-        group.results = vec![Widened::default(); round.steps.len()];
-        live().for_each(|(index, step)| group.results[index] = group.step(step));
-        if group.first == 0 {
-            let size = group.func.blocks[wide].insts.len();
-            groups = 1 << (UNROLLED / size).clamp(1, UNROLL_FACTOR).ilog2();
-        }
-        group.first += group.rounds;
+/// Whether a load or store is of adjacent scalars.
+fn is_dense(steps: &Steps, step: &Step, part: BufferPart, ty: Ty) -> bool {
+    steps.spread(step.args[1]) == Consecutive
+        && ty.as_scalar().is_some_and(|scalar| scalar.size() == part.stride)
+}
+
+fn has_vector_form(func: &Function, steps: &Steps, op: Op, step: &Step) -> bool {
+    use BinaryOp::{And, Div, Mul, MulHigh, Or, Rem, Rotl, Rotr, Shl, Shr, Xor};
+    let operand = step.args.last().and_then(|&arg| steps.ty(func, arg).as_scalar());
+    let (Some(operand), Some(result)) = (operand, step.ty.as_scalar()) else { return false };
+    match op {
+        Op::Convert => converts(operand, result),
+        Op::Select | Op::Bitcast | Op::Unary(UnaryOp::Not) | Op::Binary(And | Or | Xor) => true,
+        _ if operand == Scalar::Bool => false,
+        Op::Unary(UnaryOp::Clz | UnaryOp::Ctz | UnaryOp::Popcnt) => false,
+        Op::Binary(MulHigh | Rotl | Rotr) => false,
+        Op::Binary(Div | Rem) => result.is_float(),
+        // Two 64-bit products take eight instructions in a vector, and two outside one.
+        Op::Binary(Mul) => result.is_float() || matches!(result.size(), 2 | 4),
+        Op::Binary(Shl | Shr) => steps.spread(step.args[1]) == Same,
+        Op::Unary(_) | Op::Binary(_) | Op::Compare(_) => true,
+        _ => false,
     }
-    Some(group.first as usize)
 }
 
-/// A step's result in one group, in whichever forms have been needed. `bool`s are held as masks.
-#[derive(Clone, Default)]
-struct Widened {
-    vectors: Values,
-    scalars: Values,
+struct Writer<'a> {
+    group: Group<'a>,
+    is_wanted: &'a [bool],
+    narrow: Block,
+    /// The block that leaves this group's first round to the old body.
+    side_exit: Option<Block>,
+    open: Vec<InnerLoop>,
 }
 
-struct Group<'a> {
-    func: &'a mut Function,
-    round: &'a Round,
-    wide: Block,
-    done: Value,
-    position: Position,
-    /// How many rounds after `done` the group starts, and how many it has.
-    first: u32,
-    rounds: u32,
-    splats: FxHashMap<(Value, Scalar), Value>,
-    /// For each counting value, what it is after `done` rounds.
-    indices: FxHashMap<Value, Value>,
-    results: Vec<Widened>,
+struct InnerLoop {
+    header: Block,
+    /// The block after it, and the results that are there, once its test has been written.
+    after: Option<(Block, Vec<Widened>)>,
 }
 
-impl Group<'_> {
-    fn step(&mut self, step: &Step) -> Widened {
-        self.position = step.position;
-        if let Op::LoadBuffer(part) | Op::StoreBuffer(part) = step.op {
-            return self.access(step, part);
+impl Writer<'_> {
+    fn write_group(&mut self) {
+        let steps = &self.group.round.steps;
+        self.group.results = vec![Widened::default(); steps.all.len()];
+        self.side_exit = None;
+        for &index in &steps.order {
+            let step = &steps.all[index];
+            self.group.position = step.position;
+            match step.action {
+                Action::Compute(op) => self.group.results[index] = self.compute(index, op, step),
+                Action::ComputeIf(op) => self.group.results[index] = self.compute_if(op, step),
+                Action::Require(wanted) => self.require(step.args[0], wanted),
+                Action::Enter => self.enter_loop(index, step),
+                Action::Carried => {}
+                Action::While(wanted) => {
+                    let after = self.group.func.add_block();
+                    let condition = self.group.first(step.args[0]);
+                    self.leave_unless(condition, wanted, Target::to(after));
+                    let inner = self.open.last_mut().expect("a test is inside its loop");
+                    inner.after = Some((after, self.group.results.clone()));
+                }
+                Action::Repeat(entered) => {
+                    let inner = self.open.pop().expect("loops nest");
+                    let args = self.variables(entered, step).concat().into();
+                    self.exit(Exit::Jump(Target { block: inner.header, args }));
+                    (self.group.block, self.group.results) = inner.after.expect("it has a test");
+                }
+            }
         }
-        let Some((op, operands, result)) = self.vector_form(step) else {
-            let args: Vec<_> = step.args.iter().map(|&arg| self.scalars(arg)).collect();
-            return Widened { scalars: self.each(step.op, &args, step.ty), ..Widened::default() };
-        };
-        let args = step.args.iter().enumerate().map(|(place, &arg)| match (op, place, arg) {
-            (VectorOp::Binary(BinaryOp::Shl | BinaryOp::Shr), 1, _) => self.scalars(arg),
-            (VectorOp::Select, 0, _) => self.vectors(arg, Ty::mask_lane(result)),
-            _ => self.vectors(arg, operands),
+        self.group.skipped += self.group.rounds;
+    }
+
+    fn compute(&mut self, index: usize, op: Op, step: &Step) -> Widened {
+        let group = &mut self.group;
+        let steps = &group.round.steps;
+        match (group.spread(Computed(index)), op) {
+            (Consecutive, Op::Binary(clamp @ (BinaryOp::Min | BinaryOp::Max))) => {
+                let place = usize::from(group.spread(step.args[0]) == Same);
+                let [count, bound] = [place, 1 - place].map(|it| group.first(step.args[it]));
+                self.keep_within(count, bound, clamp == BinaryOp::Min);
+                return Widened::of_first(count);
+            }
+            (Same | Consecutive, _) => {
+                let args: Values = step.args.iter().map(|&arg| group.first(arg)).collect();
+                return Widened::of_first(group.emit(op, &args, step.ty));
+            }
+            (Apart, Op::LoadBuffer(part) | Op::StoreBuffer(part))
+                if group.spread(step.args[1]) == Consecutive =>
+            {
+                return self.access(step, part, self.is_wanted[index]);
+            }
+            (Apart, _) => {}
+        }
+        // Moving 64-bit integers into vectors costs more than the vectors save.
+        let is_long = step.ty.as_integer().is_some_and(|scalar| scalar.size() == 8);
+        let is_in_scalars = |&arg: &Lanes| group.spread(arg) == Apart && group.held(arg).is_none();
+        if self.is_wanted[index]
+            && has_vector_form(group.func, steps, op, step)
+            && !(is_long && step.args.iter().any(is_in_scalars))
+        {
+            return Widened::of_vectors(self.in_vectors(op, step));
+        }
+        let args: Vec<_> = step.args.iter().map(|&arg| group.scalars(arg)).collect();
+        Widened::of_scalars(group.each(op, &args, step.ty))
+    }
+
+    fn in_vectors(&mut self, op: Op, step: &Step) -> Values {
+        let group = &mut self.group;
+        let mut result = step.ty.as_scalar().expect("it has a vector form");
+        let mut operands = group.scalar(step.args[step.args.len() - 1]);
+        if op == Op::Convert {
+            return group.convert(step.args[0], result);
+        } else if operands == Scalar::Bool {
+            let mask = step.args.iter().find_map(|&arg| group.held(arg));
+            operands = mask.map_or(Scalar::I32, |masks| group.lane(masks[0]));
+        }
+        if result == Scalar::Bool {
+            result = Ty::mask_lane(operands);
+        }
+        let args = step.args.iter().enumerate().map(|(place, &arg)| match (op, place) {
+            (Op::Binary(BinaryOp::Shl | BinaryOp::Shr), 1) => group.scalars(arg),
+            (Op::Select, 0) => group.vectors(arg, Ty::mask_lane(result)),
+            _ => group.vectors(arg, operands),
         });
         let args: Vec<_> = args.collect();
-        Widened {
-            vectors: self.each(Op::Vector(op), &args, Ty::Vector(result)),
-            ..Widened::default()
-        }
-    }
-
-    /// The vector operation for a step, with the lane types of its operands and of its result.
-    fn vector_form(&self, step: &Step) -> Option<(VectorOp, Scalar, Scalar)> {
-        use BinaryOp::{And, Div, Mul, Or, Rem, Shl, Shr, Xor};
-        let Ty::Scalar(result) = step.ty else { return None };
-        let operands = self.scalar(*step.args.last()?);
-        if operands == Scalar::Bool {
-            let mask = step.args.iter().find_map(|&arg| self.mask(arg))?;
-            let op = match step.op {
-                Op::Unary(op) => VectorOp::Unary(op),
-                Op::Binary(op @ (And | Or | Xor)) => VectorOp::Binary(op),
-                Op::Select => VectorOp::Select,
-                _ => return None,
-            };
-            return step
-                .args
-                .iter()
-                .all(|&arg| self.fits_mask(arg, mask))
-                .then_some((op, mask, mask));
-        }
-        let op = match step.op {
-            Op::Unary(UnaryOp::Clz | UnaryOp::Ctz | UnaryOp::Popcnt)
-            | Op::Binary(BinaryOp::MulHigh | BinaryOp::Rotl | BinaryOp::Rotr) => return None,
+        let op = match op {
             Op::Unary(op) => VectorOp::Unary(op),
-            Op::Binary(Div | Rem) if result.is_integer() => return None,
-            Op::Binary(Mul) if result.size() == 1 => return None,
-            Op::Binary(Shl | Shr) if !matches!(step.args[1], Uniform(_)) => return None,
             Op::Binary(op) => VectorOp::Binary(op),
-            Op::Compare(op) => {
-                return Some((VectorOp::Compare(op), operands, Ty::mask_lane(operands)));
-            }
-            Op::Select if self.fits_mask(step.args[0], Ty::mask_lane(result)) => VectorOp::Select,
+            Op::Compare(op) => VectorOp::Compare(op),
+            Op::Select => VectorOp::Select,
             Op::Bitcast => VectorOp::Bitcast,
-            Op::Convert => match (operands, result) {
-                (Scalar::I32, Scalar::F32) | (Scalar::F32, Scalar::I32) => VectorOp::Convert,
-                (a, b) if a.is_integer() && b.is_integer() && a.size() == b.size() => {
-                    VectorOp::Bitcast
-                }
-                _ => return None,
-            },
-            _ => return None,
+            _ => unreachable!("it has a vector form"),
         };
-        Some((op, operands, result))
+        group.each(Op::Vector(op), &args, Ty::Vector(result))
     }
 
-    /// A load or store at an index that counts.
-    fn access(&mut self, step: &Step, part: BufferPart) -> Widened {
-        let [Uniform(memory), Counting(index), ref stored @ ..] = step.args[..] else {
-            unreachable!("other accesses are not widened")
+    /// A load or store at consecutive indices.
+    fn access(&mut self, step: &Step, part: BufferPart, is_wanted: bool) -> Widened {
+        let group = &mut self.group;
+        let memory = group.first(step.args[0]);
+        // The groups of one loop share an address, and differ by a constant.
+        let (index, skipped) = match step.args[1] {
+            Counting(start) => (group.after_done(start), group.skipped),
+            index => (group.first(index), 0),
         };
-        let (index, stored) = (self.index(index), stored.first().copied());
-        let scalar = match (stored, step.ty) {
-            (Some(stored), _) => self.scalar(stored),
-            (None, Ty::Scalar(scalar)) => scalar,
-            _ => unreachable!("a buffer holds scalars"),
-        };
-        let is_dense = part.stride == scalar.size() && scalar != Scalar::Bool;
-        let values = stored
-            .map(|lanes| if is_dense { self.vectors(lanes, scalar) } else { self.scalars(lanes) });
-        let per_access = if is_dense { Ty::lanes(scalar) } else { 1 };
-        let accesses = (0..self.rounds / per_access).map(|number| {
-            let offset = part.offset + (self.first + number * per_access) * part.stride;
+        let stored = step.args.get(2).copied();
+        let ty = stored.map_or(step.ty, |stored| Ty::Scalar(group.scalar(stored)));
+        let scalar = ty.as_scalar().expect("a buffer holds scalars");
+        let in_vectors = is_dense(&group.round.steps, step, part, ty)
+            && stored.map_or(is_wanted, |it| group.spread(it) != Apart || group.held(it).is_some());
+        let lane = if scalar == Scalar::Bool { Scalar::I8 } else { scalar };
+        let values = stored.map(|stored| match scalar {
+            _ if !in_vectors => group.scalars(stored),
+            Scalar::Bool => group.convert(stored, lane),
+            _ => group.vectors(stored, lane),
+        });
+        let per_access = if in_vectors { Ty::lanes(lane) } else { 1 };
+        let accesses = (0..group.rounds / per_access).map(|number| {
+            let offset = part.offset + (skipped + number * per_access) * part.stride;
             let part = BufferPart { offset, ..part };
-            let (op, ty) = match (is_dense, values.is_some()) {
-                (true, false) => (Op::Vector(VectorOp::Load(part)), Ty::Vector(scalar)),
+            let (op, ty) = match (in_vectors, values.is_some()) {
+                (true, false) => (Op::Vector(VectorOp::Load(part)), Ty::Vector(lane)),
                 (true, true) => (Op::Vector(VectorOp::Store(part)), Ty::Void),
                 (false, false) => (Op::LoadBuffer(part), step.ty),
                 (false, true) => (Op::StoreBuffer(part), Ty::Void),
             };
             let value = values.as_ref().map(|values| values[number as usize]);
-            self.emit(op, &[memory, index].into_iter().chain(value).collect::<Values>(), ty)
+            group.emit(op, &[memory, index].into_iter().chain(value).collect::<Values>(), ty)
         });
-        if is_dense {
-            Widened { vectors: accesses.collect(), ..Widened::default() }
-        } else {
-            Widened { scalars: accesses.collect(), ..Widened::default() }
+        let mut results: Values = accesses.collect();
+        if in_vectors && step.ty == Ty::BOOL {
+            let zero = group.integer(lane, 0);
+            let zeros = Values::from_elem(group.invariant(Some(zero), lane), results.len());
+            let is_true = Op::Vector(VectorOp::Compare(CompareOp::Ne));
+            results = group.each(is_true, &[results, zeros], Ty::Vector(lane));
         }
+        if in_vectors { Widened::of_vectors(results) } else { Widened::of_scalars(results) }
     }
 
-    /// Applies `op` to the first of each list, to the second of each, and so on.
-    fn each(&mut self, op: Op, args: &[Values], ty: Ty) -> Values {
-        let nth = |n: usize| args.iter().map(|arg| arg[n]).collect::<Values>();
-        (0..args[0].len()).map(|n| self.emit(op, &nth(n), ty)).collect()
-    }
-
-    /// The value in each round.
-    fn scalars(&mut self, lanes: Lanes) -> Values {
-        let scalar = self.scalar(lanes);
-        match lanes {
-            Uniform(value) => Values::from_elem(value, self.rounds as usize),
-            Counting(start) => {
-                let (index, rounds) = (self.index(start), self.first..self.first + self.rounds);
-                let add = |round: u32| {
-                    let round = self.func.literal(Literal::from_bits(scalar, round.into()));
-                    self.emit(Op::Binary(BinaryOp::Add), &[index, round], Ty::Scalar(scalar))
-                };
-                rounds.map(add).collect()
-            }
-            Varying(step) => {
-                if self.results[step].scalars.is_empty() {
-                    let vectors = self.results[step].vectors.clone();
-                    self.results[step].scalars =
-                        vectors.iter().flat_map(|&v| self.extract(v, scalar)).collect();
-                }
-                self.results[step].scalars.clone()
-            }
+    /// Calls the library for every lane, unless none needs it. The results are then left as the
+    /// first operands, which no selection takes.
+    fn compute_if(&mut self, op: Op, step: &Step) -> Widened {
+        let (&needed, operands) = step.args.split_last().expect("it has a condition");
+        let group = &mut self.group;
+        if step.args.iter().all(|&arg| group.spread(arg) == Same) {
+            let args: Values = operands.iter().map(|&arg| group.first(arg)).collect();
+            return Widened::of_first(group.emit(op, &args, step.ty));
         }
+        let lane = group.scalar(operands[0]);
+        let masks = group.vectors(needed, Ty::mask_lane(lane));
+        let or = |a, b| group.vector(VectorOp::Binary(BinaryOp::Or), &[a, b], Ty::mask_lane(lane));
+        let mask = masks.into_iter().reduce(or).expect("a group has a vector");
+        let any = group.emit(Op::Vector(VectorOp::Any), &[mask], Ty::BOOL);
+        let unused = group.vectors(operands[0], lane);
+        let join = group.func.add_block();
+        let params = group.func.add_params(join, &group.func.tys(&unused));
+        self.leave_unless(any, true, Target { block: join, args: unused });
+
+        let group = &mut self.group;
+        let (before, cost) = (group.results.clone(), group.cost);
+        let args: Vec<_> = operands.iter().map(|&arg| group.scalars(arg)).collect();
+        let results = group.each(op, &args, step.ty);
+        let args =
+            results.chunks(Ty::lanes(lane) as usize).map(|it| group.pack(it, lane)).collect();
+        self.exit(Exit::Jump(Target { block: join, args }));
+        (self.group.block, self.group.results, self.group.cost) = (join, before, cost);
+        Widened::of_vectors(params)
     }
 
-    fn extract(&mut self, vector: Value, scalar: Scalar) -> Values {
-        let Ty::Vector(held) = self.func.ty(vector) else { unreachable!("expected a vector") };
-        let lanes = (0..Ty::lanes(held) as u8).map(|lane| {
-            let value = self.emit(Op::Vector(VectorOp::Extract(lane)), &[vector], Ty::Scalar(held));
-            if scalar != Scalar::Bool {
-                return value;
-            }
-            let zero = self.func.literal(Literal::from_bits(held, 0));
-            self.emit(Op::Compare(CompareOp::Ne), &[value, zero], Ty::BOOL)
+    fn require(&mut self, condition: Lanes, wanted: bool) {
+        let group = &mut self.group;
+        if let Computed(step) = condition
+            && let Step { action: Action::Compute(op), args, .. } = &group.round.steps.all[step]
+            && let Some((Relation::Ordered { gap: 1, as_unsigned }, [count, bound])) =
+                args[..].try_into().ok().and_then(|args| Relation::of(*op, args, wanted))
+            && (group.spread(count), group.spread(bound)) == (Consecutive, Same)
+        {
+            let [count, bound] = [count, bound].map(|it| match group.first(it) {
+                it if as_unsigned => group.emit(Op::Convert, &[it], Ty::Scalar(Scalar::U64)),
+                it => it,
+            });
+            return self.keep_within(count, bound, true);
+        }
+        let mut conditions = group.scalars(condition);
+        conditions.dedup();
+        conditions.into_iter().for_each(|condition| self.side_exit_unless(condition, wanted));
+    }
+
+    /// Takes the side exit unless the consecutive integers from `first` on are all below `bound`,
+    /// or if it is not an upper bound, all at least that.
+    fn keep_within(&mut self, first: Value, mut bound: Value, is_upper: bool) {
+        let group = &mut self.group;
+        let ty = group.func.ty(first);
+        let scalar = ty.as_scalar().expect("only integers are consecutive");
+        let least = u64::from(scalar.is_signed()) << (8 * scalar.size() - 1);
+        if !is_upper {
+            let holds = group.emit(Op::Compare(CompareOp::Ge), &[first, bound], Ty::BOOL);
+            bound = group.integer(scalar, !least);
+            self.side_exit_unless(holds, true);
+        }
+        // The bound is lowered to leave room for the other lanes, but never so far that it wraps.
+        let group = &mut self.group;
+        let others = u64::from(group.rounds - 1);
+        let [floor, others] = [least + others, others].map(|bits| group.integer(scalar, bits));
+        let bound = group.emit(Op::Binary(BinaryOp::Max), &[bound, floor], ty);
+        let bound = group.emit(Op::Binary(BinaryOp::Sub), &[bound, others], ty);
+        let holds = group.emit(Op::Compare(CompareOp::Lt), &[first, bound], Ty::BOOL);
+        self.side_exit_unless(holds, true);
+    }
+
+    fn side_exit_unless(&mut self, condition: Value, wanted: bool) {
+        let group = &mut self.group;
+        let side_exit = *self.side_exit.get_or_insert_with(|| {
+            let here = std::mem::replace(&mut group.block, group.func.add_block());
+            let counter = group.first(Counting(group.round.start));
+            let exit = Exit::Jump(enter(self.narrow, counter));
+            group.func.set_exit(group.block, exit, group.position);
+            std::mem::replace(&mut group.block, here)
         });
-        lanes.collect()
+        self.leave_unless(condition, wanted, Target::to(side_exit));
     }
 
-    /// The value in vectors of `scalar`, which for a `bool` is the type of a mask that it fits.
-    fn vectors(&mut self, lanes: Lanes, scalar: Scalar) -> Values {
-        let (per_vector, ty) = (Ty::lanes(scalar) as usize, Ty::Vector(scalar));
-        match lanes {
-            Uniform(value) => {
-                return Values::from_elem(
-                    self.splat(value, scalar),
-                    self.rounds as usize / per_vector,
-                );
-            }
-            Varying(step) if !self.results[step].vectors.is_empty() => {
-                return self.results[step].vectors.clone();
-            }
-            Varying(_) | Counting(_) => {}
+    fn leave_unless(&mut self, condition: Value, wanted: bool, out: Target) {
+        let next = self.group.func.add_block();
+        let targets = if wanted { [Target::to(next), out] } else { [out, Target::to(next)] };
+        self.exit(Exit::Branch(condition, targets));
+        self.group.block = next;
+    }
+
+    fn enter_loop(&mut self, entered: usize, step: &Step) {
+        let variables = self.variables(entered, step);
+        let group = &mut self.group;
+        let header = group.func.add_block();
+        for (variable, initial) in (entered + 1..).zip(&variables) {
+            let params = group.func.add_params(header, &group.func.tys(initial));
+            group.results[variable] = match group.spread(Computed(variable)) {
+                Apart => Widened::of_vectors(params),
+                Same | Consecutive => Widened::of_first(params[0]),
+            };
         }
-        let scalars = self.scalars(lanes);
-        let vectors = scalars.chunks(per_vector).map(|scalars| {
-            let first = self.emit(Op::Vector(VectorOp::Splat), &scalars[..1], ty);
-            (1..).zip(&scalars[1..]).fold(first, |vector, (lane, &value)| {
-                self.emit(Op::Vector(VectorOp::Insert(lane)), &[vector, value], ty)
-            })
-        });
-        let vectors: Values = vectors.collect();
-        if let Varying(step) = lanes {
-            self.results[step].vectors = vectors.clone();
-        }
-        vectors
+        self.exit(Exit::Jump(Target { block: header, args: variables.concat().into() }));
+        self.group.block = header;
+        self.open.push(InnerLoop { header, after: None });
     }
 
-    /// A uniform value in every lane, made once before the loop.
-    fn splat(&mut self, value: Value, scalar: Scalar) -> Value {
-        let (func, ready, at) = (&mut *self.func, self.round.ready, self.position);
-        *self.splats.entry((value, scalar)).or_insert_with(|| {
-            let mut value = value;
-            if func.ty(value) == Ty::BOOL {
-                value = func.append(ready, Op::Convert, &[value], Ty::Scalar(scalar), at);
-                value =
-                    func.append(ready, Op::Unary(UnaryOp::Neg), &[value], Ty::Scalar(scalar), at);
-            }
-            func.append(ready, Op::Vector(VectorOp::Splat), &[value], Ty::Vector(scalar), at)
-        })
-    }
-
-    fn index(&mut self, start: Value) -> Value {
-        if let Some(&index) = self.indices.get(&start) {
-            return index;
-        }
-        let ty = self.func.ty(start);
-        let done = if ty == Ty::I64 { self.done } else { self.emit(Op::Convert, &[self.done], ty) };
-        let index = self.emit(Op::Binary(BinaryOp::Add), &[start, done], ty);
-        self.indices.insert(start, index);
-        index
-    }
-
-    /// The lane type of the mask that a `bool` is held as, if it is.
-    fn mask(&self, lanes: Lanes) -> Option<Scalar> {
-        let Varying(step) = lanes else { return None };
-        let Ty::Vector(mask) = self.func.ty(*self.results[step].vectors.first()?) else {
-            return None;
+    /// The operands of `step`, in the forms of the variables of the loop that starts at `entered`.
+    fn variables(&mut self, entered: usize, step: &Step) -> Vec<Vec<Value>> {
+        let group = &mut self.group;
+        let variable = |(variable, &arg)| match group.spread(Computed(variable)) {
+            Apart if group.scalar(arg) == Scalar::Bool => group.vectors(arg, Scalar::I32).to_vec(),
+            Apart => group.vectors(arg, group.scalar(arg)).to_vec(),
+            Same | Consecutive => vec![group.first(arg)],
         };
-        Some(mask)
+        (entered + 1..).zip(&step.args).map(variable).collect()
     }
 
-    fn fits_mask(&self, lanes: Lanes, mask: Scalar) -> bool {
-        matches!(lanes, Uniform(_)) || self.mask(lanes) == Some(mask)
-    }
-
-    fn scalar(&self, lanes: Lanes) -> Scalar {
-        let ty = match lanes {
-            Uniform(value) | Counting(value) => self.func.ty(value),
-            Varying(step) => self.round.steps[step].ty,
-        };
-        let Ty::Scalar(scalar) = ty else { unreachable!("only scalars vary") };
-        scalar
-    }
-
-    fn emit(&mut self, op: Op, args: &[Value], ty: Ty) -> Value {
-        self.func.append(self.wide, op, args, ty, self.position)
+    fn exit(&mut self, exit: Exit) {
+        self.group.func.set_exit(self.group.block, exit, self.group.position);
     }
 }

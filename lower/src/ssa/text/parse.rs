@@ -292,6 +292,12 @@ impl<'a> Parser<'a> {
             return Ok(VectorOp::Insert(self.number()?));
         } else if self.eat("extract") {
             return Ok(VectorOp::Extract(self.number()?));
+        } else if self.eat("widen") {
+            return Ok(VectorOp::Widen(self.number()?));
+        } else if self.eat("narrow") {
+            return Ok(VectorOp::Narrow);
+        } else if self.eat("any") {
+            return Ok(VectorOp::Any);
         }
         Ok(match self.op()? {
             Op::LoadBuffer(part) => VectorOp::Load(part),

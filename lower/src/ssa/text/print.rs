@@ -120,6 +120,9 @@ impl Listing<'_> {
             Op::Vector(VectorOp::Splat) => "vector splat".into(),
             Op::Vector(VectorOp::Insert(lane)) => format!("vector insert {lane}"),
             Op::Vector(VectorOp::Extract(lane)) => format!("vector extract {lane}"),
+            Op::Vector(VectorOp::Widen(half)) => format!("vector widen {half}"),
+            Op::Vector(VectorOp::Narrow) => "vector narrow".into(),
+            Op::Vector(VectorOp::Any) => "vector any".into(),
             Op::Vector(op) => {
                 format!("vector {}", self.op(op.in_each_lane().expect("the others are above")))
             }

@@ -78,6 +78,9 @@ b0(v0: ref Cell, v1: i64, v2: f64, v3: bool, v4: u8, v5: memory.global):
   v58: f64x2 = vector select(v57, v50, v50)
   v59: f32x4 = vector conv(v53)
   v60: u64x2 = vector bitcast(v50)
+  v160: i64x2 = vector widen 1(v53)
+  v161: f32x4 = vector narrow(v50, v50)
+  v162: bool = vector any(v57)
   v61: bool = overflows mul(v4, v4)
   v62: i64 = popcnt(v1)
   v63: u8 = mulhi(v4, v4)
@@ -187,6 +190,9 @@ fn operations_check_what_they_are_applied_to() {
         "v9: u32x4 = vector ceq(v3, v3)",
         "v9: u32x4 = vector conv(v3)",
         "v9: i64x2 = vector bitcast(v3)",
+        "v9: u64x2 = vector widen 0(v3)",
+        "v9: i16x8 = vector narrow(v3)",
+        "v9: i32 = vector any(v3)",
         "v9: i32x4 = add(v3, v3)",
     ];
     let ill_chosen = [

@@ -167,9 +167,17 @@ fn is_well_typed_vector(op: VectorOp, args: &[Ty], own: Ty) -> bool {
         VectorOp::Compare(_) => is(&[vector, vector], mask),
         VectorOp::Select => is(&[mask, vector, vector], vector),
         VectorOp::Convert => {
-            let (integers, floats) = (Vector(Scalar::I32), Vector(Scalar::F32));
-            is(&[integers], floats) || is(&[floats], integers)
+            use Scalar::{F32, F64, I32, I64, U32};
+            let pairs = [(I32, F32), (F32, I32), (U32, F32), (I64, F64)];
+            pairs.into_iter().any(|(from, to)| is(&[Vector(from)], Vector(to)))
         }
+        VectorOp::Widen(half) => {
+            half < 2 && VectorOp::wider(lane).is_some_and(|to| is(&[vector], Vector(to)))
+        }
+        VectorOp::Narrow => {
+            VectorOp::narrower(lane).is_some_and(|to| is(&[vector, vector], Vector(to)))
+        }
+        VectorOp::Any => is(&[mask], Ty::BOOL),
         VectorOp::Bitcast => {
             matches!(own, Vector(to) if is(&[vector], own) && is_as_wide(lane, to))
         }
