@@ -7,6 +7,70 @@ use rustc_hash::FxHashMap;
 
 use crate::{DeclKind, Field, Module, Scalar, Type, TypeKind, Types, limits};
 
+/// The size and alignment of a flat type, in bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Extent {
+    size: usize,
+    align: usize,
+}
+
+impl Extent {
+    /// That of a scalar of this many bytes.
+    pub const fn scalar(size: usize) -> Extent {
+        Extent { size, align: size }
+    }
+
+    /// That of a struct with these fields.
+    pub const fn of_struct(fields: &[Extent]) -> Extent {
+        let (mut whole, mut next) = (Extent { size: 0, align: 1 }, 0);
+        while next < fields.len() {
+            let field = fields[next];
+            field.place(&mut whole.size);
+            whole.align = larger(whole.align, field.align);
+            next += 1;
+        }
+        Extent { size: whole.size.next_multiple_of(whole.align), ..whole }
+    }
+
+    /// That of a union whose cases have these payloads.
+    pub const fn of_union(cases: &[Extent]) -> Extent {
+        let (mut payload, mut next) = (Extent { size: 0, align: 1 }, 0);
+        while next < cases.len() {
+            payload.size = larger(payload.size, cases[next].size);
+            payload.align = larger(payload.align, cases[next].align);
+            next += 1;
+        }
+        Extent::of_struct(&[Extent::scalar(4), payload])
+    }
+
+    /// The distance from one element of a buffer to the next.
+    pub const fn size(self) -> usize {
+        self.size
+    }
+
+    /// What the offset of such a value is a multiple of.
+    pub const fn align(self) -> usize {
+        self.align
+    }
+
+    /// Where the payload of a union of this extent starts: at the first aligned place after the
+    /// tag.
+    pub const fn payload_offset(self) -> usize {
+        self.align
+    }
+
+    /// The offset of a field of this extent after `end` bytes, which then include it.
+    pub const fn place(self, end: &mut usize) -> usize {
+        let offset = end.next_multiple_of(self.align);
+        *end = offset + self.size;
+        offset
+    }
+}
+
+const fn larger(a: usize, b: usize) -> usize {
+    if a > b { a } else { b }
+}
+
 /// How a value of one type lies in a buffer.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -80,33 +144,35 @@ impl Layouts {
             TypeKind::Named(id, args) if depth < limits::FLAT_DEPTH && !module[id].has_identity => {
                 let mut whole = Layout::leaf(0);
                 let mut record = |fields: &[Field]| {
-                    let mut end = 0u32;
+                    let mut end = 0;
                     let parts = fields.iter().map(|field| {
                         let ty = types.substitute(field.ty, &args);
                         let layout = self.nested(module, types, ty, depth + 1)?;
-                        let offset = end.next_multiple_of(layout.align);
-                        end = offset + layout.size;
-                        whole.include(&layout, end)?;
-                        Some(Part { offset, ty, layout })
+                        whole.include(&layout)?;
+                        Some(Part { offset: layout.extent().place(&mut end) as u32, ty, layout })
                     });
                     parts.collect::<Option<Vec<Part>>>()
                 };
-                match &module[id].kind {
+                let extent_of = |parts: &Vec<Part>| {
+                    Extent::of_struct(&Vec::from_iter(parts.iter().map(|it| it.layout.extent())))
+                };
+                let (extent, kind) = match &module[id].kind {
                     DeclKind::Struct => {
-                        whole.kind = LayoutKind::Struct(record(&module[id].fields)?)
+                        let parts = record(&module[id].fields)?;
+                        (extent_of(&parts), LayoutKind::Struct(parts))
                     }
                     DeclKind::Union(cases) => {
                         let cases = cases.iter().map(|case| record(&case.fields));
                         let mut cases = cases.collect::<Option<Vec<_>>>()?;
-                        whole.align = whole.align.max(Scalar::U32.size());
-                        cases.iter_mut().flatten().for_each(|part| part.offset += whole.align);
-                        whole.size += whole.align;
-                        whole.kind = LayoutKind::Union(cases);
+                        let extent = Extent::of_union(&Vec::from_iter(cases.iter().map(extent_of)));
+                        for part in cases.iter_mut().flatten() {
+                            part.offset += extent.payload_offset() as u32;
+                        }
+                        (extent, LayoutKind::Union(cases))
                     }
                     _ => return None,
-                }
-                whole.size = whole.size.next_multiple_of(whole.align);
-                whole
+                };
+                Layout { size: extent.size as u32, align: extent.align as u32, kind, ..whole }
             }
             _ => return None,
         };
@@ -121,10 +187,12 @@ impl Layout {
         Layout { size, align: size.max(1), kind: LayoutKind::Unit, depth: 0, parts: 1 }
     }
 
-    /// Makes room for `part`, which ends at offset `end`, unless that breaks a limit.
-    fn include(&mut self, part: &Layout, end: u32) -> Option<()> {
-        self.size = self.size.max(end);
-        self.align = self.align.max(part.align);
+    fn extent(&self) -> Extent {
+        Extent { size: self.size as usize, align: self.align as usize }
+    }
+
+    /// Counts `part` as one of its own, unless that breaks a limit.
+    fn include(&mut self, part: &Layout) -> Option<()> {
         self.depth = self.depth.max(part.depth + 1);
         self.parts += part.parts;
         (self.depth < limits::FLAT_DEPTH && self.parts <= limits::FLAT_PARTS).then_some(())

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use ilx::flat::Extent;
 use ilx::{Name, Scalar};
 
 /// A type that a buffer can hold, laid out as [`ilx::flat`] says.
@@ -26,70 +27,6 @@ pub struct Record {
     pub name: Name,
     /// The name and type of each field.
     pub fields: Vec<(Name, Layout)>,
-}
-
-/// The size and alignment of a flat type, in bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Extent {
-    size: usize,
-    align: usize,
-}
-
-impl Extent {
-    /// That of a scalar of this many bytes.
-    pub(crate) const fn scalar(size: usize) -> Extent {
-        Extent { size, align: size }
-    }
-
-    /// That of a struct with these fields.
-    pub const fn of_struct(fields: &[Extent]) -> Extent {
-        let (mut whole, mut next) = (Extent { size: 0, align: 1 }, 0);
-        while next < fields.len() {
-            let field = fields[next];
-            field.place(&mut whole.size);
-            whole.align = larger(whole.align, field.align);
-            next += 1;
-        }
-        Extent { size: whole.size.next_multiple_of(whole.align), ..whole }
-    }
-
-    /// That of a union whose cases have these payloads.
-    pub const fn of_union(cases: &[Extent]) -> Extent {
-        let (mut payload, mut next) = (Extent { size: 0, align: 1 }, 0);
-        while next < cases.len() {
-            payload.size = larger(payload.size, cases[next].size);
-            payload.align = larger(payload.align, cases[next].align);
-            next += 1;
-        }
-        Extent::of_struct(&[Extent::scalar(4), payload])
-    }
-
-    /// The distance from one element of a buffer to the next.
-    pub const fn size(self) -> usize {
-        self.size
-    }
-
-    /// What the offset of such a value is a multiple of.
-    pub const fn align(self) -> usize {
-        self.align
-    }
-
-    /// Where the payload of a union of this extent starts: at the first aligned place after the
-    /// tag.
-    pub(crate) const fn payload_offset(self) -> usize {
-        self.align
-    }
-
-    /// The offset of a field of this extent after `end` bytes, which then include it.
-    pub(crate) const fn place(self, end: &mut usize) -> usize {
-        let offset = end.next_multiple_of(self.align);
-        *end = offset + self.size;
-        offset
-    }
-}
-
-const fn larger(a: usize, b: usize) -> usize {
-    if a > b { a } else { b }
 }
 
 impl Record {
