@@ -163,6 +163,11 @@ impl RawBuffer {
         &self.0.device
     }
 
+    /// Whether another clone of it exists, typed or not.
+    pub fn is_shared(&self) -> bool {
+        Arc::strong_count(&self.0) > 1
+    }
+
     /// Overwrites whole elements from `start` on, after earlier launches have ended.
     pub fn write(&self, start: usize, bytes: &[u8]) -> Result<(), Error> {
         self.0.memory.write(self.device(), self.offset(start, bytes.len())?, bytes)

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use opencl3::command_queue::{CL_QUEUE_PROFILING_ENABLE, CommandQueue};
 use opencl3::context::Context;
@@ -242,8 +242,21 @@ impl Device {
         Device::open(&devices()?[0])
     }
 
-    /// Opens one of [`devices`].
+    /// Opens one of [`devices`]. If it is open already, this is a clone, which shares its buffers.
     pub fn open(info: &DeviceInfo) -> Result<Device, Error> {
+        static OPEN: Mutex<Vec<Weak<Open>>> = Mutex::new(Vec::new());
+        let mut open = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
+        open.retain(|device| device.strong_count() > 0);
+        let is_wanted = |device: &Arc<Open>| device.info.handle.id() == info.handle.id();
+        if let Some(device) = open.iter().filter_map(Weak::upgrade).find(is_wanted) {
+            return Ok(Device(device));
+        }
+        let device = Device::connect(info)?;
+        open.push(Arc::downgrade(&device.0));
+        Ok(device)
+    }
+
+    fn connect(info: &DeviceInfo) -> Result<Device, Error> {
         let failed = failed_to("open the device");
         let context = Context::from_device(&info.handle).map_err(failed)?;
         #[allow(deprecated, reason = "its successor is not in OpenCL 1.2")]
@@ -273,10 +286,6 @@ impl Device {
         }
     }
 
-    pub(crate) fn is(&self, other: &Device) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
-    }
-
     pub(crate) fn context(&self) -> &Context {
         &self.0.context
     }
@@ -289,6 +298,14 @@ impl Device {
         &self.0.programs
     }
 }
+
+impl PartialEq for Device {
+    fn eq(&self, other: &Device) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Device {}
 
 impl Drop for Open {
     fn drop(&mut self) {

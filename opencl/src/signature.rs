@@ -94,7 +94,7 @@ pub(crate) fn pass<'a>(
             (&Passing::Buffer { written }, &Given::Buffer(buffer))
                 if buffer.layout().fits(&param.layout) =>
             {
-                if !buffer.device().is(device) {
+                if buffer.device() != device {
                     return Err(mismatch("is given a buffer of another device".into()));
                 }
                 if let Some((_, other, _)) = lent

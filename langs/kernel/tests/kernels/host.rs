@@ -91,7 +91,7 @@ fn launches_are_checked_against_the_kernel_and_the_device() -> Outcome {
     assert!(kernel.launch(999, &good)? > Duration::ZERO);
     assert_eq!(to.read(997..1000)?, [2.0, 2.0, 0.0]);
 
-    let (integers, elsewhere) = (device.zeroed::<i32>(1)?, Device::best()?.zeroed::<f32>(1)?);
+    let integers = device.zeroed::<i32>(1)?;
     let with = |place: usize, arg| {
         let mut args = good.clone();
         args[place] = arg;
@@ -103,12 +103,13 @@ fn launches_are_checked_against_the_kernel_and_the_device() -> Outcome {
         with(0, (&integers).into()),
         with(0, (1u8, true).into()),
         with(0, (&to).into()),
-        with(0, (&elsewhere).into()),
         message(kernel.launch(Grid::new([8], [0]), &good)),
         message(kernel.launch(usize::MAX, &good)),
         message(kernel.launch([8, 2], &good)),
     ];
     insta::assert_snapshot!(messages.join("\n"));
+    let opened_again = Device::best()?.zeroed::<f32>(to.len())?;
+    kernel.launch(1, &[(&opened_again).into(), good[1].clone(), good[2].clone()])?;
     let too_wide = kernel.launch(Grid::new([8], [kernel.max_group_size() + 1]), &good);
     assert!(matches!(too_wide, Err(Error::Limit { .. })));
 
