@@ -1,11 +1,13 @@
 //! Tuples, structs and unions: taking them apart and putting them together.
 
+use std::mem::offset_of;
+
 use ilx::Type;
 use ilx::expr::{Arm, Builder, Expr};
 
 use crate::trace::{self, PathStep, close_scope, emit, open_scope};
-use crate::ty::Declarer;
-use crate::{Dyn, Exp, Ty, Var};
+use crate::ty::{Declarer, lies_in_order};
+use crate::{Dyn, Element, Exp, Native, Ty, Var};
 
 /// A tuple, or a struct that derives [`Data`](macro@crate::Data).
 pub trait Struct: Ty + Sized {
@@ -72,32 +74,52 @@ fn assemble<T: Ty>(fields: &[Dyn], make: impl FnOnce(&Builder, Type, &[Expr]) ->
 }
 
 /// The struct with these fields.
+///
+/// # Safety
+///
+/// The Rust types are those that the fields were declared with.
 #[track_caller]
-pub fn construct<T: Struct>(fields: &[Dyn]) -> Exp<T> {
+pub unsafe fn construct<T: Struct>(fields: &[Dyn]) -> Exp<T> {
     assemble(fields, |b, ty, fields| b.construct(ty, fields))
 }
 
 /// The case of a union with these fields.
+///
+/// # Safety
+///
+/// The Rust types are those that the fields were declared with.
 #[track_caller]
-pub fn variant<T: Union>(case: u32, fields: &[Dyn]) -> Exp<T> {
+pub unsafe fn variant<T: Union>(case: u32, fields: &[Dyn]) -> Exp<T> {
     assemble(fields, |b, ty, fields| b.variant(ty, case, fields))
 }
 
 /// A field of a struct.
+///
+/// # Safety
+///
+/// The Rust types are those that the fields were declared with.
 #[track_caller]
-pub fn field<T: Struct, F: Ty>(whole: Exp<T>, index: u32) -> Exp<F> {
+pub unsafe fn field<T: Struct, F: Ty>(whole: Exp<T>, index: u32) -> Exp<F> {
     emit([whole.atom], |b, [whole]| b.field(whole, index))
 }
 
 /// A field of a union that is known to be in this case.
+///
+/// # Safety
+///
+/// The Rust types are those that the fields were declared with.
 #[track_caller]
-pub fn case_field<T: Union, F: Ty>(whole: Exp<T>, case: u32, index: u32) -> Exp<F> {
+pub unsafe fn case_field<T: Union, F: Ty>(whole: Exp<T>, case: u32, index: u32) -> Exp<F> {
     emit([whole.atom], |b, [whole]| b.case_field(whole, case, index))
 }
 
 /// One of the `count` fields of a struct, as a place.
+///
+/// # Safety
+///
+/// The Rust types are those that the fields were declared with.
 #[track_caller]
-pub fn field_var<T: Struct, F: Ty>(whole: Var<T>, index: u32, count: u32) -> Var<F> {
+pub unsafe fn field_var<T: Struct, F: Ty>(whole: Var<T>, index: u32, count: u32) -> Var<F> {
     trace::with(|trace| {
         let Some(mut place) = trace.place(whole.place) else { return Var::new(whole.place) };
         place.path.push(PathStep { owner: trace.ty::<T>(), index, count });
@@ -114,25 +136,35 @@ macro_rules! tuples {
             }
         }
 
+        // SAFETY: it compares each offset, the size and the alignment.
+        unsafe impl<$($T: Native + Element),*> Native for ($($T,)*) {
+            const IS_NATIVE: bool = $($T::IS_NATIVE &&)*
+                lies_in_order::<Self>(&[$(($T::EXTENT, offset_of!(Self, $index))),*]);
+        }
+
         impl<$($T: Ty),*> Struct for ($($T,)*) {
             type Exps = ($(Exp<$T>,)*);
             type Vars = ($(Var<$T>,)*);
 
             #[track_caller]
             fn exps(whole: Exp<Self>) -> Self::Exps {
-                ($(field(whole, $index),)*)
+                // SAFETY: each field has the tuple's own type for it.
+                unsafe { ($(field(whole, $index),)*) }
             }
 
             #[track_caller]
             fn vars(whole: Var<Self>) -> Self::Vars {
-                ($(field_var(whole, $index, $count),)*)
+                // SAFETY: as above.
+                unsafe { ($(field_var(whole, $index, $count),)*) }
             }
         }
 
         impl<$($T: Ty, $Given: Into<Exp<$T>>),*> From<($($Given,)*)> for Exp<($($T,)*)> {
             #[track_caller]
             fn from(fields: ($($Given,)*)) -> Self {
-                construct(&[$(fields.$index.into().erase()),*])
+                let fields = [$(fields.$index.into().erase()),*];
+                // SAFETY: each has been converted to its field's type.
+                unsafe { construct(&fields) }
             }
         }
     )*};
@@ -155,7 +187,8 @@ impl<T: Ty> Union for Option<T> {
 
     #[track_caller]
     fn case(whole: Exp<Self>, case: u32) -> Option<Exp<T>> {
-        if case == 1 { Some(case_field(whole, 1, 0)) } else { None }
+        // SAFETY: `Some` holds a `T`.
+        if case == 1 { Some(unsafe { case_field(whole, 1, 0) }) } else { None }
     }
 }
 
@@ -163,8 +196,9 @@ impl<T: Ty, Given: Into<Exp<T>>> From<Option<Given>> for Exp<Option<T>> {
     #[track_caller]
     fn from(option: Option<Given>) -> Self {
         match option {
-            None => variant(0, &[]),
-            Some(value) => variant(1, &[value.into().erase()]),
+            None => Exp::none(),
+            // SAFETY: `Some` holds a `T`.
+            Some(value) => unsafe { variant(1, &[value.into().erase()]) },
         }
     }
 }
@@ -173,6 +207,7 @@ impl<T: Ty> Exp<Option<T>> {
     /// `None`, which converts only where Rust can tell what a `Some` would have held.
     #[track_caller]
     pub fn none() -> Self {
-        variant(0, &[])
+        // SAFETY: it has no fields.
+        unsafe { variant(0, &[]) }
     }
 }

@@ -70,6 +70,11 @@ impl Dyn {
         (self.id == TypeId::of::<T>()).then(|| Exp::new(self.atom))
     }
 
+    /// Whether the two are copies of one `Exp` that is not a constant.
+    pub fn is(self, other: Dyn) -> bool {
+        matches!((self.atom, other.atom), (Atom::Bound(a), Atom::Bound(b)) if a.is(b))
+    }
+
     /// Whether it can be used here: the branch, loop, lambda or function that made it is open.
     #[track_caller]
     pub fn is_in_scope(self) -> bool {

@@ -31,6 +31,7 @@ mod exp;
 mod kernel;
 mod module;
 mod number;
+mod scalars;
 mod slice;
 mod trace;
 mod ty;
@@ -49,10 +50,10 @@ pub use ilx_opencl::{
     Source, devices,
 };
 pub use kernel::{Definition, Kernel, Param, Params};
-pub use module::{DefinitionError, ModuleBuilder, call, call_c, define, located, param};
+pub use module::{DefinitionError, ModuleBuilder, call, call_c, define, located, param, stray};
 pub use number::{Bits, Float, Integer, Number, Primitive, Signed};
 pub use slice::*;
-pub use ty::{Data, Ty};
+pub use ty::{Data, Native, Ty};
 pub use var::{Var, var};
 pub use work_item::*;
 
@@ -60,12 +61,17 @@ pub use work_item::*;
 #[doc = include_str!("../../../docs/kernels.md")]
 struct Manual;
 
-/// What derived code uses.
+/// What derived code uses. Nothing here checks Rust's types, so what makes a value is `unsafe`:
+///
+/// ```compile_fail,E0133
+/// # use ilx_kernel::*;
+/// let forged: Exp<char> = derived::field(Exp::<(u32, u32)>::from((0xD800, 0)), 0);
+/// ```
 #[doc(hidden)]
 pub mod derived {
     pub use ilx::Type;
     pub use ilx_opencl::{Extent, FieldReader, FieldWriter, Layout, Record};
 
     pub use crate::data::{case_field, construct, field, field_var, variant};
-    pub use crate::ty::Declarer;
+    pub use crate::ty::{Declarer, lies_in_order};
 }

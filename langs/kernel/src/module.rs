@@ -131,7 +131,7 @@ pub fn param<T: Ty>(name: &str) -> Exp<T> {
 #[track_caller]
 pub fn call<R: Ty>(function: FuncId, args: &[Dyn]) -> Exp<R> {
     trace::with(|trace| {
-        if trace.signatures.get(&function).is_some_and(|known| *known != signature::<R>(args)) {
+        if trace.signatures.get(&function) != Some(&signature::<R>(args)) {
             let at = trace.here();
             trace.error.get_or_insert(DefinitionError::Signature { at });
         }
@@ -151,6 +151,18 @@ pub fn located<R>(position: Location, body: impl FnOnce() -> R) -> R {
     result
 }
 
+/// Runs `body`, which is not part of any function. An operation on an [`Exp`] there does nothing
+/// where it would panic, and this gives the position of the first, for a library to report.
+#[track_caller]
+pub fn stray<R>(body: impl FnOnce() -> R) -> (R, Option<Location>) {
+    let mut trace = Trace::default();
+    let entered = trace::enter(&mut trace);
+    trace::open_scope();
+    let result = body();
+    drop(entered);
+    (result, trace.first_step)
+}
+
 /// Calls a function of OpenCL C by name, on scalars and slices, for a scalar or `()`.
 ///
 /// A built-in that computes a number from numbers, such as `popcount` or `fma`, needs nothing more,
@@ -158,13 +170,21 @@ pub fn located<R>(position: Location, body: impl FnOnce() -> R) -> R {
 /// [`Options::with_c`](crate::Options::with_c).
 #[track_caller]
 pub fn call_c<R: Ty>(name: &str, args: &[Dyn]) -> Exp<R> {
-    let import = trace::with(|trace| {
+    let result: Exp<R> = trace::with(|trace| {
         let params: Vec<_> = args.iter().map(|arg| (arg.ty)(trace)).collect();
         let (count, result) = (trace.imports.len(), trace.ty::<R>());
         // C overloads its built-ins and ILX does not, so the translator ignores what follows `@`.
-        *trace.imports.entry((name.into(), params, result)).or_insert_with_key(|(_, params, _)| {
+        let import = trace.imports.entry((name.into(), params, result));
+        let import = *import.or_insert_with_key(|(_, params, _)| {
             trace.builder.import(format!("{name}@{count}"), params, result)
-        })
+        });
+        let args: Vec<_> = args.iter().map(|arg| trace.get(arg.atom)).collect();
+        let call = trace.builder.call(import, &[], &args);
+        trace.bind(call)
     });
-    call(import, args)
+    // C can give any `u32` for a `char`.
+    if let Some(character) = result.erase().typed::<char>() {
+        Exp::from_code(character.code());
+    }
+    result
 }

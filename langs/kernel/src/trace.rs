@@ -39,6 +39,12 @@ pub struct Handle {
     made: &'static Caller<'static>,
 }
 
+impl Handle {
+    pub fn is(self, other: Handle) -> bool {
+        (self.scope, self.index) == (other.scope, other.index)
+    }
+}
+
 #[derive(Clone)]
 struct Binding {
     name: Name,
@@ -100,6 +106,8 @@ pub struct Trace {
     /// The position that stands in for the Rust caller's.
     pub position: Option<Location>,
     pub error: Option<DefinitionError>,
+    /// Where the first step was recorded.
+    pub first_step: Option<Location>,
     known_types: KnownTypes,
     bindings: Vec<Binding>,
     places: Vec<Place>,
@@ -278,6 +286,9 @@ impl Trace {
     }
 
     fn push(&mut self, statement: Statement) {
+        if self.first_step.is_none() {
+            self.first_step = Some(self.here());
+        }
         self.open.scopes.last_mut().expect("a function is open").statements.push(statement);
     }
 

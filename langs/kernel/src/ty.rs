@@ -4,7 +4,7 @@ use std::any::TypeId;
 
 use ilx::expr::Builder;
 use ilx::{Case, Field, Type};
-use ilx_opencl::Element;
+use ilx_opencl::{Element, Extent};
 use rustc_hash::FxHashMap;
 
 use crate::Exp;
@@ -18,9 +18,48 @@ pub trait Ty: 'static {
 
 /// Plain data, which a buffer can hold and the host can pass: `()`, `bool`, `char`, the numbers,
 /// tuples and `Option`s of data, and structs and enums that [derive it](macro@crate::Data).
-pub trait Data: Ty + Element + Into<Exp<Self>> {}
+pub trait Data: Ty + Element + Native + Into<Exp<Self>> {}
 
-impl<T: Ty + Element + Into<Exp<T>>> Data for T {}
+impl<T: Ty + Element + Native + Into<Exp<T>>> Data for T {}
+
+/// How Rust's own layout of some [`Data`] compares with a buffer's.
+///
+/// # Safety
+///
+/// Only this crate and its derive implement it. The type's [`Ty`] and [`Element`] describe it truly.
+pub unsafe trait Native {
+    /// Whether they are the same, so that a slice of it can be lent as it is.
+    const IS_NATIVE: bool;
+}
+
+macro_rules! native {
+    ($($rust:ty)*) => {$(
+        // SAFETY: a buffer holds it as Rust does.
+        unsafe impl Native for $rust {
+            const IS_NATIVE: bool = true;
+        }
+    )*};
+}
+
+native!(() bool char i8 i16 i32 i64 u8 u16 u32 u64 f32 f64);
+
+// SAFETY: it claims nothing of the layout.
+unsafe impl<T: Native> Native for Option<T> {
+    const IS_NATIVE: bool = false;
+}
+
+/// Whether a struct whose fields have these extents and offsets is laid out as in a buffer.
+pub const fn lies_in_order<T: Element>(fields: &[(Extent, usize)]) -> bool {
+    let mut end = 0;
+    let mut rest = fields;
+    while let [(extent, offset), others @ ..] = rest {
+        if extent.place(&mut end) != *offset {
+            return false;
+        }
+        rest = others;
+    }
+    size_of::<T>() == T::EXTENT.size() && align_of::<T>() == T::EXTENT.align()
+}
 
 pub type KnownTypes = FxHashMap<TypeId, Type>;
 

@@ -115,6 +115,7 @@ impl<'a> Record<'a> {
 /// The bodies of the items that structs and enums share.
 struct Shared {
     extent: TokenStream,
+    is_native: TokenStream,
     layout: TokenStream,
     encode: TokenStream,
     decode: TokenStream,
@@ -140,10 +141,18 @@ fn derive_struct(input: &DeriveInput, record: &Record) -> TokenStream {
     let (name, members, count) = (record.name(), &record.members, record.members.len() as u32);
     let (pattern, erased, declared) = (record.pattern(), record.erased(), record.declared());
     let (layout, read) = (record.layout(), record.build(|_| quote!(fields.read()?)));
-    let exps = record.build(|index| quote!(derived::field(whole, #index)));
-    let vars = record.build(|index| quote!(derived::field_var(whole, #index, #count)));
+    let exps = record.build(|index| quote!(unsafe { derived::field(whole, #index) }));
+    let vars = record.build(|index| quote!(unsafe { derived::field_var(whole, #index, #count) }));
+    let types = &record.types;
     let shared = Shared {
         extent: record.extent(),
+        is_native: quote! {
+            #(<#types as ::ilx_kernel::Native>::IS_NATIVE &&)*
+            derived::lies_in_order::<Self>(&[#((
+                <#types as ::ilx_kernel::Element>::EXTENT,
+                ::core::mem::offset_of!(Self, #members),
+            )),*])
+        },
         layout: quote!(derived::Layout::Struct(#layout)),
         encode: quote! {
             let mut fields = derived::FieldWriter::of_struct(bytes);
@@ -155,7 +164,8 @@ fn derive_struct(input: &DeriveInput, record: &Record) -> TokenStream {
         },
         declare: quote!({ let fields = #declared; types.structure(#name, fields) }),
     };
-    let convert = |from: &Ident| quote!(let #from #pattern = value; derived::construct(#erased));
+    let convert =
+        |from: &Ident| quote!(let #from #pattern = value; unsafe { derived::construct(#erased) });
     let own = quote! {
         impl #params ::ilx_kernel::Struct for #ident #args #bounds {
             type Exps = #exp #args;
@@ -197,9 +207,11 @@ fn derive_enum(input: &DeriveInput, cases: &[Record]) -> TokenStream {
     let declared = each(&|case, _| case.declared());
     let reads = each(&|case, _| case.build(|_| quote!(fields.read()?)));
     let writes = each(&|Record { locals, .. }, _| quote!(#(fields.write(#locals);)*));
-    let exps = each(&|case, tag| case.build(|i| quote!(derived::case_field(whole, #tag, #i))));
+    let exps =
+        each(&|case, tag| case.build(|i| quote!(unsafe { derived::case_field(whole, #tag, #i) })));
     let shared = Shared {
         extent: quote!(derived::Extent::of_union(&[#(#extents),*])),
+        is_native: quote!(false),
         layout: quote!(derived::Layout::Union(#name.into(), ::std::vec![#(#layouts),*])),
         encode: quote!(match self {
             #(Self::#idents #patterns => {
@@ -221,7 +233,7 @@ fn derive_enum(input: &DeriveInput, cases: &[Record]) -> TokenStream {
     };
     let convert = |from: &Ident| {
         quote!(match value {
-            #(#from::#idents #patterns => derived::variant(#tags, #erased),)*
+            #(#from::#idents #patterns => unsafe { derived::variant(#tags, #erased) },)*
         })
     };
     let own = quote! {
@@ -256,7 +268,7 @@ fn companion(doc: &str, declaration: TokenStream) -> TokenStream {
 /// whose body `convert` gives.
 fn implement(
     input: &DeriveInput,
-    Shared { extent, layout, encode, decode, declare }: Shared,
+    Shared { extent, is_native, layout, encode, decode, declare }: Shared,
     exp: &Ident,
     convert: impl Fn(&Ident) -> TokenStream,
     own: TokenStream,
@@ -283,6 +295,10 @@ fn implement(
                 fn layout() -> derived::Layout { #layout }
                 fn encode(&self, bytes: &mut [u8]) { #encode }
                 fn decode(bytes: &[u8]) -> ::core::option::Option<Self> { #decode }
+            }
+
+            unsafe impl #params ::ilx_kernel::Native for #ident #args #bounds {
+                const IS_NATIVE: bool = #is_native;
             }
 
             impl #params ::ilx_kernel::Ty for #ident #args #bounds {
