@@ -1,219 +1,153 @@
-//! The types that an array can hold.
+//! The types that an array can hold, and what is done to them one scalar at a time.
 
-use std::mem::offset_of;
-use std::rc::Rc;
-
-use ilx::BinaryOp;
+use ilx::flat::Extent;
 use ilx::host::Value;
-use ilx_kernel::{Data, Exp, Number, private_slice};
-use ilx_opencl::Extent;
+use ilx::{BinaryOp, Literal, Scalar};
+use ilx_kernel::{Data, Dyn, Exp, Number, private_slice};
+use ilx_opencl::{Layout, Record};
 
+use crate::kind::{Table, typed};
 use crate::{Bounded, greatest, least};
 
-/// `bool`, `char`, a number, or a tuple of two to eight elements.
-pub trait Element: Data + Parts {}
+/// `bool`, `char`, a number, a tuple of two to eight elements, an `Option` of one, or a struct or
+/// enum that [derives `Data`](macro@crate::Data).
+pub trait Element: Data {}
 
-impl<T: Data + Parts> Element for T {}
+impl<T: Data> Element for T {}
 
-/// The operator of each scalar of an element, in order.
-pub type Operators<'a> = std::slice::Iter<'a, BinaryOp>;
-
-/// Reads and writes an array that is made inside a kernel.
-#[derive(Clone)]
-pub struct Table<V> {
-    get: Rc<dyn Fn(Exp<i64>) -> V>,
-    set: Rc<dyn Fn(Exp<i64>, V)>,
-}
-
-impl<V> Table<V> {
-    pub fn new(get: impl Fn(Exp<i64>) -> V + 'static, set: impl Fn(Exp<i64>, V) + 'static) -> Self {
-        Table { get: Rc::new(get), set: Rc::new(set) }
-    }
-
-    pub fn get(&self, index: Exp<i64>) -> V {
-        (self.get)(index)
-    }
-
-    pub fn set(&self, index: Exp<i64>, value: V) {
-        (self.set)(index, value);
-    }
-}
-
-/// What is done to an element one scalar at a time.
-pub trait Parts: Data {
-    /// The bits of all its scalars.
-    const BITS: u32;
-    /// Whether Rust lays it out as a buffer does.
-    const IS_FLAT: bool = true;
-
-    /// Its scalars side by side, if `BITS` is at most 64.
-    fn pack(value: Exp<Self>) -> Exp<u64>;
-    /// Undoes `pack`, ignoring any higher bits.
-    fn unpack(word: Exp<u64>) -> Exp<Self>;
-    /// The value that these operators leave any other unchanged with.
-    fn neutral(operators: &mut Operators) -> Exp<Self>;
-    /// A private array, with each scalar in an array of its own so that vectors can hold them.
-    fn columns(len: u32) -> Table<Exp<Self>> {
-        let column = private_slice::<Self>(len).named("lanes");
-        Table::new(move |i| column.get(i), move |i, x| column.set(i, x))
-    }
-    fn to_value(self) -> Value;
-    fn from_value(value: &Value) -> Option<Self>;
-}
-
-fn neutral_number<T: Number + Bounded>(operators: &mut Operators) -> Exp<T> {
-    match operators.next() {
-        Some(BinaryOp::Min) => greatest(),
-        Some(BinaryOp::Max) => least(),
-        Some(BinaryOp::Mul) => Exp::constant(1),
-        Some(BinaryOp::And) => Exp::constant(-1),
-        _ => Exp::from(-0.0_f32).cast(),
-    }
-}
-
-macro_rules! numbers {
-    ($($rust:ident $getter:ident)*) => {$(
-        impl Parts for $rust {
-            const BITS: u32 = 8 * size_of::<$rust>() as u32;
-
-            fn pack(value: Exp<$rust>) -> Exp<u64> {
-                value.bitcast::<<$rust as Number>::Unsigned>().cast()
-            }
-
-            fn unpack(word: Exp<u64>) -> Exp<$rust> {
-                word.cast::<<$rust as Number>::Unsigned>().bitcast()
-            }
-
-            fn neutral(operators: &mut Operators) -> Exp<$rust> {
-                neutral_number(operators)
-            }
-
-            fn to_value(self) -> Value {
-                self.into()
-            }
-
-            fn from_value(value: &Value) -> Option<$rust> {
-                value.$getter()
-            }
+/// Evaluates `$number` with `$S` as the Rust type of `$scalar`, or `$truth` if that is `bool`.
+macro_rules! at_scalar {
+    ($scalar:expr, $S:ident => $number:expr, $truth:expr) => {
+        at_scalar!($scalar, $S, $number, $truth;
+            I8 i8 I16 i16 I32 i32 I64 i64 U8 u8 U16 u16 U32 u32 U64 u64 F32 f32 F64 f64)
+    };
+    ($scalar:expr, $S:ident, $number:expr, $truth:expr; $($name:ident $rust:ty)*) => {
+        match $scalar {
+            Scalar::Bool => $truth,
+            $(Scalar::$name => {
+                type $S = $rust;
+                $number
+            })*
         }
-    )*};
+    };
 }
 
-numbers!(i8 as_i8 i16 as_i16 i32 as_i32 i64 as_i64 f32 as_f32);
-numbers!(u8 as_u8 u16 as_u16 u32 as_u32 u64 as_u64 f64 as_f64);
-
-impl Parts for bool {
-    const BITS: u32 = 1;
-
-    fn pack(value: Exp<bool>) -> Exp<u64> {
-        value.cast()
-    }
-
-    fn unpack(word: Exp<u64>) -> Exp<bool> {
-        (word & 1).ne(0)
-    }
-
-    fn neutral(operators: &mut Operators) -> Exp<bool> {
-        (operators.next() == Some(&BinaryOp::And)).into()
-    }
-
-    fn to_value(self) -> Value {
-        self.into()
-    }
-
-    fn from_value(value: &Value) -> Option<bool> {
-        value.as_bool()
-    }
-}
-
-impl Parts for char {
-    const BITS: u32 = 32;
-
-    fn pack(value: Exp<char>) -> Exp<u64> {
-        value.code().cast()
-    }
-
-    fn unpack(word: Exp<u64>) -> Exp<char> {
-        Exp::from_code(word.cast::<u32>())
-    }
-
-    fn neutral(_: &mut Operators) -> Exp<char> {
-        unreachable!("no plain operator gives a `char`")
-    }
-
-    fn to_value(self) -> Value {
-        u32::from(self).into()
-    }
-
-    fn from_value(value: &Value) -> Option<char> {
-        char::from_u32(value.as_u32()?)
-    }
-}
-
-/// Whether fields of these extents are at these offsets when laid out in order.
-const fn in_order(extents: &[Extent], offsets: &[usize]) -> bool {
-    let (mut field, mut end) = (0, 0_usize);
-    while field < extents.len() {
-        if offsets[field] != end.next_multiple_of(extents[field].align()) {
-            return false;
+/// The types that [`Exp::scalars`] gives.
+pub fn scalars(layout: &Layout) -> Option<Vec<Scalar>> {
+    match layout {
+        Layout::Unit => Some(Vec::new()),
+        Layout::Scalar(scalar) => Some(vec![*scalar]),
+        Layout::Struct(record) => {
+            let fields = record.fields.iter().map(|(_, field)| scalars(field));
+            Some(fields.collect::<Option<Vec<_>>>()?.concat())
         }
-        end = offsets[field] + extents[field].size();
-        field += 1;
+        _ => None,
     }
-    true
 }
 
-macro_rules! tuples {
-    ($(($($index:tt $T:ident),*))*) => {$(
-        impl<$($T: Element),*> Parts for ($($T,)*) {
-            const BITS: u32 = 0 $(+ $T::BITS)*;
-            const IS_FLAT: bool = $($T::IS_FLAT &&)*
-                size_of::<Self>() == <Self as ilx_kernel::Element>::EXTENT.size()
-                && in_order(&[$($T::EXTENT),*], &[$(offset_of!(Self, $index)),*]);
+pub fn bits(scalar: Scalar) -> u32 {
+    if scalar == Scalar::Bool { 1 } else { 8 * scalar.size() }
+}
 
-            fn pack(value: Exp<Self>) -> Exp<u64> {
-                let fields = value.split();
-                let fields = [$(($T::pack(fields.$index), u64::from($T::BITS))),*];
-                fields.into_iter().rfold(Exp::from(0), |word, (field, bits)| word << bits | field)
-            }
+/// These scalars side by side. They have at most 64 bits.
+pub fn pack(types: &[Scalar], scalars: &[Dyn]) -> Exp<u64> {
+    types.iter().zip(scalars).rfold(Exp::from(0), |word, (&ty, &scalar)| {
+        let field = at_scalar!(ty,
+            S => typed::<S>(scalar).bitcast::<<S as Number>::Unsigned>().cast::<u64>(),
+            typed::<bool>(scalar).cast()
+        );
+        word << u64::from(bits(ty)) | field
+    })
+}
 
-            fn unpack(word: Exp<u64>) -> Exp<Self> {
-                let bits = [$(u64::from($T::BITS)),*];
-                ($($T::unpack(word >> bits[..$index].iter().sum::<u64>()),)*).into()
-            }
+/// Undoes [`pack`], ignoring any higher bits.
+pub fn unpack(types: &[Scalar], mut word: Exp<u64>) -> Vec<Dyn> {
+    let next = |&ty: &Scalar| {
+        let field = word;
+        word = word >> u64::from(bits(ty));
+        at_scalar!(ty,
+            S => field.cast::<<S as Number>::Unsigned>().bitcast::<S>().erase(),
+            (field & 1).ne(0).erase()
+        )
+    };
+    types.iter().map(next).collect()
+}
 
-            fn neutral(operators: &mut Operators) -> Exp<Self> {
-                ($($T::neutral(operators),)*).into()
-            }
-
-            fn columns(len: u32) -> Table<Exp<Self>> {
-                let readers = ($($T::columns(len),)*);
-                let writers = readers.clone();
-                let set = move |i, value: Exp<Self>| {
-                    let fields = value.split();
-                    $(writers.$index.set(i, fields.$index);)*
-                };
-                Table::new(move |i| ($(readers.$index.get(i),)*).into(), set)
-            }
-
-            fn to_value(self) -> Value {
-                Value::Struct(vec![$(self.$index.to_value()),*])
-            }
-
-            fn from_value(value: &Value) -> Option<Self> {
-                let Value::Struct(fields) = value else { return None };
-                Some(($($T::from_value(fields.get($index)?)?,)*))
-            }
+/// The value that `operator` leaves any other unchanged with.
+pub fn neutral(ty: Scalar, operator: BinaryOp) -> Dyn {
+    fn of_number<T: Number + Bounded>(operator: BinaryOp) -> Exp<T> {
+        match operator {
+            BinaryOp::Min => greatest(),
+            BinaryOp::Max => least(),
+            BinaryOp::Mul => Exp::constant(1),
+            BinaryOp::And => Exp::constant(-1),
+            _ => Exp::from(-0.0_f32).cast(),
         }
-    )*};
+    }
+    at_scalar!(ty, S => of_number::<S>(operator).erase(), Exp::from(operator == BinaryOp::And).erase())
 }
 
-tuples! {
-    (0 A, 1 B)
-    (0 A, 1 B, 2 C)
-    (0 A, 1 B, 2 C, 3 D)
-    (0 A, 1 B, 2 C, 3 D, 4 E)
-    (0 A, 1 B, 2 C, 3 D, 4 E, 5 F)
-    (0 A, 1 B, 2 C, 3 D, 4 E, 5 F, 6 G)
-    (0 A, 1 B, 2 C, 3 D, 4 E, 5 F, 6 G, 7 H)
+/// A private array of one type of scalar, which vectors can load and store.
+pub fn column(ty: Scalar, len: u32) -> Table<Dyn> {
+    fn of<T: Data>(len: u32) -> Table<Dyn> {
+        let column = private_slice::<T>(len).named("lanes");
+        Table::new(move |i| column.get(i).erase(), move |i, x| column.set(i, typed::<T>(x)))
+    }
+    at_scalar!(ty, S => of::<S>(len), of::<bool>(len))
+}
+
+/// The interpreter's value for the bytes of an element.
+pub fn read(layout: &Layout, bytes: &[u8]) -> Value {
+    let fields = |record, start| places(record, start).map(|(it, at)| read(it, &bytes[at..]));
+    match layout {
+        &Layout::Scalar(scalar) => Literal::from_bits(scalar, word(bytes, scalar)).into(),
+        Layout::Struct(record) => Value::Struct(fields(record, 0).collect()),
+        Layout::Union(_, cases) => {
+            let tag = word(bytes, Scalar::U32);
+            let payload = fields(&cases[tag as usize], layout.extent().payload_offset());
+            Value::Union(tag as u32, payload.collect())
+        }
+        _ => Value::Unit,
+    }
+}
+
+/// Undoes [`read`].
+pub fn write(layout: &Layout, value: &Value, bytes: &mut [u8]) {
+    let (record, start, fields) = match (layout, value) {
+        (Layout::Struct(record), Value::Struct(fields)) => (record, 0, fields),
+        (Layout::Union(_, cases), Value::Union(tag, fields)) => {
+            write(&Layout::Scalar(Scalar::U32), &Value::U32(*tag), bytes);
+            (&cases[*tag as usize], layout.extent().payload_offset(), fields)
+        }
+        _ => {
+            let size = layout.extent().size();
+            let bits = literal(value).map_or(0, Literal::bits);
+            return bytes[..size].copy_from_slice(&bits.to_le_bytes()[..size]);
+        }
+    };
+    for ((layout, at), field) in places(record, start).zip(fields) {
+        write(layout, field, &mut bytes[at..]);
+    }
+}
+
+/// The scalar that `value` is, if it is one.
+pub fn literal(value: &Value) -> Option<Literal> {
+    macro_rules! cases {
+        ($($name:ident)*) => {
+            match *value {
+                $(Value::$name(scalar) => Some(scalar.into()),)*
+                _ => None,
+            }
+        };
+    }
+    cases!(Bool I8 I16 I32 I64 U8 U16 U32 U64 F32 F64)
+}
+
+fn word(bytes: &[u8], scalar: Scalar) -> u64 {
+    bytes[..scalar.size() as usize].iter().rfold(0, |word, &byte| word << 8 | u64::from(byte))
+}
+
+/// Each field of a record that starts at `start`, with its offset.
+fn places(record: &Record, mut start: usize) -> impl Iterator<Item = (&Layout, usize)> {
+    record.fields.iter().map(move |(_, field)| (field, Extent::place(field.extent(), &mut start)))
 }

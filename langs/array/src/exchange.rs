@@ -12,20 +12,22 @@ use crate::run::Shaped;
 use crate::{Array, DeviceArray, Element, Error, Operation, Scalar};
 
 /// What a program takes or gives: an [`Array`], `()`, or a tuple of these.
-pub trait Arrays: Sized {
+pub trait Arrays: Copy {
     /// The same on the host, with an `ndarray` array for each [`Array`].
     type Host;
     /// The same on a device, with a [`DeviceArray`] for each [`Array`].
     type Device;
 
     #[doc(hidden)]
-    fn declare(operation: Operation) -> Self;
+    fn declare(operation: Operation, op: fn() -> Op) -> Self;
     #[doc(hidden)]
     fn list(self, operation: Operation, nodes: &mut Vec<NodeId>);
     #[doc(hidden)]
     fn on_host(results: &mut dyn Iterator<Item = Shaped<Arc<Memory>>>) -> Self::Host;
     #[doc(hidden)]
-    fn on_device(results: &mut dyn Iterator<Item = Shaped<Arc<RawBuffer>>>) -> Self::Device;
+    fn on_device(results: &mut dyn Iterator<Item = Shaped<RawBuffer>>) -> Self::Device;
+    #[doc(hidden)]
+    fn download(results: &Self::Device) -> Result<Self::Host, Error>;
 }
 
 /// What a run accepts for the parameter `A`.
@@ -37,8 +39,8 @@ pub trait Arrays: Sized {
 /// | `Scalar<T>` | also a `T` |
 /// | a tuple | a tuple of arguments |
 ///
-/// The CPU reads a contiguous, row-major array in place, unless its elements are tuples whose
-/// fields Rust has reordered. Each back end copies an array that is in the other's memory.
+/// The CPU reads a contiguous, row-major array in place, unless its elements hold an enum or
+/// have fields that Rust has reordered. Each back end copies an array that is in the other's memory.
 pub trait Input<A> {
     #[doc(hidden)]
     fn lend<'a>(&'a self, inputs: &mut Vec<Shaped<Given<'a>>>) -> Result<(), Error>;
@@ -46,7 +48,7 @@ pub trait Input<A> {
 
 pub enum Given<'a> {
     Host(Memory<'a>),
-    Device(Arc<RawBuffer>),
+    Device(RawBuffer),
 }
 
 impl<'a> Given<'a> {
@@ -65,8 +67,8 @@ where
     type Host = ndarray::Array<T, Dim<[usize; N]>>;
     type Device = DeviceArray<T, N>;
 
-    fn declare(operation: Operation) -> Self {
-        Array::node(operation, Op::Input, Vec::new())
+    fn declare(operation: Operation, op: fn() -> Op) -> Self {
+        Array::node(operation, op(), Vec::new())
     }
 
     fn list(self, operation: Operation, nodes: &mut Vec<NodeId>) {
@@ -79,8 +81,12 @@ where
         shaped(&shape, Arc::try_unwrap(elements).map_or_else(copy, Memory::into_vec))
     }
 
-    fn on_device(results: &mut dyn Iterator<Item = Shaped<Arc<RawBuffer>>>) -> Self::Device {
+    fn on_device(results: &mut dyn Iterator<Item = Shaped<RawBuffer>>) -> Self::Device {
         DeviceArray::from_parts(results.next().expect("a result for each array"))
+    }
+
+    fn download(results: &Self::Device) -> Result<Self::Host, Error> {
+        results.to_host()
     }
 }
 
@@ -146,8 +152,8 @@ macro_rules! tuples {
             type Host = ($($A::Host,)*);
             type Device = ($($A::Device,)*);
 
-            fn declare(operation: Operation) -> Self {
-                ($($A::declare(operation),)*)
+            fn declare(operation: Operation, op: fn() -> Op) -> Self {
+                ($($A::declare(operation, op),)*)
             }
 
             fn list(self, operation: Operation, nodes: &mut Vec<NodeId>) {
@@ -158,8 +164,12 @@ macro_rules! tuples {
                 ($($A::on_host(results),)*)
             }
 
-            fn on_device(results: &mut dyn Iterator<Item = Shaped<Arc<RawBuffer>>>) -> Self::Device {
+            fn on_device(results: &mut dyn Iterator<Item = Shaped<RawBuffer>>) -> Self::Device {
                 ($($A::on_device(results),)*)
+            }
+
+            fn download(results: &Self::Device) -> Result<Self::Host, Error> {
+                Ok(($($A::download(&results.$index)?,)*))
             }
         }
 

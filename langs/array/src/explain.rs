@@ -15,6 +15,9 @@ impl fmt::Display for Plan {
             if matches!(node.op, Op::Input) {
                 writeln!(f, "input")?;
                 continue;
+            } else if matches!(node.op, Op::Variable) {
+                writeln!(f, "{}({})", node.operation.name(), self.values_of(id).join(", "))?;
+                continue;
             }
             temporaries += usize::from(reason != Reason::Result);
             let note = match reason {
@@ -22,9 +25,14 @@ impl fmt::Display for Plan {
                 Reason::Nature => "temporary",
                 Reason::Indexed => "temporary, as it is indexed",
                 Reason::Reused => "temporary, as its elements are reused",
+                Reason::Carried => "temporary, as a loop or branch passes it on",
                 Reason::Depth => "temporary, to bound the size of the next loop",
             };
-            writeln!(f, "{}  // {note}", self.expression(id))?;
+            write!(f, "{}  // {note}", self.expression(id))?;
+            match self.members[..id].iter().position(|members| members.contains(&id)) {
+                Some(leader) => writeln!(f, ", in the loop of a{leader}")?,
+                None => writeln!(f)?,
+            }
         }
         let loops = self.passes().count();
         let loops_word = if loops == 1 { "loop" } else { "loops" };
@@ -34,6 +42,15 @@ impl fmt::Display for Plan {
 }
 
 impl Plan {
+    /// The arrays that jumps give to a variable.
+    fn values_of(&self, variable: NodeId) -> Vec<String> {
+        let given = self.graph.nodes.iter().filter_map(|node| match node.op {
+            Op::Jump { to } => node.sources.get(variable.checked_sub(to)?),
+            _ => None,
+        });
+        given.map(|array| format!("a{array}")).collect()
+    }
+
     /// The operation, applied to its fused sources and to the stored arrays that it reads.
     fn expression(&self, id: NodeId) -> String {
         let node = &self.graph.nodes[id];
@@ -47,7 +64,11 @@ impl Plan {
             Capture::The(array) => Some(format!("a{array}[]")),
             _ => None,
         });
-        let name = if matches!(node.op, Op::Total) { "total" } else { node.operation.name() };
+        let name = match node.operation.name() {
+            _ if matches!(node.op, Op::Total) => "total",
+            name if name.starts_with(char::is_alphabetic) => name,
+            _operator => ["map", "map2"][node.sources.len() - 1],
+        };
         format!("{name}({})", sources.chain(indexed).collect::<Vec<_>>().join(", "))
     }
 }

@@ -2,17 +2,28 @@
 //! then whatever it uses of the program's arrays and sizes.
 
 use ilx::FuncId;
-use ilx_kernel::{Dyn, Exp, Global, Slice, Ty, call, param, trap, when};
+use ilx_kernel::{Dyn, Exp, Slice, Ty, call, param, trap, when};
 
 use crate::graph::{self, NodeId, SizeId};
-use crate::kind::typed;
 use crate::{Error, Operation};
 
+#[derive(Clone)]
 pub struct Function {
     pub id: FuncId,
     /// How many parameters come before the captures.
     pub arity: usize,
     pub captures: Vec<Capture>,
+    /// For a function of an index: what [`axes_of`] gave for each element that it gets.
+    pub reads: Vec<Vec<Option<usize>>>,
+}
+
+/// A scalar function that is being traced.
+#[derive(Default)]
+pub struct Open {
+    captures: Captures,
+    /// Its arguments, if they are an index.
+    index: Vec<Dyn>,
+    reads: Vec<Vec<Option<usize>>>,
 }
 
 /// A parameter that whoever calls a scalar function or a kernel must find.
@@ -61,14 +72,14 @@ impl Captures {
 #[track_caller]
 pub fn trace<T: Ty>(operation: Operation, arity: usize, body: impl FnOnce() -> Exp<T>) -> Function {
     let mut module = graph::with(|recording| {
-        recording.open.push(Captures::default());
+        recording.open.push(Open::default());
         recording.module.take()
     });
     // Were a capture another function's parameter, one of the user's own could get its buffer.
     let body = || {
         let result = body();
         graph::with(|recording| {
-            let Captures(captures) = recording.open.last().expect("this function");
+            let Captures(captures) = &recording.open.last().expect("this function").captures;
             if !captures.iter().all(|(_, param)| param.is_in_scope()) {
                 let what = "an array or size inside a function that it defines";
                 recording.fail(Error::NotScalar { what, at: Some(operation.location()) });
@@ -82,26 +93,53 @@ pub fn trace<T: Ty>(operation: Operation, arity: usize, body: impl FnOnce() -> E
     };
     graph::with(|recording| {
         recording.module = module;
-        let captures = recording.open.pop().expect("functions nest").into_list();
+        let Open { captures, reads, .. } = recording.open.pop().expect("functions nest");
         // Any function will do in a program that has failed.
         let id = id.unwrap_or_else(|_| {
             recording.fail(Error::Nested(operation));
             recording.graph.report.expect("defined first")
         });
-        Function { id, arity, captures }
+        Function { id, arity, captures: captures.into_list(), reads }
     })
+}
+
+/// Whether a scalar function is being traced. If not, the program fails at `user`.
+pub fn is_open(user: Operation) -> bool {
+    graph::with(|recording| {
+        if recording.open.is_empty() {
+            recording.fail(Error::OutsideScalarFunction { at: user.location() });
+        }
+        !recording.open.is_empty()
+    })
+}
+
+fn innermost<R>(work: impl FnOnce(&mut Open) -> R) -> R {
+    graph::with(|recording| work(recording.open.last_mut().expect("a scalar function is open")))
 }
 
 /// The parameter through which the innermost scalar function gets `capture`.
 #[track_caller]
 pub fn capture<T: Ty>(capture: Capture) -> Exp<T> {
-    let found = graph::with(|recording| {
-        Some(recording.open.last_mut()?.get(capture, |name| param::<T>(name).erase()))
-    });
-    let found =
-        found.expect("an array's elements and sizes become `Exp`s only in a scalar function");
+    let found = innermost(|open| open.captures.get(capture, |name| param::<T>(name).erase()));
     // An array of another program can have this one's number and another type.
     found.typed().unwrap_or_else(trap)
+}
+
+/// Says that the arguments of the innermost function are an index.
+pub fn note_index(index: &[Exp<i64>]) {
+    innermost(|open| open.index = index.iter().map(|coordinate| coordinate.erase()).collect());
+}
+
+/// For each of these coordinates, the axis of the innermost function's own index that it is, if any.
+pub fn axes_of(index: &[Exp<i64>]) -> Vec<Option<usize>> {
+    innermost(|open| {
+        index.iter().map(|it| open.index.iter().position(|own| own.is(it.erase()))).collect()
+    })
+}
+
+pub fn note_read(index: &[Exp<i64>]) {
+    let axes = axes_of(index);
+    innermost(|open| open.reads.push(axes));
 }
 
 /// A check of one coordinate against the shape of `array`.
@@ -109,15 +147,32 @@ pub fn capture<T: Ty>(capture: Capture) -> Exp<T> {
 pub struct Site {
     pub operation: Operation,
     pub array: NodeId,
-    pub axis: usize,
+    pub checks: Checked,
+}
+
+#[derive(Clone, Copy)]
+pub enum Checked {
+    Axis(usize),
+    /// The start or end of a segment.
+    Offset,
 }
 
 /// Adds a site for each axis of `array`, and gives the number of the first.
 pub fn add_sites(operation: Operation, array: NodeId, rank: usize) -> usize {
+    add_checks(operation, array, (0..rank).map(Checked::Axis))
+}
+
+/// As [`add_sites`], for any checks.
+pub fn add_checks(
+    operation: Operation,
+    array: NodeId,
+    checks: impl IntoIterator<Item = Checked>,
+) -> usize {
     graph::with(|recording| {
         let sites = &mut recording.graph.sites;
-        sites.extend((0..rank).map(|axis| Site { operation, array, axis }));
-        sites.len() - rank + 1
+        let first = sites.len() + 1;
+        sites.extend(checks.into_iter().map(|checks| Site { operation, array, checks }));
+        first
     })
 }
 
@@ -148,13 +203,17 @@ pub fn check_index(
     index: &[Exp<i64>],
     shape: &[Exp<i64>],
 ) {
-    let faults: Global<u32> = typed(faults);
-    for ((site, &coordinate), extent) in (site as u32..).zip(index).zip(shape) {
+    for ((site, &coordinate), extent) in (site..).zip(index).zip(shape) {
         when(!coordinate.cast::<u64>().lt(extent.cast::<u64>()), || {
-            call::<()>(report, &[faults.erase(), Exp::from(site).erase(), coordinate.erase()]);
-            trap::<()>();
+            fail(report, faults, site, coordinate);
         });
     }
+}
+
+/// Reports that `coordinate` has failed the check at `site`, and traps.
+pub fn fail(report: FuncId, faults: Dyn, site: usize, coordinate: Exp<i64>) {
+    call::<()>(report, &[faults, Exp::from(site as u32).erase(), coordinate.erase()]);
+    trap::<()>();
 }
 
 /// Where `index` is among the elements of `shape`, in row-major order.

@@ -1,39 +1,70 @@
 //! What the ILX of a scalar function shows about it.
 
 use ilx::{
-    BinaryOp, Body, BodyId, DeclKind, FuncId, Instr, Location, Module, Place, Scalar, Space,
-    Verified,
+    BinaryOp, Body, BodyId, Callee, DeclKind, FuncId, Instr, Location, Module, Place, Scalar,
+    Space, Verified,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Error;
 
-/// Refuses scalar code that could disturb the kernel around it. Only `report` has an atomic.
-pub fn refuse_effects(module: &Module, report: FuncId) -> Result<(), Error> {
-    let functions = module.function_ids().filter(|&id| id != report);
-    let closures = module.type_ids().filter_map(|id| match &module[id].kind {
-        DeclKind::Closure(closure) => Some(&closure.body),
+/// The code of each function and closure.
+pub fn bodies(module: &Module) -> impl Iterator<Item = (BodyId, &Body)> {
+    let functions = module.function_ids();
+    let functions =
+        functions.filter_map(|id| Some((BodyId::Function(id), module[id].body.as_ref()?)));
+    functions.chain(module.type_ids().filter_map(|id| match &module[id].kind {
+        DeclKind::Closure(closure) => Some((BodyId::Closure(id), &closure.body)),
         _ => None,
-    });
-    for body in functions.filter_map(|id| module[id].body.as_ref()).chain(closures) {
-        let mut at: Option<&Location> = None;
+    }))
+}
+
+/// Fails at the first instruction for which `refuse`, given its position, has an error.
+fn refuse(
+    module: &Module,
+    refuse: impl Fn(BodyId, &Instr, Option<&Location>) -> Option<Error>,
+) -> Result<(), Error> {
+    for (id, body) in bodies(module) {
+        let mut at = None;
         for (instr, _) in &body.code {
-            let what = match instr {
-                Instr::Loc(location) => {
-                    at = Some(location);
-                    continue;
-                }
-                Instr::Barrier => "a barrier",
-                Instr::WorkItem(..) => "the ids and sizes of work-items",
-                Instr::Independent => "`independent`",
-                Instr::Atomic(_) => "atomics",
-                Instr::NewBuffer(Space::Local, ..) => "local memory",
-                _ => continue,
-            };
-            return Err(Error::NotScalar { what, at: at.cloned() });
+            if let Instr::Loc(location) = instr {
+                at = Some(location);
+            }
+            refuse(id, instr, at).map_or(Ok(()), Err)?;
         }
     }
     Ok(())
+}
+
+/// Refuses scalar code that could disturb the kernel around it. Only `report` has an atomic.
+pub fn refuse_effects(module: &Module, report: FuncId) -> Result<(), Error> {
+    refuse(module, |id, instr, at| {
+        let what = match instr {
+            Instr::Barrier => "a barrier",
+            Instr::WorkItem(..) => "the ids and sizes of work-items",
+            Instr::Independent => "`independent`",
+            Instr::Atomic(_) if id != BodyId::Function(report) => "atomics",
+            Instr::NewBuffer(Space::Local, ..) => "local memory",
+            _ => return None,
+        };
+        Some(Error::NotScalar { what, at: at.cloned() })
+    })
+}
+
+/// Refuses calls to OpenCL C, for a back end that is not a device.
+pub fn refuse_imports(module: &Module) -> Result<(), Error> {
+    refuse(module, |_, instr, at| {
+        let callee = &module[callee(instr)?];
+        let (name, _) = callee.name.rsplit_once('@').filter(|_| callee.body.is_none())?;
+        Some(Error::DeviceOnly { name: name.into(), at: at.cloned() })
+    })
+}
+
+fn callee(instr: &Instr) -> Option<FuncId> {
+    match instr {
+        Instr::Call(Callee::Function(it)) | Instr::TailCall(Callee::Function(it)) => Some(it.id),
+        _ => None,
+    }
 }
 
 /// How scalar code runs, from the tamest way to the least.
@@ -42,11 +73,12 @@ pub enum Conduct {
     /// It plainly has no loop and cannot trap.
     Straight,
     MayTrap,
-    /// It has a loop, so one element may be much work. It may trap too.
+    /// It may have a loop, so one element may be much work. It may trap too.
     Loops,
 }
 
-pub fn conduct(module: &Verified, function: FuncId) -> Conduct {
+/// `report` is the one function with a body that scalar code may call and yet be known not to loop.
+pub fn conduct(module: &Verified, function: FuncId, report: FuncId) -> Conduct {
     use Instr::*;
     let (code, stacks) = (&body(module, function).code, module.stacks(BodyId::Function(function)));
     let divisor_is_safe = |index: usize| {
@@ -63,6 +95,10 @@ pub fn conduct(module: &Verified, function: FuncId) -> Conduct {
         Branch(label) | BranchIf(_, label) | Checked(_, label) if placed.contains(label) => {
             Conduct::Loops
         }
+        Call(_) | TailCall(_) => match callee(instr) {
+            Some(id) if id == report || module[id].body.is_none() => Conduct::MayTrap,
+            _ => Conduct::Loops,
+        },
         Binary(BinaryOp::Div | BinaryOp::Rem) if !divisor_is_safe(index) => Conduct::MayTrap,
         Loc(_) | Const(_) | Unit | Load(_) | Store(_) | Dup | Pop | Branch(_) | BranchIf(..)
         | Return | Unary(_) | Binary(_) | Compare(_) | Convert(_) | Bitcast(_) | Math(_)

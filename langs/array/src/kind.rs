@@ -1,17 +1,22 @@
 //! Element types as values, so that the loops are written once and not for each `T`.
 
+use std::any::TypeId;
 use std::marker::PhantomData;
+use std::rc::Rc;
 
 use ilx::host::Value;
-use ilx::{BinaryOp, FuncId};
-use ilx_kernel::{Dyn, Exp, Func, Slice, Ty, Var, lambda, local_slice, param, select, var};
+use ilx::{BinaryOp, FuncId, Scalar};
+use ilx_kernel::{
+    Dyn, Exp, Func, Slice, Ty, Var, if_else, lambda, local_slice, param, select, var,
+};
 use ilx_opencl::{Layout, RawBuffer};
 
-use crate::element::Table;
 use crate::memory::Memory;
-use crate::{Element, Error};
+use crate::{Element, Error, element};
 
 pub type Kind = &'static dyn ElementType;
+
+type Arm<'a> = &'a dyn Fn() -> Dyn;
 
 pub fn kind<T: Element>() -> Kind {
     &PhantomData::<T>
@@ -40,11 +45,43 @@ impl<T: Ty> Assignable for Var<T> {
     }
 }
 
+/// Reads and writes an array inside a kernel.
+#[derive(Clone)]
+pub struct Table<V> {
+    get: Rc<dyn Fn(Exp<i64>) -> V>,
+    set: Rc<dyn Fn(Exp<i64>, V)>,
+}
+
+impl<V> Table<V> {
+    pub fn new(get: impl Fn(Exp<i64>) -> V + 'static, set: impl Fn(Exp<i64>, V) + 'static) -> Self {
+        Table { get: Rc::new(get), set: Rc::new(set) }
+    }
+
+    pub fn get(&self, index: Exp<i64>) -> V {
+        (self.get)(index)
+    }
+
+    pub fn set(&self, index: Exp<i64>, value: V) {
+        (self.set)(index, value);
+    }
+}
+
+impl Table<Vec<Dyn>> {
+    pub fn side_by_side(readers: Vec<Table<Dyn>>) -> Self {
+        let writers = readers.clone();
+        Table::new(
+            move |i| readers.iter().map(|table| table.get(i)).collect(),
+            move |i, row: Vec<Dyn>| writers.iter().zip(row).for_each(|(table, x)| table.set(i, x)),
+        )
+    }
+}
+
 /// Each method does for this type what the kernel language or [`Memory`] does under that name.
 pub trait ElementType: Send + Sync {
     fn name(&self) -> &'static str;
-    fn bits(&self) -> u32;
-    fn is_float(&self) -> bool;
+    fn id(&self) -> TypeId;
+    /// The bytes of an element in a buffer.
+    fn size(&self) -> usize;
     fn layout(&self) -> Layout;
 
     fn buffer_param(&self, name: &str) -> Dyn;
@@ -53,22 +90,66 @@ pub trait ElementType: Send + Sync {
     fn store(&self, buffer: Dyn, index: Exp<i64>, value: Dyn);
     fn var(&self, name: &str, initial: Dyn) -> Variable;
     fn local(&self, name: &str, len: u32) -> Table<Dyn>;
-    fn columns(&self, len: u32) -> Table<Dyn>;
     fn select(&self, condition: Exp<bool>, then: Dyn, otherwise: Dyn) -> Dyn;
+    fn if_else(&self, condition: Exp<bool>, then: Arm, otherwise: Arm) -> Dyn;
     fn call(&self, function: FuncId, args: &[Dyn]) -> Dyn;
     /// A delayed array: the ILX pair of `shape` and a closure from an index to an element.
     fn delay(&self, name: &str, shape: &[Exp<i64>], element: &dyn Fn(&[Exp<i64>]) -> Dyn) -> Dyn;
     /// Applies the closure of a delayed array.
     fn element(&self, delayed: Dyn, index: &[Exp<i64>]) -> Dyn;
-    fn pack(&self, value: Dyn) -> Exp<u64>;
-    fn unpack(&self, word: Exp<u64>) -> Dyn;
-    fn neutral(&self, operators: &[BinaryOp]) -> Dyn;
+    fn scalars(&self, value: Dyn) -> Vec<Dyn>;
+    /// # Safety
+    ///
+    /// As for [`Exp::from_scalars`].
+    unsafe fn of_scalars(&self, scalars: &[Dyn]) -> Dyn;
 
     fn allocate(&self, len: usize) -> Result<Memory<'static>, Error>;
     fn to_values(&self, memory: &Memory) -> Vec<Value>;
     fn of_values(&self, values: &[Value]) -> Result<Memory<'static>, Error>;
     fn upload(&self, memory: &Memory, buffer: &RawBuffer) -> Result<(), Error>;
     fn download(&self, buffer: &RawBuffer) -> Result<Memory<'static>, Error>;
+}
+
+/// What is done one scalar at a time, to a type that holds no union.
+impl dyn ElementType {
+    pub fn scalar_types(&self) -> Option<Vec<Scalar>> {
+        element::scalars(&self.layout())
+    }
+
+    fn types(&self) -> Vec<Scalar> {
+        self.scalar_types().expect("it holds no union")
+    }
+
+    /// The bits of all its scalars.
+    pub fn bits(&self) -> Option<u32> {
+        Some(self.scalar_types()?.into_iter().map(element::bits).sum())
+    }
+
+    pub fn pack(&self, value: Dyn) -> Exp<u64> {
+        element::pack(&self.types(), &self.scalars(value))
+    }
+
+    pub fn unpack(&self, word: Exp<u64>) -> Dyn {
+        // SAFETY: each word has been packed from an element, or is a sum of ones without a `char`.
+        unsafe { self.of_scalars(&element::unpack(&self.types(), word)) }
+    }
+
+    pub fn neutral(&self, operators: &[BinaryOp]) -> Dyn {
+        let scalars = self.types().into_iter().zip(operators);
+        let scalars: Vec<_> = scalars.map(|(ty, &op)| element::neutral(ty, op)).collect();
+        // SAFETY: no plain operator gives a `char`, so this type holds none.
+        unsafe { self.of_scalars(&scalars) }
+    }
+
+    /// A private array, with each scalar in an array of its own so that vectors can hold them.
+    pub fn columns(&'static self, len: u32) -> Table<Dyn> {
+        let columns = self.types().into_iter().map(|ty| element::column(ty, len));
+        let reader = Table::side_by_side(columns.collect());
+        let writer = reader.clone();
+        // SAFETY: the columns hold zeros, or the scalars of whole elements.
+        let get = move |i| unsafe { self.of_scalars(&reader.get(i)) };
+        Table::new(get, move |i, x| writer.set(i, self.scalars(x)))
+    }
 }
 
 /// Evaluates `$body` with `$Index` as the type of an index of rank `$rank`.
@@ -146,12 +227,12 @@ impl<T: Element> ElementType for PhantomData<T> {
         std::any::type_name::<T>()
     }
 
-    fn bits(&self) -> u32 {
-        T::BITS
+    fn id(&self) -> TypeId {
+        TypeId::of::<T>()
     }
 
-    fn is_float(&self) -> bool {
-        matches!(T::layout(), Layout::Scalar(scalar) if scalar.is_float())
+    fn size(&self) -> usize {
+        T::EXTENT.size()
     }
 
     fn layout(&self) -> Layout {
@@ -183,14 +264,12 @@ impl<T: Element> ElementType for PhantomData<T> {
         Table::new(move |i| slice.get(i).erase(), move |i, x| slice.set(i, typed::<T>(x)))
     }
 
-    fn columns(&self, len: u32) -> Table<Dyn> {
-        let reader = T::columns(len);
-        let writer = reader.clone();
-        Table::new(move |i| reader.get(i).erase(), move |i, x| writer.set(i, typed(x)))
-    }
-
     fn select(&self, condition: Exp<bool>, then: Dyn, otherwise: Dyn) -> Dyn {
         select::<T>(condition, typed::<T>(then), typed::<T>(otherwise)).erase()
+    }
+
+    fn if_else(&self, condition: Exp<bool>, then: Arm, otherwise: Arm) -> Dyn {
+        if_else::<T, _, _>(condition, || typed::<T>(then()), || typed::<T>(otherwise())).erase()
     }
 
     fn call(&self, function: FuncId, args: &[Dyn]) -> Dyn {
@@ -212,16 +291,13 @@ impl<T: Element> ElementType for PhantomData<T> {
         })
     }
 
-    fn pack(&self, value: Dyn) -> Exp<u64> {
-        T::pack(typed(value))
+    fn scalars(&self, value: Dyn) -> Vec<Dyn> {
+        typed::<T>(value).scalars().expect("it holds no union")
     }
 
-    fn unpack(&self, word: Exp<u64>) -> Dyn {
-        T::unpack(word).erase()
-    }
-
-    fn neutral(&self, operators: &[BinaryOp]) -> Dyn {
-        T::neutral(&mut operators.iter()).erase()
+    unsafe fn of_scalars(&self, scalars: &[Dyn]) -> Dyn {
+        // SAFETY: the caller's promise.
+        unsafe { Exp::<T>::from_scalars(scalars) }.expect("they are its scalars").erase()
     }
 
     fn allocate(&self, len: usize) -> Result<Memory<'static>, Error> {
@@ -229,11 +305,22 @@ impl<T: Element> ElementType for PhantomData<T> {
     }
 
     fn to_values(&self, memory: &Memory) -> Vec<Value> {
-        memory.elements::<T>().iter().map(|element| element.to_value()).collect()
+        let layout = T::layout();
+        let mut bytes = vec![0; self.size()];
+        let value = |element: &T| {
+            element.encode(&mut bytes);
+            element::read(&layout, &bytes)
+        };
+        memory.elements::<T>().iter().map(value).collect()
     }
 
     fn of_values(&self, values: &[Value]) -> Result<Memory<'static>, Error> {
-        let element = |value| T::from_value(value).expect("the module was verified");
+        let layout = T::layout();
+        let mut bytes = vec![0; self.size()];
+        let element = |value| {
+            element::write(&layout, value, &mut bytes);
+            T::decode(&bytes).expect("the module was verified")
+        };
         Memory::from_vec(values.iter().map(element).collect())
     }
 

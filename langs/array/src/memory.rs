@@ -6,7 +6,9 @@ use std::borrow::Cow;
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
+use std::sync::Arc;
 
+use crate::pool::Pooled;
 use crate::{Element, Error};
 
 /// Elements that are the caller's own slice, or that this owns.
@@ -28,20 +30,20 @@ unsafe impl Send for Memory<'_> {}
 unsafe impl Sync for Memory<'_> {}
 
 impl<'a> Memory<'a> {
-    /// Lends `elements`, or copies them if they are tuples that Rust has reordered.
+    /// Lends `elements`, or copies them if Rust lays them out in another way.
     pub fn borrow<T: Element>(elements: &'a [T]) -> Result<Memory<'a>, Error> {
-        if T::IS_FLAT {
+        if T::IS_NATIVE {
             return Ok(Memory::of::<T>(NonNull::from(elements).cast(), elements.len(), None));
         }
         let (memory, size) = (Memory::allocate::<T>(elements.len())?, T::EXTENT.size());
-        // SAFETY: the memory is new, of this size, and zeroed because `T` is not flat.
+        // SAFETY: the memory is new, of this size, and zeroed because `T` is not native.
         let bytes = unsafe { std::slice::from_raw_parts_mut(memory.address(), size * memory.len) };
         elements.iter().zip(bytes.chunks_exact_mut(size)).for_each(|(x, bytes)| x.encode(bytes));
         Ok(memory)
     }
 
     pub fn from_vec<T: Element>(elements: Vec<T>) -> Result<Memory<'a>, Error> {
-        if !T::IS_FLAT {
+        if !T::IS_NATIVE {
             let copy = ManuallyDrop::new(Memory::borrow(&elements)?);
             return Ok(Memory::of::<T>(copy.address, copy.len, copy.allocation));
         }
@@ -56,10 +58,11 @@ impl<'a> Memory<'a> {
         }
         let no_room = || Error::OutOfMemory { len, element: std::any::type_name::<T>() };
         let size = T::EXTENT.size().checked_mul(len).ok_or_else(no_room)?;
-        let layout = Layout::from_size_align(size, align_of::<T>()).map_err(|_| no_room())?;
+        let layout = Layout::from_size_align(size, T::EXTENT.align()).map_err(|_| no_room())?;
         // SAFETY: no element is empty, so the size is not zero.
-        let address =
-            unsafe { if T::IS_FLAT { alloc::alloc(layout) } else { alloc::alloc_zeroed(layout) } };
+        let address = unsafe {
+            if T::IS_NATIVE { alloc::alloc(layout) } else { alloc::alloc_zeroed(layout) }
+        };
         let address = NonNull::new(address).ok_or_else(no_room)?;
         prefer_huge_pages(address, size);
         Ok(Memory::of::<T>(address, len, Some(layout)))
@@ -79,7 +82,7 @@ impl<'a> Memory<'a> {
 
     pub fn elements<T: Element>(&self) -> Cow<'_, [T]> {
         assert_eq!(self.element, TypeId::of::<T>(), "memory is read as the type that it holds");
-        if T::IS_FLAT {
+        if T::IS_NATIVE {
             // SAFETY: these are `len` aligned `T`s. Kernels store no invalid `bool` or `char`.
             return unsafe { std::slice::from_raw_parts(self.address().cast(), self.len) }.into();
         }
@@ -98,6 +101,12 @@ impl<'a> Memory<'a> {
             }
             elements => elements.into_owned(),
         }
+    }
+}
+
+impl Pooled for Arc<Memory<'_>> {
+    fn is_free(&self) -> bool {
+        Arc::strong_count(self) == 1
     }
 }
 

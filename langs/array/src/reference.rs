@@ -3,20 +3,22 @@
 
 use std::rc::Rc;
 
+use ilx::Verified;
 use ilx::host::{Imports, RunError, Value};
 use ilx::interpret::{Argument, Interpreter};
 use rustc_hash::FxHashMap;
 
 use crate::Error;
 use crate::function::{Capture, Function};
-use crate::graph::{NodeId, Op, Outside, Reduction};
-use crate::plan::Plan;
-use crate::run::{Backend, Operand};
+use crate::graph::{Coordinate, NodeId, Op, Outside, Prefix, Reduction};
+use crate::law::{Starts, WINDOW};
+use crate::run::{Backend, Operand, index_of};
 
 type Elements = Rc<[Value]>;
 type Run<'p> = crate::run::Run<'p, Elements>;
 
 pub struct Reference {
+    module: Verified,
     interpreter: Interpreter,
     /// The arrays that scalar code has indexed, as buffers of the interpreter.
     buffers: FxHashMap<NodeId, Value>,
@@ -26,16 +28,27 @@ impl Backend for Reference {
     type Array = Elements;
     const FUSES: bool = false;
 
-    fn compute(&mut self, run: &mut Run, id: NodeId) -> Result<(), Error> {
+    fn compute(&mut self, run: &Run, id: NodeId) -> Result<Vec<Elements>, Error> {
+        // A loop or a conditional may have given new elements to any array.
+        self.buffers.clear();
+        let sources = &run.node(id).sources;
         let elements = match &run.node(id).op {
-            Op::Fold(reduction) => self.scan(run, id, reduction)?.1,
-            Op::Scan(reduction) => {
-                let (prefixes, totals) = self.scan(run, id, reduction)?;
-                run.arrays[id + 1] = Some(totals.into());
-                prefixes
+            Op::Fold(reduction) => self.scan(run, id, reduction, Prefix::Exclusive)?.1,
+            Op::Scan(reduction, prefix) => {
+                let (prefixes, totals) = self.scan(run, id, reduction, *prefix)?;
+                return Ok(vec![prefixes.into(), totals.into()]);
             }
             Op::Permute { combine, target, site } => {
                 self.permute(run, id, combine, target, *site)?
+            }
+            Op::Compact { .. } => {
+                let flagged = run.array(sources[0]).iter().zip(run.array(sources[1]).iter());
+                flagged.filter(|(_, kept)| **kept == true.into()).map(|(x, _)| x.clone()).collect()
+            }
+            Op::Order => {
+                let mut order: Vec<i64> = (0..run.len(id)).collect();
+                order.sort_by_key(|&i| run.array(sources[0])[i as usize].as_i64());
+                values(&order)
             }
             _ => {
                 let mut elements = Vec::new();
@@ -46,27 +59,33 @@ impl Backend for Reference {
                 elements
             }
         };
-        run.arrays[id] = Some(elements.into());
-        Ok(())
+        Ok(vec![elements.into()])
     }
 
-    fn read(&mut self, run: &Run, id: NodeId) -> Result<i64, Error> {
-        Ok(run.array(id)[0].as_i64().expect("a size is an `i64`"))
+    fn read(&mut self, run: &Run, id: NodeId) -> Result<Value, Error> {
+        Ok(run.array(id)[0].clone())
+    }
+
+    fn sample(&mut self, run: &Run, id: NodeId, starts: Starts) -> Result<Vec<Vec<Value>>, Error> {
+        let source = run.array(run.node(id).sources[0]);
+        let offsets = starts.iter().flat_map(|&start| (start as usize..).take(WINDOW));
+        Ok(vec![offsets.map(|offset| source[offset.min(source.len() - 1)].clone()).collect()])
     }
 }
 
 impl Reference {
-    pub fn new(plan: &Plan) -> Result<Reference, Error> {
-        let interpreter =
-            Interpreter::new(&plan.functions, Imports::new()).map_err(Error::engine)?;
-        Ok(Reference { interpreter, buffers: FxHashMap::default() })
+    pub fn new(module: Verified) -> Result<Reference, Error> {
+        let interpreter = Interpreter::new(&module, Imports::new()).map_err(Error::engine)?;
+        Ok(Reference { module, interpreter, buffers: FxHashMap::default() })
     }
 
     fn element(&mut self, run: &Run, id: NodeId, mut index: Vec<i64>) -> Result<Value, Error> {
         let sources = &run.node(id).sources;
         match run.node(id).op {
-            Op::Generate { ref element, .. } => return self.call(run, id, element, values(&index)),
-            Op::Map(ref f) => {
+            Op::Generate { ref element, .. } => {
+                return self.call(run, id, element, values(&index[..element.arity]));
+            }
+            Op::Map(ref f, _) => {
                 let args = sources.iter().map(|&source| get(run, source, &index));
                 return self.call(run, id, f, args.collect());
             }
@@ -80,19 +99,48 @@ impl Reference {
                 index = numbers(self.call(run, id, source_index, values(&index))?);
                 check(run, site, sources[0], &index)?;
             }
-            Op::Replicate { axis, .. } => drop(index.remove(axis)),
-            Op::Slice { axis, index: fixed } => index.insert(axis, run.size(fixed)),
+            Op::View { ref coordinates, .. } => {
+                let coordinate = |coordinate: &Coordinate| match *coordinate {
+                    Coordinate::Axis(axis) => index[axis],
+                    Coordinate::Reversed(axis) => run.shapes[id][axis] - 1 - index[axis],
+                    Coordinate::From(start, axis) => run.size(start) + index[axis],
+                    Coordinate::Fixed(fixed) => run.size(fixed),
+                };
+                index = coordinates.iter().map(coordinate).collect();
+            }
+            Op::Concatenate { axis } => {
+                let extent = run.shapes[sources[0]][axis];
+                if index[axis] >= extent {
+                    index[axis] -= extent;
+                    return Ok(get(run, sources[1], &index));
+                }
+            }
+            Op::Segments { ref reduction, site } => {
+                let [start, end] =
+                    [0, 1].map(|it| numbers(get(run, sources[1], &[index[0] + it]))[0]);
+                for (offset, least) in [(start, 0), (end, start)] {
+                    if !(least..=run.len(sources[0])).contains(&offset) {
+                        return Err(run.bad_index(site - 1, offset));
+                    }
+                }
+                let seed = self.call(run, id, &reduction.seed, Vec::new())?;
+                let mut segment = run.array(sources[0])[start as usize..end as usize].iter();
+                return segment.try_fold(seed, |total, element| {
+                    self.call(run, id, &reduction.combine, vec![total, element.clone()])
+                });
+            }
             _ => unreachable!("the other operations make whole arrays"),
         }
         Ok(get(run, sources[0], &index))
     }
 
-    /// What comes before each element of each row, and the whole of each row.
+    /// The prefix at each element of each row, and the whole of each row.
     fn scan(
         &mut self,
         run: &Run,
         id: NodeId,
         Reduction { seed, combine }: &Reduction,
+        prefix: Prefix,
     ) -> Result<(Vec<Value>, Vec<Value>), Error> {
         let (rows, width) = run.rows(id);
         let mut elements = run.array(run.node(id).sources[0]).iter();
@@ -101,8 +149,9 @@ impl Reference {
         for _ in 0..rows {
             let mut total = self.call(run, id, seed, Vec::new())?;
             for element in elements.by_ref().take(width as usize) {
-                prefixes.push(total.clone());
+                let before = total.clone();
                 total = self.call(run, id, combine, vec![total, element.clone()])?;
+                prefixes.push(if prefix == Prefix::Inclusive { total.clone() } else { before });
             }
             totals.push(total);
         }
@@ -173,7 +222,8 @@ impl Reference {
         args: Vec<Value>,
         stencil: Option<(&Outside, &[i64])>,
     ) -> Result<Value, Error> {
-        let function = &run.plan.functions[f.id];
+        let module = self.module.clone();
+        let function = &module[f.id];
         let mut record = [0, 0, 0].map(Value::U32);
         let mut faults = Some(&mut record);
         let mut args: Vec<_> = args.into_iter().map(Argument::Value).collect();
@@ -211,13 +261,7 @@ impl Reference {
 
 /// Every index of `shape`, in row-major order.
 fn indices(shape: &[i64]) -> impl Iterator<Item = Vec<i64>> {
-    (0..shape.iter().product()).map(|mut offset: i64| {
-        let mut index = vec![0; shape.len()];
-        for (i, extent) in index.iter_mut().zip(shape.iter()).rev() {
-            (*i, offset) = (offset % extent, offset / extent);
-        }
-        index
-    })
+    (0..shape.iter().product()).map(|offset| index_of(offset, shape))
 }
 
 fn offset(shape: &[i64], index: &[i64]) -> usize {

@@ -2,9 +2,9 @@
 
 use std::ops;
 
-use ilx_kernel::Exp;
+use ilx_kernel::{Exp, trap};
 
-use crate::function::{Capture, capture};
+use crate::function::{Capture, capture, is_open};
 use crate::graph::{self, Handle, NodeId, SizeId, SizeOp};
 use crate::{Operation, Scalar};
 
@@ -39,7 +39,7 @@ impl Size {
     }
 
     #[track_caller]
-    fn computed(op: SizeOp) -> Size {
+    pub(crate) fn computed(op: SizeOp) -> Size {
         graph::with(|recording| {
             let id = recording.add_size(op);
             Size(Source::Computed(recording.handle(id)))
@@ -48,7 +48,15 @@ impl Size {
 
     #[track_caller]
     fn arithmetic(self, name: &'static str, op: fn(i64, i64) -> Option<i64>, other: Size) -> Size {
-        let operation = Operation::here(name);
+        self.compute(Operation::here(name), op, other)
+    }
+
+    pub(crate) fn compute(
+        self,
+        operation: Operation,
+        op: fn(i64, i64) -> Option<i64>,
+        other: Size,
+    ) -> Size {
         Size::computed(SizeOp::Arithmetic(operation, op, self.id(operation), other.id(operation)))
     }
 
@@ -71,6 +79,7 @@ impl Size {
         let index = |handle| -> NodeId { graph::with(|recording| recording.index(handle, user)) };
         match self.0 {
             Source::Constant(value) => value.into(),
+            _ if !is_open(user) => trap(),
             Source::Extent(array, axis) => capture(Capture::Extent(index(array), axis)),
             Source::Computed(size) => capture(Capture::Size(index(size))),
         }

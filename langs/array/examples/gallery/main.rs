@@ -1,36 +1,38 @@
 //! Example array programs, which are also the benchmark. `--help` says how to run them.
 
-mod black_scholes;
-mod dot;
-mod example;
-mod histogram;
-mod mandelbrot;
-mod map;
+mod classics;
 mod measure;
-mod n_body;
-mod prefix_sum;
-mod stencil;
+mod operations;
+mod peers;
+mod subject;
+mod workloads;
 
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::BufWriter;
+use std::path::{Path, PathBuf};
 
 use clap::Parser;
 use ilx_array::{Device, Program};
 
-use crate::example::{Example, Outcome};
-use crate::mandelbrot::Mandelbrot;
-use crate::measure::{Setting, Subject, subject};
+use crate::peers::{Peer, rust};
+use crate::subject::Subject;
 
-fn subjects() -> [Subject; 8] {
+type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
+
+fn groups() -> [(&'static str, Vec<Subject>); 3] {
     [
-        subject::<dot::Dot, _, _>(),
-        subject::<black_scholes::BlackScholes, _, _>(),
-        subject::<Mandelbrot, _, _>(),
-        subject::<n_body::NBody, _, _>(),
-        subject::<histogram::Histogram, _, _>(),
-        subject::<prefix_sum::PrefixSum, _, _>(),
-        subject::<stencil::Stencil, _, _>(),
-        subject::<map::Map, _, _>(),
+        ("workloads", workloads::all()),
+        ("operations", operations::all()),
+        ("classics", classics::all()),
     ]
+}
+
+fn subjects() -> impl Iterator<Item = Subject> {
+    groups().into_iter().flat_map(|(_, subjects)| subjects)
+}
+
+fn names() -> Vec<&'static str> {
+    groups().map(|(group, _)| group).into_iter().chain(subjects().map(|it| it.name)).collect()
 }
 
 /// Example array programs, which are also the benchmark.
@@ -43,16 +45,27 @@ enum Command {
         /// The PNG file to write
         file: PathBuf,
     },
-    /// Time the examples against plain Rust and NumPy, or on a GPU against CuPy
+    /// Build the peers in Rust and Futhark
+    Peers {
+        /// Where to put them
+        folder: PathBuf,
+        /// Futhark's compiler; without it, that peer is left out
+        #[arg(long)]
+        futhark: Option<PathBuf>,
+    },
+    /// Time the examples. RAYON_NUM_THREADS sets the threads of ILX and Futhark; Rust has one
     Bench {
         /// Run on the best OpenCL device
         #[arg(long)]
         gpu: bool,
-        /// The Python that has NumPy or CuPy; without it, they are left out
+        /// The folder that the `peers` command has filled
+        #[arg(long, conflicts_with = "gpu")]
+        peers: Option<PathBuf>,
+        /// A Python that has NumPy, or for a GPU CuPy
         #[arg(long)]
         python: Option<PathBuf>,
-        /// The examples to time; all by default
-        #[arg(value_parser = subjects().map(|subject| subject.name))]
+        /// The examples or groups to time; all by default
+        #[arg(value_parser = names())]
         names: Vec<String>,
     },
 }
@@ -65,28 +78,58 @@ fn main() -> Outcome {
             }
             Ok(())
         }
-        Command::Mandelbrot { file } => {
-            mandelbrot::write_png(&Program::new(Mandelbrot::define)?.cpu()?.run(1024)?, &file)
-        }
-        Command::Bench { gpu, python, names } => {
+        Command::Mandelbrot { file } => draw_mandelbrot(1024, &file),
+        Command::Peers { folder, futhark } => peers::build(&folder, futhark.as_deref()),
+        Command::Bench { gpu, peers, python, names } => {
             let device = gpu.then(Device::best).transpose()?;
-            let setting = Setting { size: 1 + usize::from(gpu), device, python };
-            let is_wanted =
-                |subject: &Subject| names.is_empty() || names.iter().any(|n| n == subject.name);
-            measure::report(&setting, subjects().into_iter().filter(is_wanted))
+            match &device {
+                Some(device) => println!("{}", device.info()),
+                None => println!("Threads: {}", rayon::current_num_threads()),
+            }
+            let mut peers = peers.map(|folder| peers::built(&folder)).unwrap_or_default();
+            let library = if gpu { "CuPy" } else { "NumPy" };
+            peers.extend(python.map(|python| Peer::Python { library, python }));
+            let is_wanted = |name| names.is_empty() || names.iter().any(|it| it == name);
+            for (group, mut subjects) in groups() {
+                subjects.retain(|subject| is_wanted(group) || is_wanted(subject.name));
+                if !subjects.is_empty() {
+                    measure::report(&subjects, device.as_ref(), &peers)?;
+                }
+            }
+            Ok(())
         }
     }
 }
 
+/// Writes the counts of steps in shades of grey, with the set itself black.
+fn draw_mandelbrot(side: u32, path: &Path) -> Outcome {
+    let steps = Program::new(classics::mandelbrot)?.cpu()?.run(i64::from(side))?;
+    let mut encoder = png::Encoder::new(BufWriter::new(File::create(path)?), side, side);
+    encoder.set_color(png::ColorType::Grayscale);
+    let shade = |steps: &i32| ((steps % rust::data::MANDELBROT_DEPTH) as f32 / 64.0).sqrt() * 255.0;
+    let mut writer = encoder.write_header()?;
+    writer.write_image_data(&steps.iter().map(|steps| shade(steps) as u8).collect::<Vec<_>>())?;
+    Ok(writer.finish()?)
+}
+
 #[test]
 fn each_example_agrees_with_plain_rust() -> Outcome {
-    measure::report(&Setting { size: 0, device: None, python: None }, subjects().into_iter())
+    for subject in subjects() {
+        let size = subject.size(subject::Scale::Test);
+        let found = (subject.run)(size, None, 1)?.numbers;
+        let (_, expected) = rust::run(subject.name, size, 1);
+        let total: f64 = expected.iter().map(|x| x.abs()).sum();
+        let error: f64 = found.iter().zip(&expected).map(|(a, b)| (a - b).abs()).sum();
+        assert_eq!(found.len(), expected.len(), "{}", subject.name);
+        assert!(error <= 1e-5 * total, "{} differs by {error} in {total}", subject.name);
+    }
+    Ok(())
 }
 
 #[test]
 fn the_picture_is_black_inside_the_set_only() -> Outcome {
     let file = tempfile::NamedTempFile::new()?;
-    mandelbrot::write_png(&Program::new(Mandelbrot::define)?.cpu()?.run(10)?, file.path())?;
+    draw_mandelbrot(10, file.path())?;
     let mut pixels = [0; 100];
     png::Decoder::new(std::io::BufReader::new(file)).read_info()?.next_frame(&mut pixels)?;
     assert_eq!((pixels[58], pixels[0] > 0), (0, true));

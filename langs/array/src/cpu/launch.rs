@@ -25,12 +25,8 @@ pub struct Code {
 }
 
 impl Code {
-    /// Compiles the kernels of `module`, which are what it has besides the scalar `functions`.
-    pub fn compile(module: Verified, functions: &Verified) -> Result<Code, Error> {
+    pub fn compile(module: Verified, kernels: &[FuncId]) -> Result<Code, Error> {
         let name = |id: FuncId| &*module[id].name;
-        let kernels =
-            module.function_ids().filter(|&id| functions.function_named(name(id)).is_none());
-        let kernels: Vec<_> = kernels.collect();
         let options = Options::default().entry_points(kernels.iter().map(|&id| name(id)));
         let program = ilx_jit::Program::compile(&module, &options).map_err(Error::engine)?;
         let entry = |&id: &FuncId| {
@@ -54,6 +50,7 @@ impl Code {
 
 type Operands<'o, 'a> = &'o [Operand<'o, Arc<Memory<'a>>>];
 
+#[derive(Clone, Copy)]
 pub struct Launcher<'r, 'a> {
     pub code: &'r Code,
     pub run: &'r Run<'r, Arc<Memory<'a>>>,
@@ -75,13 +72,20 @@ impl Launcher<'_, '_> {
         operands: Operands,
     ) -> Result<(), Error> {
         let pieces = pieces.min(count);
-        let call = |number| self.call(kernel, piece(count, pieces, number), operands).err();
-        // Taking the first error in order makes it the same for any number of threads.
-        let error = match pieces {
-            1 => call(0),
-            _ => (0..pieces).into_par_iter().find_map_first(call),
-        };
-        error.map_or(Ok(()), Err)
+        self.in_parallel(pieces, |number| self.call(kernel, piece(count, pieces, number), operands))
+    }
+
+    /// Runs `work` on `0..count`. Taking the first error in order makes that the same for any
+    /// number of threads.
+    pub fn in_parallel(
+        &self,
+        count: i64,
+        work: impl Fn(i64) -> Result<(), Error> + Sync,
+    ) -> Result<(), Error> {
+        match count {
+            1 => work(0),
+            _ => (0..count).into_par_iter().find_map_first(|it| work(it).err()).map_or(Ok(()), Err),
+        }
     }
 
     pub fn call(
@@ -123,8 +127,8 @@ pub fn threads() -> i64 {
 /// How many pieces to cut work on this many elements into. Each is worth waking a thread for, and
 /// there are enough for threads that finish early to take over from others.
 pub fn pieces(kernel: &Kernel, elements: i64) -> i64 {
-    let grain = if kernel.conduct == Conduct::Loops { 16 } else { 4096 };
-    (elements / grain).clamp(1, 16 * threads())
+    let grain = if kernel.conduct == Conduct::Loops { 4 } else { 16_384 };
+    if threads() == 1 { 1 } else { (elements / grain).clamp(1, 8 * threads()) }
 }
 
 /// Piece `number` of `0..count`, when that is cut evenly.

@@ -2,7 +2,6 @@
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::sync::Arc;
 
 use ilx_kernel::Device;
 use ilx_opencl::RawBuffer;
@@ -11,10 +10,10 @@ use ndarray::{Dim, Dimension};
 use super::queue::Buffer;
 use crate::exchange::{Given, shaped};
 use crate::kind::kind;
-use crate::run::Shaped;
-use crate::{Array, Element, Error, Input};
+use crate::run::{Shaped, check_shape};
+use crate::{Array, Element, Error, Input, Operation};
 
-/// An immutable array on an OpenCL device. Clones share its memory.
+/// An array on an OpenCL device. Clones share its memory, which no program writes.
 #[derive(Clone)]
 pub struct DeviceArray<T, const N: usize> {
     shape: Vec<i64>,
@@ -31,7 +30,27 @@ impl<T: Element, const N: usize> DeviceArray<T, N> {
         let memory = elements.into_host(kind::<T>())?;
         let buffer = RawBuffer::zeroed(device, T::layout(), memory.len())?;
         kind::<T>().upload(&memory, &buffer)?;
-        Ok(DeviceArray::from_parts(Shaped { shape, elements: Arc::new(buffer) }))
+        Ok(DeviceArray::from_parts(Shaped { shape, elements: buffer }))
+    }
+
+    /// The elements of a kernel's buffer, under a shape of the same size. Nothing is copied, so
+    /// it sees what kernels write there later.
+    #[track_caller]
+    pub fn from_buffer(buffer: &ilx_kernel::Buffer<T>, shape: [usize; N]) -> Result<Self, Error> {
+        let operation = Operation::here("from_buffer");
+        let to = Vec::from_iter(shape.map(|extent| i64::try_from(extent).unwrap_or(i64::MAX)));
+        let from = vec![buffer.len() as i64];
+        check_shape(operation, &to)?;
+        if to.iter().product::<i64>() != from[0] {
+            return Err(Error::ShapeMismatch { operation, from, to });
+        }
+        Ok(DeviceArray::from_parts(Shaped { shape: to, elements: buffer.raw().clone() }))
+    }
+
+    /// Its elements, in row-major order, for a kernel. Nothing is copied, so what a kernel writes
+    /// there shows in this array and its clones.
+    pub fn to_buffer(&self) -> ilx_kernel::Buffer<T> {
+        self.elements.clone().typed().expect("it holds `T`s")
     }
 
     /// The extent of each axis.
@@ -52,7 +71,7 @@ impl<T: Element, const N: usize> DeviceArray<T, N> {
     }
 
     pub(crate) fn given<'a>(&self) -> Shaped<Given<'a>> {
-        Shaped { shape: self.shape.clone(), elements: Given::Device(Arc::clone(&self.elements)) }
+        Shaped { shape: self.shape.clone(), elements: Given::Device(self.elements.clone()) }
     }
 }
 

@@ -1,29 +1,116 @@
 //! Which kernels each operation has on a device.
 
-use ilx_kernel::{DeviceInfo, Exp, ModuleBuilder, group_id, local_id, param, when};
+use std::sync::OnceLock;
 
+use ilx::Verified;
+use ilx_kernel::{
+    Device, DeviceInfo, DeviceKind, Exp, ModuleBuilder, Options, Source, global_id, group_id,
+    local_id, param, when,
+};
+use rustc_hash::FxHashMap;
+
+use super::across::{self, Across};
 use super::permute::{self, Word};
-use super::reduce::{self, Level, scan_share};
-use crate::function::index_at;
-use crate::fuse::{Fusion, Kernel, kernel};
-use crate::graph::{NodeId, Op};
+use super::reduce::{self, Layout, Level, scan_share};
+use crate::Error;
+use crate::folds::Folds;
+use crate::fuse::{Builder, Fusion, Kernel};
+use crate::graph::{NodeId, Op, Shapes};
 use crate::inspect::Conduct;
 use crate::plan::Plan;
 
-/// An index into [`Kernels::all`].
+/// An index into [`Translated::kernels`].
 pub type KernelId = usize;
+
+/// A program as OpenCL C.
+pub struct Translated {
+    pub passes: FxHashMap<NodeId, Pass>,
+    pub kernels: Vec<DeviceKernel>,
+    /// The size of every work-group, a power of two.
+    pub group: u32,
+}
+
+impl Translated {
+    pub fn new(
+        plan: &Plan,
+        device: &DeviceInfo,
+        module: ModuleBuilder,
+        shapes: Shapes,
+    ) -> Result<Translated, Error> {
+        let group = reduce::group_size(plan, device);
+        let builder = Builder { module, plan, shapes };
+        let mut kernels = Kernels { builder, plan, device, group, all: Vec::new() };
+        let passes = plan.passes().map(|(id, _)| (id, kernels.pass(id))).collect();
+        // Erasing once spares the translator from doing so for each kernel.
+        let module = ilx_jit::erase::erase(&kernels.builder.module.finish()?);
+        let kernels = kernels.all.into_iter().map(|it| DeviceKernel::new(plan, &module, it, group));
+        Ok(Translated { passes, kernels: kernels.collect::<Result<_, _>>()?, group })
+    }
+}
+
+pub struct DeviceKernel {
+    pub kernel: Kernel,
+    pub source: Source,
+    built: OnceLock<ilx_opencl::Kernel>,
+}
+
+impl DeviceKernel {
+    fn new(plan: &Plan, module: &Verified, kernel: Kernel, group: u32) -> Result<Self, Error> {
+        let mut options = Options::default().with_group_size([group as usize]);
+        // Debug builds keep the checks, so that tests would find a wrong index.
+        if kernel.conduct == Conduct::Straight && !cfg!(debug_assertions) {
+            // SAFETY: its scalar code cannot trap, and its own indices come from checked shapes.
+            options = unsafe { options.without_checks() };
+        }
+        let source = ilx_opencl::translate(module, &module[kernel.id].name, &options);
+        let source = source.map_err(|error| refusal(plan, kernel.node, error))?;
+        Ok(DeviceKernel { kernel, source, built: OnceLock::new() })
+    }
+
+    /// Has the driver build it, the first time.
+    pub fn build(&self, plan: &Plan, device: &Device) -> Result<&ilx_opencl::Kernel, Error> {
+        if let Some(built) = self.built.get() {
+            return Ok(built);
+        }
+        let built = device.compile(&self.source);
+        let built = built.map_err(|error| refusal(plan, self.kernel.node, error))?;
+        Ok(self.built.get_or_init(|| built))
+    }
+}
+
+/// Puts an error about a kernel of the node `id` in terms of the user's operations.
+fn refusal(plan: &Plan, id: NodeId, error: ilx_kernel::Error) -> Error {
+    let (reason, frames) = match error {
+        ilx_kernel::Error::Refused(finding) => (finding.reason, finding.frames),
+        ilx_kernel::Error::Build { log, .. } => {
+            (format!("the driver could not build the OpenCL C ({log})"), Vec::new())
+        }
+        other => return other.into(),
+    };
+    let (operation, at) = plan.locate(id, &frames);
+    Error::Refused { operation, reason, at }
+}
 
 /// The kernels of one operation. An array of two has one for each [`Level`].
 pub enum Pass {
     Store(Store),
+    /// It has `across` if it keeps an axis, and `sample` unless its order is free.
     Fold {
         fold: [KernelId; 2],
         share: i64,
+        across: Option<Across>,
+        sample: Option<KernelId>,
     },
     Scan {
         fold: [KernelId; 2],
         scan: [KernelId; 2],
         share: i64,
+        sample: Option<KernelId>,
+    },
+    Compact(KernelId),
+    Order {
+        number: KernelId,
+        merge: KernelId,
     },
     /// A `permute` without collisions.
     Scatter {
@@ -50,40 +137,52 @@ pub struct Store {
     pub share: i64,
 }
 
-pub struct Kernels<'p> {
-    pub module: ModuleBuilder,
-    pub plan: &'p Plan,
-    pub device: &'p DeviceInfo,
-    /// The size of every work-group, a power of two.
-    pub group: u32,
-    pub all: Vec<Kernel>,
+struct Kernels<'p> {
+    builder: Builder<'p>,
+    plan: &'p Plan,
+    device: &'p DeviceInfo,
+    group: u32,
+    all: Vec<Kernel>,
 }
 
 impl Kernels<'_> {
-    pub fn pass(&mut self, id: NodeId) -> Pass {
-        let (node, group) = (&self.plan.graph.nodes[id], self.group);
-        let mut levels = |role, body: fn(&Fusion, Level, u32)| {
-            [Level::Source, Level::Tiles]
-                .map(|level| self.define(id, role, |f| body(f, level, group)))
-        };
+    fn pass(&mut self, id: NodeId) -> Pass {
+        let node = &self.plan.graph.nodes[id];
+        let is_free = self.plan.operators(id).is_some();
         match node.op {
             Op::Fold(_) => {
-                let fold = levels("fold", reduce::fold);
                 // Where order matters an item reads adjacent elements, which is fast only for a few.
-                Pass::Fold { fold, share: if self.plan.operators(id).is_some() { 64 } else { 8 } }
+                let share = if is_free { 64 } else { 8 };
+                Pass::Fold {
+                    fold: self.levels(id, "fold", share, reduce::fold),
+                    share,
+                    across: (node.rank > 0).then(|| self.across(id)),
+                    sample: (!is_free).then(|| self.sample(id)),
+                }
             }
-            Op::Scan(_) => Pass::Scan {
-                fold: levels("fold", reduce::fold),
-                scan: levels("scan", reduce::scan),
-                share: scan_share(node.kind, group),
+            Op::Scan(..) => {
+                let share = scan_share(node.kind.size(), self.group);
+                Pass::Scan {
+                    fold: self.levels(id, "fold", share, reduce::fold),
+                    scan: self.levels(id, "scan", share, reduce::scan),
+                    share,
+                    sample: (!is_free).then(|| self.sample(id)),
+                }
+            }
+            Op::Compact { .. } => {
+                Pass::Compact(self.define(id, "compact", |it| it.compactor()(global_id(0))))
+            }
+            Op::Order => Pass::Order {
+                number: self.define(id, "number", permute::number),
+                merge: self.define(id, "merge", permute::merge),
             },
             Op::Permute { combine: None, .. } => Pass::Scatter {
                 defaults: self.store(id),
                 scatter: self.define(id, "scatter", permute::scatter),
             },
             Op::Permute { .. } => match node.kind.bits() {
-                ..=32 => self.atomic::<u32>(id),
-                33..=64 if self.device.has_atomics_64() => self.atomic::<u64>(id),
+                Some(..=32) => self.atomic::<u32>(id),
+                Some(33..=64) if self.device.has_atomics_64() => self.atomic::<u64>(id),
                 _ => Pass::Sort {
                     route: self.define(id, "route", permute::route),
                     merge: self.define(id, "merge", permute::merge),
@@ -92,6 +191,30 @@ impl Kernels<'_> {
             },
             _ => Pass::Store(self.store(id)),
         }
+    }
+
+    fn levels(
+        &mut self,
+        id: NodeId,
+        role: &str,
+        share: i64,
+        body: fn(&Fusion, Level, Layout),
+    ) -> [KernelId; 2] {
+        let unrolls = self.device.kind() != DeviceKind::Cpu;
+        let layout = Layout { group: self.group, share, unrolls };
+        [Level::Source, Level::Tiles]
+            .map(|level| self.define(id, role, |it| body(it, level, layout)))
+    }
+
+    fn across(&mut self, id: NodeId) -> Across {
+        let mut tile = [1, 1];
+        let kernel = self.define(id, "across", |fusion| tile = across::fold(fusion));
+        let is_preferred = self.plan.folds_across(id) || tile != [1, 1];
+        Across { kernel, tile, is_preferred, is_free: self.plan.operators(id).is_some() }
+    }
+
+    fn sample(&mut self, id: NodeId) -> KernelId {
+        self.define(id, "sample", |fusion| Folds::new(fusion).sampler()(global_id(0)))
     }
 
     fn atomic<W: Word>(&mut self, id: NodeId) -> Pass {
@@ -118,8 +241,7 @@ impl Kernels<'_> {
             let first = group_id(0) * (group * share) + local_id(0);
             when(first.lt(len), || {
                 let offsets: Vec<_> = (0..share).map(|round| first + round * group).collect();
-                let element =
-                    |offset: &Exp<i64>| array.at(&index_at(offset.min(len - 1), &array.shape));
+                let element = |offset: &Exp<i64>| array.element(offset.min(len - 1));
                 let elements: Vec<_> = offsets.iter().map(element).collect();
                 for (offset, element) in offsets.into_iter().zip(elements) {
                     when(offset.lt(len), || fusion.kind.store(out, offset, element));
@@ -130,7 +252,7 @@ impl Kernels<'_> {
     }
 
     fn define(&mut self, id: NodeId, role: &str, body: impl FnOnce(&Fusion)) -> KernelId {
-        self.all.push(kernel(&mut self.module, self.plan, id, role, body));
+        self.all.push(self.builder.kernel(id, role, body));
         self.all.len() - 1
     }
 }

@@ -12,6 +12,7 @@ use ilx_kernel::{
 
 use crate::function::index_at;
 use crate::fuse::Fusion;
+use crate::kind::typed;
 
 /// A group keeps its own copy of a result of up to this many elements, if the order is free.
 pub const LOCAL_TABLE: u32 = 2048;
@@ -48,7 +49,7 @@ pub fn scatter(fusion: &Fusion) {
 pub fn pack<W: Word>(fusion: &Fusion) {
     let (words, i) = (param::<Slice<W>>("words"), global_id(0));
     let defaults = fusion.initial();
-    words.set(i, fusion.kind.pack(defaults.at(&index_at(i, &defaults.shape))).cast::<W>());
+    words.set(i, fusion.kind.pack(defaults.element(i)).cast::<W>());
 }
 
 pub fn unpack<W: Word>(fusion: &Fusion) {
@@ -62,8 +63,9 @@ fn update<W: Word, S: Shared>(fusion: &Fusion, word: Var<W, S>, new: Dyn) {
     let kind = fusion.kind;
     let packed = |value| kind.pack(value).cast::<W>();
     // A carry out of a narrow integer lands in bits that unpacking ignores.
-    match fusion.plan.operators(fusion.id).as_deref() {
-        Some([BinaryOp::Add]) if !kind.is_float() => word.atomic_add(packed(new)),
+    let is_integer = matches!(kind.scalar_types().as_deref(), Some([only]) if only.is_integer());
+    match fusion.plan.operators(fusion.id) {
+        Some([BinaryOp::Add]) if is_integer => word.atomic_add(packed(new)),
         _ => word.atomic_update(|old| packed(fusion.combine(new, kind.unpack(old.cast())))),
     };
 }
@@ -77,7 +79,8 @@ pub fn scatter_words<W: Word>(fusion: &Fusion) {
 pub fn tally_words<W: Word>(fusion: &Fusion) {
     let (words, len) = (param::<Slice<W>>("words"), param("len"));
     let table = local_slice::<W>(LOCAL_TABLE).named("table");
-    let neutral = fusion.kind.pack(fusion.neutral().expect("the order is free")).cast::<W>();
+    let neutral =
+        fusion.kind.pack(fusion.neutral_of(fusion.id).expect("the order is free")).cast::<W>();
     stride(local_id(0), words.len(), local_size(0), |i| table.set(i, neutral));
     barrier();
     for_each_sent(fusion, len, |target, new| update(fusion, table.at(target), new));
@@ -97,12 +100,24 @@ pub fn route(fusion: &Fusion) {
     order.set(i, i);
 }
 
-/// The first place in the sorted range `low..high` whose target is not below `key`.
-fn search(targets: Global<i64>, low: Exp<i64>, high: Exp<i64>, key: Exp<i64>) -> Exp<i64> {
+/// For an [`Op::Order`](crate::graph::Op::Order), writes down each key, and numbers them in `order`.
+pub fn number(fusion: &Fusion) {
+    let [keys, order] = ["keys", "order"].map(param::<Slice<i64>>);
+    let i = global_id(0);
+    keys.set(i, typed::<i64>(fusion.array(fusion.node.sources[0]).at(&[i])));
+    order.set(i, i);
+}
+
+/// The first place in the sorted range `low..high` whose target is not `is_before`.
+fn search(
+    targets: Global<i64>,
+    (low, high): (Exp<i64>, Exp<i64>),
+    is_before: impl FnOnce(Exp<i64>) -> Exp<bool>,
+) -> Exp<i64> {
     let (low, high) = (var::<i64>("low", low), var::<i64>("high", high));
     let halve = || {
         let middle = (low.get() + high.get()) >> 1;
-        if_else(targets.get(middle).lt(key), || low.set(middle + 1), || high.set(middle));
+        if_else(is_before(targets.get(middle)), || low.set(middle + 1), || high.set(middle));
     };
     while_loop(|| low.get().lt(high.get()), halve);
     low.get()
@@ -116,8 +131,8 @@ pub fn merge(_: &Fusion) {
     let (run, i, len) = (param::<i64>("run"), global_id(0), targets.len());
     let (own, target) = (i & -run, targets.get(i));
     let other = (own ^ run).min(len);
-    let key = select(other.lt(own), target + 1, target);
-    let before = search(targets, other, (other + run).min(len), key) - other;
+    let is_before = |it: Exp<i64>| select(other.lt(own), it.le(target), it.lt(target));
+    let before = search(targets, (other, (other + run).min(len)), is_before) - other;
     let place = (own & !run) + (i - own) + before;
     merged_targets.set(place, target);
     merged_order.set(place, order.get(i));
@@ -129,8 +144,8 @@ pub fn deliver(fusion: &Fusion) {
     let [targets, order] = ["targets", "order"].map(param::<Slice<i64>>);
     let (values, i, len) = (kind.buffer_param("values"), global_id(0), targets.len());
     let defaults = fusion.initial();
-    let total = kind.var("total", defaults.at(&index_at(i, &defaults.shape)));
-    let next = var::<i64>("next", search(targets, 0.into(), len, i));
+    let total = kind.var("total", defaults.element(i));
+    let next = var::<i64>("next", search(targets, (0.into(), len), |it| it.lt(i)));
     let step = || {
         total.set(fusion.combine(kind.load(values, order.get(next.get())), total.get()));
         next.update(|next| next + 1);

@@ -1,56 +1,41 @@
 //! The launches and buffers of one run on a device.
 
-use std::sync::{Arc, OnceLock};
-
-use ilx::Verified;
-use ilx_kernel::{Device, Grid, Launch, Options, Source};
+use ilx_kernel::{Device, Grid, Launch};
 use ilx_opencl::{Argument, RawBuffer};
 
 use super::Run;
-use super::kernels::KernelId;
+use super::kernels::DeviceKernel;
 use crate::Error;
 use crate::function::Faults;
-use crate::fuse::Kernel;
 use crate::graph::NodeId;
 use crate::inspect::Conduct;
 use crate::kind::Kind;
+use crate::pool::{Pool, Pooled};
 use crate::run::Operand;
 
-pub type Buffer = Arc<RawBuffer>;
+/// The most launches that are queued at once. Each holds an event, and perhaps a record.
+const MAX_PENDING: usize = 512;
+
+pub type Buffer = RawBuffer;
 pub type Operands<'o> = &'o [Operand<'o, Buffer>];
 
-pub struct Translated {
-    kernel: Kernel,
-    pub source: Source,
-    built: OnceLock<ilx_opencl::Kernel>,
-}
-
-impl Translated {
-    pub fn new(module: &Verified, kernel: Kernel, group: u32) -> Result<Translated, Error> {
-        let mut options = Options::default().with_group_size([group as usize]);
-        // Debug builds keep the checks, so that tests would find a wrong index.
-        if kernel.conduct == Conduct::Straight && !cfg!(debug_assertions) {
-            // SAFETY: its scalar code cannot trap, and its own indices come from checked shapes.
-            options = unsafe { options.without_checks() };
-        }
-        let source = ilx_opencl::translate(module, &module[kernel.id].name, &options)?;
-        Ok(Translated { kernel, source, built: OnceLock::new() })
+/// The device runs launches in order, so a buffer that only earlier launches use is free.
+impl Pooled for Buffer {
+    fn is_free(&self) -> bool {
+        !self.is_shared()
     }
 }
 
 /// What one run leaves for the next.
 #[derive(Default)]
 pub struct Spares {
-    /// Each buffer, and whether the run in hand has used it.
-    buffers: Vec<(Buffer, bool)>,
+    buffers: Pool<Buffer>,
     /// A fault record that is still zero.
     faults: Option<ilx_kernel::Buffer<u32>>,
 }
 
 pub struct Queue<'p> {
     pub device: &'p Device,
-    pub group: u32,
-    kernels: &'p [Translated],
     spares: &'p mut Spares,
     pending: Vec<(Launch, NodeId)>,
     /// Whether a pending launch may trap.
@@ -58,76 +43,52 @@ pub struct Queue<'p> {
 }
 
 impl<'p> Queue<'p> {
-    pub fn new(
-        device: &'p Device,
-        kernels: &'p [Translated],
-        group: u32,
-        spares: &'p mut Spares,
-    ) -> Self {
-        spares.buffers.iter_mut().for_each(|(_, used)| *used = false);
-        Queue { device, group, kernels, spares, pending: Vec::new(), is_at_risk: false }
+    pub fn new(device: &'p Device, spares: &'p mut Spares) -> Self {
+        Queue { device, spares, pending: Vec::new(), is_at_risk: false }
     }
 
-    /// A buffer with anything in it. The device runs launches in order, so one that only earlier
-    /// launches use is free.
+    /// A buffer with anything in it.
     pub fn allocate(&mut self, kind: Kind, len: i64) -> Result<Buffer, Error> {
-        let (layout, len, buffers) = (kind.layout(), len as usize, &mut self.spares.buffers);
-        let is_free = |buffer: &Buffer| Arc::strong_count(buffer) == 1;
-        let fits =
-            |buffer: &Buffer| is_free(buffer) && buffer.len() == len && *buffer.layout() == layout;
-        if let Some((buffer, used)) = buffers.iter_mut().find(|(buffer, _)| fits(buffer)) {
-            *used = true;
-            return Ok(Arc::clone(buffer));
-        }
-        let buffer = RawBuffer::zeroed(self.device, layout.clone(), len).or_else(|_| {
-            buffers.retain(|(buffer, _)| !is_free(buffer));
-            RawBuffer::zeroed(self.device, layout, len)
-        });
-        let buffer = Arc::new(buffer?);
-        buffers.push((Arc::clone(&buffer), true));
-        Ok(buffer)
+        let allocate = || RawBuffer::zeroed(self.device, kind.layout(), len as usize);
+        Ok(self.spares.buffers.take(kind, len as usize, allocate)?)
     }
 
     pub fn launch(
         &mut self,
         run: &Run,
-        node: NodeId,
-        kernel: KernelId,
-        items: i64,
+        translated: &DeviceKernel,
+        [items, group]: [usize; 2],
         operands: Operands,
     ) -> Result<(), Error> {
-        let Translated { kernel, source, built } = &self.kernels[kernel];
+        let kernel = &translated.kernel;
         if items == 0 {
             return Ok(());
         }
-        // What a trap leaves unwritten must not reach scalar code, which could loop on it for ever.
-        let may_trap = kernel.conduct != Conduct::Straight;
-        if may_trap && self.is_at_risk {
+        // What a trap leaves unwritten must not reach scalar code that could loop on it for ever.
+        if (kernel.conduct == Conduct::Loops && self.is_at_risk)
+            || self.pending.len() == MAX_PENDING
+        {
             self.wait(run)?;
         }
-        self.is_at_risk |= may_trap;
-        let built = match built.get() {
-            Some(built) => built,
-            None => self.device.compile(source).map(|kernel| built.get_or_init(|| kernel))?,
-        };
+        self.is_at_risk |= kernel.conduct != Conduct::Straight;
+        let built = translated.build(run.plan, self.device)?;
         let faults = match &mut self.spares.faults {
             Some(faults) => faults,
             none => none.insert(self.device.buffer(&Faults::default())?),
         };
         let captures = kernel.captures.iter().map(|capture| run.captured(capture));
         let args = operands.iter().copied().chain(captures).map(|operand| match operand {
-            Operand::Array(buffer) => Argument::from(&**buffer),
+            Operand::Array(buffer) => Argument::from(buffer),
             Operand::Number(number) => number.into(),
             Operand::Faults => Argument::from(&*faults),
         });
-        let (grid, args) =
-            (Grid::new([items as usize], [self.group as usize]), Vec::from_iter(args));
+        let args = Vec::from_iter(args);
         // SAFETY: scalar code has no barrier and writes no shared memory. In the kernels around it,
         // what guards a barrier depends only on arguments, and an element has one writer, or is
-        // behind barriers or atomics. Where one writer depends on the data, in `filter` and in
-        // sorting, the run has waited for that data and stopped on any trap.
-        let launch = unsafe { built.enqueue(grid, &args) }?;
-        self.pending.push((launch, node));
+        // behind barriers or atomics. Where one writer depends on the data, in `filter`, `scatter`
+        // and sorting, the run has waited for that data and stopped on any trap.
+        let launch = unsafe { built.enqueue(Grid::new([items], [group]), &args) }?;
+        self.pending.push((launch, kernel.node));
         Ok(())
     }
 
@@ -145,9 +106,8 @@ impl<'p> Queue<'p> {
     }
 }
 
-/// Frees what the run did not use, apart from earlier results that may yet be given back.
 impl Drop for Queue<'_> {
     fn drop(&mut self) {
-        self.spares.buffers.retain(|(buffer, used)| *used || Arc::strong_count(buffer) > 1);
+        self.spares.buffers.sweep();
     }
 }

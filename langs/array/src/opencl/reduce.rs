@@ -5,14 +5,15 @@
 //! done, until one tile is left. How a row is cut depends on its length alone, so results repeat.
 
 use ilx_kernel::{
-    DeviceInfo, Dyn, Exp, barrier, for_range, global_id, if_else, local_id, param, select, var,
-    when, while_loop,
+    DeviceInfo, Exp, barrier, for_range, global_id, if_else, local_id, param, select, var, when,
+    while_loop,
 };
 
+use crate::folds::{Folds, Values};
 use crate::function::index_at;
 use crate::fuse::Fusion;
-use crate::graph::Op;
-use crate::kind::Kind;
+use crate::graph::{Op, Prefix};
+use crate::inspect::Conduct;
 use crate::plan::Plan;
 
 /// The most items in a work-group.
@@ -20,16 +21,25 @@ const GROUP: usize = 256;
 /// The most bytes in a table of local memory. A scan has two, and every device has room for them.
 const TABLE_BYTES: usize = 16 << 10;
 
+/// The most loads that an item issues before it waits for one.
+const BATCH: i64 = 16;
+
 /// The size of all the groups of a program: a power of two, for whose folds and scans a table has
 /// an element for each item.
 pub fn group_size(plan: &Plan, device: &DeviceInfo) -> u32 {
-    let reductions = plan.passes().filter(|(_, node)| matches!(node.op, Op::Fold(_) | Op::Scan(_)));
-    let fitting = reductions.map(|(_, node)| table_len(node.kind));
+    let reductions = plan.passes().filter(|(_, node)| node.op.reduction().is_some());
+    let fitting = reductions.map(|(id, _)| TABLE_BYTES / plan.element_bytes(id));
     1 << fitting.fold(GROUP.min(device.max_group_size()), usize::min).max(1).ilog2()
 }
 
-fn table_len(kind: Kind) -> usize {
-    TABLE_BYTES / kind.layout().extent().size()
+/// What is fixed about a kernel's teams when it is defined.
+#[derive(Clone, Copy)]
+pub struct Layout {
+    pub group: u32,
+    /// How many elements of a tile each item takes.
+    pub share: i64,
+    /// Whether the device needs many loads in flight to reach its bandwidth, as a GPU does.
+    pub unrolls: bool,
 }
 
 /// How rows of one length are cut.
@@ -40,21 +50,20 @@ pub struct Tiling {
     pub parts: i64,
     /// The logarithm of a team's size.
     pub shift: i64,
-    /// How many elements of a tile each item takes.
     pub share: i64,
 }
 
 impl Tiling {
     pub fn new(width: i64, share: i64, group: u32) -> Tiling {
-        let wanted = (width as u64).div_ceil(share.min(4) as u64).min(group.into());
+        let wanted = (width as u64).div_ceil(share.min(16) as u64).min(group.into());
         let shift = wanted.next_power_of_two().ilog2().into();
         Tiling { width, shift, share, parts: (width - 1).max(0) / (share << shift) + 1 }
     }
 }
 
 /// The share of a scan, whose tile must fit in local memory. Odd numbers spread over its banks.
-pub fn scan_share(kind: Kind, group: u32) -> i64 {
-    let fitting = table_len(kind) as i64 / i64::from(group);
+pub fn scan_share(element_bytes: usize, group: u32) -> i64 {
+    let fitting = (TABLE_BYTES / element_bytes) as i64 / i64::from(group);
     (fitting.clamp(1, 15) - 1) | 1
 }
 
@@ -74,7 +83,7 @@ struct Team {
     size: Exp<i64>,
     local: Exp<i64>,
     shift: Exp<i64>,
-    share: Exp<i64>,
+    layout: Layout,
     /// The tile's number among those of all rows, and whether there is such a tile.
     tile: Exp<i64>,
     exists: Exp<bool>,
@@ -83,55 +92,98 @@ struct Team {
     /// The offset of the tile's first element, and how many it has.
     start: Exp<i64>,
     len: Exp<i64>,
-    element: Box<dyn Fn(Exp<i64>) -> Dyn>,
+    element: Box<dyn Fn(Exp<i64>) -> Values>,
 }
 
 impl Team {
     /// Declares the last of a kernel's own parameters.
-    fn new(fusion: &Fusion, level: Level) -> Team {
-        let [rows, width, parts, shift, share] =
-            ["rows", "width", "parts", "shift", "share"].map(param::<i64>);
+    fn new(folds: &Folds, level: Level, mut layout: Layout) -> Team {
+        let [rows, width, parts, shift] = ["rows", "width", "parts", "shift"].map(param::<i64>);
         let (size, tile) = (1_i64 << shift, global_id(0) >> shift);
         let (row, exists) = (tile / parts, tile.lt(rows * parts));
-        let first = (tile - row * parts) * (share << shift);
-        let (kind, start) = (fusion.kind, row * width + first);
-        let len = select(exists, (width - first).min(share << shift), 0);
+        let first = (tile - row * parts) * (layout.share << shift);
+        let start = row * width + first;
+        let len = select(exists, (width - first).min(layout.share << shift), 0);
 
-        let element: Box<dyn Fn(Exp<i64>) -> Dyn> = match level {
-            Level::Tiles => {
-                let tiles = kind.buffer_param("tiles");
-                Box::new(move |i| kind.load(tiles, start + i))
+        let element: Box<dyn Fn(Exp<i64>) -> Values> = match (level, folds.fusion.node.kept_axes())
+        {
+            (Level::Tiles, _) => {
+                let tiles = folds.buffers("tiles");
+                Box::new(move |i| tiles.get(start + i))
             }
-            Level::Source => {
-                let source = fusion.array(fusion.node.sources[0]);
-                let (outer, inner) = source.shape.split_at(fusion.node.kept_axes());
-                let (outer, inner) = (index_at(row, outer), inner.to_vec());
-                Box::new(move |i| source.at(&[&outer[..], &index_at(first + i, &inner)].concat()))
+            (Level::Source, 0) => {
+                let source = folds.traverse();
+                Box::new(move |i| source.at(start + i, &index_at(start + i, &source.domain)))
+            }
+            (Level::Source, kept) => {
+                let sources = folds.sources();
+                let outer = index_at(row, &sources.shape()[..kept]);
+                Box::new(move |i| sources.at(&[&outer[..], &[first + i]].concat()))
             }
         };
+        layout.unrolls &= folds.fusion.conduct() == Conduct::Straight;
         let (member, local, is_whole) = (global_id(0) & (size - 1), local_id(0), parts.eq(1));
-        Team { member, size, local, shift, share, tile, exists, is_whole, start, len, element }
+        Team { member, size, local, shift, layout, tile, exists, is_whole, start, len, element }
     }
 
-    /// Runs `body` on every `size`th element from this item's own, so that neighbours read together.
-    fn for_each_interleaved(&self, body: impl FnOnce(Exp<i64>)) {
-        let count = (self.len - self.member + self.size - 1) >> self.shift;
-        for_range(0, count, |round: Exp<i64>| body((round << self.shift) + self.member));
+    /// Runs `take` on every `size`th place from this item's own, so that neighbours read together,
+    /// and on what `get` gives there.
+    fn for_each_interleaved(
+        &self,
+        get: impl Fn(Exp<i64>) -> Values,
+        take: impl Fn(Exp<i64>, Values),
+    ) {
+        let one_by_one = || {
+            let count = (self.len - self.member + self.size - 1) >> self.shift;
+            for_range(0, count, |round: Exp<i64>| {
+                let i = (round << self.shift) + self.member;
+                take(i, get(i));
+            });
+        };
+        let Layout { group, share, unrolls } = self.layout;
+        if !unrolls {
+            return one_by_one();
+        }
+        // A full tile, which most are, has a constant stride and needs no tests.
+        let (group, batch) = (i64::from(group), share.min(BATCH));
+        let in_batches = || {
+            for_range(0, share / batch, |round: Exp<i64>| {
+                let first = round * (batch * group) + self.member;
+                let places = Vec::from_iter((0..batch).map(|step| first + step * group));
+                let values = Vec::from_iter(places.iter().copied().map(&get));
+                places.into_iter().zip(values).for_each(|(i, x)| take(i, x));
+            });
+        };
+        if_else(self.len.eq(share * group), in_batches, one_by_one);
     }
 
-    /// This item's run of adjacent elements.
+    /// Runs `body` on each of this item's run of adjacent elements, but for the first `skipped`.
+    fn for_each_of_run(&self, skipped: i64, body: impl Fn(Exp<i64>)) {
+        let (first, last) = self.run();
+        let one_by_one = || for_range(first + skipped, last, &body);
+        let Layout { share, unrolls, .. } = self.layout;
+        if !unrolls {
+            return one_by_one();
+        }
+        let unrolled = || (skipped..share).for_each(|step| body(first + step));
+        if_else(last.eq(first + share), unrolled, one_by_one);
+    }
+
     fn run(&self) -> (Exp<i64>, Exp<i64>) {
-        let first = self.member * self.share;
-        (first, (first + self.share).min(self.len))
+        let first = self.member * self.layout.share;
+        (first, (first + self.layout.share).min(self.len))
     }
 
     /// The fold of this item's run, without the seed unless the run is empty.
-    fn fold_run(&self, fusion: &Fusion, seed: Dyn, element: impl Fn(Exp<i64>) -> Dyn) -> Dyn {
-        let ((first, last), total) = (self.run(), fusion.kind.var("total", seed));
-        for_range(first, last, |i| {
-            let x = element(i);
-            if_else(i.eq(first), || total.set(x), || fusion.add(&total, x));
-        });
+    fn fold_run(
+        &self,
+        folds: &Folds,
+        seed: Values,
+        element: impl Fn(Exp<i64>) -> Values,
+    ) -> Values {
+        let ((first, last), total) = (self.run(), folds.var("total", seed));
+        when(first.lt(last), || total.set(element(first)));
+        self.for_each_of_run(1, |i| folds.add(&total, element(i)));
         total.get()
     }
 
@@ -148,18 +200,20 @@ impl Team {
 }
 
 /// Writes the fold of each tile, after the seed if the tile is its whole row.
-pub fn fold(fusion: &Fusion, level: Level, group: u32) {
-    let (kind, out) = (fusion.kind, fusion.kind.buffer_param("out"));
-    let team = Team::new(fusion, level);
-    let (sums, seed) = (kind.local("sums", group), fusion.seed());
-    let (own, holders) = match fusion.neutral() {
+pub fn fold(fusion: &Fusion, level: Level, layout: Layout) {
+    let folds = Folds::new(fusion);
+    let out = folds.buffers("out");
+    let team = Team::new(&folds, level, layout);
+    let (sums, seed) = (folds.local("sums", layout.group), folds.seed());
+    let (own, holders) = match folds.neutral() {
         Some(neutral) => {
-            let total = kind.var("total", neutral);
-            team.for_each_interleaved(|i| fusion.add(&total, (team.element)(i)));
+            let total = folds.var("total", neutral);
+            team.for_each_interleaved(&team.element, |_, x| folds.add(&total, x));
             (total.get(), team.len.min(team.size))
         }
         None => {
-            (team.fold_run(fusion, seed, &team.element), (team.len + team.share - 1) / team.share)
+            let holders = (team.len + (layout.share - 1)) / layout.share;
+            (team.fold_run(&folds, seed.clone(), &team.element), holders)
         }
     };
     sums.set(team.local, own);
@@ -169,38 +223,40 @@ pub fn fold(fusion: &Fusion, level: Level, group: u32) {
         when(
             (team.member & (distance * 2 - 1)).eq(0) & (team.member + distance).lt(holders),
             || {
-                let pair = fusion.combine(sums.get(team.local), sums.get(team.local + distance));
+                let pair = folds.combine(sums.get(team.local), sums.get(team.local + distance));
                 sums.set(team.local, pair);
             },
         );
     });
     when(team.exists & team.member.eq(0), || {
-        let total = kind.var("total", seed);
+        let total = folds.var("total", seed);
         when(team.len.gt(0), || {
-            let sum = sums.get(team.local);
-            if_else(team.is_whole, || fusion.add(&total, sum), || total.set(sum));
+            let sum = || sums.get(team.local);
+            if_else(team.is_whole, || folds.add(&total, sum()), || total.set(sum()));
         });
-        kind.store(out, team.tile, total.get());
+        out.set(team.tile, total.get());
     });
 }
 
 /// Scans each tile, from its element of `carries`; or from the seed, giving the total too, if the
 /// tile is its whole row. The tile passes through local memory, so both ends are interleaved.
-pub fn scan(fusion: &Fusion, level: Level, group: u32) {
-    let kind = fusion.kind;
-    let [out, totals, carries] = ["out", "totals", "carries"].map(|name| kind.buffer_param(name));
-    let team = Team::new(fusion, level);
-    let staged = kind.local("staged", group * scan_share(kind, group) as u32);
-    let (sums, seed) = (kind.local("sums", group), fusion.seed());
-    let (base, (first, last)) = ((team.local - team.member) * team.share, team.run());
+pub fn scan(fusion: &Fusion, level: Level, layout: Layout) {
+    let folds = Folds::new(fusion);
+    let [out, totals, carries] = ["out", "totals", "carries"].map(|name| folds.buffers(name));
+    let team = Team::new(&folds, level, layout);
+    let staged = folds.local("staged", layout.group * layout.share as u32);
+    let (sums, seed) = (folds.local("sums", layout.group), folds.seed());
+    let (base, (first, last)) = ((team.local - team.member) * layout.share, team.run());
+    let is_inclusive =
+        matches!((level, &fusion.node.op), (Level::Source, Op::Scan(_, Prefix::Inclusive)));
 
-    team.for_each_interleaved(|i| staged.set(base + i, (team.element)(i)));
+    team.for_each_interleaved(&team.element, |i, x| staged.set(base + i, x));
     barrier();
-    let sum = kind.var("sum", team.fold_run(fusion, seed, |i| staged.get(base + i)));
+    let sum = folds.var("sum", team.fold_run(&folds, seed.clone(), |i| staged.get(base + i)));
     sums.set(team.local, sum.get());
     team.for_each_distance(|distance| {
         when(team.member.ge(distance) & first.lt(last), || {
-            sum.set(fusion.combine(sums.get(team.local - distance), sum.get()));
+            sum.set(folds.combine(sums.get(team.local - distance), sum.get()));
         });
         barrier();
         sums.set(team.local, sum.get());
@@ -208,16 +264,16 @@ pub fn scan(fusion: &Fusion, level: Level, group: u32) {
     barrier();
 
     when(team.exists & (first.lt(last) | team.member.eq(0)), || {
-        let total = kind.var("total", seed);
-        when(!team.is_whole, || total.set(kind.load(carries, team.tile)));
-        when(team.member.gt(0), || fusion.add(&total, sums.get(team.local - 1)));
-        for_range(first, last, |i: Exp<i64>| {
-            let x = staged.get(base + i);
-            staged.set(base + i, total.get());
-            fusion.add(&total, x);
+        let total = folds.var("total", seed);
+        when(!team.is_whole, || total.set(carries.get(team.tile)));
+        when(team.member.gt(0), || folds.add(&total, sums.get(team.local - 1)));
+        team.for_each_of_run(0, |i| {
+            let before = total.get();
+            folds.add(&total, staged.get(base + i));
+            staged.set(base + i, if is_inclusive { total.get() } else { before });
         });
-        when(team.is_whole & last.eq(team.len), || kind.store(totals, team.tile, total.get()));
+        when(team.is_whole & last.eq(team.len), || totals.set(team.tile, total.get()));
     });
     barrier();
-    team.for_each_interleaved(|i| kind.store(out, team.start + i, staged.get(base + i)));
+    team.for_each_interleaved(|i| staged.get(base + i), |i, x| out.set(team.start + i, x));
 }

@@ -107,3 +107,81 @@ fn an_array_belongs_to_one_program() {
     let message = "`zip` at HERE uses an array or size of another program";
     assert_eq!(refusal(|xs| xs.zip(kept.unwrap())), message);
 }
+
+#[test]
+fn unequal_shapes_and_bad_ranges() {
+    let grid = arr2(&[[1, 1, 2], [2, 2, 4]]);
+    let slip = Everywhere::on_host(|xs: Array<i32, 2>| {
+        xs / xs.fold_last(0, |a, b| a + b).replicate::<0>(xs.shape()[1])
+    });
+    assert_eq!(slip.fail(&grid), "`/` at HERE: the shapes [2, 3] and [3, 2] do not match");
+    let join = Everywhere::on_host(|xs: Array<i32, 2>| xs.concatenate::<0>(xs.transpose()));
+    assert_eq!(
+        join.fail(&grid),
+        "`concatenate` at HERE: the shapes [2, 3] and [3, 2] do not match"
+    );
+
+    let parts = Everywhere::on_host(|(offsets, end): (Array<i64, 1>, Scalar<i64>)| {
+        Array::iota(4).fold_segments(offsets.range::<0>(1, end), 0, |a, b| a + b)
+    });
+    assert_eq!(parts.run((&[9, 1, 4], 3)), arr1(&[6]));
+    for end in [0, 4] {
+        let message =
+            format!("`range` at HERE: 1..{end} is not a range of axis 0 of the shape [3]");
+        assert_eq!(parts.fail((&[9, 1, 4], end)), message);
+    }
+    for (offsets, bad) in [([9, -1, 2], -1), ([9, 3, 2], 2), ([9, 0, 5], 5)] {
+        let message = format!("the offset {bad} is out of order, or outside 0..=4");
+        assert_eq!(parts.fail((&offsets, 3)), format!("`fold_segments` at HERE: {message}"));
+    }
+}
+
+#[test]
+fn a_bad_index_inside_a_vector_is_the_first_in_order() {
+    let gather =
+        Everywhere::on_host(|(xs, places): (Array<f32, 1>, Array<i64, 1>)| xs.gather(places));
+    let mut places = [1; 70];
+    (places[37], places[38]) = (2, -1);
+    let message = "`gather` at HERE: the index 2 is outside axis 0 of the shape [2]";
+    assert_eq!(gather.fail((&[0.0, 1.0], &places)), message);
+}
+
+#[test]
+fn scalar_code_outside_a_scalar_function_is_an_error() {
+    let message = "HERE: scalar code belongs inside a scalar function, such as that of `map` or `Array::unit`";
+    assert_eq!(refusal(|xs| xs.fold(xs.get([0]), |a, b| a + b)), message);
+    assert_eq!(refusal(|xs| xs.fold(Exp::from(1.0) + 2.0, |a, b| a + b)), message);
+    let mean = |xs: Array<f32, 1>| {
+        let mean = xs.sum().the() / xs.size().get().cast::<f32>();
+        xs.map(|x| x - mean)
+    };
+    assert_eq!(refusal(mean), message);
+}
+
+#[test]
+fn only_a_device_calls_opencl_c() {
+    let call = |name| {
+        Program::new(|xs: Array<f32, 1>| xs.map(|x| ilx_kernel::call_c::<f32>(name, &[x.erase()])))
+    };
+    let erf = call("erf").unwrap();
+    for error in [erf.cpu().unwrap_err(), erf.interpret(&[0.5]).unwrap_err()] {
+        let message = "HERE: `erf` is a function of OpenCL C, which only a device can call";
+        assert_eq!(without_positions(&error.to_string()), message);
+    }
+    let Some(device) = crate::device() else { return };
+    let message = call("nonsense").unwrap().opencl(device).unwrap_err().to_string();
+    let message = without_positions(&message);
+    assert!(message.contains("`nonsense`") && message.ends_with(", in `map` at HERE"), "{message}");
+}
+
+#[test]
+fn an_array_does_not_outlive_its_loop() {
+    let leak = |xs: Array<f32, 1>| {
+        let mut kept = None;
+        repeat(2, xs, |_, xs| *kept.insert(-xs)) + kept.unwrap()
+    };
+    assert_eq!(
+        refusal(leak),
+        "`+` at HERE uses an array or size from a loop or branch that has ended"
+    );
+}

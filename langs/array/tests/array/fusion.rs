@@ -151,3 +151,31 @@ fn closures_vanish_from_loops_that_are_not_vectorised() {
         assert_no_closure(&listing(&cpu, kernel));
     }
 }
+
+#[test]
+fn short_rows_and_reshapes_leave_one_flat_loop() {
+    let program =
+        Program::new(|xs: Array<f32, 3>| xs.zip_with(xs * 2.0, |a, b| a + b).flatten() + 1.0);
+    let listing = listing(&program.unwrap().cpu().unwrap(), "store_a4");
+    assert!(listing.contains("vector store") && !listing.contains("div("), "{listing}");
+}
+
+#[test]
+fn gathers_inner_loops_and_exp_are_vectorised() {
+    let program = Program::new(|(xs, places): (Array<f32, 1>, Array<i64, 1>)| {
+        xs.gather(places).map(|x| {
+            let sum = var::<f32>("sum", 0.0);
+            for_range(0, xs.size(), |k: Exp<i64>| sum.update(|sum| sum + (x * xs.get([k])).exp()));
+            sum.get()
+        })
+    });
+    let listing = listing(&program.unwrap().cpu().unwrap(), "store_a3");
+    assert!(listing.contains("vector mul") && !listing.contains("exp("), "{listing}");
+}
+
+#[test]
+fn a_loop_uses_its_buffers_again() {
+    let program = Program::new(|xs: Array<i32, 1>| repeat(50, xs, |_, xs| xs.reverse::<0>() + 1));
+    let (cpu, xs) = (program.unwrap().cpu().unwrap(), vec![2; 10_000]);
+    assert!(allocated(|| assert_eq!(cpu.run(&xs).unwrap()[0], 52)) < 4 * size_of_val(&xs[..]));
+}

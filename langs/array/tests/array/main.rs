@@ -1,7 +1,10 @@
 //! Each test runs its programs on the reference interpreter, the CPU and, if there is one, a device.
 
+mod derived;
 mod errors;
 mod fusion;
+mod laws;
+mod math;
 mod operations;
 mod random;
 

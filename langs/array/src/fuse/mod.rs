@@ -3,20 +3,27 @@
 //! Nothing here merges loops. A fused operation is a closure that calls its sources' closures, and
 //! `ilx-lower` makes them all vanish into the loop that calls the last.
 
+mod traverse;
+
 use std::cell::{Cell, RefCell};
 
 use ilx::FuncId;
-use ilx_kernel::{Dyn, Exp, Global, ModuleBuilder, Slice, call, located, param, select, when};
+use ilx_kernel::{
+    Dyn, Exp, Global, ModuleBuilder, Slice, call, for_range, if_else, param, select, var, when,
+    while_loop,
+};
 
-use crate::function::{Capture, Captures, Function, check_index, index_at, offset_of};
-use crate::graph::{Node, NodeId, Op, Outside};
+pub use self::traverse::Traversal;
+use crate::function::{Capture, Captures, Function, check_index, fail, offset_of};
+use crate::graph::{BLOCK, Coordinate, Node, NodeId, Op, Outside, Reduction, Shapes};
 use crate::inspect::{self, Conduct};
-use crate::kind::{Index, Kind, Variable, at_rank, typed};
+use crate::kind::{Index, Kind, at_rank, typed};
 use crate::plan::Plan;
 
 /// A function that runs part of one operation. It takes its own parameters, then its captures.
 pub struct Kernel {
     pub id: FuncId,
+    pub node: NodeId,
     pub captures: Vec<Capture>,
     /// That of its scalar code. Checking an index that scalar code gave may trap.
     pub conduct: Conduct,
@@ -43,38 +50,42 @@ pub struct Fusion<'p> {
     pub node: &'p Node,
     /// The type of the node's elements.
     pub kind: Kind,
+    /// What the kernel may assume of the shapes that a `zip_with` of several axes is given.
+    shapes: Shapes,
     captures: RefCell<Captures>,
     conduct: Cell<Conduct>,
 }
 
-/// Defines a kernel of the node `id`. `body` must declare its own parameters before all else.
-pub fn kernel(
-    module: &mut ModuleBuilder,
-    plan: &Plan,
-    id: NodeId,
-    role: &str,
-    body: impl FnOnce(&Fusion),
-) -> Kernel {
-    let node = &plan.graph.nodes[id];
-    let (captures, conduct) = (RefCell::default(), Cell::new(Conduct::Straight));
-    let fusion = Fusion { plan, id, node, kind: node.kind, captures, conduct };
-    let at = node.operation.location();
-    let id = module.function(&format!("{role}_a{id}"), || located(at, || body(&fusion)));
-    Kernel { id, conduct: fusion.conduct(), captures: fusion.captures.into_inner().into_list() }
+/// The module that a back end adds its kernels to.
+pub struct Builder<'p> {
+    pub module: ModuleBuilder,
+    pub plan: &'p Plan,
+    pub shapes: Shapes,
+}
+
+impl Builder<'_> {
+    /// Defines a kernel of the node `id`. `body` must declare its own parameters before all else.
+    pub fn kernel(&mut self, id: NodeId, role: &str, body: impl FnOnce(&Fusion)) -> Kernel {
+        let Builder { plan, shapes, .. } = *self;
+        let node = &plan.graph.nodes[id];
+        let (captures, conduct) = (RefCell::default(), Cell::new(Conduct::Straight));
+        let fusion = Fusion { plan, id, node, kind: node.kind, shapes, captures, conduct };
+        let name = format!("{role}_a{id}");
+        let function = self.module.function(&name, || node.operation.blamed(|| body(&fusion)));
+        let conduct = fusion.conduct();
+        Kernel {
+            id: function,
+            node: id,
+            conduct,
+            captures: fusion.captures.into_inner().into_list(),
+        }
+    }
 }
 
 impl Fusion<'_> {
     /// The array `id`: a reader of its buffer if it is stored, and else its definition.
     pub fn array(&self, id: NodeId) -> Delayed {
         if self.plan.is_stored(id) { self.view(id, id) } else { self.definition(id) }
-    }
-
-    /// What the node's result starts as: its elements, or the defaults of a `permute`.
-    pub fn initial(&self) -> Delayed {
-        match self.node.op {
-            Op::Permute { .. } => self.array(self.node.sources[0]),
-            _ => self.definition(self.id),
-        }
     }
 
     /// The stored array `stored`, under the shape of `id`.
@@ -89,11 +100,15 @@ impl Fusion<'_> {
         let node = &self.plan.graph.nodes[id];
         if matches!(node.op, Op::Reshape(_)) && self.plan.is_stored(node.sources[0]) {
             return self.view(node.sources[0], id);
+        } else if matches!(node.op, Op::Reshape(_)) {
+            let source = self.traverse(&node.sources);
+            return self
+                .delay(id, self.shape(id), |index, shape| source.element(offset_of(index, shape)));
         }
         let sources: Vec<_> = node.sources.iter().map(|&source| self.array(source)).collect();
         // A device takes few parameters, so a chain of maps must not add some at each step.
         let shape = match node.op {
-            Op::Map(_) | Op::Stencil { .. } => {
+            Op::Map(..) | Op::Stencil { .. } => {
                 let extent =
                     |axis| sources.iter().map(|source| source.shape[axis]).reduce(Exp::min);
                 (0..node.rank).filter_map(extent).collect()
@@ -104,9 +119,9 @@ impl Fusion<'_> {
             let mut index = index.to_vec();
             match node.op {
                 Op::Generate { ref element, .. } => {
-                    return self.call(node.kind, element, &erased(&index));
+                    return self.call(node.kind, element, &erased(&index[..element.arity]));
                 }
-                Op::Map(ref f) => {
+                Op::Map(ref f, _) => {
                     let args: Vec<_> = sources.iter().map(|source| source.at(&index)).collect();
                     return self.call(node.kind, f, &args);
                 }
@@ -116,14 +131,31 @@ impl Fusion<'_> {
                     });
                     return node.kind.call(element.id, &args);
                 }
-                Op::Reshape(_) => index = index_at(offset_of(&index, shape), &sources[0].shape),
                 Op::Backpermute { ref source_index, site, .. } => {
                     index = self.call_for_index(source_index, &index, sources[0].shape.len());
                     self.check(site, &index, &sources[0].shape);
                 }
-                Op::Replicate { axis, .. } => drop(index.remove(axis)),
-                Op::Slice { axis, index: fixed } => {
-                    index.insert(axis, typed(self.capture(&Capture::Size(fixed))));
+                Op::View { ref coordinates, .. } => {
+                    let size = |size| typed::<i64>(self.capture(&Capture::Size(size)));
+                    let coordinate = |coordinate: &Coordinate| match *coordinate {
+                        Coordinate::Axis(axis) => index[axis],
+                        Coordinate::Reversed(axis) => shape[axis] - 1 - index[axis],
+                        Coordinate::From(start, axis) => size(start) + index[axis],
+                        Coordinate::Fixed(fixed) => size(fixed),
+                    };
+                    index = coordinates.iter().map(coordinate).collect();
+                }
+                Op::Concatenate { axis } => {
+                    let mut beyond = index.clone();
+                    beyond[axis] = index[axis] - sources[0].shape[axis];
+                    let first = || sources[0].at(&index);
+                    return node
+                        .kind
+                        .if_else(beyond[axis].lt(0), &first, &|| sources[1].at(&beyond));
+                }
+                Op::Segments { ref reduction, site } => {
+                    let range = [0, 1].map(|step| typed(sources[1].at(&[index[0] + step])));
+                    return self.segment(&sources[0], range, reduction, site);
                 }
                 _ => unreachable!("the other operations are stored"),
             }
@@ -140,6 +172,51 @@ impl Fusion<'_> {
         let (node, name) = (&self.plan.graph.nodes[id], format!("delayed_a{id}"));
         let value = node.kind.delay(&name, &shape, &|index| element(index, &shape));
         Delayed { shape, kind: node.kind, value }
+    }
+
+    fn segment(
+        &self,
+        source: &Delayed,
+        [start, end]: [Exp<i64>; 2],
+        Reduction { seed, combine }: &Reduction,
+        site: usize,
+    ) -> Dyn {
+        self.conduct.set(Conduct::Loops);
+        let faults = self.capture(&Capture::Faults);
+        for (offset, least) in [(start, 0.into()), (end, start)] {
+            let is_bad = offset.lt(least) | offset.gt(source.shape[0]);
+            when(is_bad, || fail(self.report(), faults, site, offset));
+        }
+        let kind = source.kind;
+        let total = kind.var("total", self.call(kind, seed, &[]));
+        for_range(start, end, |i| {
+            total.set(self.call(kind, combine, &[total.get(), source.at(&[i])]))
+        });
+        total.get()
+    }
+
+    /// Declares the one parameter of an [`Op::Compact`], and gives what writes one block of it.
+    ///
+    /// Each element is written at the next free place, which moves on only if it is kept. So there
+    /// is no branch on the data, but for the one that ends the block at its last kept element.
+    pub fn compactor(&self) -> impl Fn(Exp<i64>) {
+        let out = self.kind.buffer_param("out");
+        let [source, flags, starts] = [0, 1, 2].map(|it| self.array(self.node.sources[it]));
+        self.conduct.set(Conduct::Loops);
+        move |block| {
+            let start_of = |block| typed::<i64>(starts.at(&[block]));
+            let is_last = (block + 1).eq(starts.shape[0]);
+            let end: Exp<i64> = if_else(is_last, || self.kind.len(out), || start_of(block + 1));
+            let place = var::<i64>("place", start_of(block));
+            let next = var::<i64>("next", block * BLOCK);
+            let step = || {
+                let index = [next.get()];
+                self.kind.store(out, place.get(), source.at(&index));
+                place.update(|place| place + typed::<bool>(flags.at(&index)).cast::<i64>());
+                next.set(index[0] + 1);
+            };
+            while_loop(|| place.get().lt(end), step);
+        }
     }
 
     /// Each boundary is put in terms of the clamped index. Away from the edges clamping changes
@@ -206,27 +283,14 @@ impl Fusion<'_> {
         });
     }
 
-    /// The seed of a fold or scan.
-    pub fn seed(&self) -> Dyn {
-        let (Op::Fold(reduction) | Op::Scan(reduction)) = &self.node.op else {
-            unreachable!("a fold or scan")
-        };
-        self.call(self.kind, &reduction.seed, &[])
+    /// The operator of a `permute`.
+    pub fn combine(&self, new: Dyn, old: Dyn) -> Dyn {
+        self.call(self.kind, self.node.op.combine().expect("an operator"), &[new, old])
     }
 
-    /// The operator of a fold, scan or `permute`.
-    pub fn combine(&self, a: Dyn, b: Dyn) -> Dyn {
-        self.call(self.kind, self.node.op.combine().expect("an operator"), &[a, b])
-    }
-
-    /// Combines `x` into `total`, on its right.
-    pub fn add(&self, total: &Variable, x: Dyn) {
-        total.set(self.combine(total.get(), x));
-    }
-
-    /// The neutral element of the operator, if elements may be combined in any order.
-    pub fn neutral(&self) -> Option<Dyn> {
-        Some(self.kind.neutral(&self.plan.operators(self.id)?))
+    /// The neutral element of the operator of `id`, if elements may be combined in any order.
+    pub fn neutral_of(&self, id: NodeId) -> Option<Dyn> {
+        Some(self.plan.graph.nodes[id].kind.neutral(self.plan.operators(id)?))
     }
 
     /// The conduct of all that the kernel has used so far.
@@ -242,11 +306,14 @@ impl Fusion<'_> {
 
     fn check(&self, site: usize, index: &[Exp<i64>], shape: &[Exp<i64>]) {
         self.conduct.update(|so_far| so_far.max(Conduct::MayTrap));
-        let report = self.plan.graph.report.expect("defined first");
-        check_index(report, self.capture(&Capture::Faults), site, index, shape);
+        check_index(self.report(), self.capture(&Capture::Faults), site, index, shape);
     }
 
-    fn call(&self, result: Kind, f: &Function, args: &[Dyn]) -> Dyn {
+    fn report(&self) -> FuncId {
+        self.plan.graph.report.expect("defined first")
+    }
+
+    pub fn call(&self, result: Kind, f: &Function, args: &[Dyn]) -> Dyn {
         result.call(f.id, &self.arguments(f, args, |_| unreachable!("not a stencil")))
     }
 
@@ -256,7 +323,8 @@ impl Fusion<'_> {
     }
 
     fn arguments(&self, f: &Function, args: &[Dyn], neighbour: impl Fn(&[i64]) -> Dyn) -> Vec<Dyn> {
-        self.conduct.update(|so_far| so_far.max(inspect::conduct(&self.plan.functions, f.id)));
+        let conduct = inspect::conduct(&self.plan.functions, f.id, self.report());
+        self.conduct.update(|so_far| so_far.max(conduct));
         let captures = f.captures.iter().map(|capture| match capture {
             Capture::Neighbour(offsets) => neighbour(offsets),
             &Capture::The(array) => {
