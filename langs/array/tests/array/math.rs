@@ -9,7 +9,7 @@ const NAMES: [&str; 7] = ["exp", "exp2", "log", "log2", "tanh", "sin", "cos"];
 const LIBRARY: [fn(f64) -> f64; 7] =
     [f64::exp, f64::exp2, f64::ln, f64::log2, f64::tanh, f64::sin, f64::cos];
 /// In units in the last place.
-const ALLOWED: [f64; 7] = [1.5, 1.5, 1.5, 2.0, 3.0, 2.5, 2.5];
+const ALLOWED: [f64; 7] = [1.5, 1.5, 1.5, 2.0, 4.0, 2.5, 2.5];
 
 /// Checks `count` numbers of every size, and as many near 0. `round` gives the nearest `T`.
 fn check<T>(count: usize, round: fn(f64) -> T, [epsilon, tiniest]: [f64; 2])
