@@ -178,9 +178,14 @@ pub mod loops {
     /// Instructions in a loop that is vectorised. Widening may copy each one sixteen times.
     pub const VECTORISED: usize = 2_000;
     /// A vector loop is unrolled until it has about this many, which hides its own overhead.
-    pub const UNROLLED: usize = 32;
+    pub const UNROLLED: usize = 64;
     /// But at most this often, so that short arrays still reach it.
     pub const UNROLL_FACTOR: usize = 4;
+    /// And only while what it loads leaves a few of the sixteen registers free.
+    pub const LOADED_VECTORS: usize = 12;
+    /// Elements between two loads that share an address. Few stencils are wider, and the distance
+    /// in bytes must fit an instruction.
+    pub const ANCHOR_REACH: u64 = 64;
     /// Vectors that the inner loops of a vector loop carry: half of the registers.
     pub const CARRIED_VECTORS: u32 = 8;
     /// Rounds that such a loop does at once, if they fit. Four vectors hide the wait for a sum.

@@ -103,7 +103,7 @@ pub trait ElementType: Send + Sync {
     /// As for [`Exp::from_scalars`].
     unsafe fn of_scalars(&self, scalars: &[Dyn]) -> Dyn;
 
-    fn allocate(&self, len: usize) -> Result<Memory<'static>, Error>;
+    fn allocate(&self, len: usize, colour: Option<usize>) -> Result<Memory<'static>, Error>;
     fn to_values(&self, memory: &Memory) -> Vec<Value>;
     fn of_values(&self, values: &[Value]) -> Result<Memory<'static>, Error>;
     fn upload(&self, memory: &Memory, buffer: &RawBuffer) -> Result<(), Error>;
@@ -152,15 +152,14 @@ impl dyn ElementType {
     }
 }
 
-/// Evaluates `$body` with `$Index` as the type of an index of rank `$rank`.
+/// Evaluates `$body` with `$Index` as the type of an index of rank `$rank`. Ranks share types, since
+/// Rust compiles `$body` for each, and for each element type.
 macro_rules! at_rank {
     ($rank:expr, $Index:ident => $body:expr) => {
         at_rank!($rank, $Index, $body;
-            0 () 1 i64 2 (i64, i64) 3 (i64, i64, i64) 4 (i64, i64, i64, i64)
-            5 (i64, i64, i64, i64, i64) 6 (i64, i64, i64, i64, i64, i64)
-            7 (i64, i64, i64, i64, i64, i64, i64))
+            0..=1, i64; 2, (i64, i64); 3, (i64, i64, i64); 4..=7, (i64, i64, i64, i64, i64, i64, i64))
     };
-    ($rank:expr, $Index:ident, $body:expr; $($n:literal $ty:tt)*) => {
+    ($rank:expr, $Index:ident, $body:expr; $($n:pat, $ty:ty);*) => {
         match $rank {
             $($n => {
                 type $Index = $ty;
@@ -172,29 +171,19 @@ macro_rules! at_rank {
 }
 pub(crate) use at_rank;
 
-/// The types that hold an index as one value.
+/// The types that hold an index as one value, with zeros after its coordinates.
 pub trait Index: Ty + Sized {
     fn join(coordinates: &[Exp<i64>]) -> Exp<Self>;
-    fn coordinates(index: Exp<Self>) -> Vec<Exp<i64>>;
-}
-
-impl Index for () {
-    fn join(_: &[Exp<i64>]) -> Exp<()> {
-        ().into()
-    }
-
-    fn coordinates(_: Exp<()>) -> Vec<Exp<i64>> {
-        Vec::new()
-    }
+    fn coordinates(index: Exp<Self>, rank: usize) -> Vec<Exp<i64>>;
 }
 
 impl Index for i64 {
     fn join(coordinates: &[Exp<i64>]) -> Exp<i64> {
-        coordinates[0]
+        coordinates.first().copied().unwrap_or(0.into())
     }
 
-    fn coordinates(index: Exp<i64>) -> Vec<Exp<i64>> {
-        vec![index]
+    fn coordinates(index: Exp<i64>, rank: usize) -> Vec<Exp<i64>> {
+        vec![index; rank]
     }
 }
 
@@ -202,12 +191,12 @@ macro_rules! tuple_indices {
     ($($ty:ty: [$($axis:tt)*];)*) => {$(
         impl Index for $ty {
             fn join(coordinates: &[Exp<i64>]) -> Exp<Self> {
-                ($(coordinates[$axis],)*).into()
+                ($(i64::join(coordinates.get($axis..).unwrap_or_default()),)*).into()
             }
 
-            fn coordinates(index: Exp<Self>) -> Vec<Exp<i64>> {
+            fn coordinates(index: Exp<Self>, rank: usize) -> Vec<Exp<i64>> {
                 let fields = index.split();
-                vec![$(fields.$axis),*]
+                [$(fields.$axis),*][..rank].to_vec()
             }
         }
     )*};
@@ -216,9 +205,6 @@ macro_rules! tuple_indices {
 tuple_indices! {
     (i64, i64): [0 1];
     (i64, i64, i64): [0 1 2];
-    (i64, i64, i64, i64): [0 1 2 3];
-    (i64, i64, i64, i64, i64): [0 1 2 3 4];
-    (i64, i64, i64, i64, i64, i64): [0 1 2 3 4 5];
     (i64, i64, i64, i64, i64, i64, i64): [0 1 2 3 4 5 6];
 }
 
@@ -278,7 +264,7 @@ impl<T: Element> ElementType for PhantomData<T> {
 
     fn delay(&self, name: &str, shape: &[Exp<i64>], element: &dyn Fn(&[Exp<i64>]) -> Dyn) -> Dyn {
         at_rank!(shape.len(), I => {
-            let closure = lambda::<I, T, _>(|index| typed::<T>(element(&I::coordinates(index))));
+            let closure = lambda::<I, T, _>(|index| typed::<T>(element(&I::coordinates(index, shape.len()))));
             let delayed: Exp<(I, Func<I, T>)> = (I::join(shape), closure.named(name)).into();
             delayed.named(name).erase()
         })
@@ -300,8 +286,8 @@ impl<T: Element> ElementType for PhantomData<T> {
         unsafe { Exp::<T>::from_scalars(scalars) }.expect("they are its scalars").erase()
     }
 
-    fn allocate(&self, len: usize) -> Result<Memory<'static>, Error> {
-        Memory::allocate::<T>(len)
+    fn allocate(&self, len: usize, colour: Option<usize>) -> Result<Memory<'static>, Error> {
+        Memory::allocate::<T>(len, colour)
     }
 
     fn to_values(&self, memory: &Memory) -> Vec<Value> {

@@ -19,8 +19,9 @@ pub struct Memory<'a> {
     address: NonNull<u8>,
     len: usize,
     element: TypeId,
-    /// What to free.
+    /// What to free, which starts `skipped` bytes before `address`.
     allocation: Option<Layout>,
+    skipped: usize,
     lender: PhantomData<&'a [u8]>,
 }
 
@@ -35,7 +36,7 @@ impl<'a> Memory<'a> {
         if T::IS_NATIVE {
             return Ok(Memory::of::<T>(NonNull::from(elements).cast(), elements.len(), None));
         }
-        let (memory, size) = (Memory::allocate::<T>(elements.len())?, T::EXTENT.size());
+        let (memory, size) = (Memory::allocate::<T>(elements.len(), None)?, T::EXTENT.size());
         // SAFETY: the memory is new, of this size, and zeroed because `T` is not native.
         let bytes = unsafe { std::slice::from_raw_parts_mut(memory.address(), size * memory.len) };
         elements.iter().zip(bytes.chunks_exact_mut(size)).for_each(|(x, bytes)| x.encode(bytes));
@@ -52,12 +53,20 @@ impl<'a> Memory<'a> {
         Ok(Memory::of::<T>(NonNull::from(elements).cast(), len, (len > 0).then_some(layout)))
     }
 
-    pub fn allocate<T: Element>(len: usize) -> Result<Memory<'a>, Error> {
+    /// Large arrays of different colours have different low bits in their addresses. Processors
+    /// compare only those bits at first, so a loop from one array to another that has the same
+    /// would wait for each store, and take several times as long. One with a colour cannot become a
+    /// `Vec` without a copy.
+    pub fn allocate<T: Element>(len: usize, colour: Option<usize>) -> Result<Memory<'a>, Error> {
+        const PERIOD: usize = 32 << 10;
+        const STEP: usize = 4096 + 7 * 64;
         if len == 0 {
             return Ok(Memory::of::<T>(NonNull::<T>::dangling().cast(), 0, None));
         }
         let no_room = || Error::OutOfMemory { len, element: std::any::type_name::<T>() };
         let size = T::EXTENT.size().checked_mul(len).ok_or_else(no_room)?;
+        let colour = colour.filter(|_| size > 2 * PERIOD);
+        let size = size.saturating_add(colour.map_or(0, |_| PERIOD));
         let layout = Layout::from_size_align(size, T::EXTENT.align()).map_err(|_| no_room())?;
         // SAFETY: no element is empty, so the size is not zero.
         let address = unsafe {
@@ -65,11 +74,17 @@ impl<'a> Memory<'a> {
         };
         let address = NonNull::new(address).ok_or_else(no_room)?;
         prefer_huge_pages(address, size);
-        Ok(Memory::of::<T>(address, len, Some(layout)))
+        let wanted = colour.map(|colour| (1 + colour % 7) * STEP);
+        let skipped = wanted.map_or(0, |wanted| wanted.wrapping_sub(address.addr().get()) % PERIOD);
+        // SAFETY: the allocation has `PERIOD` bytes to spare, unless none are skipped.
+        let mut memory = Memory::of::<T>(unsafe { address.add(skipped) }, len, Some(layout));
+        memory.skipped = skipped;
+        Ok(memory)
     }
 
     fn of<T: Element>(address: NonNull<u8>, len: usize, allocation: Option<Layout>) -> Memory<'a> {
-        Memory { address, len, element: TypeId::of::<T>(), allocation, lender: PhantomData }
+        let element = TypeId::of::<T>();
+        Memory { address, len, element, allocation, skipped: 0, lender: PhantomData }
     }
 
     pub fn address(&self) -> *mut u8 {
@@ -94,7 +109,7 @@ impl<'a> Memory<'a> {
 
     pub fn into_vec<T: Element>(self) -> Vec<T> {
         match self.elements::<T>() {
-            Cow::Borrowed(_) if self.allocation.is_some() => {
+            Cow::Borrowed(_) if self.allocation == Layout::array::<T>(self.len).ok() => {
                 let this = ManuallyDrop::new(self);
                 // SAFETY: it owns `len` `T`s, allocated with just their size and alignment.
                 unsafe { Vec::from_raw_parts(this.address().cast(), this.len, this.len) }
@@ -114,7 +129,7 @@ impl Drop for Memory<'_> {
     fn drop(&mut self) {
         if let Some(layout) = self.allocation {
             // SAFETY: the global allocator gave this address for this layout.
-            unsafe { alloc::dealloc(self.address(), layout) };
+            unsafe { alloc::dealloc(self.address().sub(self.skipped), layout) };
         }
     }
 }

@@ -60,6 +60,19 @@ impl<B: Pooled> Pool<B> {
         Ok(buffer)
     }
 
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    /// Lets go of the buffers that are in use, and of others until it has at most this many bytes.
+    pub fn shrink(&mut self, mut bytes: usize) {
+        self.entries.retain(|entry| {
+            let left = bytes.checked_sub(entry.bytes).filter(|_| entry.buffer.is_free());
+            bytes = left.unwrap_or(bytes);
+            left.is_some()
+        });
+    }
+
     fn make_room(&mut self, wanted: usize) {
         let in_use = self.entries.iter().filter(|entry| !entry.buffer.is_free());
         let in_use: usize = in_use.map(|entry| entry.bytes).sum();

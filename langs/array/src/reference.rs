@@ -97,6 +97,7 @@ impl Reference {
             }
             Op::Backpermute { ref source_index, site, .. } => {
                 index = numbers(self.call(run, id, source_index, values(&index))?);
+                index.truncate(run.shapes[sources[0]].len());
                 check(run, site, sources[0], &index)?;
             }
             Op::View { ref coordinates, .. } => {
@@ -170,6 +171,7 @@ impl Reference {
         let mut result = run.array(defaults).to_vec();
         for (index, new) in indices(&run.shapes[source]).zip(run.array(source).iter()) {
             let mut index = numbers(self.call(run, id, target, values(&index))?);
+            index.truncate(run.shapes[defaults].len() + 1);
             if index.pop() == Some(0) {
                 continue;
             }
@@ -288,7 +290,7 @@ fn values(index: &[i64]) -> Vec<Value> {
     index.iter().copied().map(Value::I64).collect()
 }
 
-/// The coordinates of an index that a scalar function gave.
+/// The coordinates of an index that a scalar function gave, and perhaps some zeros.
 fn numbers(index: Value) -> Vec<i64> {
     match index {
         Value::Struct(coordinates) => coordinates.iter().filter_map(Value::as_i64).collect(),

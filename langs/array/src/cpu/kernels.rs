@@ -2,7 +2,7 @@
 
 use ilx_kernel::{Exp, Slice, for_range, independent, param, when};
 
-use super::loops::{Range, for_each};
+use super::loops::{Range, for_each, for_each_overlapping, for_each_row};
 use super::reduce;
 use crate::fuse::{Builder, Fusion, Kernel};
 use crate::graph::{NodeId, Op};
@@ -97,9 +97,16 @@ pub fn pass(builder: &mut Builder, id: NodeId, functions: &mut Vec<ilx::FuncId>)
 fn store(fusion: &Fusion, range: Range) {
     let out = fusion.kind.buffer_param("out");
     let array = fusion.initial();
-    for_each(&array.domain, range, |offset, index| {
-        independent();
-        fusion.kind.store(out, offset, array.at(offset, index)[0]);
+    for_each_row(&array.domain, range, |row, range, index| {
+        let body = |x| {
+            independent();
+            fusion.kind.store(out, row + x, array.at(row + x, &index(x))[0]);
+        };
+        if fusion.kind.size() <= 2 && !array.domain.is_empty() {
+            for_each_overlapping(range, fusion.reach.get(), body);
+        } else {
+            for_range(range.0, range.1, body);
+        }
     });
 }
 

@@ -76,3 +76,19 @@ pub fn for_each_piece((start, end): Range, step: i64, body: impl FnOnce(Range)) 
     };
     while_loop(|| next.get().lt(end), piece);
 }
+
+/// Runs `body` on each place in a range, and on a few twice, so that it can take whole vectors of
+/// bytes everywhere but within `edge` of the ends. Otherwise up to fifteen would be left over in each
+/// row, and take as long as hundreds.
+pub fn for_each_overlapping((first, last): Range, edge: i64, body: impl FnOnce(Exp<i64>)) {
+    const BYTES: i64 = 16;
+    let inside = last - first - 2 * edge;
+    let is_cut = inside.gt(BYTES) & (inside & (BYTES - 1)).ne(0);
+    let start = var::<i64>("start", first);
+    let end = var::<i64>("end", select::<i64>(is_cut, first + edge + (inside & -BYTES), last));
+    for_range(0, is_cut.cast::<i64>() + 1, |_: Exp<i64>| {
+        for_range(start.get(), end.get(), body);
+        start.set(last - (edge + BYTES));
+        end.set(last);
+    });
+}

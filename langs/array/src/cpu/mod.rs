@@ -8,7 +8,7 @@ mod task;
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use ilx::Verified;
 use ilx::host::Value;
@@ -31,10 +31,17 @@ use crate::{Arrays, Error, Input, Program, math};
 type Buffer<'a> = Arc<Memory<'a>>;
 type Run<'p, 'a> = crate::run::Run<'p, Buffer<'a>>;
 
+/// The most memory that a program keeps between runs.
+const KEPT_BYTES: usize = 256 << 20;
+
 /// A [`Program`] as native code. Any number of threads may run it at once.
+///
+/// Touching new memory takes longer than most loops, so it keeps up to 256 MiB of the temporary
+/// arrays of its last run.
 pub struct CpuProgram<I, O> {
     plan: Arc<Plan>,
     compiled: Variants<Compiled>,
+    spares: Mutex<Pool<Buffer<'static>>>,
     signature: PhantomData<fn(I) -> O>,
 }
 
@@ -60,7 +67,7 @@ impl<I: Arrays, O: Arrays> CpuProgram<I, O> {
         let plan = Arc::clone(&program.plan);
         let compile = |module, shapes| Compiled::new(&plan, module, shapes);
         let compiled = Variants::new(&program.module, compile)?;
-        Ok(CpuProgram { plan, compiled, signature: PhantomData })
+        Ok(CpuProgram { plan, compiled, spares: Mutex::default(), signature: PhantomData })
     }
 
     /// Runs it on the current rayon thread pool.
@@ -70,10 +77,13 @@ impl<I: Arrays, O: Arrays> CpuProgram<I, O> {
 
     pub(crate) fn run_on(&self, inputs: &dyn Input<I>) -> Result<O::Host, Error> {
         let inputs = admit(&self.plan, inputs, |given, kind| Ok(Arc::new(given.into_host(kind)?)))?;
-        let mut cpu = Cpu { compiled: &self.compiled, pool: Pool::default() };
+        let spares = || self.spares.lock().unwrap_or_else(PoisonError::into_inner);
+        let pool = std::mem::take(&mut *spares());
+        let mut cpu = Cpu { compiled: &self.compiled, pool, inputs: PhantomData };
         let results = Run::new(&self.plan).execute(&mut cpu, inputs)?;
-        // A result is moved out, and not copied, if nothing else holds it.
-        drop(cpu);
+        cpu.pool.sweep();
+        cpu.pool.shrink(KEPT_BYTES);
+        *spares() = cpu.pool;
         Ok(O::on_host(&mut results.into_iter()))
     }
 
@@ -91,7 +101,8 @@ impl<I, O> fmt::Debug for CpuProgram<I, O> {
 
 struct Cpu<'p, 'a> {
     compiled: &'p Variants<Compiled>,
-    pool: Pool<Buffer<'a>>,
+    pool: Pool<Buffer<'static>>,
+    inputs: PhantomData<Memory<'a>>,
 }
 
 impl<'a> Cpu<'_, 'a> {

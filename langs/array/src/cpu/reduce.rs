@@ -43,7 +43,11 @@ pub struct Chunks {
 
 impl Chunks {
     pub fn along(rows: i64, width: i64, conduct: Conduct) -> Chunks {
-        let least = if conduct == Conduct::Loops { 1 } else { 4096 };
+        let least = match conduct {
+            Conduct::Loops if rows * width >= LANES * LANES => LANES,
+            Conduct::Loops => 1,
+            Conduct::Straight | Conduct::MayTrap => 4096,
+        };
         let len = (rows * width / PARTS).clamp(least, CHUNK);
         Chunks::of(if len > LANES { len / LANES * LANES } else { len }, width)
     }

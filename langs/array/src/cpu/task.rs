@@ -20,7 +20,7 @@ use crate::run::operands;
 pub struct Task<'r, 'a> {
     pub launcher: Launcher<'r, 'a>,
     pub pass: &'r Pass,
-    pub pool: &'r mut Pool<Buffer<'a>>,
+    pub pool: &'r mut Pool<Buffer<'static>>,
 }
 
 impl<'a> Task<'_, 'a> {
@@ -185,7 +185,12 @@ impl<'a> Task<'_, 'a> {
     }
 
     fn buffer(&mut self, kind: Kind, len: i64) -> Result<Buffer<'a>, Error> {
-        self.pool.take(kind, len as usize, || Ok(Arc::new(kind.allocate(len as usize)?)))
+        let Launcher { run, id, .. } = self.launcher;
+        let colour = (!run.plan.results.contains(&id)).then(|| self.pool.len());
+        let len = len as usize;
+        // A result must not take a buffer that has a colour.
+        let allocate = || Ok(Arc::new(kind.allocate(len, colour)?));
+        if colour.is_some() { self.pool.take(kind, len, allocate) } else { allocate() }
     }
 }
 

@@ -54,6 +54,8 @@ pub struct Fusion<'p> {
     shapes: Shapes,
     captures: RefCell<Captures>,
     conduct: Cell<Conduct>,
+    /// The furthest that a stencil in the kernel looks along its last axis.
+    pub reach: Cell<i64>,
 }
 
 /// The module that a back end adds its kernels to.
@@ -69,7 +71,8 @@ impl Builder<'_> {
         let Builder { plan, shapes, .. } = *self;
         let node = &plan.graph.nodes[id];
         let (captures, conduct) = (RefCell::default(), Cell::new(Conduct::Straight));
-        let fusion = Fusion { plan, id, node, kind: node.kind, shapes, captures, conduct };
+        let reach = Cell::new(0);
+        let fusion = Fusion { plan, id, node, kind: node.kind, shapes, captures, conduct, reach };
         let name = format!("{role}_a{id}");
         let function = self.module.function(&name, || node.operation.blamed(|| body(&fusion)));
         let conduct = fusion.conduct();
@@ -92,7 +95,10 @@ impl Fusion<'_> {
     fn view(&self, stored: NodeId, id: NodeId) -> Delayed {
         let (buffer, kind) =
             (self.capture(&Capture::Elements(stored)), self.plan.graph.nodes[id].kind);
-        self.delay(id, self.shape(id), |index, shape| kind.load(buffer, offset_of(index, shape)))
+        // A check against the buffer's own length lets the optimiser drop its second check.
+        let is_vector = self.plan.graph.nodes[id].rank == 1;
+        let shape = if is_vector { vec![kind.len(buffer)] } else { self.shape(id) };
+        self.delay(id, shape, |index, shape| kind.load(buffer, offset_of(index, shape)))
     }
 
     /// The array `id` in terms of its sources.
@@ -228,6 +234,7 @@ impl Fusion<'_> {
         centre: &[Exp<i64>],
         offsets: &[i64],
     ) -> Dyn {
+        self.reach.update(|reach| offsets.last().map_or(reach, |last| reach.max(last.abs())));
         let mut is_inside = Exp::from(true);
         let axes = centre.iter().zip(offsets).zip(&source.shape);
         let index = axes.map(|((&centre, &offset), &extent)| {
@@ -319,7 +326,7 @@ impl Fusion<'_> {
 
     fn call_for_index(&self, f: &Function, index: &[Exp<i64>], count: usize) -> Vec<Exp<i64>> {
         let args = self.arguments(f, &erased(index), |_| unreachable!("not a stencil"));
-        at_rank!(count, I => I::coordinates(call(f.id, &args)))
+        at_rank!(count, I => I::coordinates(call(f.id, &args), count))
     }
 
     fn arguments(&self, f: &Function, args: &[Dyn], neighbour: impl Fn(&[i64]) -> Dyn) -> Vec<Dyn> {

@@ -296,6 +296,16 @@ fn stencils_have_three_boundaries() {
 }
 
 #[test]
+fn rows_of_bytes_end_anywhere_in_a_vector() {
+    let program = Everywhere::on_host(|xs: Array<u8, 2>| {
+        xs.stencil(Boundary::Wrap, |at| at([0, -2]) - at([1, 0]) + at([0, 1]))
+    });
+    for width in [3, 20, 21, 35, 36, 70] {
+        program.run(&Array2::from_shape_fn((2, width), |(i, j)| (i * 100 + j * j) as u8));
+    }
+}
+
+#[test]
 fn arrays_stay_on_the_device_and_are_never_overwritten() {
     let Some(device) = device() else { return };
     let double = Program::new(|xs: Array<f32, 1>| xs.map(|x| x * 2.0)).unwrap();

@@ -45,9 +45,8 @@ pub struct Group<'a> {
     pub block: Block,
     pub cost: usize,
     pub position: Position,
-    /// The group starts `done + skipped` rounds after the setup code, and has `rounds` of them.
+    /// The group starts `done` rounds after the setup code, and has `rounds` of them.
     pub done: Value,
-    pub skipped: u32,
     pub rounds: u32,
     pub results: Vec<Widened>,
 }
@@ -65,16 +64,13 @@ impl Group<'_> {
     pub fn first(&mut self, lanes: Lanes) -> Value {
         match lanes {
             Uniform(value) => value,
-            Counting(start) => {
-                let before = self.after_done(start);
-                self.plus(before, self.skipped)
-            }
+            Counting(start) => self.after_done(start),
             Computed(step) => self.results[step].first.expect("its lanes are not apart"),
         }
     }
 
     /// What a counting value is after `done` rounds.
-    pub fn after_done(&mut self, start: Value) -> Value {
+    fn after_done(&mut self, start: Value) -> Value {
         let ty = self.func.ty(start);
         let done = if ty == Ty::I64 { self.done } else { self.emit(Op::Convert, &[self.done], ty) };
         self.emit(Op::Binary(BinaryOp::Add), &[start, done], ty)
@@ -208,7 +204,7 @@ impl Group<'_> {
         self.func.literal(Literal::from_bits(scalar, bits))
     }
 
-    pub fn plus(&mut self, value: Value, count: u32) -> Value {
+    fn plus(&mut self, value: Value, count: u32) -> Value {
         let (1.., ty @ Ty::Scalar(scalar)) = (count, self.func.ty(value)) else { return value };
         let count = self.integer(scalar, count.into());
         self.emit(Op::Binary(BinaryOp::Add), &[value, count], ty)

@@ -19,6 +19,7 @@
 //! either leave it or guard no effect. It may hold loops that store nothing and go round equally
 //! often in every round. Their variables become vectors, which is outer-loop vectorisation.
 
+mod anchors;
 mod convert;
 mod group;
 mod marks;

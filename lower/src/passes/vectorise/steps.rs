@@ -59,7 +59,7 @@ impl Step {
         matches!(self.action, Action::Compute(Op::StoreBuffer(_)))
     }
 
-    fn is_load(&self) -> bool {
+    pub fn is_load(&self) -> bool {
         matches!(self.action, Action::Compute(Op::LoadBuffer(_)))
     }
 }

@@ -6,6 +6,7 @@
 
 use ilx::{BinaryOp, CompareOp, Scalar, UnaryOp};
 
+use super::anchors::{Anchors, anchors};
 use super::convert::converts;
 use super::enter;
 use super::group::{Group, Invariants, Widened};
@@ -14,7 +15,9 @@ use super::steps::Lanes::{self, Computed, Counting};
 use super::steps::Spread::{Apart, Consecutive, Same};
 use super::steps::{Action, Step, Steps};
 use crate::analysis::ranges::Relation;
-use crate::budgets::loops::{CARRIED_VECTORS, NESTED_WIDTH, UNROLL_FACTOR, UNROLLED};
+use crate::budgets::loops::{
+    CARRIED_VECTORS, LOADED_VECTORS, NESTED_WIDTH, UNROLL_FACTOR, UNROLLED,
+};
 use crate::ssa::{Block, BufferPart, Exit, Function, Op, Target, Ty, Value, Values, VectorOp};
 
 /// The body of a wide loop, from `header`, which takes `done`, to `latch`, which has no exit yet.
@@ -33,7 +36,7 @@ pub fn widen(func: &mut Function, round: &Round, narrow: Block) -> Option<Vec<Wi
     let is_wanted = wanted_as_vectors(func, steps);
     let types = steps.order.iter().filter_map(|&index| match &steps.all[index] {
         step if step.is_store() => steps.ty(func, step.args[2]).as_scalar(),
-        step if matches!(step.action, Action::Compute(Op::LoadBuffer(_))) => {
+        step if step.is_load() => {
             step.ty.as_scalar().filter(|_| steps.spread(Computed(index)) == Apart)
         }
         step => step.ty.as_scalar().filter(|&it| is_wanted[index] && it != Scalar::Bool),
@@ -51,8 +54,9 @@ pub fn widen(func: &mut Function, round: &Round, narrow: Block) -> Option<Vec<Wi
     let carried: u32 =
         carried.filter_map(|&it| steps.all[it].ty.as_scalar()).map(Scalar::size).sum();
 
+    let anchors = &anchors(func, steps);
     let mut invariants = Invariants::default();
-    let mut write = |rounds: u32, groups: u32| {
+    let mut write = |rounds: u32| {
         let header = func.add_block();
         let done = func.add_param(header, Ty::I64);
         let group = Group {
@@ -63,23 +67,35 @@ pub fn widen(func: &mut Function, round: &Round, narrow: Block) -> Option<Vec<Wi
             cost: 0,
             position: round.setup.position,
             done,
-            skipped: 0,
             rounds,
-            results: Vec::new(),
+            results: vec![Widened::default(); steps.all.len()],
         };
-        let mut writer =
-            Writer { group, is_wanted: &is_wanted, narrow, side_exit: None, open: Vec::new() };
-        (0..groups).for_each(|_| writer.write_group());
+        let mut writer = Writer {
+            group,
+            anchors,
+            is_wanted: &is_wanted,
+            narrow,
+            side_exit: None,
+            open: Vec::new(),
+        };
+        writer.write_steps();
         let Group { block: latch, cost, .. } = writer.group;
-        WideLoop { header, done, latch, width: rounds * groups, cost }
+        WideLoop { header, done, latch, width: rounds, cost }
     };
-    let single = write(least, 1);
-    // An inner loop waits on its own variables, so it needs several vectors of them side by side.
-    let (rounds, groups) = match (16 * CARRIED_VECTORS).checked_div(carried) {
-        Some(fitting) => (1 << fitting.min(NESTED_WIDTH).max(least).ilog2(), 1),
-        None => (least, 1 << (UNROLLED / single.cost).clamp(1, UNROLL_FACTOR).ilog2()),
+    let single = write(least);
+    let rounds = match (16 * CARRIED_VECTORS).checked_div(carried) {
+        // An inner loop waits on its own variables, so it needs several vectors of them side by side.
+        Some(fitting) => fitting.min(NESTED_WIDTH),
+        // All the loads come before the stores, which spares them a wait whenever the processor
+        // takes two addresses for one. So they must all fit in registers.
+        None => {
+            let loads = steps.order.iter().filter(|&&index| steps.all[index].is_load()).count();
+            let factor = (UNROLLED / single.cost).min(LOADED_VECTORS / loads.max(1));
+            least * factor.min(UNROLL_FACTOR) as u32
+        }
     };
-    Some(if rounds * groups > least { vec![write(rounds, groups), single] } else { vec![single] })
+    let rounds = 1 << rounds.max(least).ilog2();
+    Some(if rounds > least { vec![write(rounds), single] } else { vec![single] })
 }
 
 /// For each step, whether its lanes are apart and some user would take them as vectors.
@@ -137,6 +153,7 @@ fn has_vector_form(func: &Function, steps: &Steps, op: Op, step: &Step) -> bool 
 
 struct Writer<'a> {
     group: Group<'a>,
+    anchors: &'a Anchors,
     is_wanted: &'a [bool],
     narrow: Block,
     /// The block that leaves this group's first round to the old body.
@@ -151,10 +168,8 @@ struct InnerLoop {
 }
 
 impl Writer<'_> {
-    fn write_group(&mut self) {
+    fn write_steps(&mut self) {
         let steps = &self.group.round.steps;
-        self.group.results = vec![Widened::default(); steps.all.len()];
-        self.side_exit = None;
         for &index in &steps.order {
             let step = &steps.all[index];
             self.group.position = step.position;
@@ -179,7 +194,6 @@ impl Writer<'_> {
                 }
             }
         }
-        self.group.skipped += self.group.rounds;
     }
 
     fn compute(&mut self, index: usize, op: Op, step: &Step) -> Widened {
@@ -250,9 +264,10 @@ impl Writer<'_> {
     fn access(&mut self, step: &Step, part: BufferPart, is_wanted: bool) -> Widened {
         let group = &mut self.group;
         let memory = group.first(step.args[0]);
-        // The groups of one loop share an address, and differ by a constant.
-        let (index, skipped) = match step.args[1] {
-            Counting(start) => (group.after_done(start), group.skipped),
+        let (index, distance) = match step.args[1] {
+            Counting(start) if let Some(&(anchor, distance)) = self.anchors.get(&start) => {
+                (group.first(Counting(anchor)), distance)
+            }
             index => (group.first(index), 0),
         };
         let stored = step.args.get(2).copied();
@@ -268,7 +283,7 @@ impl Writer<'_> {
         });
         let per_access = if in_vectors { Ty::lanes(lane) } else { 1 };
         let accesses = (0..group.rounds / per_access).map(|number| {
-            let offset = part.offset + (skipped + number * per_access) * part.stride;
+            let offset = part.offset + (distance + number * per_access) * part.stride;
             let part = BufferPart { offset, ..part };
             let (op, ty) = match (in_vectors, values.is_some()) {
                 (true, false) => (Op::Vector(VectorOp::Load(part)), Ty::Vector(lane)),
