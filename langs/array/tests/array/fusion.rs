@@ -174,6 +174,19 @@ fn gathers_inner_loops_and_exp_are_vectorised() {
 }
 
 #[test]
+fn loads_under_a_branch_on_the_index_are_vectorised_both_ways() {
+    let program = Everywhere::on_host(|xs: Array<i32, 1>| {
+        let before = |[i]: [Exp<i64>; 1]| if_else::<i32, _, _>(i.gt(20), || xs.get([i - 21]), || 7);
+        xs.concatenate::<0>(-xs).zip(Array::generate([xs.size() + 21], before))
+    });
+    program.run(&Vec::from_iter(0..50));
+    let joined = Program::new(|xs: Array<i32, 1>| xs.concatenate::<0>(-xs)).unwrap();
+    let listing = listing(&joined.cpu().unwrap(), "store_a2");
+    assert!(listing.matches("vector store").count() > listing.matches("vector neg").count());
+    assert!(listing.contains("vector neg"), "{listing}");
+}
+
+#[test]
 fn a_loop_uses_its_buffers_again() {
     let program = Program::new(|xs: Array<i32, 1>| repeat(50, xs, |_, xs| xs.reverse::<0>() + 1));
     let (cpu, xs) = (program.unwrap().cpu().unwrap(), vec![2; 10_000]);

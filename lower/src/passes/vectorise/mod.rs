@@ -15,8 +15,11 @@
 //! in the old body. Each lane does just what its round would, and floats are never reordered.
 //! A wide loop that takes several vectors at a time is followed by one that takes a single vector.
 //!
-//! Assumes a loop that counts up by one in an `i64` and carries nothing else, and whose branches
-//! either leave it or guard no effect. It may hold loops that store nothing and go round equally
+//! A branch on the counter that guards a load, as where two arrays are joined, is treated like an
+//! exit. There are then two *versions* of the setup code and its wide loops, one for each way.
+//!
+//! Assumes a loop that counts up by one in an `i64` and carries nothing else, and whose other
+//! branches leave it or guard no effect. It may hold loops that store nothing and go round equally
 //! often in every round. Their variables become vectors, which is outer-loop vectorisation.
 
 mod anchors;
@@ -31,7 +34,7 @@ mod widen;
 use ilx::{BinaryOp, CompareOp};
 
 pub use self::marks::tie_marks;
-use self::round::Round;
+use self::round::{Marked, Round, Version};
 use self::widen::WideLoop;
 use crate::analysis::{Loop, Loops};
 use crate::ssa::{Block, Cfg, Exit, Function, Op, Target, Ty, Value};
@@ -46,25 +49,39 @@ pub fn vectorise(func: &mut Function) -> bool {
     for &id in &marked {
         let is_inside = |&other: &Loop| other != id && loops.contains(id, loops.all[other].header);
         if !marked.iter().any(is_inside) {
+            let blocks = cfg.order.iter().copied().filter(|&block| loops.contains(id, block));
             // A failed attempt leaves only blocks that nothing reaches.
-            add_wide_loops(func, &cfg, &loops, id);
+            add_versions(func, Marked { loops: &loops, id, blocks: &Vec::from_iter(blocks) });
         }
     }
     true
 }
 
-fn add_wide_loops(func: &mut Function, cfg: &Cfg, loops: &Loops, id: Loop) -> Option<()> {
-    let header = loops.all[id].header;
-    let at = func.blocks[header].position;
+fn add_versions(func: &mut Function, marked: Marked) -> Option<()> {
+    let header = marked.loops.all[marked.id].header;
     let [counter] = func.blocks[header].params[..] else { return None };
-    let blocks: Vec<Block> = cfg.order.iter().copied().filter(|&b| loops.contains(id, b)).collect();
-    let setup = func.add_block();
     let narrow = func.add_block();
-    let start = func.copy_value(counter);
-    let round = Round::follow(func, (loops, id), &blocks, enter(setup, start), narrow)?;
+    let second = func.add_block();
+    let round = Round::follow(func, marked, Version::Busy, second)?;
+    add_wide_loops(func, marked, &round, narrow)?;
 
-    let wide = widen::widen(func, &round, narrow)?;
-    let narrow_cost: usize = blocks.iter().map(|&block| func.blocks[block].insts.len() + 1).sum();
+    let other = round.has_guessed.then(|| Round::follow(func, marked, Version::Idle, narrow));
+    let other = other.flatten().filter(|it| add_wide_loops(func, marked, it, narrow).is_some());
+    func.blocks[narrow] = std::mem::take(&mut func.blocks[header]);
+    for (from, to) in [(header, round.entry), (second, other.map_or(narrow, |it| it.entry))] {
+        let counter = func.copy_value(counter);
+        func.blocks[from].params.push(counter);
+        func.set_exit(from, Exit::Jump(enter(to, counter)), round.setup.position);
+    }
+    Some(())
+}
+
+/// Ends the setup code of `round` with wide loops, unless they would be no faster.
+fn add_wide_loops(func: &mut Function, marked: Marked, round: &Round, narrow: Block) -> Option<()> {
+    let header = marked.loops.all[marked.id].header;
+    let at = round.setup.position;
+    let wide = widen::widen(func, round, narrow)?;
+    let narrow_cost: usize = marked.blocks.iter().map(|&it| func.blocks[it].insts.len() + 1).sum();
     if wide[0].cost >= narrow_cost * wide[0].width as usize {
         return None;
     }
@@ -73,15 +90,11 @@ fn add_wide_loops(func: &mut Function, cfg: &Cfg, loops: &Loops, id: Loop) -> Op
 
     let after = func.add_block();
     let done = func.add_param(after, Ty::I64);
-    let resumed = func.append(after, Op::Binary(BinaryOp::Add), &[start, done], Ty::I64, at);
+    let resumed = func.append(after, Op::Binary(BinaryOp::Add), &[round.start, done], Ty::I64, at);
     func.set_exit(after, Exit::Jump(enter(header, resumed)), at);
-    let first = wide.iter().rfold(after, |next, wide| repeat(func, &round, wide, next));
+    let first = wide.iter().rfold(after, |next, wide| repeat(func, round, wide, next));
     let zero = func.literal(0_i64);
     func.set_exit(round.setup.ready, Exit::Jump(enter(first, zero)), at);
-
-    func.blocks[narrow] = std::mem::take(&mut func.blocks[header]);
-    func.blocks[header].params.push(start);
-    func.set_exit(header, Exit::Jump(Target::to(setup)), at);
     Some(())
 }
 

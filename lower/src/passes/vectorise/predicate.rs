@@ -39,28 +39,37 @@ impl Setup {
         operands: [Lanes; 2],
         wanted: bool,
     ) -> Option<()> {
-        // A count that is less than a bound is also at most that, and unequal to it.
-        let (count, bound, is_less) = match Relation::of(op, operands, wanted)? {
+        // A count that is less than a bound is also at most that.
+        let (count, bound, above) = match Relation::of(op, operands, wanted)? {
             (Relation::Ordered { .. } | Relation::Unequal, [Counting(count), Uniform(bound)])
-            | (Relation::Unequal, [Uniform(bound), Counting(count)]) => (count, bound, true),
-            (Relation::Ordered { gap: 0, .. }, [Uniform(bound), Counting(count)]) => {
-                (count, bound, false)
+            | (Relation::Unequal, [Uniform(bound), Counting(count)]) => (count, bound, None),
+            (Relation::Ordered { gap, .. }, [Uniform(bound), Counting(count)]) => {
+                (count, bound, Some(if gap == 0 { CompareOp::Ge } else { CompareOp::Gt }))
             }
             _ => return None,
         };
+        let is_unequal = matches!(op, Op::Compare(CompareOp::Eq | CompareOp::Ne));
         let is_unsigned = op == Op::Below || func.ty(count) != Ty::I64;
-        if func.ty(count).as_integer()?.size() != 8 || (is_unsigned && !is_less) {
+        if func.ty(count).as_integer()?.size() != 8 || (is_unsigned && above.is_some()) {
             return None;
         }
         let [count, bound] = [count, bound].map(|value| match func.ty(value) {
             Ty::I64 => value,
             _ => self.emit(func, Op::Convert, &[value], Ty::I64),
         });
-        if is_less {
-            let zero = func.literal(0_i64);
-            self.keep_within(func, count, is_unsigned.then_some(zero), Some(bound));
+        let zero = func.literal(0_i64);
+        if let Some(above) = above {
+            let holds = self.emit(func, Op::Compare(above), &[count, bound], Ty::BOOL);
+            self.keep_if(func, holds, true);
+            self.keep_within(func, count, None, None);
+        } else if is_unequal {
+            // A count that has passed the bound stays unequal to it until it wraps.
+            let is_past = self.emit(func, Op::Compare(CompareOp::Gt), &[count, bound], Ty::BOOL);
+            let most = func.literal(i64::MAX);
+            let bound = self.emit(func, Op::Select, &[is_past, most, bound], Ty::I64);
+            self.keep_within(func, count, Some(zero), Some(bound));
         } else {
-            self.keep_within(func, count, Some(bound), None);
+            self.keep_within(func, count, is_unsigned.then_some(zero), Some(bound));
         }
         Some(())
     }

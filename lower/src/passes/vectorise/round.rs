@@ -14,41 +14,63 @@ use super::steps::Lanes::{self, Computed, Counting, Uniform};
 use super::steps::{Action, Step, Steps, keeps_counting};
 use crate::analysis::{Loop, Loops};
 use crate::budgets::loops::VECTORISED;
+use crate::budgets::ranges::CONJUNCTS;
 use crate::ssa::{Block, Effect, Exit, Function, Op, Target, Ty, Value, ValueData, Values};
 use crate::world::Position;
 
+/// The loop that is being vectorised.
+#[derive(Clone, Copy)]
+pub struct Marked<'a> {
+    pub loops: &'a Loops,
+    pub id: Loop,
+    /// All the blocks inside it, in reverse postorder.
+    pub blocks: &'a [Block],
+}
+
+/// Which way to take each branch on the counter that guards an effect.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Version {
+    /// To the first arm that has an effect.
+    Busy,
+    Idle,
+}
+
 pub struct Round {
-    /// The counter, where the setup code starts.
+    /// The first block of the setup code, and its parameter, the counter.
+    pub entry: Block,
     pub start: Value,
     pub setup: Setup,
     pub steps: Steps,
+    /// Whether it has met a branch that the other [`Version`] would take differently.
+    pub has_guessed: bool,
 }
 
 impl Round {
-    /// `blocks` are all those inside the loop, in reverse postorder. `entry` names the first block
-    /// of the setup code, and the counter there.
+    /// Writes setup code that passes the counter on to `fallback` when too few rounds are safe.
     pub fn follow(
         func: &mut Function,
-        (loops, id): (&Loops, Loop),
-        blocks: &[Block],
-        entry: Target,
-        narrow: Block,
+        Marked { loops, id, blocks }: Marked,
+        version: Version,
+        fallback: Block,
     ) -> Option<Round> {
         let header = loops.all[id].header;
-        let start = entry.args[0];
+        let entry = func.add_block();
+        let start = func.add_param(entry, func.ty(func.blocks[header].params[0]));
         let size: usize = blocks.iter().map(|&block| func.blocks[block].insts.len()).sum();
         if func.ty(start) != Ty::I64 || size > VECTORISED {
             return None;
         }
         let position = func.blocks[header].position;
         let mut walk = Walk {
-            setup: Setup::new(func, entry.block, enter(narrow, start), position),
+            setup: Setup::new(func, entry, enter(fallback, start), position),
             func,
             loops,
             blocks,
             marked: id,
             current: id,
             position,
+            version,
+            has_guessed: false,
             is_sure: true,
             lanes: FxHashMap::default(),
             edges: Vec::new(),
@@ -56,7 +78,7 @@ impl Round {
             steps: Vec::new(),
         };
         let again = walk.body(smallvec![Counting(start)])?;
-        let Walk { mut setup, steps, .. } = walk;
+        let Walk { mut setup, steps, has_guessed, .. } = walk;
         setup.test_safe_count(func);
 
         let one = func.literal(1_i64);
@@ -64,7 +86,7 @@ impl Round {
         let ValueData { op, args, .. } = &func.values[next];
         let counts = *op == Op::Binary(BinaryOp::Add) && args[..] == [start, one];
         (counts && !setup.tests_of_count.is_empty()).then_some(())?;
-        Some(Round { start, setup, steps: Steps::new(steps)? })
+        Some(Round { entry, start, setup, steps: Steps::new(steps)?, has_guessed })
     }
 }
 
@@ -85,6 +107,8 @@ struct Walk<'a> {
     /// The loop that is being followed: the marked one, or one inside it.
     current: Loop,
     position: Position,
+    version: Version,
+    has_guessed: bool,
     /// Whether every safe round gets this far. A side exit or an inner loop ends that.
     is_sure: bool,
     lanes: FxHashMap<Value, Lanes>,
@@ -141,10 +165,8 @@ impl Walk<'_> {
             let ValueData { op, ref args, ty, position, .. } = self.func.values[inst];
             let mut args: Args = args.iter().map(|&arg| self.lanes_of(arg)).collect();
             self.position = position;
-            let is_float_division = matches!(ty, Ty::Scalar(scalar) if scalar.is_float())
-                && op == Op::Binary(BinaryOp::Div);
             let lanes = match (op, taken) {
-                (_, Some(_)) if op.effect() != Effect::Pure && !is_float_division => return None,
+                (_, Some(_)) if !is_harmless(&self.func.values[inst]) => return None,
                 (Op::Math(_), Some(taken)) => {
                     args.push(taken);
                     self.push(Action::ComputeIf(op), &args, ty)
@@ -171,6 +193,14 @@ impl Walk<'_> {
         }
         let stays = |target: &Target| self.loops.contains(self.current, target.block);
         if stays(yes) && stays(no) {
+            if let Some(busy) = [yes, no].iter().position(|arm| self.has_effect(arm.block)) {
+                let wanted = (busy == 0) == (self.version == Version::Busy);
+                (taken.is_none() && self.follows_counter(condition, CONJUNCTS)).then_some(())?;
+                self.has_guessed = true;
+                self.require(condition, wanted);
+                self.setup.test_safe_count(self.func);
+                return self.add_edge(self.edge(if wanted { yes } else { no }, None));
+            }
             let opposite = self.step(Op::Unary(UnaryOp::Not), &[condition], Ty::BOOL)?;
             return [(yes, condition), (no, opposite)].into_iter().try_for_each(|(target, way)| {
                 let taken = match taken {
@@ -194,6 +224,32 @@ impl Walk<'_> {
             }
         }
         self.add_edge(self.edge(onward, None))
+    }
+
+    /// Whether only some rounds may run the arm of a branch that starts with `block`.
+    fn has_effect(&self, block: Block) -> bool {
+        let data = &self.func.blocks[block];
+        let enters =
+            |from: &&Block| self.func.blocks[**from].exit.successors().any(|it| it == block);
+        let leaves = data.exit.successors().any(|it| !self.loops.contains(self.current, it));
+        (leaves || !data.insts.iter().all(|&inst| is_harmless(&self.func.values[inst])))
+            && self.blocks.iter().filter(enters).count() == 1
+    }
+
+    /// Whether the setup code knows all that `condition` depends on.
+    fn follows_counter(&self, condition: Lanes, depth: usize) -> bool {
+        let Computed(step) = condition else { return true };
+        match &self.steps[step] {
+            Step { action: Action::Compute(Op::Compare(_) | Op::Below), args, .. } => {
+                !args.iter().any(|arg| matches!(arg, Computed(_)))
+            }
+            Step { action: Action::Compute(Op::Unary(_) | Op::Binary(_)), args, .. }
+                if depth > 0 =>
+            {
+                args.iter().all(|&arg| self.follows_counter(arg, depth - 1))
+            }
+            _ => false,
+        }
     }
 
     fn edge(&self, target: &Target, taken: Option<Lanes>) -> Edge {
@@ -316,4 +372,10 @@ impl Walk<'_> {
             }
         }
     }
+}
+
+/// Whether a round may run an instruction whose result it then ignores.
+fn is_harmless(inst: &ValueData) -> bool {
+    let is_float = inst.ty.as_scalar().is_some_and(Scalar::is_float);
+    inst.op.effect() == Effect::Pure || (is_float && inst.op == Op::Binary(BinaryOp::Div))
 }
