@@ -10,6 +10,7 @@ use super::env::{Meaning, Scoped};
 use super::pattern::Bound;
 use super::unifier::Subject;
 use super::value::Target;
+use crate::matching::is_ignored;
 use crate::source::{Place, Result};
 use crate::syntax::{self, ExprKind as Source, Label, Span};
 use crate::typed::{Definition, Expr, ExprKind, Marked, Pattern, VarId};
@@ -217,6 +218,8 @@ impl<'a> Checker<'a> {
             }
             self.program.variables[var].scheme = scheme;
             out.push(Definition::Value(var, value));
+        } else if is_ignored(&head.pattern) && matches!(value.kind, ExprKind::Variable(..)) {
+            // It may be a member of a `let rec` that has no value yet.
         } else if scheme.params.is_empty() || head.bound.variables.is_empty() {
             out.push(Definition::Pattern(head.pattern, value, place));
         } else {

@@ -199,6 +199,11 @@ impl<'a> Checker<'a> {
         }
         let patterns: Vec<_> = heads.iter().map(|head| &head.pattern).collect();
         self.close_rows(&patterns, heads.iter().any(|head| head.bound.has_tags));
+        for (at, Head { source, pattern, .. }) in heads.iter().enumerate() {
+            if let syntax::ExprKind::Unreachable = source.body.kind {
+                self.check_refutation(&patterns[..at], pattern, source.pattern.span)?;
+            }
+        }
         Ok(heads)
     }
 

@@ -119,6 +119,8 @@ impl<'a> Checker<'a> {
             Source::Sequence(steps) => {
                 let (last, before) = steps.split_last().expect("a sequence has steps");
                 let mut steps = before.iter().map(|s| self.infer(s)).collect::<Result<Vec<_>>>()?;
+                // A variable that is only mentioned need not have its value yet.
+                steps.retain(|step| !matches!(step.kind, ExprKind::Variable(..)));
                 steps.push(self.check(last, ty)?);
                 ExprKind::Sequence(steps)
             }

@@ -11,10 +11,22 @@ use crate::syntax::{self, Label, Span};
 use crate::typed::{Case, Definition, Expr, ExprKind, Pattern, PatternKind, Tag, VarId};
 use crate::types::{Builtin, Ty};
 
+/// The rest of the function that starts at `start`, if `body` is that. The parser splits a function
+/// at each `(type t)` and `(module M)`, into several that start at the same place.
+fn continuation(mut body: &syntax::Expr, start: u32) -> Option<&syntax::Expr> {
+    use syntax::ExprKind::*;
+    while let LetModule(_, module, inner) = &body.kind
+        && let syntax::ModuleKind::Unpack(_) = module.kind
+    {
+        body = inner;
+    }
+    (matches!(body.kind, Function(..) | NewType(..)) && body.span.start == start).then_some(body)
+}
+
 /// How many parameters the text of one function has, counting that of a `function` that ends it.
 pub fn arity(source: &syntax::Expr) -> usize {
     use syntax::ExprKind::*;
-    // A `(type t)` splits one function into several that start at the same place.
+
     let rest = |inner: &syntax::Expr| {
         let bare = match &inner.kind {
             Constraint(bare, _) if bare.span == inner.span => bare,
@@ -22,8 +34,7 @@ pub fn arity(source: &syntax::Expr) -> usize {
         };
         match bare.kind {
             Cases(_, keyword) => usize::from(keyword.start == bare.span.start),
-            _ if bare.span.start == source.span.start => arity(bare),
-            _ => 0,
+            _ => continuation(bare, source.span.start).map_or(0, arity),
         }
     };
     match &source.kind {
@@ -80,7 +91,12 @@ impl<'a> Checker<'a> {
             checked.ty = result;
         }
         // Waiting for the inner function's arguments must not delay anything that can be seen.
-        let can_wait = has_cases || unpacking.iter().all(|step| self.can_wait(step));
+        let is_split = continuation(body, span.start).is_some_and(|rest| arity(rest) > 0);
+        while is_split && let ExprKind::Let(definitions, rest) = &mut checked.kind {
+            unpacking.append(definitions);
+            checked = rest.take();
+        }
+        let can_wait = has_cases || is_split || unpacking.iter().all(|step| self.can_wait(step));
         if can_wait && !refines && checked.is_function() {
             let ExprKind::Function(more, inner) = checked.kind else { unreachable!() };
             params.extend(more);

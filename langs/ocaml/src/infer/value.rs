@@ -250,7 +250,7 @@ impl<'a> Checker<'a> {
                         continue;
                     };
                     let types = &self.program.types;
-                    let is_weak = |&var: &Ty| matches!(types.node(var), Node::Unknown(0));
+                    let is_weak = |&var: &Ty| types.is_weak(var);
                     if !place.file.is_library()
                         && types.variables(&[scheme.body]).iter().any(is_weak)
                     {

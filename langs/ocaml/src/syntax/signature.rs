@@ -107,9 +107,11 @@ impl Parser<'_> {
             let parameters = self.type_parameters()?;
             let path = self.path(Lower, "a type")?;
             let is_destructive = sign(self)?;
-            self.eat(Private);
+            let is_private = self.eat(Private);
             let replacement = Replacement::Type(parameters, self.ty()?);
-            return Ok(Refinement { path, replacement, is_destructive });
+            // The signature has had its constraints already.
+            self.constraints()?;
+            return Ok(Refinement { path, replacement, is_destructive, is_private });
         }
         let is_module_type = self.eat(Token::Type);
         let path =
@@ -120,7 +122,7 @@ impl Parser<'_> {
         } else {
             Replacement::Module(self.module_path()?)
         };
-        Ok(Refinement { path, replacement, is_destructive })
+        Ok(Refinement { path, replacement, is_destructive, is_private: false })
     }
 
     /// Specifications, through the token `end`.

@@ -354,6 +354,8 @@ pub enum TypeKind {
     Arrow(Label, Box<Type>, Box<Type>),
     /// `t as 'a`
     Alias(Box<Type>, Name),
+    /// `M.(t)`
+    Open(Path, Box<Type>),
     /// A polymorphic variant.
     Variant(Vec<RowField>, RowBound),
 }
@@ -545,6 +547,8 @@ pub struct Refinement {
     pub replacement: Replacement,
     /// Whether it is written with `:=`, which also removes the member.
     pub is_destructive: bool,
+    /// Whether it is `with type t = private ..`.
+    pub is_private: bool,
 }
 
 #[derive(Debug)]

@@ -92,6 +92,15 @@ impl Parser<'_> {
                 return Ok(types);
             }
             LeftBracket | AtLeast | AtMost => self.variant_type()?,
+            Upper if self.at_opening() => {
+                let module = self.capitalised_path();
+                self.advance();
+                let mut inner = self.nested(Nesting::Other, Self::type_arguments)?;
+                if inner.len() != 1 {
+                    return Err(self.unexpected("one type in these brackets"));
+                }
+                TypeKind::Open(module, inner.remove(0).into())
+            }
             Module => {
                 self.advance();
                 return Ok(vec![self.package_type()?]);
@@ -111,6 +120,16 @@ impl Parser<'_> {
     pub fn type_variable(&mut self) -> Result<Name> {
         self.expect(Quote, "a type variable")?;
         self.name(if self.peek() == Upper { Upper } else { Lower }, "the name of a type variable")
+    }
+
+    /// Whether `A.B.(` or `A.B.[` is next.
+    fn at_opening(&self) -> bool {
+        let end = (0..)
+            .step_by(2)
+            .find(|&at| self.peek_ahead(at) != Upper || self.peek_ahead(at + 1) != Dot);
+        end.is_some_and(|at| {
+            at > 0 && matches!(self.peek_ahead(at), LeftParen | LeftBracket | AtLeast | AtMost)
+        })
     }
 
     /// A polymorphic variant, from its opening bracket.

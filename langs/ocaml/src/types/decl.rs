@@ -2,7 +2,9 @@
 
 use std::rc::Rc;
 
-use super::{DeclId, Level, Node, Ty, Types, Variance};
+use rustc_hash::FxHashSet;
+
+use super::{Builtin, DeclId, Level, Node, Ty, Types, Variance};
 use crate::syntax::Symbol;
 
 #[derive(Debug)]
@@ -20,6 +22,8 @@ pub struct Decl {
     pub privacy: Privacy,
     /// Whether it belongs to a signature that lets its implementation show, `private` or not.
     pub is_transparent: bool,
+    /// Whether the library declares it. The checker may then see through it where OCaml could not.
+    pub is_from_library: bool,
     /// How it varies with each parameter.
     pub variance: Vec<Variance>,
     /// The parameters that are declared with `!`.
@@ -121,6 +125,7 @@ impl Decl {
             hidden: None,
             privacy: Privacy::Public,
             is_transparent: false,
+            is_from_library: false,
             is_unboxed: false,
             block_tag: None,
             group,
@@ -156,6 +161,11 @@ impl Decl {
         self.privacy == Privacy::Definition && !self.is_transparent
     }
 
+    /// Whether a signature's type can be implemented before any other type that it mentions is.
+    pub fn needs_no_other(&self) -> bool {
+        self.manifest.is_none() && self.written.is_none()
+    }
+
     /// Whether the checker knows nothing of it.
     pub fn is_abstract(&self) -> bool {
         matches!(self.shape, Shape::Abstract) && self.manifest.is_none()
@@ -178,6 +188,25 @@ impl Types {
         let decl = &mut self.decls[decl];
         decl.is_transparent = true;
         decl.manifest = decl.hidden.take().or(decl.manifest);
+    }
+
+    /// Whether `ty` has a part, under whatever names, that is a type of the library but not built in.
+    pub fn mentions_library(&self, ty: Ty) -> bool {
+        let mut seen = FxHashSet::default();
+        let mut pending = vec![ty];
+        while let Some(ty) = pending.pop().map(|ty| self.find(ty)) {
+            if !seen.insert(ty) {
+                continue;
+            }
+            if let Node::Named(id, _) = *self.node(ty) {
+                if self.decls[id].is_from_library && Builtin::of(id).is_none() {
+                    return true;
+                }
+                pending.extend(self.decls[id].manifest);
+            }
+            pending.extend(self.node(ty).children());
+        }
+        false
     }
 
     /// The first declaration of the type that `decl` repeats or abbreviates.

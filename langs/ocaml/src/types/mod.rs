@@ -147,6 +147,8 @@ pub struct Types {
     pub decls: Table<Decl>,
     /// Those that hold at the point that is being checked.
     pub equations: Vec<Equation>,
+    /// The variables of the top level that were not generalised only because they are pinned.
+    pinned: Vec<Ty>,
     /// The empty list of arguments, shared.
     none: Rc<[Ty]>,
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Builtin, DeclId, Equation, Freedom, Level, Node, Row, Ty, Types};
+use super::{Builtin, DeclId, Equation, Freedom, Level, Node, Row, Shape, Ty, Types};
 use crate::limits::{self, with_stack};
 use crate::syntax::Symbol;
 
@@ -139,7 +139,7 @@ impl Types {
         let outcome =
             node.children().try_for_each(|own| self.lower_at(own, var, level, depth + 1, visited));
         // An abbreviation may drop its argument, or put it under a variant.
-        if matches!(outcome, Err(Mismatch::Cycle(_)))
+        if matches!(outcome, Err(Mismatch::Cycle(_) | Mismatch::Escape(_)))
             && let Some(expanded) = self.expand_once(ty)
         {
             self.lower_at(expanded, var, level, depth + 1, &mut Visited::new())?;
@@ -161,6 +161,23 @@ impl Types {
             Node::Rigid(..) => true,
             Node::Named(decl, _) => self.decls[*decl].is_abstract() && Builtin::of(*decl).is_none(),
             _ => false,
+        }
+    }
+
+    /// Whether two types have constructors or fields of the same names, so that a signature might
+    /// have hidden that they are one.
+    fn are_defined_alike(&self, a: Ty, b: Ty) -> bool {
+        let (&Node::Named(a, _), &Node::Named(b, _)) = (self.node(a), self.node(b)) else {
+            return false;
+        };
+        match (&self.decls[a].shape, &self.decls[b].shape) {
+            (Shape::Variant(xs), Shape::Variant(ys)) => {
+                xs.iter().map(|own| &own.name).eq(ys.iter().map(|own| &own.name))
+            }
+            (Shape::Record(xs), Shape::Record(ys)) => {
+                xs.iter().map(|own| &own.name).eq(ys.iter().map(|own| &own.name))
+            }
+            (x, y) => matches!((x, y), (Shape::Extensible, Shape::Extensible)),
         }
     }
 
@@ -226,6 +243,8 @@ impl Unification<'_> {
             with_stack(|| self.unify(a, b, depth))
         } else if self.is_proved && (types.is_opaque(a) || types.is_opaque(b)) {
             self.add_equation(a, b);
+            Ok(())
+        } else if self.is_proved && types.are_defined_alike(a, b) {
             Ok(())
         } else {
             Err(Mismatch::Clash(a, b))

@@ -99,20 +99,34 @@ impl Types {
         found
     }
 
-    /// The variables of `ty` that a computed value cannot be polymorphic in.
-    pub fn consumed_variables(&self, ty: Ty) -> Vec<Ty> {
+    /// The variables of `ty` that a computed value cannot be polymorphic in, each with whether OCaml
+    /// would let it be.
+    fn restricted_variables(&self, ty: Ty) -> Vec<(Ty, bool)> {
         let variances = self.variances(vec![(ty, Variance::COVARIANT)]);
-        let mut variables = self.variables(&[ty]);
-        variables.retain(|var| {
-            let is_row = matches!(self.nodes[*var], Node::Variant(_));
-            variances.get(var).is_some_and(|own| own.consumed || own.pinned && !is_row)
+        let restricted = self.variables(&[ty]).into_iter().filter_map(|var| {
+            let own = variances.get(&var)?;
+            let is_row = matches!(self.nodes[var], Node::Variant(_));
+            (own.consumed || own.pinned && !is_row).then_some((var, !own.consumed))
         });
-        variables
+        restricted.collect()
+    }
+
+    pub fn consumed_variables(&self, ty: Ty) -> Vec<Ty> {
+        self.restricted_variables(ty).into_iter().map(|(var, _)| var).collect()
+    }
+
+    /// Whether `var` is a variable of the top level that OCaml could not have generalised either.
+    pub fn is_weak(&self, var: Ty) -> bool {
+        matches!(self.node(var), Node::Unknown(0))
+            && !self.pinned.iter().any(|&own| self.find(own) == var)
     }
 
     /// Keeps the consumed variables of `ty` from being generalised at `level`.
     pub fn restrict(&mut self, ty: Ty, level: Level) {
-        for var in self.consumed_variables(ty) {
+        for (var, is_only_pinned) in self.restricted_variables(ty) {
+            if is_only_pinned && level == 0 {
+                self.pinned.push(var);
+            }
             self.keep_monomorphic(var, level);
         }
     }

@@ -159,6 +159,13 @@ impl Declarations<'_, '_> {
             }
             TypeKind::Named(path, args) => return self.named_type(path, args, variables),
             TypeKind::Variant(fields, bound) => return self.variant_type(fields, bound, variables),
+            TypeKind::Open(path, inner) => {
+                return self.scoped(|reader| {
+                    let module = reader.core.lookup_module(path)?;
+                    reader.core.modules().import(&module, false, path.span())?;
+                    reader.read_type(inner, variables)
+                });
+            }
             TypeKind::Alias(inner, name) => {
                 let inner = self.read_type(inner, variables)?;
                 let var = self.type_variable(name, variables);

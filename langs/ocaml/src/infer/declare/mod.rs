@@ -102,7 +102,8 @@ impl Declarations<'_, '_> {
 
     pub fn add_decl(&mut self, name: Symbol, params: Rc<[Ty]>, group: DeclId) -> DeclId {
         let level = self.core.env.context.level;
-        self.types().decls.add(Decl::new(name, params, group, level))
+        let is_from_library = self.core.env.in_library();
+        self.types().decls.add(Decl { is_from_library, ..Decl::new(name, params, group, level) })
     }
 
     fn bind_names(&mut self, drafts: &[Draft]) {
@@ -209,21 +210,15 @@ impl Declarations<'_, '_> {
             self.types().decls[id].shape =
                 Shape::Variant(self.constructors(id, &draft.constructors)?);
         }
-        let types = self.types();
-        let manifest = types.decls[id].manifest;
-        let row = manifest.filter(|&ty| matches!(types.node(ty), Node::Variant(_)));
+        let manifest = self.types().decls[id].manifest;
         if source.is_private {
-            types.decls[id].privacy = match (manifest, row.map(|ty| types.node(ty))) {
-                (Some(row), Some(Node::Variant(own))) if own.flexible_level().is_some() => {
-                    types.edit_row(row, |row| row.freedom = Freedom::Private(id));
-                    Privacy::Row(row)
-                }
-                (Some(bound), _) if matches!(source.definition, TypeDefinition::Abstract) => {
-                    Privacy::Abbreviation(bound)
-                }
+            self.types().decls[id].privacy = match (manifest, &source.definition) {
+                (Some(bound), TypeDefinition::Abstract) => self.privacy(id, bound),
                 _ => Privacy::Definition,
             };
-        } else if let Some(row) = row.filter(|_| source.parameters.is_empty()) {
+        }
+        let types = self.types();
+        if let Some(row) = manifest.filter(|_| source.parameters.is_empty() && !source.is_private) {
             types.edit_row(row, |row| {
                 row.name = row.name.or((row.freedom == Freedom::Exact).then_some(id))
             });
@@ -236,6 +231,17 @@ impl Declarations<'_, '_> {
             self.unbox(id, source)?;
         }
         Ok(())
+    }
+
+    /// What `private bound` makes of the type `id`. A row that is not exact becomes that type's own.
+    fn privacy(&mut self, id: DeclId, bound: Ty) -> Privacy {
+        let types = self.types();
+        let row = types.expand(bound);
+        if !matches!(types.node(row), Node::Variant(own) if own.flexible_level().is_some()) {
+            return Privacy::Abbreviation(bound);
+        }
+        types.edit_row(row, |row| row.freedom = Freedom::Private(id));
+        Privacy::Row(bound)
     }
 
     fn unbox(&mut self, id: DeclId, source: &TypeDeclaration) -> Result<()> {

@@ -6,12 +6,11 @@
 use std::iter::zip;
 use std::rc::Rc;
 
-use super::Declarations;
+use super::{Declarations, Others, Variables};
 use crate::source::Result;
 use crate::syntax::{self, Name, Path, Span};
 use crate::types::{
-    Builtin, Constructor, DeclId, Extension, Freedom, GENERIC, Node, Printer, Privacy, Row, Shape,
-    Ty,
+    Builtin, Constructor, DeclId, Extension, GENERIC, Node, Printer, Privacy, Shape, Ty,
 };
 
 impl Declarations<'_, '_> {
@@ -43,6 +42,30 @@ impl Declarations<'_, '_> {
             return self.core.wrong_arity(path, params.len(), parameters.len());
         }
         self.closed_type(ty, parameters, &params)
+    }
+
+    /// Applies `with type parameters path = private ty` to `decl`, which stays to be implemented.
+    pub fn refine_privately(
+        &mut self,
+        decl: DeclId,
+        path: &Path,
+        parameters: &[Name],
+        ty: &syntax::Type,
+    ) -> Result<()> {
+        let params = self.written_parameters(decl);
+        if params.len() != parameters.len() {
+            return self.core.wrong_arity(path, params.len(), parameters.len());
+        }
+        let variables = &mut Variables::new(parameters, &params, Others::Generic);
+        let bound = self.generically(|reader| reader.read_type(ty, variables))?;
+        let privacy = self.privacy(decl, bound);
+        let decl = &mut self.types().decls[decl];
+        decl.privacy = privacy;
+        match privacy {
+            Privacy::Row(row) => decl.manifest = Some(row),
+            _ => decl.hidden = Some(bound),
+        }
+        Ok(())
     }
 
     /// Makes the specified type `decl` equal to `actual`, which is in terms of its parameters, or
@@ -153,9 +176,8 @@ impl Declarations<'_, '_> {
                 types.unify(actual, bound).is_ok() || types.subtype(actual, bound, GENERIC).is_ok()
             }
             Privacy::Row(bound) => {
-                let Node::Variant(row) = types.node(bound) else { unreachable!("it is a row") };
-                let row = Row { freedom: Freedom::Flexible(GENERIC), ..Row::clone(row) };
-                let bound = types.add(Node::Variant(Rc::new(row)));
+                let row = types.expand(bound);
+                let bound = types.instantiate(&[row], GENERIC)[0];
                 types.unify(bound, actual).is_ok()
             }
         }

@@ -230,7 +230,7 @@ impl<'a> ModuleChecker<'_, 'a> {
         // Types come first, since values mention them. An abbreviation may mention a later type of
         // its own group.
         members.sort_by_key(|entry| match entry.meaning {
-            Meaning::Type(decl) if self.core.program.types.decls[decl].manifest.is_none() => 0,
+            Meaning::Type(decl) if self.core.program.types.decls[decl].needs_no_other() => 0,
             Meaning::Type(_) | Meaning::Module(_) | Meaning::ModuleType(_) => 1,
             _ => 2,
         });

@@ -260,7 +260,7 @@ impl<'a> ModuleChecker<'_, 'a> {
 
     /// Applies a `with` to the signature that has been read into `scope`.
     fn refine(&mut self, scope: ScopeId, own: &[DeclId], source: &'a Refinement) -> Result<()> {
-        let Refinement { path, replacement, is_destructive } = source;
+        let Refinement { path, replacement, is_destructive, is_private } = source;
         let space = match replacement {
             Replacement::Type(..) => Namespace::Type,
             Replacement::Module(_) => Namespace::Module,
@@ -269,6 +269,10 @@ impl<'a> ModuleChecker<'_, 'a> {
         let (owner, meaning) = self.specified(scope, space, path)?;
         let place = self.core.place(path.span());
         let refined = match (replacement, meaning) {
+            (Replacement::Type(parameters, ty), Meaning::Type(decl)) if *is_private => {
+                self.core.declarations().refine_privately(decl, path, parameters, ty)?;
+                Meaning::Type(decl)
+            }
             (Replacement::Type(parameters, ty), Meaning::Type(decl)) => {
                 let ty = self.core.declarations().refinement(decl, path, parameters, ty)?;
                 self.refine_type(decl, ty, own, place)?;

@@ -27,6 +27,7 @@ impl Checker<'_> {
                 }
                 Ok(ty)
             }
+            PatternKind::Or(annotated) => Ok(annotated[0].ty),
             PatternKind::Product(parts) if self.known_decl(ty).is_none() => {
                 let parts = parts.iter_mut().map(|part| self.alias_type(part, outer, span));
                 let tuple = Node::Tuple(parts.collect::<Result<_>>()?);

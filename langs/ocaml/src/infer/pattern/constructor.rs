@@ -45,21 +45,14 @@ impl<'a> Checker<'a> {
                         checker.env.bind(&name.text, Meaning::Rigid(ty));
                         bound.types.push((name, ty));
                     }
-                    match (&inner.kind, types) {
-                        (Source::Constraint(args, annotation), [_, _, ..]) => {
-                            let annotated = checker.declarations().annotation(annotation)?;
-                            let tuple = checker.program.types.add(Node::Tuple(types.into()));
-                            checker.unifier().unify(
-                                Subject::Pattern,
-                                inner.span,
-                                annotated,
-                                tuple,
-                            )?;
-                            checker.argument_patterns(path, Some(args), types, bound)
-                        }
-                        _ => checker.argument_patterns(path, Some(inner), types, bound),
-                    }
+                    checker.argument_patterns(path, Some(inner), types, bound)
                 });
+            }
+            Some(Source::Constraint(args, annotation)) if types.len() > 1 => {
+                let annotated = self.declarations().annotation(annotation)?;
+                let tuple = self.program.types.add(Node::Tuple(types.into()));
+                self.unifier().unify(Subject::Pattern, args.span, annotated, tuple)?;
+                return self.argument_patterns(path, Some(args), types, bound);
             }
             Some(Source::Tuple(args)) if types.len() > 1 => args,
             _ => argument.map_or(&[][..], std::slice::from_ref),
@@ -131,7 +124,10 @@ impl<'a> Checker<'a> {
             return Ok(PatternKind::Construct(tag, arguments(self, &types, bound)?));
         };
         let refinement = self.refinement(&resolved, indexing, path.span(), ty);
-        bound.is_impossible = refinement.is_err() && self.env.context.expanding.is_some();
+        let mut indices = indexing.indices.iter().chain(resolved.type_args.iter());
+        bound.is_impossible = refinement.is_err()
+            && (self.env.context.expanding.is_some()
+                || indices.any(|&ty| self.program.types.mentions_library(ty)));
         let refinement = refinement?;
         bound.has_existentials |= !refinement.skolems.is_empty();
         let types = self.at_use(&constructor.args, &resolved, &refinement.witnesses);
@@ -152,7 +148,7 @@ impl<'a> Checker<'a> {
     }
 
     /// Assumes that a value of type `ty` was made by a constructor.
-    fn refinement(
+    pub(super) fn refinement(
         &mut self,
         resolved: &Resolved,
         indexing: &Indexing,

@@ -3,6 +3,7 @@
 mod alias;
 mod constructor;
 mod projection;
+mod refutation;
 mod variant;
 
 use super::Checker;
@@ -41,8 +42,8 @@ impl Bound<'_> {
 }
 
 impl<'a> Checker<'a> {
-    /// Checks a pattern. In the copy of a functor, whose parameter's types are now known, a
-    /// constructor of a GADT may have become impossible. That is no error, and gives nothing.
+    /// Checks a pattern. A constructor of a GADT may be impossible by what is known here and not in
+    /// OCaml: the types of a functor's argument, or of the library. That is no error, and gives nothing.
     pub(super) fn possible_pattern(
         &mut self,
         source: &'a syntax::Pattern,
