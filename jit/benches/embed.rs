@@ -11,7 +11,9 @@ use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 
 use cpu_time::ThreadTime;
-use ilx_jit::{Func, Imports, Instance, Limits, Local, Options, Program, TypedImports, Value, ilx};
+use ilx_jit::{
+    Func, Host, Imports, Instance, Limits, Local, Options, Program, TypedImports, Value, ilx,
+};
 
 const GUEST: &str = "
 import fn step(x: i64): i64
@@ -46,6 +48,19 @@ again:
   ldc i64 6; ldarg n; newarr i64; stsfld kept
   ldarg n; ldc i64 1; sub; dup; starg n; ldc i64 0; cgt; brtrue again
   ldsfld kept; ldc i64 0; ldelem; ret
+}
+";
+
+const WITH_HOST_OBJECT: &str = "
+identity struct Step []
+import fn size(step: Step): i64
+
+fn repeat(step: Step, n: i64): i64 {
+  local x: i64
+again:
+  ldarg step; call size; ldloc x; add; stloc x
+  ldarg n; ldc i64 1; sub; dup; starg n; ldc i64 0; cgt; brtrue again
+  ldloc x; ret
 }
 ";
 
@@ -146,6 +161,15 @@ fn calls() -> Outcome<()> {
             return Err("the call waited".into());
         };
         Ok(sum?)
+    })?;
+
+    let module = ilx::parse("step.ilx", WITH_HOST_OBJECT)?.verify()?;
+    let mut imports = Imports::new();
+    imports.define_leaf("size", |_, (step,): (Host<i64>,)| Ok(*step));
+    let other = &mut Instance::new(&Program::compile(&module, &Options::default())?, imports)?;
+    let repeat = other.program().function("repeat")?;
+    measure("the guest passes a host object to an import", || {
+        Ok(repeat.call(other, (Host::new(1i64), CALLS))?)
     })?;
 
     let (repeat, step) = (program.function("repeat")?, step());

@@ -178,13 +178,17 @@ impl Translator<'_> {
         if self.is_cold[block] || all_cold {
             func.layout.set_cold(clif);
         }
+        let carries_fuel = self.carries_fuel(block);
         let mut jump = None;
         for edge in edges {
             self.resume(block, edge);
             for (&value, _) in live.iter().zip(&wants).filter(|(_, want)| want.0.is_saved) {
                 self.save(value);
             }
-            let args = self.block_args(edge.args.iter().copied().chain(passed.clone()));
+            let mut args = self.block_args(edge.args.iter().copied().chain(passed.clone()));
+            if carries_fuel {
+                args.push(self.load_fuel().into());
+            }
             jump = Some(self.cursor.ins().jump(clif, &args));
         }
 
@@ -196,6 +200,10 @@ impl Translator<'_> {
                 let param = self.cursor.func.dfg.append_block_param(clif, ADDRESS);
                 self.define(value, param);
             }
+        }
+        if carries_fuel {
+            self.carried_fuel[block] =
+                Some(self.cursor.func.dfg.append_block_param(clif, types::I64));
         }
         (clif, jump)
     }
@@ -221,7 +229,8 @@ impl Translator<'_> {
                 (self.cursor.position(), args.iter().map(|&arg| self.held[arg]));
             let before: SmallVec<[Held; 8]> = before.collect();
             self.cursor.goto_bottom(from);
-            let values = self.block_args(args.iter().copied());
+            let mut values = self.block_args(args.iter().copied());
+            values.extend(self.carried_fuel[target].map(BlockArg::Value));
             self.cursor.ins().jump(header, &values);
             // The block's other edges do not see what this one loaded.
             args.iter().zip(before).for_each(|(&arg, held)| self.held[arg] = held);

@@ -4,15 +4,18 @@
 //! each loop, and before the first call on each path through a function. Each such *meter* costs the
 //! operations on the longest path from it to the next. A path that neither loops nor calls is free,
 //! since it is bounded by the size of its function.
+//!
+//! The count is in the context. A tight loop would wait each round for the store of the last, so an
+//! innermost loop in which nothing else spends also *carries* it in a register.
 
 use std::mem::offset_of;
 
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{self, InstBuilder, types};
+use cranelift_codegen::ir::{self, BlockArg, InstBuilder, types};
 use cranelift_entity::SecondaryMap;
 use ilx::host::TrapKind;
-use ilx_lower::ssa::{Block, Cfg, Exit, Function};
+use ilx_lower::ssa::{Block, Cfg, Exit, Function, Op};
 use ilx_runtime::abi::{BYTES_PER_UNIT, Context, Stub};
 use ilx_runtime::image::SiteKind;
 
@@ -46,7 +49,8 @@ pub(super) fn meters(func: &Function, cfg: &Cfg) -> SecondaryMap<Block, u32> {
 }
 
 impl Translator<'_> {
-    /// Pays for work on as many bytes as `bytes` computes. The next test notices the debt.
+    /// Pays for work on as many bytes as `bytes` computes. The next test notices the debt, provided
+    /// that [`Self::carries_fuel`] knows of the operation.
     pub fn spend_on(&mut self, bytes: impl FnOnce(&mut Self) -> ir::Value) {
         if self.batch.backend.options.fuel {
             let (bytes, context) = (bytes(self), abi::context(&mut self.cursor));
@@ -57,26 +61,54 @@ impl Translator<'_> {
         }
     }
 
+    /// Whether `block` is the header of a loop that carries the count, as its last parameter.
+    pub fn carries_fuel(&self, block: Block) -> bool {
+        let spends = |&block: &Block| {
+            self.ssa.blocks[block].insts.iter().any(|&inst| {
+                let op = self.ssa.values[inst].op;
+                matches!(op, Op::StrCompare | Op::CopyElements(_) | Op::FillElements(_))
+            })
+        };
+        self.meters[block] != 0
+            && self.loops.innermost(block).is_some_and(|this| {
+                let data = &self.loops.all[this];
+                data.header == block
+                    && data.is_innermost
+                    && !self.liveness.loop_collects[this]
+                    && !data.blocks.iter().any(spends)
+            })
+    }
+
+    pub fn load_fuel(&mut self) -> ir::Value {
+        let context = abi::context(&mut self.cursor);
+        self.cursor.ins().load(types::I64, CHECKED, context, FUEL)
+    }
+
     /// Spends what the meter of `block` costs, if it has one.
     pub fn spend_fuel(&mut self, block: Block) {
         let cost = self.meters[block];
         if cost == 0 {
             return;
         }
-        let context = abi::context(&mut self.cursor);
-        let fuel = self.cursor.ins().load(types::I64, CHECKED, context, FUEL);
+        let carried = self.carried_fuel[block];
+        let fuel = carried.unwrap_or_else(|| self.load_fuel());
         let left = self.cursor.ins().iadd_imm_s(fuel, -i64::from(cost));
+        let context = abi::context(&mut self.cursor);
         self.cursor.ins().store(CHECKED, left, context, FUEL);
         let is_spent = self.cursor.ins().icmp_imm_s(IntCC::SignedLessThan, left, 0);
         let [spent, next] = [true, false].map(|is_cold| self.new_block(is_cold));
-        self.cursor.ins().brif(is_spent, spent, &[], next, &[]);
+        let passed = Vec::from_iter(carried.map(|_| BlockArg::Value(left)));
+        self.cursor.ins().brif(is_spent, spent, &[], next, &passed);
         self.cursor.goto_bottom(spent);
         // No reference is a root here. A call that yields keeps its instance to itself, so nothing
         // collects until the call goes on or is abandoned.
         let stub = self.stub(Stub::Refuel);
         let call = self.cursor.ins().call(stub, &[]);
         self.add_site(call, SiteKind::Trap(TrapKind::OutOfFuel), &[]);
-        self.cursor.ins().jump(next, &[]);
+        let passed = Vec::from_iter(carried.map(|_| BlockArg::Value(self.load_fuel())));
+        self.cursor.ins().jump(next, &passed);
         self.cursor.goto_bottom(next);
+        self.carried_fuel[block] =
+            carried.map(|_| self.cursor.func.dfg.append_block_param(next, types::I64));
     }
 }

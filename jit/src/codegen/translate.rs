@@ -35,6 +35,8 @@ pub(super) struct Translator<'a> {
     pub stack_check: Option<Block>,
     /// The fuel that each block spends as it starts.
     pub meters: SecondaryMap<Block, u32>,
+    /// The count of fuel in the loop with this header, if that carries it.
+    pub carried_fuel: SecondaryMap<Block, Option<ir::Value>>,
 
     /// At the end of the block that is being filled.
     pub cursor: FuncCursor<'a>,
@@ -82,6 +84,7 @@ pub(super) fn translate(
         liveness: &liveness,
         stack_check: shared_stack_check(ssa, &cfg, &loops, &is_cold),
         meters: if batch.backend.options.fuel { meters(ssa, &cfg) } else { SecondaryMap::new() },
+        carried_fuel: SecondaryMap::new(),
         is_cold,
         cursor: FuncCursor::new(clif),
         frame: FrameMap::default(),

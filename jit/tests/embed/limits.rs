@@ -44,6 +44,14 @@ const GUEST: &str = "
     }
     static kept: array<i64>
     fn allocate(n: i64): i64 { ldarg n; ldc i64 0; newarr i64; stsfld kept; ldc i64 5; call count; ret }
+    fn wipe(n: i64): i64 {
+      local bytes: array<u8>
+      ldc i64 16000; ldc u8 0; newarr u8; stloc bytes
+    again:
+      ldloc bytes; ldc i64 0; ldc i64 16000; ldarg n; conv u8; fillarr
+      ldarg n; ldc i64 1; sub; dup; starg n; ldc i64 0; cgt; brtrue again
+      ldloc bytes; ldc i64 0; ldelem; conv i64; ret
+    }
     fn outer(x: i64): i64 { ldarg x; call inner; ldc i64 1; add; ret }
     fn inner(x: i64): i64 { ldarg x; call hook; ldc i64 1; add; ret }";
 
@@ -122,6 +130,7 @@ fn fuel_is_spent_alike_whatever_the_collector_does() {
         call(&mut cramped, name, x).unwrap();
     }
     assert!(spent(&mut roomy, "allocate", 20_000) >= 10_000);
+    assert!(spent(&mut roomy, "wipe", 100) >= 100_000);
 }
 
 #[test]

@@ -40,7 +40,7 @@ impl HostObjects {
 
 impl Writer<'_> {
     pub fn host_object(&mut self, ty: Type, owned: Owned) -> Result<()> {
-        let Some(header) = self.machine.layout(ty)?.host_object else {
+        let Some(header) = self.machine.host_header(ty)? else {
             return Err(self.misfit(ty, "a host object"));
         };
         if self.machine.embed().is_send && !owned.is_send() {
@@ -62,8 +62,9 @@ impl Writer<'_> {
 
 impl Machine {
     /// The Rust value that `held` owns, if it is a host object.
+    #[inline]
     pub(super) fn owned_by(&mut self, held: Held) -> Result<Option<&Owned>> {
-        let Some(header) = self.layout(held.ty())?.host_object else { return Ok(None) };
+        let Some(header) = self.host_header(held.ty())? else { return Ok(None) };
         let object = held.slots()[0] as Ref;
         // SAFETY: a type that can be a host object is one reference.
         let found = (object != 0).then(|| unsafe { Header::of(object) }.descriptor_offset());

@@ -207,6 +207,15 @@ impl Machine {
         Ok(layout)
     }
 
+    /// The header of a host object, if a `ty` can be one.
+    #[inline(always)]
+    pub(super) fn host_header(&mut self, ty: Type) -> Result<Option<Header>> {
+        match self.embed().caches.layouts.get(&ty) {
+            Some(layout) => Ok(layout.host_object),
+            None => self.layout(ty).map(|layout| layout.host_object),
+        }
+    }
+
     /// `object` is live, has an object type, and is not a host object.
     pub(super) fn class_of(&mut self, object: Ref) -> Result<Cached<Class>> {
         // SAFETY: it is live.
