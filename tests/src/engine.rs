@@ -2,10 +2,12 @@
 
 use std::cell::RefCell;
 use std::fmt;
+use std::pin::pin;
 use std::rc::Rc;
 use std::str::FromStr;
+use std::task::{Context, Poll, Waker};
 
-use ilx::host::{Imports, RunError, TrapKind, Value};
+use ilx::host::{Imports, Local, RunError, TrapKind, Value};
 use ilx::interpret::{Interpreter, Limits};
 use ilx::{Scope, Verified};
 use ilx_erase::{Mode, erase_library, erase_with};
@@ -24,7 +26,8 @@ pub enum Engine {
     Unoptimised,
     /// Optimised native code, in a world closed but for the entries that are called.
     Optimised(Mode),
-    /// The same, with an assertion in place of each test that the optimiser has removed.
+    /// The same, with an assertion in place of each test that the optimiser has removed. It also
+    /// spends fuel, in an async call that yields often.
     Rechecking,
     /// Optimised native code in which every `fn` is an entry, as it is by default when embedded.
     OpenWorld,
@@ -100,7 +103,7 @@ impl Engine {
             Engine::Erased(mode) => interpret(&erase_with(module, mode), imports, limits),
             Engine::Unoptimised => compile(module, imports, &closed.optimise(false)),
             Engine::Optimised(mode) => compile(module, imports, &closed.mode(mode)),
-            Engine::Rechecking => compile(module, imports, &closed.recheck(true)),
+            Engine::Rechecking => compile_yielding(module, imports, closed.recheck(true)),
             Engine::OpenWorld => compile(module, imports, &open),
             Engine::Collecting => compile(module, imports, &closed.collect_always(true)),
             Engine::Linked(mode) => {
@@ -197,6 +200,24 @@ fn compile(module: &Verified, imports: Imports, options: &Options) -> Loaded {
     let program = Program::compile(module, options).expect("it compiles");
     let mut instance = Instance::new(&program, imports).expect("it links");
     Box::new(move |name, args| instance.call(name, args))
+}
+
+fn compile_yielding(module: &Verified, imports: Imports, options: Options) -> Loaded {
+    /// A prime, so that a long run yields at each place where it can.
+    const SLICE: u64 = 211;
+    let program = Program::compile(module, &options.fuel(true)).expect("it compiles");
+    let limits = Limits::default().yield_every(SLICE);
+    let mut instance =
+        Instance::with_limits(&program, imports, Local::default(), limits).expect("it links");
+    Box::new(move |name, args| {
+        let mut call = pin!(instance.call_async(name, args));
+        loop {
+            if let Poll::Ready(result) = call.as_mut().poll(&mut Context::from_waker(Waker::noop()))
+            {
+                return result;
+            }
+        }
+    })
 }
 
 fn interpret_live(split: Split, imports: Imports, limits: Limits) -> Loaded {
