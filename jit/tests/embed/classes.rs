@@ -178,6 +178,33 @@ fn identities_are_compared() {
     );
 }
 
+/// The module compares no objects itself, so only the host could notice a closure that was built twice.
+#[test]
+fn a_closure_that_an_if_chose_is_the_same_each_time_that_the_host_sees_it() {
+    let text = "
+        import fn show(x: object): i64
+        closure Shows [k: i64] (x: i64) : i64 { ldarg self; call show; ldenv k; add; ret }
+        closure Other [k: i64] (x: i64) : i64 { ldenv k; ret }
+        fn choose(first: bool, k: i64): i64 {
+          ldarg first; brfalse other
+          ldarg k; newclo Shows; dup; call show; pop; br chosen
+        other:
+          ldarg k; newclo Other
+        chosen:
+          ldc i64 0; tail callfunc (i64) : i64
+        }";
+    let mut imports = Imports::<Vec<Handle>>::default();
+    imports.define_leaf("show", |shown, (object,)| {
+        shown.push(object);
+        Ok(0i64)
+    });
+    let mut instance =
+        Instance::with_data(&compile_text(text, Options::default()), imports, Vec::new()).unwrap();
+    instance.call("choose", &[true.into(), 5i64.into()]).unwrap();
+    let [first, second] = &instance.data().clone()[..] else { panic!("it is shown twice") };
+    assert!(instance.is_same(first, second).unwrap());
+}
+
 #[test]
 fn a_string_and_an_array_are_borrowed_in_place() {
     let mut instance = instance(Options::default());
