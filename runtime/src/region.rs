@@ -55,6 +55,9 @@ impl Origin {
 pub struct Region {
     /// First, so that a debugger forgets the code before it is unmapped.
     registrations: BTreeMap<CodeOffset, Registration>,
+    /// Freed pages that a debugger knew of. gdb takes its breakpoints out of them only when it next
+    /// learns of new code, so they must not be used before that.
+    retired_code: Vec<Range<u32>>,
     mapping: Mapping,
     origin: usize,
     /// The size of the code that is executable, in whole pages.
@@ -73,6 +76,7 @@ impl Region {
         let origin = mapping.start() + half;
         let mut region = Region {
             registrations: BTreeMap::new(),
+            retired_code: Vec::new(),
             mapping,
             origin,
             code_bytes: 0,
@@ -128,12 +132,13 @@ impl Region {
     /// # Safety
     /// Nothing will run it again.
     pub(crate) unsafe fn free_code(&mut self, start: CodeOffset, size: usize) {
-        self.registrations.remove(&start);
+        let was_registered = self.registrations.remove(&start).is_some();
         let address = self.origin().code(start);
         // SAFETY: the caller's promise.
         unsafe { self.mapping.release(address..address + size) };
         let distance = (MAX_BYTES as i32 + start) as u32;
-        self.free_code.give(distance..distance + size as u32);
+        let pages = distance..distance + size as u32;
+        if was_registered { self.retired_code.push(pages) } else { _ = self.free_code.give(pages) }
     }
 
     /// Gives back those pages of the data at `extent` that lie wholly in `free`.
@@ -197,6 +202,7 @@ impl Region {
                 let code = self.origin().code(unit.code_start);
                 let registration = Registration::new(unit.debug_info.clone(), code);
                 self.registrations.insert(unit.code_start, registration);
+                self.retired_code.drain(..).for_each(|pages| _ = self.free_code.give(pages));
             }
         }
         Ok(())

@@ -153,3 +153,49 @@ fn dead_modules_go_unasked_and_their_addresses_are_used_again() {
     assert_eq!(sizes[199], sizes[130]);
     assert!(sizes[130] > sizes[10]);
 }
+
+#[test]
+fn a_continuation_keeps_its_frames_modules_and_a_prompt_does_not_need_its_makers() {
+    let text = "
+        static rest: cont<unit, i64>
+        open abstract class Body { abstract fn run(): i64 }
+        class Keeper [] {
+          virtual fn returned(result: i64): i64 { ldarg result; ret }
+          virtual fn suspended(item: i64, k: cont<unit, i64>): i64 {
+            ldarg k; stsfld rest; ldarg item; ret
+          }
+        }
+        class Counter [] extends Body {
+          override fn run(): i64 {
+            call alive; suspend i64 : unit no; pop; call alive; ret
+          no: trap
+          }
+        }";
+    let resume = "ldsfld rest; ldunit; newobj Keeper; resume Keeper spent; ret  spent: ldc i64 -1";
+    on_each_engine(text, |engine| {
+        let own = "
+            class Own [] extends Body {
+              override fn run(): i64 {
+                ldc i64 1; suspend i64 : unit no; pop; call alive; ldc i64 40; add; ret
+              no: trap
+              }
+            }
+            fn it(): i64 { newobj Own; newobj Keeper; tail handle Body Keeper }";
+        assert_eq!(engine.evaluate(own, &[]).unwrap(), Value::I64(1));
+        assert_eq!((engine.alive(), engine.value(resume)), (1, 42));
+        assert_eq!((engine.alive(), engine.value(resume)), (0, -1));
+
+        // Nothing holds `f` once it has made its tail call.
+        engine.add(
+            "static start: fnptr(): i64
+             fn go(): i64 {
+               ldsfld start; ldzero fnptr(): i64; stsfld start; tail calli fnptr(): i64
+             }",
+        );
+        let maker = "fn f(): i64 { newobj Counter; newobj Keeper; tail handle Body Keeper }
+            fn it(): unit { ldftn f; stsfld start; ldunit; ret }";
+        engine.evaluate(maker, &[]).unwrap();
+        assert_eq!(engine.call("go", &[]).unwrap(), Value::I64(1));
+        assert_eq!(engine.value(resume), 2);
+    });
+}

@@ -1,7 +1,9 @@
 //! Live code beside the rest of the embedding API.
 
 use ilx_jit::ilx::interpret::Interpreter;
-use ilx_jit::{Error, Func, Imports, Instance, Options, Program, RunError, Value, ValueType};
+use ilx_jit::{
+    Error, Func, Imports, Instance, Options, Program, RunError, Store, Value, ValueType,
+};
 
 use super::{Engine, compile, instance, parse, verified};
 use crate::mismatch;
@@ -131,8 +133,8 @@ fn a_module_that_is_too_large_to_compile_changes_nothing() {
     for group in 0..350 {
         let names = || (0..1000).map(|it| format!("s{group}_{it}"));
         text.extend(names().map(|name| format!("static {name}: Six\n")));
-        let loads: String = names().map(|name| format!("ldsfld {name}; pop\n")).collect();
-        text += &format!("fn load{group}(): unit {{ {loads} ldunit; ret }}");
+        let stores: String = names().map(|name| format!("ldarg x; stsfld {name}\n")).collect();
+        text += &format!("fn store{group}(x: Six): unit {{ {stores} ldunit; ret }}");
     }
     assert!(engine.try_add(&text).unwrap_err().to_string().starts_with("the statics take more"));
     assert_eq!(engine.value(r#"call call_f; ldstr "new"; ldlen; add; box i64; unbox i64"#), 4);
@@ -176,4 +178,31 @@ fn the_host_reads_and_writes_statics() {
 
     let closed = compiled(Options::default().entry_points(["size"])).get_static::<Value>("pair");
     assert!(mismatch(closed).contains("close the world"));
+}
+
+#[test]
+fn the_host_makes_objects_of_added_classes_and_calls_their_methods() {
+    let base = "open abstract class Shape [] {
+          abstract fn area(): i64
+          fn twice(): i64 { ldarg self; callvirt Shape::area; dup; add; ret }
+          virtual fn same<T>(x: T): T { ldarg x; ret }
+        }";
+    let mut instance = instance(&compile(base, Options::default()));
+    let mut store: &mut Store = &mut instance;
+    Engine::add(
+        &mut store,
+        "class Square [side: i64] extends Shape {
+           override fn area(): i64 { ldarg self; ldfld Square::side; dup; mul; ret }
+         }",
+    );
+    let square = store.root(&ValueType::named("Square"), (3i64,)).unwrap();
+    Engine::add(&mut store, "struct Square []");
+    assert_eq!(store.call_method::<i64>(&square, "twice", ()).unwrap(), 18);
+    let same = store.call_dynamic_method(&square, "same", &[ValueType::Str], &["a".into()]);
+    assert_eq!(same.unwrap(), "a".into());
+    assert_eq!(store.alive(), 2);
+    assert_eq!(store.call_method::<i64>(&square, "area", ()).unwrap(), 9);
+    drop(square);
+    store.shrink();
+    assert_eq!(store.module_count(), 1);
 }

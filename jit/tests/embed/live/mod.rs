@@ -1,6 +1,7 @@
 //! Modules that are added to a running instance. Most tests run on the interpreter too.
 
 mod freeing;
+mod gdb;
 mod host;
 mod meaning;
 
