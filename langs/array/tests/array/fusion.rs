@@ -110,7 +110,7 @@ fn delayed_arrays_are_closures_before_erasure() {
         (!parts.is_empty()).then(|| format!("{indent}{}\n", parts.join("; ")))
     };
     assert_eq!(text.matches("newclo").count(), 4, "one for each of the four arrays");
-    let closures = text.split("\n\n").filter(|item| item.starts_with("closure "));
+    let closures = text.split("\n\n").filter(|item| item.starts_with("private closure "));
     let lines = closures.flat_map(str::lines).filter_map(without_marks);
     insta::assert_snapshot!(lines.collect::<String>());
 }

@@ -41,7 +41,7 @@ fn capture_currying_partial_application_and_generics() -> Outcome {
         ];
         (0..).zip(results).for_each(|(column, result)| out.set(n * 8 + column, result));
     })?;
-    assert!(definition.module().to_string().contains("\nclosure "));
+    assert!(definition.module().to_string().contains("\nprivate closure "));
 
     let device = device!();
     let (table, out) = ([4, 8, 6], device.zeroed(8 * 10)?);
