@@ -2,6 +2,7 @@
 
 use super::Checker;
 use super::unifier::Subject;
+use super::value::ValueId;
 use crate::limits::with_stack;
 use crate::source::Result;
 use crate::syntax::{self, ExprKind as Source, Label, Span};
@@ -90,6 +91,9 @@ impl<'a> Checker<'a> {
                     return self.apply_source(left, &[(args[0].0, right)], span);
                 }
             }
+            if let Some(copy) = self.blit_from_string(value, args, span)? {
+                return Ok(copy);
+            }
             if let Some(printed) = self.formats(span).direct_printf(value, args)? {
                 return Ok(printed);
             }
@@ -136,6 +140,30 @@ impl<'a> Checker<'a> {
                 self.program.unmarked_uses.insert((function.place.file, function.place.span));
             }
         }
+    }
+
+    /// `Bytes.unsafe_blit (Bytes.unsafe_of_string s) ..`, without the copy of all of `s` that would
+    /// make taking many slices of one string quadratic.
+    fn blit_from_string(
+        &mut self,
+        function: ValueId<'a>,
+        args: &[Given<'a>],
+        span: Span,
+    ) -> Result<Option<Expr>> {
+        if self.is_library_value(function, "Bytes", "unsafe_blit")
+            && args.len() == 5
+            && args.iter().all(|(label, _)| **label == Label::None)
+            && let Source::Apply(conversion, operands) = &args[0].1.kind
+            && let [syntax::Argument { label: Label::None, value: string }] = &operands[..]
+            && let Source::Variable(path) = &conversion.kind
+            && let conversion = self.lookup_value(path)?
+            && self.is_library_value(conversion, "Bytes", "unsafe_of_string")
+        {
+            let sources = std::iter::once(string).chain(args[1..].iter().map(|&(_, arg)| arg));
+            let values = sources.map(|source| self.infer(source)).collect::<Result<_>>()?;
+            return self.call_library("Bytes", "unsafe_blit_string", values, span).map(Some);
+        }
+        Ok(None)
     }
 
     /// An application of type `result`, as a function of the arguments that it omits.

@@ -2,7 +2,7 @@
 //! do not allow, such as a header in the first element of an array of children.
 //!
 //! A variant of one constructor that is the target of such a cast gets a second, which holds the
-//! *disguised* value in a box. Only the reverse cast gives that back, and a pattern traps on it.
+//! *disguised* value as `Obj.repr` gives it. Only the reverse cast gives that back, and a pattern traps on it.
 
 use ilx::expr::Expr;
 use ilx::{Type, TypeKind};
@@ -48,13 +48,16 @@ fn declaration(types: &Types, mut ty: Ty) -> Option<DeclId> {
 }
 
 impl Translator<'_> {
-    /// Puts `value` in disguise as a `to`, or takes off the one that it has, if its type allows either.
-    pub(super) fn disguise(&mut self, value: Expr, from: Type, to: Type) -> Option<Expr> {
-        if self.can_disguise(to) {
-            Some(self.b.variant(to, 1, &[self.put_in_box(value, from)]))
-        } else {
-            self.can_disguise(from).then(|| self.take_from_box(self.b.case_field(value, 1, 0), to))
-        }
+    /// `Obj.obj` at a type that has the second constructor.
+    pub(super) fn put_on_disguise(&self, ty: Type, boxed: Expr) -> Expr {
+        let b = self.b;
+        b.if_(b.is_instance(ty, boxed), b.unbox(ty, boxed), b.variant(ty, 1, &[boxed]))
+    }
+
+    /// `Obj.repr` at such a type.
+    pub(super) fn take_off_disguise(&self, value: Expr) -> Expr {
+        let b = self.b;
+        b.if_(b.is_case(value, 1), b.case_field(value, 1, 0), b.box_(value))
     }
 
     /// Whether `ty` has the second constructor, and so is a union.

@@ -72,11 +72,9 @@ impl Translator<'_> {
         }
         if !self.may_be_immediate(from)
             && !self.may_be_equal(from, to, 8)
-            && ![from, to].contains(&Type::OBJECT)
+            && ![from, to].iter().any(|&ty| ty == Type::OBJECT || self.can_disguise(ty))
         {
-            return self.disguise(value, from, to).unwrap_or_else(|| {
-                self.refuse(self.place.unsupported("Obj.magic between these two types"))
-            });
+            return self.refuse(self.place.unsupported("Obj.magic between these two types"));
         }
         let boxed = self.box_value(from, value);
         self.unbox_value(to, boxed)
@@ -166,11 +164,17 @@ impl Translator<'_> {
             for (id, layout) in self.types.layouts.clone() {
                 let is_immediate = layout.cases.iter().any(Vec::is_empty);
                 let is_for_tokens = matches!(operation, Operation::Case | Operation::Payload);
-                if layout.form != Form::Package && (is_immediate || is_for_tokens) {
-                    let ty = b.named(id, &layout.generics);
+                let ty = b.named(id, &layout.generics);
+                let can_disguise = self.can_disguise(ty);
+                if layout.form != Form::Package && (is_immediate || is_for_tokens || can_disguise) {
                     let (case, operand) =
                         self.declare_obj(operation, &layout.name, &layout.generics, ty);
-                    b.define(case, self.obj_case(operation, &layout, ty, operand));
+                    let body = match operation {
+                        Operation::Obj if can_disguise => self.put_on_disguise(ty, operand),
+                        Operation::Repr if can_disguise => self.take_off_disguise(operand),
+                        _ => self.obj_case(operation, &layout, ty, operand),
+                    };
+                    b.define(case, body);
                     b.add_case(generic, ty, case);
                 }
             }

@@ -351,7 +351,7 @@ impl Translator<'_> {
         }
         let mut cases = self.with_types(&params, &generics, |t| t.cases(&decl.shape));
         if self.disguises.contains(&id) {
-            cases.push(Case::new(super::disguise::DISGUISE, numbered(&[self.box_type()])));
+            cases.push(Case::new(super::disguise::DISGUISE, numbered(&[Type::OBJECT])));
             self.types.disguising.insert(declared.0);
         }
         self.types.steps = steps;
