@@ -1,4 +1,4 @@
-//! The examples of `docs/il.md` and `docs/continuations.md` print what their `// out:` comments say.
+//! The examples of the pages on the IL print what their `// out:` comments say.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -10,7 +10,8 @@ use ilx::interpret::Interpreter;
 fn examples_print_what_they_say() {
     let page = concat!(
         include_str!("../../../docs/il.md"),
-        include_str!("../../../docs/continuations.md")
+        include_str!("../../../docs/continuations.md"),
+        include_str!("../../../docs/dynamic-languages.md")
     );
     let examples: Vec<_> = page.split("```ilx\n").skip(1).collect();
     assert!(!examples.is_empty());
