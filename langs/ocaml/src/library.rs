@@ -8,6 +8,7 @@ pub const PUBLIC: &[(&str, &str)] = &[
     ("Array", include_str!("../stdlib/array.ml")),
     ("ArrayLabels", include_str!("../stdlib/arrayLabels.ml")),
     ("Atomic", include_str!("../stdlib/atomic.ml")),
+    ("Bigarray", include_str!("../stdlib/bigarray.ml")),
     ("Bool", include_str!("../stdlib/bool.ml")),
     ("Buffer", include_str!("../stdlib/buffer.ml")),
     ("Bytes", include_str!("../stdlib/bytes.ml")),

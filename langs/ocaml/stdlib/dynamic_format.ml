@@ -51,14 +51,17 @@ let _conversion text start =
   let unfinished () = fail (String.length text) "unexpected end of format" in
   let after_flags = _past "-+0#_ " text start in
   let width, at = _number text after_flags in
+  let sign = if _is_at "." text at then _between text (at + 1) (_past "+-" text (at + 1)) else "" in
   let precision, at =
     if not (_is_at "." text at) then (Absent, at)
-    else match _number text (at + 1) with Absent, at -> (Written 0, at) | found -> found
+    else match _number text (at + 1 + String.length sign) with Absent, at -> (Written 0, at) | found -> found
   in
   let size = if _is_at "lLn" text at && _is_at "diuxXo" text (at + 1) then _between text at (at + 1) else "" in
   let at = at + String.length size in
   let letter = if at < String.length text then text.[at] else unfinished () in
-  let conversion set = Conversion { flags = _between text start after_flags; width; precision; size; letter; set } in
+  let width, precision = if not (String.contains "sSbB" letter) then (width, precision) else ((if width = Absent then precision else width), Absent) in
+  let flags = _between text start after_flags ^ if sign = "-" then sign else "" in
+  let conversion set = Conversion { flags; width; precision; size; letter; set } in
   match letter with
   | ',' -> ([], at + 1)
   | '%' | '@' -> ([ Text (String.make 1 letter) ], at + 1)

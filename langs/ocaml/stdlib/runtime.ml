@@ -169,3 +169,12 @@ let rec order_shapes a b unordered =
     in
     from 0
   | _ -> raise (Invalid_argument "compare: functional value")
+
+(* The primitives that reverse the bytes of an integer *)
+
+let swap_16 n = ((n land 0xFF) lsl 8) lor ((n lsr 8) land 0xFF)
+let swap_32 n = let n = Int32.to_int n in Int32.of_int ((swap_16 n lsl 16) lor swap_16 (n lsr 16))
+
+let swap_64 n =
+  let half n = Int64.of_int32 (swap_32 (Int64.to_int32 n)) in
+  Int64.(logor (shift_left (half n) 32) (logand (half (shift_right n 32)) 0xFFFF_FFFFL))

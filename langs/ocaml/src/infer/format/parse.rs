@@ -30,7 +30,7 @@ pub enum Piece<'t> {
 
 pub struct Conversion<'t> {
     pub ty: Builtin,
-    pub flags: &'t [u8],
+    pub flags: Vec<u8>,
     pub width: Option<Number>,
     pub precision: Option<Number>,
     /// The `l`, `L` or `n` before an integer's letter.
@@ -170,9 +170,15 @@ impl<'t> Parser<'t> {
     /// Reads from a `%`. There is no piece for `%,`.
     fn conversion(&mut self) -> Result<Option<Piece<'t>>> {
         self.take(1);
-        let flags = self.take_while(|byte| b"-+0#_ ".contains(&byte));
-        let width = self.number();
-        let precision = self.eat(b'.').then(|| self.number().unwrap_or(Number::Written(0)));
+        let mut flags = self.take_while(|byte| b"-+0#_ ".contains(&byte)).to_vec();
+        let mut width = self.number();
+        let mut precision = None;
+        if self.eat(b'.') {
+            if !self.eat(b'+') && self.eat(b'-') {
+                flags.push(b'-');
+            }
+            precision = self.number().or(Some(Number::Written(0)));
+        }
         let size = match self.text {
             [] => return Err("this format ends in the middle of a conversion".into()),
             [b'l' | b'L' | b'n', letter, ..] if b"diuxXo".contains(letter) => Some(self.take(1)[0]),
@@ -201,6 +207,10 @@ impl<'t> Parser<'t> {
             }
             _ => return Err(format!("`%{}` is not a conversion", letter.escape_ascii())),
         };
+        // Text has no precision. OCaml takes one for the width, if there is no other.
+        if b"sSbB".contains(&letter) {
+            width = width.or(precision.take());
+        }
         let set = if letter == b'[' { self.set()? } else { &[] };
         Ok(Some(Piece::Conversion(Conversion { ty, flags, width, precision, size, letter, set })))
     }

@@ -171,7 +171,7 @@ impl<'a> FormatCompiler<'_, 'a> {
 
     /// The text of one conversion. `args` are its `*`s and then its value.
     fn convert(&mut self, conversion: &Conversion, mut args: Vec<Expr>) -> Result<Expr> {
-        let Conversion { ty, flags, width, precision, letter, .. } = *conversion;
+        let Conversion { ty, ref flags, width, precision, letter, .. } = *conversion;
         let is_plain = flags.is_empty() && width.or(precision).is_none();
         match (ty, letter) {
             (Builtin::String, b's') if is_plain => {
@@ -187,7 +187,7 @@ impl<'a> FormatCompiler<'_, 'a> {
         // The counters of `Scanf` print as `%u`.
         let letter = if b"lnLN".contains(&letter) { b'u' } else { letter };
         let point: &[u8] = if precision.is_some() { b"." } else { b"" };
-        let mut all = vec![self.string(&[flags, point, &[letter]].concat())];
+        let mut all = vec![self.string(&[&flags[..], point, &[letter]].concat())];
         for number in [width, precision] {
             all.push(match number.unwrap_or(Number::Written(0)) {
                 Number::Written(n) => self.constant(Constant::Int(n)),
