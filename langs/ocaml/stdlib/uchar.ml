@@ -1,19 +1,17 @@
 (* An [int] that programs cannot take for one. *)
-module Code_ : sig
-  type t
-  val of_int : int -> t
-  val to_int : t -> int
-end = struct
-  type t = int
-  let of_int n = n
-  let to_int u = u
-end
+include (
+  struct
+    type t = int
 
-type t = Code_.t
+    let unsafe_of_int n = n
+    let to_int u = u
+  end : sig
+    type t
+    val unsafe_of_int : int -> t
+    val to_int : t -> int
+  end)
 
 let is_valid n = (n >= 0 && n < 0xD800) || (n > 0xDFFF && n <= 0x10FFFF)
-let unsafe_of_int = Code_.of_int
-let to_int = Code_.to_int
 let of_int n = if is_valid n then unsafe_of_int n else Printf.ksprintf invalid_arg "%X is not a Unicode scalar value" n
 let of_char c = unsafe_of_int (Char.code c)
 let is_char u = to_int u < 256

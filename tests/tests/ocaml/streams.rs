@@ -132,10 +132,13 @@ pub fn the_system_needs_grants() -> Result<(), Failed> {
     Ok(())
 }
 
-/// The program forgets many files, and ends in a trap with one still open.
+/// The program forgets many files, and finds that some have been closed. One that it still uses
+/// outlives a collection, and another is open when it ends in a trap.
 pub fn forgotten_files_are_written_and_closed() -> Result<(), Failed> {
     let text = r#"let append c = let file = open_out_gen [ Open_append; Open_creat ] 0o600 Sys.argv.(1) in output_char file c; file
-        let () = for _ = 1 to 500 do ignore (append 'a') done
+        let () = for _ = 1 to 600 do ignore (append 'a') done
+        let () = assert (in_channel_length (open_in Sys.argv.(1)) > 0)
+        let () = let file = append 'a' in Gc.full_major (); output_char file 'a'
         let kept = append 'b'
         let () = print_int (Array.unsafe_get [||] (pos_out kept))"#;
     let folder = tempfile::tempdir()?;
@@ -147,6 +150,6 @@ pub fn forgotten_files_are_written_and_closed() -> Result<(), Failed> {
     let streams = Streams::new(io::empty(), io::sink(), io::sink()).granting(Grants::all());
     let mut instance = Instance::new(&program, ilx_ocaml::imports([FILE_NAME, &path], &streams))?;
     assert!(matches!(streams.finish(instance.run_main()), Err(RunError::Trap(_))));
-    assert_eq!(fs::read(&path)?.len(), 501);
+    assert_eq!(fs::read(&path)?.len(), 603);
     Ok(())
 }

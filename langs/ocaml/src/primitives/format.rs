@@ -67,7 +67,10 @@ impl Spec {
             }
         }
         let zeros = "0".repeat(self.digits_or(0).saturating_sub(digits.len()));
-        self.number(prefix, &(zeros + &digits))
+        if self.precision.is_some() {
+            return self.pad([prefix, &zeros, &digits].concat().into());
+        }
+        self.number(prefix, &digits)
     }
 
     pub fn float(&self, x: f64) -> Bytes {

@@ -289,8 +289,13 @@ impl<'a> ModuleChecker<'_, 'a> {
             }
             ModuleKind::Constraint(inner, signature) => {
                 let module = self.module(inner, out)?;
-                let sealing =
-                    if self.core.env.in_library() { Sealing::Library } else { Sealing::Opaque };
+                // The library seals a type by writing the signature in place.
+                let is_written = matches!(signature.kind, syntax::ModuleTypeKind::Signature(_));
+                let sealing = if self.core.env.in_library() && !is_written {
+                    Sealing::Library
+                } else {
+                    Sealing::Opaque
+                };
                 let specified = self.read(signature)?;
                 self.ascribe(&module, &specified, sealing, self.core.place(inner.span))
             }

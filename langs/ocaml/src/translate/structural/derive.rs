@@ -51,6 +51,11 @@ impl Translator<'_> {
                 let refusal = self.raise("Invalid_argument", &[message]);
                 self.unless_same(operation, operands, refusal)
             }
+            // The code of a format follows from its text.
+            Operation::Equal | Operation::Order if layout.builtin == Some(Builtin::Format) => {
+                let sources = (self.b.field(operands[0], 0), self.b.field(operands[1], 0));
+                self.compare_fields(operation, &[sources], &operands[2..])
+            }
             Operation::Same => self.same_declared(layout, operands),
             Operation::Shape => self.shape_declared(layout, operands[0]),
             Operation::Hash | Operation::HashBelow => {
