@@ -377,9 +377,12 @@ impl<'a> Machine<'a> {
     }
 
     fn here(&self) -> Origin {
+        // Those that wait are without their code. Only a prompt among them has not begun.
+        let outer = self.state.waiting.iter().rev().flat_map(|it| it.frames[1..].iter().rev());
         let frames = self
             .frames()
             .filter(|frame| !frame.is_prompt())
+            .chain(outer.filter(|frame| frame.next > 0))
             .map(|frame| (self.state.routines[frame.routine].source, frame.next.saturating_sub(1)));
         let is_shown = |(source, _): &(BodyId, usize)| !matches!(*source, BodyId::Function(id) if self.module.is_prelude_function(id));
         Origin(frames.filter(is_shown).take(Trap::MAX_FRAMES).collect())

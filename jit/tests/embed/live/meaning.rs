@@ -271,6 +271,16 @@ fn a_backtrace_crosses_modules() {
 }
 
 #[test]
+fn a_backtrace_crosses_an_import() {
+    let text = r#"fn go(): i64 { ldstr "fn it(): i64 { trap }"; call eval; neg; ret }"#;
+    on_each_engine(text, |engine| {
+        let error = engine.call("go", &[]).unwrap_err();
+        let frames = error.trap().unwrap().backtrace.iter().map(ToString::to_string);
+        assert_eq!(Vec::from_iter(frames), ["it at added.ilx:1:16", "go at added.ilx:2:47"]);
+    });
+}
+
+#[test]
 fn a_builder_shadows_a_static_with_its_old_value() {
     on_each_engine("static x: i64", |engine| {
         for expected in 1..=3 {
