@@ -11,7 +11,8 @@ pub const TYPE_SIZE: usize = 50_000;
 
 /// How many items and expressions may be copies, in all. Copies are made by applying a functor,
 /// naming a signature, including a module, and sharing a case between a value and an exception.
-pub const EXPANSION: usize = 2_000_000;
+/// ocamlgraph, with its `Pack`, makes 295,000.
+pub const EXPANSION: usize = 1_000_000;
 
 /// How many files may be in a chain in which each needs the next.
 pub const FILE_DEPTH: usize = 2_000;
