@@ -113,6 +113,8 @@ pub(super) fn stub_signature(stub: Stub) -> Signature {
         | Stub::CollectAll => (CallConv::Tail, 2, 1),
         Stub::Handle
         | Stub::Suspend
+        | Stub::Find
+        | Stub::Forward
         | Stub::Resume
         | Stub::ResumeThrow
         | Stub::Reply

@@ -26,6 +26,8 @@ impl Translator<'_> {
         let stub = match control {
             Control::Handle => Stub::Handle,
             Control::Suspend => Stub::Suspend,
+            Control::Find => Stub::Find,
+            Control::Forward => Stub::Forward,
             Control::Resume(Resumption::Value) => Stub::Resume,
             Control::Resume(Resumption::Exception) => Stub::ResumeThrow,
             Control::Reply(Resumption::Value) => Stub::Reply,

@@ -57,7 +57,8 @@ pub(super) fn cold_blocks(func: &Function, cfg: &Cfg) -> SecondaryMap<Block, boo
 fn deepens_stack(func: &Function, block: Block) -> bool {
     let Exit::Call(call) = &func.blocks[block].exit else { return false };
     match call.callee {
-        Callee::Import(_) | Callee::Control(Control::Reply(_), _) => false,
+        Callee::Import(_) => false,
+        Callee::Control(Control::Reply(_) | Control::Find | Control::Forward, _) => false,
         // Even a tail call of one leaves a prompt.
         Callee::Control(..) => true,
         _ => call.then != Then::Return,

@@ -37,6 +37,7 @@ pub fn defer_capture(func: &mut Function) -> bool {
     }
     let Deferral { func, variables, aliases, .. } = deferral;
     variables.finish(func, aliases);
+    super::forward::forward_suspensions(func);
     true
 }
 

@@ -5,6 +5,7 @@
 
 mod decide_tests;
 mod defer_capture;
+mod forward;
 mod hoist_invariants;
 mod modulo_cons;
 mod ranges;

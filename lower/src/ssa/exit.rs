@@ -46,12 +46,26 @@ pub enum Control {
     /// (word, handler) or, to keep the handler, (word): a tail `Resume` of the continuation that
     /// [`Op::Capture`](super::Op::Capture) would have made.
     Reply(Resumption),
+    /// (): gives the prompt that a `Suspend` would reach, and whether there is one. The continuation
+    /// has not been captured.
+    Find,
+    /// (word, prompt): in place of a `Reply`, has that prompt's handler serve the same suspension.
+    Forward,
 }
 
 impl Control {
-    pub const ALL: [Control; 6] = {
+    pub const ALL: [Control; 8] = {
         use {Control::*, Resumption::*};
-        [Handle, Suspend, Resume(Value), Resume(Exception), Reply(Value), Reply(Exception)]
+        [
+            Handle,
+            Suspend,
+            Resume(Value),
+            Resume(Exception),
+            Reply(Value),
+            Reply(Exception),
+            Find,
+            Forward,
+        ]
     };
 
     pub fn name(self) -> &'static str {
@@ -62,6 +76,8 @@ impl Control {
             Control::Resume(Resumption::Exception) => "call_resume_throw",
             Control::Reply(Resumption::Value) => "call_reply",
             Control::Reply(Resumption::Exception) => "call_reply_throw",
+            Control::Find => "call_find",
+            Control::Forward => "call_forward",
         }
     }
 }

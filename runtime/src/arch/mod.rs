@@ -44,6 +44,10 @@ pub enum Stub {
     Handle,
     /// `(word, tag) -> (word, is_handled)`
     Suspend,
+    /// `(tag) -> (prompt, is_found)`, from a `suspended`.
+    Find,
+    /// `(word, prompt, tag)`, as a tail call.
+    Forward,
     /// `(continuation, word, handler, tag)`
     Resume,
     /// Likewise, with an exception.
@@ -60,7 +64,7 @@ pub enum Stub {
 
 impl Stub {
     /// In the order of declaration.
-    pub(crate) const ALL: [Stub; 24] = {
+    pub(crate) const ALL: [Stub; 26] = {
         use Stub::*;
         [
             Collect,
@@ -81,6 +85,8 @@ impl Stub {
             CollectAll,
             Handle,
             Suspend,
+            Find,
+            Forward,
             Resume,
             ResumeThrow,
             Reply,

@@ -71,6 +71,8 @@ pub(crate) fn stub_address(stub: Stub) -> usize {
         Stub::NewWeak => new_weak,
         Stub::Handle => continuations::handle,
         Stub::Suspend => continuations::suspend,
+        Stub::Find => continuations::find,
+        Stub::Forward => continuations::forward,
         Stub::Resume => continuations::resume,
         Stub::ResumeThrow => continuations::resume_throw,
         Stub::Reply => continuations::reply,

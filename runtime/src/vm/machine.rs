@@ -14,7 +14,7 @@ use std::time::Duration;
 use ilx::host::{Frame, Limits, RunError, Trap, TrapKind};
 
 use super::context::{Context, Handler};
-use super::continuation::{Chunk, Cuts, Prompt};
+use super::continuation::{Chunk, Chunks, Prompt};
 use super::fuel::Tank;
 use super::heap::{Cost, Heap, OutOfMemory};
 use super::idle::Activity;
@@ -74,7 +74,6 @@ pub(crate) struct State {
     stack_size: usize,
     pub(super) parking: Parking,
     pub(super) tank: Tank,
-    pub(super) cuts: Cuts,
     pub(super) activity: Activity,
     interrupt: Arc<Signal>,
     embed: crate::embed::State,
@@ -105,7 +104,13 @@ impl OwnedMachine {
         let fork = program.as_fork().map(|_| program.clone());
         let state = Box::new(State {
             heap,
-            roots: Roots { stack, statics: Vec::new(), host: HostRoots::default(), fork },
+            roots: Roots {
+                stack,
+                statics: Vec::new(),
+                host: HostRoots::default(),
+                chunks: Chunks::new(settings),
+                fork,
+            },
             import_count: imports.len(),
             functions: imports.into_iter().map(Some).collect(),
             free_functions: Vec::new(),
@@ -115,7 +120,6 @@ impl OwnedMachine {
             stack_size: settings.stack_limit,
             interrupt: Arc::default(),
             parking: Parking::default(),
-            cuts: Cuts::new(settings),
             activity: Activity::default(),
             tank: Tank::new(limits.yield_every),
             embed,
@@ -323,9 +327,9 @@ impl Machine {
                 let flags = (*handler).frame_pointer;
                 let mut has_guard = flags & Handler::GUARD != 0;
                 if flags & Handler::PROMPT != 0
-                    && let Some(chunk) = Chunk::find_guard((*handler.cast::<Prompt>()).rest)
+                    && let Some(chunk) = Chunk::unlink_to_guard((*handler.cast::<Prompt>()).rest)
                 {
-                    // The throw thaws that chunk, and then asks again.
+                    // The throw thaws a piece of that chunk, and then asks again.
                     (*handler.cast::<Prompt>().cast_mut()).rest = chunk;
                     has_guard = true;
                 }

@@ -1,5 +1,6 @@
 //! The references that the collector starts from.
 
+use super::continuation::Chunks;
 use super::object::Ref;
 use super::stack::Stack;
 
@@ -8,6 +9,8 @@ pub(super) struct Roots {
     /// The addresses of the statics that hold references. The barrier remembers the young ones.
     pub statics: Vec<usize>,
     pub host: HostRoots,
+    /// Not roots, but they must be told of each collection.
+    pub chunks: Chunks,
     /// The instance's program, if it can be given modules. Their statics are roots while they live.
     pub fork: Option<crate::Program>,
 }

@@ -249,6 +249,39 @@ impl Stack {
         Some(Frame { pointer, callee, site: self.sites.find(self.return_address(callee)) })
     }
 
+    #[inline(always)]
+    pub fn site(&mut self, return_address: usize) -> Found {
+        self.sites.find(return_address)
+    }
+
+    /// Whether `frame`, or one that it has called, may be marked.
+    #[inline(always)]
+    pub fn may_have_marks(&self, frame: usize) -> bool {
+        // SAFETY: the context outlives its stack, and its end of the markers is in their list, or null.
+        unsafe {
+            let end = (*self.context).markers_end;
+            end > self.markers.as_ptr() && (*end.sub(1)).frame <= frame
+        }
+    }
+
+    /// Takes the marks off the frames out to `last`.
+    ///
+    /// # Safety
+    /// It is a live frame, and only compiled ones and records lie above it.
+    pub unsafe fn unmark(&mut self, last: usize) {
+        let mut callee = self.exit_frame();
+        // SAFETY: a frame starts with its caller's pointer and its return address.
+        unsafe {
+            while callee != last {
+                write(callee + WORD, self.return_address(callee));
+                callee = read(callee);
+            }
+            while self.may_have_marks(last) {
+                (*self.context).markers_end = (*self.context).markers_end.sub(1);
+            }
+        }
+    }
+
     /// The true one, of a live frame that compiled code called.
     #[inline(always)]
     fn return_address(&self, callee: usize) -> usize {

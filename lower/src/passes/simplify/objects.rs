@@ -91,6 +91,9 @@ impl Simplifier<'_> {
             let known: Vec<_> = slots.iter().map(|&slot| self.shape_of(slot)).collect();
             shape = self.context.catalog_mut().refine(shape, known.into_iter());
         }
+        if let Some(original) = self.reboxed(shape, slots) {
+            return original;
+        }
         let catalog = self.context.catalog_mut();
         if let Some(sole) = catalog.sole_object(shape) {
             return self.out.constant(sole);
@@ -108,6 +111,18 @@ impl Simplifier<'_> {
             self.memory.remember(Place::Slot { object, slot }, value);
         }
         object
+    }
+
+    /// The box of this shape that all of `slots` were read from, in order.
+    fn reboxed(&self, shape: Shape, slots: &[Value]) -> Option<Value> {
+        let data = &self.context.catalog().world.shapes[shape];
+        let source = |(&value, slot)| match self.definition(value) {
+            (op, &[object]) if op == (Op::Load { shape, slot, is_mutable: false }) => Some(object),
+            _ => None,
+        };
+        let mut sources = slots.iter().zip(0..).map(source);
+        let is_shared = data.kind == ShapeKind::Box && !data.has_identity;
+        sources.next()?.filter(|&first| is_shared && sources.all(|own| own == Some(first)))
     }
 
     fn contents(&self, value: Value) -> Option<&Contents> {

@@ -151,6 +151,8 @@ fn control_fits(control: Control, then: Then, args: &[Ty], received: &[Ty]) -> b
     match (control, args, received) {
         (Control::Handle, [Ty::Ref, Ty::Code, handler @ ..], _) => handler == HANDLER,
         (Control::Suspend, &[payload], &[reply, Ty::BOOL]) => is_word(payload) && is_word(reply),
+        (Control::Find, [], [Ty::I64, Ty::BOOL]) => true,
+        (Control::Forward, &[payload, Ty::I64], _) => is_word(payload) && then == Then::Return,
         (Control::Resume(_), [Ty::Ref, word, handler @ ..], _) => {
             is_word(*word) && handler == HANDLER
         }

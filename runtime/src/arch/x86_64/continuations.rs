@@ -25,15 +25,15 @@ macro_rules! prompt_stub {
             outer_handler = const offset_of!(Prompt, outer_handler),
             tag = const offset_of!(Prompt, tag),
             marked_frame = const offset_of!(Prompt, marked_frame),
-            outer = const offset_of!(Prompt, outer),
+            outer = const offset_of!(Prompt, caller.prompt),
             visible = const offset_of!(Prompt, visible),
             rest = const offset_of!(Prompt, rest),
             object = const offset_of!(Prompt, object),
             returned = const offset_of!(Prompt, returned),
             suspended = const offset_of!(Prompt, suspended),
             target = const offset_of!(Prompt, target),
-            caller_handler = const offset_of!(Prompt, caller_handler),
-            registers = const offset_of!(Prompt, registers),
+            caller_handler = const offset_of!(Prompt, caller.handler),
+            registers = const offset_of!(Prompt, caller.registers),
             is_prompt = const Handler::PROMPT,
             $($operands)*
         )
@@ -124,7 +124,8 @@ unsafe extern "C" fn run_body() {
         pop_record!(),
         "jmp rax",
         // Any register that can hold a result may be in use.
-        "2: mov r11d, [r11 + {bytes}]",
+        "2: mov r11d, [r11 + {piece}]",
+        "add r11, {room}",
         "sub rsp, r11",
         ".irp r, rax,rcx,rdx,rsi,rdi,r8,r9,r10; push \\r; .endr",
         "sub rsp, 64",
@@ -133,56 +134,71 @@ unsafe extern "C" fn run_body() {
         "mov rsi, r15",
         "and rsi, {mask}",
         "call {thaw}",
-        "mov rbp, rax",
-        "mov r11, rdx",
         ".irp n, 0,1,2,3,4,5,6,7; movsd xmm\\n, [rsp + 8 * \\n]; .endr",
         "add rsp, 64",
         ".irp r, r10,r9,r8,rdi,rsi,rdx,rcx,rax; pop \\r; .endr",
+        "add rsp, {room} - 16",
+        "pop rbp",
+        "pop r11",
         "jmp r11",
         ".cfi_endproc";
-        bytes = const offset_of!(Chunk, bytes),
+        piece = const offset_of!(Chunk, piece),
+        room = const Chunk::ROOM,
         frame = const Prompt::FRAME,
         thaw = sym continuation::thaw,
     )
 }
 
-/// Calls `suspended` by a jump, so that a reply's return is the one that the processor expects.
+/// Finds the prompt for the tag in `rsi`, from the record in `rax` on, or else returns with no reply.
+macro_rules! find_prompt {
+    () => {
+        // One test finds both the end of the chain, and a record beyond a frame of the host.
+        "2: lea rcx, [rax - 1]; cmp rcx, [r10 + {entry}]; jb 3f
+        xor eax, eax; xor ecx, ecx; ret
+        4: mov rax, [rax + {visible}]; jmp 2b
+        3: cmp [rax + {tag}], rsi; jne 4b"
+    };
+}
+
+/// Aims the mask that the stack pointer is at, and calls the `suspended` of the prompt in `rax`. It
+/// does so by a jump, so that a reply's return is the one that the processor expects.
+macro_rules! call_suspended {
+    () => {
+        "mov [rsp + {target}], rax
+        mov rcx, [rax + {outer}]; mov [rsp + {visible}], rcx
+        mov rcx, [rax + {outer_handler}]; mov [rsp + {outer_handler}], rcx
+        mov r14, [rax + {registers}]; mov r13, [rax + {registers} + 8]
+        mov r12, [rax + {registers} + 16]; mov rbx, [rax + {registers} + 24]
+        mov rsi, rdi; mov rdi, [rax + {object}]
+        lea rcx, [rip + {run_body} + 2]; push rcx
+        jmp [rax + {suspended}]"
+    };
+}
+
 #[unsafe(naked)]
 pub(super) unsafe extern "C" fn suspend() {
     prompt_stub!(
         context_in_r10!(),
         "mov rax, [r10 + {prompt}]",
-        // This one test finds both the end of the chain, and a record beyond a frame of the host.
-        "2: lea rcx, [rax - 1]",
-        "cmp rcx, [r10 + {entry}]",
-        "jae 4f",
-        "cmp [rax + {tag}], rsi",
-        "je 3f",
-        "mov rax, [rax + {visible}]",
-        "jmp 2b",
-        "3:",
+        find_prompt!(),
         push_record!(),
         "mov qword ptr [rsp + {tag}], 0",
         "mov qword ptr [rsp + {object}], 0",
-        "mov [rsp + {target}], rax",
-        "mov rcx, [rax + {outer}]",
-        "mov [rsp + {visible}], rcx",
-        "mov rcx, [rax + {outer_handler}]",
-        "mov [rsp + {outer_handler}], rcx",
-        "mov r14, [rax + {registers}]",
-        "mov r13, [rax + {registers} + 8]",
-        "mov r12, [rax + {registers} + 16]",
-        "mov rbx, [rax + {registers} + 24]",
-        "mov rsi, rdi",
-        "mov rdi, [rax + {object}]",
-        "lea rcx, [rip + {run_body} + 2]",
-        "push rcx",
-        "jmp [rax + {suspended}]",
-        "4: xor eax, eax",
-        "xor ecx, ecx",
-        "ret";
+        call_suspended!();
         run_body = sym run_body,
     )
+}
+
+/// The innermost record is its caller's mask, which hides the prompts that have been tried.
+#[unsafe(naked)]
+pub(super) unsafe extern "C" fn find() {
+    prompt_stub!(context_in_r10!(), "mov rsi, rdi", "mov rax, [r10 + {prompt}]", "mov rax, [rax + {visible}]", find_prompt!(), "mov ecx, 1", "ret";)
+}
+
+/// `suspended` calls it in tail position, so the mask is just above the return address.
+#[unsafe(naked)]
+pub(super) unsafe extern "C" fn forward() {
+    prompt_stub!("add rsp, 8", "mov rax, rsi", call_suspended!(); run_body = sym run_body,)
 }
 
 /// Defines the two stubs that end a suspension, with a value or with an exception. Each comes to its
@@ -203,6 +219,7 @@ macro_rules! resumptions {
                 "mov rdx, r10",
                 "call {reinstate}",
                 "mov rax, rbx",
+                "add rsp, {room} - ({frame} + 16 - {registers})",
                 pop_registers!(),
                 $resumed,
                 "3: push rbp",
@@ -228,6 +245,8 @@ macro_rules! resumptions {
                 "mov rsp, [r10 + {entry}]",
                 "ret";
                 stack_bytes = const offset_of!(Chunk, stack_bytes),
+                room = const Chunk::ROOM,
+                frame = const Prompt::FRAME,
                 untested = const UNTESTED_BYTES,
                 thrown = const Outcome::THROWN,
                 reinstate = sym continuation::reinstate,
@@ -271,7 +290,7 @@ resumptions! {
 }
 
 /// Where a throw goes when the innermost handler, in `rdx`, is a record. It passes on, or else is
-/// thrown again from within the next of the record's frozen chunks.
+/// thrown again from within the next of the record's frozen frames.
 #[unsafe(naked)]
 pub(super) unsafe extern "C" fn throw_through() {
     prompt_stub!(
@@ -292,22 +311,22 @@ pub(super) unsafe extern "C" fn throw_through() {
         "call {extend_origin}",
         "mov r14, rax",
         "mov rax, [r12 + {rest}]",
-        "mov eax, [rax + {bytes}]",
-        "mov rsp, r12",
+        "mov eax, [rax + {piece}]",
+        "lea rsp, [r12 - {room}]",
         "sub rsp, rax",
         "mov rdi, r12",
         "mov rsi, r13",
         "mov rdx, rbx",
         "call {thaw_to_throw}",
         // A frame without code stands for the one that rethrows.
-        "push rdx",
-        "push rax",
+        "add rsp, {room} - 16",
         "mov rbp, rsp",
         "push 0",
         "mov rdi, rbx",
         "mov rsi, r14",
         "jmp {throw}";
-        bytes = const offset_of!(Chunk, bytes),
+        piece = const offset_of!(Chunk, piece),
+        room = const Chunk::ROOM,
         extend_origin = sym services::extend_origin,
         thaw_to_throw = sym continuation::thaw_to_throw,
         throw = sym throw,

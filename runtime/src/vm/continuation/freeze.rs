@@ -1,209 +1,223 @@
 //! Copies masked frames to the heap.
 //!
-//! It first decides where to cut them, and then makes the chunks from the outermost in. So each points
-//! only to older ones, and the stack stays whole for the collections that come in between.
+//! A continuation is nearly always one chunk. But records must all be back on the stack once it is
+//! resumed, so a large one with records inside is *split* into a chunk for each, and one for each
+//! stretch of frames between them. Those are made from the outermost in. So each points only to older
+//! ones, and the stack stays whole for the collections that come in between.
 
-use std::mem::offset_of;
 use std::ptr::null_mut;
 
-use super::{Chunk, Link, Prompt};
+use super::{Caller, Chunk, Link, Prompt, Records, SMALL};
 use crate::image::Settings;
-use crate::vm::context::Handler;
+use crate::vm::context::{Context, NURSERY_BITS};
 use crate::vm::heap::OutOfMemory;
-use crate::vm::machine::{Machine, State, Stop};
-use crate::vm::memory::WORD;
+use crate::vm::machine::State;
 use crate::vm::object::Ref;
+use crate::vm::roots::Roots;
 use crate::vm::stack::Stack;
 
-/// A chunk takes frames until it has this many bytes. Each switch copies the first chunk both ways,
-/// and each further one costs a trip through its prompt when it is returned to.
-const CHUNK_BYTES: usize = 192;
-/// A debugger sees only what is on the stack, so under one a chunk is as large as is safe to thaw
-/// without a test of the stack.
-const DEBUGGED_CHUNK_BYTES: usize = 64 << 10;
-/// The most cuts whose room is kept for the next time.
-const KEPT_CUTS: usize = 1 << 10;
-
-/// The part of the stack that one chunk is to hold.
+/// How much is copied at a time, in bytes.
 #[derive(Clone, Copy)]
-struct Cut {
-    start: usize,
-    end: usize,
-    /// The frame that its first frame called. It is inside if the cut starts in a record.
-    callee: usize,
-    /// The first handler that is not before `start`.
-    handler: usize,
-    /// The first record after it.
-    enclosing: *mut Prompt,
+pub(super) struct Sizes {
+    /// What `resume` thaws. The next `suspend` is likely to copy it back.
+    pub first_piece: usize,
+    /// Each piece that is returned to is twice the last, up to this.
+    pub largest_piece: usize,
+    /// The most that a continuation with records can hold without being split.
+    unsplit: usize,
 }
 
-pub(crate) struct Cuts {
-    list: Vec<Cut>,
-    chunk_bytes: usize,
+/// What an instance keeps for its continuations.
+pub(crate) struct Chunks {
+    pub(super) sizes: Sizes,
+    /// The latest of those that have been made since the last collection.
+    pub(super) unmapped: *mut Chunk,
+    is_stress_test: bool,
 }
 
-impl Cuts {
-    pub fn new(settings: &Settings) -> Cuts {
-        let chunk_bytes = match settings {
-            // A stress test cuts at every frame.
-            Settings { collect_always: true, .. } => 0,
-            Settings { is_debugged: true, .. } => DEBUGGED_CHUNK_BYTES,
-            _ => CHUNK_BYTES,
+impl Chunks {
+    pub fn new(settings: &Settings) -> Chunks {
+        let sizes =
+            |first_piece, largest_piece, unsplit| Sizes { first_piece, largest_piece, unsplit };
+        let sizes = match settings {
+            Settings { collect_always: true, .. } => sizes(0, 0, 0),
+            // A debugger sees only the stack. This much is safe to thaw without a test of it.
+            Settings { is_debugged: true, .. } => sizes(32 << 10, 32 << 10, 32 << 10),
+            _ => sizes(160, 1536, 2048),
         };
-        Cuts { list: Vec::new(), chunk_bytes }
+        Chunks { sizes, unmapped: null_mut(), is_stress_test: settings.collect_always }
     }
 
-    /// Cuts up all that `mask` hides, innermost first, and says how many records that includes.
-    ///
-    /// # Safety
-    /// `mask` is on `stack`.
-    #[inline(always)]
-    unsafe fn plan(&mut self, stack: &mut Stack, mask: *mut Prompt) -> Result<usize, OutOfMemory> {
-        let mut add = |cut| {
-            self.list.try_reserve(1).map_err(|_| OutOfMemory)?;
-            self.list.push(cut);
-            Ok::<(), OutOfMemory>(())
-        };
-        // SAFETY: so is each record out to its target, with whole frames between them.
-        unsafe {
-            let (mut record, mut records) = (mask, 0);
-            let mut start = mask as usize + offset_of!(Prompt, registers);
-            loop {
-                let Prompt { caller_handler: handler, outer: enclosing, .. } = *record;
-                let mut callee = Prompt::frame(record);
-                let mut cut =
-                    Cut { start, end: record.add(1) as usize, callee, handler, enclosing };
-                let mut is_full = record != mask;
-                while cut.end != enclosing as usize {
-                    if is_full {
-                        add(cut)?;
-                        cut = Cut { start: cut.end, callee, ..cut };
-                        while cut.handler < cut.start {
-                            cut.handler = (*(cut.handler as *const Handler)).outer;
-                        }
-                    }
-                    let frame = stack.caller_of(callee).expect("a prompt is outside it");
-                    callee = frame.pointer;
-                    cut.end = callee + size_of::<Link>() + frame.site.argument_bytes as usize;
-                    debug_assert!(cut.end <= enclosing as usize);
-                    is_full = cut.end - cut.start >= self.chunk_bytes;
-                }
-                add(cut)?;
-                if enclosing == (*mask).target {
-                    return Ok(records);
-                }
-                (record, records, start) = (enclosing, records + 1, enclosing as usize);
+    /// Must come before each collection.
+    pub fn map(&mut self, stack: &mut Stack) {
+        while !self.unmapped.is_null() {
+            // SAFETY: no collection has come since each was made, of frames from that stack.
+            unsafe {
+                let earlier = *Chunk::earlier(self.unmapped);
+                Chunk::map(std::mem::replace(&mut self.unmapped, earlier), stack);
             }
         }
     }
+
+    /// # Safety
+    /// It has just been filled, in the nursery.
+    #[inline(always)]
+    unsafe fn add(&mut self, chunk: *mut Chunk) {
+        // SAFETY: the caller's promise.
+        unsafe { *Chunk::earlier(chunk) = std::mem::replace(&mut self.unmapped, chunk) };
+    }
 }
 
-/// The continuation of the frames that the innermost mask hides. The stack stays as it is.
+/// As [`freeze`], if the frames are few enough to be thawed at once, and nothing else is in the way.
 ///
 /// # Safety
-/// The innermost record is a mask.
+/// `mask` is the innermost record.
 #[inline(always)]
-pub(super) unsafe fn freeze(machine: &mut Machine) -> Result<Ref, Box<Stop>> {
-    // SAFETY: the caller's promise.
-    let made = unsafe { make_chunks((*machine.0).prompt, machine.state()) };
-    let cuts = &mut machine.state().cuts.list;
-    cuts.clear();
-    if cuts.capacity() > KEPT_CUTS {
-        *cuts = Vec::new();
+pub(super) unsafe fn freeze_small(
+    Records { mask, target }: Records,
+    context: &mut Context,
+) -> Option<Ref> {
+    // SAFETY: its target is on the stack, with whole frames between them. The nursery is tested as
+    // compiled code does.
+    unsafe {
+        let Roots { stack, chunks, .. } = &mut (*context.state).roots;
+        let caller = &raw mut (*mask).caller;
+        let bytes = target as usize - caller as usize;
+        if bytes > SMALL || chunks.is_stress_test || stack.may_have_marks(Prompt::frame(target)) {
+            return None;
+        }
+        let chunk = (context.young - Chunk::size_for(bytes)) as *mut Chunk;
+        if chunk as usize & NURSERY_BITS == 0 {
+            return None;
+        }
+        context.young = chunk as usize;
+        Chunk::fill(chunk, (*target).tag, caller, bytes);
+        (*chunk).next = (*target).rest;
+        (*chunk).stack_bytes = (*chunk).piece + Chunk::ROOM as u32;
+        chunks.add(chunk);
+        Some(chunk as Ref)
     }
-    made.map_err(|OutOfMemory| machine.trap(ilx::host::TrapKind::OutOfMemory))
 }
 
+/// The continuation of the frames that `mask` hides.
+///
 /// # Safety
-/// As for [`freeze`], of `mask`.
+/// `mask` is the innermost record.
 #[inline(always)]
-unsafe fn make_chunks(mask: *mut Prompt, state: &mut State) -> Result<Ref, OutOfMemory> {
-    // SAFETY: each cut is a part of the stack, and each chunk is whole before the next allocation.
+pub(super) unsafe fn freeze(mask: *mut Prompt, state: &mut State) -> Result<Ref, OutOfMemory> {
+    let chunks = &mut state.roots.chunks;
+    if chunks.is_stress_test {
+        // It takes each way in turn.
+        chunks.sizes.unsplit ^= 2048;
+    }
+    // SAFETY: each record out to the mask's target is on the stack, with whole frames between them.
+    // Each chunk is whole before the next allocation.
     unsafe {
-        let records = state.cuts.plan(&mut state.roots.stack, mask)?;
-        // The latest chunks of frames and of a record.
-        let mut links: [*mut Chunk; 2] = [null_mut(); 2];
-        while let Some(cut) = state.cuts.list.pop() {
-            let size = Chunk::size_for(cut.end - cut.start);
-            let memory = match state.heap.allocate_quickly(size) {
-                Some(memory) => memory,
-                None => allocate_keeping(state, size, &mut links)?,
-            };
-            let chunk = memory as *mut Chunk;
-            Chunk::start(chunk, (*(*mask).target).tag, cut.end - cut.start);
-            let is_outermost = cut.end == cut.enclosing as usize;
-            (*chunk).next = if is_outermost { (*cut.enclosing).rest } else { links[0] };
-            if cut.callee == cut.start + Prompt::FRAME {
-                Chunk::frames(chunk).cast::<Prompt>().write(Prompt::frozen(cut.start as *mut _));
-                Chunk::mark(chunk, offset_of!(Prompt, object));
-            } else {
-                copy_frames(&mut state.roots.stack, cut, chunk);
-            }
-            if cut.callee < cut.start {
-                links[0] = chunk;
-            } else {
-                (*chunk).outer = std::mem::replace(&mut links[1], chunk);
-            }
+        let target = (*mask).target;
+        let mut inner = Vec::new();
+        let mut record = (*mask).caller.prompt;
+        while record != target && target as usize - mask as usize > chunks.sizes.unsplit {
+            inner.try_reserve(1).map_err(|_| OutOfMemory)?;
+            inner.push(record);
+            record = (*record).caller.prompt;
         }
-        let continuation = links[1];
-        (*continuation).stack_bytes =
-            (*continuation).bytes + (records * size_of::<Prompt>()) as u32;
+        let mut freezer = Freezer { state, target, next: null_mut(), outer: null_mut() };
+        let mut enclosing = target;
+        for &record in inner.iter().rev() {
+            freezer.next = (*enclosing).rest;
+            if record.add(1) != enclosing {
+                freezer.next = freezer.frames(record, enclosing)?;
+            }
+            freezer.outer = freezer.record(record)?;
+            enclosing = record;
+        }
+        freezer.next = (*enclosing).rest;
+        let continuation = freezer.frames(mask, enclosing)?;
+        (*continuation).outer = freezer.outer;
+        let records = Chunk::ROOM + inner.len() * size_of::<Prompt>();
+        (*continuation).stack_bytes = (*continuation).piece + records as u32;
         Ok(continuation as Ref)
     }
 }
 
-/// Memory for a chunk, with `links` updated. If it is old, so is everything that it will refer to.
-#[cold]
-fn allocate_keeping(
-    state: &mut State,
-    size: usize,
-    links: &mut [*mut Chunk; 2],
-) -> Result<Ref, OutOfMemory> {
-    let State { heap, roots, .. } = state;
-    let first = roots.host.scratch.len();
-    roots.host.scratch.extend(links.map(|link| link as Ref));
-    let promoted = if heap.is_large(size) { heap.promote_all(false, roots) } else { Ok(()) };
-    let memory = promoted.and_then(|()| heap.allocate(size, roots));
-    for (link, moved) in links.iter_mut().zip(roots.host.scratch.drain(first..)) {
-        *link = moved as *mut Chunk;
-    }
-    memory
+struct Freezer<'a> {
+    state: &'a mut State,
+    /// The prompt that the continuation reaches to.
+    target: *mut Prompt,
+    /// What the next chunk is to refer to.
+    next: *mut Chunk,
+    outer: *mut Chunk,
 }
 
-/// # Safety
-/// `cut` is of frames, and `chunk` has been started for it.
-#[inline(always)]
-unsafe fn copy_frames(stack: &mut Stack, cut: Cut, chunk: *mut Chunk) {
-    let Cut { start, end, mut callee, mut handler, .. } = cut;
-    let copy_of = move |address: usize| Chunk::frames(chunk).wrapping_add(address - start);
-    // SAFETY: the caller's promise. Each address that is copied lies in the cut.
-    unsafe {
-        Chunk::frames(chunk).copy_from_nonoverlapping(start as *const u8, end - start);
-
-        let mut link = &raw mut (*chunk).innermost;
-        if callee >= start {
-            link.write(Link { frame: callee - start, return_address: 0 });
-            link = copy_of(callee).cast();
-        }
-        while (*(callee as *const Link)).frame < end {
-            let frame = stack.caller_of(callee).expect("a prompt is outside it");
-            let return_address = frame.site.return_address;
-            link.write(Link { frame: frame.pointer - start, return_address });
-            if callee >= start {
-                Chunk::mark(chunk, callee + WORD - start);
+impl Freezer<'_> {
+    /// A chunk of all that lies between two records.
+    ///
+    /// # Safety
+    /// They are on the stack, the `inner` first.
+    #[inline(always)]
+    unsafe fn frames(
+        &mut self,
+        inner: *mut Prompt,
+        outer: *mut Prompt,
+    ) -> Result<*mut Chunk, OutOfMemory> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let caller = &raw mut (*inner).caller;
+            let bytes = outer as usize - caller as usize;
+            let chunk = self.allocate(Chunk::size_for(bytes))?;
+            let State { heap, roots, .. } = self.state;
+            if roots.stack.may_have_marks(Prompt::frame(self.target)) {
+                roots.stack.unmark(Prompt::frame(self.target));
             }
-            frame.site.for_each_root(frame.pointer, |root| Chunk::mark(chunk, root - start));
-            callee = frame.pointer;
-            link = copy_of(callee).cast();
+            Chunk::fill(chunk, (*self.target).tag, caller, bytes);
+            (*chunk).next = self.next;
+            if (*caller).prompt == outer {
+                Chunk::cut(chunk, roots.chunks.sizes.first_piece, &mut roots.stack);
+            }
+            if heap.is_young(chunk as Ref) {
+                roots.chunks.add(chunk);
+            } else {
+                Chunk::map(chunk, &mut roots.stack);
+            }
+            Ok(chunk)
         }
-        (*link).frame = usize::MAX;
+    }
 
-        (*chunk).handler = handler - start;
-        while handler < end {
-            let copy = copy_of(handler).cast::<Handler>();
-            (*copy).shift(start.wrapping_neg());
-            handler = (*copy).outer;
-            (*copy).outer = handler - start;
+    /// A chunk that has one [frozen](Prompt::frozen) record in place of frames.
+    ///
+    /// # Safety
+    /// `record` is on the stack.
+    unsafe fn record(&mut self, record: *mut Prompt) -> Result<*mut Chunk, OutOfMemory> {
+        // SAFETY: the caller's promise. Above any record is at least the frame of a stub.
+        unsafe {
+            let bytes = size_of::<Caller>() + size_of::<Prompt>();
+            let chunk = self.allocate(Chunk::size_for(bytes))?;
+            Chunk::fill(chunk, (*self.target).tag, record.cast::<Caller>().sub(1), bytes);
+            (*Chunk::caller(chunk)).link = Link { frame: 0, return_address: 0 };
+            Chunk::caller(chunk).add(1).cast::<Prompt>().write(Prompt::frozen(record));
+            Chunk::marks(chunk).fill(0);
+            Chunk::mark(chunk, &raw const (*record).object as usize);
+            ((*chunk).next, (*chunk).outer) = (self.next, self.outer);
+            Ok(chunk)
         }
+    }
+
+    /// Memory for a chunk. If it is old, so is everything that it will refer to.
+    #[inline(always)]
+    fn allocate(&mut self, size: usize) -> Result<*mut Chunk, OutOfMemory> {
+        let memory = self.state.heap.allocate_quickly(size);
+        memory.map_or_else(|| self.allocate_slowly(size), |memory| Ok(memory as *mut Chunk))
+    }
+
+    #[cold]
+    fn allocate_slowly(&mut self, size: usize) -> Result<*mut Chunk, OutOfMemory> {
+        let State { heap, roots, .. } = self.state;
+        let first = roots.host.scratch.len();
+        roots.host.scratch.extend([self.next as Ref, self.outer as Ref]);
+        let promoted = if heap.is_large(size) { heap.promote_all(false, roots) } else { Ok(()) };
+        let memory = promoted.and_then(|()| heap.allocate(size, roots));
+        [self.next, self.outer] = [0, 1].map(|at| roots.host.scratch[first + at] as *mut Chunk);
+        roots.host.scratch.truncate(first);
+        Ok(memory? as *mut Chunk)
     }
 }

@@ -3,8 +3,8 @@
 use std::mem::offset_of;
 use std::ptr;
 
-use super::{Chunk, Link};
-use crate::arch::SAVED_REGISTERS;
+use super::Chunk;
+use crate::arch::{self, SAVED_REGISTERS};
 use crate::vm::context::{Context, Handler};
 use crate::vm::object::Ref;
 
@@ -21,9 +21,7 @@ pub(crate) struct Prompt {
     pub tag: usize,
     /// Its own frame pointer, with [`Handler::PROMPT`] added.
     pub marked_frame: usize,
-    /// The next record on the stack.
-    pub outer: *mut Prompt,
-    /// The next that is not hidden.
+    /// The next record that is not hidden.
     pub visible: *mut Prompt,
     /// Frozen frames that belong just above this one, below any that are on the stack.
     pub rest: *mut Chunk,
@@ -33,23 +31,49 @@ pub(crate) struct Prompt {
     pub suspended: usize,
     /// The prompt whose `suspended` runs behind a mask.
     pub target: *mut Prompt,
-    /// The innermost handler of the frames below.
-    pub caller_handler: usize,
     padding: usize,
-    /// What the frames below keep in the registers that a callee must save.
+    pub caller: Caller,
+}
+
+/// What a record keeps of the frames below it.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub(crate) struct Caller {
+    /// The next record on the stack.
+    pub prompt: *mut Prompt,
+    /// Their innermost [`Handler`].
+    pub handler: usize,
+    /// What they have in the registers that a callee must save.
     pub registers: [usize; SAVED_REGISTERS],
     pub link: Link,
 }
 
+/// How a frame starts: with the way back to its caller.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub(crate) struct Link {
+    pub frame: usize,
+    pub return_address: usize,
+}
+
+impl Link {
+    /// The link by which the frame above `prompt` returns to it.
+    #[inline(always)]
+    pub(super) fn to(prompt: *mut Prompt) -> Link {
+        Link { frame: Prompt::frame(prompt), return_address: arch::prompt_return() }
+    }
+}
+
 const _: () = {
     assert!(size_of::<Prompt>().is_multiple_of(16), "it keeps the stack aligned");
+    assert!(size_of::<Caller>().is_multiple_of(16));
     assert!(offset_of!(Prompt, outer_handler) == offset_of!(Handler, outer));
     assert!(offset_of!(Prompt, marked_frame) == offset_of!(Handler, frame_pointer));
 };
 
 impl Prompt {
     /// How far above the record its frame pointer is.
-    pub const FRAME: usize = offset_of!(Prompt, link);
+    pub const FRAME: usize = offset_of!(Prompt, caller.link);
     /// How far below that its references are.
     pub const ROOTS: [u32; 2] = [
         (Prompt::FRAME - offset_of!(Prompt, rest)) as u32,
@@ -69,6 +93,15 @@ impl Prompt {
         self.tag == 0
     }
 
+    /// Adds `distance`, which may wrap, to its addresses of the stack, but for those of its caller.
+    #[inline(always)]
+    pub(super) fn shift(&mut self, distance: usize) {
+        self.outer_handler = self.outer_handler.wrapping_add(distance);
+        self.marked_frame = self.marked_frame.wrapping_add(distance);
+        self.visible = self.visible.wrapping_byte_add(distance);
+        self.target = self.target.wrapping_byte_add(distance);
+    }
+
     /// What a chunk keeps of the record at `this`. Thawed records lie next to each other, so a mask's
     /// target becomes their distance.
     ///
@@ -79,7 +112,7 @@ impl Prompt {
         unsafe {
             let (mut record, mut distance) = (this, 0);
             while (*this).is_mask() && record != (*this).target {
-                (record, distance) = ((*record).outer, distance + size_of::<Prompt>());
+                (record, distance) = ((*record).caller.prompt, distance + size_of::<Prompt>());
             }
             Prompt { target: ptr::without_provenance_mut(distance), ..*this }
         }
@@ -93,12 +126,15 @@ impl Prompt {
         Prompt {
             outer_handler: visible as usize,
             marked_frame: Prompt::frame(at) + Handler::PROMPT,
-            outer,
             visible,
             rest,
             target,
-            caller_handler: outer as usize,
-            link: super::link_to(outer),
+            caller: Caller {
+                prompt: outer,
+                handler: outer as usize,
+                link: Link::to(outer),
+                ..self.caller
+            },
             ..*self
         }
     }
@@ -109,7 +145,7 @@ impl Context {
     pub(crate) fn drop_prompts_below(&mut self, kept: usize) {
         while !self.prompt.is_null() && (self.prompt as usize) < kept {
             // SAFETY: the frames are still there.
-            self.prompt = unsafe { (*self.prompt).outer };
+            self.prompt = unsafe { (*self.prompt).caller.prompt };
         }
     }
 
@@ -122,7 +158,7 @@ impl Context {
                 self.changed_prompt = prompt as usize;
             }
             // SAFETY: each record of the chain is on the stack.
-            prompt = unsafe { (*prompt).outer };
+            prompt = unsafe { (*prompt).caller.prompt };
         }
     }
 }

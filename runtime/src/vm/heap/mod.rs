@@ -281,6 +281,7 @@ impl Heap {
     }
 
     fn collect_young(&mut self, needed: usize, promote_all: bool, roots: &mut Roots) {
+        roots.chunks.map(&mut roots.stack);
         let used = self.young.nursery_used();
         let former_survivors = self.young.survivors.clone();
         self.young.prepare_to_double();
