@@ -15,7 +15,8 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 
 use crate::ssa::*;
 
-pub fn defer_capture(func: &mut Function) -> bool {
+/// `receiver` gives the constant that has taken the place of the handler, if one has.
+pub fn defer_capture(func: &mut Function, receiver: impl FnOnce() -> Option<Const>) -> bool {
     let entry = &func.blocks[Function::ENTRY];
     let Some(at) = entry.insts.iter().position(|&inst| func.values[inst].op == Op::Capture) else {
         return false;
@@ -29,8 +30,9 @@ pub fn defer_capture(func: &mut Function) -> bool {
     let mut variables = Variables::default();
     let var = variables.declare(Ty::Ref);
     let is_live = live_blocks(func, &cfg, continuation);
+    let this = receiver().map_or(func.params()[0], |constant| func.constant(constant));
     let mut deferral =
-        Deferral { func, continuation, is_live, variables, var, aliases: Aliases::default() };
+        Deferral { func, this, continuation, is_live, variables, var, aliases: Aliases::default() };
     let is_pending = deferral.pending_blocks(&cfg);
     for &block in &cfg.order {
         deferral.rewrite(block, &is_pending);
@@ -64,6 +66,8 @@ fn live_blocks(func: &Function, cfg: &Cfg, value: Value) -> EntitySet<Block> {
 
 struct Deferral<'a> {
     func: &'a mut Function,
+    /// The handler that is running.
+    this: Value,
     /// The capture that has been removed, which stands for the continuation until the end.
     continuation: Value,
     is_live: EntitySet<Block>,
@@ -167,7 +171,6 @@ impl Deferral<'_> {
 
     /// Turns a tail `resume` of the continuation that ends `block` into a `reply`, if there is one.
     fn reply(&mut self, block: Block) -> bool {
-        let this = self.func.params()[0];
         let Exit::Call(call) = &mut self.func.blocks[block].exit else { return false };
         let (Callee::Control(Control::Resume(with), tag), Then::Return) = (call.callee, call.then)
         else {
@@ -178,7 +181,7 @@ impl Deferral<'_> {
         }
         call.callee = Callee::Control(Control::Reply(with), tag);
         call.args.remove(0);
-        if call.args[1] == this {
+        if call.args[1] == self.this {
             call.args.truncate(1);
         }
         true

@@ -173,7 +173,7 @@ fn run(job: &mut Job, pass: Pass, func: &mut Function) -> bool {
             },
             Pass::HoistInvariants => passes::hoist_invariants(catalog, func),
             Pass::Sink => passes::sink(func),
-            Pass::DeferCapture => passes::defer_capture(func),
+            Pass::DeferCapture => passes::defer_capture(func, || job.sole_receiver()),
             Pass::Select => passes::use_selects(func),
             Pass::Straighten => passes::straighten(func),
             Pass::Vectorise => passes::vectorise(func),

@@ -10,7 +10,7 @@ use crate::functions::Origin;
 use crate::options::Platform;
 use crate::pass::Pass;
 use crate::passes::{Argument, Context, Worker, simplify};
-use crate::ssa::{Func, Function, Op, Value};
+use crate::ssa::{Const, Func, Function, Op, Value};
 use crate::world::{Global, Selector, Shape};
 
 pub struct Job<'p, 'a> {
@@ -31,6 +31,21 @@ impl<'p, 'a> Job<'p, 'a> {
     /// remain in it.
     pub fn is_kernel(&self) -> bool {
         self.allowance.is_for_kernel()
+    }
+
+    /// The only object that this method, or this adapter of one, can be called on.
+    pub fn sole_receiver(&mut self) -> Option<Const> {
+        let Program { functions, catalog, .. } = &mut *self.program;
+        let mut id = self.id;
+        let shape = loop {
+            match &functions.entries[id].origin {
+                Origin::Specialised(_, shapes) => break shapes.first().copied()?,
+                Origin::Instance(method) => break catalog.receiver_shape(method),
+                Origin::Adapter(_, method, _) => id = *method,
+                _ => return None,
+            }
+        };
+        catalog.sole_object(shape?)
     }
 
     /// Inlining may bring in a loop to vectorise, so this is asked at each round.

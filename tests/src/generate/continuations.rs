@@ -149,7 +149,8 @@ impl Generator {
         let answer = self.frame.result.clone();
         let object = if self.one_in(3) { self.new_handler(handler) } else { "ldarg self; ".into() };
         let wait = format!("ldarg k; stsfld {}\n", handler.tag.waiting);
-        let first = match self.rng.u32(..12) {
+        let first = match self.rng.u32(..14) {
+            12.. => return self.pass_on(handler, &object),
             0..2 if depth > 0 => return self.choice(&|g| g.clause(handler, depth - 1), false),
             0..6 => {
                 let spent = self.name("L");
@@ -168,6 +169,22 @@ impl Generator {
             _ => self.statement(),
         };
         first + &if depth > 0 { self.clause(handler, depth - 1) } else { self.finish() }
+    }
+
+    /// Asks the next handler, and resumes with its reply or its exception.
+    fn pass_on(&mut self, handler: &Handler, object: &str) -> Code {
+        let Handler { class, tag: Tag { payload, reply, .. }, .. } = handler;
+        let [failed, answered, other] = ["L"; 3].map(|prefix| self.name(prefix));
+        let [value, thrown] = [reply, &Ty::OBJECT].map(|ty| self.local(ty));
+        let [keep_value, keep_thrown] = [&value, &thrown].map(|local| local.assign(""));
+        let [value, thrown] = [value.load, thrown.load];
+        format!(
+            "try {failed} {{ ldarg x; suspend {payload} : {reply} {other}; {keep_value}br {answered} }}\n\
+             {answered}: ldarg k; {value}{object}tail resume {class} {other}\n\
+             {failed}: {keep_thrown}ldarg k; {thrown}ldarg self; tail resume.throw {class} {other}\n\
+             {other}: {}",
+            self.finish()
+        )
     }
 
     /// The operands of a `resume` or a `resume.throw`, and the instruction.
