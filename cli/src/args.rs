@@ -225,6 +225,9 @@ pub struct Run {
     pub limits: Limits,
     #[command(flatten)]
     pub reading: Reading,
+    /// Let a host call any function and set any static, as `Options` does by default
+    #[arg(long, conflicts_with = "interpret")]
+    pub open_world: bool,
     /// Compile afresh, and do not keep the result
     #[arg(long)]
     pub no_cache: bool,

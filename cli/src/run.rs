@@ -87,7 +87,8 @@ fn load_or_compile(
     stats: &mut Stats,
 ) -> Result<Program, Failure> {
     let options = args.limits.for_compiler(args.compile.options());
-    let options = options.entry_points(["main"]).perf_map(args.perf_map);
+    let options = if args.open_world { options } else { options.entry_points(["main"]) };
+    let options = options.perf_map(args.perf_map);
     let start = Instant::now();
     // Whoever bisects the optimiser wants its report.
     let uses_cache = !args.no_cache && args.compile.max_changes.is_none();

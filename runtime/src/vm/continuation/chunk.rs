@@ -49,7 +49,7 @@ impl Chunk {
     /// The size of one that holds this many bytes.
     #[inline(always)]
     pub(super) fn size_for(bytes: usize) -> usize {
-        size_of::<Chunk>() + (bytes + BITS * WORD - 1) / (BITS * WORD) * WORD + bytes
+        size_of::<Chunk>() + bytes.div_ceil(BITS * WORD) * WORD + bytes
     }
 
     /// Fills one of [the size](Chunk::size_for) for `bytes` with that many from `caller` on, which are
