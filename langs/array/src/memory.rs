@@ -91,6 +91,13 @@ impl<'a> Memory<'a> {
         self.address.as_ptr()
     }
 
+    /// Whether both are large, and start at nearly the same place in a mebibyte.
+    pub fn looks_like(&self, other: &Memory) -> bool {
+        const NEAR: usize = 512;
+        let distance = self.address.addr().get().abs_diff(other.address.addr().get());
+        self.len.min(other.len) > 1 << 14 && (distance + NEAR) % (1 << 20) < 2 * NEAR
+    }
+
     pub fn len(&self) -> usize {
         self.len
     }

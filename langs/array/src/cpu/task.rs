@@ -186,11 +186,18 @@ impl<'a> Task<'_, 'a> {
 
     fn buffer(&mut self, kind: Kind, len: i64) -> Result<Buffer<'a>, Error> {
         let Launcher { run, id, .. } = self.launcher;
-        let colour = (!run.plan.results.contains(&id)).then(|| self.pool.len());
         let len = len as usize;
-        // A result must not take a buffer that has a colour.
-        let allocate = || Ok(Arc::new(kind.allocate(len, colour)?));
-        if colour.is_some() { self.pool.take(kind, len, allocate) } else { allocate() }
+        if !run.plan.results.contains(&id) {
+            let colour = Some(self.pool.len());
+            return self.pool.take(kind, len, || Ok(Arc::new(kind.allocate(len, colour)?)));
+        }
+        // A result has no colour, but an allocator puts it elsewhere if its first place is taken.
+        let first = kind.allocate(len, None)?;
+        if !run.arrays.iter().flatten().any(|array| array.looks_like(&first)) {
+            return Ok(Arc::new(first));
+        }
+        let _spacer = kind.allocate(len, Some(0));
+        Ok(Arc::new(kind.allocate(len, None).unwrap_or(first)))
     }
 }
 

@@ -1,5 +1,5 @@
 //! The error of the host's own `exp` and its kin. Those of `f32`s are judged by the C library's
-//! `f64` functions, and so are those of `f64`s, which adds up to half a unit.
+//! `f64` functions, and so are those of `f64`s, which adds the library's own error.
 
 use ilx_array::*;
 
