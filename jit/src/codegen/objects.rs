@@ -78,7 +78,7 @@ impl Translator<'_> {
                 let stub = if args.len() == 3 { Stub::NewSlice } else { Stub::NewConcat };
                 self.new_object(inst, stub, shape, &args)
             }
-            Op::Length { .. } => self.load(types::I64, args[0], LENGTH),
+            Op::Length { .. } | Op::LentLength => self.load(types::I64, args[0], LENGTH),
             Op::LoadElement { shape, slot, .. } => {
                 let element =
                     self.element(args[0], args[1], stride(&self.batch.world.shapes[shape]));

@@ -160,3 +160,84 @@ fn a_dropped_continuation_is_freed() {
     let mut instance = instance(&program, Limits::default().heap_bytes(1 << 20));
     assert_eq!(call(&mut instance, "drop_many", 20_000).unwrap(), 0);
 }
+
+/// Each computation looks at the buffer before it suspends, so the optimiser would like to believe that
+/// the length is the same afterwards.
+const BORROWERS: &str = "
+    static rest: cont<unit, i64>
+    class Keeps [] {
+      virtual fn returned(result: i64): i64 { ldarg result; ret }
+      virtual fn suspended(item: unit, k: cont<unit, i64>): i64 { ldarg k; stsfld rest; ldc i64 -1; ret }
+    }
+    fn pause(): unit { ldunit; suspend unit : unit alone; ret; alone: trap }
+    fn go_on(x: i64): i64 { ldsfld rest; ldunit; newobj Keeps; tail resume Keeps spent; spent: trap }
+
+    class Writer [b: buffer<i64>] { virtual fn run(): i64 {
+      local b: buffer<i64>
+      ldarg self; ldfld Writer::b; stloc b
+      ldloc b; ldc i64 0; ldc i64 1; stelem; call pause; pop
+      ldloc b; ldc i64 0; ldc i64 2; stelem; ldc i64 0; ret
+    } }
+    fn write(b: buffer<i64>): i64 { ldarg b; newobj Writer; newobj Keeps; tail handle Writer Keeps }
+
+    class Reader [b: buffer.constant<i64>] { virtual fn run(): i64 {
+      local b: buffer.constant<i64>
+      ldarg self; ldfld Reader::b; stloc b
+      ldloc b; ldc i64 0; ldelem; pop; call pause; pop
+      ldloc b; ldc i64 0; ldelem; ret
+    } }
+    fn read(b: buffer.constant<i64>): i64 { ldarg b; newobj Reader; newobj Keeps; tail handle Reader Keeps }
+
+    class Measurer [b: buffer<i64>] { virtual fn run(): i64 {
+      local b: buffer<i64>
+      ldarg self; ldfld Measurer::b; stloc b
+      ldloc b; ldlen; ldc i64 10; mul; call pause; pop; ldloc b; ldlen; add; ret
+    } }
+    fn measure(b: buffer<i64>): i64 { ldarg b; newobj Measurer; newobj Keeps; tail handle Measurer Keeps }";
+
+#[test]
+fn a_loan_ends_for_the_frames_that_a_continuation_keeps() {
+    let program = compile_text(BORROWERS, Options::default());
+    let mut instance = Instance::with_data(&program, Imports::default(), ()).unwrap();
+    let mut memory = [0i64; 3];
+
+    let write = program.function::<(&mut [i64],), i64>("write").unwrap();
+    assert_eq!(write.call(&mut instance, (&mut memory,)).unwrap(), -1);
+    let resumed = call(&mut instance, "go_on", 0);
+    assert_eq!(*std::hint::black_box(&memory), [1, 0, 0]);
+    assert_eq!(trap(resumed), TrapKind::IndexOutOfRange);
+
+    let read = program.function::<(&[i64],), i64>("read").unwrap();
+    assert_eq!(read.call(&mut instance, (&memory,)).unwrap(), -1);
+    assert_eq!(trap(call(&mut instance, "go_on", 0)), TrapKind::IndexOutOfRange);
+
+    let measure = program.function::<(&mut [i64],), i64>("measure").unwrap();
+    assert_eq!(measure.call(&mut instance, (&mut memory,)).unwrap(), -1);
+    assert_eq!(call(&mut instance, "go_on", 0).unwrap(), 30);
+}
+
+#[test]
+fn a_loan_ends_for_code_that_was_compiled_before_any_continuation() {
+    let first = "
+        replaceable fn between(): unit { ldunit; ret }
+        open class Task [b: buffer<i64>] { virtual fn run(): i64 {
+          local b: buffer<i64>
+          ldarg self; ldfld Task::b; stloc b
+          ldloc b; ldc i64 0; ldc i64 1; stelem; call between; pop
+          ldloc b; ldc i64 0; ldc i64 2; stelem; ldc i64 0; ret
+        } }";
+    let second = "
+        fn between(): unit { tail call pause }
+        fn start(b: buffer<i64>): i64 { ldarg b; newobj Task; newobj Keeps; tail handle Task Keeps }";
+    let program = compile_text(first, Options::default().live(true));
+    let mut instance = Instance::with_data(&program, Imports::default(), ()).unwrap();
+    for text in [BORROWERS, second] {
+        let module = instance.scope().unwrap().parse("added.ilx", text).unwrap();
+        instance.add(&module.verify().unwrap()).unwrap();
+    }
+    let mut memory = [0i64];
+    let start = instance.program().function::<(&mut [i64],), i64>("start").unwrap();
+    assert_eq!(start.call(&mut instance, (&mut memory,)).unwrap(), -1);
+    assert_eq!(trap(call(&mut instance, "go_on", 0)), TrapKind::IndexOutOfRange);
+    assert_eq!(memory, [1]);
+}

@@ -1,6 +1,6 @@
 //! Objects, boxes, casts, arrays and strings.
 
-use ilx::{CompareOp, FieldRef, Type, TypeKind};
+use ilx::{CompareOp, FieldRef, Space, Type, TypeKind};
 
 use super::Builder;
 use crate::catalog::ShapeKey;
@@ -108,6 +108,9 @@ impl Builder<'_> {
     /// The length of an array, a buffer or a string, whose type is `ty`.
     pub(super) fn length(&mut self, ty: Type, sequence: Value) -> Value {
         let takes_room = match self.catalog.types[ty] {
+            TypeKind::Buffer(Space::Global | Space::Constant, _) if self.catalog.keeps_frames => {
+                return self.op(Op::LentLength, &[sequence], Ty::I64);
+            }
             TypeKind::Array(element) | TypeKind::Buffer(_, element) => {
                 !self.catalog.slots(element).is_empty()
             }

@@ -62,6 +62,8 @@ pub struct Catalog {
     pub keeps_names: bool,
     /// Whether the module has a `weak` type, and so may notice when an object dies.
     pub has_weak_references: bool,
+    /// Whether a continuation may keep a frame until after the host's call has ended.
+    pub keeps_frames: bool,
     /// Whether `ilx.InvokeFast` is called as a method.
     pub dispatches_invoke_fast: bool,
     /// Whether other modules may be added to this one.
@@ -96,14 +98,18 @@ impl Catalog {
             extended[base.index()] = true;
         }
         let is_device = options.platform == Platform::Device;
+        // A module that is added later may have a type of any kind.
+        let may_have = |is_of_kind: fn(&TypeKind) -> bool| {
+            options.is_slice
+                || (0..module.types.count()).any(|it| is_of_kind(&module.types[Type::new(it)]))
+        };
         let mut catalog = Catalog {
             types: module.types.clone(),
             always_boxed: boxing::boxed_declarations(&module),
             module: module.clone(),
             keeps_names: is_device,
-            has_weak_references: options.is_slice
-                || (0..module.types.count())
-                    .any(|index| matches!(module.types[Type::new(index)], TypeKind::Weak(..))),
+            has_weak_references: may_have(|kind| matches!(kind, TypeKind::Weak(..))),
+            keeps_frames: !is_device && may_have(|kind| matches!(kind, TypeKind::Continuation(..))),
             dispatches_invoke_fast: options.optimise,
             is_slice: options.is_slice,
             slot_limit: if is_device { limits::FLAT_PARTS } else { REGISTER_SLOTS },

@@ -115,7 +115,7 @@ impl Motion<'_> {
                 Op::Load { is_mutable: true, .. } | Op::LoadGlobal(_) => {
                     self.writes.len() < WRITES && !self.writes.iter().any(|&it| may_change(it, op))
                 }
-                Op::TrapIf { .. } => true,
+                Op::TrapIf { .. } | Op::LentLength => true,
                 _ => op.effect() <= Effect::Guarded,
             }
     }
@@ -132,7 +132,7 @@ impl Motion<'_> {
             // A static that starts as null may be known to hold an object at each of its loads. That
             // is not true before the first store, which the loop's tests may be waiting for.
             Op::LoadGlobal(global) => self.catalog.world.globals[global].1 != Const::Null,
-            Op::Length { .. } | Op::BufferMemory => {
+            Op::Length { .. } | Op::LentLength | Op::BufferMemory => {
                 passed == Passed::Bounds || matches!(operand().op, Op::NewArray(_))
             }
             _ => op.effect() == Effect::Pure,

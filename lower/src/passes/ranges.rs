@@ -70,7 +70,10 @@ fn is_promising(func: &Function) -> bool {
     use BinaryOp::{Add, And, Div, Rem, Shl, Shr, Sub};
     let op_of = |value: Value| func.values[value].op;
     let is_narrowed = |&value: &Value| {
-        matches!(op_of(value), Op::Length { .. } | Op::Convert | Op::Binary(And | Shr))
+        matches!(
+            op_of(value),
+            Op::Length { .. } | Op::LentLength | Op::Convert | Op::Binary(And | Shr)
+        )
     };
     let mut compared = EntitySet::new();
     func.insts().any(|(_, inst)| match inst.op {

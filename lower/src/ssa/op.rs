@@ -210,8 +210,10 @@ pub enum Op {
     /// (): a constant buffer.
     ConstBuffer(Table),
     /// (buffer): its memory. On a CPU a buffer is an object that holds a length and an address.
-    /// The host zeroes the length when a loan ends, which no running function can see happen.
     BufferMemory,
+    /// (buffer): its length, where any call may change that. The host zeroes the length when a loan
+    /// ends, and a frame that a continuation keeps can go on after that.
+    LentLength,
     /// (memory, index). A `bool` is one byte, and any value but 0 is true.
     LoadBuffer(BufferPart),
     /// (memory, index, value)
@@ -368,7 +370,7 @@ impl Op {
             Op::Length { .. } | Op::StrEqual | Op::BufferMemory | Op::Resolve(_) => Effect::Guarded,
             Op::ShortTag(_) | Op::Hash(_) | Op::StrCompare => Effect::Guarded,
             Op::New(_) | Op::NewBuffer { .. } | Op::NewWeak(_) | Op::Origin => Effect::Allocates,
-            Op::LoadWeak(_) | Op::KeepAlive | Op::IsSpent => Effect::Reads,
+            Op::LoadWeak(_) | Op::KeepAlive | Op::IsSpent | Op::LentLength => Effect::Reads,
             Op::Method(_) => Effect::Guarded,
             Op::Capture | Op::Abandon => Effect::Writes,
             Op::CopyElements(_) | Op::FillElements(_) | Op::Collect => Effect::Writes,

@@ -142,7 +142,7 @@ impl Judge<'_> {
             | Op::CopyElements(shape)
             | Op::FillElements(shape) => Some(self.on_heap(shape)),
             Op::StrEqual | Op::StrCompare => Some("a device has no strings to compare".into()),
-            Op::Method(_) | Op::Capture | Op::Abandon | Op::IsSpent => {
+            Op::Method(_) | Op::Capture | Op::Abandon | Op::IsSpent | Op::LentLength => {
                 Some(NO_CONTINUATIONS.into())
             }
             Op::NewWeak(_) | Op::LoadWeak(_) => Some("a device has no weak references".into()),

@@ -336,7 +336,9 @@ impl Walk<'_> {
             Op::StrCompare => Some(Interval::new(-1, 1)),
             Op::Hash(_) => Some(Interval::whole(Scalar::U32)),
             Op::Length { takes_room: true } => Some(LENGTHS),
-            Op::Length { takes_room: false } => Some(Interval::new(0, i64::MAX.into())),
+            Op::Length { takes_room: false } | Op::LentLength => {
+                Some(Interval::new(0, i64::MAX.into()))
+            }
             _ => None,
         })
     }

@@ -22,6 +22,8 @@ pub enum Place {
     Global(Global),
     /// The array or string of which this string is a slice, as long as that is unchanged.
     Source(Value),
+    /// The length of a buffer that may be on loan.
+    LentLength(Value),
 }
 
 #[derive(Clone, Default)]
@@ -65,7 +67,7 @@ impl Memory {
         self.0.retain(|&(place, _)| match place {
             Place::Element { shape: other, .. } => other != shape,
             Place::Source(_) => false,
-            Place::Slot { .. } | Place::Global(_) => true,
+            Place::Slot { .. } | Place::Global(_) | Place::LentLength(_) => true,
         });
     }
 

@@ -51,6 +51,10 @@ impl Simplifier<'_> {
                     ty,
                 )
             }
+            (Op::LentLength, &[buffer]) => match self.definition(buffer) {
+                (Op::ConstBuffer(_), _) => self.inst(Op::Length { takes_room: true }, args, ty),
+                _ => self.load(Place::LentLength(buffer), op, args, ty),
+            },
             (Op::LoadGlobal(global), _) => self.load_global(global, ty),
             (Op::StoreGlobal(global), &[value]) => self.store_global(global, value),
             (Op::LoadAt(skip) | Op::StoreAt(skip), &[object, offset, ref value @ ..]) => {

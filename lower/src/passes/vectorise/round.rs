@@ -293,6 +293,7 @@ impl Walk<'_> {
         let is_allowed = match op {
             Op::StoreBuffer(_) => self.current == self.marked,
             Op::LoadBuffer(_) | Op::Length { .. } | Op::BufferMemory | Op::Binary(_) => true,
+            Op::LentLength => true,
             _ if args.iter().all(|arg| matches!(arg, Uniform(_))) => {
                 op.effect() <= Effect::Guarded && ty != Ty::Void
             }

@@ -264,6 +264,7 @@ impl<'a> Parser<'a> {
             }
             "const_buffer" => Op::ConstBuffer(self.id("table")?),
             "buffer_memory" => Op::BufferMemory,
+            "lent_length" => Op::LentLength,
             "load_buffer" => Op::LoadBuffer(self.buffer_part()?),
             "store_buffer" => Op::StoreBuffer(self.buffer_part()?),
             "atomic" => {

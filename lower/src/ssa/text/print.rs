@@ -111,6 +111,7 @@ impl Listing<'_> {
             }
             Op::ConstBuffer(table) => format!("const_buffer {table}"),
             Op::BufferMemory => "buffer_memory".into(),
+            Op::LentLength => "lent_length".into(),
             Op::LoadBuffer(at) => format!("load_buffer {}", part(at)),
             Op::StoreBuffer(at) => format!("store_buffer {}", part(at)),
             Op::Atomic(op, scalar) => format!("atomic {} {}", op.name(), scalar.name()),

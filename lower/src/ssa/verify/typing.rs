@@ -93,7 +93,7 @@ pub fn is_well_typed(inst: &ValueData, args: &[Ty], world: &World) -> bool {
 
         Op::NewArray(shape) => is(&[&[Ty::I64], &world.shapes[shape].slots[..]].concat(), Ref),
         Op::NewCopy { .. } => is(RANGE, Ref) || is(&RANGE.repeat(2), Ref),
-        Op::Length { .. } => is(&[Ref], Ty::I64),
+        Op::Length { .. } | Op::LentLength => is(&[Ref], Ty::I64),
         Op::LoadElement { shape, slot: index, .. } => is(&[Ref, Ty::I64], slot(shape, index)),
         Op::StoreElement(shape, index) => is(&[Ref, Ty::I64, slot(shape, index)], Void),
         Op::StrEqual => is(&[Ref, Ref], Ty::BOOL),
