@@ -107,7 +107,7 @@ impl Options {
     }
 
     /// Whether a token, a deadline or another thread can stop a running call. It is off by default, because it adds a test
-    /// to each loop and to each function that calls another.
+    /// to each loop, to each function that calls another, and to each import call or bulk instruction.
     pub fn interruptible(self, interruptible: bool) -> Options {
         Options { interruptible, ..self }
     }

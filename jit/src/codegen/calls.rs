@@ -33,8 +33,11 @@ impl Translator<'_> {
                 ssa.blocks[next].params.iter().map(|&param| ssa.ty(param)).collect()
             }
         };
-        let (code, args) = self.callee(call, &results);
         let is_import = matches!(call.callee, Callee::Import(_));
+        if is_import {
+            self.check_interrupt();
+        }
+        let (code, args) = self.callee(call, &results);
         self.save_across_call(live);
         let returned = match (call.then, code) {
             (Then::Return, Code::Direct(func)) if !is_import => {

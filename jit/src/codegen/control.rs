@@ -357,7 +357,7 @@ impl Translator<'_> {
         }
     }
 
-    fn check_interrupt(&mut self) {
+    pub fn check_interrupt(&mut self) {
         if self.batch.backend.options.interruptible {
             let context = abi::context(&mut self.cursor);
             let offset = offset_of!(Context, interrupt) as i32;

@@ -3,7 +3,8 @@
 //! Every endless run goes round a loop or makes calls without end. So fuel is spent at the head of
 //! each loop, and before the first call on each path through a function. Each such *meter* costs the
 //! operations on the longest path from it to the next. A path that neither loops nor calls is free,
-//! since it is bounded by the size of its function.
+//! since it is bounded by the size of its function. An operation that [works in bulk](is_bulk) is not,
+//! so it pays by its size, and is followed by a test of its own.
 //!
 //! The count is in the context. A tight loop would wait each round for the store of the last, so an
 //! innermost loop in which nothing else spends also *carries* it in a register.
@@ -48,9 +49,23 @@ pub(super) fn meters(func: &Function, cfg: &Cfg) -> SecondaryMap<Block, u32> {
     costs
 }
 
+/// Whether `op` spends fuel by the size of what it works on, here or in the runtime.
+pub(super) fn is_bulk(op: Op) -> bool {
+    use Op::*;
+    matches!(
+        op,
+        NewArray(_)
+            | NewCopy { .. }
+            | NewBuffer { .. }
+            | CopyElements(_)
+            | FillElements(_)
+            | StrCompare
+            | Collect
+    )
+}
+
 impl Translator<'_> {
-    /// Pays for work on as many bytes as `bytes` computes. The next test notices the debt, provided
-    /// that [`Self::carries_fuel`] knows of the operation.
+    /// Pays for work on as many bytes as `bytes` computes, for an operation that [`is_bulk`].
     pub fn spend_on(&mut self, bytes: impl FnOnce(&mut Self) -> ir::Value) {
         if self.batch.backend.options.fuel {
             let (bytes, context) = (bytes(self), abi::context(&mut self.cursor));
@@ -64,10 +79,7 @@ impl Translator<'_> {
     /// Whether `block` is the header of a loop that carries the count, as its last parameter.
     pub fn carries_fuel(&self, block: Block) -> bool {
         let spends = |&block: &Block| {
-            self.ssa.blocks[block].insts.iter().any(|&inst| {
-                let op = self.ssa.values[inst].op;
-                matches!(op, Op::StrCompare | Op::CopyElements(_) | Op::FillElements(_))
-            })
+            self.ssa.blocks[block].insts.iter().any(|&inst| is_bulk(self.ssa.values[inst].op))
         };
         self.meters[block] != 0
             && self.loops.innermost(block).is_some_and(|this| {
@@ -95,9 +107,22 @@ impl Translator<'_> {
         let left = self.cursor.ins().iadd_imm_s(fuel, -i64::from(cost));
         let context = abi::context(&mut self.cursor);
         self.cursor.ins().store(CHECKED, left, context, FUEL);
+        self.carried_fuel[block] = self.refuel_if_spent(left, carried.is_some());
+    }
+
+    /// Goes on only if there was fuel for an operation that [`is_bulk`].
+    pub fn check_fuel(&mut self) {
+        if self.batch.backend.options.fuel {
+            let left = self.load_fuel();
+            self.refuel_if_spent(left, false);
+        }
+    }
+
+    /// Asks for the next slice if `left` is below zero. With `is_carried`, gives the count after that.
+    fn refuel_if_spent(&mut self, left: ir::Value, is_carried: bool) -> Option<ir::Value> {
         let is_spent = self.cursor.ins().icmp_imm_s(IntCC::SignedLessThan, left, 0);
         let [spent, next] = [true, false].map(|is_cold| self.new_block(is_cold));
-        let passed = Vec::from_iter(carried.map(|_| BlockArg::Value(left)));
+        let passed = Vec::from_iter(is_carried.then_some(BlockArg::Value(left)));
         self.cursor.ins().brif(is_spent, spent, &[], next, &passed);
         self.cursor.goto_bottom(spent);
         // No reference is a root here. A call that yields keeps its instance to itself, so nothing
@@ -105,10 +130,9 @@ impl Translator<'_> {
         let stub = self.stub(Stub::Refuel);
         let call = self.cursor.ins().call(stub, &[]);
         self.add_site(call, SiteKind::Trap(TrapKind::OutOfFuel), &[]);
-        let passed = Vec::from_iter(carried.map(|_| BlockArg::Value(self.load_fuel())));
+        let passed = Vec::from_iter(is_carried.then(|| BlockArg::Value(self.load_fuel())));
         self.cursor.ins().jump(next, &passed);
         self.cursor.goto_bottom(next);
-        self.carried_fuel[block] =
-            carried.map(|_| self.cursor.func.dfg.append_block_param(next, types::I64));
+        is_carried.then(|| self.cursor.func.dfg.append_block_param(next, types::I64))
     }
 }

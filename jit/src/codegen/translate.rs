@@ -177,6 +177,13 @@ impl Translator<'_> {
         if let Some(result) = result {
             self.define(inst, result);
         }
+        // Straight code can hold any number of these, and each may pass over the whole heap.
+        if super::fuel::is_bulk(data.op) {
+            self.check_fuel();
+            self.check_interrupt();
+        } else if data.op == Op::StrEqual {
+            self.check_interrupt();
+        }
     }
 
     pub fn constant(&mut self, constant: Const) -> ir::Value {

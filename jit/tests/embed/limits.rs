@@ -181,6 +181,56 @@ fn an_import_that_ignores_a_token_does_not_escape_it() {
     assert_eq!(instance.call("count", &[5i64.into()]).unwrap(), Value::I64(0));
 }
 
+/// Functions without a loop or a call, each with one instruction whose work has no bound but the heap.
+const STRAIGHT: &str = "
+    import fn hook(x: i64): i64
+    static bytes: array<u8>
+    static text: str
+    fn prepare(): unit {
+      ldc i64 16000; ldc u8 1; newarr u8; dup; stsfld bytes; ldc i64 0; ldc i64 16000; newstr; stsfld text; ldunit; ret
+    }
+    fn make(): unit { ldc i64 16000; ldc u8 1; newarr u8; stsfld bytes; ldunit; ret }
+    fn fill(): unit { ldsfld bytes; ldc i64 0; ldc i64 16000; ldc u8 2; fillarr; ldunit; ret }
+    fn copy(): unit { ldsfld bytes; ldc i64 0; ldsfld text; ldc i64 0; ldc i64 16000; copyarr; ldunit; ret }
+    fn cut(): unit { ldsfld bytes; ldc i64 0; ldc i64 16000; slice; stsfld bytes; ldunit; ret }
+    fn order(): i64 { ldsfld text; ldstr \"a\"; cmpstr; ret }
+    static scratch: buffer.private<u8>
+    fn zero(): unit { newbuf private u8 16000; stsfld scratch; ldunit; ret }
+    fn sweep(): unit { collect; ldunit; ret }
+    fn twice(): i64 { ldc i64 1; call hook; call hook; ret }";
+
+#[test]
+fn straight_code_does_no_bulk_work_past_its_fuel_or_its_token() {
+    let program = compile_text(STRAIGHT, Options::default().fuel(true).interruptible(true));
+    let mut instance = Instance::with_data(&program, imports(), ()).unwrap();
+    instance.call("prepare", &[]).unwrap();
+    let cancelled = Token::new();
+    cancelled.cancel();
+    for name in ["make", "fill", "copy", "cut", "order", "zero", "sweep"] {
+        instance.set_fuel(500).unwrap();
+        assert_eq!(trap(instance.call(name, &[])), TrapKind::OutOfFuel, "{name}");
+        instance.set_fuel(50_000).unwrap();
+        instance.call(name, &[]).unwrap();
+        let stopped = instance.until(&cancelled).unwrap().call(name, &[]);
+        assert_eq!(trap(stopped), TrapKind::Interrupted, "{name}");
+    }
+}
+
+#[test]
+fn no_import_is_called_once_a_token_is_cancelled() {
+    let program = compile_text(STRAIGHT, Options::default().interruptible(true));
+    let token = Token::new();
+    let mut imports = Imports::<(Token, u32)>::default();
+    imports.define_leaf("hook", |(token, calls), (x,): (i64,)| {
+        token.cancel();
+        *calls += 1;
+        Ok(x)
+    });
+    let mut instance = Instance::with_data(&program, imports, (token.clone(), 0)).unwrap();
+    assert_eq!(trap(instance.until(&token).unwrap().call("twice", &[])), TrapKind::Interrupted);
+    assert_eq!(instance.data().1, 1);
+}
+
 #[test]
 fn a_host_error_has_the_backtrace_of_the_guest() {
     let imports = || {

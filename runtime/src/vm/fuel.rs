@@ -46,7 +46,7 @@ impl Machine {
         left.map(drop).ok_or_else(|| self.trap(TrapKind::OutOfFuel))
     }
 
-    /// Pays for filling `bytes`. Compiled code notices the debt when it next spends.
+    /// Pays for filling `bytes`. Compiled code tests for a debt when the service returns.
     #[inline(always)]
     pub(super) fn spend_on(&mut self, bytes: usize) {
         // SAFETY: the context outlives this `Machine`.

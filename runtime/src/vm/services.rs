@@ -281,7 +281,12 @@ pub(crate) unsafe extern "C" fn new_buffer(
     mut machine: Machine,
 ) -> Outcome {
     // SAFETY: the caller's promise.
-    Outcome::allocating(&mut machine, |it| unsafe { it.allocate(Header(header), length) })
+    Outcome::allocating(&mut machine, |machine| unsafe {
+        let buffer = machine.allocate(Header(header), length)?;
+        let size = Header(header).descriptor(machine.origin()).size_of(buffer);
+        machine.spend_on(size);
+        Ok(buffer)
+    })
 }
 
 /// Makes an ephemeron from the words at `operands`: a key and a value.
