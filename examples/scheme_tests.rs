@@ -10,7 +10,9 @@ const START: &str = "the session starts\n";
 #[ignore = "it reads standard input"]
 fn repl() {
     stdout().write_all(START.as_bytes()).unwrap();
-    crate::main().unwrap();
+    // This is the usual size of the main thread's stack.
+    let thread = std::thread::Builder::new().stack_size(8 << 20);
+    thread.spawn(crate::main).unwrap().join().unwrap().unwrap();
     std::process::exit(0);
 }
 
@@ -56,7 +58,7 @@ fn redefinition_eval_and_errors() {
 fn the_manual_and_deep_nesting() {
     let page = include_str!("../docs/scheme.md");
     let example = page.split("```").find_map(|block| block.strip_prefix("scheme\n")).unwrap();
-    let nest = |depth| format!("{}0{}", "(begin ".repeat(depth), ")".repeat(depth));
+    let nest = |depth| format!("{}0{}", "(not ".repeat(depth), ")".repeat(depth));
     let too_deep = format!("{} ;> error: the datum is nested too deeply", nest(5000));
-    check(&format!("{example}\n{too_deep}\n(list {}) ;> (0)", nest(900)));
+    check(&format!("{example}\n{too_deep}\n{} ;> #t", nest(998)));
 }

@@ -76,9 +76,11 @@ def definitions(scheme: str) -> None:
 def throwaway(scheme: str, count: int) -> None:
     """Each expression makes a closure and a constant, so its module has more than code."""
     session = Session(scheme)
-    for n in range(1, count + 1):
-        form = f"(car (map (lambda (x) (+ x {n})) '(1 2)))"
-        assert session.ask(form) == str(n + 1)
+    for n in range(100, count + 1, 100):
+        batch = " ".join(f"(cons (lambda () {k}) '(1))" for k in range(n - 100, n))
+        assert session.process.stdout
+        answers = [session.ask(batch), *(session.process.stdout.readline() for _ in range(99))]
+        assert {answer.strip() for answer in answers} == {"(#<procedure> 1)"}
         if n in (count // 100, count // 10, count // 2, count):
             print(f"after {n:,} evaluations: {session.resident_kib():,} KiB resident", flush=True)
     print(f"each evaluation: {session.cpu_ms() / count:.2f} ms")
