@@ -3,7 +3,8 @@
 //!
 //! The function gets a second copy of its body, which runs once there is a hole: where the first
 //! returns a value, the second stores it in the hole and returns the first cell. Filling a hole is
-//! a store with a barrier, since the cell may have grown old meanwhile.
+//! a store with a barrier, since the cell may have grown old meanwhile. A list may be a value of
+//! several slots, such as a packed union, if the first is the cell and the others are constants.
 //!
 //! A runaway recursion overflows the stack, and as a loop it would fill the heap. So the loop counts
 //! its rounds, and traps after as many as the stack could hold frames. No recursion that works
@@ -18,12 +19,13 @@ use crate::options::Limits;
 use crate::ssa::*;
 use crate::world::{Position, Shape};
 
-/// A self call in `block` whose result only becomes a slot of the object that `next` returns.
+/// A self call in `block` whose results only become adjacent slots of the object that `next` returns.
 #[derive(Clone, Copy)]
 pub struct Site {
     block: Block,
     next: Block,
     cell: Value,
+    /// The first of those slots.
     hole: (Shape, u32),
 }
 
@@ -31,65 +33,98 @@ pub fn cons_sites(catalog: &Catalog, id: Func, func: &Function) -> impl Iterator
     let calls = func.calls().filter(move |(_, call)| call.callee == Callee::Direct(id));
     calls.filter_map(|(block, call)| {
         let Then::Next(next) = call.then else { return None };
+        let next = forwarded(func, next).unwrap_or(next);
         let BlockData { params, insts, .. } = &func.blocks[next];
-        let (&[result], &[cell]) = (&params[..], func.returned_by(next)?) else { return None };
-        let Op::New(shape) = func.values[cell].op else { return None };
-        let slot = func.values[cell].args.iter().position(|&arg| arg == result)?;
-        let is_used_once = func.block_uses(next).filter(|&value| value == result).count() == 1;
+        let (&cell, others) = func.returned_by(next)?.split_first()?;
+        let ValueData { op: Op::New(shape), ref args, .. } = func.values[cell] else { return None };
+        let slot = args.windows(params.len().max(1)).position(|slots| *slots == params[..])?;
+        let is_used_once =
+            func.block_uses(next).filter(|value| params.contains(value)).count() == params.len();
+        let is_list = others.iter().all(|&other| func.as_const(other).is_some());
         let can_come_first =
             insts.iter().all(|&inst| func.values[inst].op.effect() <= Effect::Allocates);
         // A refined shape promises something of its slots, which a hole would not keep.
         let is_plain = catalog.unrefined(shape) == shape && insts.last() == Some(&cell);
         let site = Site { block, next, cell, hole: (shape, slot as u32) };
-        (func.ty(result) == Ty::Ref && is_used_once && can_come_first && is_plain).then_some(site)
+        (is_list && is_used_once && can_come_first && is_plain).then_some(site)
     })
+}
+
+/// The block to which `block` merely passes its parameters. That is where a call that has been
+/// devirtualised meets the virtual one.
+fn forwarded(func: &Function, block: Block) -> Option<Block> {
+    let BlockData { params, insts, exit: Exit::Jump(target), .. } = &func.blocks[block] else {
+        return None;
+    };
+    (insts.is_empty() && target.args[..] == params[..]).then_some(target.block)
+}
+
+/// Gives each site a `next` that nothing else leads to.
+fn separate(func: &mut Function, sites: &mut [Site]) {
+    for site in sites {
+        let Exit::Call(Call { then: Then::Next(from), .. }) = func.blocks[site.block].exit else {
+            unreachable!("a site is a call")
+        };
+        if from != site.next {
+            // It returns, so no other block uses its values.
+            let mut values = FxHashMap::default();
+            site.next = func.copy_blocks(&[site.next], &mut values)[&site.next];
+            site.cell = values[&site.cell];
+            func.target_mut(Edge { from, index: 0 }).block = site.next;
+        }
+    }
 }
 
 pub fn build_in_place(catalog: &Catalog, id: Func, func: &mut Function, limits: Limits) -> bool {
     let sites = cons_sites(catalog, id, func).filter(|site| overflows_first(func, site, limits));
-    let sites: Vec<Site> = sites.collect();
+    let mut sites: Vec<Site> = sites.collect();
     if sites.is_empty()
         || func.size() > MODULO_CONS
         || !func.blocks.keys().all(|block| func.is_copyable(block))
     {
         return false;
     }
+    separate(func, &mut sites);
     let originals: Vec<Block> = func.blocks.keys().collect();
     let mut values = FxHashMap::default();
     let copies = func.copy_blocks(&originals, &mut values);
     let header = copies[&Function::ENTRY];
-    let [first, rounds, last, offset] =
-        [Ty::Ref, Ty::I64, Ty::Ref, Ty::I64].map(|ty| func.add_param(header, ty));
+    let first = func.add_params(header, &func.results.clone());
+    let [rounds, last, offset] = [Ty::I64, Ty::Ref, Ty::I64].map(|ty| func.add_param(header, ty));
     // If the hole is always the same slot, its offset is a dead parameter.
     let only_hole = Some(sites[0].hole).filter(|&hole| sites.iter().all(|site| site.hole == hole));
-    let fill = |func: &mut Function, block, value| {
-        let (op, args) = match only_hole {
-            Some((shape, slot)) => (Op::Store(shape, slot), &[last, value][..]),
-            None => (Op::StoreAt(0), &[last, offset, value][..]),
-        };
-        func.append(block, op, args, Ty::Void, Position::default());
+    let fill = |func: &mut Function, block, values: &[Value]| {
+        for (&value, index) in values.iter().zip(0..) {
+            let (op, args) = match only_hole {
+                Some((shape, slot)) => (Op::Store(shape, slot + index), &[last, value][..]),
+                None => (Op::StoreAt(index), &[last, offset, value][..]),
+            };
+            func.append(block, op, args, Ty::Void, Position::default());
+        }
     };
 
     for site in sites {
+        let mut list = Values::from_slice(func.returned_by(site.next).expect("a site returns"));
         let start = func.literal(most_rounds(limits) as i64);
-        leave_hole(func, site, header, [site.cell, start]);
+        leave_hole(func, site, header, &list, start);
         let (block, next) = (copies[&site.block], copies[&site.next]);
         let copy = Site { block, next, cell: values[&site.cell], ..site };
         let left = take_round(func, block, rounds);
-        leave_hole(func, copy, header, [first, left]);
-        fill(func, block, copy.cell);
+        leave_hole(func, copy, header, &first, left);
+        list[0] = copy.cell;
+        fill(func, block, &list);
     }
     for mut block in originals.iter().map(|block| copies[block]) {
-        let result = match func.blocks[block].exit {
-            Exit::Return(ref values) => values[0],
+        let results = match func.blocks[block].exit {
+            Exit::Return(ref values) => values.clone(),
             Exit::Call(Call { then: Then::Return, .. }) => {
                 block = func.continue_after_tail_call(block);
-                func.blocks[block].params[0]
+                Values::from_slice(&func.blocks[block].params)
             }
             _ => continue,
         };
-        fill(func, block, result);
-        func.blocks[block].exit = Exit::Return([first][..].into());
+        fill(func, block, &results);
+        func.blocks[block].exit = Exit::Return(first.clone());
     }
     true
 }
@@ -121,16 +156,18 @@ fn overflows_first(func: &Function, site: &Site, limits: Limits) -> bool {
     bytes.sum::<usize>().saturating_mul(most_rounds(limits)) <= limits.heap / 2
 }
 
-/// Makes the cell ahead of the call, and replaces the call by a jump to `header`. `carried` are the
-/// list's first cell and the rounds that are left.
-fn leave_hole(func: &mut Function, site: Site, header: Block, carried: [Value; 2]) {
+/// Makes the cell ahead of the call, and replaces the call by a jump to `header`, which carries the
+/// whole `list` and the `rounds` that are left.
+fn leave_hole(func: &mut Function, site: Site, header: Block, list: &[Value], rounds: Value) {
     let (shape, slot) = site.hole;
-    func.values[site.cell].args[slot as usize] = func.constant(Const::Null);
+    for (index, ty) in func.results.clone().into_iter().enumerate() {
+        func.values[site.cell].args[slot as usize + index] = func.constant(Const::zero(ty));
+    }
     let insts = std::mem::take(&mut func.blocks[site.next]).insts;
     func.blocks[site.block].insts.extend(insts);
     let offset =
         func.append(site.block, Op::SlotOffset(shape, slot), &[], Ty::I64, Position::default());
     let mut args = Values::from_slice(func.blocks[site.block].exit.operands());
-    args.extend(carried.into_iter().chain([site.cell, offset]));
+    args.extend(list.iter().copied().chain([rounds, site.cell, offset]));
     func.blocks[site.block].exit = Exit::Jump(Target { block: header, args });
 }

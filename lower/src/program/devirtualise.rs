@@ -59,6 +59,8 @@ impl Program<'_> {
         let by_flow = survey.flow.as_ref().and_then(|flow| flow.possible(id, receiver).shapes());
         let all: Vec<Shape> = match by_flow {
             Some(shapes @ [_, ..]) => shapes.to_vec(),
+            // The receiver comes from another module, so this one's classes are no guide to it.
+            Some([]) if self.catalog.is_slice => Vec::new(),
             _ => [&self.shared.live, &survey.reached.live]
                 .into_iter()
                 .flat_map(|live| live.receivers(self.catalog, selector))
