@@ -147,7 +147,7 @@ impl<'a> ModuleChecker<'_, 'a> {
         place: Place,
     ) -> Result<[Expr; 2]> {
         let [build_type, test_type] = self.exception_functions(extension, place)?;
-        let exn = self.core.builtin(Builtin::Exn);
+        let exn = self.extended_type(extension);
         let mut arguments = || {
             let args = extension.constructor.args.iter();
             let vars: Vec<_> = args.map(|&ty| (self.core.variable("argument", ty), ty)).collect();
@@ -252,15 +252,26 @@ impl<'a> ModuleChecker<'_, 'a> {
 
     /// The types of the functions that build an exception from its arguments, and give those back.
     fn exception_functions(&mut self, extension: &Extension, place: Place) -> Result<[Ty; 2]> {
+        let exn = self.extended_type(extension);
         let types = &mut self.core.program.types;
         let args = &extension.constructor.args;
         if !extension.constructor.existentials().is_empty() {
             return place.unsupported("a polymorphic constructor as a member of a run-time module");
         }
-        let exn = types.builtin(Builtin::Exn, &[]);
         let args = types.add(Node::Tuple(args.clone()));
         let option = types.builtin(Builtin::Option, &[args]);
         Ok([types.arrow(args, exn), types.arrow(exn, option)])
+    }
+
+    /// The type of what a constructor builds. All extensible types are represented as `exn` is, but an
+    /// index must show, since no abstract type in it can be [boxed](super::boxing).
+    fn extended_type(&mut self, extension: &Extension) -> Ty {
+        match &extension.constructor.indexing {
+            Some(own) => {
+                self.core.program.types.add(Node::Named(extension.decl, own.indices.clone()))
+            }
+            None => self.core.builtin(Builtin::Exn),
+        }
     }
 
     fn tuple(&mut self, parts: Vec<Expr>, place: Place) -> Expr {
