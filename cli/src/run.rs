@@ -74,6 +74,7 @@ fn run_compiled(
     let running = instance.stats();
     stats.time("lazy compilation", running.lazy_compile_time);
     stats.time("collecting", running.collection_time);
+    stats.time("longest pause", running.longest_pause);
     stats.line("allocated", format!("{} bytes", running.bytes_allocated));
     let (minor, major) = (running.minor_collections, running.major_collections);
     stats.line("collections", format!("{minor} minor, {major} major"));

@@ -16,6 +16,8 @@ pub struct RunStats {
     pub major_collections: u64,
     /// The time that both kinds took.
     pub collection_time: Duration,
+    /// The longest that the collector kept the program waiting at once.
+    pub longest_pause: Duration,
     /// The time that calls waited for functions to be compiled on first use.
     pub lazy_compile_time: Duration,
 }

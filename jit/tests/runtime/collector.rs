@@ -202,9 +202,8 @@ fn a_private_buffer_may_move() {
     check(source, &[42]);
 }
 
-/// The stores overflow the remembered set, and the array's elements the marker's work list.
 #[test]
-fn the_collector_finds_what_its_lists_have_no_room_for() {
+fn the_collector_finds_the_stores_that_it_had_no_room_to_remember() {
     let source = "
         static kept: List
         fn main(): unit {
@@ -227,4 +226,74 @@ fn the_collector_finds_what_its_lists_have_no_room_for() {
     let mut runner = Runner::new(source, &Options::default().optimise(false));
     assert_eq!(runner.run(), Ok(vec![triangle(3), triangle(4), triangle(5)]));
     assert!(runner.stats().major_collections > 0);
+}
+
+/// The marker follows `rest` first, so each link leaves four entries on its work list.
+#[test]
+fn the_marker_finds_what_its_work_list_has_no_room_for() {
+    let source = "
+        union Chain { End, Link [rest: Chain, list: List, b: List, c: List, d: List] }
+        static kept: Chain
+        fn main(): unit {
+          local chain: Chain
+          local i: i64
+        grow:
+          ldsfld kept; ldc i64 1; call upto; dup; dup; dup; newdata Chain::Link; stsfld kept
+          ldloc i; ldc i64 1; add; dup; stloc i; ldc i64 20000; clt; brtrue grow
+          ldsfld kept; stloc chain; ldc i64 0
+        next:
+          ldloc chain; isdata Chain::End; brtrue done
+          ldloc chain; lddata Chain::Link::list; call sum; add
+          ldloc chain; lddata Chain::Link::rest; stloc chain; br next
+        done:
+          tail call print_i64
+        }";
+    let mut runner = Runner::new(source, &Options::default());
+    for round in 1..4 {
+        assert_eq!(runner.run(), Ok(vec![round * 20_000]));
+        runner.instance.collect();
+    }
+}
+
+/// The cells settle at the bottom of the old space. A few get new lists, which leaves holes among the
+/// rest, and references from there to objects that move. Then the remembered set overflows, so that
+/// a minor collection walks over the holes.
+#[test]
+fn settled_objects_follow_those_that_move() {
+    let source = "
+        class Cell [mut list: List] {}
+        static cells: array<Cell>
+        static slots: array<List>
+        fn main(): unit {
+          local i: i64
+          local round: i64
+          local young: List
+          ldc i64 300000; ldzero List; newarr List; stsfld slots
+          ldc i64 2000; ldzero Cell; newarr Cell; stsfld cells
+        fill:
+          ldsfld cells; ldloc i; ldc i64 20; call upto; newobj Cell; stelem
+          ldloc i; ldc i64 1; add; dup; stloc i; ldc i64 2000; clt; brtrue fill
+        next:
+          ldc i64 50000; call churn; pop
+          ldsfld cells; ldloc round; ldc i64 111; mul; ldelem; ldc i64 30; call upto; stfld Cell::list
+          ldc i64 50000; call churn; pop
+          ldc i64 3000000; ldc u8 0; newarr u8; pop
+          ldloc round; ldc i64 1; add; dup; stloc round; ldc i64 12; clt; brtrue next
+          ldc i64 3; call upto; stloc young; ldc i64 0; stloc i
+        store:
+          ldsfld slots; ldloc i; ldloc young; stelem
+          ldloc i; ldc i64 1; add; dup; stloc i; ldc i64 300000; clt; brtrue store
+          ldc i64 100000; call churn; pop
+          ldsfld slots; ldc i64 7; ldelem; call sum; call print_i64; pop
+          ldc i64 0; dup; stloc i
+        total:
+          ldsfld cells; ldloc i; ldelem; ldfld Cell::list; call sum; add
+          ldloc i; ldc i64 1; add; dup; stloc i; ldc i64 2000; clt; brtrue total
+          tail call print_i64
+        }";
+    let mut runner = Runner::new(source, &Options::default().optimise(false).nursery_size(1 << 19));
+    assert_eq!(runner.run(), Ok(vec![triangle(3), 1988 * triangle(20) + 12 * triangle(30)]));
+    let stats = runner.stats();
+    assert!(stats.major_collections >= 3, "{stats:?}");
+    assert!(!stats.longest_pause.is_zero() && stats.longest_pause < stats.collection_time);
 }

@@ -32,7 +32,7 @@ fn churn(instance: &mut Instance<()>, arrays: i64) -> i64 {
     instance.slice::<i64>(&last).unwrap()[29]
 }
 
-fn resident_bytes() -> usize {
+pub fn resident_bytes() -> usize {
     let pages = std::fs::read_to_string("/proc/self/statm").unwrap();
     pages.split(' ').nth(1).unwrap().parse::<usize>().unwrap() * 4096
 }

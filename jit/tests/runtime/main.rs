@@ -4,6 +4,7 @@ mod collector;
 mod crowd;
 mod frames;
 mod guards;
+mod memory;
 mod overflow;
 mod rethrow;
 mod system;

@@ -440,3 +440,11 @@ pub(crate) unsafe extern "C" fn marked_return() {
         return_address = const offset_of!(Marker, return_address),
     )
 }
+
+/// Starts to load the memory at `address` into the cache, if there is any.
+#[inline(always)]
+pub(crate) fn prefetch(address: usize) {
+    use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+    // SAFETY: every x86-64 processor has the instruction, which never faults.
+    unsafe { _mm_prefetch::<_MM_HINT_T0>(address as *const i8) }
+}

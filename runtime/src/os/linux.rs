@@ -33,6 +33,16 @@ pub(super) unsafe fn remap(pages: Range<usize>, size: usize) -> io::Result<usize
     address(unsafe { libc::mremap(pages.start as _, pages.len(), size, libc::MREMAP_MAYMOVE) })
 }
 
+/// Moves `pages` to `target`, in place of what is there.
+///
+/// # Safety
+/// The pages are one mapping, and nothing uses the addresses of either place.
+pub(super) unsafe fn relocate(pages: Range<usize>, target: usize) -> io::Result<usize> {
+    let (size, flags) = (pages.len(), libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED);
+    // SAFETY: the caller's promise.
+    address(unsafe { libc::mremap(pages.start as _, size, size, flags, target) })
+}
+
 /// # Safety
 /// Nothing needs an access that the pages lose.
 pub(super) unsafe fn protect(pages: Range<usize>, access: Access) -> io::Result<()> {

@@ -8,6 +8,7 @@ mod linux;
 
 use std::hash::{BuildHasher, RandomState};
 use std::io;
+use std::mem::ManuallyDrop;
 use std::ops::Range;
 
 use linux as system;
@@ -113,6 +114,20 @@ impl Mapping {
         // SAFETY: the pages are this mapping's; the rest is the caller's promise.
         let start = unsafe { system::remap(self.0.clone(), size)? };
         self.0 = start..start + size;
+        Ok(())
+    }
+
+    /// Moves a mapping that is all writable, with its contents, to a [remote](Self::remote) place
+    /// where it is likely to grow without moving again.
+    ///
+    /// # Safety
+    /// Nothing uses the addresses that it loses.
+    pub unsafe fn move_away(&mut self) -> io::Result<()> {
+        // Even a move that fails may unmap the target, after which another thread could take it.
+        let target = ManuallyDrop::new(Mapping::remote(self.size(), HUGE_PAGE, 0)?);
+        // SAFETY: the pages are this mapping's and the target's; the rest is the caller's promise.
+        unsafe { system::relocate(self.range(), target.start())? };
+        self.0 = target.range();
         Ok(())
     }
 

@@ -1,7 +1,12 @@
 //! Words in memory.
 
+pub(crate) use crate::arch::prefetch;
+
 /// The size of a reference and of a slot, in bytes.
 pub const WORD: usize = 8;
+
+/// How many bytes ahead a pass over the heap prefetches.
+pub(crate) const READ_AHEAD: usize = 1 << 10;
 
 /// # Safety
 /// `address` is aligned and readable.

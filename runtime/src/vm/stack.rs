@@ -100,6 +100,15 @@ impl Stack {
         })
     }
 
+    /// Gives back the pages that deeper frames have touched, in this call or the thread's last.
+    pub fn release_unused(&mut self) {
+        self.trim();
+        match &self.memory {
+            Some(memory) => memory.release_below_caller(),
+            None => StackMemory::release_last(),
+        }
+    }
+
     /// Frees what speeds up the next walk.
     pub fn forget_sites(&mut self) {
         self.sites.forget();

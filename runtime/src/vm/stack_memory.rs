@@ -193,6 +193,32 @@ impl StackMemory {
         is_trimmed
     }
 
+    /// Gives back the pages that are well below the caller's frame, if that is on this stack.
+    pub fn release_below_caller(&self) {
+        let here = 0_u8;
+        let pointer = &raw const here as usize;
+        if self.mapping.range().contains(&pointer) {
+            // SAFETY: the functions that this calls take far less than a huge page.
+            unsafe { self.release_below(pointer - HUGE_PAGE) };
+        }
+    }
+
+    /// Gives back all but the top of the idle stack that this thread used last.
+    pub fn release_last() {
+        if let Some(stack) = LAST.try_with(Last::take).ok().flatten() {
+            // SAFETY: it has no frames.
+            unsafe { stack.release_below(stack.top() - HUGE_PAGE) };
+            stack.give_back();
+        }
+    }
+
+    /// # Safety
+    /// Nothing is on the stack below `end`.
+    unsafe fn release_below(&self, end: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { self.mapping.release(self.limit - SLACK..end / HUGE_PAGE * HUGE_PAGE) };
+    }
+
     #[cold]
     fn grow(&mut self, pointer: usize) -> io::Result<()> {
         let step = (self.top() - pointer) / 4;

@@ -7,7 +7,8 @@ use rustc_hash::FxHashSet;
 
 use super::Heap;
 use super::ephemerons::{Ready, Tracer};
-use super::marks::{Listener, LiveWords};
+use super::marker::Listener;
+use super::marks::LiveWords;
 use crate::live::CodeTracer;
 use crate::region::Origin;
 use crate::vm::context::static_offset;

@@ -1,47 +1,56 @@
-//! The major collector's bitmap: which old words are live, and where that puts each object.
+//! The major collector's tables: which old words are live, and where their references lead.
 
 use std::collections::TryReserveError;
 use std::ops::Range;
 
-use crate::region::Origin;
-use crate::vm::memory::{WORD, read};
-use crate::vm::object::{Header, Ref};
+use crate::vm::memory::{WORD, prefetch};
+use crate::vm::object::Ref;
 
-const BITS: usize = u64::BITS as usize;
+pub(super) const BITS: usize = u64::BITS as usize;
+/// The bytes of the old space that a [`Card`] stands for.
+const CARD: usize = 32 << 10;
 
 /// The marker's work list always has an entry for this many bytes of the old space,
 const BYTES_PER_SURE_ENTRY: usize = 512;
-/// and grows to about one for this many, if the system allows.
-const BYTES_PER_ENTRY: usize = 64;
+/// and room for the references of any small object.
+const LEAST_ENTRIES: usize = 2 * BITS;
 
 /// An old space of up to this capacity keeps no tables between collections, where they would cost an
 /// idle instance mappings. They fit in what the runtime always leaves the host.
 const UNRESERVED_BYTES: usize = 32 << 20;
 
-/// What marking tells of its progress. `()` listens to nothing, and so costs nothing.
-pub(super) trait Listener {
-    /// `object` is about to be marked, and its header read.
-    ///
-    /// # Safety
-    /// It is an old object.
-    unsafe fn reach(&mut self, _object: Ref) {}
+/// Adjacent objects that the marker reached one after another.
+pub(super) struct Run {
+    pub start: Ref,
+    pub end: Ref,
+    /// No old object that they refer to is further than this from the start of the space.
+    pub reach: usize,
 }
 
-impl Listener for () {}
+/// Sums up the [`Run`]s that start in one part of the space.
+#[derive(Clone, Copy)]
+pub(super) struct Card {
+    /// The lowest of their starts, or `usize::MAX` if there are none.
+    pub first: Ref,
+    pub reach: usize,
+}
 
 /// A bit for each word of the old space, and the collector's other tables. They are
 /// [reserved](LiveWords::reserve) as the space grows, so a collection cannot be refused memory.
 #[derive(Default)]
 pub(super) struct LiveWords {
     pub space: Range<usize>,
+    /// The size of the marked objects.
+    pub bytes: usize,
     /// It ends in at least one clear bit.
-    bits: Vec<u64>,
-    /// For each entry of `bits`, where its first live word goes.
-    starts: Vec<usize>,
-    /// Objects that are yet to be marked.
-    pending: Vec<Ref>,
-    /// Whether some were left out of `pending`.
-    has_overflowed: bool,
+    pub bits: Vec<u64>,
+    pub cards: Vec<Card>,
+    /// For each entry of `bits` whose words move, where the first live one goes.
+    pub starts: Vec<usize>,
+    /// The marker's work list.
+    pub pending: Vec<usize>,
+    /// Whether that has lost entries.
+    pub has_overflowed: bool,
 }
 
 impl LiveWords {
@@ -52,20 +61,31 @@ impl LiveWords {
         }
         let entries = Self::entries(capacity);
         self.bits.try_reserve_exact(entries.saturating_sub(self.bits.len()))?;
+        self.cards.try_reserve_exact((capacity / CARD + 1).saturating_sub(self.cards.len()))?;
         self.starts.try_reserve_exact(entries)?;
         self.pending.try_reserve_exact(capacity / BYTES_PER_SURE_ENTRY)
     }
 
     /// Forgets the marks, and keeps only the room for an old space of this capacity.
     pub fn finish(&mut self, capacity: usize) {
+        fn reset<T>(table: &mut Vec<T>, room: usize) {
+            table.clear();
+            table.shrink_to(room);
+        }
         if capacity <= UNRESERVED_BYTES {
             *self = LiveWords::default();
         }
-        self.bits.clear();
-        self.bits.shrink_to(Self::entries(capacity));
-        self.starts.clear();
-        self.starts.shrink_to(Self::entries(capacity));
-        self.pending.shrink_to(capacity / BYTES_PER_SURE_ENTRY);
+        reset(&mut self.bits, Self::entries(capacity));
+        reset(&mut self.cards, capacity / CARD + 1);
+        reset(&mut self.starts, Self::entries(capacity));
+        reset(&mut self.pending, capacity / BYTES_PER_SURE_ENTRY);
+        self.has_overflowed = false;
+    }
+
+    /// The memory that the tables may hold.
+    pub fn resident(&self) -> usize {
+        (self.bits.capacity() + self.starts.capacity() + self.pending.capacity()) * WORD
+            + self.cards.capacity() * size_of::<Card>()
     }
 
     fn entries(bytes: usize) -> usize {
@@ -74,109 +94,53 @@ impl LiveWords {
 
     pub fn start(&mut self, space: Range<usize>) {
         self.bits.resize(Self::entries(space.len()), 0);
-        self.pending.reserve(1 + space.len() / BYTES_PER_SURE_ENTRY);
+        self.cards.resize(space.len() / CARD + 1, Card { first: usize::MAX, reach: 0 });
+        self.pending.reserve(LEAST_ENTRIES.max(space.len() / BYTES_PER_SURE_ENTRY));
         self.space = space;
-    }
-
-    /// Lays the marked objects out from `top` on.
-    pub fn plan_moves(&mut self, mut top: usize) {
-        self.starts.extend(self.bits.iter().map(|bits| {
-            let start = top;
-            top += bits.count_ones() as usize * WORD;
-            start
-        }));
-    }
-
-    #[inline(always)]
-    fn push(&mut self, object: Ref) {
-        if self.pending.len() < self.pending.capacity() || self.grow_pending() {
-            self.pending.push(object);
-        }
-    }
-
-    #[cold]
-    fn grow_pending(&mut self) -> bool {
-        let count = self.pending.len();
-        let has_grown = !self.has_overflowed
-            && count < self.space.len() / BYTES_PER_ENTRY
-            && self.pending.try_reserve_exact(count).is_ok();
-        self.has_overflowed |= !has_grown;
-        has_grown
-    }
-
-    /// The size of the marked objects.
-    pub fn bytes(&self) -> usize {
-        self.bits.iter().map(|bits| bits.count_ones() as usize * WORD).sum()
+        self.bytes = 0;
     }
 
     /// The index and bit of the word at `address`.
     #[inline(always)]
-    fn locate(&self, address: usize) -> (usize, usize) {
+    pub fn locate(&self, address: usize) -> (usize, usize) {
         let word = (address - self.space.start) / WORD;
         (word / BITS, word % BITS)
     }
 
-    fn address(&self, index: usize, bit: u32) -> usize {
+    #[inline(always)]
+    pub fn address(&self, index: usize, bit: u32) -> usize {
         self.space.start + (index * BITS + bit as usize) * WORD
     }
 
+    /// Whether the word at `address`, which is in the space, is marked.
     #[inline(always)]
-    pub fn is_unmarked(&self, object: Ref) -> bool {
-        self.space.contains(&object) && {
-            let (index, bit) = self.locate(object);
-            self.bits[index] >> bit & 1 == 0
-        }
+    pub fn is_marked(&self, address: usize) -> bool {
+        let (index, bit) = self.locate(address);
+        self.bits[index] >> bit & 1 != 0
     }
 
-    /// # Safety
-    /// `root` is null or a live object.
-    #[inline]
-    pub unsafe fn mark_from(&mut self, root: Ref, origin: Origin, listener: &mut impl Listener) {
-        self.push(root);
-        while let Some(object) = self.pending.pop() {
-            if !self.is_unmarked(object) {
-                continue;
-            }
-            // SAFETY: what a live object refers to is live.
-            unsafe {
-                listener.reach(object);
-                let descriptor = Header::of(object).descriptor(origin);
-                self.mark_words(object, descriptor.size_of(object) / WORD);
-                let first = self.pending.len();
-                descriptor.for_each_reference(object, |slot| {
-                    if self.is_unmarked(read(slot)) {
-                        self.push(read(slot));
-                    }
-                });
-                // The first slot first, which is the order that promotion laid them out in.
-                self.pending[first..].reverse();
-            }
-        }
-    }
-
-    /// Marks what did not fit on the work list, which is always the child of a marked object. Says
-    /// whether there was any.
-    pub fn mark_overflow(&mut self, origin: Origin, listener: &mut impl Listener) -> bool {
-        if !std::mem::take(&mut self.has_overflowed) {
-            return false;
-        }
-        let mut next = self.space.start;
-        while let Some(object) = self.next_marked(next) {
-            // SAFETY: the first marked word after an object starts another, whose children are live.
-            unsafe {
-                let descriptor = Header::of(object).descriptor(origin);
-                descriptor.for_each_reference(object, |slot| {
-                    self.mark_from(read(slot), origin, listener)
-                });
-                next = object + descriptor.size_of(object);
-            }
-        }
-        true
-    }
-
+    /// Whether `address` is in the space, and not marked.
     #[inline(always)]
-    fn mark_words(&mut self, object: Ref, mut count: usize) {
-        let (mut index, mut bit) = self.locate(object);
+    pub fn is_unmarked(&self, address: usize) -> bool {
+        self.space.contains(&address) && !self.is_marked(address)
+    }
+
+    /// Starts to load an old object and its mark.
+    #[inline(always)]
+    pub fn prefetch(&self, object: Ref) {
+        prefetch(object);
+        prefetch(self.bits.as_ptr().wrapping_add(self.locate(object).0) as usize);
+    }
+
+    /// Marks `run`, which is in the space.
+    #[inline(always)]
+    pub fn mark(&mut self, run: &Run) {
+        self.bytes += run.end - run.start;
+        let card = &mut self.cards[(run.start - self.space.start) / CARD];
+        *card = Card { first: card.first.min(run.start), reach: card.reach.max(run.reach) };
+
+        let mut count = (run.end - run.start) / WORD;
+        let (mut index, mut bit) = self.locate(run.start);
         while bit + count >= BITS {
             self.bits[index] |= u64::MAX << bit;
             (index, count, bit) = (index + 1, count - (BITS - bit), 0);
@@ -184,41 +148,31 @@ impl LiveWords {
         self.bits[index] |= ((1 << count) - 1) << bit;
     }
 
+    /// The first word from `from` on whose mark is as wanted.
     #[inline(always)]
-    pub fn next_marked(&self, from: usize) -> Option<Ref> {
+    fn find(&self, from: usize, is_marked: bool) -> Option<usize> {
+        let flip = if is_marked { 0 } else { u64::MAX };
         let (mut index, bit) = self.locate(from);
-        let mut bits = self.bits[index] & u64::MAX << bit;
+        let mut bits = (self.bits[index] ^ flip) & u64::MAX << bit;
         while bits == 0 {
             index += 1;
-            bits = *self.bits.get(index)?;
+            bits = *self.bits.get(index)? ^ flip;
         }
         Some(self.address(index, bits.trailing_zeros()))
     }
-}
-
-/// Where each marked object will go.
-pub(super) struct Moves<'a> {
-    pub live: &'a LiveWords,
-    /// From the first dead word on; or everything, if the space has moved.
-    pub moving: Range<usize>,
-}
-
-impl Moves<'_> {
-    pub fn new(live: &LiveWords, start: usize) -> Moves<'_> {
-        let gap = live.bits.iter().position(|&bits| bits != u64::MAX).expect("it ends in a gap");
-        let first_dead = live.address(gap, live.bits[gap].trailing_ones());
-        let moving =
-            if start == live.space.start { first_dead..live.space.end } else { live.space.clone() };
-        Moves { live, moving }
-    }
 
     #[inline(always)]
-    pub fn destination(&self, object: Ref) -> Ref {
-        if !self.moving.contains(&object) {
-            return object;
-        }
-        let (index, bit) = self.live.locate(object);
-        let before = self.live.bits[index] & ((1 << bit) - 1);
-        self.live.starts[index] + before.count_ones() as usize * WORD
+    pub fn next_marked(&self, from: usize) -> Option<Ref> {
+        self.find(from, true)
+    }
+
+    /// The stretches of marked words from `from` on, each as long as it can be.
+    #[inline(always)]
+    pub fn stretches(&self, mut from: usize) -> impl Iterator<Item = Range<usize>> {
+        std::iter::from_fn(move || {
+            let start = self.find(from, true)?;
+            from = self.find(start, false)?;
+            Some(start..from)
+        })
     }
 }

@@ -6,24 +6,29 @@ use std::ops::Range;
 
 use super::Heap;
 use super::ephemerons::{Ready, Tracer};
+use super::sizing::Survival;
 use super::watch::Verdicts;
 use crate::region::Origin;
 use crate::vm::context::in_window;
-use crate::vm::memory::{WORD, read, write};
+use crate::vm::memory::{WORD, prefetch, read, write};
 use crate::vm::object::{Descriptor, Header, Ref};
 use crate::vm::roots::Roots;
 
 /// Set in the header of a copied object, whose other bits are the copy's address.
 const FORWARDED: usize = 1;
 
-/// Leaves the survivors at the start of `to`, and says how many bytes it promoted.
-pub(super) fn collect(heap: &mut Heap, to: Range<usize>, roots: &mut Roots) -> usize {
+/// How many remembered slots ahead their objects are prefetched.
+const LOOKAHEAD: usize = 8;
+
+/// Leaves the survivors at the start of `to`.
+pub(super) fn collect(heap: &mut Heap, to: Range<usize>, roots: &mut Roots) -> Survival {
     let mut copier = Copier {
         origin: heap.origin,
         nursery: heap.young.nursery_used().end,
         survivors: to.start..to.start,
         survivors_limit: to.end,
         old_top: heap.old.objects().end,
+        aged_copied: 0,
         pending: std::mem::take(&mut heap.pending),
         remembered: Vec::new(),
     };
@@ -43,10 +48,7 @@ pub(super) fn collect(heap: &mut Heap, to: Range<usize>, roots: &mut Roots) -> u
             roots.statics.iter().copied().for_each(&mut visit);
             heap.for_each_reference_in(heap.old.objects(), visit);
         } else {
-            // A slot that was remembered twice has been updated already.
-            remembered
-                .list
-                .retain(|&slot| !copier.survivors.contains(&read(slot)) && copier.trace_root(slot));
+            copier.trace_remembered(&mut remembered.list);
         }
     }
     // SAFETY: the ephemerons are swept next.
@@ -54,11 +56,16 @@ pub(super) fn collect(heap: &mut Heap, to: Range<usize>, roots: &mut Roots) -> u
     heap.watched.sweep(&copier);
     copier.remembered.into_iter().for_each(|slot| remembered.push(slot));
     heap.remembered.put(remembered);
-    heap.young.survivors = copier.survivors;
+    let aged = std::mem::replace(&mut heap.young.survivors, copier.survivors).len();
     heap.pending = copier.pending;
     let promoted = copier.old_top - heap.old.objects().end;
     heap.old.allocate(promoted);
-    promoted
+    heap.stats.bytes_promoted += promoted as u64;
+    Survival {
+        copied: promoted + heap.young.survivors.len(),
+        aged,
+        aged_copied: copier.aged_copied,
+    }
 }
 
 struct Copier {
@@ -68,6 +75,8 @@ struct Copier {
     survivors: Range<usize>,
     survivors_limit: usize,
     old_top: usize,
+    /// The size of the objects that it has copied from the other survivor space.
+    aged_copied: usize,
     /// Slots of copies that still hold the former address of a young object.
     pending: Vec<usize>,
     /// Slots of promoted objects that refer to survivors.
@@ -75,6 +84,30 @@ struct Copier {
 }
 
 impl Copier {
+    /// Copies all that `slots` reach, and keeps those that still hold a young object.
+    ///
+    /// # Safety
+    /// Each holds null or a live object.
+    unsafe fn trace_remembered(&mut self, slots: &mut Vec<usize>) {
+        let mut kept = 0;
+        for index in 0..slots.len() {
+            let slot = slots[index];
+            // SAFETY: the caller's promise.
+            unsafe {
+                if let Some(&later) = slots.get(index + 2 * LOOKAHEAD) {
+                    prefetch(later);
+                    prefetch(read(slots[index + LOOKAHEAD]));
+                }
+                // A slot that was remembered twice has been updated already.
+                if !self.survivors.contains(&read(slot)) && self.trace_root(slot) {
+                    slots[kept] = slot;
+                    kept += 1;
+                }
+            }
+        }
+        slots.truncate(kept);
+    }
+
     /// Copies all that `root` reaches, and says whether it still holds a young object.
     ///
     /// # Safety
@@ -127,6 +160,7 @@ impl Copier {
                         (copy, survivors_top) = (survivors_top, survivors_top + size);
                     } else {
                         (copy, old_top) = (old_top, old_top + size);
+                        self.aged_copied += if object < nursery { 0 } else { size };
                     }
                     if words != 0 {
                         pending.reserve(words);
@@ -212,11 +246,14 @@ unsafe fn copy_large(
     unsafe {
         let words = descriptor.size_of(object) / WORD;
         (copy as *mut usize).copy_from_nonoverlapping(object as *const usize, words);
+        let first = pending.len();
         descriptor.for_each_reference(copy, |slot| {
             if in_window(read(slot), object) {
+                prefetch(read(slot));
                 pending.push(slot);
             }
         });
+        pending[first..].reverse();
     }
     pending
 }

@@ -1,22 +1,27 @@
 //! The generational heap, and when to collect it.
 //!
 //! Objects start in the nursery. A [`minor`] collection copies the live ones to a survivor space,
-//! and promotes those that were there already. A [`major`] collection slides the old space together.
+//! and promotes those that were there already. A [`major`] collection marks the old space, and
+//! [compacts](compact) it. The nursery's size is up to [`sizing`], and [`resident`] gives memory back.
 //!
 //! A minor collection cannot fail, because the old space always has room for all that is young: it
 //! is mapped before the first, and each collection or large allocation restores that room.
 
 mod bulk;
 mod code;
+mod compact;
 mod ephemerons;
 mod external;
 mod hash;
 mod major;
+mod marker;
 mod marks;
 mod minor;
 mod old;
 mod remembered;
+mod resident;
 mod shrink;
+mod sizing;
 mod watch;
 mod young;
 
@@ -36,6 +41,7 @@ pub(crate) use external::Cost;
 use marks::LiveWords;
 use old::OldSpace;
 use remembered::Remembered;
+use resident::Schedule;
 use watch::Watched;
 pub(crate) use watch::Will;
 use young::YoungSpace;
@@ -47,6 +53,17 @@ pub const MAX_INLINE_BYTES: usize = 16 << 20;
 const MIN_OLD_GROWTH: usize = 4 << 20;
 /// What a stress test leaves in freed memory. It is no address.
 const POISON: u8 = 0xde;
+
+/// Set in the first word of a dead stretch of the old space, whose other bits are its size.
+const HOLE: usize = 1;
+
+/// Why the old space is collected.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Cause {
+    Allocation,
+    /// The program or its host wants the memory back.
+    Request,
+}
 
 /// The heap is at its limit, or the system refused it more memory.
 #[derive(Debug)]
@@ -75,6 +92,7 @@ pub(super) struct Heap {
     /// How many objects have been given an identity hash.
     hashed: usize,
     allocated_when_shrunk: u64,
+    schedule: Schedule,
     is_stress_test: bool,
     stats: RunStats,
 }
@@ -96,6 +114,7 @@ impl Heap {
             pending: Vec::new(),
             hashed: 0,
             allocated_when_shrunk: 0,
+            schedule: Schedule::default(),
             is_stress_test: settings.collect_always,
             stats: RunStats::default(),
         })
@@ -169,7 +188,7 @@ impl Heap {
         if self.is_stress_test || self.is_major_due(size) {
             self.timed(|heap| {
                 heap.collect_young(0, false, roots);
-                heap.collect_old(size, roots)
+                heap.collect_old(size, Cause::Allocation, roots)
             })?;
         }
         self.stats.bytes_allocated += size as u64;
@@ -202,13 +221,18 @@ impl Heap {
     /// Visits the address of each slot of `objects` that holds a reference.
     ///
     /// # Safety
-    /// They are whole objects, one after another.
+    /// They are whole objects and holes, one after another.
     unsafe fn for_each_reference_in(&self, objects: Range<usize>, mut visit: impl FnMut(usize)) {
         let mut object = objects.start;
         while object < objects.end {
             // SAFETY: the caller's promise.
             unsafe {
-                let descriptor = Header::of(object).descriptor(self.origin);
+                let header = Header::of(object);
+                if header.0 & HOLE != 0 {
+                    object += header.0 - HOLE;
+                    continue;
+                }
+                let descriptor = header.descriptor(self.origin);
                 descriptor.for_each_reference(object, &mut visit);
                 object += descriptor.size_of(object);
             }
@@ -226,7 +250,11 @@ impl Heap {
             let work = (heap.old.size + roots.stack.depth()) as u64;
             let is_due = heap.is_stress_test
                 && heap.stats.minor_collections.is_multiple_of((3 + work / 64).next_power_of_two());
-            if is_due || heap.is_major_due(0) { heap.collect_old(0, roots) } else { Ok(()) }
+            heap.release_stack_if_due(roots);
+            if is_due || heap.is_major_due(0) || heap.is_peak_over(roots) {
+                heap.collect_old(0, Cause::Allocation, roots)?;
+            }
+            Ok(())
         })
     }
 
@@ -235,7 +263,13 @@ impl Heap {
         self.prepare(roots)?;
         self.timed(|heap| {
             heap.collect_young(0, true, roots);
-            if compact || heap.is_major_due(0) { heap.collect_old(0, roots) } else { Ok(()) }
+            if compact {
+                roots.stack.release_unused();
+                heap.collect_old(0, Cause::Request, roots)?;
+            } else if heap.is_major_due(0) {
+                heap.collect_old(0, Cause::Allocation, roots)?;
+            }
+            Ok(())
         })
     }
 
@@ -276,7 +310,9 @@ impl Heap {
     fn timed<T>(&mut self, collect: impl FnOnce(&mut Heap) -> T) -> T {
         let start = Instant::now();
         let result = collect(self);
-        self.stats.collection_time += start.elapsed();
+        let pause = start.elapsed();
+        self.stats.collection_time += pause;
+        self.stats.longest_pause = self.stats.longest_pause.max(pause);
         result
     }
 
@@ -289,16 +325,15 @@ impl Heap {
         if promote_all {
             to.end = to.start;
         }
-        let promoted = minor::collect(self, to, roots);
+        let survival = minor::collect(self, to, roots);
         self.stats.minor_collections += 1;
         self.stats.bytes_allocated += used.len() as u64;
-        self.stats.bytes_promoted += promoted as u64;
         self.poison(used);
         self.poison(former_survivors.clone());
-        self.young.adapt(promoted + self.young.survivors.len(), self.old.size);
+        self.young.adapt(&survival);
         if self.is_stress_test && self.young.nursery_free() >= needed {
             // It moves on, so that a stale reference finds poison and not a new object.
-            self.young.keep_remainder();
+            self.young.keep_remainder(needed);
         } else {
             self.young.refill(needed);
             self.young.release_behind(&former_survivors);
@@ -306,7 +341,12 @@ impl Heap {
     }
 
     /// Follows a minor collection, and leaves the old space room for `needed` bytes.
-    fn collect_old(&mut self, needed: usize, roots: &mut Roots) -> Result<(), OutOfMemory> {
+    fn collect_old(
+        &mut self,
+        needed: usize,
+        cause: Cause,
+        roots: &mut Roots,
+    ) -> Result<(), OutOfMemory> {
         let size_before = self.old.size;
         let mut marks = std::mem::take(&mut self.marks);
         let fork = roots.fork.clone();
@@ -315,7 +355,7 @@ impl Heap {
             Some(tracer) => code::mark(self, &mut marks, roots, tracer),
             None => major::mark(self, &mut marks, roots),
         }
-        let marked = marks.bytes();
+        let marked = marks.bytes;
         let is_within_limit = marked + needed <= self.limit;
         let live = if is_within_limit { marked + needed } else { marked };
 
@@ -331,24 +371,27 @@ impl Heap {
         if self.old.capacity() < wanted && roots.stack.trim() {
             has_room = grow(&mut self.old);
         }
-        major::compact(self, &mut marks, roots);
+        let is_short = self.old.capacity() < wanted;
+        let is_near_limit = self.old_threshold + self.watched.external.bytes() >= self.limit;
+        let allow_holes = cause == Cause::Allocation && !is_short && !is_near_limit;
+        compact::compact(self, &mut marks, allow_holes, roots);
         self.poison(self.old.objects().end..self.old.objects().start + size_before);
-        if self.old.capacity() < wanted {
-            self.young.stop_growing();
-        }
-        self.old.shrink(wanted, self.old_threshold + self.young.nursery_size());
-        marks.finish(self.old.capacity());
         self.marks = marks;
         self.stats.major_collections += 1;
 
         let survivors = self.young.survivors.len();
+        self.young.sizing.note_major(marked, size_before - marked);
+        if is_short {
+            self.young.sizing.stop_growing();
+        }
+        self.give_back(live + survivors, wanted, cause);
         // Only now is it known what the live objects own.
         let charged = marked + needed + self.watched.external.bytes();
         if survivors > 0 && (!has_room || charged + survivors > self.limit) {
             // Survivors counted as live, with all that they refer to. The old space had room for
             // them before the minor collection, and the nursery has stayed empty since.
             self.collect_young(self.young.nursery_free(), true, roots);
-            return self.collect_old(needed, roots);
+            return self.collect_old(needed, cause, roots);
         }
         if charged > self.limit || !has_room {
             // With no nursery, later calls cannot keep more until a collection has found room.

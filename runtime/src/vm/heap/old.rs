@@ -1,7 +1,8 @@
 //! The old generation's memory: one mapping, about as large as it needs to be.
 //!
 //! It reserves nothing beyond that. So when it grows it may have to move, which it does during a
-//! major collection, since that updates every reference anyway.
+//! major collection, by updating every reference. The first time, it moves to where it has no
+//! neighbours, so that a large one seldom has to.
 
 use std::io;
 use std::ops::Range;
@@ -16,7 +17,10 @@ pub(super) struct OldSpace {
     mapping: Mapping,
     /// The objects fill this many bytes at its start.
     pub size: usize,
+    /// No page beyond this many bytes is resident.
+    touched: usize,
     has_huge_pages: bool,
+    is_remote: bool,
 }
 
 impl OldSpace {
@@ -28,6 +32,10 @@ impl OldSpace {
         self.mapping.size()
     }
 
+    pub fn resident(&self) -> usize {
+        self.touched
+    }
+
     pub fn free(&self) -> usize {
         self.capacity() - self.size
     }
@@ -36,6 +44,7 @@ impl OldSpace {
     pub fn allocate(&mut self, size: usize) -> Ref {
         assert!(size <= self.free(), "the heap keeps room in the old space");
         self.size += size;
+        self.touched = self.touched.max(self.size);
         if self.size > HUGE_PAGE && !self.has_huge_pages {
             self.has_huge_pages = true;
             self.mapping.use_huge_pages(self.mapping.range(), true);
@@ -81,7 +90,13 @@ impl OldSpace {
             return Ok(());
         }
         // SAFETY: the caller's promise.
-        unsafe { self.mapping.resize(capacity) }
+        unsafe {
+            // If the system refuses, the space only stays among its neighbours.
+            if !std::mem::replace(&mut self.is_remote, true) {
+                _ = self.mapping.move_away();
+            }
+            self.mapping.resize(capacity)
+        }
     }
 
     /// Gives back every page that holds no object, and the addresses too if none does.
@@ -91,20 +106,28 @@ impl OldSpace {
         } else {
             // SAFETY: no object is there.
             unsafe { self.mapping.release(self.objects().end..self.mapping.end()) };
+            self.touched = self.size;
         }
     }
 
-    /// Gives back the addresses beyond `capacity`, and the memory beyond `resident`. Both hold all
-    /// the objects.
-    pub fn shrink(&mut self, capacity: usize, resident: usize) {
-        let [capacity, resident] =
-            [capacity, resident].map(|it| it.max(self.size).next_multiple_of(HUGE_PAGE));
+    /// Gives back the addresses beyond `capacity` that hold no object.
+    pub fn shrink(&mut self, capacity: usize) {
+        let capacity = capacity.max(self.size).next_multiple_of(HUGE_PAGE);
         if capacity < self.capacity() {
             // SAFETY: no object is there, and a mapping that shrinks stays where it is. If the
             // system refuses, the space is only larger than it need be.
             _ = unsafe { self.mapping.resize(capacity) };
+            self.touched = self.touched.min(self.capacity());
         }
-        // SAFETY: no object is there.
-        unsafe { self.mapping.release(self.mapping.start() + resident..self.mapping.end()) };
+    }
+
+    /// Gives back the huge pages beyond `resident` bytes that hold no object.
+    pub fn release_beyond(&mut self, resident: usize) {
+        let kept = resident.max(self.size).next_multiple_of(HUGE_PAGE);
+        if kept < self.touched {
+            // SAFETY: no object is there.
+            unsafe { self.mapping.release(self.mapping.start() + kept..self.mapping.end()) };
+            self.touched = kept;
+        }
     }
 }

@@ -53,11 +53,15 @@ impl Remembered {
         slots
     }
 
-    /// Frees the room of a set that a collection has just emptied.
-    pub(super) fn shrink(&mut self) {
-        let mut slots = self.take(0);
-        slots.list.shrink_to(slots.list.len() + FIRST_CAPACITY);
+    /// Frees all but the room for `spare` more slots.
+    pub(super) fn shrink(&mut self, spare: usize) {
+        let mut slots = self.take(usize::MAX);
+        slots.list.shrink_to(slots.list.len() + spare.max(FIRST_CAPACITY));
         self.put(slots);
+    }
+
+    pub(super) fn capacity(&self) -> usize {
+        self.slots.list.capacity()
     }
 
     pub(super) fn put(&mut self, mut slots: Slots) {

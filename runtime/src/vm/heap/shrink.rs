@@ -26,7 +26,7 @@ impl Heap {
         self.allocated_when_shrunk = self.stats.bytes_allocated;
         self.young.shrink();
         self.old.release_unused();
-        self.remembered.shrink();
+        self.remembered.shrink(0);
         self.pending = Vec::new();
     }
 }

@@ -1,4 +1,4 @@
-//! The young generation's part of the window, and how large it should be.
+//! The young generation's part of the window.
 //!
 //! The nursery comes first, and then two survivor spaces, all committed together. Before a collection
 //! that may double the nursery, the survivor spaces move up out of its way.
@@ -6,6 +6,7 @@
 use std::io;
 use std::ops::Range;
 
+use super::sizing::{MAX_NURSERY, Sizing, Survival};
 use crate::image::Settings;
 use crate::os::{self, HUGE_PAGE};
 use crate::vm::context::{Context, FAR_STATICS, NURSERY, in_window};
@@ -13,11 +14,6 @@ use crate::vm::memory::WORD;
 use crate::vm::object::Ref;
 use crate::vm::window::{Window, is_crowded};
 
-/// Half of a typical L2 cache, which leaves room for what the program reads.
-const MIN_NURSERY: usize = 512 << 10;
-const MAX_NURSERY: usize = 32 << 20;
-/// How large the nursery may grow however little is old.
-const FREE_NURSERY: usize = 8 << 20;
 /// How much of the nursery an idle instance may have used, and not think of giving it back.
 const IDLE_NURSERY: usize = 8 << 10;
 
@@ -29,12 +25,13 @@ pub(super) struct YoungSpace {
     extent: usize,
     /// Where the allocation pointer started.
     nursery_top: usize,
-    /// The size that the nursery should have.
-    nursery_size: usize,
-    /// The sizes that it may have.
-    nursery_bounds: (usize, usize),
-    /// How many collections in a row found next to nothing alive.
-    quiet_collections: u32,
+    /// The room that the last collection had to leave in the nursery.
+    needed: usize,
+    pub sizing: Sizing,
+    /// The most that has been used of the nursery, and of a survivor space, since they were released.
+    touched_nursery: usize,
+    touched_survivors: usize,
+    has_huge_pages: bool,
     /// Whether it has chosen to keep pages that it could spare.
     has_kept_pages: bool,
     /// The objects that have survived one collection.
@@ -43,21 +40,19 @@ pub(super) struct YoungSpace {
 
 impl YoungSpace {
     pub fn new(settings: &Settings) -> io::Result<YoungSpace> {
-        let largest = (settings.heap_limit / 4).clamp(1 << 10, MAX_NURSERY) / WORD * WORD;
-        let nursery_bounds = match settings.nursery_size {
-            Some(size) => (size.min(largest), size.min(largest)),
-            None => (MIN_NURSERY.min(largest), largest),
-        };
-        let extent = nursery_bounds.0.max(2 * WORD).next_power_of_two();
+        let sizing = Sizing::new(settings);
+        let extent = sizing.nursery.max(2 * WORD).next_power_of_two();
         let window = Window::new(NURSERY + 2 * extent)?;
         let survivors = window.start() + NURSERY + extent;
         let mut space = YoungSpace {
             window,
             extent,
             nursery_top: 0,
-            nursery_size: nursery_bounds.0,
-            nursery_bounds,
-            quiet_collections: 0,
+            needed: 0,
+            sizing,
+            touched_nursery: 0,
+            touched_survivors: 0,
+            has_huge_pages: false,
             has_kept_pages: false,
             survivors: survivors..survivors,
         };
@@ -81,7 +76,7 @@ impl YoungSpace {
 
     #[inline(always)]
     pub fn nursery_size(&self) -> usize {
-        self.nursery_size
+        self.sizing.nursery
     }
 
     /// The objects that were made since the last collection.
@@ -108,16 +103,15 @@ impl YoungSpace {
 
     /// The most that one collection is expected to promote while the old space has this size.
     pub fn capacity_beside(&self, old_size: usize) -> usize {
-        let nursery = self.largest_nursery(old_size).max(self.nursery_size);
+        let nursery = self.sizing.largest_beside(old_size).max(self.sizing.nursery);
         (nursery + nursery / 2).max(self.capacity())
     }
 
-    /// The empty survivor space, or as much of it as suits the nursery's size. What overflows is
-    /// promoted at once: so much surviving is a sign of long lives.
+    /// As much of the empty survivor space as the next collection should use.
     pub fn empty_survivor_space(&self) -> Range<usize> {
         let first = self.nursery_start() + self.extent;
         let start = if self.survivors.start == first { first + self.extent / 2 } else { first };
-        start..start + self.nursery_size / 2
+        start..start + self.sizing.survivor_room()
     }
 
     /// Makes room for a nursery of `size` bytes, from the next collection on.
@@ -127,7 +121,7 @@ impl YoungSpace {
             os::check_room(2 * (extent - self.extent))?;
             let start = self.nursery_start();
             self.window.commit(start..start + 2 * extent)?;
-            self.window.use_huge_pages(self.window.range(), self.nursery_size > HUGE_PAGE);
+            self.window.use_huge_pages(self.window.range(), self.has_huge_pages);
             self.extent = extent;
         }
         Ok(())
@@ -135,24 +129,38 @@ impl YoungSpace {
 
     /// Comes before a collection. If the system refuses, the nursery only stays as it is.
     pub fn prepare_to_double(&mut self) {
-        if 2 * self.nursery_size <= self.nursery_bounds.1 {
-            _ = self.extend(2 * self.nursery_size);
+        if self.sizing.may_double() {
+            _ = self.extend(2 * self.sizing.nursery);
         }
     }
 
-    /// A small nursery stays in the cache, and a large one lets more objects die before they are
-    /// copied. The share that `survived` decides. The old space has `old_size` bytes of objects.
-    pub fn adapt(&mut self, survived: usize, old_size: usize) {
-        let size = self.nursery_size;
-        let room = self.survivors.start - self.nursery_start();
-        self.quiet_collections = if survived < size / 256 { self.quiet_collections + 1 } else { 0 };
-        if survived > size / 32 && 2 * size <= self.largest_nursery(old_size).min(room) {
-            self.nursery_size *= 2;
-            self.window.use_huge_pages(self.window.range(), self.nursery_size > HUGE_PAGE);
-        } else if self.quiet_collections >= 8 && size / 2 >= self.nursery_bounds.0 {
-            self.quiet_collections = 0;
-            self.nursery_size /= 2;
+    /// Follows a minor collection.
+    pub fn adapt(&mut self, survival: &Survival) {
+        self.touched_survivors = self.touched_survivors.max(self.survivors.len());
+        self.sizing.adapt(survival, self.survivors.start - self.nursery_start());
+    }
+
+    /// At most how much memory it holds.
+    pub fn resident(&self) -> usize {
+        self.touched_nursery + 2 * self.touched_survivors
+    }
+
+    /// Makes it small enough to hold no more than `bytes`, and gives back the pages that its size
+    /// leaves unused. The nursery is empty.
+    pub fn trim(&mut self, bytes: usize) {
+        self.sizing.halve_to(bytes / 2);
+        let size = self.needed.max(self.sizing.nursery);
+        if self.touched_nursery <= size {
+            return;
         }
+        self.refill(self.needed);
+        // SAFETY: the survivors are the only young objects.
+        unsafe {
+            self.window.release(self.nursery_top..self.survivors.start);
+            self.window.release(self.survivors.end..self.nursery_start() + 2 * self.extent);
+        }
+        self.touched_nursery = size;
+        self.touched_survivors = self.survivors.len();
     }
 
     /// Follows a collection that emptied `former_survivors`. If the survivor spaces have moved up
@@ -165,24 +173,22 @@ impl YoungSpace {
         }
     }
 
-    /// Keeps the nursery from growing again, because memory is short.
-    pub fn stop_growing(&mut self) {
-        self.nursery_bounds.1 = self.nursery_size;
-    }
-
-    fn largest_nursery(&self, old_size: usize) -> usize {
-        self.nursery_bounds.1.min(FREE_NURSERY.max(old_size / 2))
-    }
-
     /// Starts an empty nursery of at least `needed` bytes, for which it has been
     /// [extended](Self::extend).
     pub fn refill(&mut self, needed: usize) {
-        let size = needed.max(self.nursery_size / WORD * WORD);
+        let size = needed.max(self.sizing.nursery / WORD * WORD);
+        self.needed = needed;
+        self.touched_nursery = self.touched_nursery.max(size);
+        if self.has_huge_pages != (self.sizing.nursery > HUGE_PAGE) {
+            self.has_huge_pages = !self.has_huge_pages;
+            self.window.use_huge_pages(self.window.range(), self.has_huge_pages);
+        }
         self.start_at(self.nursery_start() + size);
     }
 
-    /// Starts an empty nursery with what the last one left unused.
-    pub fn keep_remainder(&mut self) {
+    /// Starts an empty nursery with what the last one left unused, which is at least `needed` bytes.
+    pub fn keep_remainder(&mut self, needed: usize) {
+        self.needed = needed;
         self.nursery_top = self.pointer();
     }
 
@@ -203,9 +209,8 @@ impl YoungSpace {
     /// Goes back to the smallest nursery, and gives back all the pages. There is no young object.
     pub fn shrink(&mut self) {
         debug_assert!(self.survivors.is_empty() && self.nursery_used().is_empty());
-        if std::mem::replace(&mut self.nursery_size, self.nursery_bounds.0) > HUGE_PAGE {
-            self.window.use_huge_pages(self.window.range(), false);
-        }
+        self.sizing.halve_to(0);
+        (self.touched_nursery, self.touched_survivors) = (0, 0);
         self.refill(0);
         self.release_all();
         self.mark_as_idle();
