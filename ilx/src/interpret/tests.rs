@@ -54,6 +54,7 @@ fn each_limit_traps_and_leaves_the_interpreter_usable() {
     ] {
         let mut interpreter = load(LIST, Imports::new(), limits);
         assert_eq!(trap_kind(interpreter.call(name, args)), kind);
+        interpreter.set_fuel(1000);
         let short = interpreter.call("build", &[Value::I64(3), nil()]).unwrap();
         assert_eq!(interpreter.call("length", &[short]).unwrap(), Value::I64(3));
     }
