@@ -144,7 +144,9 @@ fn scale<T: Float>(x: Exp<T>, rounded: Exp<T>) -> Exp<T> {
 
 fn exp<T: Float>(x: Exp<T>) -> Exp<T> {
     let (rounded, rest) = split_exp(clamp(x, by_width::<T, _>(105.0, 750.0)));
-    scale(rest + Exp::constant(1), rounded)
+    // Some processors take a hundred cycles over a product that underflows, but none over 0.
+    let vanishes = x.lt(number::<T>(by_width::<T, _>(-104.0, -746.0)));
+    scale(select(vanishes, Exp::<T>::constant(0), rest + Exp::constant(1)), rounded)
 }
 
 fn exp2<T: Float>(x: Exp<T>) -> Exp<T> {

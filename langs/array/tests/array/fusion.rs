@@ -187,6 +187,13 @@ fn loads_under_a_branch_on_the_index_are_vectorised_both_ways() {
 }
 
 #[test]
+fn costly_tuples_are_computed_in_vectors() {
+    let program = Program::new(|xs: Array<f32, 1>| xs.map(|x| (x.exp(), x.log())));
+    let listing = listing(&program.unwrap().cpu().unwrap(), "store_a1");
+    assert!(listing.contains("vector mul"), "{listing}");
+}
+
+#[test]
 fn a_loop_uses_its_buffers_again() {
     let program = Program::new(|xs: Array<i32, 1>| repeat(50, xs, |_, xs| xs.reverse::<0>() + 1));
     let (cpu, xs) = (program.unwrap().cpu().unwrap(), vec![2; 10_000]);

@@ -98,8 +98,9 @@ fn operations(scalar: Scalar) -> Vec<(String, usize, Scalar)> {
         _ => op.name().into(),
     });
     let checked = ilx::CheckedOp::ALL.iter().filter(|_| scalar.is_integer());
+    // Code that uses one of these twice must number its labels, in place of each `@`.
     let checked =
-        checked.map(|op| format!("{} no; br yes; no: ldc {name} 77; yes: dup; pop", op.name()));
+        checked.map(|op| format!("{} no@; br yes@; no@: ldc {name} 77; yes@: dup; pop", op.name()));
     (unary.split(' ').map(|op| (op.into(), 1, scalar)))
         .chain(binary.chain(checked).map(|op| (op, 2, scalar)))
         .chain(CompareOp::ALL.iter().map(|op| (op.name().into(), 2, Scalar::Bool)))
@@ -200,6 +201,7 @@ fn library_functions_of_constants_that_are_not_finite() -> Outcome {
 struct Generator {
     rng: Rng,
     operations: Vec<(Scalar, (String, usize, Scalar))>,
+    labels: u32,
 }
 
 impl Generator {
@@ -217,6 +219,8 @@ impl Generator {
                 let fitting = self.operations.iter().filter(|(_, (.., result))| *result == scalar);
                 let (from, (op, arity, _)) =
                     self.rng.choice(fitting.collect::<Vec<_>>()).unwrap().clone();
+                self.labels += 1;
+                let op = op.replace('@', &self.labels.to_string());
                 (0..arity).map(|_| self.expression(from, depth - 1) + "; ").collect::<String>()
                     + &op
             }
@@ -269,7 +273,7 @@ fn random_functions() -> Outcome {
     for seed in crate::seeds(if is_cpu { &[0] } else { &[0, 40, 110] })? {
         let typed = |scalar| operations(scalar).into_iter().map(move |op| (scalar, op));
         let operations = Scalar::ALL.into_iter().flat_map(typed).collect();
-        let mut generator = Generator { rng: Rng::with_seed(seed), operations };
+        let mut generator = Generator { rng: Rng::with_seed(seed), operations, labels: 0 };
         let bodies: Vec<_> = (0..20).map(|n| generator.function(1 + n / 2)).collect();
         let (mut rng, edges) = (generator.rng, edges());
         let mut input = || if rng.bool() { rng.u64(..) } else { edges[rng.usize(..edges.len())] };

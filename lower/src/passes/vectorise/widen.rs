@@ -101,6 +101,7 @@ pub fn widen(func: &mut Function, round: &Round, narrow: Block) -> Option<Vec<Wi
 /// For each step, whether its lanes are apart and some user would take them as vectors.
 fn wanted_as_vectors(func: &Function, steps: &Steps) -> Vec<bool> {
     let mut is_wanted = vec![false; steps.all.len()];
+    let extracts = is_worth_extracting(func, steps);
     for &index in steps.order.iter().rev() {
         let step = &steps.all[index];
         is_wanted[index] |= step.action == Action::Carried;
@@ -110,7 +111,7 @@ fn wanted_as_vectors(func: &Function, steps: &Steps) -> Vec<bool> {
             Action::ComputeIf(_) => &step.args[step.args.len() - 1..],
             Action::Compute(Op::StoreBuffer(part)) => {
                 let stored = steps.ty(func, step.args[2]);
-                if is_dense(steps, step, part, stored) { &step.args[2..] } else { &[] }
+                if extracts || is_dense(steps, step, part, stored) { &step.args[2..] } else { &[] }
             }
             Action::Compute(op) if is_wanted[index] && has_vector_form(func, steps, op, step) => {
                 &step.args
@@ -124,6 +125,27 @@ fn wanted_as_vectors(func: &Function, steps: &Steps) -> Vec<bool> {
         }
     }
     is_wanted
+}
+
+/// Whether a round computes so much that vectors pay, even if each lane must be loaded or stored
+/// by itself, as the fields of a struct are.
+fn is_worth_extracting(func: &Function, steps: &Steps) -> bool {
+    let mut balance = 0;
+    for &index in steps.order.iter().filter(|&&index| steps.spread(Computed(index)) == Apart) {
+        let step = &steps.all[index];
+        let is_long = step.ty.as_integer().is_some_and(|scalar| scalar.size() == 8);
+        match step.action {
+            Action::Compute(Op::LoadBuffer(part) | Op::StoreBuffer(part)) => {
+                let ty = step.args.get(2).map_or(step.ty, |&stored| steps.ty(func, stored));
+                balance -= if is_dense(steps, step, part, ty) { 0 } else { 3 };
+            }
+            Action::Compute(op) if !is_long && has_vector_form(func, steps, op, step) => {
+                balance += 1
+            }
+            _ => {}
+        }
+    }
+    balance > 0
 }
 
 /// Whether a load or store is of adjacent scalars.
