@@ -11,6 +11,9 @@ use std::sync::Arc;
 use crate::pool::Pooled;
 use crate::{Element, Error};
 
+/// The bytes from one [colour](Memory::allocate) to the next: a page, and some lines of the cache.
+pub const COLOUR_STEP: usize = 4096 + 7 * 64;
+
 /// Elements that are the caller's own slice, or that this owns.
 ///
 /// What [`Memory::allocate`] gives is not initialised: each back end writes every element of an
@@ -59,7 +62,6 @@ impl<'a> Memory<'a> {
     /// `Vec` without a copy.
     pub fn allocate<T: Element>(len: usize, colour: Option<usize>) -> Result<Memory<'a>, Error> {
         const PERIOD: usize = 32 << 10;
-        const STEP: usize = 4096 + 7 * 64;
         if len == 0 {
             return Ok(Memory::of::<T>(NonNull::<T>::dangling().cast(), 0, None));
         }
@@ -74,7 +76,7 @@ impl<'a> Memory<'a> {
         };
         let address = NonNull::new(address).ok_or_else(no_room)?;
         prefer_huge_pages(address, size);
-        let wanted = colour.map(|colour| (1 + colour % 7) * STEP);
+        let wanted = colour.map(|colour| (1 + colour % 7) * COLOUR_STEP);
         let skipped = wanted.map_or(0, |wanted| wanted.wrapping_sub(address.addr().get()) % PERIOD);
         // SAFETY: the allocation has `PERIOD` bytes to spare, unless none are skipped.
         let mut memory = Memory::of::<T>(unsafe { address.add(skipped) }, len, Some(layout));

@@ -12,7 +12,7 @@ use crate::Error;
 use crate::fuse::Kernel;
 use crate::kind::{Kind, kind};
 use crate::law::{Starts, WINDOW, WINDOWS};
-use crate::memory::Memory;
+use crate::memory::{COLOUR_STEP, Memory};
 use crate::pool::Pool;
 use crate::run::Operand::{Array, Number};
 use crate::run::operands;
@@ -196,7 +196,7 @@ impl<'a> Task<'_, 'a> {
         if !run.arrays.iter().flatten().any(|array| array.looks_like(&first)) {
             return Ok(Arc::new(first));
         }
-        let _spacer = kind.allocate(len, Some(0));
+        let _spacer = kind.allocate(len + COLOUR_STEP / kind.size(), None);
         Ok(Arc::new(kind.allocate(len, None).unwrap_or(first)))
     }
 }

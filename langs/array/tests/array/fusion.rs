@@ -187,6 +187,12 @@ fn loads_under_a_branch_on_the_index_are_vectorised_both_ways() {
 }
 
 #[test]
+fn a_choice_of_floats_just_before_the_store_is_vectorised() {
+    let rectify = Program::new(|xs: Array<f32, 1>| xs.map(|x| select::<f32>(x.gt(0.0), x, 0.0)));
+    assert_one_vector_loop(&rectify.unwrap().cpu().unwrap(), "store_a1");
+}
+
+#[test]
 fn costly_tuples_are_computed_in_vectors() {
     let program = Program::new(|xs: Array<f32, 1>| xs.map(|x| (x.exp(), x.log())));
     let listing = listing(&program.unwrap().cpu().unwrap(), "store_a1");

@@ -229,11 +229,10 @@ impl Walk<'_> {
     /// Whether only some rounds may run the arm of a branch that starts with `block`.
     fn has_effect(&self, block: Block) -> bool {
         let data = &self.func.blocks[block];
-        let enters =
-            |from: &&Block| self.func.blocks[**from].exit.successors().any(|it| it == block);
+        let edges = self.blocks.iter().flat_map(|&from| self.func.blocks[from].exit.successors());
         let leaves = data.exit.successors().any(|it| !self.loops.contains(self.current, it));
         (leaves || !data.insts.iter().all(|&inst| is_harmless(&self.func.values[inst])))
-            && self.blocks.iter().filter(enters).count() == 1
+            && edges.filter(|&to| to == block).count() == 1
     }
 
     /// Whether the setup code knows all that `condition` depends on.
