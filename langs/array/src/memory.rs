@@ -12,7 +12,7 @@ use crate::pool::Pooled;
 use crate::{Element, Error};
 
 /// The bytes from one [colour](Memory::allocate) to the next: a page, and some lines of the cache.
-pub const COLOUR_STEP: usize = 4096 + 7 * 64;
+const COLOUR_STEP: usize = 4096 + 7 * 64;
 
 /// Elements that are the caller's own slice, or that this owns.
 ///
@@ -98,6 +98,20 @@ impl<'a> Memory<'a> {
         const NEAR: usize = 512;
         let distance = self.address.addr().get().abs_diff(other.address.addr().get());
         self.len.min(other.len) > 1 << 14 && (distance + NEAR) % (1 << 20) < 2 * NEAR
+    }
+
+    /// Frees all but the start of an array that has no colour, which keeps another from its place.
+    pub fn into_spacer(mut self) -> Memory<'a> {
+        self.len = 0;
+        if let Some(layout) = self.allocation.filter(|_| self.skipped == 0) {
+            // SAFETY: the global allocator gave this address for this layout, and the size is not 0.
+            let address = unsafe { alloc::realloc(self.address(), layout, COLOUR_STEP) };
+            if let Some(address) = NonNull::new(address) {
+                self.address = address;
+                self.allocation = Layout::from_size_align(COLOUR_STEP, layout.align()).ok();
+            }
+        }
+        self
     }
 
     pub fn len(&self) -> usize {

@@ -12,7 +12,7 @@ use crate::Error;
 use crate::fuse::Kernel;
 use crate::kind::{Kind, kind};
 use crate::law::{Starts, WINDOW, WINDOWS};
-use crate::memory::{COLOUR_STEP, Memory};
+use crate::memory::Memory;
 use crate::pool::Pool;
 use crate::run::Operand::{Array, Number};
 use crate::run::operands;
@@ -196,8 +196,8 @@ impl<'a> Task<'_, 'a> {
         if !run.arrays.iter().flatten().any(|array| array.looks_like(&first)) {
             return Ok(Arc::new(first));
         }
-        let _spacer = kind.allocate(len + COLOUR_STEP / kind.size(), None);
-        Ok(Arc::new(kind.allocate(len, None).unwrap_or(first)))
+        let _spacer = first.into_spacer();
+        Ok(Arc::new(kind.allocate(len, None)?))
     }
 }
 
