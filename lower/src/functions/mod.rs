@@ -5,7 +5,7 @@
 mod reuse;
 
 use cranelift_entity::PrimaryMap;
-use ilx::{Name, Role, StaticId, Type};
+use ilx::{Dispatch, FunctionKind, Name, Role, StaticId, Type};
 use rustc_hash::FxHashMap;
 
 pub use self::reuse::HeavyInstances;
@@ -81,6 +81,10 @@ pub struct Functions {
     ids: FxHashMap<Origin, Func>,
     expanded: usize,
     speculated: usize,
+    /// Whether a polymorphic recursion through a generic virtual method has been cut short. Such a
+    /// one branches at every type that the method is called at, and each class that it makes needs
+    /// an entry for each of those. The program now needs its compiler anyway, so the rest waits.
+    is_branching: bool,
     /// Whether the unit is compiled on first use.
     pub is_lazy: bool,
     /// Those of the earlier units.
@@ -138,9 +142,11 @@ impl Functions {
             return self.stub(catalog, instance, parent);
         }
         let depth = |of: &Instance| of.type_args.iter().map(|&ty| catalog.types.depth(ty)).max();
-        let earlier = self.ancestry(parent).find_map(|entry| match &entry.origin {
-            Origin::Instance(earlier) if earlier.id == instance.id => Some(earlier),
-            _ => None,
+        let mut is_dispatched = is_generic_virtual(catalog, &instance);
+        let earlier = self.ancestry(parent).find_map(|entry| {
+            let Origin::Instance(earlier) = &entry.origin else { return None };
+            is_dispatched |= is_generic_virtual(catalog, earlier);
+            (earlier.id == instance.id).then_some(earlier)
         });
         // The prelude's functions are asked for at all manner of types, and never drive the growth.
         let expands = earlier.is_some_and(|earlier| depth(earlier) < depth(&instance))
@@ -153,15 +159,22 @@ impl Functions {
         } else {
             budget::PER_UNIT + budget::PER_FUNCTION * catalog.module.function_count()
         };
-        if expands && (expansions > budget::RECURSION_DEPTH || self.expanded >= budget::RECURSIVE)
-            || self.entries.len() > most && !instance.type_args.is_empty()
-        {
+        let is_far = expansions > budget::RECURSION_DEPTH
+            || self.expanded >= budget::RECURSIVE
+            || is_dispatched && self.waits_for_calls();
+        self.is_branching |= expands && is_far && is_dispatched;
+        if expands && is_far || self.entries.len() > most && !instance.type_args.is_empty() {
             return self.stub(catalog, instance, parent);
         }
         self.expanded += usize::from(expands);
         let func = self.request(catalog, origin, parent);
         self.entries[func].expansions = expansions;
         func
+    }
+
+    /// Whether what generic virtual methods might need is left until a call does need it.
+    fn waits_for_calls(&self) -> bool {
+        self.is_lazy || self.is_branching
     }
 
     /// Records what the first stage has made of `func`, whose callees came before it.
@@ -195,7 +208,7 @@ impl Functions {
             let instance = catalog.implementation(shape, selector);
             if self.get(&Origin::Instance(instance.clone())).is_none() {
                 let most = budget::SPECULATIVE + catalog.module.function_ids().len();
-                if self.is_lazy || self.speculated >= most {
+                if self.waits_for_calls() || self.speculated >= most {
                     return self.stub(catalog, instance, parent);
                 }
                 self.speculated += 1;
@@ -309,4 +322,10 @@ impl Functions {
             Origin::Derived(_) => unreachable!("`derive` makes these"),
         }
     }
+}
+
+fn is_generic_virtual(catalog: &Catalog, instance: &Instance) -> bool {
+    let function = &catalog.module[instance.id];
+    matches!(function.kind, FunctionKind::Method { dispatch, .. } if dispatch != Dispatch::Direct)
+        && !function.generics.is_empty()
 }
