@@ -35,15 +35,15 @@ impl Source {
         let bytes = bytes.map_err(|cause| Failure::Read { name: name.clone(), cause })?;
         // With no text to show, this renders as one line.
         let refuse = |span, why| Failure::Refused(ilx::Error::new(&*name, span, why).render(""));
-        if bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii().is_empty() {
-            return Err(refuse(START, "the file is empty"));
-        }
+        let is_empty =
+            bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii().is_empty();
         let is_ocaml = path.extension().is_some_and(|end| end.eq_ignore_ascii_case("ml"));
         let by_name = if is_ocaml { Language::Ocaml } else { Language::Ilx };
         let contents = match reading.language.unwrap_or(by_name) {
             Language::Ocaml => {
                 Contents::Ocaml(with_folders(Project::new(&name, bytes), reading, is_stdin)?)
             }
+            Language::Ilx if is_empty => return Err(refuse(START, "the file is empty")),
             Language::Ilx if !(reading.includes.is_empty() && reading.libraries.is_empty()) => {
                 return Err(Failure::Usage("-I and --library go with OCaml"));
             }

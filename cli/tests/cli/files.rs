@@ -51,10 +51,16 @@ fn columns_count_characters() {
 fn an_unreadable_file_gets_its_cause() {
     for name in ["a.ilx", "a.ml"] {
         let run = |folder: Folder| folder.shell(&format!("ilx run {name}")).refusal();
-        assert_eq!(run(Folder::with(name, "")), format!("{name}:1:1: error: the file is empty"));
         let missing = run(Folder::with("other", ""));
         assert!(missing.contains(name) && missing.contains("No such file"), "{missing}");
     }
+}
+
+#[test]
+fn only_ocaml_may_be_empty() {
+    let refusal = Folder::with("a.ilx", "").shell("ilx run a.ilx").refusal();
+    assert_eq!(refusal, "a.ilx:1:1: error: the file is empty");
+    assert_eq!(Folder::with("a.ml", "").shell("ilx run a.ml").success(), "");
 }
 
 #[test]
