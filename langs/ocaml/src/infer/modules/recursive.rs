@@ -362,11 +362,16 @@ impl<'a> ModuleChecker<'_, 'a> {
             schedule(&members, index, &mut Vec::new(), &mut order)?;
         }
         order.extend((0..members.len()).filter(|&index| members[index].is_safe));
+        let mut aliases = Aliases::default();
         for Member { place, definitions, forwards, is_safe, .. } in &mut members {
             let arities = arities(definitions);
+            aliases.note_all(definitions);
             for (var, value) in forwards.drain(..).filter(|(var, _)| mentioned.contains(var)) {
                 if *is_safe {
-                    definitions.push(self.forward(var, value, &arities, *place, out)?);
+                    // A member that is defined as itself stays undefined, and does not loop.
+                    let is_defined = aliases.note(var, &value);
+                    let fill = self.forward(var, value, &arities, *place, out)?;
+                    definitions.extend(is_defined.then_some(fill));
                 } else {
                     let ty = self.core.program.variables[var].scheme.body;
                     let kind = ExprKind::Convert(Box::new(value));
@@ -477,6 +482,36 @@ impl<'a> ModuleChecker<'_, 'a> {
         let raise = Box::new(expr(raise, self.core.program.types.arrow(exn, exn)));
         let exception = expr(ExprKind::Construct(Tag::Exception(id), vec![location]), exn);
         expr(ExprKind::Apply(raise, vec![exception]), exn)
+    }
+}
+
+/// The variables that are only other names, each with the variable that it names. It has no cycle.
+#[derive(Default)]
+struct Aliases(FxHashMap<VarId, VarId>);
+
+impl Aliases {
+    fn note_all(&mut self, definitions: &[Definition]) {
+        for definition in definitions {
+            if let Definition::Value(var, value) = definition {
+                self.note(*var, value);
+            }
+        }
+    }
+
+    /// Notes that `var` is `value`. Tells whether that is anything but `var` itself.
+    fn note(&mut self, var: VarId, value: &Expr) -> bool {
+        match &value.kind {
+            ExprKind::Convert(inner) | ExprKind::Polymorphic(inner) => self.note(var, inner),
+            &ExprKind::Variable(named, _) => {
+                let chain = std::iter::successors(Some(named), |own| self.0.get(own).copied());
+                let original = chain.last().unwrap_or(named);
+                if original != var {
+                    self.0.insert(var, original);
+                }
+                original != var
+            }
+            _ => true,
+        }
     }
 }
 
