@@ -1,4 +1,4 @@
-type t = bool
+type t = bool = false | true
 
 external not : bool -> bool = "%not"
 external ( && ) : bool -> bool -> bool = "%andalso"

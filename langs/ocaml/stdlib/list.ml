@@ -1,7 +1,7 @@
 (* Functions that build a list recurse under [::], which the optimiser turns into a loop that fills
    the list in place. Arguments are evaluated right to left, so a [let] calls [f] first. *)
 
-type 'a t = 'a list
+type 'a t = 'a list = [] | (::) of 'a * 'a list
 
 let length list =
   let rec count n = function [] -> n | _ :: rest -> count (n + 1) rest in

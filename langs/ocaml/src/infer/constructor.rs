@@ -18,18 +18,16 @@ use crate::types::{Builtin, Constructor, DeclId, Node, RowTag, Shape, Ty};
 pub struct ConstructorNames {
     /// Those of GADTs.
     generalised: FxHashSet<Symbol>,
-    /// Whether a type besides `list` has one of `[]`, `::`, `()`, `true` and `false`.
+    /// Whether a type of the program has one of `[]`, `::`, `()`, `true` and `false`.
     has_own_syntax: bool,
 }
 
 impl ConstructorNames {
-    pub fn note(&mut self, constructor: &Constructor, meaning: &Meaning) {
+    pub fn note(&mut self, constructor: &Constructor, in_library: bool) {
         if constructor.indexing.is_some() {
             self.generalised.insert(constructor.name.clone());
         }
-        let is_builtin =
-            matches!(*meaning, Meaning::Constructor(decl, _) if Builtin::of(decl).is_some());
-        self.has_own_syntax |= !is_builtin && !constructor.name.starts_with(char::is_uppercase);
+        self.has_own_syntax |= !in_library && !constructor.name.starts_with(char::is_uppercase);
     }
 
     /// Whether `pattern` may have a constructor of a GADT in it.

@@ -184,7 +184,7 @@ impl<'a> Declarations<'_, 'a> {
     }
 
     pub(super) fn bind_constructor(&mut self, constructor: &Constructor, meaning: Meaning<'a>) {
-        self.core.constructors.note(constructor, &meaning);
+        self.core.constructors.note(constructor, self.core.env.in_library());
         self.core.env.bind(&constructor.name, meaning);
     }
 }
