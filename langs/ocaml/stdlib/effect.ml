@@ -3,8 +3,14 @@ type 'a t = 'a eff = ..
 exception Unhandled : 'a t -> exn
 exception Continuation_already_resumed
 
+(* OCaml links this module only into a program that needs more of it than [perform], which is a
+   primitive there. Without it the runtime makes an exception of its own. *)
+let _is_linked = ref false
+let _link = _is_linked := true
+
 let _printer =
   Printexc.register_printer (function
+    | Unhandled _ when not !_is_linked -> Some "Effect.Unhandled"
     | Unhandled operation -> Some ("Stdlib.Effect.Unhandled(" ^ Printexc.to_string_default (Fiber.box operation) ^ ")")
     | _ -> None)
 

@@ -17,7 +17,7 @@ impl<'a> Checker<'a> {
         let owner = self.owner(path)?;
         let meaning = self.lookup_in(owner, space, path.modules.last(), &path.name)?;
         if let Meaning::Exception(id, _) = meaning {
-            self.mention_exception(id);
+            self.name_exception(id)?;
         }
         Ok(meaning)
     }
@@ -34,9 +34,18 @@ impl<'a> Checker<'a> {
         let found = meanings.find(|meaning| wanted(self, meaning)).cloned();
         drop(meanings);
         if let Some(Meaning::Exception(id, _)) = found {
-            self.mention_exception(id);
+            self.name_exception(id)?;
         }
         Ok(found)
+    }
+
+    fn name_exception(&mut self, id: ExceptionId) -> Result<()> {
+        self.mention_exception(id);
+        if !self.env.in_library() && self.program.exceptions[id].name.starts_with("Stdlib.Effect.")
+        {
+            self.require("Effect", "_link")?;
+        }
+        Ok(())
     }
 
     /// Notes a use of an exception, for the sake of a `module rec` that it may belong to.

@@ -149,6 +149,9 @@ impl<'a> Checker<'a> {
             && library::links_printexc(module, &path.name.text)
         {
             self.require("Stdlib", "_uncaught_by_printexc")?;
+            if module == "Effect" && &*path.name.text != "perform" {
+                self.require("Effect", "_link")?;
+            }
         }
         Ok(value)
     }
