@@ -48,6 +48,9 @@ pub struct Program {
     pub recursive_data: FxHashSet<VarId>,
     /// Those of them that hold a member which is not yet built.
     pub cyclic: FxHashSet<VarId>,
+    /// The types of the members that a branch holds before they are built. What a branch makes cannot
+    /// be filled in later, so these must be.
+    pub knots: Vec<Ty>,
     /// Whether `==` or `!=` is used anywhere, or a weak pointer, which also tells copies apart.
     pub compares_physically: bool,
     pub has_weak_keys: bool,

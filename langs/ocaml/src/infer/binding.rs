@@ -292,9 +292,7 @@ impl<'a> Checker<'a> {
         for (index, (var, value)) in group.iter().enumerate().filter(|(_, (_, v))| !v.is_function())
         {
             self.program.recursive_data.insert(*var);
-            if super::recursion::check_member(&group, index)? {
-                self.program.cyclic.insert(*var);
-            }
+            super::recursion::check_member(&mut self.program, &group, index)?;
             data.push((value, &heads[index]));
         }
         let is_cyclic = group.iter().any(|(var, _)| self.program.cyclic.contains(var));

@@ -8,7 +8,8 @@ use rustc_hash::FxHashMap;
 use super::Checker;
 use super::env::Scoped;
 use crate::source::{Place, Result};
-use crate::typed::{Definition, Expr, ExprKind, VarId};
+use crate::typed::{Definition, Expr, ExprKind, Program, VarId};
+use crate::types::{Node, Ty};
 
 impl Checker<'_> {
     /// Makes each polymorphic member of a cycle tie a cycle of its own, at the type of its use.
@@ -52,25 +53,50 @@ impl Checker<'_> {
     }
 }
 
-/// Refuses the member at `index` if computing it could read a member that is not yet there. Says
+/// Refuses the member at `index` if computing it could read a member that is not yet there. Notes
 /// whether it holds one, which makes it part of a cycle.
-pub fn check_member(group: &[(VarId, Expr)], index: usize) -> Result<bool> {
+pub fn check_member(program: &mut Program, group: &[(VarId, Expr)], index: usize) -> Result<()> {
+    let (var, value) = &group[index];
     let unset = group[index..].iter().filter(|(_, value)| !value.is_function());
     let mut check = Check {
         unset: unset.map(|(var, _)| *var).collect(),
         incomplete: group.iter().map(|(var, _)| *var).collect(),
-        is_cyclic: false,
+        ..Check::default()
     };
-    check.stored(&group[index].1, false)?;
-    Ok(check.is_cyclic)
+    check.stored(value, false)?;
+    if chooses_itself(program, *var, value) {
+        return value.place.unsupported("a tuple that holds itself through an `if` or a `match`");
+    }
+    program.cyclic.extend(check.is_cyclic.then_some(*var));
+    program.knots.append(&mut check.knots);
+    Ok(())
 }
 
+/// Whether `var` is in a branch with only tuples around it. Neither can be made before its parts.
+fn chooses_itself(program: &Program, var: VarId, value: &Expr) -> bool {
+    match &value.kind {
+        ExprKind::Product(parts) if matches!(program.types.node(value.ty), Node::Tuple(_)) => {
+            parts.iter().any(|part| chooses_itself(program, var, part))
+        }
+        ExprKind::If(_) | ExprKind::Match { .. } => {
+            let mut check = Check { unset: vec![var], ..Check::default() };
+            check.stored(value, true).is_ok() && check.is_cyclic
+        }
+        _ => false,
+    }
+}
+
+#[derive(Default)]
 struct Check {
     /// The members that have no value yet.
     unset: Vec<VarId>,
     /// The members, and the locals that hold one.
     incomplete: Vec<VarId>,
     is_cyclic: bool,
+    /// How many branches of an `if` or a `match` are around the expression being checked.
+    branches: u32,
+    /// The types of the members that a branch holds before they have a value.
+    knots: Vec<Ty>,
 }
 
 impl Check {
@@ -80,6 +106,7 @@ impl Check {
         match &value.kind {
             Variable(var, _) if self.unset.contains(var) => {
                 self.is_cyclic = true;
+                self.knots.extend((self.branches > 0).then_some(value.ty));
                 if is_part { Ok(()) } else { self.computed(value) }
             }
             Variable(..) | Function(..) | Lazy(_) => Ok(()),
@@ -102,7 +129,7 @@ impl Check {
             // OCaml must know the size of a member that mentions the group, but not that of a part.
             If(parts) if is_part => {
                 self.computed(&parts[0])?;
-                parts[1..].iter().try_for_each(|branch| self.stored(branch, true))
+                parts[1..].iter().try_for_each(|branch| self.branch(branch))
             }
             Match { scrutinee, cases, handlers } if is_part && handlers.is_empty() => {
                 self.computed(scrutinee)?;
@@ -110,10 +137,17 @@ impl Check {
                     .iter()
                     .flat_map(|case| &case.guard)
                     .try_for_each(|guard| self.computed(guard))?;
-                cases.iter().try_for_each(|case| self.stored(&case.body, true))
+                cases.iter().try_for_each(|case| self.branch(&case.body))
             }
             _ => self.computed(value),
         }
+    }
+
+    fn branch(&mut self, value: &Expr) -> Result<()> {
+        self.branches += 1;
+        self.stored(value, true)?;
+        self.branches -= 1;
+        Ok(())
     }
 
     fn definition(&mut self, definition: &Definition) -> Result<()> {

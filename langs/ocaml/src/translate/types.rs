@@ -358,7 +358,7 @@ impl Translator<'_> {
         let form = if cases.len() > 1 {
             b.define_union(declared.0, &cases);
             Form::Union
-        } else if decl.has_mutable_field() || self.contains_itself(id) {
+        } else if decl.has_mutable_field() || self.contains_itself(id) || self.is_knot(id) {
             b.define_class(declared.0, None, &cases[0].fields);
             Form::Class
         } else {
@@ -389,6 +389,14 @@ impl Translator<'_> {
             self.b.give_identity(id);
         }
         self.types.layouts.insert(id, Rc::new(layout));
+    }
+
+    fn is_knot(&self, id: DeclId) -> bool {
+        let types = &self.program.types;
+        let head = |ty| if let Node::Named(decl, _) = *types.node(ty) { Some(decl) } else { None };
+        let next = |&decl: &DeclId| head(stands_for(&types.decls[decl])?);
+        let original = |&ty: &Ty| std::iter::successors(head(ty), next).last();
+        self.program.knots.iter().any(|ty| original(ty) == Some(id))
     }
 
     fn boxing(&self, decl: &Decl) -> Boxing {
