@@ -12,6 +12,10 @@ type exn
 type 'a array
 type ('key, 'value) _weak
 type bytes = { _data : char array }
+
+(* It differs from [int64] only in its hash. *)
+type nativeint = { _native : int64 } [@@unboxed]
+
 type 'a list = [] | (::) of 'a * 'a list
 type 'a option = None | Some of 'a
 type 'a ref = { mutable contents : 'a }
@@ -52,7 +56,6 @@ and ('b, 'c) _sink = {
 
 type ('a, 'b, 'c, 'd) format4 = ('a, 'b, 'c, 'c, 'c, 'd) format6
 type ('a, 'b, 'c) format = ('a, 'b, 'c, 'c) format4
-type nativeint = int64
 type floatarray = float array
 type ('a, 'b) continuation = { _rest : 'a _fiber; _under : 'b _handler }
 type ('a, 'b) result = Ok of 'a | Error of 'b

@@ -33,4 +33,5 @@ let _narrow mask spec width precision n =
   int64 spec width precision (if is_signed then n else Int64.logand n mask)
 
 let int spec width precision n = _narrow Int64.max_int spec width precision (Int64.of_int n)
+let nativeint spec width precision n = int64 spec width precision n._native
 let int32 spec width precision n = _narrow 0xFFFF_FFFFL spec width precision (Int64.of_int32 n)

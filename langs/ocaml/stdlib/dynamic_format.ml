@@ -148,6 +148,7 @@ let _convert c next =
   match List.hd (List.rev (_types [ Conversion c ])) with
   | "%i" -> Convert.int spec width precision (value ())
   | "%li" -> Convert.int32 spec width precision (value ())
+  | "%ni" -> Convert.nativeint spec width precision (value ())
   | "%f" -> Convert.float spec width precision (value ())
   | "%s" -> Convert.string spec width precision (value ())
   | "%c" -> Convert.char spec width precision (value ())

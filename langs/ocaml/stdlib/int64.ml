@@ -4,8 +4,6 @@ external of_int : int -> int64 = "%conv"
 external to_int : int64 -> int = "%conv"
 external of_int32 : int32 -> int64 = "%conv"
 external to_int32 : int64 -> int32 = "%conv"
-external of_nativeint : nativeint -> int64 = "%identity"
-external to_nativeint : int64 -> nativeint = "%identity"
 external neg : int64 -> int64 = "%neg"
 external add : int64 -> int64 -> int64 = "%add"
 external sub : int64 -> int64 -> int64 = "%sub"
@@ -38,6 +36,8 @@ let one = 1L
 let minus_one = -1L
 let max_int = 0x7FFF_FFFF_FFFF_FFFFL
 let min_int = -0x8000_0000_0000_0000L
+let of_nativeint n = n._native
+let to_nativeint n = { _native = n }
 let succ n = add n 1L
 let pred n = sub n 1L
 let of_string_opt s = if _is_int 64 s then Some (_parse 64 s) else None

@@ -78,13 +78,13 @@ module State = struct
 
   let bits state = Int64.to_int (_masked (_most 31) state)
   let bits32 state = Int64.to_int32 (bits64 state)
-  let nativebits = bits64
+  let nativebits state = { _native = bits64 state }
   let bool state = bits64 state < 0L
   let int state bound = _int "Random.int" 31 state bound
   let full_int state bound = _int "Random.full_int" (_bits_for bound) state bound
   let int32 state bound = Int64.to_int32 (_bounded "Random.int32" 32 (_halved 32) state (Int64.of_int32 bound))
   let int64 state bound = _bounded "Random.int64" 64 (_halved 64) state bound
-  let nativeint = int64
+  let nativeint state bound = { _native = int64 state bound._native }
 
   let int_in_range state ~min:low ~max:high =
     let bits = Int.max (_bits_for low) (_bits_for high) in
@@ -94,7 +94,7 @@ module State = struct
     Int64.(to_int32 (_in_range "Random.int32_in_range" 32 (_halved 32) state (of_int32 low) (of_int32 high)))
 
   let int64_in_range state ~min ~max = _in_range "Random.int64_in_range" 64 (_halved 64) state min max
-  let nativeint_in_range = int64_in_range
+  let nativeint_in_range state ~min ~max = { _native = int64_in_range state ~min:min._native ~max:max._native }
 
   let rec float state bound =
     match Int64.to_int (Int64.shift_right_logical (bits64 state) 11) with

@@ -86,6 +86,10 @@ let hash_int state n = hash_word state (word_of_int (((2 * n) + 1) lxor (n asr 3
 let high_word n = low_word (shift_down n 32)
 let hash_int64 state n = hash_word state (differ (low_word n) (high_word n))
 
+(* One that fits in 32 bits has the hash of that [int32]. *)
+let hash_nativeint state { _native = n } =
+  hash_word state (differ (differ (low_word n) (high_word n)) (if n < 0L then -1l else 0l))
+
 let hash_float state (x : float) =
   let n = if x <> x then 0x7FF0_0000_0000_0001L else if x = 0. then 0L else bits x in
   if hash_is_done state then state else meaningful state (mix (mix state.mixed (low_word n)) (high_word n))
@@ -178,3 +182,4 @@ let swap_32 n = let n = Int32.to_int n in Int32.of_int ((swap_16 n lsl 16) lor s
 let swap_64 n =
   let half n = Int64.of_int32 (swap_32 (Int64.to_int32 n)) in
   Int64.(logor (shift_left (half n) 32) (logand (half (shift_right n 32)) 0xFFFF_FFFFL))
+let swap_native n = { _native = swap_64 n._native }

@@ -133,21 +133,19 @@ impl Generator {
             && ty.args.iter().all(|arg| self.is_data(arg))
     }
 
-    fn may_hold_nativeint(&self, ty: &Ty) -> bool {
+    fn may_hold_opaque(&self, ty: &Ty) -> bool {
         let fields =
             self.decl(ty).into_iter().flat_map(|decl| &decl.cases).flat_map(|it| &it.fields);
         let mut parts =
             fields.map(|field| &field.ty).filter(|it| it.name != ty.name).chain(&ty.args);
-        ty.is("nativeint")
-            || self.opaque(ty).is_some()
-            || parts.any(|it| self.may_hold_nativeint(it))
+        self.opaque(ty).is_some() || parts.any(|it| self.may_hold_opaque(it))
     }
 
     /// Whether `variable` may stand for `ty`. Its first letter says what kind of type it takes.
     fn may_stand_for(&self, variable: &Ty, ty: &Ty) -> bool {
         let is_of_its_kind = match variable.name.as_bytes()[1] {
             b'd' | b'e' => self.is_data(ty),
-            b'h' => self.is_data(ty) && !self.may_hold_nativeint(ty),
+            b'h' => self.is_data(ty) && !self.may_hold_opaque(ty),
             b'w' => ty.is_boxed_integer(),
             // `ocamlopt` boxes numbers afresh, and skips over a `lazy` that has been forced.
             b'p' => {

@@ -74,6 +74,7 @@ fn main() {
     trials.push(Trial::test("identity", translation::only_compared_types_have_identity));
     trials.push(Trial::test("guards", translation::only_handlers_of_exhaustion_are_guarded));
     trials.push(Trial::test("backtrace", translation::a_trap_names_source_lines));
+    trials.push(Trial::test("boxes", translation::a_box_is_not_compared));
     trials.push(Trial::test("reraised", translation::a_backtrace_survives_handlers));
     trials.push(Trial::test("limits", refusals::limits_are_kept));
     trials.extend(differential::trials(skip_ocamlopt));

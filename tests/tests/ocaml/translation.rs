@@ -65,6 +65,18 @@ pub fn a_trap_names_source_lines() -> Result<(), Failed> {
     Ok(())
 }
 
+/// A box does not know how to compare or hash its contents, and must not guess.
+pub fn a_box_is_not_compared() -> Result<(), Failed> {
+    for operation in ["a = b", "compare [a] [b] = 0", "Hashtbl.hash a = 0"] {
+        let text = format!("let a = Obj.repr (1, 2) and b = Obj.repr (1, 3) let _ = {operation}");
+        let program = Program::compile(&ilx_ocaml::compile(FILE_NAME, &text)?, &options())?;
+        let imports = ilx_ocaml::imports([FILE_NAME], &Streams::standard());
+        let outcome = Instance::new(&program, imports)?.run_main();
+        assert!(matches!(outcome, Err(RunError::Trap(_))), "{operation}");
+    }
+    Ok(())
+}
+
 /// Only a program that asks for backtraces pays for them.
 pub fn a_backtrace_survives_handlers() -> Result<(), Failed> {
     let text = "let fail n = if n > 0 then raise Exit else n

@@ -14,6 +14,7 @@ pub fn type_of(constant: &Constant) -> Builtin {
         Constant::Int(_) => Builtin::Int,
         Constant::Int32(_) => Builtin::Int32,
         Constant::Int64(_) => Builtin::Int64,
+        Constant::Nativeint(_) => Builtin::Nativeint,
         Constant::Float(_) => Builtin::Float,
         Constant::Char(_) => Builtin::Char,
         Constant::String(_) => Builtin::String,
@@ -27,7 +28,13 @@ impl Checker<'_> {
 
     pub(super) fn constant(&mut self, constant: Constant, span: Span) -> Expr {
         let ty = self.builtin(type_of(&constant));
-        self.expr(ExprKind::Constant(constant), ty, span)
+        let kind = match constant {
+            Constant::Nativeint(n) => {
+                ExprKind::Product(vec![self.constant(Constant::Int64(n), span)])
+            }
+            _ => ExprKind::Constant(constant),
+        };
+        self.expr(kind, ty, span)
     }
 
     /// A variable whose type its uses will settle.

@@ -42,7 +42,7 @@ const EQUIVALENTS: &[(&str, &[(&str, &str)])] = &[
     ]),
     ("Hashtbl", &[("seeded_hash_param", "caml_hash")]),
     ("Sys", &[("opaque_identity", "opaque")]),
-    ("Runtime", &[("swap_16", "bswap16"), ("swap_32", "bswap_int32"), ("swap_64", "bswap_int64 bswap_native")]),
+    ("Runtime", &[("swap_16", "bswap16"), ("swap_32", "bswap_int32"), ("swap_64", "bswap_int64"), ("swap_native", "bswap_native")]),
     ("Lazy", &[("force", "lazy_force")]),
     ("Array", &[
         ("length", "array_length floatarray_length"),

@@ -34,8 +34,12 @@ pub fn signed(sign: &str, constant: &Constant) -> Option<Constant> {
         ("-", Constant::Int(n)) => Constant::Int(wrap(n.wrapping_neg(), 63)),
         ("-", Constant::Int32(n)) => Constant::Int32(n.wrapping_neg()),
         ("-", Constant::Int64(n)) => Constant::Int64(n.wrapping_neg()),
+        ("-", Constant::Nativeint(n)) => Constant::Nativeint(n.wrapping_neg()),
         ("-" | "-.", Constant::Float(x)) => Constant::Float(-x),
-        ("+", Constant::Int(_) | Constant::Int32(_) | Constant::Int64(_))
+        (
+            "+",
+            Constant::Int(_) | Constant::Int32(_) | Constant::Int64(_) | Constant::Nativeint(_),
+        )
         | ("+" | "+.", Constant::Float(_)) => constant.clone(),
         _ => return None,
     })
@@ -50,7 +54,8 @@ fn integer(text: &str, span: Span) -> Result<Constant> {
     };
     match &text[digits.len()..] {
         "l" => read(32).map(|n| Constant::Int32(n as i32)),
-        "L" | "n" => read(64).map(Constant::Int64),
+        "L" => read(64).map(Constant::Int64),
+        "n" => read(64).map(Constant::Nativeint),
         _ => read(63).map(Constant::Int),
     }
 }

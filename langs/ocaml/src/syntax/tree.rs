@@ -97,8 +97,10 @@ pub enum Constant {
     Int(i64),
     /// `1l`
     Int32(i32),
-    /// `1L` or `1n`
+    /// `1L`
     Int64(i64),
+    /// `1n`
+    Nativeint(i64),
     Float(f64),
     Char(u8),
     String(Rc<[u8]>),

@@ -151,6 +151,7 @@ impl<'p> Translator<'p> {
             Constant::Int(n) => self.integer_constant(n, INT),
             Constant::Int32(n) => self.integer_constant(n.into(), INT32),
             Constant::Int64(n) => self.integer_constant(n, INT64),
+            Constant::Nativeint(_) => unreachable!("the checker makes it a record"),
             Constant::Float(x) => self.b.lit(x),
             Constant::Char(c) => self.b.lit(c),
             Constant::String(ref text) => self.b.string(text),

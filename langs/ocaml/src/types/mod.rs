@@ -105,6 +105,7 @@ pub enum Builtin {
     Array,
     Weak,
     Bytes,
+    Nativeint,
     List,
     Option,
     Ref,
@@ -126,8 +127,8 @@ impl Builtin {
     pub fn of(decl: DeclId) -> Option<Builtin> {
         use Builtin::*;
         let all = [
-            Int, Int32, Int64, Float, Char, String, Bool, Unit, Exn, Array, Weak, Bytes, List,
-            Option, Ref, Lazy, Obj, File, Effect, Fiber, Handler, Probe, Format,
+            Int, Int32, Int64, Float, Char, String, Bool, Unit, Exn, Array, Weak, Bytes, Nativeint,
+            List, Option, Ref, Lazy, Obj, File, Effect, Fiber, Handler, Probe, Format,
         ];
         all.get(decl.index()).copied()
     }

@@ -189,7 +189,8 @@ impl<'t> Parser<'t> {
         let is_skipped = flags.contains(&b'_');
         let ty = match letter {
             _ if size == Some(b'l') => Builtin::Int32,
-            _ if size.is_some() => Builtin::Int64,
+            _ if size == Some(b'L') => Builtin::Int64,
+            _ if size.is_some() => Builtin::Nativeint,
             b'd' | b'i' | b'u' | b'x' | b'X' | b'o' | b'l' | b'n' | b'L' | b'N' => Builtin::Int,
             b'f' | b'F' | b'e' | b'E' | b'g' | b'G' | b'h' | b'H' => Builtin::Float,
             b's' | b'S' | b'[' => Builtin::String,

@@ -11,7 +11,7 @@ use super::env::{Meaning, Scoped};
 use super::unifier::Subject;
 use crate::limits;
 use crate::source::Result;
-use crate::syntax::{self, Name, PatternKind as Source};
+use crate::syntax::{self, Constant, Name, PatternKind as Source};
 use crate::typed::{Definition, Pattern, PatternKind, VarId};
 use crate::types::{Builtin, Level, Node, Scheme, Ty};
 
@@ -105,7 +105,13 @@ impl<'a> Checker<'a> {
                     super::build::type_of(constant).decl(),
                     ty,
                 )?;
-                PatternKind::Constant(constant.clone())
+                match *constant {
+                    Constant::Nativeint(n) => PatternKind::Product(vec![Pattern {
+                        kind: PatternKind::Constant(Constant::Int64(n)),
+                        ty: self.builtin(Builtin::Int64),
+                    }]),
+                    _ => PatternKind::Constant(constant.clone()),
+                }
             }
             Source::Range(low, high) => {
                 self.unifier().expect_named(subject, span, Builtin::Char.decl(), ty)?;

@@ -50,6 +50,9 @@ impl Translator<'_> {
             t.at_type(operation, layout.cases[0][index as usize], &inner)
         };
         match (layout.builtin, layout.boxing, operation) {
+            (Some(Builtin::Nativeint), _, Operation::Hash) => {
+                return self.call_support("hash_nativeint", &[], operands);
+            }
             (_, Boxing::Unboxed, _) => return at(self, 0),
             (Some(Builtin::Lazy), ..) => {
                 return b.if_(b.is_null(b.field(value, 0)), at(self, 1), state);

@@ -56,6 +56,7 @@ pub fn support_for(primitive: &str) -> &'static [&'static str] {
             "hash_word",
             "hash_int",
             "hash_int64",
+            "hash_nativeint",
             "hash_float",
             "hash_next_float",
             "hash_string",
