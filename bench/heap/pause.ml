@@ -26,8 +26,7 @@ let churn count period make =
   for i = 0 to (3 * count) - 1 do
     pieces.(if i < count then i else random count) <- make i;
     if i mod period = 0 then tick ()
-  done;
-  ignore (Sys.opaque_identity pieces)
+  done
 
 let rec tree depth = if depth = 0 then Leaf else Node (tree (depth - 1), depth, tree (depth - 1))
 let record id = { id; weight = float_of_int id; name = "record"; peer = None }

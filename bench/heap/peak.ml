@@ -6,6 +6,8 @@ type tree = Leaf | Node of tree * int * tree
 
 let rec tree depth = if depth = 0 then Leaf else Node (tree (depth - 1), depth, tree (depth - 1))
 
+let rec size = function Leaf -> 0 | Node (left, _, right) -> size left + 1 + size right
+
 let report moment =
   let pages = In_channel.with_open_text "/proc/self/statm" input_line in
   let resident = int_of_string (List.nth (String.split_on_char ' ' pages) 1) in
@@ -18,6 +20,6 @@ let () =
   report "at the peak";
   Array.fill trees (count / 10) (count - (count / 10)) Leaf;
   if Sys.argv.(1) = "collect" then Gc.full_major ()
-  else for _ = 1 to 20 * count do ignore (Sys.opaque_identity (tree 10)) done;
+  else for _ = 1 to 30 * count do ignore (Sys.opaque_identity (tree 10)) done;
   report "with a tenth";
-  ignore (Sys.opaque_identity trees)
+  Printf.printf "live: %d MiB\n" (32 * Array.fold_left (fun sum tree -> sum + size tree) 0 trees / (1 lsl 20))

@@ -61,8 +61,8 @@ const HOLE: usize = 1;
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Cause {
     Allocation,
-    /// The program or its host wants the memory back.
-    Request,
+    /// The program or its host has asked, or a peak is over.
+    Reclaiming,
 }
 
 /// The heap is at its limit, or the system refused it more memory.
@@ -251,8 +251,10 @@ impl Heap {
             let is_due = heap.is_stress_test
                 && heap.stats.minor_collections.is_multiple_of((3 + work / 64).next_power_of_two());
             heap.release_stack_if_due(roots);
-            if is_due || heap.is_major_due(0) || heap.is_peak_over(roots) {
+            if is_due || heap.is_major_due(0) {
                 heap.collect_old(0, Cause::Allocation, roots)?;
+            } else if heap.is_peak_over(roots) {
+                heap.collect_old(0, Cause::Reclaiming, roots)?;
             }
             Ok(())
         })
@@ -265,7 +267,7 @@ impl Heap {
             heap.collect_young(0, true, roots);
             if compact {
                 roots.stack.release_unused();
-                heap.collect_old(0, Cause::Request, roots)?;
+                heap.collect_old(0, Cause::Reclaiming, roots)?;
             } else if heap.is_major_due(0) {
                 heap.collect_old(0, Cause::Allocation, roots)?;
             }

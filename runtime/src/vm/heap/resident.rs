@@ -12,8 +12,8 @@ use crate::vm::roots::Roots;
 
 /// What the heap may keep beyond twice the live data: enough that a small one reuses its pages.
 const SLACK: usize = 18 << 20;
-/// The same, after a collection that was asked for.
-const SLACK_ON_REQUEST: usize = 8 << 20;
+/// What it may keep beyond the live data, when the aim is to give memory back.
+const LEAN_SLACK: usize = 8 << 20;
 /// How much more it takes for a survey to call for a collection.
 const TOLERANCE: usize = 4 << 20;
 /// How many entries the minor collector's lists keep room for.
@@ -36,13 +36,16 @@ pub(super) struct Schedule {
 impl Heap {
     /// Ends a major collection, which found `live` bytes. The old space needs no more than `capacity`.
     pub(super) fn give_back(&mut self, live: usize, capacity: usize, cause: Cause) {
-        let slack = if cause == Cause::Request { SLACK_ON_REQUEST } else { SLACK };
-        self.young.trim(live + slack);
+        let spare = match cause {
+            Cause::Allocation => live + SLACK,
+            Cause::Reclaiming => LEAN_SLACK,
+        };
+        self.young.trim(spare);
         self.remembered.shrink(KEPT_ENTRIES);
         self.pending.shrink_to(KEPT_ENTRIES);
         self.old.shrink(capacity);
         self.marks.finish(self.old.capacity());
-        let allowed = (2 * live + slack).saturating_sub(self.resident() - self.old.resident());
+        let allowed = (live + spare).saturating_sub(self.resident() - self.old.resident());
         self.old.release_beyond(allowed);
         self.schedule.last_survey = self.stats.bytes_allocated;
     }
