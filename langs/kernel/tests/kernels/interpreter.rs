@@ -268,9 +268,9 @@ impl Generator {
 #[test]
 fn random_functions() -> Outcome {
     let device = device!();
-    // NVIDIA's driver gets 40 and 110 wrong, unless the translator steers round its faults.
+    // NVIDIA's driver has faults that the translator must steer round, and 1 or 2 meets one.
     let is_cpu = device.info().kind() == DeviceKind::Cpu;
-    for seed in crate::seeds(if is_cpu { &[0] } else { &[0, 40, 110] })? {
+    for seed in crate::seeds(if is_cpu { &[0] } else { &[0, 1, 2, 40, 110] })? {
         let typed = |scalar| operations(scalar).into_iter().map(move |op| (scalar, op));
         let operations = Scalar::ALL.into_iter().flat_map(typed).collect();
         let mut generator = Generator { rng: Rng::with_seed(seed), operations, labels: 0 };

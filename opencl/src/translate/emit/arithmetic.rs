@@ -136,7 +136,11 @@ impl Emitter<'_> {
         let (name, sign) = (op.wrapping().name(), symbol(op.wrapping()));
         let wrapped = format!("as_{ty}(({bits})a {sign} ({bits})b)");
         let body = match op {
-            _ if scalar.size() < 4 => format!("({ty})((long)a {sign} b) != (long)a {sign} b"),
+            // A round trip through the type would meet NVIDIA's fault with the least `short`.
+            _ if scalar.size() < 4 => {
+                let Interval { low, high } = Interval::whole(scalar);
+                format!("(long)a {sign} b < {low} || (long)a {sign} b > {high}")
+            }
             CheckedOp::Add | CheckedOp::Sub if !scalar.is_signed() => {
                 (if op == CheckedOp::Add { "a + b < a" } else { "a < b" }).into()
             }
