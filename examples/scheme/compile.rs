@@ -84,7 +84,7 @@ impl Compiler<'_> {
             ("lambda", _, [_, _, _, ..]) => self.closure(form)?,
             (_, Datum::Symbol(name), _) if let Some(var) = self.variable(name) => var.get(),
             (_, Datum::Symbol(name), _) => self.load(name),
-            (_, Datum::Scalar(..) | Datum::String(_) | Datum::Vector(_), _) => self.constant(form),
+            _ if !matches!(form, Datum::List(_) | Datum::Dot) => self.constant(form),
             ("", _, [operator, operands @ ..]) => self.call(operator, operands)?,
             (keyword, ..) => Err(format!("bad syntax in ({keyword} ...)"))?,
         };
@@ -111,9 +111,11 @@ impl Compiler<'_> {
 
     fn build(&self, datum: &Datum) -> Expr {
         let b = self.b;
+        let home = |n| b.find_static(&format!("user %{n}"));
         let all = |items: &[Datum]| items.iter().map(|item| self.build(item)).collect::<Vec<_>>();
         match (datum, datum.items()) {
             (Datum::Symbol(name), _) => self.make("Symbol", self.symbol(name)),
+            (Datum::Object(n), _) => home(n).map_or_else(|| b.trap(), |home| b.load_static(home)),
             (Datum::Scalar(case, literal), _) => self.make(case, b.lit(*literal)),
             (Datum::String(s), _) => self.make("String", self.runtime("decode", &[b.string(&**s)])),
             (Datum::Vector(_), items) => self.make("Vector", b.array(self.value, &all(items))),

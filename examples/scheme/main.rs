@@ -10,7 +10,7 @@ mod tests;
 
 use std::io::{BufRead, IsTerminal, Write, stderr, stdin, stdout};
 
-use ilx_jit::{RunError, Value};
+use ilx_jit::RunError;
 use rustyline::error::ReadlineError;
 
 fn main() -> read::Result<()> {
@@ -28,8 +28,7 @@ fn main() -> read::Result<()> {
     };
     let (session, mut instance) = session::Session::start()?;
     for form in read::read(next_line, false) {
-        let value = form.and_then(|form| session.eval(&mut instance, &form));
-        if let Err(error) = value.and_then(|it| Ok(instance.call("print", &[Value::Handle(it)])?)) {
+        if let Err(error) = session.eval(&mut instance, form) {
             let trap = error.downcast_ref().and_then(RunError::trap);
             let message = trap.map_or_else(|| error.to_string(), |trap| trap.kind.to_string());
             stdout().flush().and_then(|()| writeln!(stderr(), "error: {message}"))?;

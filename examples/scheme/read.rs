@@ -28,6 +28,8 @@ pub enum Datum {
     String(Rc<str>),
     /// A boolean, a character or a number, with the name of its case in the union `Value`.
     Scalar(&'static str, ilx_jit::ilx::Literal),
+    /// `#%1` is the value of the global `%1`. That is how `eval` passes on what has no text.
+    Object(u64),
 }
 
 impl Datum {
@@ -61,7 +63,7 @@ enum Token {
     Open,
     #[regex(r"[)\]]")]
     Close,
-    #[regex(r#""([^"\\]|\\(?s:.))*"|[^\s\u{feff}()\[\]";'`,]+|#\\[^\n]"#)]
+    #[regex(r#"#?"([^"\\]|\\(?s:.))*"|[^\s\u{feff}()\[\]";'`,]+|#\\[^\n]"#)]
     Atom,
 }
 
@@ -135,25 +137,23 @@ fn close((opener, items): (String, Vec<Result<Datum>>)) -> Result<Datum> {
 fn atom(word: &str, in_library: bool) -> Result<Datum> {
     let unsigned = word.strip_prefix(['+', '-']).unwrap_or(word);
     let is_integer = !unsigned.is_empty() && unsigned.bytes().all(|byte| byte.is_ascii_digit());
+    let is_name = unsigned.starts_with(char::is_alphabetic);
     let char = |c: char| Datum::Scalar("Char", u32::from(c).into());
+    let plain = |s: &str| s.replace("\\n", "\n").replace("\\t", "\t").replace("\\\"", "\"");
+    let unquoted = |s: &str| Vec::from_iter(s[1..s.len() - 1].split("\\\\").map(plain)).join("\\");
     Ok(match word {
         "." => Datum::Dot,
         "#t" | "#f" => Datum::Scalar("Boolean", (word == "#t").into()),
         "#\\space" => char(' '),
         "#\\newline" => char('\n'),
         _ if let Some(Ok(c)) = word.strip_prefix("#\\").map(str::parse) => char(c),
-        _ if let Some(text) = word.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) => {
-            let plain = |s: &str| s.replace("\\n", "\n").replace("\\t", "\t").replace("\\\"", "\"");
-            Datum::String(text.split("\\\\").map(plain).collect::<Vec<_>>().join("\\").into())
-        }
+        _ if word.starts_with('"') => Datum::String(unquoted(word).into()),
+        _ if word.starts_with("#\"") => Datum::symbol(&unquoted(&word[1..]), in_library),
+        _ if let Some(Ok(n)) = word.strip_prefix("#%").map(str::parse) => Datum::Object(n),
         _ if is_integer && let Ok(n) = word.parse::<i64>() => Datum::Scalar("Fixnum", n.into()),
         _ if is_integer || word.starts_with('#') => Err(format!("cannot read {word}"))?,
         "+inf.0" | "-inf.0" | "+nan.0" => Datum::Scalar("Flonum", word[..4].parse::<f64>()?.into()),
-        _ if !unsigned.starts_with(char::is_alphabetic)
-            && let Ok(x) = word.parse::<f64>() =>
-        {
-            Datum::Scalar("Flonum", x.into())
-        }
+        _ if !is_name && let Ok(x) = word.parse::<f64>() => Datum::Scalar("Flonum", x.into()),
         _ => Datum::symbol(word, in_library),
     })
 }

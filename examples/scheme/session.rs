@@ -1,26 +1,28 @@
 //! Evaluates forms in a running instance, and serves the imports of `runtime.ilx`.
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::io::{Write, stdout};
 use std::rc::Rc;
 
 use ilx_jit::ilx::{self, DeclKind, Function, Type, Verified};
-use ilx_jit::{Handle, Imports, Instance, Options, Program, Store, TypedImports};
+use ilx_jit::{Func, Imports, Instance, Options, Program, Store, TypedImports};
 use indexmap::IndexSet;
 
-use crate::read::{Datum, Forms, MAX_DEPTH, Name, Result, read_text};
+use crate::read::{Datum, MAX_DEPTH, Name, Result, read_text};
+
+/// Forms of the top level that are yet to be evaluated, each with how many `begin`s it was in.
+type Pending = VecDeque<(usize, Result<Datum>)>;
 
 pub struct Session {
     runtime: Verified,
-    run: ilx_jit::Function<(), Handle>,
+    run: ilx_jit::Function<(bool,), ()>,
     /// The definitions of `library.scm`, which are compiled when they are first mentioned.
     library: Vec<Datum>,
     /// What the user has defined or assigned: the rules of a macro, or `None` for a variable.
     pub defined: RefCell<HashMap<Rc<str>, Option<Datum>>>,
     symbols: RefCell<IndexSet<Rc<str>>>,
     marks: Cell<u64>,
-    depth: Cell<usize>,
 }
 
 impl Session {
@@ -28,9 +30,9 @@ impl Session {
         let runtime = ilx::parse("runtime.ilx", include_str!("runtime.ilx"))?.verify()?;
         let program = Program::compile(&runtime, &Options::default().live(true))?;
         let library = read_text(include_str!("library.scm"), true).collect::<Result<_>>()?;
-        let (defined, symbols, marks, depth) = Default::default();
+        let (defined, symbols, marks) = Default::default();
         let run = program.function("run")?;
-        let session = Rc::new(Session { runtime, run, library, defined, symbols, marks, depth });
+        let session = Rc::new(Session { runtime, run, library, defined, symbols, marks });
 
         let [a, b, c] = [(); 3].map(|()| Rc::clone(&session));
         let name = move |id: i32| codes(&b.symbols.borrow()[id as usize]);
@@ -45,34 +47,48 @@ impl Session {
             .define_typed("%file/1", move |_, (s,)| Ok(codes(&file(text(s))?)))
             .define_typed("string->symbol/1", move |_, (s,)| Ok(a.intern(&text(s))))
             .define_typed("symbol->string/1", move |_, (id,)| Ok(name(id)))
-            .define_typed("%eval/1", move |it, (s,)| c.eval_all(it, read_text(&text(s), false)));
+            .define_typed("open", move |store, (s,)| Rc::clone(&c).open(store, &text(s)));
         let mut instance = Instance::new(&program, imports)?;
-        session.eval_all(&mut instance, read_text("(%start %print %fail)", true))?;
+        read_text("(%start %print %fail)", true)
+            .try_for_each(|x| session.eval(&mut instance, x))?;
         Ok((session, instance))
     }
 
-    /// Evaluates each form in turn, and gives the value of the last.
-    fn eval_all(&self, store: &mut Store, mut forms: impl Forms) -> Result<Handle> {
-        let depth = self.depth.replace(self.depth.get() + 1);
-        let last = forms.try_fold(None, |_, form| self.eval(store, &form?).map(Some));
-        self.depth.set(depth);
-        last?.map_or_else(|| self.eval_all(store, read_text("(if #f #f)", true)), Ok)
+    /// Evaluates a form that the user has entered, and prints its value.
+    pub fn eval(&self, store: &mut Store, form: Result<Datum>) -> Result<()> {
+        let mut forms = Pending::from([(0, form)]);
+        while self.compile_next(store, &mut forms)? {
+            self.run.call(store, (forms.is_empty(),))?;
+        }
+        Ok(())
     }
 
-    pub fn eval(&self, store: &mut Store, form: &Datum) -> Result<Handle> {
-        let form = self.expand(form, |_| false)?;
-        match form.items() {
-            _ if self.depth.get() > 200 => Err("`eval` is nested too deeply".into()),
-            [it, all @ ..] if it.is("begin") => self.eval_all(store, all.iter().cloned().map(Ok)),
-            [head, Datum::Symbol(name), rules] if head.is("define-syntax") => {
+    /// A function that compiles the next form of `text`. Each `eval` that is under way holds one.
+    fn open(self: Rc<Self>, store: &mut Store, text: &str) -> Result<Func<((),), bool>> {
+        let is_deep = || Rc::strong_count(&self) > 200;
+        is_deep().then(|| store.collect());
+        (!is_deep()).then_some(()).ok_or("`eval` is nested too deeply")?;
+        let forms = RefCell::new(read_text(text, false).map(|form| (0, form)).collect());
+        Ok(Func::new(move |store, ((),)| self.compile_next(store, &mut forms.borrow_mut())))
+    }
+
+    /// Makes the first of `forms` the function `entry`, and says whether there was one.
+    fn compile_next(&self, store: &mut Store, forms: &mut Pending) -> Result<bool> {
+        let Some((depth, form)) = forms.pop_front() else { return Ok(false) };
+        let mut form = self.expand(&form?, |_| false)?;
+        match (&form, form.items()) {
+            _ if depth > MAX_DEPTH => Err("a macro expands without end")?,
+            (Datum::List(_), [head, all @ ..]) if head.is("begin") && !all.is_empty() => {
+                all.iter().rev().for_each(|it| forms.push_front((depth + 1, Ok(it.clone()))));
+                return self.compile_next(store, forms);
+            }
+            (Datum::List(_), [head, Datum::Symbol(name), rules]) if head.is("define-syntax") => {
                 self.defined.borrow_mut().insert(name.text.clone(), Some(rules.clone()));
-                self.eval_all(store, std::iter::empty())
+                form = Datum::list(&[Datum::symbol("begin", true)]);
             }
-            _ => {
-                store.add(&crate::compile::compile(self, &store.scope()?, &form)?)?;
-                Ok(self.run.call(store, ())?)
-            }
+            _ => {}
         }
+        Ok(store.add(&crate::compile::compile(self, &store.scope()?, &form)?).map(|_| true)?)
     }
 
     /// Rewrites `form` until it is not the use of a macro.
