@@ -22,7 +22,7 @@ pub(crate) use self::externs::Externs;
 pub use self::member::{Definition, Form, Member};
 pub use self::scope::{NameSpace, Scope};
 use crate::expr::Names;
-use crate::{Error, Linkage, Module, Symbol, Verified};
+use crate::{Error, Linkage, Module, Name, Symbol, Type, Verified};
 
 /// Joins `modules` into one, which is as if they had been written together. Each may use those
 /// before it.
@@ -74,13 +74,18 @@ pub fn link<'a>(modules: impl IntoIterator<Item = &'a Verified>) -> Result<Verif
     whole.verify()
 }
 
-/// Moves aside each private declaration whose name a public or an earlier one has.
+/// Moves aside each private declaration whose name a public or an earlier one has, or a built-in
+/// type that is in use.
 fn rename_private(module: &mut Module) {
     for space in NameSpace::ALL {
         let (private, public): (Vec<Symbol>, Vec<Symbol>) = (module.top_level(space))
             .partition(|&symbol| *module.linkage(symbol) == Linkage::Private);
         let name = |&symbol: &Symbol| module.name(symbol).clone();
         let mut taken: FxHashSet<_> = public.iter().map(name).collect();
+        if space == NameSpace::Type {
+            let kinds = (0..module.types.count()).map(|index| &module.types[Type::new(index)]);
+            taken.extend(kinds.filter_map(|kind| kind.hideable_name()).map(Name::from));
+        }
         let mut fresh = Names::without(public.iter().chain(&private).map(name));
         for symbol in private {
             let name = module.name(symbol).clone();

@@ -52,6 +52,16 @@ fn only_the_names_that_a_module_uses_become_extern() {
 }
 
 #[test]
+fn a_private_type_hides_no_built_in_from_another_module() {
+    let library = "private struct weak [x: i64]  private struct cont []  private struct buffer []
+        fn one(): i64 { ldc i64 1; newobj weak; ldfld weak::x; ret }";
+    let main = "fn main(): i64 {
+          local w: weak<str>; local k: cont<i64, i64>; local b: buffer<u8>; tail call one
+        }";
+    assert_eq!(run(&ilx::link(&modules(&[library, main]).unwrap()).unwrap()), Value::I64(1));
+}
+
+#[test]
 fn private_names_move_aside_and_the_last_redefinition_wins() {
     let part = |value, rest| format!("private fn helper(): i64 {{ ldc i64 {value}; ret }} {rest}");
     let first =
