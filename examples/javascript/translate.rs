@@ -206,7 +206,7 @@ impl Translator<'_> {
         // Most instructions that name a type name just one.
         let ty = instr.types().first().map(|&ty| self.ty(ty)).unwrap_or_default();
         Ok(match instr {
-            Loc(_) | Pop | Barrier | Independent | KeepAlive | Collect => String::new(),
+            Loc(_) | Pop | Opaque | Barrier | Independent | KeepAlive | Collect => String::new(),
             Const(literal) => set(0, number(*literal)),
             Str(bytes) => set(0, format!("literal({})", quoted(bytes))),
             Unit => set(0, "undefined".into()),

@@ -321,6 +321,8 @@ pub enum Instr {
     StoreIndirect,
     /// `dup`
     Dup,
+    /// `opaque`
+    Opaque,
     /// `pop`
     Pop,
 

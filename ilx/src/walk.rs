@@ -18,6 +18,7 @@ macro_rules! plain {
             | Instr::LoadIndirect
             | Instr::StoreIndirect
             | Instr::Dup
+            | Instr::Opaque
             | Instr::Pop
             | Instr::Unary(_)
             | Instr::Binary(_)

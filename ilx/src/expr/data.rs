@@ -27,6 +27,11 @@ impl Builder {
         self.op(&[], |_| Ok((Instr::Const(literal), Type::scalar(literal.scalar()))))
     }
 
+    /// `value`, of which the optimiser assumes nothing, and which it computes even if nothing uses it.
+    pub fn opaque(&self, value: Expr) -> Expr {
+        self.op(&[value], |tree| Ok((Instr::Opaque, tree.type_of(value)?)))
+    }
+
     /// The value of type `unit`.
     pub fn unit(&self) -> Expr {
         self.op(&[], |_| Ok((Instr::Unit, Type::UNIT)))

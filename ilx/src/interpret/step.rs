@@ -46,6 +46,7 @@ impl Machine<'_> {
                 self.store(address, value);
             }
             Instr::Dup => self.push(self.stack[self.stack.len() - 1].clone()),
+            Instr::Opaque => {}
             Instr::Pop | Instr::KeepAlive => drop(self.pop()),
 
             Instr::Unary(op) => self.map_scalar(|a| scalar::unary(op, a)),

@@ -166,6 +166,7 @@ impl<'m> References<'_, 'm> {
             | Instr::LoadIndirect
             | Instr::StoreIndirect
             | Instr::Dup
+            | Instr::Opaque
             | Instr::Pop
             | Instr::Unary(_)
             | Instr::Binary(_)

@@ -84,6 +84,7 @@ impl<'a, 'm> Typing<'a, 'm> {
                 self.stack = self.table.push(self.stack, top);
                 top
             }
+            Instr::Opaque => self.pop("a value")?,
             Instr::Pop | Instr::KeepAlive => return self.pop("a value").map(|_| None),
 
             Instr::Unary(UnaryOp::Neg | UnaryOp::Abs) => self.pop_scalars(1, NUMBER)?,

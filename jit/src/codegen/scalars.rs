@@ -6,7 +6,7 @@ use ilx::{BinaryOp, CompareOp, MathOp, Scalar, UnaryOp};
 use ilx_lower::ssa::{Const, Op, Ty, Value};
 use ilx_runtime::abi::Routine;
 
-use super::abi::scalar_type;
+use super::abi::{CHECKED, scalar_type};
 use super::translate::Translator;
 
 impl Translator<'_> {
@@ -176,6 +176,16 @@ impl Translator<'_> {
             true => value,
             false => self.cursor.ins().bitcast(to, MemFlagsData::new(), value),
         }
+    }
+
+    /// Takes `value` through the frame. Cranelift neither drops the store nor sees through an atomic
+    /// load, which is a plain move on x86-64.
+    pub fn opaque(&mut self, value: Value) -> ir::Value {
+        let (value, word) = (self.value(value), self.operand_area(1));
+        let ty = self.cursor.func.dfg.value_type(value);
+        self.cursor.ins().store(CHECKED, value, word, 0);
+        let bits = self.cursor.ins().atomic_load(ty.as_int(), CHECKED, word);
+        self.bitcast(bits, ty)
     }
 
     pub fn math(&mut self, op: MathOp, args: &[Value]) -> ir::Value {

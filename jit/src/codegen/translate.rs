@@ -131,6 +131,7 @@ impl Translator<'_> {
             Op::Param | Op::Const(_) => unreachable!("no block lists a parameter or a constant"),
             Op::Assert(..) => unreachable!("assertions have become checks"),
             Op::Independent | Op::Barrier | Op::KeepAlive => None,
+            Op::Opaque => Some(self.opaque(args[0])),
             Op::Origin => Some(self.origin()),
             // A CPU runs a kernel as the only work-item.
             Op::WorkItem(query, _) => {

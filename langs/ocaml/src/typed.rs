@@ -53,7 +53,6 @@ pub struct Program {
     pub knots: Vec<Ty>,
     /// Whether `==` or `!=` is used anywhere, or a weak pointer, which also tells copies apart.
     pub compares_physically: bool,
-    pub has_weak_keys: bool,
     /// Whether it may ask for the backtrace of an uncaught exception.
     pub records_backtraces: bool,
     /// Whether a handler outside the library can match `Stack_overflow` or `Out_of_memory`.

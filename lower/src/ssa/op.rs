@@ -102,6 +102,8 @@ pub enum Op {
     Math(MathOp),
     /// (condition, if true, if false)
     Select,
+    /// (a): the same, though no pass may know it. It is never dead.
+    Opaque,
     /// (condition): traps if the condition is `when`.
     TrapIf {
         when: bool,
@@ -372,7 +374,7 @@ impl Op {
             Op::New(_) | Op::NewBuffer { .. } | Op::NewWeak(_) | Op::Origin => Effect::Allocates,
             Op::LoadWeak(_) | Op::KeepAlive | Op::IsSpent | Op::LentLength => Effect::Reads,
             Op::Method(_) => Effect::Guarded,
-            Op::Capture | Op::Abandon => Effect::Writes,
+            Op::Capture | Op::Abandon | Op::Opaque => Effect::Writes,
             Op::CopyElements(_) | Op::FillElements(_) | Op::Collect => Effect::Writes,
             Op::Load { is_mutable: true, .. }
             | Op::LoadElement { is_mutable: true, .. }

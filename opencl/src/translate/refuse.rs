@@ -146,6 +146,7 @@ impl Judge<'_> {
                 Some(NO_CONTINUATIONS.into())
             }
             Op::NewWeak(_) | Op::LoadWeak(_) => Some("a device has no weak references".into()),
+            Op::Opaque => Some("OpenCL C has nothing that does what `opaque` does".into()),
             Op::Hash(_) => Some("a device has no heap, and so no `idhash`".into()),
             Op::KeepAlive | Op::Collect => {
                 Some("a device has no collector, and so no `keepalive` or `collect`".into())

@@ -69,7 +69,7 @@ impl Generator {
         let function = Ty::func(ty.clone(), ty.clone());
         let may_nest = self.budget > 0;
         self.budget = self.budget.saturating_sub(1);
-        let code = match self.rng.u32(..17) {
+        let code = match self.rng.u32(..18) {
             0 => format!("{count}call travel.{}<{ty}>; ", self.word("down round")),
             1 => format!("call travel.thrown<{ty}>; "),
             2 => format!("newclo Travel.Captured<{ty}>; {count}callfunc (i64) : {ty}; "),
@@ -100,6 +100,7 @@ impl Generator {
             12 if may_nest => store + &self.choice(&|g| load.clone() + &g.travel(ty), true),
             13 | 14 if may_nest => store + &self.travel_with_a_stranger(ty, &load),
             15 => self.travel_weakly(ty),
+            16 => "opaque; ".into(),
             _ => format!("dup; {}{NOTE}", self.digest(ty)),
         };
         optional("", &code)

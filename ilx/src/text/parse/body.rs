@@ -153,6 +153,7 @@ impl<'p, 'a> BodyParser<'p, 'a> {
             "ldind" => Instr::LoadIndirect,
             "stind" => Instr::StoreIndirect,
             "dup" => Instr::Dup,
+            "opaque" => Instr::Opaque,
             "pop" => Instr::Pop,
 
             "conv" => Instr::Convert(self.scalar()?),

@@ -108,6 +108,7 @@ impl Printer<'_> {
             | Instr::LoadIndirect
             | Instr::StoreIndirect
             | Instr::Dup
+            | Instr::Opaque
             | Instr::Pop
             | Instr::Unary(_)
             | Instr::Binary(_)
@@ -230,6 +231,7 @@ pub(crate) fn mnemonic(instr: &Instr) -> &'static str {
         Instr::LoadIndirect => "ldind",
         Instr::StoreIndirect => "stind",
         Instr::Dup => "dup",
+        Instr::Opaque => "opaque",
         Instr::Pop => "pop",
         Instr::Unary(op) => op.name(),
         Instr::Binary(op) => op.name(),

@@ -188,7 +188,6 @@ impl<'a> Checker<'a> {
             Target::Primitive(primitive) => {
                 self.program.compares_physically |=
                     matches!(&*primitive.name, "%same" | "%notsame" | "%new_weak");
-                self.program.has_weak_keys |= &*primitive.name == "%new_weak";
                 self.program.records_backtraces |= &*primitive.name == "%backtraces";
                 let support = crate::translate::support_for(&primitive.name);
                 self.wanted.extend(support.iter().map(|&name| (name, ty)));

@@ -124,11 +124,8 @@ impl<'p> Translator<'p> {
         }
         let step = |op, cell| b.set_field(cell, 0, b.binary(op, b.field(cell, 0), self.int(1)));
         match (operation, operands) {
-            // This is how a program keeps a weak pointer's target alive.
-            ("opaque", &[value]) if self.program.has_weak_keys => {
-                b.bind("opaque", value, |value| b.seq(&[b.keep_alive(value), value]))
-            }
-            ("identity" | "opaque" | "backtraces", &[value]) => value,
+            ("opaque", &[value]) => b.opaque(value),
+            ("identity" | "backtraces", &[value]) => value,
             ("cast", &[value]) => self.cast(value, params[0], result),
             ("ignore", &[value]) => b.seq(&[value, b.unit()]),
             ("andalso", &[x, y]) => b.and(x, y),

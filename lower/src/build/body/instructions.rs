@@ -78,6 +78,10 @@ impl Walk<'_> {
                 let slots = self.b.catalog.slots(ty).into_iter().zip(0..);
                 slots.map(|(ty, slot)| self.b.op(Op::LoadAt(slot), &address, ty)).collect()
             }
+            Instr::Opaque => {
+                let slots = self.pop().into_iter();
+                slots.map(|slot| self.b.op(Op::Opaque, &[slot], self.b.func.ty(slot))).collect()
+            }
             Instr::Dup => self.stack[self.stack.len() - 1].clone(),
 
             Instr::Unary(op) => self.scalar_op(Op::Unary(op), 1, None),

@@ -241,6 +241,7 @@ impl<'a> Parser<'a> {
             "load_weak" => {
                 Op::LoadWeak(self.word("a part", named(&WeakPart::ALL, WeakPart::name))?)
             }
+            "opaque" => Op::Opaque,
             "keep_alive" => Op::KeepAlive,
             "collect" => Op::Collect,
             "origin" => Op::Origin,

@@ -92,6 +92,7 @@ impl Listing<'_> {
             Op::FillElements(shape) => format!("fill_elements {}", shapes[shape]),
             Op::NewWeak(shape) => format!("new_weak {}", shapes[shape]),
             Op::LoadWeak(part) => format!("load_weak {}", part.name()),
+            Op::Opaque => "opaque".into(),
             Op::KeepAlive => "keep_alive".into(),
             Op::Collect => "collect".into(),
             Op::Origin => "origin".into(),

@@ -99,6 +99,7 @@ b0(v0: ref Cell, v1: i64, v2: f64, v3: bool, v4: u8, v5: memory.global):
   v72: code = method get(v0)
   v73: ref = capture()
   v74: bool = is_spent(v73)
+  v75: ref = opaque(v0)
   abandon()
   return(v1)
 }

@@ -80,6 +80,7 @@ pub fn is_well_typed(inst: &ValueData, args: &[Ty], world: &World) -> bool {
             matches!((args, own), (&[Ty::Scalar(from)], Ty::Scalar(to)) if is_as_wide(from, to))
         }
         Op::Select => is(&[Ty::BOOL, own, own], own) && !matches!(own, Void | Ty::Vector(_)),
+        Op::Opaque => is(&[own], own) && !matches!(own, Void | Ty::Vector(_)),
         Op::TrapIf { .. } => is(&[Ty::BOOL], Void),
         Op::Assert(Claim::Equal, _) => is(&[first, first], Void) && is_slot(first),
         Op::Assert(Claim::Shape(_), _) => is(&[Ref], Void),
