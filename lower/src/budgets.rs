@@ -173,6 +173,11 @@ pub mod loops {
     pub const ROTATED: usize = 32;
     /// Instructions after a loop's last test that still leave it at the bottom: the counters' steps.
     pub const LATCH: usize = 2;
+    /// Instructions in a loop whose first round is copied, and in all such loops of one function.
+    pub const PEELED: usize = 160;
+    pub const PEELED_IN_ALL: usize = 640;
+    /// Instructions that may be copied for each one that the later rounds lose.
+    pub const PEELED_PER_SAVED: usize = 12;
     /// Writes in a loop that each load is compared with. With more, no mutable load is hoisted.
     pub const WRITES: usize = 32;
     /// Instructions in a loop that is vectorised. Widening may copy each one sixteen times.

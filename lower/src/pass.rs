@@ -47,6 +47,7 @@ passes! {
     WorkerWrapper "worker-wrapper" "Passes a closure's captures in its place, and drops unused parameters"
     Ranges "ranges" "Drops the tests and shifts that the ranges of integers make idle"
     RotateLoops "rotate-loops" "Moves a loop's test to its bottom"
+    PeelLoops "peel-loops" "Copies a loop's first round, so that the others lose its invariant tests"
     PeelRecursion "peel-recursion" "Tests the base case of a recursion at the call site"
     DecideTests "decide-tests" "Drops the tests and virtual calls that `flow` decides"
     ModuloCons "modulo-cons" "Builds `x :: f(rest)` front to back, in a loop"

@@ -1,5 +1,5 @@
 //! Finds what each reference of a unit may be, by variable type analysis (Sundaresan and others,
-//! 2000): shapes and null flow along a graph of values, slots, globals and signatures.
+//! 2000): shapes, lengths and null flow along a graph of values, slots, globals and signatures.
 //!
 //! A slot has one node for all objects and a selector one for all its methods, and a node lists only
 //! a few shapes, so the cost is linear. The result is true only of exactly this code, and only if
@@ -29,6 +29,8 @@ pub struct Possible {
     others: bool,
     /// Data that the host made, whose slots may hold anything. It makes no object of a class.
     foreign: bool,
+    /// Unless it is `None`, each array that it may be has this length.
+    length: Option<u64>,
 }
 
 impl Possible {
@@ -38,7 +40,7 @@ impl Possible {
     const ANYTHING: Possible = Possible::without_shapes(true, true, true);
 
     const fn without_shapes(null: bool, others: bool, foreign: bool) -> Possible {
-        Possible { null, shapes: Vec::new(), others, foreign }
+        Possible { null, shapes: Vec::new(), others, foreign, length: None }
     }
 
     /// The exact shape of every object that it may be, if those are known.
@@ -46,10 +48,18 @@ impl Possible {
         (!self.others).then_some(&self.shapes)
     }
 
+    /// The length of every array that it may be, if they have just one.
+    pub fn length(&self) -> Option<u64> {
+        self.length
+    }
+
     /// Tells whether that was news.
     fn add(&mut self, more: &Possible) -> bool {
-        let extent = |it: &Possible| (it.null, it.others, it.foreign, it.shapes.len());
+        let extent = |it: &Possible| (it.null, it.others, it.foreign, it.shapes.len(), it.length);
         let before = extent(self);
+        if more.others {
+            self.length = more.length.filter(|_| !self.others || self.length == more.length);
+        }
         self.null |= more.null;
         self.foreign |= more.foreign;
         for shape in &more.shapes {
@@ -220,7 +230,8 @@ impl Graph<'_> {
                 }
                 Op::NewArray(shape) => {
                     store(&args[1..], &|this, slot| this.slot(shape, slot));
-                    self.seed(node, &Possible::DATA);
+                    let length = func.as_literal(args[0]).map(|length| length.bits());
+                    self.seed(node, &Possible { length, ..Possible::DATA });
                 }
                 Op::NewCopy { shape, .. } => {
                     self.seed(node, &Possible::DATA);

@@ -8,5 +8,6 @@ pub mod ranges;
 pub(crate) mod reach;
 pub(crate) mod statics;
 pub(crate) mod summary;
+pub(crate) mod writes;
 
 pub use loops::{Loop, LoopData, Loops};

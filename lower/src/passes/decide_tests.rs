@@ -1,5 +1,6 @@
 //! Decides tests of references by the [`Flow`] of a whole program: a null that cannot get there, a
-//! shape that must or cannot, and a virtual call that has only one method to choose.
+//! shape that must or cannot, a virtual call that has only one method to choose, and the length of an
+//! array when all that can get there were made with one constant.
 //!
 //! That is sound because the flow is of a closed world, and of exactly this code: nothing is inlined
 //! or copied later.
@@ -44,6 +45,9 @@ pub fn decide_tests(
             let answer = match (func.values[inst].op, &func.values[inst].args[..]) {
                 (Op::Compare(CompareOp::Eq), &[a, b]) if func.as_const(b) == Some(Const::Null) => {
                     (!flow.possible(id, a).null).then_some(false)?
+                }
+                (Op::Length { .. }, &[array]) => {
+                    return flow.possible(id, array).length().map(|it| func.literal(it as i64));
                 }
                 (Op::HasShape(shape), &[object]) => {
                     let shapes = shapes_in(func, block, object)?;

@@ -9,8 +9,8 @@
 
 use cranelift_entity::SecondaryMap;
 
+use crate::analysis::writes::Writes;
 use crate::analysis::{Loop, Loops};
-use crate::budgets::loops::WRITES;
 use crate::catalog::Catalog;
 use crate::ssa::*;
 
@@ -35,16 +35,12 @@ pub fn hoist_invariants(catalog: &Catalog, func: &mut Function) -> bool {
     let loops = Loops::new(&cfg);
     let mut homes = func.defining_blocks();
     let mut changed = false;
-    for (this, data) in loops.all.iter().filter(|(_, data)| data.is_innermost) {
-        let has_call =
-            data.blocks.iter().any(|&block| matches!(func.blocks[block].exit, Exit::Call(_)));
-        let Some(preheader) = preheader(func, &cfg, data.header).filter(|_| !has_call) else {
+    for (this, data) in &loops.all {
+        let Some((writes, preheader)) =
+            Writes::of(func, data).zip(preheader(func, &cfg, data.header))
+        else {
             continue;
         };
-        let insts = data.blocks.iter().flat_map(|&block| &func.blocks[block].insts);
-        let writes =
-            insts.map(|&inst| func.values[inst].op).filter(|op| op.effect() >= Effect::Writes);
-        let writes = writes.take(WRITES).collect();
         let mut motion =
             Motion { catalog, func, loops: &loops, this, homes: &mut homes, writes, preheader };
 
@@ -79,8 +75,7 @@ struct Motion<'a> {
     loops: &'a Loops,
     this: Loop,
     homes: &'a mut SecondaryMap<Value, Block>,
-    /// The first few instructions of the loop that write.
-    writes: Vec<Op>,
+    writes: Writes,
     preheader: Block,
 }
 
@@ -113,7 +108,7 @@ impl Motion<'_> {
         args.iter().all(is_outside)
             && match op {
                 Op::Load { is_mutable: true, .. } | Op::LoadGlobal(_) => {
-                    self.writes.len() < WRITES && !self.writes.iter().any(|&it| may_change(it, op))
+                    self.writes.spare(self.catalog, op)
                 }
                 Op::TrapIf { .. } | Op::LentLength => true,
                 _ => op.effect() <= Effect::Guarded,
@@ -153,14 +148,5 @@ impl Motion<'_> {
         }
         self.homes[inst] = self.preheader;
         self.func.blocks[self.preheader].insts.push(inst);
-    }
-}
-
-fn may_change(write: Op, load: Op) -> bool {
-    match (write, load) {
-        (Op::Store(_, stored), Op::Load { slot, .. }) => stored == slot,
-        (Op::StoreGlobal(stored), Op::LoadGlobal(loaded)) => stored == loaded,
-        (Op::StoreAt(_), _) => true,
-        _ => false,
     }
 }

@@ -22,7 +22,7 @@ use crate::pass::Pass;
 use crate::passes::{self, use_ranges};
 use crate::program::{self, Job, Program, Stage};
 use crate::runner::lower_assertions;
-use crate::ssa::{Callee, Func, Function};
+use crate::ssa::{Callee, Func, Function, Op};
 
 /// What the simplifier cannot do in one forward walk. These alternate with it until none applies.
 const RESHAPE: &[Pass] = &[
@@ -36,11 +36,9 @@ const RESHAPE: &[Pass] = &[
 
 /// These run once in the second stage, when inlining has given the function its final form. Each
 /// leaves something to fold, so the simplifier follows it.
-const LOOPS: &[Pass] = &[Pass::Ranges, Pass::RotateLoops];
+const LOOPS: &[Pass] = &[Pass::Ranges, Pass::RotateLoops, Pass::PeelLoops];
 
 const FINISH: &[Pass] = &[
-    // The flow is true of exactly the code that it was found in, so this comes first.
-    Pass::DecideTests,
     // This writes to immutable objects, so the simplifier must never see its result.
     Pass::ModuloCons,
     Pass::HoistInvariants,
@@ -126,12 +124,28 @@ pub fn optimise(job: &mut Job, func: &mut Function) {
 fn finish(job: &mut Job, func: &mut Function) {
     let options = job.program.options;
     if options.optimise {
+        // The flow is true of exactly the code that it was found in, so this comes first. A length
+        // that it makes constant may settle a bounds test.
+        let before = constant_bounds(func);
+        if options.platform != Platform::Device
+            && run(job, Pass::DecideTests, func)
+            && constant_bounds(func) > before
+        {
+            job.notice_kernel(func);
+            run(job, Pass::Ranges, func);
+        }
         let passes = if options.platform == Platform::Device { FINISH_FOR_DEVICE } else { FINISH };
         run_all(job, passes, func);
     }
     if options.diagnostics.recheck {
         lower_assertions(job.program.catalog, func);
     }
+}
+
+/// How many bounds tests have a constant limit.
+fn constant_bounds(func: &Function) -> usize {
+    let tests = func.insts().filter(|(_, inst)| inst.op == Op::Below);
+    tests.filter(|(_, test)| func.as_const(test.args[1]).is_some()).count()
 }
 
 /// Tells whether any of them changed `func`.
@@ -160,6 +174,7 @@ fn run(job: &mut Job, pass: Pass, func: &mut Function) -> bool {
                 use_ranges(func, &settings)
             }
             Pass::RotateLoops => passes::rotate_loops(func),
+            Pass::PeelLoops => passes::peel_loops(catalog, func, recheck),
             Pass::PeelRecursion => program::peel_recursion(job, func),
             Pass::DecideTests => match &job.program.stage {
                 Stage::Finishing(Some((flow, methods))) => {

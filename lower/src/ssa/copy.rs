@@ -64,7 +64,7 @@ impl Function {
 
     /// Restores SSA after blocks were copied: a use of a value outside its block gets that value
     /// or a copy of it, whichever reaches there.
-    fn repair(&mut self, copies: impl IntoIterator<Item = (Value, Value)>) {
+    pub fn repair(&mut self, copies: impl IntoIterator<Item = (Value, Value)>) {
         let (homes, mut variables) = (self.defining_blocks(), Variables::default());
         let mut vars = FxHashMap::default();
         for (original, copy) in copies {

@@ -9,7 +9,9 @@ use crate::world::{Global, Shape};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Place {
+    /// Objects of two families share no slot.
     Slot {
+        family: Shape,
         object: Value,
         slot: u32,
     },
@@ -49,9 +51,10 @@ impl Memory {
         are_distinct: impl Fn(Value, Value) -> bool,
     ) {
         self.0.retain(|&(other, _)| match (place, other) {
-            (Place::Slot { object: a, slot: x }, Place::Slot { object: b, slot: y }) => {
-                x != y || are_distinct(a, b)
-            }
+            (
+                Place::Slot { family: f, object: a, slot: x },
+                Place::Slot { family: g, object: b, slot: y },
+            ) => (f, x) != (g, y) || are_distinct(a, b),
             (
                 Place::Element { shape: a, slot: x, .. },
                 Place::Element { shape: b, slot: y, .. },

@@ -17,11 +17,13 @@ impl Simplifier<'_> {
             (Op::Load { shape, slot, is_mutable: false }, &[object]) => {
                 self.load_immutable(shape, slot, object, ty)
             }
-            (Op::Load { slot, is_mutable: true, .. }, &[object]) => {
-                self.load(Place::Slot { object, slot }, op, args, ty)
+            (Op::Load { shape, slot, is_mutable: true }, &[object]) => {
+                let family = self.context.catalog().family(shape);
+                self.load(Place::Slot { family, object, slot }, op, args, ty)
             }
-            (Op::Store(_, slot), &[object, _]) => {
-                self.store(Place::Slot { object, slot }, op, args)
+            (Op::Store(shape, slot), &[object, _]) => {
+                let family = self.context.catalog().family(shape);
+                self.store(Place::Slot { family, object, slot }, op, args)
             }
             (Op::LoadElement { shape, slot, is_mutable: true }, &[array, index]) => {
                 self.load(Place::Element { shape, array, index, slot }, op, args, ty)
@@ -112,7 +114,8 @@ impl Simplifier<'_> {
         for ((&value, slot), _) in
             slots.iter().zip(0..).zip(&catalog.world.shapes[shape].mutable).filter(|it| *it.1)
         {
-            self.memory.remember(Place::Slot { object, slot }, value);
+            self.memory
+                .remember(Place::Slot { family: catalog.family(shape), object, slot }, value);
         }
         object
     }
