@@ -37,18 +37,30 @@ pub(super) fn inline_size(func: &Function, world: &World, inst: Value) -> Option
     match data.op {
         Op::New(_) => Some(slot_offset(data.args.len() as u32)),
         Op::NewArray(shape) => {
-            let elements = inline_length(func, inst)? * stride(&world.shapes[shape]);
+            let elements = inline_length(func, world, inst)? * stride(&world.shapes[shape]);
             Some(ELEMENTS + elements.next_multiple_of(WORD))
         }
         _ => None,
     }
 }
 
-fn inline_length(func: &Function, array: Value) -> Option<usize> {
+fn inline_length(func: &Function, world: &World, array: Value) -> Option<usize> {
     let args = &func.values[array].args;
     let Const::Scalar(length) = func.as_const(args[0])? else { return None };
-    let stores = length.bits().checked_mul((args.len() as u64 - 1).max(1))?;
+    let stores = match repeated_word(func, world, array) {
+        Some((_, per_word)) => length.bits().div_ceil(per_word as u64),
+        None => length.bits().checked_mul((args.len() as u64 - 1).max(1))?,
+    };
     (stores <= MAX_INLINE_STORES).then_some(length.bits() as usize)
+}
+
+/// If the element of a new array is a constant scalar, a word of copies of it, and their number.
+fn repeated_word(func: &Function, world: &World, array: Value) -> Option<(usize, usize)> {
+    let data = &func.values[array];
+    let (Op::NewArray(shape), &[_, element]) = (data.op, &data.args[..]) else { return None };
+    let (bytes, stride) =
+        (func.as_literal(element)?.bits().to_le_bytes(), stride(&world.shapes[shape]));
+    Some((usize::from_le_bytes(std::array::from_fn(|at| bytes[at % stride])), WORD / stride))
 }
 
 impl Translator<'_> {
@@ -56,6 +68,11 @@ impl Translator<'_> {
         let (data, layouts) = (&self.ssa.values[inst], self.batch.layouts);
         if let Some(size) = inline_size(self.ssa, self.batch.world, inst) {
             return Some(self.allocate(inst, size));
+        }
+        if data.op == Op::StrEqual
+            && let Some(answer) = self.equals_short_constant(&data.args)
+        {
+            return Some(answer);
         }
         let args = self.values(&data.args);
         let ty = || clif_type(data.ty);
@@ -80,14 +97,12 @@ impl Translator<'_> {
             }
             Op::Length { .. } | Op::LentLength => self.load(types::I64, args[0], LENGTH),
             Op::LoadElement { shape, slot, .. } => {
-                let element =
-                    self.element(args[0], args[1], stride(&self.batch.world.shapes[shape]));
-                self.load(ty(), element, ELEMENTS + slot as usize * WORD)
+                let (base, offset) = self.element_place(inst, shape, &args);
+                self.load(ty(), base, offset + slot as usize * WORD)
             }
             Op::StoreElement(shape, slot) => {
-                let element =
-                    self.element(args[0], args[1], stride(&self.batch.world.shapes[shape]));
-                return self.store(inst, &args, element, ELEMENTS + slot as usize * WORD);
+                let (base, offset) = self.element_place(inst, shape, &args);
+                return self.store(inst, &args, base, offset + slot as usize * WORD);
             }
             Op::StrEqual => self.strings_equal(args[0], args[1]),
             Op::StrCompare => self.compare_strings(&args),
@@ -193,6 +208,21 @@ impl Translator<'_> {
         self.cursor.ins().iadd(base, offset)
     }
 
+    /// An address and an offset for an element of an array. A small constant index takes no register.
+    fn element_place(
+        &mut self,
+        inst: Value,
+        shape: Shape,
+        args: &[ir::Value],
+    ) -> (ir::Value, usize) {
+        let stride = stride(&self.batch.world.shapes[shape]);
+        let index = self.ssa.as_literal(self.ssa.values[inst].args[1]);
+        match index.and_then(|index| u16::try_from(index.bits()).ok()) {
+            Some(index) => (args[0], ELEMENTS + usize::from(index) * stride),
+            None => (self.element(args[0], args[1], stride), ELEMENTS),
+        }
+    }
+
     /// An address and an offset for the element that the first two operands of `inst` choose.
     pub fn buffer_element(
         &mut self,
@@ -249,6 +279,9 @@ impl Translator<'_> {
         let (Op::New(shape) | Op::NewArray(shape)) = data.op else { unreachable!("it is inline") };
         let (header, args) =
             (self.word(self.batch.layouts.header(shape).0), self.values(&data.args));
+        let world = self.batch.world;
+        let repeated = repeated_word(self.ssa, world, inst);
+        let repeated = repeated.map(|(word, per_word)| ([self.word(word)], per_word));
         let mut fill = |offset: usize, words: &[ir::Value]| {
             for (&word, offset) in words.iter().zip((start + offset..).step_by(WORD)) {
                 self.cursor.ins().store(CHECKED, word, memory, offset as i32);
@@ -257,8 +290,10 @@ impl Translator<'_> {
         fill(0, &[header]);
         if let Op::NewArray(_) = data.op {
             fill(LENGTH, &args[..1]);
-            for index in 0..inline_length(self.ssa, inst).expect("it is inline") {
-                fill(ELEMENTS + index * stride(&self.batch.world.shapes[shape]), &args[1..]);
+            let (words, step) = repeated.as_ref().map_or((&args[1..], 1), |(word, n)| (word, *n));
+            let length = inline_length(self.ssa, world, inst).expect("it is inline");
+            for index in (0..length).step_by(step) {
+                fill(ELEMENTS + index * stride(&world.shapes[shape]), words);
             }
         } else {
             fill(slot_offset(0), &args);

@@ -3,8 +3,8 @@
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, InstBuilder, types};
-use ilx_lower::ssa::Value;
-use ilx_lower::world::Shape;
+use ilx_lower::ssa::{Const, Value};
+use ilx_lower::world::{Contents, Shape};
 use ilx_runtime::abi::{ELEMENTS, Helper, LENGTH, Routine, WORD};
 use smallvec::SmallVec;
 
@@ -14,6 +14,8 @@ use crate::layout::{is_reference, stride};
 
 /// The most bytes that a copy of constant size moves without a call. They all wait in registers.
 const MAX_INLINE_COPY: u64 = 32;
+/// The longest constant string that is compared without a loop.
+const MAX_UNROLLED_STRING: usize = 32;
 
 impl Translator<'_> {
     /// `args` are an array, an index in it, and a range of another or of a string.
@@ -36,11 +38,9 @@ impl Translator<'_> {
         }
     }
 
-    /// Loads everything before it stores, so the two may overlap. So may the last two pieces.
+    /// Loads everything before it stores, so the two may overlap.
     fn copy_inline(&mut self, to: ir::Value, from: ir::Value, size: usize) {
-        let piece = WORD.min(1 << size.ilog2());
-        let ty = ir::Type::int_with_byte_size(piece as u16).expect("it is a power of two");
-        let offsets = (0..size).step_by(piece).map(|offset| offset.min(size - piece));
+        let (ty, offsets) = pieces(size);
         let pieces: SmallVec<[_; 4]> = offsets.map(|at| (at, self.load(ty, from, at))).collect();
         for (offset, value) in pieces {
             self.cursor.ins().store(CHECKED, value, to, offset as i32);
@@ -70,6 +70,38 @@ impl Translator<'_> {
 
     fn call_for_effect(&mut self, helper: Helper, args: &[ir::Value]) {
         self.call_routine(Routine::of(helper), args, None);
+    }
+
+    /// If one of two strings is a short constant, whether the other has its length and its words.
+    pub fn equals_short_constant(&mut self, strings: &[Value]) -> Option<ir::Value> {
+        let (ssa, world) = (self.ssa, self.batch.world);
+        let (bytes, other) = [0, 1].into_iter().find_map(|at| {
+            let Const::Object(object) = ssa.as_const(strings[at])? else { return None };
+            let Contents::Bytes(bytes) = &world.objects[object].contents else { return None };
+            (bytes.len() <= MAX_UNROLLED_STRING).then_some((bytes, strings[1 - at]))
+        })?;
+        let string = self.value(other);
+        let length = self.load(types::I64, string, LENGTH);
+        let mut is_equal = self.cursor.ins().icmp_imm_u(IntCC::Equal, length, bytes.len() as i64);
+        if bytes.is_empty() {
+            return Some(is_equal);
+        }
+        let [words, done] = [(); 2].map(|()| self.new_block(false));
+        let no = self.integer(types::I8, 0);
+        self.cursor.ins().brif(is_equal, words, &[], done, &[no.into()]);
+        self.cursor.goto_bottom(words);
+        let (ty, offsets) = pieces(bytes.len());
+        for (index, at) in offsets.enumerate() {
+            let piece = bytes[at..][..ty.bytes() as usize].iter();
+            let wanted = self.integer(ty, piece.rfold(0, |word, &it| word << 8 | i64::from(it)));
+            let found = self.load(ty, string, ELEMENTS + at);
+            let agrees = self.cursor.ins().icmp(IntCC::Equal, found, wanted);
+            is_equal = if index == 0 { agrees } else { self.cursor.ins().band(is_equal, agrees) };
+        }
+        self.cursor.ins().jump(done, &[is_equal.into()]);
+
+        self.cursor.goto_bottom(done);
+        Some(self.cursor.func.dfg.append_block_param(done, types::I8))
     }
 
     /// Compares a word at a time. Most strings are short, and a call would spill registers.
@@ -107,4 +139,11 @@ impl Translator<'_> {
         self.cursor.goto_bottom(done);
         self.cursor.func.dfg.append_block_param(done, types::I8)
     }
+}
+
+/// The type and the offsets of pieces that cover `size` bytes and no more. The last two may overlap.
+fn pieces(size: usize) -> (ir::Type, impl Iterator<Item = usize>) {
+    let piece = WORD.min(1 << size.ilog2());
+    let ty = ir::Type::int_with_byte_size(piece as u16).expect("it is a power of two");
+    (ty, (0..size).step_by(piece).map(move |offset| offset.min(size - piece)))
 }

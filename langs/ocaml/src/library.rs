@@ -71,6 +71,7 @@ pub const INTERNAL: &[(&str, &str)] = &[
     ("Blake2", include_str!("../stdlib/blake2.ml")),
     ("Builtin", include_str!("../stdlib/builtin.ml")),
     ("Convert", include_str!("../stdlib/convert.ml")),
+    ("Decimal", include_str!("../stdlib/decimal.ml")),
     ("Dynamic_format", include_str!("../stdlib/dynamic_format.ml")),
     ("Fiber", include_str!("../stdlib/fiber.ml")),
     ("File", include_str!("../stdlib/file.ml")),

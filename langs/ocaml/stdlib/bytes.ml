@@ -61,7 +61,7 @@ let extend b left right =
   if kept > 0 then _copy extended (Int.max left 0) b (Int.max (-left) 0) kept;
   extended
 
-let concat separator parts = of_string (String.concat (to_string separator) (List.map to_string parts))
+let concat separator parts = String._concatenate length (fun b target at count -> _copy target at b 0 count) separator parts
 let cat a b = _concat a b
 
 let iteri (f : _ -> _ -> unit) b = for i = 0 to length b - 1 do f i (unsafe_get b i) done

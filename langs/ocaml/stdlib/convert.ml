@@ -35,3 +35,9 @@ let _narrow mask spec width precision n =
 let int spec width precision n = _narrow Int64.max_int spec width precision (Int64.of_int n)
 let nativeint spec width precision n = int64 spec width precision n._native
 let int32 spec width precision n = _narrow 0xFFFF_FFFFL spec width precision (Int64.of_int32 n)
+
+(* The commonest conversions need nothing of the host. *)
+
+let plain_char c = String.make 1 c
+let pad_left width s = if String.length s >= width then s else String.make (width - String.length s) ' ' ^ s
+let pad_right width s = if String.length s >= width then s else s ^ String.make (width - String.length s) ' '

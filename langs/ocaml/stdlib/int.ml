@@ -30,4 +30,4 @@ external to_float : int -> float = "%conv"
 external of_float : float -> int = "%conv"
 external hash : int -> int = "%hash"
 external seeded_hash : int -> int -> int = "%seeded_hash"
-external to_string : int -> string = "int_to_string"
+let to_string = string_of_int

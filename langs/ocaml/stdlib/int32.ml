@@ -41,5 +41,5 @@ let unsigned_compare a b = Int.compare (_unsigned a) (_unsigned b)
 let unsigned_div a b = of_int (_unsigned a / _unsigned b)
 let unsigned_rem a b = of_int (_unsigned a mod _unsigned b)
 
-let of_string_opt s = if _is_int 32 s then Some (of_int (_parse_int 32 s)) else None
+let of_string_opt s = if Decimal.is_int 32 s then Some (of_int (Decimal.parse_int 32 s)) else None
 let of_string s = match of_string_opt s with Some n -> n | None -> failwith "Int32.of_string"

@@ -40,7 +40,7 @@ let of_nativeint n = n._native
 let to_nativeint n = { _native = n }
 let succ n = add n 1L
 let pred n = sub n 1L
-let of_string_opt s = if _is_int 64 s then Some (_parse 64 s) else None
+let of_string_opt s = if Decimal.is_int 64 s then Some (_parse 64 s) else None
 let of_string s = match of_string_opt s with Some n -> n | None -> failwith "Int64.of_string"
 let unsigned_to_int n = if n >= 0L && n <= of_int Int.max_int then Some (to_int n) else None
 let unsigned_compare a b = compare (logxor a min_int) (logxor b min_int)

@@ -36,11 +36,19 @@ let order_array a b unordered =
   in
   if array_length a = array_length b then from 0 else compare (array_length a) (array_length b)
 
-let order_bytes { _data = a } { _data = b } (_ : int) =
+external substring : bytes -> int -> int -> string = "%slice"
+external least : int -> int -> int = "%min"
+
+(* Most differ early. The rest of a long one is compared as strings, whose copying costs far less than a loop. *)
+let order_bytes a b (_ : int) =
+  let shared = least (array_length a._data) (array_length b._data) in
   let rec from i =
-    if i = array_length a || i = array_length b then compare (array_length a) (array_length b)
-    else if item a i = item b i then from (i + 1)
-    else compare (item a i) (item b i)
+    if i >= shared then compare (array_length a._data) (array_length b._data)
+    else if i >= 8 && shared - i >= 24 then
+      let count = least 1024 (least (8 * i) (shared - i)) in
+      match compare (substring a i count) (substring b i count) with 0 -> from (i + count) | c -> c
+    else if item a._data i = item b._data i then from (i + 1)
+    else compare (item a._data i) (item b._data i)
   in
   from 0
 
@@ -59,7 +67,6 @@ external int_of_word : int32 -> int = "%conv"
 external low_word : int64 -> int32 = "%conv"
 external shift_down : int64 -> int -> int64 = "%lsr"
 external bits : float -> int64 = "%bitcast"
-external substring : bytes -> int -> int -> string = "%slice"
 external is_float : 'a -> bool = "%is_float"
 
 (* The budget is one number, so that a state fits two registers. From its top it has the meaningful

@@ -115,12 +115,9 @@ let string_of_bool b = if b then "true" else "false"
 let bool_of_string_opt = function "true" -> Some true | "false" -> Some false | _ -> None
 let bool_of_string s = match bool_of_string_opt s with Some b -> b | None -> invalid_arg "bool_of_string"
 
-(* These take the number of bits of the integer. *)
-external _is_int : int -> string -> bool = "is_int"
-external _parse_int : int -> string -> int = "parse_int"
-let int_of_string s = if _is_int 63 s then _parse_int 63 s else failwith "int_of_string"
-let int_of_string_opt s = if _is_int 63 s then Some (_parse_int 63 s) else None
-external string_of_int : int -> string = "int_to_string"
+let int_of_string s = match Decimal.of_string s with Some n -> n | None -> failwith "int_of_string"
+let int_of_string_opt s = Decimal.of_string s
+let string_of_int n = Decimal.to_string n
 let float_of_string s = Float.of_string s
 let float_of_string_opt s = Float.of_string_opt s
 external string_of_float : float -> string = "float_to_string"
@@ -145,6 +142,7 @@ external _keep_alive : _file -> unit = "%keep_alive"
 
 (* Each says whether it succeeded. *)
 external _try_write : int -> string -> bool = "write"
+external _try_write_word : int -> int -> int64 -> bool = "write_word"
 external _try_write_char : int -> char -> bool = "write_char"
 external _try_write_int : int -> int -> bool = "write_int"
 external _try_flush : int -> bool = "flush"
@@ -155,7 +153,20 @@ external _failure : unit -> string = "failure"
 
 let _raise_failure () = raise (Sys_error (_failure ()))
 let _raise_any_failure () = match _failure () with "" -> () | reason -> raise (Sys_error reason)
-let _write descriptor s = if not (_try_write descriptor s) then _raise_failure ()
+
+external _length : string -> int = "%length"
+external _byte : string -> int -> char = "%unsafe_get"
+external _widen : char -> int64 = "%conv"
+external _shift : int64 -> int -> int64 = "%shl"
+external _join : int64 -> int64 -> int64 = "%or"
+
+(* A number reaches the host much sooner than a string, so up to eight bytes go as one. *)
+let _write descriptor s =
+  let rec pack at word = if at < 0 then word else pack (at - 1) (_join (_shift word 8) (_widen (_byte s at))) in
+  let count = _length s in
+  if not (if count <= 8 then _try_write_word descriptor count (pack (count - 1) 0L) else _try_write descriptor s) then
+    _raise_failure ()
+
 let _write_char descriptor c = if not (_try_write_char descriptor c) then _raise_failure ()
 let _write_int descriptor n = if not (_try_write_int descriptor n) then _raise_failure ()
 let _flush descriptor = if not (_try_flush descriptor) then _raise_failure ()

@@ -17,18 +17,27 @@ let to_bytes s = Bytes.of_string s
 let blit source start target at count = Bytes.blit_string source start target at count
 let sub s start count = Bytes._check_sub (length s) start count; _slice s start count
 
-(* Copies all of [s] to [at], and gives the place after it. *)
-let _place s target at = Bytes.unsafe_blit_string s 0 target at (length s); at + length s
-
 let cat a b = _concat a b
 
-let concat separator = function
-  | [] -> ""
+(* Joins strings or bytes, given their [length] and how to [copy] one. *)
+let _concatenate length copy separator = function
+  | [] -> Bytes._make 0 '\000'
   | first :: rest ->
-      let size = List.fold_left (fun n s -> n + length separator + length s) (length first) rest in
-      let whole = Bytes._make size '\000' in
-      let add at s = _place s whole (_place separator whole at) in
-      Bytes._substring whole 0 (List.fold_left add (_place first whole 0) rest)
+      let gap = length separator in
+      let whole = Bytes._make (List.fold_left (fun n s -> n + gap + length s) (length first) rest) '\000' in
+      let rec place at s rest =
+        copy s whole at (length s);
+        match rest with
+        | [] -> whole
+        | next :: rest ->
+            let at = at + length s in
+            if gap = 1 then copy separator whole at 1 else if gap > 1 then copy separator whole at gap;
+            place (at + gap) next rest
+      in
+      place 0 first rest
+
+let concat separator parts =
+  Bytes.to_string (_concatenate length (fun s target at count -> Bytes._copy_string target at s 0 count) separator parts)
 
 (* Iterators *)
 
@@ -54,7 +63,7 @@ let for_all test s = not (exists (fun c -> not (test c)) s)
 (* Searching *)
 
 let _search_forward caller size test start =
-  let rec from i = if i = size then None else if test i then Some i else from (i + 1) in
+  let rec from i = if i >= size then None else if test i then Some i else from (i + 1) in
   if start < 0 || start > size then invalid_arg caller else from start
 
 let _search_back caller size test start =
@@ -89,12 +98,13 @@ let ends_with ~suffix s = _occurs_at (length s - length suffix) suffix s
 (* Transforming *)
 
 let split_on_char separator s =
-  let rec from start i =
-    if i = length s then [ sub s start (i - start) ]
-    else if unsafe_get s i <> separator then from start (i + 1)
-    else let piece = sub s start (i - start) in piece :: from (i + 1) (i + 1)
+  let rec from start =
+    let rec stop i = if i < length s && unsafe_get s i <> separator then stop (i + 1) else i in
+    let stop = stop start in
+    let piece = _slice s start (stop - start) in
+    if stop = length s then [ piece ] else piece :: from (stop + 1)
   in
-  from 0 0
+  from 0
 
 let escaped s = let text = _escape s in if length text = length s then s else text
 

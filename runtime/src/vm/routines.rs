@@ -41,7 +41,7 @@ impl Helper {
             Helper::Extends => Descriptor::extends as *const (),
             Helper::AssignHash => services::assign_hash as *const (),
             Helper::CompareStrings => sequences::compare_strings as *const (),
-            Helper::CopyBytes => sequences::copy_bytes as *const (),
+            Helper::CopyBytes => sequences::copy_short as *const (),
             Helper::CopyReferences => sequences::copy_references as *const (),
             Helper::Fill => sequences::fill as *const (),
         };

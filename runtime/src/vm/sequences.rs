@@ -184,7 +184,7 @@ fn allocate_for(machine: &mut Machine, size: usize, runs: &mut [Run]) -> Result<
 /// # Safety
 /// As for that.
 #[inline(always)]
-unsafe fn copy_short(to: usize, from: usize, bytes: usize) {
+pub(super) unsafe extern "C" fn copy_short(to: usize, from: usize, bytes: usize) {
     /// Copies the first `T` and the last, which cover all the bytes between them.
     ///
     /// # Safety
@@ -202,7 +202,8 @@ unsafe fn copy_short(to: usize, from: usize, bytes: usize) {
     // SAFETY: the caller's promise.
     unsafe {
         match bytes {
-            17.. => copy_bytes(to, from, bytes),
+            33.. => copy_bytes(to, from, bytes),
+            16.. => ends::<[u64; 2]>(to, from, bytes),
             8.. => ends::<u64>(to, from, bytes),
             4.. => ends::<u32>(to, from, bytes),
             2.. => ends::<u16>(to, from, bytes),
@@ -215,7 +216,7 @@ unsafe fn copy_short(to: usize, from: usize, bytes: usize) {
 /// # Safety
 /// Both ranges are elements. They may overlap.
 #[inline(always)]
-pub(super) unsafe extern "C" fn copy_bytes(to: usize, from: usize, bytes: usize) {
+unsafe fn copy_bytes(to: usize, from: usize, bytes: usize) {
     // SAFETY: the caller's promise.
     unsafe { (to as *mut u8).copy_from(from as *const u8, bytes) }
 }

@@ -74,6 +74,7 @@ impl Channel {
         Ok(block)
     }
 
+    #[inline(always)]
     pub fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
         let End::Output(output) = &mut self.end else { return Err(Errno::BADF.into()) };
         output.write_all(bytes)?;

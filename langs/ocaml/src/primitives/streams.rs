@@ -162,6 +162,7 @@ impl Streams {
         descriptor
     }
 
+    #[inline(always)]
     fn on<T>(
         &self,
         descriptor: i64,
@@ -184,8 +185,10 @@ impl Streams {
         }
     }
 
+    #[inline(always)]
     fn write(&self, descriptor: i64, bytes: &[u8]) -> io::Result<bool> {
-        self.succeeded(descriptor, self.on(descriptor, |channel| channel.write(bytes)))
+        let result = self.on(descriptor, |channel| channel.write(bytes));
+        if result.is_ok() { Ok(true) } else { self.succeeded(descriptor, result) }
     }
 
     pub(super) fn offer(&self, imports: &mut Imports) {
@@ -198,6 +201,9 @@ impl Streams {
         });
         self.offer_one(imports, "read", |own, (from,)| own.note(own.on(from, Channel::read)));
         self.offer_one(imports, "write", |own, (to, text): (_, Bytes)| own.write(to, &text));
+        self.offer_one(imports, "write_word", |own, (to, count, word): (_, i64, i64)| {
+            own.write(to, &word.to_le_bytes()[..count.clamp(0, 8) as usize])
+        });
         self.offer_one(imports, "write_char", |own, (to, c)| own.write(to, &[c]));
         self.offer_one(imports, "write_int", |own, (to, n): (_, i64)| {
             let mut digits = io::Cursor::new([0; 20]);

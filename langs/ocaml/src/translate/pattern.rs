@@ -3,6 +3,8 @@
 //! The part of a tree that needs the existentials of a constructor is in a method, which no jump
 //! can leave. Such a match has local functions in place of blocks.
 
+use std::collections::BTreeMap;
+
 use ilx::expr::{Arm, Expr, Target, Var};
 use ilx::{BinaryOp, CompareOp, Type};
 use rustc_hash::FxHashMap;
@@ -453,6 +455,9 @@ impl<'p> Translator<'p> {
             (Test::Length(_), Some(default)) => {
                 return b.switch(b.length(value), &keyed().collect::<Vec<_>>(), default);
             }
+            (Test::String(_), Some(default)) if arms.len() >= 4 => {
+                return self.strings(value, &arms, default);
+            }
             _ => {}
         }
         let last = default.or_else(|| Some(arms.pop()?.1)).expect("a switch has arms");
@@ -468,6 +473,20 @@ impl<'p> Translator<'p> {
             Test::Tag(Tag::Exception(id)) => b.if_(self.is_exception(id, value), code, rest),
             _ => unreachable!("the other tests are switched on"),
         })
+    }
+
+    /// A switch on the length of a string, and then tests for the arms of that length.
+    fn strings(&self, value: Expr, arms: &[(&Test, Expr)], default: Expr) -> Expr {
+        let b = self.b;
+        let other = b.target("other", &[]);
+        let mut by_length = BTreeMap::new();
+        for &(test, code) in arms.iter().rev() {
+            let Test::String(text) = test else { unreachable!("all the tests are of one kind") };
+            let rest = by_length.entry(text.len() as i64).or_insert_with(|| b.jump(other, &[]));
+            *rest = b.if_(b.compare(CompareOp::Eq, value, b.string(text)), code, *rest);
+        }
+        let switch = b.switch(b.length(value), &Vec::from_iter(by_length), b.jump(other, &[]));
+        b.block(other, default, switch)
     }
 
     /// A switch on an integer. A long run of characters with one arm is a single comparison.

@@ -11,6 +11,9 @@ use crate::syntax::{self, Constant, Label};
 use crate::typed::{Expr, ExprKind, VarId};
 use crate::types::Builtin;
 
+/// The widest field that the library pads. The host, which does the rest, refuses a huge one.
+const MAX_PLAIN_WIDTH: i64 = 1 << 10;
+
 /// The parameters of a printer. A `%( .. %)` ends a run of them, since its argument takes those that
 /// follow. It then passes its own writer to a function of the next run.
 struct Parameters {
@@ -107,8 +110,8 @@ impl<'a> FormatCompiler<'_, 'a> {
         args: &[Given<'a>],
     ) -> Result<Option<Expr>> {
         let sinks = [
-            ("printf", Some(("print_string", "stdout"))),
-            ("eprintf", Some(("prerr_string", "stderr"))),
+            ("printf", Some(("print", "stdout"))),
+            ("eprintf", Some(("prerr", "stderr"))),
             ("sprintf", None),
         ];
         let known = sinks
@@ -148,6 +151,16 @@ impl<'a> FormatCompiler<'_, 'a> {
         let mut parts = Vec::new();
         for run in pieces.chunk_by(|a, b| a.text().is_some() && b.text().is_some()) {
             let text = match (run[0], sink) {
+                (Piece::Conversion(conversion), Some((prefix, _)))
+                    if is_plain(conversion)
+                        && let (Builtin::Int, b'd' | b'i') | (Builtin::Char, b'c') =
+                            (conversion.ty, conversion.letter) =>
+                {
+                    let name = if conversion.ty == Builtin::Int { "int" } else { "char" };
+                    let args = values.by_ref().take(1).collect();
+                    parts.push(self.call("Stdlib", &format!("{prefix}_{name}"), args)?);
+                    continue;
+                }
                 (Piece::Conversion(conversion), _) => {
                     let args = values.by_ref().take(conversion.parameters().len()).collect();
                     self.convert(conversion, args)?
@@ -160,7 +173,9 @@ impl<'a> FormatCompiler<'_, 'a> {
                 _ => self.string(&Vec::from_iter(run.iter().filter_map(|own| own.text())).concat()),
             };
             parts.push(match sink {
-                Some((print, _)) => self.call("Stdlib", print, vec![text])?,
+                Some((prefix, _)) => {
+                    self.call("Stdlib", &format!("{prefix}_string"), vec![text])?
+                }
                 None => text,
             });
         }
@@ -172,17 +187,24 @@ impl<'a> FormatCompiler<'_, 'a> {
     /// The text of one conversion. `args` are its `*`s and then its value.
     fn convert(&mut self, conversion: &Conversion, mut args: Vec<Expr>) -> Result<Expr> {
         let Conversion { ty, ref flags, width, precision, letter, .. } = *conversion;
-        let is_plain = flags.is_empty() && width.or(precision).is_none();
-        match (ty, letter) {
-            (Builtin::String, b's') if is_plain => {
+        if let (None, b"" | b"-", None | Some(Number::Written(..=MAX_PLAIN_WIDTH))) =
+            (precision, &flags[..], width)
+            && matches!((ty, letter), (Builtin::String, b's') | (Builtin::Int, b'd' | b'i'))
+        {
+            let text = if ty == Builtin::Int {
+                self.call("Stdlib", "string_of_int", args)?
+            } else {
                 let string = self.core.builtin(ty);
                 self.core.unifier().unify(Subject::Expression, self.span, args[0].ty, string)?;
-                return Ok(args.remove(0));
-            }
-            (Builtin::Int, b'd' | b'i') if is_plain => {
-                return self.call("Stdlib", "string_of_int", args);
-            }
-            _ => {}
+                args.remove(0)
+            };
+            let Some(Number::Written(width)) = width else { return Ok(text) };
+            let pad = if flags.is_empty() { "pad_left" } else { "pad_right" };
+            let args = vec![self.constant(Constant::Int(width)), text];
+            return self.call("Convert", pad, args);
+        }
+        if (ty, letter) == (Builtin::Char, b'c') && is_plain(conversion) {
+            return self.call("Convert", "plain_char", args);
         }
         // The counters of `Scanf` print as `%u`.
         let letter = if b"lnLN".contains(&letter) { b'u' } else { letter };
@@ -212,6 +234,10 @@ impl<'a> FormatCompiler<'_, 'a> {
             vec![self.string(b""), self.core.expr(ExprKind::List(parts, None), ty, self.span)];
         self.call("String", "concat", args)
     }
+}
+
+fn is_plain(conversion: &Conversion) -> bool {
+    conversion.flags.is_empty() && conversion.width.or(conversion.precision).is_none()
 }
 
 /// How the error names a conversion that only scans.
