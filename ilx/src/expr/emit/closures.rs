@@ -32,6 +32,7 @@ pub(super) enum Binding {
 }
 
 /// What some code needs from around it.
+#[derive(Clone)]
 pub(super) struct Environment {
     pub types: Vec<Type>,
     pub vars: Vec<Var>,
@@ -115,6 +116,7 @@ impl Emitter<'_> {
         frame
             .homes
             .extend(env.vars.iter().zip(0..).map(|(&var, i)| (var, Home::Place(Place::Env(i)))));
+        env.vars.iter().for_each(|&var| self.unpack(&mut frame, var));
         frame
     }
 
@@ -136,6 +138,7 @@ impl Emitter<'_> {
 
     /// Pushes a closure for the lambda `expr`, whose body knows itself as `own`.
     pub fn closure(&mut self, own: Option<Var>, expr: Expr, env: &Environment) {
+        let env = &self.packed(env);
         let lambda = self.lambda(expr);
         let name = own.map_or("lambda".into(), |var| self.tree[var].name.clone());
         let (id, ty) = self.holder(&name, env, Names::default());

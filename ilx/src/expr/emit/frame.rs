@@ -38,6 +38,11 @@ pub(super) enum Home {
     Receiver,
     /// In the environment that is the first parameter.
     Shared(FieldRef),
+    /// In this field of the [pack](super::packs) that another variable holds.
+    Packed {
+        pack: Var,
+        index: u32,
+    },
 }
 
 /// A place in the code, which becomes a label only if something branches to it.
@@ -205,6 +210,11 @@ impl Emitter<'_> {
             Home::Shared(field) => {
                 self.push(Instr::Load(Place::Arg(0)));
                 self.push(Instr::LoadField(field));
+            }
+            Home::Packed { pack, index } => {
+                self.load(pack);
+                let owner = self.number(self.tree[pack].ty);
+                self.push(Instr::LoadField(FieldRef { owner, index }));
             }
         }
     }

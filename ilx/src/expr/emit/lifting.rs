@@ -86,8 +86,8 @@ impl Emitter<'_> {
                 .for_each(|(member, kept)| member.value = kept);
             self.lift_with_values(&group, &env);
         } else {
-            let shared =
-                (env.vars.len() > MAX_CAPTURE_PARAMS).then(|| self.share(group[0].var, &env));
+            let name = self.tree[group[0].var].name.clone();
+            let shared = (env.vars.len() > MAX_CAPTURE_PARAMS).then(|| self.share(&name, &env));
             self.lift(&group, &env, shared);
         }
         if must_be_kept {
@@ -121,7 +121,8 @@ impl Emitter<'_> {
         let result = self.node(body).ty.unwrap_or(Type::UNIT);
         let lambda = Lambda { binders: Vec::new(), result, body };
         // It is called from one place, so an environment would only cost an allocation.
-        let shared = (env.vars.len() > limits::BINDERS).then(|| self.share(function, &env));
+        let name = self.tree[function].name.clone();
+        let shared = (env.vars.len() > limits::BINDERS).then(|| self.share(&name, &env));
         self.lift(&[Member { var: function, expr, lambda, value: Kept::Nowhere }], &env, shared)
             .remove(0)
     }
@@ -183,9 +184,8 @@ impl Emitter<'_> {
     }
 
     /// Puts `env` in one immutable object, and gives the variable that holds it.
-    fn share(&mut self, function: Var, env: &Environment) -> Var {
-        let name = format!("{}.env", self.tree[function].name);
-        let (_, ty) = self.holder(&name, env, Names::default());
+    pub fn share(&mut self, owner: &str, env: &Environment) -> Var {
+        let (_, ty) = self.holder(&format!("{owner}.env"), env, Names::default());
         self.fill(ty, env, Instr::NewObject);
         self.keep("env".into(), ty)
     }

@@ -9,6 +9,7 @@ mod closures;
 mod control;
 mod frame;
 mod lifting;
+mod packs;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -19,6 +20,7 @@ use super::{Expr, Var};
 use crate::{FuncId, Instr, Name, Place, Type, TypeId};
 use closures::Binding;
 use frame::Frame;
+use packs::Pack;
 
 /// Gives each of the tree's definitions its body, and declares what those need.
 pub(super) fn definitions(tree: &mut Tree, captures: &Captures) {
@@ -34,6 +36,7 @@ pub(super) fn definitions(tree: &mut Tree, captures: &Captures) {
         at: None,
         cell: None,
         partials: FxHashMap::default(),
+        packs: FxHashMap::default(),
     };
     for (id, definition) in definitions {
         (emitter.prefix, emitter.at) = (emitter.tree.module[id].name.clone(), definition.at);
@@ -60,6 +63,8 @@ struct Emitter<'a> {
     /// The closure that stands for a function with this many of its steps supplied, and with
     /// identity or without.
     partials: FxHashMap<(FuncId, usize, bool), TypeId>,
+    /// By the variable that holds each.
+    packs: FxHashMap<Var, Pack>,
 }
 
 /// Where the value of an expression goes.
