@@ -17,10 +17,12 @@ mod references;
 mod scalars;
 mod sequences;
 mod sites;
+mod spills;
 mod thunks;
 mod translate;
 mod vector;
 
+use std::cell::LazyCell;
 use std::fmt::Write as _;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -30,8 +32,8 @@ use cranelift_codegen::settings::{self, Configurable};
 use cranelift_codegen::{CodegenError, Context};
 use cranelift_entity::SecondaryMap;
 use ilx::{BinaryOp, FuncId, Name};
-use ilx_lower::ssa::Unit;
-use ilx_lower::ssa::{Func, Function, Op, ValueData};
+use ilx_lower::analysis::Loops;
+use ilx_lower::ssa::{Cfg, Func, Function, Op, Unit, Value};
 use ilx_lower::world::World;
 use ilx_runtime::Region;
 use ilx_runtime::image::CodeOffset;
@@ -46,6 +48,10 @@ pub(crate) use thunks::Thunk;
 
 /// How many SSA values are worth starting a thread for.
 const VALUES_PER_THREAD: usize = 1_500;
+
+/// The SSA values past which a division outside any loop is not worth Cranelift's optimiser. So long
+/// a function is most often a program's top level, which runs once.
+const LONG_FUNCTION: usize = 2_000;
 
 pub(crate) struct Backend {
     isa: OwnedTargetIsa,
@@ -243,9 +249,15 @@ impl Batch<'_> {
 /// arithmetic out of loops, which pays only where no call spills it, and divides by a constant
 /// with a multiplication.
 fn needs_optimiser(func: &Function) -> bool {
-    let divides_by_constant = |(_, inst): (_, &ValueData)| {
+    let divides_by_constant = |&inst: &Value| {
+        let inst = &func.values[inst];
         matches!(inst.op, Op::Binary(BinaryOp::Div | BinaryOp::Rem))
             && func.as_const(inst.args[1]).is_some()
     };
-    func.has_loop() && func.calls().next().is_none() || func.insts().any(divides_by_constant)
+    let loops = LazyCell::new(|| Loops::new(&Cfg::new(func)));
+    let is_worth_it =
+        |block| func.values.len() <= LONG_FUNCTION || loops.innermost(block).is_some();
+    let mut dividing = func.blocks.iter().filter(|it| it.1.insts.iter().any(divides_by_constant));
+    func.has_loop() && func.calls().next().is_none()
+        || dividing.any(|(block, _)| is_worth_it(block))
 }

@@ -28,10 +28,13 @@ impl Held {
 }
 
 impl Translator<'_> {
-    /// Makes room for the homes. The pinned ones are roots before they are defined.
+    /// Makes room for the homes and the spills. Pinned homes are roots before they are defined.
     pub fn start_frame(&mut self) {
         if self.liveness.words > 0 {
             self.frame.area = Some(abi::frame_area(self.cursor.func, self.liveness.words as usize));
+        }
+        if self.spills.words > 0 {
+            self.spill_area = Some(abi::frame_area(self.cursor.func, self.spills.words as usize));
         }
         self.frame.pin(self.liveness.pinned.clone());
         for word in self.liveness.pinned.clone() {
@@ -41,6 +44,10 @@ impl Translator<'_> {
     }
 
     pub fn define(&mut self, value: Value, register: ir::Value) {
+        if let Some((area, offset)) = self.spill_place(value) {
+            self.cursor.ins().stack_store(ADDRESS, register, area, offset);
+            return;
+        }
         self.held[value] = Held { register: Some(register), is_saved: false };
         if let Home::Pinned(_) = self.liveness.homes[value] {
             self.save(value);
@@ -55,6 +62,10 @@ impl Translator<'_> {
         }
         if let Some(register) = self.held[value].register {
             return register;
+        }
+        if let Some((area, offset)) = self.spill_place(value) {
+            let ty = abi::clif_type(self.ssa.ty(value));
+            return self.cursor.ins().stack_load(ADDRESS, ty, area, offset);
         }
         match self.liveness.homes[value] {
             Home::None => unreachable!("{value} is used before it is defined"),
@@ -118,6 +129,10 @@ impl Translator<'_> {
             self.define(value, param);
         }
         result
+    }
+
+    fn spill_place(&self, value: Value) -> Option<(ir::StackSlot, i32)> {
+        Some((self.spill_area?, self.spills.places[value]? as i32 * WORD as i32))
     }
 
     fn home(&self, value: Value) -> u32 {

@@ -24,6 +24,7 @@ use super::liveness::Liveness;
 use super::objects::Group;
 use super::references::Held;
 use super::sites::FrameMap;
+use super::spills::Spills;
 
 pub(super) struct Translator<'a> {
     pub batch: &'a Batch<'a>,
@@ -31,6 +32,7 @@ pub(super) struct Translator<'a> {
     pub cfg: &'a Cfg,
     pub loops: &'a Loops,
     pub liveness: &'a Liveness,
+    pub spills: Spills,
     pub is_cold: SecondaryMap<Block, bool>,
     pub stack_check: Option<Block>,
     /// The fuel that each block spends as it starts.
@@ -42,7 +44,8 @@ pub(super) struct Translator<'a> {
     pub cursor: FuncCursor<'a>,
     pub frame: FrameMap,
     pub symbols: FxHashMap<Symbol, ir::FuncRef>,
-    /// The parts of the frame for the operands of a service, and for a handler.
+    /// The parts of the frame for spills, for the operands of a service, and for a handler.
+    pub spill_area: Option<ir::StackSlot>,
     pub operand_area: Option<ir::StackSlot>,
     pub handler_area: Option<ir::StackSlot>,
 
@@ -82,6 +85,7 @@ pub(super) fn translate(
         cfg: &cfg,
         loops: &loops,
         liveness: &liveness,
+        spills: Spills::new(ssa, &cfg),
         stack_check: shared_stack_check(ssa, &cfg, &loops, &is_cold),
         meters: if batch.backend.options.fuel { meters(ssa, &cfg) } else { SecondaryMap::new() },
         carried_fuel: SecondaryMap::new(),
@@ -89,6 +93,7 @@ pub(super) fn translate(
         cursor: FuncCursor::new(clif),
         frame: FrameMap::default(),
         symbols: FxHashMap::default(),
+        spill_area: None,
         operand_area: None,
         handler_area: None,
         held: SecondaryMap::with_capacity(ssa.values.len()),
