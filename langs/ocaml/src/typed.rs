@@ -154,6 +154,8 @@ pub enum ExprKind {
     Product(Vec<Expr>),
     /// The same for a record with a mutable field.
     MutableRecord(Vec<Expr>),
+    /// A `with` that keeps many fields. Any other is a new record that reads each one.
+    Update(Box<Update>),
     /// With the type arguments of a polymorphic field.
     Field(Box<Expr>, u32, Rc<[Ty]>),
     SetField(Box<Expr>, u32, Box<Expr>),
@@ -181,6 +183,16 @@ pub enum ExprKind {
     For(VarId, Direction, Box<[Expr; 3]>),
     /// Raises `Assert_failure`.
     AssertFailure,
+}
+
+#[derive(Clone, Debug)]
+pub struct Update {
+    /// A variable that holds the old record.
+    pub base: Expr,
+    /// The new values, in the order of their places.
+    pub fields: Vec<(u32, Expr)>,
+    /// Whether the record has a mutable field.
+    pub is_mutable: bool,
 }
 
 /// An `external`.
@@ -456,6 +468,9 @@ impl Expr {
             | Construct(_, parts)
             | Array(parts)
             | Sequence(parts) => parts.iter().collect(),
+            Update(update) => {
+                std::iter::once(&update.base).chain(update.fields.iter().map(|it| &it.1)).collect()
+            }
             SetField(record, _, value) => vec![record, value],
             List(items, tail) => items.iter().chain(tail.as_deref()).collect(),
             Match { scrutinee, cases, handlers } => {
@@ -485,6 +500,10 @@ impl Expr {
             | Construct(_, parts)
             | Array(parts)
             | Sequence(parts) => parts.iter_mut().collect(),
+            Update(update) => {
+                let values = update.fields.iter_mut().map(|it| &mut it.1);
+                std::iter::once(&mut update.base).chain(values).collect()
+            }
             SetField(record, _, value) => vec![record, value],
             List(items, tail) => items.iter_mut().chain(tail.as_deref_mut()).collect(),
             Match { scrutinee, cases, handlers } => {

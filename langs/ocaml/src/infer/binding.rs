@@ -355,6 +355,7 @@ pub fn is_nonexpansive(value: &Expr) -> bool {
             false
         }
         ExprKind::MutableRecord(_) | ExprKind::SetField(..) => false,
+        ExprKind::Update(update) if update.is_mutable => false,
         ExprKind::While(_) | ExprKind::For(..) => false,
         _ => all(value.children()),
     }

@@ -8,8 +8,8 @@ use super::pattern::Bound;
 use super::unifier::Subject;
 use crate::source::Result;
 use crate::syntax::{self, Path, Span};
-use crate::typed::{Definition, Expr, ExprKind, Pattern, PatternKind};
-use crate::types::{Builtin, DeclId, Field, Node, Scheme, Shape, Ty};
+use crate::typed::{Definition, Expr, ExprKind, Pattern, PatternKind, Update};
+use crate::types::{Builtin, Decl, DeclId, Field, Node, Scheme, Shape, Ty};
 
 impl<'a> Checker<'a> {
     pub(super) fn fields_of(&self, decl: DeclId) -> Rc<[Field]> {
@@ -92,17 +92,24 @@ impl<'a> Checker<'a> {
             original = Some((var, base_args, base.place.span));
             definitions.push(Definition::Value(var, base));
         }
+        let is_copied = fields.len() - given.len() > Decl::MAX_NARROW;
         let mut values: Vec<Option<Expr>> = fields.iter().map(|_| None).collect();
         for index in (0..fields.len() as u32).filter(|&i| sources[i as usize].is_none()) {
             let Some((var, base_args, base_span)) = &original else {
                 let name = &fields[index as usize].name;
                 return self.error(span, format!("this record lacks the field `{name}`"));
             };
+            // Without parameters, the old record's fields have the very same types.
+            if is_copied && type_args.is_empty() {
+                break;
+            }
             let [kept, own] = [base_args, &type_args].map(|args| self.field_at(decl, index, args));
             self.unifier().unify(Subject::Expression, *base_span, kept, own)?;
-            let record = Box::new(self.use_variable(*var, span));
-            let kind = ExprKind::Field(record, index, Rc::default());
-            values[index as usize] = Some(self.expr(kind, own, span));
+            if !is_copied {
+                let record = Box::new(self.use_variable(*var, span));
+                let kind = ExprKind::Field(record, index, Rc::default());
+                values[index as usize] = Some(self.expr(kind, own, span));
+            }
         }
         for (index, source) in sources.into_iter().enumerate() {
             if let Some(source) = source {
@@ -111,8 +118,16 @@ impl<'a> Checker<'a> {
             }
         }
         let is_mutable = self.program.types.decls[decl].has_mutable_field();
-        let build = if is_mutable { ExprKind::MutableRecord } else { ExprKind::Product };
-        let record = self.expr(build(values.into_iter().flatten().collect()), ty, span);
+        let kind = match original {
+            Some((var, ..)) if is_copied => {
+                let base = self.use_variable(var, span);
+                let fields = (0..).zip(values).filter_map(|(at, it)| Some((at, it?))).collect();
+                ExprKind::Update(Box::new(Update { base, fields, is_mutable }))
+            }
+            _ if is_mutable => ExprKind::MutableRecord(values.into_iter().flatten().collect()),
+            _ => ExprKind::Product(values.into_iter().flatten().collect()),
+        };
+        let record = self.expr(kind, ty, span);
         Ok(self.with_definitions(definitions, record))
     }
 

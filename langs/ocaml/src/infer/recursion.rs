@@ -114,6 +114,10 @@ impl Check {
             | Polymorphic(_) => {
                 value.children().into_iter().try_for_each(|part| self.stored(part, true))
             }
+            Update(update) => {
+                self.computed(&update.base)?;
+                update.fields.iter().try_for_each(|(_, part)| self.stored(part, true))
+            }
             Apply(function, args) if matches!(&function.kind, Primitive(p) if &*p.name == "%ref") => {
                 args.iter().try_for_each(|part| self.stored(part, true))
             }

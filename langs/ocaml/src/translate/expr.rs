@@ -9,13 +9,29 @@ use super::{Binding, Translator};
 use crate::limits::with_stack;
 use crate::syntax::{Constant, Direction};
 use crate::typed::{self, ExprKind, Tag, VarId};
-use crate::types::{Node, Ty};
+use crate::types::{Builtin, Node, Ty};
 
 /// A list or array literal longer than this is built by a sequence, which does not nest.
 const SHORT_LITERAL: usize = 8;
 
+/// An array of more literals than this is filled from constant data, by a loop.
+const TABLE: usize = 64;
+
+/// Whether `source` is data that is written out in full, in at most `depth` levels.
+fn is_literal(source: &typed::Expr, depth: u32) -> bool {
+    match &source.kind {
+        ExprKind::Constant(_) => true,
+        ExprKind::Product(parts)
+        | ExprKind::Construct(Tag::Variant { .. } | Tag::Polymorphic(_), parts)
+        | ExprKind::List(parts, None) => {
+            depth > 0 && parts.iter().all(|part| is_literal(part, depth - 1))
+        }
+        _ => false,
+    }
+}
+
 /// Whether `source` can be evaluated at any time, judging by `depth` levels of it.
-fn is_movable(source: &typed::Expr, depth: u32) -> bool {
+pub(super) fn is_movable(source: &typed::Expr, depth: u32) -> bool {
     let all = |parts: &[typed::Expr]| depth > 0 && parts.iter().all(|p| is_movable(p, depth - 1));
     match &source.kind {
         ExprKind::Constant(_) | ExprKind::Variable(..) => true,
@@ -75,6 +91,7 @@ impl<'p> Translator<'p> {
                 let code = self.operands(parts, |_, fields| b.construct(ty, fields));
                 self.shared_constant(source, code)
             }
+            ExprKind::Update(update) => self.update(update, source),
             ExprKind::Field(record, index, type_args) => {
                 b.instantiate(b.field(self.expr(record), *index), &self.tys(type_args))
             }
@@ -269,7 +286,14 @@ impl<'p> Translator<'p> {
                 items.iter().rev().fold(tail, |rest, &item| cons(item, rest))
             });
         }
-        let (list, tail) = (b.mutable("list", ty), tail.map_or_else(nil, |tail| self.expr(tail)));
+        let tail = tail.map_or_else(nil, |tail| self.expr(tail));
+        self.long_list(items, tail, ty)
+    }
+
+    fn long_list(&mut self, items: &'p [typed::Expr], tail: Expr, ty: Type) -> Expr {
+        let b = self.b;
+        let list = b.mutable("list", ty);
+        let cons = |item, rest| b.variant(ty, 1, &[item, rest]);
         let steps = items.iter().rev().map(|item| b.set(list, cons(self.expr(item), list.get())));
         b.let_(list, tail, b.seq(&steps.chain([list.get()]).collect::<Vec<_>>()))
     }
@@ -285,11 +309,28 @@ impl<'p> Translator<'p> {
         }
         let empty = b.new_array(element, b.lit(items.len() as i64), b.zero(element));
         b.bind("array", empty, |array| {
+            if items.len() > TABLE && items.iter().all(|item| is_literal(item, 4)) {
+                return self.fill_from_table(array, element, items);
+            }
             let items = items.iter().enumerate().rev();
             let steps =
                 items.map(|(i, item)| b.set_element(array, b.lit(i as i64), self.expr(item)));
             b.seq(&steps.chain([array]).collect::<Vec<_>>())
         })
+    }
+
+    /// Stores `items` in `array`, which it gives. A list of literals becomes a constant, so this is
+    /// no more code than one loop, where a store for each item would be most of a program's.
+    fn fill_from_table(&mut self, array: Expr, element: Type, items: &'p [typed::Expr]) -> Expr {
+        let b = self.b;
+        let ty = self.named(Builtin::List.decl(), vec![element]);
+        let table = self.long_list(items, b.variant(ty, 0, &[]), ty);
+        let (index, rest) = (b.var("index", Type::I64), b.var("rest", ty));
+        let top = b.target("fill", &[index, rest]);
+        let [head, tail] = [0, 1].map(|field| b.case_field(rest.get(), 1, field));
+        let next = b.jump(top, &[b.binary(BinaryOp::Add, index.get(), b.lit(1i64)), tail]);
+        let step = b.seq(&[b.set_element(array, index.get(), head), next]);
+        b.loop_(top, &[b.lit(0i64), table], b.if_(b.is_case(rest.get(), 1), step, array))
     }
 
     /// The loop counts in plain values, which are ready to be indices and have room for one more step.

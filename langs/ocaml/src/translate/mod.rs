@@ -24,6 +24,7 @@ mod relevance;
 mod sequence;
 mod structural;
 mod types;
+mod update;
 mod variadic;
 
 use ilx::expr::{Builder, Expr, Var};

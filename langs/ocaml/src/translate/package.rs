@@ -106,7 +106,7 @@ impl Translator<'_> {
         if target.form == Form::Package {
             return self.inconvertible("a constructor that hides a type");
         }
-        if target.form == Form::Class {
+        if target.form == Form::Class && !target.is_only_wide {
             return self.inconvertible("mutable data");
         }
         let fields = |t: &mut Self, conversion: &mut Conversion, value: Expr, case: u32| {
@@ -116,7 +116,7 @@ impl Translator<'_> {
             };
             types.map(convert).collect::<Vec<_>>()
         };
-        if target.form == Form::Struct {
+        if target.form != Form::Union {
             return b.bind("original", value, |value| {
                 b.construct(to, &fields(self, conversion, value, 0))
             });

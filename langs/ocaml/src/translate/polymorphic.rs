@@ -209,6 +209,7 @@ impl<'p> Translator<'p> {
                 return false;
             }
             Array(items) if items.is_empty() => vec![],
+            Update(update) if update.is_mutable => return false,
             Apply(..) | MutableRecord(_) | SetField(..) | Array(_) | While(_) | For(..) => {
                 return false;
             }

@@ -5,7 +5,7 @@
 //! | `int`; `int32`; `int64` | `i64`; `i32`; `u64`, as `number` explains |
 //! | `float`; `char`; `string`; `exn` | `f64`; `u8`; `str`; `object` |
 //! | a tuple, an immutable record, a variant of one constructor | a struct |
-//! | a record with a mutable field, a struct that would contain itself | a class |
+//! | a record that is wide or has a mutable field, a struct that would contain itself | a class |
 //! | any other variant | a union |
 //! | an extensible variant | `object`, as `exception` explains |
 //! | a polymorphic variant, a constructor's existentials | as `existential` explains |
@@ -14,7 +14,7 @@
 use std::rc::Rc;
 
 use ilx::expr::{Builder, Expr};
-use ilx::{Case, Field, Type, TypeId, TypeKind};
+use ilx::{Case, Field, FuncId, Type, TypeId, TypeKind};
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
@@ -39,6 +39,8 @@ pub struct Tables {
     tuples: FxHashMap<usize, TypeId>,
     /// See [`super::disguise`].
     pub disguising: FxHashSet<TypeId>,
+    /// See [`super::update`].
+    pub copiers: FxHashMap<TypeId, FuncId>,
     pub layouts: IndexMap<TypeId, Rc<Layout>, FxBuildHasher>,
 }
 
@@ -51,6 +53,8 @@ pub struct Layout {
     pub boxing: Boxing,
     /// Whether it has been given identity, which a mutable record has anyway.
     pub has_identity: bool,
+    /// Whether it is a class only for being wide, so that a copy would serve as well.
+    pub is_only_wide: bool,
     /// The types of the fields of each case. A struct or a class has one case.
     pub cases: Vec<Vec<Type>>,
     /// The cases that OCaml holds as integers. One may have a field here, for its existentials.
@@ -92,6 +96,7 @@ impl Layout {
             form,
             boxing: Boxing::Usual,
             has_identity: false,
+            is_only_wide: false,
             is_constant: cases.iter().map(Vec::is_empty).collect(),
             cases,
             first_tag: 0,
@@ -355,10 +360,16 @@ impl Translator<'_> {
             self.types.disguising.insert(declared.0);
         }
         self.types.steps = steps;
+        if decl.is_wide() {
+            let fields = &mut cases[0].fields;
+            fields.iter_mut().for_each(|it| *it = Field::mutable(it.name.clone(), it.ty));
+        }
+        let needs_class = cases.len() == 1
+            && (decl.has_mutable_field() || self.contains_itself(id) || self.is_knot(id));
         let form = if cases.len() > 1 {
             b.define_union(declared.0, &cases);
             Form::Union
-        } else if decl.has_mutable_field() || self.contains_itself(id) || self.is_knot(id) {
+        } else if needs_class || decl.is_wide() {
             b.define_class(declared.0, None, &cases[0].fields);
             Form::Class
         } else {
@@ -370,7 +381,7 @@ impl Translator<'_> {
             builtin: Builtin::of(id),
             boxing: if form == Form::Union { Boxing::Usual } else { self.boxing(decl) },
             has_identity: id == Builtin::File.decl() || self.identity.compared.decls.contains(&id),
-
+            is_only_wide: decl.is_wide() && !needs_class,
             first_tag: decl.block_tag.map_or(0, i64::from),
             ..Layout::new(&decl.name, &generics, form, cases)
         };

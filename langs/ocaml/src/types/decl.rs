@@ -112,6 +112,9 @@ impl Constructor {
 }
 
 impl Decl {
+    /// The most fields that the code for a `with` copies one by one.
+    pub const MAX_NARROW: usize = 32;
+
     /// An abstract type.
     pub fn new(name: Symbol, params: Rc<[Ty]>, group: DeclId, level: Level) -> Decl {
         Decl {
@@ -154,6 +157,11 @@ impl Decl {
 
     pub fn has_mutable_field(&self) -> bool {
         matches!(&self.shape, Shape::Record(fields) if fields.iter().any(|field| field.mutable))
+    }
+
+    /// Whether it is a record that is updated by copying it whole, unless few fields are kept.
+    pub fn is_wide(&self) -> bool {
+        matches!(&self.shape, Shape::Record(fields) if fields.len() > Decl::MAX_NARROW)
     }
 
     /// Whether a program is kept from building or changing its values.
