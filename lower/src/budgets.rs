@@ -101,6 +101,32 @@ pub mod specialise {
     pub const WORKER_PARAMS: usize = 8;
 }
 
+/// What a large module is allowed instead. Most of its code runs seldom, so the generous budgets
+/// are kept for the functions that *repeat*: those that loop or call themselves.
+pub mod large {
+    /// Instructions of ILX past which a module is large. That is some thousand lines of source that
+    /// are in use, below which even the generous budgets take little time.
+    pub const MODULE: usize = 12_000;
+
+    /// What inlining may add to a function that does not repeat, besides its own size again.
+    pub const GROWTH: usize = 150;
+    /// What one callee may add to it.
+    pub const REPEATED: usize = 100;
+    /// Bodies inlined within each other, past which a function that may recur is inlined only for
+    /// an argument of known shape. Small functions that call each other would otherwise be unrolled
+    /// into every one of them, until its budget ran out.
+    pub const RECURSIVE_DEPTH: usize = 2;
+
+    /// Copies of functions that do not repeat, and refined shapes, stop when one part in this many
+    /// of the budget for copies is spent. The rest is kept for the likes of `map` and `fold`.
+    pub const SHARE: usize = 4;
+    /// What each copy of a function may duplicate for free: about the call that it saves. A larger
+    /// function that does not repeat has just one copy, which often replaces it.
+    pub const FREE_COPY: usize = 24;
+    /// What all the copies of one that repeats may duplicate beyond that.
+    pub const DUPLICATED: usize = 600;
+}
+
 /// Tests for the likely receivers of a virtual call.
 pub mod devirtualise {
     /// Tests before one call. Each is paid for by every receiver that comes after it.

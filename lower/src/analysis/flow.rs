@@ -7,9 +7,9 @@
 
 use std::rc::Rc;
 
-use cranelift_entity::EntitySet;
+use cranelift_entity::{EntitySet, SecondaryMap};
 use indexmap::IndexMap;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use super::reach::Reached;
@@ -96,7 +96,33 @@ struct NodeData {
 }
 
 pub struct Flow {
-    nodes: IndexMap<Node, NodeData, FxBuildHasher>,
+    nodes: Nodes,
+}
+
+/// Nearly all nodes are values, which are numbered without hashing.
+#[derive(Default)]
+struct Nodes {
+    data: Vec<NodeData>,
+    of_values: SecondaryMap<Func, SecondaryMap<Value, Option<u32>>>,
+    others: FxHashMap<Node, Option<u32>>,
+}
+
+impl Nodes {
+    fn index(&mut self, node: Node) -> u32 {
+        let index = match node {
+            Node::Value(id, value) => &mut self.of_values[id][value],
+            _ => self.others.entry(node).or_default(),
+        };
+        *index.get_or_insert_with(|| {
+            self.data.push(NodeData::default());
+            self.data.len() as u32 - 1
+        })
+    }
+
+    fn get_mut(&mut self, node: Node) -> &mut NodeData {
+        let index = self.index(node);
+        &mut self.data[index as usize]
+    }
 }
 
 impl Flow {
@@ -110,7 +136,7 @@ impl Flow {
     ) -> Flow {
         let bodies: IndexMap<Func, &Function, FxBuildHasher> =
             reached.functions.iter().copied().zip(bodies.iter().map(|body| &**body)).collect();
-        let mut graph = Graph { catalog, nodes: IndexMap::default(), objects: EntitySet::new() };
+        let mut graph = Graph { catalog, nodes: Nodes::default(), objects: EntitySet::new() };
         for (global, &(_, initial)) in &catalog.world.globals {
             if statics.initialiser(global).is_none() {
                 graph.constant(initial, Node::Global(global));
@@ -133,14 +159,15 @@ impl Flow {
 
     /// What a value of type [`Ty::Ref`] may be.
     pub fn possible(&self, id: Func, value: Value) -> &Possible {
-        const NOTHING: &Possible = &Possible::NOTHING;
-        self.nodes.get(&Node::Value(id, value)).map_or(NOTHING, |node| &node.possible)
+        static NOTHING: Possible = Possible::NOTHING;
+        let index = self.nodes.of_values[id][value];
+        index.map_or(&NOTHING, |index| &self.nodes.data[index as usize].possible)
     }
 }
 
 struct Graph<'a> {
     catalog: &'a Catalog,
-    nodes: IndexMap<Node, NodeData, FxBuildHasher>,
+    nodes: Nodes,
     /// The constants whose slots have been seeded.
     objects: EntitySet<Object>,
 }
@@ -154,15 +181,8 @@ fn references<'a>(
 }
 
 impl Graph<'_> {
-    fn index(&mut self, node: Node) -> u32 {
-        let entry = self.nodes.entry(node);
-        let index = entry.index();
-        entry.or_default();
-        index as u32
-    }
-
     fn seed(&mut self, node: Node, possible: &Possible) {
-        self.nodes.entry(node).or_default().possible.add(possible);
+        self.nodes.get_mut(node).possible.add(possible);
     }
 
     fn seed_object(&mut self, node: Node, shape: Shape) {
@@ -174,8 +194,8 @@ impl Graph<'_> {
     }
 
     fn copy(&mut self, from: Node, to: Node) {
-        let to = self.index(to);
-        self.nodes.entry(from).or_default().copies.push(to);
+        let to = self.nodes.index(to);
+        self.nodes.get_mut(from).copies.push(to);
     }
 
     fn slot(&self, shape: Shape, slot: usize) -> Node {
@@ -259,8 +279,8 @@ impl Graph<'_> {
                 Op::Load { shape, slot, .. } | Op::LoadElement { shape, slot, .. } => {
                     self.copy(self.slot(shape, slot as usize), node);
                     if self.catalog.world.shapes[shape].kind != ShapeKind::Class {
-                        let load = self.index(node);
-                        self.nodes.entry(Node::Value(id, args[0])).or_default().loads.push(load);
+                        let load = self.nodes.index(node);
+                        self.nodes.get_mut(Node::Value(id, args[0])).loads.push(load);
                     }
                 }
                 Op::NewWeak(_) => self.seed(node, &Possible::DATA),
@@ -273,8 +293,8 @@ impl Graph<'_> {
     /// slots already, unless the host made `source`.
     fn copy_elements(&mut self, source: Node, shape: Shape) {
         for slot in 0..self.catalog.world.shapes[shape].slots.len() {
-            let target = self.index(self.slot(shape, slot));
-            self.nodes.entry(source).or_default().loads.push(target);
+            let target = self.nodes.index(self.slot(shape, slot));
+            self.nodes.get_mut(source).loads.push(target);
         }
     }
 
@@ -339,17 +359,18 @@ impl Graph<'_> {
     }
 
     fn solve(mut self) -> Flow {
-        let mut pending: Vec<usize> = (0..self.nodes.len()).rev().collect();
+        let nodes = &mut self.nodes.data;
+        let mut pending: Vec<usize> = (0..nodes.len()).rev().collect();
         while let Some(index) = pending.pop() {
-            let node = &mut self.nodes[index];
+            let node = &mut nodes[index];
             let (possible, copies) = (node.possible.clone(), std::mem::take(&mut node.copies));
             let loads =
                 if possible.foreign { std::mem::take(&mut node.loads) } else { SmallVec::new() };
             for (targets, more) in [(&copies, &possible), (&loads, &Possible::ANYTHING)] {
                 let targets = targets.iter().map(|&to| to as usize);
-                pending.extend(targets.filter(|&to| self.nodes[to].possible.add(more)));
+                pending.extend(targets.filter(|&to| nodes[to].possible.add(more)));
             }
-            self.nodes[index].copies = copies;
+            nodes[index].copies = copies;
         }
         Flow { nodes: self.nodes }
     }

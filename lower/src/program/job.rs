@@ -24,7 +24,8 @@ pub struct Job<'p, 'a> {
 impl<'p, 'a> Job<'p, 'a> {
     pub fn new(program: &'p mut Program<'a>, id: Func, func: &Function) -> Self {
         let is_as_surveyed = program.first_summary(id).is_some();
-        Job { program, id, allowance: Allowance::new(func.size()), is_as_surveyed }
+        let allowance = Allowance::new(id, func, program.is_module_large);
+        Job { program, id, allowance, is_as_surveyed }
     }
 
     /// Whether the function runs on a device or holds a loop to vectorise, so that no call should
@@ -52,7 +53,7 @@ impl<'p, 'a> Job<'p, 'a> {
     pub fn notice_kernel(&mut self, func: &Function) {
         let is_marked = || func.insts().any(|(_, inst)| inst.op == Op::Independent);
         if !self.is_kernel() && (self.program.options.platform == Platform::Device || is_marked()) {
-            self.allowance = Allowance::for_kernel();
+            self.allowance.extend_for_kernel();
         }
     }
 

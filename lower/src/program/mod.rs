@@ -29,7 +29,7 @@ use crate::analysis::flow::Flow;
 use crate::analysis::reach::{Live, Methods, Reached};
 use crate::analysis::statics::Statics;
 use crate::analysis::summary::{Subject, Summary};
-use crate::budgets::rounds;
+use crate::budgets::{large, rounds};
 use crate::catalog::{Catalog, Signature};
 use crate::functions::{Functions, Origin};
 use crate::options::{Options, Platform};
@@ -61,6 +61,7 @@ pub struct Shared {
     /// What the units so far have made live.
     pub live: Live,
     compares_objects: OnceCell<bool>,
+    is_module_large: OnceCell<bool>,
 }
 
 impl Shared {
@@ -79,6 +80,8 @@ pub struct Program<'a> {
     pub stage: Stage,
     /// Runs the passes of the current stage on one function.
     pipeline: fn(&mut Job, &mut Function),
+    /// Whether the budgets of [`large`] apply.
+    is_module_large: bool,
 
     states: SecondaryMap<Func, State>,
     in_progress: usize,
@@ -98,6 +101,11 @@ impl<'a> Program<'a> {
         runner: Runner<'a>,
         pipeline: fn(&mut Job, &mut Function),
     ) -> Program<'a> {
+        let is_module_large = *shared.is_module_large.get_or_init(|| {
+            let module = &catalog.module;
+            let bodies = module.function_ids().filter_map(|id| module[id].body.as_ref());
+            bodies.map(|body| body.code.len()).sum::<usize>() > large::MODULE
+        }) && options.platform != Platform::Device;
         Program {
             catalog,
             functions: Functions::default(),
@@ -106,10 +114,11 @@ impl<'a> Program<'a> {
             runner,
             stage: Stage::Local,
             pipeline,
+            is_module_large,
             states: SecondaryMap::new(),
             in_progress: 0,
             recursive: EntitySet::new(),
-            copies: Copies::new(options.platform),
+            copies: Copies::new(options.platform, is_module_large),
             workers: FxHashMap::default(),
             derived: FxHashMap::default(),
         }

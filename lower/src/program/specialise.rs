@@ -4,13 +4,14 @@
 
 use std::rc::Rc;
 
+use cranelift_entity::SecondaryMap;
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{Program, Stage, inline};
 use crate::analysis::reach::{Bodies, NeededMethod};
 use crate::analysis::summary::Summary;
-use crate::budgets::specialise::*;
+use crate::budgets::{large, specialise::*};
 use crate::catalog::Catalog;
 use crate::functions::Origin;
 use crate::options::Platform;
@@ -21,28 +22,50 @@ use crate::world::Shape;
 
 /// What keeps the number of copies in proportion to the program.
 pub struct Copies {
-    /// The size that further copies may have in all.
-    budget: isize,
+    /// The size that the copies may have in all, and that they have.
+    budget: usize,
+    spent: usize,
+    is_module_large: bool,
+    /// How many each function has.
+    counts: SecondaryMap<Func, usize>,
     /// For each class, the refinements that the methods of its other refinements allocate.
     self_made: FxHashMap<Shape, IndexSet<Shape, FxBuildHasher>>,
 }
 
 impl Copies {
-    pub fn new(platform: Platform) -> Copies {
-        let budget = if platform == Platform::Device { isize::MAX / 2 } else { GROWTH as isize };
-        Copies { budget, self_made: FxHashMap::default() }
+    pub fn new(platform: Platform, is_module_large: bool) -> Copies {
+        Copies {
+            budget: if platform == Platform::Device { usize::MAX / 2 } else { GROWTH },
+            spent: 0,
+            is_module_large,
+            counts: SecondaryMap::new(),
+            self_made: FxHashMap::default(),
+        }
     }
 
+    /// Whether the budget has room for code that is not known to repeat.
     pub fn has_room(&self) -> bool {
-        self.budget > 0
+        self.spent < self.budget / if self.is_module_large { large::SHARE } else { 1 }
+    }
+
+    /// Whether the function `id` may have another copy.
+    fn admits(&self, id: Func, original: &Summary) -> bool {
+        let duplicated = self.counts[id] * original.size.saturating_sub(large::FREE_COPY);
+        if !self.is_module_large {
+            self.has_room()
+        } else if original.has_loop || original.calls_itself {
+            self.spent < self.budget && duplicated <= large::DUPLICATED
+        } else {
+            self.has_room() && duplicated == 0
+        }
     }
 
     /// Counts a new function of this size: one of the user's earns, and a copy spends.
     pub fn account(&mut self, origin: &Origin, size: usize) {
-        self.budget += match origin {
-            Origin::Instance(_) => (GROWTH_FACTOR * size) as isize,
-            _ => -((OVERHEAD + size) as isize),
-        };
+        match origin {
+            Origin::Instance(_) => self.budget += GROWTH_FACTOR * size,
+            _ => self.spent += OVERHEAD + size,
+        }
     }
 }
 
@@ -98,9 +121,10 @@ impl Program<'_> {
         shapes.iter().flatten().next()?;
         let origin = Origin::Specialised(general, shapes.clone());
         self.functions.get(&origin).or_else(|| {
-            let is_made = (self.copies.has_room() || is_kernel)
+            let is_made = (self.copies.admits(general, &original) || is_kernel)
                 && !self.keeps_growing(general, &shapes, caller)
                 && self.allows(Pass::Specialise, general);
+            self.copies.counts[general] += usize::from(is_made);
             is_made.then(|| self.functions.request(self.catalog, origin, Some(caller)))
         })
     }

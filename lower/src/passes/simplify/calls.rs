@@ -94,9 +94,26 @@ impl Simplifier<'_> {
             shape: self.shape_of(arg),
             is_constant: self.out.as_const(arg).is_some(),
             is_fresh: matches!(self.definition(arg).0, Op::New(_)),
+            has_escaped: self.escaped.contains(arg) && self.has_identity(arg),
             is_continuation: self.definition(arg).0 == Op::Capture,
         };
         args.iter().map(describe).collect()
+    }
+
+    fn has_identity(&self, value: Value) -> bool {
+        let shapes = &self.context.catalog().world.shapes;
+        matches!(self.definition(value).0, Op::New(shape) if shapes[shape].has_identity)
+    }
+
+    /// Notes that code which is out of sight can reach the new objects among `values`, and in them.
+    fn note_escapes(&mut self, values: &[Value]) {
+        let mut pending = Values::from_slice(values);
+        while let Some(value) = pending.pop() {
+            let ValueData { op, args, .. } = &self.out.values[value];
+            if matches!(op, Op::New(_)) && self.escaped.insert(value) {
+                pending.extend_from_slice(args);
+            }
+        }
     }
 
     fn call_direct(&mut self, func: Func, args: Values, site: &Site) -> Outcome {
@@ -137,6 +154,7 @@ impl Simplifier<'_> {
             self.exit(Exit::Call(Call::new(callee, args, Then::Return)));
             return outcome;
         }
+        self.note_escapes(&args);
         if summary.is_none_or(|summary| summary.may_write) {
             self.memory = Memory::default();
         }

@@ -63,6 +63,8 @@ pub struct Argument {
     pub is_constant: bool,
     /// Whether the caller allocates it.
     pub is_fresh: bool,
+    /// Whether it has identity and other code has been given it, so that it must be allocated anyway.
+    pub has_escaped: bool,
     /// Whether the caller has just captured it, which it may not have to if it sees every use.
     pub is_continuation: bool,
 }

@@ -15,7 +15,7 @@ mod objects;
 
 use std::cell::OnceCell;
 
-use cranelift_entity::{EntityRef, SecondaryMap};
+use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use smallvec::SmallVec;
 
 pub use self::context::{Argument, Context, Part, Worker};
@@ -33,6 +33,7 @@ pub fn simplify(context: &mut dyn Context, func: &mut Function) -> bool {
         position: Position::default(),
         facts: Facts::new(func),
         memory: Memory::default(),
+        escaped: EntitySet::new(),
         inlining: Vec::new(),
         learned_of_loop: false,
     };
@@ -59,6 +60,8 @@ struct Simplifier<'a> {
     position: Position,
     facts: Facts,
     memory: Memory,
+    /// The new objects that have been passed to a call. This only guides inlining.
+    escaped: EntitySet<Value>,
     /// The functions whose bodies are being inlined, the outermost first.
     inlining: Vec<Func>,
     learned_of_loop: bool,
