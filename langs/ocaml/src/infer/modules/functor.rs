@@ -128,7 +128,9 @@ impl<'a> ModuleChecker<'_, 'a> {
         out: &mut Vec<Definition>,
     ) -> Result<Module<'a>> {
         let is_named = is_path(functor) && argument.is_some_and(is_path);
-        let module = self.module(functor, out)?;
+        // As with a function, the argument runs first.
+        let mut later = Vec::new();
+        let module = self.module(functor, &mut later)?;
         let functor = self.as_functor(module, functor.span)?;
         let place = self.core.place(argument.map_or(span, |argument| argument.span));
         let argument = match argument {
@@ -140,6 +142,7 @@ impl<'a> ModuleChecker<'_, 'a> {
             }
             other => other.map(|source| self.nameless_module(source, out)).transpose()?,
         };
+        out.append(&mut later);
         if is_named {
             return self.elsewhere(|checker| checker.apply(&functor, argument, place, out));
         }
