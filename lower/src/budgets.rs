@@ -11,6 +11,10 @@ pub mod instances {
     pub const RECURSION_DEPTH: u32 = 3;
     /// Instances in all for polymorphic recursion, in case it branches.
     pub const RECURSIVE: usize = 200;
+    /// Those of them that are past the first level, and are reached through a generic virtual method.
+    /// Such a recursion branches at each type that the method is called at, and every class that it
+    /// makes needs an entry for each. A program that is finite seldom has any.
+    pub const BRANCHES: usize = 2;
     /// Instances of generic virtual methods that are made only because a call *might* reach them,
     /// besides one for each function of the module. Most such pairs of class and type never meet.
     pub const SPECULATIVE: usize = 100;

@@ -52,6 +52,8 @@ pub struct Declaration {
     pub parent: Option<Func>,
     /// How often, along its parents, a function asked for itself at a deeper type.
     expansions: u32,
+    /// Whether it is the last of those itself.
+    expands: bool,
     /// Its size once optimised, with that of each function that it calls.
     pub weight: usize,
     /// Whether later units should [`reuse`] it.
@@ -68,6 +70,7 @@ impl Declaration {
             signature,
             parent: None,
             expansions: 0,
+            expands: false,
             weight: 0,
             is_heavy: false,
             is_small: None,
@@ -81,10 +84,9 @@ pub struct Functions {
     ids: FxHashMap<Origin, Func>,
     expanded: usize,
     speculated: usize,
-    /// Whether a polymorphic recursion through a generic virtual method has been cut short. Such a
-    /// one branches at every type that the method is called at, and each class that it makes needs
-    /// an entry for each of those. The program now needs its compiler anyway, so the rest waits.
-    is_branching: bool,
+    /// How often a function has gone a second level into polymorphic recursion through a generic
+    /// virtual method.
+    branches: usize,
     /// Whether the unit is compiled on first use.
     pub is_lazy: bool,
     /// Those of the earlier units.
@@ -146,11 +148,13 @@ impl Functions {
         let earlier = self.ancestry(parent).find_map(|entry| {
             let Origin::Instance(earlier) = &entry.origin else { return None };
             is_dispatched |= is_generic_virtual(catalog, earlier);
-            (earlier.id == instance.id).then_some(earlier)
+            (earlier.id == instance.id).then_some((earlier, entry.expands))
         });
         // The prelude's functions are asked for at all manner of types, and never drive the growth.
-        let expands = earlier.is_some_and(|earlier| depth(earlier) < depth(&instance))
+        let expands = earlier.is_some_and(|(earlier, _)| depth(earlier) < depth(&instance))
             && !catalog.module.is_prelude_function(instance.id);
+        let branches = expands && is_dispatched && earlier.is_some_and(|(_, did_so)| did_so);
+        self.branches += usize::from(branches);
         let expansions =
             parent.map_or(0, |parent| self.entries[parent].expansions) + u32::from(expands);
         // Growth round a cycle too long for the ancestry to show is stopped by its sheer amount.
@@ -162,19 +166,19 @@ impl Functions {
         let is_far = expansions > budget::RECURSION_DEPTH
             || self.expanded >= budget::RECURSIVE
             || is_dispatched && self.waits_for_calls();
-        self.is_branching |= expands && is_far && is_dispatched;
         if expands && is_far || self.entries.len() > most && !instance.type_args.is_empty() {
             return self.stub(catalog, instance, parent);
         }
         self.expanded += usize::from(expands);
         let func = self.request(catalog, origin, parent);
         self.entries[func].expansions = expansions;
+        self.entries[func].expands = expands;
         func
     }
 
     /// Whether what generic virtual methods might need is left until a call does need it.
     fn waits_for_calls(&self) -> bool {
-        self.is_lazy || self.is_branching
+        self.is_lazy || self.branches > budget::BRANCHES
     }
 
     /// Records what the first stage has made of `func`, whose callees came before it.

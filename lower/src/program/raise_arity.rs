@@ -15,7 +15,7 @@ use super::Job;
 use crate::budgets::specialise::{RAISED_PARAMS, RAISINGS, SIZE};
 use crate::functions::Origin;
 use crate::ssa::*;
-use crate::world::{Position, Selector, World};
+use crate::world::{MethodIndex, Position, Selector, World};
 
 pub fn raise_arities(job: &mut Job, func: &mut Function) -> bool {
     // A kernel inlines every producer but a recursive one, whose copies it would inline without end.
@@ -47,6 +47,13 @@ fn applied(job: &mut Job, func: &Function, pair: &Pair) -> Option<Func> {
         && program.functions.raisings(job.id) > 0
         && producer.is_none_or(|producer| producer.may_recur)
     {
+        return None;
+    }
+    // A generic method with arguments opens a package for a visitor. A copy of a recursive producer
+    // would show the visitor each type that it returns, and so ask for itself at all of those.
+    let method = &program.catalog.world.selectors[pair.selector];
+    let is_opening = matches!(method.index, MethodIndex::Generic(_)) && method.params.len() > 1;
+    if is_opening && producer.is_none_or(|producer| producer.may_recur) {
         return None;
     }
     let declaration = &program.functions.entries[pair.producer];

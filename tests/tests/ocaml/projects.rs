@@ -32,15 +32,12 @@ pub fn trials(lacks_ocaml: bool) -> Vec<Trial> {
         let project = project.unwrap().path();
         let mut files = fs::read_dir(&project).unwrap();
         let is_generated = files.any(|file| generator(&file.unwrap().path()).is_some());
-        let is_calculator = project.ends_with("calculator");
         for (engine, run) in engines {
             let name = format!("{engine}::projects::{}", project.file_name().unwrap().display());
             let project = project.clone();
             let trial = Trial::test(name, move || check(&project, run));
-            // The calculator's existentials make thousands of instances, which are slow to optimise.
-            let is_slow = engine == "rechecked" && is_calculator;
             let is_impossible = lacks_ocaml && (is_generated || engine == "ocamlopt");
-            trials.push(trial.with_ignored_flag(is_slow || is_impossible));
+            trials.push(trial.with_ignored_flag(is_impossible));
         }
     }
     trials
