@@ -52,6 +52,9 @@ struct Options {
     /// A .NET 10 SDK installation [default: the one on PATH]
     #[arg(long, value_name = "PREFIX")]
     dotnet: Option<PathBuf>,
+    /// Add `ilx run --open-world` as a peer
+    #[arg(long)]
+    open_world: bool,
     /// Peers to leave out
     #[arg(long, value_delimiter = ',')]
     without: Vec<Peer>,
@@ -147,7 +150,9 @@ fn toolchains(options: &Options) -> Result<Vec<Toolchain>> {
             found.push(Toolchain::fsharp(&prefix)?);
         }
     }
-    found.insert(0, Toolchain::ilx(options.ilx.as_deref())?);
+    let ilx = Toolchain::ilx(options.ilx.as_deref())?;
+    found.extend(ilx.in_open_world().filter(|_| options.open_world));
+    found.insert(0, ilx);
     Ok(found)
 }
 

@@ -15,7 +15,7 @@ pub struct Toolchain {
 }
 
 enum Kind {
-    Ilx { command: PathBuf },
+    Ilx { command: PathBuf, options: &'static [&'static str] },
     Ocaml { prefix: PathBuf },
     Mlton { command: PathBuf },
     Fsharp { dotnet: PathBuf, compiler: PathBuf, references: Vec<PathBuf> },
@@ -36,7 +36,14 @@ impl Toolchain {
             Some(command) => existing(command)?,
             None => build_ilx()?,
         };
-        Ok(Toolchain { label: "ILX".into(), kind: Kind::Ilx { command } })
+        Ok(Toolchain { label: "ILX".into(), kind: Kind::Ilx { command, options: &[] } })
+    }
+
+    /// The same command with `--open-world`, if this is ILX.
+    pub fn in_open_world(&self) -> Option<Toolchain> {
+        let Kind::Ilx { command, .. } = &self.kind else { return None };
+        let kind = Kind::Ilx { command: command.clone(), options: &["--open-world"] };
+        Some(Toolchain { label: "ILX, open".into(), kind })
     }
 
     pub fn ocaml(prefix: &Path) -> Result<Toolchain> {
@@ -93,9 +100,10 @@ impl Toolchain {
             earlier.map_or_else(|| build().map(|own| own.cpu_ms), |own| Ok(own.compile_ms))
         };
         let sample = match &self.kind {
-            Kind::Ilx { command } => {
+            Kind::Ilx { command, options } => {
                 let arguments = ["run", "--no-cache", "--stats", "--alone"];
-                let finished = run(Command::new(command).args(arguments).arg(source))?;
+                let finished =
+                    run(Command::new(command).args(arguments).args(*options).arg(source))?;
                 let compile_ms = statistic(&finished, "compile cpu")?;
                 Sample {
                     run_ms: finished.cpu_ms - compile_ms,
