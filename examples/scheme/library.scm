@@ -1,6 +1,7 @@
 ; Each procedure here is compiled when a program first mentions it. A call of a primitive is never a call of one of these.
-(define-syntax let (syntax-rules () ((_ ((v x) ...) b ...) ((lambda (v ...) b ...) x ...))
-  ((_ f ((v x) ...) b ...) ((lambda (v ...) (define (f v ...) b ...) (f v ...)) x ...))))
+(define-syntax let (syntax-rules () ((_ ((v x) ...) b ...) ((lambda (v ...) b ...) x ...)) ((_ f (vx ...) b ...) (%loop f (vx ...) () b ...))))
+(define-syntax %loop (syntax-rules () ((_ f ((v x) . vs) (done ...) b ...) (%loop f vs (done ... (v x t)) b ...))
+  ((_ f () ((v x t) ...) b ...) ((lambda (t ...) (define (f v ...) b ...) (f t ...)) x ...))))
 (define-syntax let* (syntax-rules () ((_ () b ...) (let () b ...)) ((_ (v . vs) b ...) (let (v) (let* vs b ...)))))
 (define-syntax letrec (syntax-rules () ((_ ((v x) ...) b ...) (let () (define v x) ... (let () b ...)))))
 (define-syntax and (syntax-rules () ((_) #t) ((_ x) x) ((_ x . xs) (if x (and . xs) #f))))
