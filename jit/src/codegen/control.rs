@@ -297,7 +297,13 @@ impl Translator<'_> {
         let last = targets.last().expect("a switch has a default");
         let default = match is_possible(last) {
             true => last,
-            false => targets.iter().rfind(|target| is_possible(target)).unwrap_or(last),
+            // Any target will do, and the commonest saves the most tests.
+            false => {
+                let mut counts = FxHashMap::<&Target, usize>::default();
+                targets.iter().for_each(|target| *counts.entry(target).or_default() += 1);
+                let possible = targets.iter().filter(|target| is_possible(target));
+                possible.max_by_key(|target| counts[target]).unwrap_or(last)
+            }
         };
         let reachable = (targets.len() - 1).min(1 << ty.bits().min(32));
         let cases: Vec<(usize, &Target)> = (targets[..reachable].iter().enumerate())
