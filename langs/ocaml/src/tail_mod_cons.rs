@@ -320,7 +320,7 @@ impl Pass<'_> {
 
 fn is_constructor(value: &Expr) -> bool {
     use ExprKind::*;
-    matches!(value.kind, Construct(..) | List(..) | Product(_) | MutableRecord(_))
+    matches!(value.kind, Construct(..) | List(..) | Product(_) | MutableRecord(_) | Update(_))
 }
 
 /// The parts of `value` whose value may be its own.

@@ -3,7 +3,8 @@
 //! `cargo bench -p ilx-cli --bench scaling [NAME]` prints the CPU time up to the call of `main` and
 //! the peak memory, each the least of three runs. Every program's output is checked.
 
-use std::io::Write;
+mod ocaml;
+
 use std::process::Command;
 
 /// A module of size n, and the number that it prints. In each, `opaque` gives 1 by a route that
@@ -20,6 +21,17 @@ const SHAPES: &[(&str, usize, Shape)] = &[
     ("depth of inheritance", 1_000, inheritance),
 ];
 
+/// The same for OCaml programs, in which `one` is that 1.
+const OCAML_SHAPES: &[(&str, usize, Shape)] = &[
+    ("OCaml: fields of a record, with an update of each", 40, ocaml::record_updates),
+    ("OCaml: binds of results, all used at the end", 100, ocaml::result_binds),
+    ("OCaml: binds of a state monad", 100, ocaml::state_binds),
+    ("OCaml: lines of a function, with values live for long", 300, ocaml::long_function),
+    ("OCaml: functions that call each other", 200, ocaml::mutual_functions),
+];
+
+const OCAML_PREAMBLE: &str = "let one = Array.length Sys.argv\n";
+
 const PREAMBLE: &str = "
 import fn print_i64(x: i64): unit
 static calls: i64
@@ -32,19 +44,28 @@ fn opaque(): i64 {
 fn main() {
     let filter = std::env::args().skip(1).find(|arg| !arg.starts_with('-')).unwrap_or_default();
     println!("| dimension | n | at n | at 10n | time | memory |\n|---|--:|--:|--:|--:|--:|");
-    for &(name, n, shape) in SHAPES.iter().filter(|(name, ..)| name.contains(&filter)) {
-        let [(small, small_memory), (large, large_memory)] = [n, 10 * n].map(|n| measure(shape(n)));
-        let (time, memory) = (large / small, large_memory / small_memory);
-        println!("| {name} | {n} | {small:.0} ms | {large:.0} ms | {time:.1}x | {memory:.1}x |");
+    for (suffix, preamble, shapes) in
+        [(".ilx", PREAMBLE, SHAPES), (".ml", OCAML_PREAMBLE, OCAML_SHAPES)]
+    {
+        for &(name, n, shape) in shapes.iter().filter(|(name, ..)| name.contains(&filter)) {
+            let [(small, small_memory), (large, large_memory)] =
+                [n, 10 * n].map(|n| measure(suffix, preamble, shape(n)));
+            let (time, memory) = (large / small, large_memory / small_memory);
+            println!(
+                "| {name} | {n} | {small:.0} ms | {large:.0} ms | {time:.1}x | {memory:.1}x |"
+            );
+        }
     }
 }
 
-fn measure((text, expected): (String, usize)) -> (f64, f64) {
-    let mut file = tempfile::NamedTempFile::with_suffix(".ilx").unwrap();
-    file.write_all((PREAMBLE.to_owned() + &text).as_bytes()).unwrap();
+fn measure(suffix: &str, preamble: &str, (text, expected): (String, usize)) -> (f64, f64) {
+    // An OCaml program's neighbours are its modules, so it has a folder to itself.
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join(format!("main{suffix}"));
+    std::fs::write(&file, preamble.to_owned() + &text).unwrap();
     let run = |_| {
         let mut ilx = Command::new(env!("CARGO_BIN_EXE_ilx"));
-        let output = ilx.args(["run", "--no-cache", "--stats"]).arg(file.path()).output().unwrap();
+        let output = ilx.args(["run", "--no-cache", "--stats"]).arg(&file).output().unwrap();
         let stats = String::from_utf8(output.stderr).unwrap();
         assert_eq!(String::from_utf8(output.stdout).unwrap(), format!("{expected}\n"), "{stats}");
         let figure = |name| stats.split_once(name)?.1.split_whitespace().next()?.parse().ok();
