@@ -13,6 +13,9 @@ use crate::{Error, inspect};
 
 /// A longer chain of fused operations is cut by a stored array, which bounds the size of a loop.
 const MAX_FUSED_DEPTH: usize = 64;
+/// A fused array is written out once for each way that leads to it. Zips that share their sources
+/// would double that number at each step, so one with more copies than this is stored.
+const MAX_COPIES: usize = 64;
 
 pub struct Plan {
     pub graph: Graph,
@@ -48,6 +51,7 @@ pub enum Reason {
     Reused,
     /// It goes into or out of a loop or a conditional.
     Carried,
+    /// Fusing it would make too much code.
     Depth,
 }
 
@@ -59,6 +63,8 @@ struct Demand {
     store: Option<Reason>,
     /// The longest chain of fused users.
     depth: usize,
+    /// How often its code would be written out, if it were fused.
+    copies: usize,
     /// The last node whose loop reads it.
     until: NodeId,
 }
@@ -98,11 +104,13 @@ impl Plan {
                     (1, 0, id)
                 }
             };
+            let copies = if fates[id] == Fate::Fused { demand.copies } else { 1 };
             for &array in &node.sources {
                 let rereads = node.rereads() || loop_between(array, id).is_some();
                 let source = &mut demands[array];
                 source.reads = (source.reads + reads + usize::from(rereads)).min(2);
                 source.depth = source.depth.max(depth);
+                source.copies += copies;
                 source.until = source.until.max(until);
                 match node.op {
                     Op::Jump { .. } => _ = source.store.get_or_insert(Reason::Carried),
@@ -191,6 +199,7 @@ fn fate(node: &Node, demand: Demand) -> Fate {
         | (_, Op::Permute { .. } | Op::Compact { .. } | Op::Order) => Fate::Stored(Reason::Nature),
         _ if demand.reads > 1 && !node.is_cheap => Fate::Stored(Reason::Reused),
         _ if demand.depth >= MAX_FUSED_DEPTH => Fate::Stored(Reason::Depth),
+        _ if demand.copies > MAX_COPIES && node.sources.len() > 1 => Fate::Stored(Reason::Depth),
         _ => Fate::Fused,
     }
 }

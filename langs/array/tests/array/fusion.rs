@@ -212,3 +212,17 @@ fn a_loop_uses_its_buffers_again() {
     let (cpu, xs) = (program.unwrap().cpu().unwrap(), vec![2; 10_000]);
     assert!(allocated(|| assert_eq!(cpu.run(&xs).unwrap()[0], 52)) < 4 * size_of_val(&xs[..]));
 }
+
+#[test]
+fn shared_zips_make_code_in_step_with_their_number() {
+    let program = Program::new(|(mut a, mut b): (Array<i32, 1>, Array<i32, 1>)| {
+        for _ in 0..11 {
+            (b, a) = a.zip_exact(b).reverse::<0>().unzip();
+        }
+        a
+    });
+    let cpu = program.unwrap().cpu().unwrap();
+    assert_eq!(cpu.run((&[1, 2], &[3, 4])).unwrap().to_vec(), [4, 3]);
+    // Without a cut there would be over 8,000 closures.
+    assert!(cpu.module().type_ids().count() < 1_000);
+}
