@@ -173,6 +173,18 @@ pub enum Error {
         /// The first such target.
         index: Vec<i64>,
     },
+    /// A `scatter` has too many elements to check for collisions.
+    #[error(
+        "{operation}: {len} elements are more than the limit of {}; `permute` has none",
+        u32::MAX
+    )]
+    #[non_exhaustive]
+    TooManyElements {
+        /// The `scatter`.
+        operation: Operation,
+        /// How many it was given.
+        len: i64,
+    },
     /// An index is negative or past the end.
     #[error("{operation}: the index {index} is outside axis {axis} of the shape {shape:?}")]
     #[non_exhaustive]

@@ -153,6 +153,8 @@ pub enum SizeOp {
     Arithmetic(Operation, fn(i64, i64) -> Option<i64>, SizeId, SizeId),
     /// How often the loop that starts at this node has gone round.
     Round(NodeId),
+    /// Fails if the source of a `scatter` has so many elements that a `u32` could not count them.
+    Countable(Operation, NodeId),
     /// Fails if `offset` is inside `array`: two elements of a `scatter` go there.
     Collision {
         operation: Operation,

@@ -57,7 +57,8 @@ impl<T: Element, const N: usize> Array<T, N> {
     }
 
     /// Puts each element at `target(index)` in a copy of `defaults`. Two elements with one target
-    /// are an error; [`permute`](Array::permute) can say what becomes of them.
+    /// are an error; [`permute`](Array::permute) can say what becomes of them. There must be fewer
+    /// than 2³² elements.
     #[track_caller]
     pub fn scatter<const M: usize, To: Target<M>>(
         self,
@@ -66,6 +67,9 @@ impl<T: Element, const N: usize> Array<T, N> {
     ) -> Array<T, M> {
         let operation = Operation::here("scatter");
         let target = target_function(operation, target);
+        // A count that wrapped would hide a collision, and not every device has wider atomics.
+        let source = self.id(operation);
+        graph::with(|recording| recording.add_size(SizeOp::Countable(operation, source)));
         let ones: Array<u32, N> = Array::fill(self.shape(), 1);
         let zeros: Array<u32, M> = Array::fill(defaults.shape(), 0);
         let add = binary::<u32, u32, u32, _>(operation, |new, old| new + old);

@@ -194,6 +194,10 @@ impl<'p, A: Clone> Run<'p, A> {
                 op(left, right).ok_or(Error::SizeArithmetic { operation, left, right })
             }
             SizeOp::Round(start) => Ok(self.rounds[start]),
+            SizeOp::Countable(operation, array) => match self.len(array) {
+                len if len > u32::MAX.into() => Err(Error::TooManyElements { operation, len }),
+                len => Ok(len),
+            },
             SizeOp::Collision { operation, array, offset } => match self.sizes[offset] {
                 offset if offset < self.len(array) => Err(Error::Collision {
                     operation,

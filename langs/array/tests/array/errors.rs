@@ -185,3 +185,18 @@ fn an_array_does_not_outlive_its_loop() {
         "`+` at HERE uses an array or size from a loop or branch that has ended"
     );
 }
+
+#[test]
+fn a_scatter_refuses_more_elements_than_it_can_count() {
+    let program = Program::new(|side: Scalar<i64>| {
+        let ones: Array<u8, 2> = Array::fill([Size::from(side); 2], 1);
+        ones.scatter(Array::fill([1], 0), |_| [Exp::from(0_i64)])
+    });
+    let cpu = program.unwrap().cpu().unwrap();
+    assert_eq!(cpu.run(1).unwrap(), arr1(&[1]));
+    assert_eq!(
+        without_positions(&cpu.run(1 << 16).unwrap_err().to_string()),
+        "`scatter` at HERE: 4294967296 elements are more than the limit of 4294967295; \
+         `permute` has none"
+    );
+}
