@@ -8,7 +8,8 @@ use super::pattern::Bound;
 use super::unifier::Subject;
 use crate::source::Result;
 use crate::syntax::{self, Path, Span};
-use crate::typed::{Definition, Expr, ExprKind, Pattern, PatternKind, Update};
+use crate::translate::is_pure;
+use crate::typed::{Definition, Expr, ExprKind, Pattern, PatternKind, Update, VarId};
 use crate::types::{Builtin, Decl, DeclId, Field, Node, Scheme, Shape, Ty};
 
 impl<'a> Checker<'a> {
@@ -106,9 +107,7 @@ impl<'a> Checker<'a> {
             let [kept, own] = [base_args, &type_args].map(|args| self.field_at(decl, index, args));
             self.unifier().unify(Subject::Expression, *base_span, kept, own)?;
             if !is_copied {
-                let record = Box::new(self.use_variable(*var, span));
-                let kind = ExprKind::Field(record, index, Rc::default());
-                values[index as usize] = Some(self.expr(kind, own, span));
+                values[index as usize] = Some(self.kept_field(*var, index, own, span));
             }
         }
         for (index, source) in sources.into_iter().enumerate() {
@@ -120,6 +119,15 @@ impl<'a> Checker<'a> {
         let is_mutable = self.program.types.decls[decl].has_mutable_field();
         let kind = match original {
             Some((var, ..)) if is_copied => {
+                // If a new value may assign to a kept field, that field must be read in its turn.
+                if values.iter().flatten().any(|value| may_assign(value, 4)) {
+                    for ((index, field), value) in (0..).zip(fields.iter()).zip(&mut values) {
+                        if field.mutable && value.is_none() {
+                            let own = self.field_at(decl, index, &type_args);
+                            *value = Some(self.kept_field(var, index, own, span));
+                        }
+                    }
+                }
                 let base = self.use_variable(var, span);
                 let fields = (0..).zip(values).filter_map(|(at, it)| Some((at, it?))).collect();
                 ExprKind::Update(Box::new(Update { base, fields, is_mutable }))
@@ -129,6 +137,12 @@ impl<'a> Checker<'a> {
         };
         let record = self.expr(kind, ty, span);
         Ok(self.with_definitions(definitions, record))
+    }
+
+    /// Reads a field of the base of a `with`.
+    fn kept_field(&mut self, base: VarId, index: u32, ty: Ty, span: Span) -> Expr {
+        let record = Box::new(self.use_variable(base, span));
+        self.expr(ExprKind::Field(record, index, Rc::default()), ty, span)
     }
 
     /// Checks what is stored in a field of type `ty`. If that is polymorphic, its variables have
@@ -242,5 +256,20 @@ impl<'a> Checker<'a> {
             };
         }
         Ok(PatternKind::Product(parts))
+    }
+}
+
+/// Whether evaluating `value` may assign to anything, judging by `depth` levels of it.
+fn may_assign(value: &Expr, depth: u32) -> bool {
+    use ExprKind::*;
+    let any = |parts: Vec<&Expr>| depth == 0 || parts.iter().any(|it| may_assign(it, depth - 1));
+    match &value.kind {
+        Constant(_) | Variable(..) | Primitive(_) | Function(..) | Lazy(_) => false,
+        Product(_) | Construct(..) | List(..) | Field(..) | If(_) => any(value.children()),
+        Apply(function, args) => {
+            !matches!(&function.kind, Primitive(it) if is_pure(it) && it.arity == args.len())
+                || any(value.children())
+        }
+        _ => true,
     }
 }

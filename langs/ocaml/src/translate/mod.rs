@@ -31,6 +31,7 @@ use ilx::expr::{Builder, Expr, Var};
 use ilx::{FuncId, Type};
 use rustc_hash::FxHashMap;
 
+pub use self::primitive::is_pure;
 pub use self::structural::support_for;
 use crate::source::{FileId, Place, Problem, Result, Sources};
 use crate::syntax::{Span, Symbol};
