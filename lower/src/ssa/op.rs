@@ -279,9 +279,9 @@ pub enum VectorOp {
     Select,
     /// (a), between `i32` and `f32`, from `u32` to `f32`, or from `i64` to `f64`.
     Convert,
-    /// (a): its low half, 0, or its high half, 1, converted to the [wider](VectorOp::wider) type.
+    /// (a): its low half, 0, or its high half, 1, converted to the wider type.
     Widen(u8),
-    /// (low, high): both, converted to the [narrower](VectorOp::narrower) type.
+    /// (low, high): both, converted to the narrower type.
     Narrow,
     /// (mask): whether any lane is set.
     Any,

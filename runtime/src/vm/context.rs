@@ -81,7 +81,7 @@ pub struct Context {
     /// The return address into a marked frame. Only a debugger reads this.
     pub marked_return: usize,
     pub interrupt: *const Signal,
-    /// What is left of the current slice of [fuel](super::fuel).
+    /// What is left of the current slice of fuel.
     pub fuel: i64,
     pub(crate) state: *mut State,
     /// The results that do not fit in registers, between a return and its caller's next step.

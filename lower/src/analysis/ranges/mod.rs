@@ -1,7 +1,7 @@
 //! The ranges of integers, at every width and for every back end.
 //!
 //! It has two parts. This file gives each value an [`Interval`], which branches and passed checks
-//! narrow at the points that they dominate. [`prove`] answers questions that relate several values,
+//! narrow at the points that they dominate. `prove` answers questions that relate several values,
 //! such as whether an index is below a length, from those intervals and the same tests.
 //!
 //! All reasoning is in true integers. An instruction is taken for the sum or product that it looks

@@ -18,7 +18,7 @@ const BITS: usize = usize::BITS as usize;
 /// ```
 ///
 /// The *marks* are a bit for each word, counted from the end, that says whether the collector must
-/// see it. Most chunks are resumed before any collection, so only the first [finds](Chunk::map) them.
+/// see it. Most chunks are resumed before any collection, so only the first finds them.
 /// Until then their first word links the list of such chunks.
 ///
 /// A continuation is the chunk that a `suspend` left. It is the only kind that compiled code sees.
