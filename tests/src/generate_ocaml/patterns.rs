@@ -108,6 +108,13 @@ impl Generator {
                 .word(r"('a'..'z') ('0'..'9') ('A'..'b') ('\000'..'\032') ('\128'..'\255')")
                 .into(),
             (3..9, "int") => format!("({})", self.rng.i32(-2..7)),
+            (_, "int") => match self.literal(ty) {
+                // `ocamlopt` 5.3 can match 1 against the pattern for `min_int`.
+                least if ["(-4611686018427387904)", "0x4000000000000000"].contains(&&*least) => {
+                    "(-4611686018427387903)".into()
+                }
+                other => other,
+            },
             (_, "float") => self.word("0. (-0.) 1. 0.5 (-2.5) 1e30").into(),
             (_, "array") => {
                 format!("[|{}|]", self.several(0..=3, |g| part(g, &ty.args[0])).join("; "))
