@@ -355,7 +355,8 @@ impl<'a> Machine<'a> {
         let Some((above, frame, label)) = handler else {
             let origin = origin.unwrap_or_else(|| self.here().into());
             let mut trap = self.trap(TrapKind::UncaughtException, &origin);
-            trap.exception = self.state.export_value(&exception, Type::OBJECT).as_handle().cloned();
+            let thrown = self.state.export_value(&exception, Type::OBJECT);
+            trap.exception = thrown.ok().and_then(|thrown| thrown.as_handle().cloned());
             return Err(Stop::Failed(Box::new(trap.into())));
         };
         if let Some(local) = self.state.routines[frame.routine].targets.origins.get(&label) {

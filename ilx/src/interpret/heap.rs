@@ -278,6 +278,10 @@ impl Heap {
         }
     }
 
+    pub fn limit(&self) -> usize {
+        self.limit
+    }
+
     /// Traps unless `count` more values fit.
     pub fn reserve(&mut self, count: usize) -> Result<(), TrapKind> {
         u32::try_from(count).map_err(|_| TrapKind::OutOfMemory)?;

@@ -160,7 +160,9 @@ impl Interpreter {
             return Err(in_static(self.state.unexpected(&format!("`{wanted}`"), ty)));
         }
         let value = self.state.statics[id.index()].clone();
-        let source: &mut dyn Source = &mut Reader::new(&mut self.state, vec![(value, ty)], 0);
+        let mut budget = self.state.copy_budget();
+        let source: &mut dyn Source =
+            &mut Reader::new(&mut self.state, &mut budget, vec![(value, ty)], 0);
         R::read(source).map_err(in_static)
     }
 

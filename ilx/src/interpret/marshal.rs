@@ -8,20 +8,16 @@ use rustc_hash::FxHashMap;
 use super::State;
 use super::heap::{Kind, Node, Parts, Val};
 use super::types::deeper;
-use crate::host::{Handle, Value};
+use crate::host::wire::{CopyBudget, MAX_VALUE_COMPOUNDS, MAX_VALUE_DEPTH};
+use crate::host::{Handle, RunError, Value};
 use crate::{DeclKind, Space, Type, TypeKind};
 
-/// Deeper parts stay behind handles, so the host can drop, compare and print what it gets.
-const MAX_EXPORT_DEPTH: usize = 1000;
-/// So do those after this many: what the module shares, a copy would repeat without bound.
-const MAX_EXPORT_NODES: usize = 1 << 24;
-
 /// How far the copying of one value has gone.
-#[derive(Default)]
-struct Progress {
+struct Progress<'b> {
     /// The nodes that the part in hand is inside, so that an array that holds itself ends.
     path: Vec<*const Node>,
     nodes: usize,
+    budget: &'b mut CopyBudget,
 }
 
 /// What a [`Handle`] holds. Its address is its identity.
@@ -141,7 +137,7 @@ impl State {
             unreachable!("expected a buffer")
         };
         for (value, part) in values.iter_mut().zip(node.parts.take()) {
-            *value = self.export_value(&part, element);
+            *value = self.export_value(&part, element).expect("a flat value is within any budget");
         }
     }
 
@@ -150,25 +146,49 @@ impl State {
         format!("expected `{expected}`, found {found}")
     }
 
-    pub fn export_value(&mut self, value: &Val, ty: Type) -> Value {
-        self.export(value, ty, &mut Progress::default())
+    pub fn copy_budget(&self) -> CopyBudget {
+        CopyBudget::new(self.heap.limit())
     }
 
-    fn export(&mut self, value: &Val, ty: Type, progress: &mut Progress) -> Value {
+    /// Copies `value` out for the host. It fails only if the copy would be too large.
+    pub fn export_value(&mut self, value: &Val, ty: Type) -> Result<Value, RunError> {
+        self.export_within(value, ty, &mut self.copy_budget())
+    }
+
+    /// As [`State::export_value`], for one of several values that share a budget.
+    pub fn export_within(
+        &mut self,
+        value: &Val,
+        ty: Type,
+        budget: &mut CopyBudget,
+    ) -> Result<Value, RunError> {
+        self.export(value, ty, &mut Progress { path: Vec::new(), nodes: 0, budget })
+    }
+
+    fn export(
+        &mut self,
+        value: &Val,
+        ty: Type,
+        progress: &mut Progress,
+    ) -> Result<Value, RunError> {
+        progress.budget.spend(1)?;
         let node = match value {
-            Val::Unit => return Value::Unit,
-            Val::Null => return Value::Null,
-            Val::Scalar(..) => return value.literal().into(),
-            Val::Str(text) => return Value::Str(text.bytes.to_vec()),
-            &Val::Tag(case) => return Value::Union(case, Vec::new()),
+            Val::Unit => return Ok(Value::Unit),
+            Val::Null => return Ok(Value::Null),
+            Val::Scalar(..) => return Ok(value.literal().into()),
+            Val::Str(text) => {
+                progress.budget.spend(text.bytes.len())?;
+                return Ok(Value::Str(text.bytes.to_vec()));
+            }
+            &Val::Tag(case) => return Ok(Value::Union(case, Vec::new())),
             Val::Node(node)
-                if progress.nodes < MAX_EXPORT_NODES
-                    && progress.path.len() < MAX_EXPORT_DEPTH
+                if progress.nodes < MAX_VALUE_COMPOUNDS
+                    && progress.path.len() < MAX_VALUE_DEPTH
                     && !progress.path.contains(&Rc::as_ptr(node)) =>
             {
                 node
             }
-            _ => return self.roots.hold(value, ty).into(),
+            _ => return Ok(self.roots.hold(value, ty).into()),
         };
         let module = self.types.module.clone();
         let types = match (node.kind, &self.types.table[ty]) {
@@ -182,18 +202,19 @@ impl State {
                 };
                 self.types.field_types(ty, &cases[case as usize].fields)
             }
-            _ => return self.roots.hold(value, ty).into(),
+            _ => return Ok(self.roots.hold(value, ty).into()),
         };
         progress.nodes += 1;
         progress.path.push(Rc::as_ptr(node));
         let parts = node.parts.borrow();
         let parts = parts.iter().zip(types.iter().cycle());
-        let parts = deeper(|| parts.map(|(part, &ty)| self.export(part, ty, progress)).collect());
+        let parts = parts.map(|(part, &ty)| self.export(part, ty, progress));
+        let parts = deeper(|| parts.collect::<Result<Vec<_>, _>>())?;
         progress.path.pop();
-        match node.kind {
+        Ok(match node.kind {
             Kind::Struct { .. } => Value::Struct(parts),
             Kind::Data(case) => Value::Union(case, parts),
             _ => Value::Array(parts),
-        }
+        })
     }
 }

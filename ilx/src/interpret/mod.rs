@@ -155,7 +155,7 @@ impl Interpreter {
     /// calls can pass. An [`Argument::Buffer`] is copied for each call.
     pub fn buffer(&mut self, ty: Type, elements: &[Value]) -> Result<Value, RunError> {
         let buffer = self.state.import_buffer(elements, ty).map_err(RunError::Mismatch)?;
-        Ok(self.state.export_value(&buffer, ty))
+        self.state.export_value(&buffer, ty)
     }
 
     /// Calls the function `name`, which has no type variables.
@@ -225,7 +225,7 @@ impl Interpreter {
             }
         }
         let ty = state.types.resolve(function.result, &type_args);
-        Ok(state.export_value(&result?, ty))
+        state.export_value(&result?, ty)
     }
 }
 

@@ -64,11 +64,12 @@ impl Interpreter {
         let import = state.waiting[depth].import;
         let args = state.waiting[depth].args.clone();
         let declared = state.types.module[import].clone();
+        let mut budget = state.copy_budget();
         let args = args.iter().zip(&declared.params).map(|(arg, param)| {
             let ty = state.types.resolve(param.ty, &[]);
-            state.export_value(arg, ty)
+            state.export_within(arg, ty, &mut budget)
         });
-        let args: Vec<Value> = args.collect();
+        let args: Vec<Value> = args.collect::<Result<_, _>>()?;
         let Served::Reentrant(function) = state.imports[&import].clone() else {
             unreachable!("the machine stopped for it")
         };

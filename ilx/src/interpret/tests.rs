@@ -175,3 +175,23 @@ fn a_guard_frees_what_filled_the_heap_and_catches_no_interruption() {
     assert_eq!(run(Limits::default().heap_bytes(10_000)).unwrap(), Value::I64(9));
     assert_eq!(trap_kind(run(Limits::default().fuel(1000))), TrapKind::OutOfFuel);
 }
+
+#[test]
+fn a_copy_that_repeats_what_the_module_shares_is_bounded() {
+    let text = "
+        import fn take(rows: array<str>): unit
+        fn rows(count: i64): array<str> {
+          ldarg count
+          ldc i64 10000; ldc u8 0; newarr u8; ldc i64 0; ldc i64 10000; newstr
+          newarr str; ret
+        }
+        fn give(count: i64): unit { ldarg count; call rows; tail call take }";
+    let mut imports = Imports::new();
+    imports.define_leaf("take", |_, (_rows,): (Vec<Vec<u8>>,)| Ok(()));
+    let mut interpreter = load(text, imports, Limits::default().heap_bytes(1 << 20));
+    for name in ["rows", "give"] {
+        let error = interpreter.call(name, &[Value::I64(10_000)]).unwrap_err().to_string();
+        assert!(error.contains("would be many times the size of the heap"), "{error}");
+        interpreter.call(name, &[Value::I64(100)]).unwrap();
+    }
+}

@@ -7,8 +7,8 @@ use super::State;
 use super::heap::{HostPart, Kind, Parts, Val};
 use super::types::{TypeVec, deeper};
 use crate::host::wire::{
-    Arrangement, Declaration, Loan, MAX_DEPTH, ModuleSchema, Owned, ReadParts, Schema, SharedLeaf,
-    Sink, Source, WriteParts, miscounted, too_deep,
+    Arrangement, CopyBudget, Declaration, Loan, MAX_DEPTH, ModuleSchema, Owned, ReadParts, Schema,
+    SharedLeaf, Sink, Source, WriteParts, miscounted, too_deep,
 };
 use crate::host::{Handle, Local, RunError, Value};
 use crate::{DeclKind, Function, Scalar, Type, TypeKind};
@@ -26,7 +26,8 @@ impl State {
         let args = args.iter().cloned().zip(types).collect();
 
         let mut import = import.borrow_mut();
-        let called = import.call(&mut Local::new(()), &mut Reader::new(self, args, 0));
+        let mut budget = self.copy_budget();
+        let called = import.call(&mut Local::new(()), &mut Reader::new(self, &mut budget, args, 0));
         called.map_err(RunError::of_import)?;
         let ty = self.types.resolve(function.result, &[]);
         self.write_one(ty, &mut |sink| import.write_result(sink))
@@ -177,6 +178,7 @@ impl<'a> Sink<'a> for Writer<'_> {
 /// Gives the host some values, each with its type.
 pub(super) struct Reader<'r> {
     state: &'r mut State,
+    budget: &'r mut CopyBudget,
     values: std::vec::IntoIter<(Val, Type)>,
     /// How many structs and unions they are inside.
     depth: usize,
@@ -185,11 +187,17 @@ pub(super) struct Reader<'r> {
 }
 
 impl<'r> Reader<'r> {
-    pub fn new(state: &'r mut State, values: Vec<(Val, Type)>, depth: usize) -> Reader<'r> {
-        Reader { state, values: values.into_iter(), depth, host: None }
+    pub fn new(
+        state: &'r mut State,
+        budget: &'r mut CopyBudget,
+        values: Vec<(Val, Type)>,
+        depth: usize,
+    ) -> Reader<'r> {
+        Reader { state, budget, values: values.into_iter(), depth, host: None }
     }
 
     fn next(&mut self) -> Result<(Val, Type)> {
+        self.budget.spend(1)?;
         self.values.next().ok_or_else(miscounted)
     }
 
@@ -202,13 +210,14 @@ impl<'r> Reader<'r> {
         if self.depth == MAX_DEPTH {
             return Err(too_deep());
         }
-        deeper(|| read(number, &mut Reader::new(self.state, parts, self.depth + 1)))
+        deeper(|| read(number, &mut Reader::new(self.state, self.budget, parts, self.depth + 1)))
     }
 }
 
 impl Source for Reader<'_> {
     fn value(&mut self) -> Result<Value> {
-        self.next().map(|(value, ty)| self.state.export_value(&value, ty))
+        let (value, ty) = self.next()?;
+        self.state.export_within(&value, ty, self.budget)
     }
 
     fn handle(&mut self) -> Result<Handle> {
@@ -231,8 +240,12 @@ impl Source for Reader<'_> {
 
     fn bytes(&mut self) -> Result<Vec<u8>> {
         match self.next()? {
-            (Val::Str(text), _) => Ok(text.bytes.to_vec()),
+            (Val::Str(text), _) => {
+                self.budget.spend(text.bytes.len())?;
+                Ok(text.bytes.to_vec())
+            }
             (Val::Node(node), ty) if self.state.types.table[ty] == TypeKind::Array(Type::U8) => {
+                self.budget.spend(node.len())?;
                 Ok(node.parts.borrow().iter().map(|byte| byte.literal().bits() as u8).collect())
             }
             (_, ty) => Err(self.state.unexpected("a string", ty)),
@@ -247,7 +260,15 @@ impl Source for Reader<'_> {
         };
         let length = node.len();
         (0..length).try_for_each(|index| {
-            read(length, &mut Reader::new(self.state, vec![(node.get(index), element)], self.depth))
+            read(
+                length,
+                &mut Reader::new(
+                    self.state,
+                    self.budget,
+                    vec![(node.get(index), element)],
+                    self.depth,
+                ),
+            )
         })
     }
 

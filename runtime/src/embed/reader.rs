@@ -1,6 +1,7 @@
 //! Copies values out of an instance. Reading never allocates there, so nothing moves meanwhile.
 
 use ilx::Literal;
+use ilx::host::wire::{CopyBudget, MAX_VALUE_COMPOUNDS, MAX_VALUE_DEPTH};
 use ilx::host::{RunError, Value};
 use smallvec::SmallVec;
 
@@ -10,13 +11,6 @@ use crate::image::{Case, CaseForm, Kind, Payload, Record, Type};
 use crate::vm::Machine;
 use crate::vm::memory::{WORD, read};
 use crate::vm::object::{self, ELEMENTS, Header, LENGTH, Ref};
-
-/// Deeper parts of a [`Value`] stay behind handles, so the host can drop, compare and print it.
-const MAX_DEPTH: usize = 1000;
-/// So do those after this many: what the guest shares, a copy would repeat without bound.
-const MAX_COMPOUNDS: usize = 1 << 24;
-/// What any instance may copy out at once, however small its heap. It covers the program's constants.
-const MIN_BUDGET: usize = 1 << 22;
 
 pub(super) type Slots = SmallVec<[u64; 8]>;
 
@@ -94,8 +88,7 @@ pub(super) fn at_depth<T>(depth: usize, step: impl FnOnce() -> T) -> T {
 
 /// How far the copying of some values has gone.
 pub(super) struct Progress {
-    /// How many more values, and bytes of strings, it may copy.
-    budget: usize,
+    pub budget: CopyBudget,
     /// How deep it is in a [`Value`], and in Rust's own types.
     depth: usize,
     pub typed_depth: usize,
@@ -105,24 +98,10 @@ pub(super) struct Progress {
 }
 
 impl Progress {
-    /// A copy repeats what the guest shares, so a small heap could fill all the host's memory. The
-    /// budget is ample for whatever does not share.
     #[inline]
     pub fn new(machine: &Machine) -> Progress {
-        let budget = machine.heap_limit().saturating_mul(4).saturating_add(MIN_BUDGET);
+        let budget = CopyBudget::new(machine.heap_limit());
         Progress { budget, depth: 0, typed_depth: 0, compounds: 0, objects: Vec::new() }
-    }
-
-    #[inline(always)]
-    pub fn spend(&mut self, amount: usize) -> Result<()> {
-        #[cold]
-        fn too_large() -> RunError {
-            RunError::Mismatch(
-                "a copy of the value would be many times the size of the heap".into(),
-            )
-        }
-        self.budget = self.budget.checked_sub(amount).ok_or_else(too_large)?;
-        Ok(())
     }
 }
 
@@ -136,7 +115,7 @@ impl Machine {
         }
         // SAFETY: it is one of those, and neither is ever null.
         let bytes = unsafe { object::bytes(held.slots[0] as Ref) };
-        progress.spend(bytes.len())?;
+        progress.budget.spend(bytes.len())?;
         let mut copy = Vec::new();
         copy.try_reserve_exact(bytes.len()).map_err(|_| self.out_of_memory())?;
         copy.extend_from_slice(bytes);
@@ -266,12 +245,14 @@ impl Machine {
     }
 
     pub(super) fn copy(&mut self, held: Held, progress: &mut Progress) -> Result<Value> {
-        progress.spend(1)?;
+        progress.budget.spend(1)?;
         match held.ty.as_scalar() {
             Some(scalar) => Ok(Literal::from_bits(scalar, held.slots[0]).into()),
             None if held.ty == Type::UNIT => Ok(Value::Unit),
             None if held.ty == Type::STR => self.read_bytes(held, progress).map(Value::Str),
-            None if progress.depth == MAX_DEPTH || progress.compounds == MAX_COMPOUNDS => {
+            None if progress.depth == MAX_VALUE_DEPTH
+                || progress.compounds == MAX_VALUE_COMPOUNDS =>
+            {
                 self.keep(held).map(Value::Handle)
             }
             None => {

@@ -71,7 +71,7 @@ impl<'r, 'h, I: Iterator<Item = Held<'h>>> Parts<'r, I> {
 
     #[inline(always)]
     fn next(&mut self) -> Result<Held<'h>> {
-        self.progress.spend(1)?;
+        self.progress.budget.spend(1)?;
         self.left.next().ok_or_else(miscounted)
     }
 

@@ -4,6 +4,7 @@
 //! The engine checks each step against the guest's type, so a wrong implementation gets an error.
 //! Scalars have a shorter way, as a [`Word`].
 
+mod budget;
 mod declaration;
 mod fit;
 mod leaf;
@@ -11,6 +12,7 @@ mod leaf;
 use std::any::Any;
 use std::marker::PhantomData;
 
+pub use budget::{CopyBudget, MAX_VALUE_COMPOUNDS, MAX_VALUE_DEPTH};
 pub use declaration::{Arrangement, Case, Declaration, Derived, Fields, derived};
 pub(crate) use fit::ModuleSchema;
 pub use fit::{GuestCase, GuestRecord, Outline, Schema, explain_misfit, fits};
