@@ -26,7 +26,7 @@ impl Eraser<'_> {
             return erased;
         }
         let input = self.input;
-        let erased = stacker::maybe_grow(64 << 10, 1 << 20, || match input.types[ty] {
+        let erased = ilx::with_stack(|| match input.types[ty] {
             TypeKind::Forall(_) => self.type_func(),
             TypeKind::Func(param, result) => {
                 let args = [self.ty(param), self.ty(result)];

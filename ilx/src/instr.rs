@@ -280,7 +280,8 @@ pub enum Callee {
     Func(Application),
     /// `callclo C apps`
     Closure(Type, Application),
-    /// `handle B H`, with the classes of the body and the handler. See [`Role`](crate::Role).
+    /// `handle B H`, with the classes of the body, which has `run`, and of the handler, which has
+    /// `returned` and `suspended`.
     Handle(Type, Type),
     /// `resume H L` or `resume.throw H L`, which branches if the continuation is spent.
     Resume(Resumption, Type, Label),

@@ -58,6 +58,7 @@ mod verified;
 mod verify;
 mod walk;
 
+#[doc(hidden)]
 pub use control::Role;
 pub use error::{Error, ErrorKind};
 pub use instr::*;
@@ -76,6 +77,7 @@ pub use verified::Verified;
 pub type Name = std::sync::Arc<str>;
 
 /// Runs one step of a recursion whose depth the input decides, on a new stack if this one is low.
-fn with_stack<R>(step: impl FnOnce() -> R) -> R {
-    stacker::maybe_grow(64 << 10, 1 << 20, step)
+#[doc(hidden)]
+pub fn with_stack<R>(step: impl FnOnce() -> R) -> R {
+    stacker::maybe_grow(128 << 10, 4 << 20, step)
 }

@@ -189,6 +189,7 @@ impl Verified {
     }
 
     /// Whether a value of `ty`, which is no type variable, can be a weak key and has a hash.
+    #[doc(hidden)]
     pub fn can_have_identity(&self, types: &Types, ty: Type) -> bool {
         subtype::can_have_identity(self, types, ty)
     }

@@ -67,6 +67,19 @@ impl Instr {
         labels
     }
 
+    /// Whether control can pass from it to the next instruction.
+    pub(crate) fn falls_through(&self) -> bool {
+        !matches!(
+            self,
+            Instr::Branch(_)
+                | Instr::Return
+                | Instr::Throw
+                | Instr::Rethrow(_)
+                | Instr::Trap
+                | Instr::TailCall(_)
+        )
+    }
+
     /// Whether it could tell its first operand from a copy.
     #[doc(hidden)]
     pub fn observes_identity(&self) -> bool {

@@ -151,7 +151,7 @@ impl Translation<'_> {
         if let Some(&known) = self.known.get(&ty) {
             return known;
         }
-        let kind = stacker::maybe_grow(64 << 10, 1 << 20, || self.kind(self.from.type_kind(ty)));
+        let kind = ilx::with_stack(|| self.kind(self.from.type_kind(ty)));
         let found = match kind.map(|kind| self.to.ask(&Request::Type(kind))) {
             Some(Ok(Answer::Type(found))) => Some(found),
             _ => None,

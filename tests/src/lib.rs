@@ -1,5 +1,6 @@
 //! What the tests across crates share: the engines, the fixtures, and generators of programs.
 
+mod captured;
 mod engine;
 mod fixture;
 pub mod generate;
@@ -9,6 +10,7 @@ mod shrink;
 mod split;
 mod swarm;
 
+pub use captured::Captured;
 pub use engine::{Call, Engine, Loaded, Outcome, Room, interpret_briefly};
 pub use fixture::{Fixture, fixtures};
 pub use shrink::Sample;

@@ -6,7 +6,7 @@
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::tree::{Arg, Bind, Lambda, Node, NodeData, Object, Position, Tree, with_stack};
+use super::tree::{Arg, Bind, Lambda, Node, NodeData, Object, Position, Tree};
 use super::{Expr, Target, Var};
 use crate::ErrorKind;
 use crate::limits::{EXPRESSION_CAPTURES, EXPRESSION_NODES};
@@ -231,7 +231,7 @@ impl<'a> Walk<'a> {
     }
 
     fn expr(&mut self, expr: Expr) {
-        with_stack(|| {
+        crate::with_stack(|| {
             self.scope(|walk| {
                 let mut next = Some(expr);
                 while let Some(expr) = next {

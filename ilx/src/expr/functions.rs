@@ -1,6 +1,6 @@
 //! Variables, lambdas and calls.
 
-use super::tree::{Arg, Bind, Checked, Node, Tree, mistake, require, with_stack};
+use super::tree::{Arg, Bind, Checked, Node, Tree, mistake, require};
 use super::types::count;
 use super::{Builder, Expr, Var};
 use crate::{Callee, FuncId, FuncRef, Instr, Name, Type, TypeKind};
@@ -44,7 +44,7 @@ impl Builder {
     ) -> Expr {
         let Some(ty) = self.type_of(value) else { return value };
         let var = self.var(name, ty);
-        self.let_(var, value, with_stack(|| body(var.get())))
+        self.let_(var, value, crate::with_stack(|| body(var.get())))
     }
 
     /// Evaluates each in turn, and gives the value of the last, or `unit` if there is none.

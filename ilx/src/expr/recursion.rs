@@ -12,7 +12,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::tree::{Checked, Node, Operands, Tree, mistake, require, with_stack};
+use super::tree::{Checked, Node, Operands, Tree, mistake, require};
 use super::{Builder, Expr, Var};
 use crate::limits::EXPRESSION_NODES;
 use crate::{CaseRef, DeclKind, Instr, Type};
@@ -169,7 +169,7 @@ impl Plan {
                 Node::Let(part, first, rest)
                     if !tree[part].is_mutable && !self.indices.contains_key(&part) =>
                 {
-                    with_stack(|| self.add(tree, part, first, true));
+                    crate::with_stack(|| self.add(tree, part, first, true));
                     rest
                 }
                 Node::Seq(steps) if tree[value].ty.is_some() => {
@@ -192,7 +192,7 @@ impl Plan {
     /// Gives `value` a variable, and gives the expression that reads that.
     fn add_part(&mut self, tree: &mut Tree, value: Expr) -> Expr {
         let part = tree.add_var("part".into(), tree[value].ty.unwrap_or(Type::UNIT), false);
-        with_stack(|| self.add(tree, part, value, true));
+        crate::with_stack(|| self.add(tree, part, value, true));
         // What never gives a value fits any type, which a variable does not.
         if tree[value].ty.is_some() { part.get() } else { value }
     }
@@ -215,7 +215,7 @@ impl Plan {
                     let name = &tree[var].name;
                     return Err(mistake!(Declaration, "`{name}` is needed to compute itself"));
                 }
-                with_stack(|| self.schedule(tree, held))?;
+                crate::with_stack(|| self.schedule(tree, held))?;
             }
         }
         self.members[index].progress = Progress::Scheduled;

@@ -416,8 +416,3 @@ impl Lambda {
         (!merged.binders.is_empty()).then_some(merged)
     }
 }
-
-/// Calls `walk` with room to recurse: trees can be as deep as they are large.
-pub(super) fn with_stack<T>(walk: impl FnOnce() -> T) -> T {
-    stacker::maybe_grow(128 << 10, 4 << 20, walk)
-}

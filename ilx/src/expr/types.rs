@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::names::{Names, unreserved};
-use super::tree::{Checked, Fault, Tree, VarData, mistake, require, with_stack};
+use super::tree::{Checked, Fault, Tree, VarData, mistake, require};
 use super::{Builder, Expr, Var};
 use crate::subtype::{instantiate, is_object_type, spell};
 use crate::{DeclKind, Field, Name, Space, Type, TypeDecl, TypeId, TypeKind, Types};
@@ -96,7 +96,7 @@ pub(super) fn replace(types: &mut Types, ty: Type, map: &mut FxHashMap<Type, Typ
     if let Some(&done) = map.get(&ty) {
         return done;
     }
-    let kind = with_stack(|| types[ty].clone().map(|child| replace(types, child, map)));
+    let kind = crate::with_stack(|| types[ty].clone().map(|child| replace(types, child, map)));
     let done = types.intern(kind);
     map.insert(ty, done);
     done
@@ -181,7 +181,7 @@ impl Tree {
         }
         let kind = self.module.types[ty].clone();
         let mut vars = if matches!(kind, TypeKind::Var(_)) { vec![ty] } else { Vec::new() };
-        with_stack(|| {
+        crate::with_stack(|| {
             kind.children().for_each(|part| vars.extend(self.free_type_vars(part).iter()))
         });
         vars.sort_unstable();

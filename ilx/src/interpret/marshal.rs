@@ -7,7 +7,6 @@ use rustc_hash::FxHashMap;
 
 use super::State;
 use super::heap::{Kind, Node, Parts, Val};
-use super::types::deeper;
 use crate::host::wire::{CopyBudget, MAX_VALUE_COMPOUNDS, MAX_VALUE_DEPTH};
 use crate::host::{Handle, RunError, Value};
 use crate::{DeclKind, Space, Type, TypeKind};
@@ -54,7 +53,7 @@ impl Roots {
 
 impl State {
     pub fn import_value(&mut self, value: &Value, ty: Type) -> Result<Val, String> {
-        let converted = deeper(|| self.try_import(value, ty))?;
+        let converted = crate::with_stack(|| self.try_import(value, ty))?;
         converted.ok_or_else(|| self.mismatch(ty, &value.describe()))
     }
 
@@ -209,7 +208,7 @@ impl State {
         let parts = node.parts.borrow();
         let parts = parts.iter().zip(types.iter().cycle());
         let parts = parts.map(|(part, &ty)| self.export(part, ty, progress));
-        let parts = deeper(|| parts.collect::<Result<Vec<_>, _>>())?;
+        let parts = crate::with_stack(|| parts.collect::<Result<Vec<_>, _>>())?;
         progress.path.pop();
         Ok(match node.kind {
             Kind::Struct { .. } => Value::Struct(parts),

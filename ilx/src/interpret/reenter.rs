@@ -7,7 +7,6 @@ use std::rc::Rc;
 
 use super::control::{Machine, Outcome};
 use super::heap::Val;
-use super::types::deeper;
 use super::{Interpreter, Served};
 use crate::host::wire::Import;
 use crate::host::{HostError, Imports, RunError, Signature, Value};
@@ -49,7 +48,7 @@ impl Interpreter {
             drop(module);
             let depth = self.state.waiting.len();
             self.state.waiting.push(*waiting);
-            let result = deeper(|| self.serve(depth));
+            let result = crate::with_stack(|| self.serve(depth));
             // A call further in may have panicked.
             self.state.waiting.truncate(depth + 1);
             let waiting = self.state.waiting.pop().expect("it is this interpreter still");

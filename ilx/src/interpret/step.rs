@@ -7,7 +7,6 @@ use smallvec::smallvec;
 use super::control::{Flow, Machine};
 use super::heap::{Kind, Node, Val};
 use super::scalar;
-use super::types::deeper;
 use crate::host::TrapKind;
 use crate::{
     AtomicOp, CaseRef, CompareOp, DeclKind, FieldRef, Instr, Literal, Place, Scalar, Type, WorkItem,
@@ -352,7 +351,7 @@ impl Machine<'_> {
         let [field, rest @ ..] = path else { return Ok(value) };
         let mut parts = whole.node()?.parts.borrow().clone();
         let part = &mut parts[field.index as usize];
-        *part = deeper(|| self.replace(part.clone(), rest, value))?;
+        *part = crate::with_stack(|| self.replace(part.clone(), rest, value))?;
         Ok(self.state.heap.node(Kind::Struct { has_identity: false }, parts))
     }
 

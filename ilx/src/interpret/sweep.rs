@@ -10,7 +10,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::heap::{Kind, Node, Val};
 use super::live::{Live, Loaded};
 use super::routine::RoutineId;
-use super::types::deeper;
 use super::{Interpreter, State};
 use crate::link::{Member, NameSpace, make_blank};
 use crate::{BodyId, Module, Symbol, Type, Types};
@@ -164,7 +163,7 @@ impl<'a> Marker<'a> {
             if let Some((id, _)) = types.as_named(ty) {
                 self.symbol(id.into());
             }
-            deeper(|| types[ty].children().for_each(|part| self.ty(part)));
+            crate::with_stack(|| types[ty].children().for_each(|part| self.ty(part)));
         }
     }
 

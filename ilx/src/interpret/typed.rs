@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::State;
 use super::heap::{HostPart, Kind, Parts, Val};
-use super::types::{TypeVec, deeper};
+use super::types::TypeVec;
 use crate::host::wire::{
     Arrangement, CopyBudget, Declaration, Loan, MAX_DEPTH, ModuleSchema, Owned, ReadParts, Schema,
     SharedLeaf, Sink, Source, WriteParts, miscounted, too_deep,
@@ -41,7 +41,7 @@ impl State {
 
     fn write_all(&mut self, types: &[Type], write: WriteParts<'_, '_>) -> Result<Parts> {
         let mut writer = Writer { state: self, types, written: Parts::new() };
-        deeper(|| write(&mut writer))?;
+        crate::with_stack(|| write(&mut writer))?;
         if writer.written.len() == types.len() { Ok(writer.written) } else { Err(miscounted()) }
     }
 
@@ -210,7 +210,9 @@ impl<'r> Reader<'r> {
         if self.depth == MAX_DEPTH {
             return Err(too_deep());
         }
-        deeper(|| read(number, &mut Reader::new(self.state, self.budget, parts, self.depth + 1)))
+        crate::with_stack(|| {
+            read(number, &mut Reader::new(self.state, self.budget, parts, self.depth + 1))
+        })
     }
 }
 

@@ -30,11 +30,6 @@ pub(super) struct RuntimeTypes {
     layouts: Layouts,
 }
 
-/// Runs one level of a walk over a type or a value, on a new stack if this one is nearly spent.
-pub(super) fn deeper<T>(walk: impl FnOnce() -> T) -> T {
-    stacker::maybe_grow(64 << 10, 1 << 20, walk)
-}
-
 impl Index<TypeList> for RuntimeTypes {
     type Output = [Type];
 
@@ -84,7 +79,7 @@ impl RuntimeTypes {
             return known;
         }
         let kind = self.table[ty].clone();
-        let kind = deeper(|| kind.map(|child| self.resolve_in(child, args)));
+        let kind = crate::with_stack(|| kind.map(|child| self.resolve_in(child, args)));
         let resolved = self.table.intern(kind);
         self.resolved.insert((ty, args), resolved);
         resolved
@@ -217,7 +212,9 @@ impl RuntimeTypes {
             TypeKind::Named(id, _) => match &module[id].kind {
                 DeclKind::Struct => {
                     let fields = self.field_types(ty, &module[id].fields);
-                    let parts = deeper(|| fields.iter().map(|&ty| self.zero(ty, heap)).collect());
+                    let parts = crate::with_stack(|| {
+                        fields.iter().map(|&ty| self.zero(ty, heap)).collect()
+                    });
                     heap.node(Kind::Struct { has_identity: module[id].has_identity }, parts)
                 }
                 DeclKind::Union(cases) => {

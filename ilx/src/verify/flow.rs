@@ -116,19 +116,11 @@ impl Flow<'_, '_> {
         for label in targets(instr) {
             self.branch(index, label, stack)?;
         }
-        let stops = matches!(
-            instr,
-            Instr::Branch(_)
-                | Instr::Return
-                | Instr::Throw
-                | Instr::Rethrow(_)
-                | Instr::Trap
-                | Instr::TailCall(_)
-        );
-        if !stops && index + 1 == self.body.code.len() {
+        let falls_through = instr.falls_through();
+        if falls_through && index + 1 == self.body.code.len() {
             Err(Problem::RunsOffEnd)
         } else {
-            Ok(!stops)
+            Ok(falls_through)
         }
     }
 

@@ -203,7 +203,7 @@ impl PositionWriter {
                 column: location.column,
             },
             PositionData::Inlined { inner, call } => {
-                stacker::maybe_grow(64 << 10, 1 << 20, || image::PositionData::Inlined {
+                ilx::with_stack(|| image::PositionData::Inlined {
                     inner: self.add(world, inner),
                     call: self.add(world, call),
                 })

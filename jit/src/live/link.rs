@@ -84,7 +84,7 @@ impl Link {
             return known;
         }
         let parts = || lowerer.types()[ty].map(|part| self.ty(lowerer, part));
-        let mut kind = stacker::maybe_grow(64 << 10, 1 << 20, parts);
+        let mut kind = ilx::with_stack(parts);
         if let TypeKind::Named(id, _) = &mut kind {
             *id = TypeId::new(self.definition(*id) as usize);
         }

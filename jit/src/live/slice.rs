@@ -297,7 +297,7 @@ impl Renumber for Slicer<'_> {
             return known;
         }
         let key = &self.registry.types[ty.index() as u32].key;
-        let mut kind = stacker::maybe_grow(64 << 10, 1 << 20, || key.map(|part| self.ty(part)));
+        let mut kind = ilx::with_stack(|| key.map(|part| self.ty(part)));
         if let TypeKind::Named(id, _) = &mut kind {
             let symbol = self.declare_numbered(NameSpace::Type, id.index() as u32);
             *id = symbol.as_type().expect("it is a type");

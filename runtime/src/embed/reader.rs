@@ -1,8 +1,8 @@
 //! Copies values out of an instance. Reading never allocates there, so nothing moves meanwhile.
 
 use ilx::Literal;
+use ilx::host::Value;
 use ilx::host::wire::{CopyBudget, MAX_VALUE_COMPOUNDS, MAX_VALUE_DEPTH};
-use ilx::host::{RunError, Value};
 use smallvec::SmallVec;
 
 use super::Result;

@@ -8,16 +8,15 @@ mod refusals;
 mod streams;
 mod translation;
 
-use std::cell::RefCell;
-use std::io::{self, Cursor, Write};
+use std::io::Cursor;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::rc::Rc;
 use std::{env, fs};
 
 use ilx::interpret::{Interpreter, Limits};
 use ilx_jit::{Instance, Options, Program};
 use ilx_ocaml::{Grants, Streams};
+use ilx_tests::Captured;
 use libtest_mimic::{Arguments, Failed, Trial};
 
 /// Every program is compiled under this name, which shows in its exceptions.
@@ -168,19 +167,6 @@ fn transcript(output: &[u8], error: &[u8], code: i32) -> String {
     text
 }
 
-#[derive(Clone, Default)]
-struct Captured(Rc<RefCell<Vec<u8>>>);
-
-impl Write for Captured {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.borrow_mut().write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
 type RunResult = Result<(), ilx::host::RunError>;
 
 fn on_ilx(
@@ -194,7 +180,7 @@ fn on_ilx(
         .granting(Grants::all());
     let arguments = [FILE_NAME].into_iter().chain(case.arguments.iter().map(String::as_str));
     let code = streams.finish(run(&module, ilx_ocaml::imports(arguments, &streams))?)?;
-    Ok(transcript(&output.0.take(), &error.0.take(), code.into()))
+    Ok(transcript(&output.take(), &error.take(), code.into()))
 }
 
 fn interpreted(case: &Case) -> Result<String, Failed> {

@@ -79,7 +79,7 @@ fn on_ilx(folder: &Path, options: Option<Options>) -> Result<String, Failed> {
         None => Interpreter::new(&module, imports)?.call("main", &[]).map(drop),
     };
     let code = streams.finish(outcome)?;
-    Ok(transcript(&output.0.take(), &error.0.take(), code.into()))
+    Ok(transcript(&output.take(), &error.take(), code.into()))
 }
 
 fn ocamlopt(folder: &Path) -> Result<String, Failed> {

@@ -46,7 +46,7 @@ fn run(
     let streams = Streams::new(input, output, error.clone());
     let imports = ilx_ocaml::imports([FILE_NAME], &streams);
     let code = streams.finish(Interpreter::new(&module, imports).unwrap().call("main", &[]))?;
-    Ok((code, String::from_utf8(error.0.take()).unwrap()))
+    Ok((code, String::from_utf8(error.take()).unwrap()))
 }
 
 pub fn input_gives_what_has_arrived() -> Result<(), Failed> {
@@ -126,7 +126,7 @@ pub fn the_system_needs_grants() -> Result<(), Failed> {
         let path = folder.path().join("file").display().to_string();
         let imports = ilx_ocaml::imports([FILE_NAME, &path], &streams);
         streams.finish(Interpreter::new(&module, imports)?.call("main", &[]))?;
-        assert_eq!(String::from_utf8(error.0.take())?, expected);
+        assert_eq!(String::from_utf8(error.take())?, expected);
         assert_eq!(fs::exists(path)?, expected.starts_with('y'));
     }
     Ok(())

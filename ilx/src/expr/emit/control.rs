@@ -3,7 +3,7 @@
 use super::frame::Mark;
 use super::{Dest, Emitter, Waiting};
 use crate::expr::tree::Branch;
-use crate::expr::tree::{Node, with_stack};
+use crate::expr::tree::Node;
 use crate::expr::{Expr, Target, Var};
 use crate::{BinaryOp, Callee, CaseRef, CompareOp, FuncRef, Instr, Place, Scalar, Type, UnaryOp};
 
@@ -40,7 +40,7 @@ impl Emitter<'_> {
 
     /// Goes to `mark` if `condition` is `sense`, without making a `bool` where it can.
     fn branch_when(&mut self, condition: Expr, sense: bool, mark: Mark) {
-        with_stack(|| match self.node(condition).node {
+        crate::with_stack(|| match self.node(condition).node {
             Node::Op(Instr::Const(value), _) if (value.bits() != 0) == sense => self.goto(mark),
             Node::Op(Instr::Const(_), _) => {}
             Node::Op(Instr::Unary(UnaryOp::Not), ref operand) => {

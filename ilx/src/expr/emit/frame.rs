@@ -95,15 +95,7 @@ impl Emitter<'_> {
             }
         }
         if self.frame.is_reachable {
-            self.frame.is_reachable = !matches!(
-                instr,
-                Instr::Branch(_)
-                    | Instr::Return
-                    | Instr::Throw
-                    | Instr::Rethrow(_)
-                    | Instr::Trap
-                    | Instr::TailCall(_)
-            );
+            self.frame.is_reachable = instr.falls_through();
             self.push_anyway(instr);
         }
     }

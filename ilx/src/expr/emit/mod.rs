@@ -15,7 +15,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::captures::Captures;
-use super::tree::{Node, NodeData, Position, Tree, with_stack};
+use super::tree::{Node, NodeData, Position, Tree};
 use super::{Expr, Var};
 use crate::{FuncId, Instr, Name, Place, Type, TypeId};
 use closures::Binding;
@@ -92,7 +92,7 @@ impl<'a> Emitter<'a> {
 
     fn expr(&mut self, expr: Expr, dest: Dest) {
         let at = self.at;
-        with_stack(|| {
+        crate::with_stack(|| {
             let mut next = Some(expr);
             while let Some(expr) = next.filter(|_| self.frame.is_reachable) {
                 next = self.step(expr, dest);

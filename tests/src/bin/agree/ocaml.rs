@@ -1,14 +1,12 @@
 //! Runs an OCaml program with `ocamlopt` or on an engine, and gives a transcript.
 
-use std::cell::RefCell;
 use std::fs;
-use std::io::{self, Write};
+use std::io;
 use std::process::Command;
-use std::rc::Rc;
 
 use ilx::Verified;
 use ilx_ocaml::Streams;
-use ilx_tests::{Engine, Room};
+use ilx_tests::{Captured, Engine, Room};
 use tempfile::TempDir;
 
 use crate::judge::Verdict;
@@ -87,8 +85,8 @@ pub fn run(module: &Verified, engine: Engine) -> String {
     let imports = ilx_ocaml::imports([FILE_NAME], &streams);
     let result = engine.load(module, imports, &["main"], Room::Little)("main", &[]);
     match streams.finish(result.map(drop)) {
-        Ok(code) => transcript(&output.0.take(), &errors.0.take(), code.into()),
-        Err(error) => format!("{}{error}", lines(&output.0.take(), "")),
+        Ok(code) => transcript(&output.take(), &errors.take(), code.into()),
+        Err(error) => format!("{}{error}", lines(&output.take(), "")),
     }
 }
 
@@ -99,17 +97,4 @@ fn transcript(output: &[u8], errors: &[u8], code: i32) -> String {
 fn lines(bytes: &[u8], suffix: &str) -> String {
     let lines = bytes.split_inclusive(|&byte| byte == b'\n');
     lines.map(|line| format!("`{}`{suffix}\n", line.escape_ascii())).collect()
-}
-
-#[derive(Clone, Default)]
-struct Captured(Rc<RefCell<Vec<u8>>>);
-
-impl Write for Captured {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.borrow_mut().write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
 }
