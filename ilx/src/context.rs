@@ -34,7 +34,8 @@ impl Module {
                 let DeclKind::Closure(closure) = &decl.kind else {
                     panic!("only a closure with binders has a body");
                 };
-                let (mut type_vars, mut params) = (decl.generics.clone(), Vec::new());
+                let mut type_vars = decl.generics.clone();
+                let mut params = Vec::new();
                 for binder in &closure.binders {
                     match binder {
                         Binder::Type(name) => type_vars.push(name.clone()),

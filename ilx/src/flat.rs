@@ -22,7 +22,8 @@ impl Extent {
 
     /// That of a struct with these fields.
     pub const fn of_struct(fields: &[Extent]) -> Extent {
-        let (mut whole, mut next) = (Extent { size: 0, align: 1 }, 0);
+        let mut whole = Extent { size: 0, align: 1 };
+        let mut next = 0;
         while next < fields.len() {
             let field = fields[next];
             field.place(&mut whole.size);
@@ -34,7 +35,8 @@ impl Extent {
 
     /// That of a union whose cases have these payloads.
     pub const fn of_union(cases: &[Extent]) -> Extent {
-        let (mut payload, mut next) = (Extent { size: 0, align: 1 }, 0);
+        let mut payload = Extent { size: 0, align: 1 };
+        let mut next = 0;
         while next < cases.len() {
             payload.size = larger(payload.size, cases[next].size);
             payload.align = larger(payload.align, cases[next].align);

@@ -168,7 +168,8 @@ impl Hierarchy {
             }
         }
         for &method in &node.methods {
-            let (name, span) = (&module[method].name, module[method].span);
+            let name = &module[method].name;
+            let span = module[method].span;
             let earlier = self.define(name, node.enter, Some(Member::Method(method)));
             match (dispatch(module, method), earlier) {
                 (Dispatch::Override, Some(Member::Method(old)))

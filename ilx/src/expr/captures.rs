@@ -145,7 +145,8 @@ impl<'a> Walk<'a> {
 
     /// Runs `walk`, and ends the scope of whatever it bound.
     fn scope(&mut self, walk: impl FnOnce(&mut Self)) {
-        let (outer, at) = (self.bound.len(), self.at);
+        let outer = self.bound.len();
+        let at = self.at;
         walk(self);
         for thing in self.bound.drain(outer..) {
             self.depths.remove(&thing);

@@ -44,7 +44,8 @@ impl Builder {
     /// Writes an element of an array or buffer, and gives `unit`.
     pub fn set_element(&self, sequence: Expr, index: Expr, value: Expr) -> Expr {
         self.op(&[sequence, index, value], |tree| {
-            let (ty, element) = (tree.type_of(sequence)?, tree.element(sequence)?);
+            let ty = tree.type_of(sequence)?;
+            let element = tree.element(sequence)?;
             if let TypeKind::Str | TypeKind::Buffer(Space::Constant, _) = tree.module.types[ty] {
                 return Err(tree.unexpected("an array or a buffer that can be written", ty));
             }

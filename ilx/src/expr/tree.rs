@@ -291,7 +291,8 @@ impl Tree {
     }
 
     pub fn add(&mut self, node: Node, ty: Option<Type>) -> Expr {
-        let (mut size, mut closed_size) = (1u32, 0u32);
+        let mut size = 1u32;
+        let mut closed_size = 0u32;
         let mut needs_empty_stack =
             matches!(node, Node::Try { .. } | Node::Guard { .. } | Node::Jump(..));
         node.for_each_child(

@@ -53,7 +53,8 @@ impl Builder {
     /// A declared type at these type arguments.
     pub fn named(&self, id: TypeId, args: &[Type]) -> Type {
         let tree = &mut *self.tree.borrow_mut();
-        let (arity, mut args) = (tree.module[id].generics.len(), args.to_vec());
+        let arity = tree.module[id].generics.len();
+        let mut args = args.to_vec();
         tree.recover(count("type arguments", &tree.module[id].name, arity, args.len()));
         args.resize(arity, Type::UNIT);
         tree.module.types.named(id, &args)
@@ -111,7 +112,8 @@ pub(super) struct Generics {
 
 impl Generics {
     pub fn new(tree: &mut Tree, vars: &[Type]) -> Generics {
-        let (mut generics, mut names) = (Generics::default(), Names::default());
+        let mut generics = Generics::default();
+        let mut names = Names::default();
         for (index, &var) in vars.iter().enumerate() {
             generics.names.push(names.fresh(&tree.type_var_name(var)));
             generics.map.insert(var, tree.module.types.var(index as u32));
@@ -299,8 +301,9 @@ impl Tree {
     pub fn spelled(&mut self, ty: Type) -> Option<Type> {
         let decl = &self.module[self.module.types.as_named(ty)?.0];
         let DeclKind::Closure(closure) = &decl.kind else { return None };
-        let (arity, binders, result) =
-            (decl.generics.len(), closure.binders.clone(), closure.result);
+        let arity = decl.generics.len();
+        let binders = closure.binders.clone();
+        let result = closure.result;
         let spelled = spell(&mut self.module.types, arity, &binders, result);
         Some(self.inside(ty, spelled))
     }

@@ -101,8 +101,8 @@ impl<'a> Machine<'a> {
                     self.stack.push(argument);
                 }
             }
-            let (is_type, is_last) =
-                (matches!(step, Step::Type(_)), taken == closure.binders.len());
+            let is_type = matches!(step, Step::Type(_));
+            let is_last = taken == closure.binders.len();
             if !is_type && !is_last {
                 continue;
             }

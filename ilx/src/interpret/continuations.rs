@@ -131,7 +131,8 @@ impl Machine<'_> {
         }
 
         self.push_prompt(handler, tail);
-        let (start, first) = (self.stack.len(), self.callers.len() + 1);
+        let start = self.stack.len();
+        let first = self.callers.len() + 1;
         let mut objects = parts.drain(parts.len() - 2 * frames.guards.len()..);
         for depth in &frames.guards {
             let mut next = || objects.next().expect("a guard has two");
@@ -185,7 +186,8 @@ impl Machine<'_> {
         let frame = Some(self.callers[depth]).filter(Activation::is_prompt)?;
         let routine = &self.state.routines[frame.routine];
         let BodyId::Function(suspended) = routine.source else { unreachable!("it is a method") };
-        let (params, scope) = (&self.module[suspended].params, routine.type_args);
+        let params = &self.module[suspended].params;
+        let scope = routine.type_args;
         let [payload, rest] = [0, 1].map(|at| self.state.types.resolve_in(params[at].ty, scope));
         let TypeKind::Continuation(reply, _) = self.state.types.table[rest] else {
             unreachable!("the verifier checked its signature")

@@ -295,7 +295,8 @@ impl<'a> Machine<'a> {
         } else {
             self.callers.push(self.frame);
         }
-        let (params, locals) = (base + usize::from(routine.has_self), self.stack.len());
+        let params = base + usize::from(routine.has_self);
+        let locals = self.stack.len();
         self.stack.extend_from_slice(&routine.locals);
         self.frame = Activation {
             routine: id,

@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 
 use super::heap::{Kind, Node, Val};
 
-/// What [`Node::census`] is between collections, and again once a node is known to be live.
+/// What [`Node::counted_refs`] is between collections, and again once a node is known to be live.
 const UNCOUNTED: usize = 0;
 
 /// Empties each dead node that `knots` reach, and each weak reference to a dead key. Every cycle
@@ -22,42 +22,42 @@ pub(super) fn collect(knots: impl Iterator<Item = Rc<Node>>) {
     // Counts the references to each node and string from these lists, and from the nodes in them.
     let mut nodes: Vec<Rc<Node>> = knots.collect();
     let mut strings = Vec::new();
-    nodes.iter().for_each(|knot| knot.census.set(1));
+    nodes.iter().for_each(|knot| knot.counted_refs.set(1));
     let mut counted = 0;
     while let Some(node) = nodes.get(counted).cloned() {
         counted += 1;
         for part in node.parts.borrow().iter() {
-            let Some(census) = census(part) else { continue };
+            let Some(counter) = counter(part) else { continue };
             match part {
-                _ if census.get() != UNCOUNTED => {}
+                _ if counter.get() != UNCOUNTED => {}
                 Val::Node(child) => nodes.push(Rc::clone(child)),
                 Val::Str(text) => strings.push(Rc::clone(text)),
-                _ => unreachable!("nothing else has a census"),
+                _ => unreachable!("nothing else is counted"),
             }
-            census.set(census.get().max(1) + 1);
+            counter.set(counter.get().max(1) + 1);
         }
     }
 
     let mut marker = Marker::default();
-    for text in strings.iter().filter(|text| text.census.get() != Rc::strong_count(text)) {
-        text.census.set(UNCOUNTED);
+    for text in strings.iter().filter(|text| text.counted_refs.get() != Rc::strong_count(text)) {
+        text.counted_refs.set(UNCOUNTED);
     }
-    for node in nodes.iter().filter(|node| node.census.get() != Rc::strong_count(node)) {
+    for node in nodes.iter().filter(|node| node.counted_refs.get() != Rc::strong_count(node)) {
         marker.mark_from(&Val::Node(Rc::clone(node)));
     }
 
-    strings.iter().for_each(|text| text.census.set(UNCOUNTED));
-    let dead = nodes.iter().filter(|node| node.census.get() != UNCOUNTED);
+    strings.iter().for_each(|text| text.counted_refs.set(UNCOUNTED));
+    let dead = nodes.iter().filter(|node| node.counted_refs.get() != UNCOUNTED);
     for emptied in dead.chain(marker.waiting.values().flatten()) {
         emptied.parts.take();
     }
 }
 
 /// The count of a value that can die.
-fn census(value: &Val) -> Option<&Cell<usize>> {
+fn counter(value: &Val) -> Option<&Cell<usize>> {
     match value {
-        Val::Node(node) => Some(&node.census),
-        Val::Str(text) if !text.is_literal => Some(&text.census),
+        Val::Node(node) => Some(&node.counted_refs),
+        Val::Str(text) if !text.is_literal => Some(&text.counted_refs),
         _ => None,
     }
 }
@@ -66,7 +66,7 @@ fn census(value: &Val) -> Option<&Cell<usize>> {
 struct Marker {
     /// Live nodes whose parts are yet to be marked.
     pending: Vec<Rc<Node>>,
-    /// Live weak references, by the census of a key that is not known to be live.
+    /// Live weak references, by the counter of a key that is not known to be live.
     waiting: FxHashMap<*const Cell<usize>, Vec<Rc<Node>>>,
 }
 
@@ -77,7 +77,7 @@ impl Marker {
             let parts = node.parts.borrow();
             let key =
                 parts.first().filter(|_| matches!(node.kind, Kind::Weak { can_be_cleared: true }));
-            match key.and_then(census).filter(|key| key.get() != UNCOUNTED) {
+            match key.and_then(counter).filter(|key| key.get() != UNCOUNTED) {
                 Some(key) => self.waiting.entry(key).or_default().push(Rc::clone(&node)),
                 None => parts.iter().for_each(|part| self.mark(part)),
             }
@@ -85,11 +85,11 @@ impl Marker {
     }
 
     fn mark(&mut self, value: &Val) {
-        if let Some(census) = census(value)
-            && census.replace(UNCOUNTED) != UNCOUNTED
+        if let Some(counter) = counter(value)
+            && counter.replace(UNCOUNTED) != UNCOUNTED
         {
             self.pending
-                .extend(self.waiting.remove(&std::ptr::from_ref(census)).unwrap_or_default());
+                .extend(self.waiting.remove(&std::ptr::from_ref(counter)).unwrap_or_default());
             if let Val::Node(node) = value {
                 self.pending.push(Rc::clone(node));
             }

@@ -54,7 +54,7 @@ pub(super) struct Bytes {
     /// Whether `ldstr` made it, or it is the zero of `str`.
     pub is_literal: bool,
     pub hash: Cell<u32>,
-    pub census: Cell<usize>,
+    pub counted_refs: Cell<usize>,
     _charge: Charge,
 }
 
@@ -66,8 +66,8 @@ pub(super) struct Node {
     listed: Cell<bool>,
     /// Its identity hash, or 0 until it is asked for.
     pub hash: Cell<u32>,
-    /// Scratch space for [`cycles::collect`].
-    pub census: Cell<usize>,
+    /// While [`cycles::collect`] runs, one more than the references to it that have been found.
+    pub counted_refs: Cell<usize>,
     _charge: Charge,
 }
 
@@ -163,7 +163,8 @@ impl Val {
     /// `ceq`. Only structs without identity are looked into, and each pair of them once, since they
     /// share parts.
     pub fn equals(&self, other: &Val) -> bool {
-        let (mut pending, mut seen) = (Vec::new(), FxHashSet::default());
+        let mut pending = Vec::new();
+        let mut seen = FxHashSet::default();
         let mut shallow = |a: &Val, b: &Val, pending: &mut Vec<_>| match (a, b) {
             (Val::Unit, Val::Unit) | (Val::Null, Val::Null) => true,
             (Val::Scalar(..), Val::Scalar(..)) => {
@@ -339,7 +340,7 @@ impl Heap {
             parts: parts.into(),
             listed: false.into(),
             hash: 0.into(),
-            census: 0.into(),
+            counted_refs: 0.into(),
             _charge,
         }))
     }
@@ -359,7 +360,7 @@ impl Heap {
             bytes,
             is_literal: false,
             hash: 0.into(),
-            census: 0.into(),
+            counted_refs: 0.into(),
             _charge,
         }))
     }
@@ -370,7 +371,7 @@ impl Heap {
             bytes: bytes.into(),
             is_literal: true,
             hash: 0.into(),
-            census: 0.into(),
+            counted_refs: 0.into(),
             _charge: self.charge(0),
         }))
     }

@@ -91,8 +91,8 @@ impl Live {
 
     /// Where the whole has `definition`, whose module is alive.
     fn symbol(&self, definition: &Definition) -> Symbol {
-        let home = self.modules.iter().find(|it| it.member == definition.member);
-        home.expect("it is alive").symbols[&definition.symbol]
+        let owner = self.modules.iter().find(|it| it.member == definition.member);
+        owner.expect("it is alive").symbols[&definition.symbol]
     }
 
     /// Copies `member` into `whole`, with ids from `free` while there are any.

@@ -124,7 +124,8 @@ impl Interpreter {
             types.zero(ty, &heap)
         };
         let statics = module.static_ids().map(zero).collect();
-        let (routines, roots) = (Routines::default(), Roots::default());
+        let routines = Routines::default();
+        let roots = Roots::default();
         let stack_bytes = limits.stack_bytes.unwrap_or(STACK_BYTES);
         let fuel = limits.fuel.unwrap_or(u64::MAX);
         let state = State {

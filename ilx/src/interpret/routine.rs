@@ -111,7 +111,8 @@ impl State {
         let mut locals: Vec<Val> = locals.collect();
         let targets = self.routines.targets.entry(source);
         let targets = targets.or_insert_with(|| body.map(Targets::of).unwrap_or_default().into());
-        let (arity, targets) = (params + usize::from(has_self), Rc::clone(targets));
+        let arity = params + usize::from(has_self);
+        let targets = Rc::clone(targets);
         locals.resize(locals.len() + targets.origins.len(), Val::Unit);
 
         let locals = locals.into();
@@ -190,7 +191,8 @@ pub(super) fn describe(module: &Verified, source: BodyId, pc: usize) -> Option<F
         BodyId::Closure(id) => module[id].name.clone(),
         BodyId::Function(id) if module.is_prelude_function(id) => return None,
         BodyId::Function(id) => {
-            let (function, owner) = (&module[id], module[id].owner().map(|id| &module[id]));
+            let function = &module[id];
+            let owner = module[id].owner().map(|id| &module[id]);
             let origin = function.origin.clone().or_else(|| owner?.origin.clone());
             origin.unwrap_or_else(|| match owner {
                 Some(owner) => format!("{}::{}", owner.name, function.name).into(),

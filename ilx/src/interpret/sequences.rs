@@ -26,7 +26,8 @@ impl Run {
 
     fn new(sequence: Val, start: i64, count: i64) -> Result<Run> {
         let whole = Run::whole(sequence)?;
-        let (start, count) = (start as usize, count as usize);
+        let start = start as usize;
+        let count = count as usize;
         let end = start.checked_add(count).filter(|&end| end <= whole.range.end);
         Ok(Run { range: start..end.ok_or(TrapKind::IndexOutOfRange)?, ..whole })
     }
@@ -85,7 +86,8 @@ impl Machine<'_> {
     }
 
     pub fn concat(&mut self) -> Result<()> {
-        let (second, first) = (Run::whole(self.pop())?, Run::whole(self.pop())?);
+        let second = Run::whole(self.pop())?;
+        let first = Run::whole(self.pop())?;
         self.new_like(&[first, second])
     }
 

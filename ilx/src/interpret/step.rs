@@ -134,7 +134,8 @@ impl Machine<'_> {
             }
 
             Instr::NewArray(_) => {
-                let (value, length) = (self.pop(), self.pop_integer());
+                let value = self.pop();
+                let length = self.pop_integer();
                 let length = usize::try_from(length).map_err(|_| TrapKind::IndexOutOfRange)?;
                 self.new_elements(value, length)?;
             }
@@ -185,16 +186,19 @@ impl Machine<'_> {
 
             Instr::Box(ty) => {
                 self.state.heap.reserve(1)?;
-                let (value, ty) = (self.pop(), self.resolve(ty));
+                let value = self.pop();
+                let ty = self.resolve(ty);
                 self.push(self.state.types.boxed(value, ty, &self.state.heap));
             }
             Instr::Unbox(ty) | Instr::CastClass(ty) | Instr::CastClosure(ty) => {
-                let (object, ty) = (self.pop(), self.resolve(ty));
+                let object = self.pop();
+                let ty = self.resolve(ty);
                 let value = self.state.types.unboxed(object, ty)?;
                 self.push(value);
             }
             Instr::IsInstance(ty) | Instr::IsClosure(ty) => {
-                let (object, ty) = (self.pop(), self.resolve(ty));
+                let object = self.pop();
+                let ty = self.resolve(ty);
                 let is = object.node().is_ok_and(|node| self.state.types.is_instance(node, ty));
                 self.push(is);
             }
@@ -245,7 +249,8 @@ impl Machine<'_> {
 
     /// Pops an array or buffer and an index that is in its range.
     fn pop_element(&mut self) -> Result<(Rc<Node>, usize), TrapKind> {
-        let (index, elements) = (self.pop_integer() as usize, Rc::clone(self.pop().node()?));
+        let index = self.pop_integer() as usize;
+        let elements = Rc::clone(self.pop().node()?);
         if index < elements.len() { Ok((elements, index)) } else { Err(TrapKind::IndexOutOfRange) }
     }
 

@@ -83,7 +83,8 @@ struct Marker<'a> {
     live: &'a Live,
     state: &'a State,
     places: FxHashMap<&'a Member, usize>,
-    homes: FxHashMap<Symbol, usize>,
+    /// The module that declares each symbol.
+    owners: FxHashMap<Symbol, usize>,
     is_alive: Vec<bool>,
     modules: Vec<usize>,
     values: Vec<Val>,
@@ -95,10 +96,10 @@ impl<'a> Marker<'a> {
     fn new(live: &'a Live, state: &'a State) -> Marker<'a> {
         let all = || live.modules.iter().zip(0..);
         let places = all().map(|(it, place)| (&it.member, place)).collect();
-        let homes = all().flat_map(|(it, place)| it.ids().map(move |id| (id, place))).collect();
+        let owners = all().flat_map(|(it, place)| it.ids().map(move |id| (id, place))).collect();
         let is_alive = vec![false; live.modules.len()];
         let (modules, values, nodes, types) = Default::default();
-        Marker { live, state, places, homes, is_alive, modules, values, nodes, types }
+        Marker { live, state, places, owners, is_alive, modules, values, nodes, types }
     }
 
     /// Whether each module is alive.
@@ -135,9 +136,9 @@ impl<'a> Marker<'a> {
         }
     }
 
-    /// The prelude has no home.
+    /// No module owns the prelude.
     fn symbol(&mut self, symbol: Symbol) {
-        if let Some(&place) = self.homes.get(&symbol) {
+        if let Some(&place) = self.owners.get(&symbol) {
             self.module(place);
         }
     }

@@ -45,7 +45,8 @@ fn deep_lists_and_calls_take_no_host_stack() {
 
 #[test]
 fn each_limit_traps_and_leaves_the_interpreter_usable() {
-    let (limits, long) = (Limits::default(), [Value::I64(900), nil()]);
+    let limits = Limits::default();
+    let long = [Value::I64(900), nil()];
     let list = plain(LIST).call("build", &long).unwrap();
     for (limits, name, args, kind) in [
         (limits.fuel(1000), "build", &long[..], TrapKind::OutOfFuel),
@@ -126,7 +127,8 @@ fn a_lent_buffer_keeps_what_was_stored_before_a_trap() {
           ldarg xs; ldc i64 2; ldelem; ret
         }
         fn scratch<T>(): i64 { newbuf private T 3; ldlen; ret }";
-    let (mut interpreter, mut xs) = (plain(text), [Value::I32(1), Value::I32(2)]);
+    let mut interpreter = plain(text);
+    let mut xs = [Value::I32(1), Value::I32(2)];
     let result = interpreter.call_with("bump", &[], &mut [Argument::Buffer(&mut xs)]);
     assert_eq!(trap_kind(result), TrapKind::IndexOutOfRange);
     assert_eq!(xs, [Value::I32(1), Value::I32(7)]);

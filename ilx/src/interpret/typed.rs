@@ -160,9 +160,12 @@ impl<'a> Sink<'a> for Writer<'_> {
     }
 
     fn host(&mut self, owned: Owned) -> Result<()> {
-        self.next(|state, ty| match state.schema().holds_host_objects(ty) {
-            true => Ok(state.heap.host_object(owned)),
-            false => Err(state.misfit(ty, "a host object")),
+        self.next(|state, ty| {
+            if state.schema().holds_host_objects(ty) {
+                Ok(state.heap.host_object(owned))
+            } else {
+                Err(state.misfit(ty, "a host object"))
+            }
         })
     }
 

@@ -78,18 +78,19 @@ impl<'a> Unifier<'a> {
         let module = self.module;
         while let Some(symbol) = self.unchecked.pop() {
             let definition = self.bindings[&symbol].clone();
-            let home = &definition.member;
-            let theirs = home.module(Form::Written);
+            let exporter = &definition.member;
+            let theirs = exporter.module(Form::Written);
             let fault = match (symbol, definition.symbol) {
                 (Symbol::Type(id), _) => self.difference(id, &definition).map(String::from),
                 (Symbol::Function(id), Symbol::Function(other)) => {
-                    let agrees = self.same_signature(&module[id], home, &theirs[other]);
+                    let agrees = self.same_signature(&module[id], exporter, &theirs[other]);
                     (!agrees).then(|| contrast(signature(theirs, other), signature(module, id)))
                 }
                 (Symbol::Static(id), Symbol::Static(other)) => {
                     let show = |module: &Module, ty| module.show_type(&module.types, ty, &[]);
-                    let (found, expected) = (module[id].ty, theirs[other].ty);
-                    let agrees = self.same_type(found, home, expected);
+                    let found = module[id].ty;
+                    let expected = theirs[other].ty;
+                    let agrees = self.same_type(found, exporter, expected);
                     (!agrees).then(|| contrast(show(theirs, expected), show(module, found)))
                 }
                 _ => unreachable!("a name space holds one sort of declaration"),
@@ -106,8 +107,8 @@ impl<'a> Unifier<'a> {
     /// How the type `id` differs from its definition, if it does.
     fn difference(&mut self, id: TypeId, definition: &Definition) -> Option<&'static str> {
         let module = self.module;
-        let home = &definition.member;
-        let their_module = home.module(Form::Written);
+        let exporter = &definition.member;
+        let their_module = exporter.module(Form::Written);
         let ours = &module[id];
         let theirs = &their_module[definition.symbol.as_type().expect("it is a type")];
         let fault = match (&ours.kind, &theirs.kind) {
@@ -115,7 +116,8 @@ impl<'a> Unifier<'a> {
             | (DeclKind::Object { .. }, DeclKind::Object { .. }) => None,
             (DeclKind::Union(ours), DeclKind::Union(theirs)) => {
                 let agree = all_pairs(ours, theirs, |ours, theirs| {
-                    ours.name == theirs.name && self.same_fields(&ours.fields, home, &theirs.fields)
+                    ours.name == theirs.name
+                        && self.same_fields(&ours.fields, exporter, &theirs.fields)
                 });
                 (!agree).then_some("their cases differ")
             }
@@ -125,71 +127,72 @@ impl<'a> Unifier<'a> {
             (DeclKind::Closure(ours), DeclKind::Closure(theirs)) => {
                 let agree = all_pairs(&ours.binders, &theirs.binders, |a, b| match (a, b) {
                     (Binder::Type(_), Binder::Type(_)) => true,
-                    (Binder::Value(a), Binder::Value(b)) => self.same_type(a.ty, home, b.ty),
+                    (Binder::Value(a), Binder::Value(b)) => self.same_type(a.ty, exporter, b.ty),
                     _ => false,
                 });
-                let agree = agree && self.same_type(ours.result, home, theirs.result);
+                let agree = agree && self.same_type(ours.result, exporter, theirs.result);
                 (!agree).then_some("their binders or results differ")
             }
             _ => Some("they are different sorts of type"),
         };
         let same_base = all_pairs(ours.base().as_slice(), theirs.base().as_slice(), |&a, &b| {
-            self.same_type(a, home, b)
+            self.same_type(a, exporter, b)
         });
         let their_methods = definition.methods(Form::Written);
         let same_methods = all_pairs(module.methods(id), their_methods, |&a, &b| {
-            let (a, b) = (&module[a], &their_module[b]);
-            a.name == b.name && dispatch(a) == dispatch(b) && self.same_signature(a, home, b)
+            let a = &module[a];
+            let b = &their_module[b];
+            a.name == b.name && dispatch(a) == dispatch(b) && self.same_signature(a, exporter, b)
         });
         let rules = [
             (ours.generics.len() == theirs.generics.len(), "their type variables differ"),
             (ours.has_identity == theirs.has_identity, "only one has identity"),
             (theirs.is_open || !ours.is_open, "that class is not open"),
-            (self.same_fields(&ours.fields, home, &theirs.fields), "their fields differ"),
+            (self.same_fields(&ours.fields, exporter, &theirs.fields), "their fields differ"),
             (same_base, "their bases differ"),
             (same_methods, "their methods differ"),
         ];
         fault.or(rules.into_iter().find(|(holds, _)| !holds).map(|(_, fault)| fault))
     }
 
-    fn same_fields(&mut self, ours: &[Field], home: &Member, theirs: &[Field]) -> bool {
+    fn same_fields(&mut self, ours: &[Field], exporter: &Member, theirs: &[Field]) -> bool {
         all_pairs(ours, theirs, |a, b| {
-            a.name == b.name && a.mutable == b.mutable && self.same_type(a.ty, home, b.ty)
+            a.name == b.name && a.mutable == b.mutable && self.same_type(a.ty, exporter, b.ty)
         })
     }
 
-    fn same_signature(&mut self, ours: &Function, home: &Member, theirs: &Function) -> bool {
+    fn same_signature(&mut self, ours: &Function, exporter: &Member, theirs: &Function) -> bool {
         ours.generics.len() == theirs.generics.len()
-            && all_pairs(&ours.params, &theirs.params, |a, b| self.same_type(a.ty, home, b.ty))
-            && self.same_type(ours.result, home, theirs.result)
+            && all_pairs(&ours.params, &theirs.params, |a, b| self.same_type(a.ty, exporter, b.ty))
+            && self.same_type(ours.result, exporter, theirs.result)
     }
 
-    /// Whether `ours` is the type that `home` calls `theirs`, once the types in it are bound.
-    fn same_type(&mut self, ours: Type, home: &Member, theirs: Type) -> bool {
+    /// Whether `ours` is the type that `exporter` calls `theirs`, once the types in it are bound.
+    fn same_type(&mut self, ours: Type, exporter: &Member, theirs: Type) -> bool {
         let our_kind = &self.module.types[ours];
-        let their_kind = &home.module(Form::Written).types[theirs];
-        let key = (ours, home.clone(), theirs);
+        let their_kind = &exporter.module(Form::Written).types[theirs];
+        let key = (ours, exporter.clone(), theirs);
         if self.agreed.contains(&key) {
             return true;
         }
         let same_constructor = match (our_kind, their_kind) {
             (TypeKind::Named(a, a_args), TypeKind::Named(b, b_args)) => {
-                a_args.len() == b_args.len() && self.same_declaration(*a, home, *b)
+                a_args.len() == b_args.len() && self.same_declaration(*a, exporter, *b)
             }
             _ => our_kind.map(|_| Type::UNIT) == their_kind.map(|_| Type::UNIT),
         };
         let mut parts = our_kind.children().zip(their_kind.children());
         same_constructor
-            && crate::with_stack(|| parts.all(|(a, b)| self.same_type(a, home, b)))
+            && crate::with_stack(|| parts.all(|(a, b)| self.same_type(a, exporter, b)))
             && self.agreed.insert(key)
     }
 
-    fn same_declaration(&mut self, ours: TypeId, home: &Member, theirs: TypeId) -> bool {
+    fn same_declaration(&mut self, ours: TypeId, exporter: &Member, theirs: TypeId) -> bool {
         let module = self.module;
         if module.is_prelude_type(ours) || module.is_prelude_type(theirs) {
             return ours == theirs;
         }
-        let definition = home.resolve(Form::Written, theirs);
+        let definition = exporter.resolve(Form::Written, theirs);
         if let Some(bound) = self.bindings.get(&ours.into()) {
             return *bound == definition;
         }

@@ -27,7 +27,8 @@ pub(super) fn parse_literal(scalar: Scalar, text: &str) -> Result<Literal, BadLi
 }
 
 pub(crate) fn print_literal(literal: Literal) -> String {
-    let (scalar, bits) = (literal.scalar(), literal.bits());
+    let scalar = literal.scalar();
+    let bits = literal.bits();
     let text = match scalar {
         Scalar::Bool => (bits != 0).to_string(),
         Scalar::F32 => format!("{:?}", f32::from_bits(bits as u32)),

@@ -16,7 +16,8 @@ impl Verifier<'_> {
         let module = self.module;
         let mut names = Names::default();
         for id in module.type_ids() {
-            let (decl, site) = (&module[id], Site::Type(id, module[id].span));
+            let decl = &module[id];
+            let site = Site::Type(id, module[id].span);
             if self.author != Author::Prelude {
                 self.at(site, names::check_type_name(&decl.name, "declared type"))?;
             }
@@ -35,7 +36,8 @@ impl Verifier<'_> {
             self.at(site, checked)?;
         }
         for id in module.function_ids() {
-            let (function, site) = (&module[id], Site::Function(id, module[id].span));
+            let function = &module[id];
+            let site = Site::Function(id, module[id].span);
             let declared = match function.owner() {
                 Some(_) => names::check_name(&function.name),
                 None => self.declare(&mut names.functions, "function", &function.name, id),
@@ -177,7 +179,8 @@ impl Verifier<'_> {
     /// What functions and closures have in common.
     fn signature_and_locals(&mut self, id: BodyId) -> Result<(), Error> {
         let context = self.module.context(id);
-        let (vars, site) = (context.type_vars.len(), |span| Site::in_body(id, span));
+        let vars = context.type_vars.len();
+        let site = |span| Site::in_body(id, span);
         self.at(site(context.span), self.type_variables(&context.type_vars))?;
         let result = self.check_type(context.result, vars, site(context.span));
         self.at(site(context.span), result)?;

@@ -44,7 +44,8 @@ impl Verifier<'_> {
 
     fn outline(&self, id: BodyId, body: &Body) -> Result<Outline, Error> {
         let mut outline = Outline { labels: vec![None; body.labels.len()], ..Outline::default() };
-        let (mut open, mut placed) = (Vec::new(), Vec::new());
+        let mut open = Vec::new();
+        let mut placed = Vec::new();
         let site = |index| Site::Instr(id, index);
         for (index, (instr, _)) in body.code.iter().enumerate() {
             match instr {

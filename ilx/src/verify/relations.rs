@@ -40,7 +40,8 @@ impl Verifier<'_> {
     }
 
     fn abstract_methods(&self, supertypes: &Supertypes, id: TypeId) -> Result<(), Problem> {
-        let (module, hierarchy) = (self.module, &supertypes.hierarchy);
+        let module = self.module;
+        let hierarchy = &supertypes.hierarchy;
         let is_abstract = matches!(module[id].kind, DeclKind::Class { is_abstract: true, .. });
         if is_abstract || hierarchy[id].abstract_methods == 0 {
             return Ok(());
@@ -157,7 +158,8 @@ impl Structs<'_> {
         }
         self.stored.insert(id, None);
         self.path.push(id);
-        let (mut vars, mut seen) = (Vec::new(), FxHashSet::default());
+        let mut vars = Vec::new();
+        let mut seen = FxHashSet::default();
         let mut pending: Vec<Type> = self.module[id].fields.iter().map(|field| field.ty).collect();
         while let Some(ty) = pending.pop() {
             match self.types[ty] {

@@ -76,7 +76,8 @@ impl<'a, 'm> Typing<'a, 'm> {
             Instr::Address(place) => self.address_of(self.place(place, true)?)?,
             Instr::LoadIndirect => self.pop_address()?,
             Instr::StoreIndirect => {
-                let (value, target) = (self.pop("a value")?, self.pop_address()?);
+                let value = self.pop("a value")?;
+                let target = self.pop_address()?;
                 return self.accept(value, target).map(nothing);
             }
             Instr::Dup => {

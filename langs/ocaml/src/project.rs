@@ -58,15 +58,17 @@ pub(crate) struct Text {
 /// wraps a library which has none of its own.
 pub(crate) struct Unit {
     pub module: String,
-    pub home: Home,
+    pub origin: Origin,
     pub implementation: Option<SourceId>,
     pub interface: Option<SourceId>,
 }
 
+/// Where a unit was found, which decides who can name it.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Home {
+pub(crate) enum Origin {
     /// The folder of the main file.
     Beside,
+    /// A folder that was included, as by `-I`.
     Included,
     /// The wrapped library of this name.
     Library(String),
@@ -92,7 +94,7 @@ impl Project {
             path: file_name.into(),
             text,
         });
-        let main = project.add_unit(&module_name(Path::new(file_name)), &Home::Beside);
+        let main = project.add_unit(&module_name(Path::new(file_name)), &Origin::Beside);
         project.units[main].implementation = Some(MAIN_FILE);
         project
     }
@@ -104,7 +106,7 @@ impl Project {
     /// If their folder cannot be listed.
     pub fn include_siblings(&mut self) -> io::Result<()> {
         let main = self.files[MAIN_FILE].path.clone();
-        self.add_folder(main.parent().unwrap_or(&main), &Home::Beside)
+        self.add_folder(main.parent().unwrap_or(&main), &Origin::Beside)
     }
 
     /// Adds a folder, as `ocamlopt -I` does. Folders are searched in the order of these calls.
@@ -113,7 +115,7 @@ impl Project {
     ///
     /// If it cannot be listed.
     pub fn include(&mut self, folder: impl AsRef<Path>) -> io::Result<()> {
-        self.add_folder(folder.as_ref(), &Home::Included)
+        self.add_folder(folder.as_ref(), &Origin::Included)
     }
 
     /// Adds a folder to the library `name`, which is wrapped as dune wraps one. Its files name each
@@ -125,10 +127,10 @@ impl Project {
     /// If the folder cannot be listed.
     pub fn include_library(&mut self, name: &str, folder: impl AsRef<Path>) -> io::Result<()> {
         let name = module_name(Path::new(name));
-        let home = Home::Library(name.clone());
-        self.add_folder(folder.as_ref(), &home)?;
-        if !self.called(&name).any(|unit| self.units[unit].home == home) {
-            self.add_unit(&name, &home);
+        let origin = Origin::Library(name.clone());
+        self.add_folder(folder.as_ref(), &origin)?;
+        if !self.called(&name).any(|unit| self.units[unit].origin == origin) {
+            self.add_unit(&name, &origin);
         }
         Ok(())
     }
@@ -167,14 +169,14 @@ impl Project {
     pub fn cache_key(&self, modules: &[impl AsRef<str>]) -> Vec<u8> {
         let mut key = String::new();
         // Opening a library brings all its names into scope, whether or not they are sought.
-        for unit in self.units.iter().filter(|unit| matches!(unit.home, Home::Library(_))) {
-            key += &format!("{:?} {:?}\n", unit.home, unit.module);
+        for unit in self.units.iter().filter(|unit| matches!(unit.origin, Origin::Library(_))) {
+            key += &format!("{:?} {:?}\n", unit.origin, unit.module);
         }
         let sought = modules.iter().flat_map(|module| self.called(module.as_ref()));
         for unit in std::iter::once(MAIN).chain(sought).map(|unit| &self.units[unit]) {
             for file in unit.implementation.into_iter().chain(unit.interface) {
                 let file = &self.files[file];
-                key += &format!("{:?} {:?} ", unit.home, file.name);
+                key += &format!("{:?} {:?} ", unit.origin, file.name);
                 key += &match file.text() {
                     Ok(Text { string, is_latin1 }) => {
                         format!("{is_latin1} {}\n{string}", string.len())
@@ -191,13 +193,15 @@ impl Project {
     pub(crate) fn find(&self, user: UnitId, module: &str) -> Option<UnitId> {
         self.note_sought(module);
         let user = &self.units[user];
-        let is_in_library = matches!(user.home, Home::Library(_));
-        let rank = |unit: &Unit| match &unit.home {
-            Home::Library(_) if unit.home == user.home => (user.module != module).then_some(0),
-            Home::Library(name) => (name == module).then_some(1),
+        let is_in_library = matches!(user.origin, Origin::Library(_));
+        let rank = |unit: &Unit| match &unit.origin {
+            Origin::Library(_) if unit.origin == user.origin => {
+                (user.module != module).then_some(0)
+            }
+            Origin::Library(name) => (name == module).then_some(1),
             _ if !is_in_library && user.module == module => None,
-            Home::Beside => (!is_in_library).then_some(2),
-            Home::Included => Some(3),
+            Origin::Beside => (!is_in_library).then_some(2),
+            Origin::Included => Some(3),
         };
         let ranked = self.called(module).filter_map(|unit| Some((rank(&self.units[unit])?, unit)));
         ranked.min_by_key(|&(rank, _)| rank).map(|(_, unit)| unit)
@@ -215,7 +219,7 @@ impl Project {
     pub(crate) fn wrapped_by(&self, wrapper: UnitId) -> impl Iterator<Item = UnitId> {
         let all = self.named.values().flatten().copied();
         all.filter(move |&unit| {
-            unit != wrapper && self.units[unit].home == self.units[wrapper].home
+            unit != wrapper && self.units[unit].origin == self.units[wrapper].origin
         })
     }
 
@@ -227,11 +231,11 @@ impl Project {
     /// What OCaml calls a unit when it prints an exception. Dune compiles `Path` of `Graph` as
     /// `Graph__Path`, which OCaml shows as `Graph.Path` if `Graph` is only the wrapper.
     pub(crate) fn printed_name(&self, unit: UnitId) -> String {
-        let Unit { module, home, .. } = &self.units[unit];
-        match home {
-            Home::Library(name) if name != module => {
+        let Unit { module, origin, .. } = &self.units[unit];
+        match origin {
+            Origin::Library(name) if name != module => {
                 let mut mains = self.called(name).map(|main| &self.units[main]);
-                let is_plain = mains.any(|main| main.home == *home && main.is_wrapper());
+                let is_plain = mains.any(|main| main.origin == *origin && main.is_wrapper());
                 format!("{name}{}{module}", if is_plain { "." } else { "__" })
             }
             _ => module.clone(),
@@ -242,10 +246,10 @@ impl Project {
         self.named.get(module).into_iter().flatten().copied()
     }
 
-    fn add_unit(&mut self, module: &str, home: &Home) -> UnitId {
+    fn add_unit(&mut self, module: &str, origin: &Origin) -> UnitId {
         let unit = Unit {
             module: module.into(),
-            home: home.clone(),
+            origin: origin.clone(),
             implementation: None,
             interface: None,
         };
@@ -254,7 +258,7 @@ impl Project {
         id
     }
 
-    fn add_folder(&mut self, folder: &Path, home: &Home) -> io::Result<()> {
+    fn add_folder(&mut self, folder: &Path, origin: &Origin) -> io::Result<()> {
         let listed = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
         let mut paths = Vec::new();
         for entry in fs::read_dir(listed)? {
@@ -270,7 +274,7 @@ impl Project {
             let module = module_name(&path);
             let is_plain = path.file_prefix() == path.file_stem();
             match path.extension().and_then(|extension| extension.to_str()).filter(|_| is_plain) {
-                Some("ml" | "mli") => self.add_file(path, &module, home, first),
+                Some("ml" | "mli") => self.add_file(path, &module, origin, first),
                 Some("mll" | "mly") => self.grammars.entry(module).or_default().push(path),
                 _ => {}
             }
@@ -279,16 +283,16 @@ impl Project {
     }
 
     /// Adds a file of the folder whose units start at `first`.
-    fn add_file(&mut self, path: PathBuf, module: &str, home: &Home, first: usize) {
+    fn add_file(&mut self, path: PathBuf, module: &str, origin: &Origin, first: usize) {
         let is_interface = path.extension().is_some_and(|extension| extension == "mli");
-        let is_main = *home == Home::Beside
+        let is_main = *origin == Origin::Beside
             && path.with_extension("ml").file_name() == self.files[MAIN_FILE].path.file_name();
         let is_its_own = |&id: &UnitId| {
             let unit = &self.units[id];
-            unit.home == *home && (id.index() >= first || unit.is_wrapper())
+            unit.origin == *origin && (id.index() >= first || unit.is_wrapper())
         };
         let known = if is_main { Some(MAIN) } else { self.called(module).find(is_its_own) };
-        let unit = known.unwrap_or_else(|| self.add_unit(module, home));
+        let unit = known.unwrap_or_else(|| self.add_unit(module, origin));
         let name = path.display().to_string().into();
         let file = self.files.add(SourceFile { name, unit, path, text: OnceLock::new() });
         let unit = &mut self.units[unit];

@@ -126,7 +126,8 @@ impl Generator {
         let counter = self.frame.variables[fuel].clone().read_only();
         self.frame.variables[fuel] = counter.clone();
         let first = if self.one_in(5) { self.statement() } else { Code::new() };
-        let (depth, label) = (self.depth, self.name("L"));
+        let depth = self.depth;
+        let label = self.name("L");
         self.depth = depth.min(self.rng.u32(..3));
         let base = self.scoped(Generator::finish);
         self.depth = depth.max(2);
@@ -282,7 +283,8 @@ impl Generator {
         if let Some(function) = known.filter(|_| self.rng.bool()) {
             return format!("ldftn {}; ", function.name);
         }
-        let (name, generics) = (self.name("f"), self.frame.generics.clone());
+        let name = self.name("f");
+        let generics = self.frame.generics.clone();
         let signature =
             Signature { name, generics, params: params.to_vec(), result: result.clone() };
         self.define(&signature, Generator::finish);

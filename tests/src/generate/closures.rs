@@ -41,7 +41,8 @@ impl Generator {
         let (values, captures, variables) = self.captures();
         let mut frame = Frame::new(self.frame.generics.clone(), ty.clone());
         frame.variables = variables;
-        let (mut binders, mut params) = (String::new(), Vec::new());
+        let mut binders = String::new();
+        let mut params = Vec::new();
         while frame.result.is_function() && (binders.is_empty() || !self.one_in(4)) {
             let Ty { head, mut args } = frame.result;
             frame.result = args.pop().expect("a function has a result");
@@ -73,13 +74,16 @@ impl Generator {
             g.budget -= 4;
             let fuel = g.frame.variables[captures.len()].clone();
             let limit = fuel.assign(&format!("{}ldc i64 3; and; ", fuel.load));
-            let (name, generics, result) = ("self".into(), Vec::new(), result.clone());
+            let name = "self".into();
+            let generics = Vec::new();
+            let result = result.clone();
             check
                 + &limit
                 + &g.recursion(captures.len(), vec![Signature { name, generics, params, result }])
         });
 
-        let (name, generics) = (self.name("F"), self.frame.generics.clone());
+        let name = self.name("F");
+        let generics = self.frame.generics.clone();
         let own = Ty::named(&name, vars(&generics));
         if knows_itself {
             let home = Ty::named("Cell", [Ty::OBJECT]);
@@ -106,7 +110,9 @@ impl Generator {
         for ty in vars(&self.frame.generics) {
             chosen.extend(self.variable(|variable| variable.ty == ty));
         }
-        let (mut values, mut fields, mut variables) = (Code::new(), Vec::new(), Vec::new());
+        let mut values = Code::new();
+        let mut fields = Vec::new();
+        let mut variables = Vec::new();
         for Variable { ty, load, mut fuels, .. } in chosen {
             fuels.retain(|callee| callee.name != "self");
             let field =
@@ -137,10 +143,11 @@ impl Generator {
     /// Applies a function, made for the purpose or not, until it gives a `ty`.
     pub fn apply_something(&mut self, ty: &Ty) -> Option<Call> {
         let most = if self.one_in(8) { 7 } else { 2 };
-        let (mut function, mut steps) =
-            (Some(ty.clone()).filter(|ty| ty.nodes() < 16)?, Vec::new());
+        let mut function = Some(ty.clone()).filter(|ty| ty.nodes() < 16)?;
+        let mut steps = Vec::new();
         for _ in 0..self.rng.usize(1..=most) {
-            let (param, result) = (self.any_type(), function);
+            let param = self.any_type();
+            let result = function;
             if self.one_in(8) {
                 let number = self.number();
                 let general = Ty::func(Ty::var(number), result.clone());
@@ -180,7 +187,8 @@ impl Generator {
 
     /// Applies the function on the stack until it is one no more, and gives the type of the result.
     pub fn saturate(&mut self, ty: &Ty) -> (Call, Ty) {
-        let (mut at, mut steps) = (ty.clone(), Vec::new());
+        let mut at = ty.clone();
+        let mut steps = Vec::new();
         while at.is_function() {
             let step = self.step_from(&at, None).expect("a function can be applied");
             at = step.1.clone();

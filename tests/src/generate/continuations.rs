@@ -195,9 +195,10 @@ impl Generator {
         object: &str,
         spent: &str,
     ) -> (Code, Code) {
-        let (passed, word) = match self.one_in(6) {
-            true => (self.small_expr(&Ty::I64) + "newobj Failure; ", "resume.throw"),
-            false => (self.small_expr(&handler.tag.reply), "resume"),
+        let (passed, word) = if self.one_in(6) {
+            (self.small_expr(&Ty::I64) + "newobj Failure; ", "resume.throw")
+        } else {
+            (self.small_expr(&handler.tag.reply), "resume")
         };
         (format!("{continuation}{passed}{object}"), format!("{word} {} {spent}", handler.class))
     }

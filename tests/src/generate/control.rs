@@ -145,13 +145,12 @@ impl Generator {
         let [top, next, done] = ["L"; 3].map(|prefix| self.name(prefix));
         let body = self.loop_body(&counter, [&next, &done]);
         let setup = counter.assign(&start) + &set_limit;
-        match self.one_in(2) {
-            true => format!(
-                "{setup}\n{top}: {test}brfalse {done}\n{body}{next}: {step}br {top}\n{done}: "
-            ),
-            false => format!(
+        if self.one_in(2) {
+            format!("{setup}\n{top}: {test}brfalse {done}\n{body}{next}: {step}br {top}\n{done}: ")
+        } else {
+            format!(
                 "{setup}{test}brfalse {done}\n{top}: {body}{next}: {step}{test}brtrue {top}\n{done}: "
-            ),
+            )
         }
     }
 
@@ -237,7 +236,8 @@ impl Generator {
 
     /// Runs what `write` makes only if some condition holds.
     pub fn sometimes(&mut self, write: impl FnOnce(&mut Generator) -> Code) -> Code {
-        let (test, skip) = (self.expr(&Ty::BOOL), self.name("L"));
+        let test = self.expr(&Ty::BOOL);
+        let skip = self.name("L");
         format!("{test}brfalse {skip}\n{}{skip}: ", self.scoped(write))
     }
 }

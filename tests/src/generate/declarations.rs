@@ -118,7 +118,8 @@ impl Generator {
             }
             _ => {
                 let decl = &self.decls[self.rng.usize(..self.decls.len())];
-                let (name, count) = (decl.name.clone(), decl.generics.len());
+                let name = decl.name.clone();
+                let count = decl.generics.len();
                 Ty::named(&name, self.several(count..=count, part))
             }
         }

@@ -180,7 +180,8 @@ impl Generator {
             }
             (_, Some(address)) => address,
             (_, None) => {
-                let (local, value) = (self.local(ty), self.expr(ty));
+                let local = self.local(ty);
+                let value = self.expr(ty);
                 local.assign(&value) + &local.address.expect("a local has an address")
             }
         }
@@ -211,7 +212,8 @@ impl Generator {
             let object = if self.is_risky() { either(self) } else { boxed(self) };
             return Some(format!("{object}{cast} {ty}; "));
         }
-        let (object, other) = (self.choice(&either, true), self.small_expr(ty));
+        let object = self.choice(&either, true);
+        let other = self.small_expr(ty);
         let (fits, done) = (self.name("L"), self.name("L"));
         Some(format!(
             "{object}dup; isinst {ty}; brtrue {fits}; pop; {other}br {done}\n\

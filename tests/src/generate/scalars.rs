@@ -102,11 +102,12 @@ impl Generator {
 
     fn binary(&mut self, scalar: Scalar) -> Code {
         let ty = Ty::scalar(scalar);
-        let op = match scalar.is_float() {
-            true => self.word("add add sub mul mul div min max"),
-            false => self.word(
+        let op = if scalar.is_float() {
+            self.word("add add sub mul mul div min max")
+        } else {
+            self.word(
                 "add add add sub sub mul mul div rem min max and or xor shl shr mulhi rotl rotr",
-            ),
+            )
         };
         let left = self.expr(&ty);
         let mut right = match self.rng.u32(..10) {

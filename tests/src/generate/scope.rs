@@ -78,7 +78,8 @@ pub struct Frame {
 
 impl Frame {
     pub fn new(generics: Vec<u32>, result: Ty) -> Frame {
-        let (variables, locals) = (Vec::new(), String::new());
+        let variables = Vec::new();
+        let locals = String::new();
         Frame {
             generics,
             result,

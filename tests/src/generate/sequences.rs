@@ -37,7 +37,8 @@ impl Generator {
         let array = self.expr(&ty);
         let (store, load) = self.keep(&ty, &array);
         let change = self.over_operands(|g| {
-            let (at, count) = (g.index(), g.count(&load));
+            let at = g.index();
+            let count = g.count(&load);
             let source = match g.rng.u32(..4) {
                 0 => return format!("{load}{at}{count}{}fillarr\n", g.expr(element)),
                 1 if element.as_scalar() == Some(Scalar::U8) => g.start_of_range(&Ty::STR),

@@ -98,7 +98,8 @@ impl Generator {
         let (set_flag, flag) = self.keep(&Ty::BOOL, "");
         let bound = self.bind(ty, "");
         let between = self.repeat(0..=1, Generator::quiet_statement);
-        let (block, skip) = (self.block(), self.name("L"));
+        let block = self.block();
+        let skip = self.name("L");
         Some(format!("{chosen}{set_flag}{bound}{between}{flag}brfalse {skip}\n{block}{skip}: "))
     }
 
@@ -137,8 +138,8 @@ impl Generator {
         if !self.one_in(3) {
             return optional("", &store);
         }
-        let (test, skip) =
-            (operand(self) + &operand(self) + self.word("clt cle cne"), self.name("L"));
+        let test = operand(self) + &operand(self) + self.word("clt cle cne");
+        let skip = self.name("L");
         optional("", &format!("{test}; brfalse {skip}\n{store}{skip}: "))
     }
 
@@ -193,9 +194,10 @@ impl Generator {
     }
 
     pub fn throw(&mut self) -> Code {
-        match self.one_in(4) {
-            true => self.small_expr(&Ty::OBJECT) + "throw\n",
-            false => self.small_expr(&Ty::I64) + "newobj Failure; throw\n",
+        if self.one_in(4) {
+            self.small_expr(&Ty::OBJECT) + "throw\n"
+        } else {
+            self.small_expr(&Ty::I64) + "newobj Failure; throw\n"
         }
     }
 
@@ -212,7 +214,9 @@ impl Generator {
             code += &self.statement();
         }
         code += &optional("", &(variable.assign(&self.expr(&ty)) + "\n"));
-        self.statics.extend((!is_early).then_some(seen));
+        if !is_early {
+            self.statics.push(seen);
+        }
         code
     }
 }

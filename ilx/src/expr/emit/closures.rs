@@ -6,7 +6,7 @@ use std::rc::Rc;
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
-use super::frame::{Frame, Home};
+use super::frame::{Frame, Storage};
 use super::lifting::Known;
 use super::{Dest, Emitter};
 use crate::expr::captures::Scoped;
@@ -114,8 +114,8 @@ impl Emitter<'_> {
     fn closure_frame(&mut self, env: &Environment, own_types: &[Type]) -> Frame {
         let mut frame = self.new_frame(&[&env.types, own_types].concat());
         frame
-            .homes
-            .extend(env.vars.iter().zip(0..).map(|(&var, i)| (var, Home::Place(Place::Env(i)))));
+            .storage
+            .extend(env.vars.iter().zip(0..).map(|(&var, i)| (var, Storage::Place(Place::Env(i)))));
         env.vars.iter().for_each(|&var| self.unpack(&mut frame, var));
         frame
     }
@@ -148,7 +148,7 @@ impl Emitter<'_> {
         let binding = Binding::Closure { ty, arity: lambda.binders.len() };
         if let Some(var) = own {
             self.bindings[var.index as usize] = binding.clone();
-            frame.homes.insert(var, Home::Receiver);
+            frame.storage.insert(var, Storage::Receiver);
         }
         let mut params = self.params(&mut frame, &[], &values).into_iter();
         let mut type_names = frame.generics.names[env.types.len()..].iter().cloned();
@@ -156,8 +156,8 @@ impl Emitter<'_> {
             Bind::Type(_) => type_names.next().map(Binder::Type),
             Bind::Value(_) => params.next().map(Binder::Value),
         });
-        let (binders, result) =
-            (binders.collect(), frame.generics.number(self.tree, lambda.result));
+        let binders = binders.collect();
+        let result = frame.generics.number(self.tree, lambda.result);
         let body = self.body(frame, &values, lambda.body);
         self.tree.module[id].kind = DeclKind::Closure(Closure::new(binders, result, body));
         self.fill(ty, env, Instr::NewClosure);
@@ -172,7 +172,8 @@ impl Emitter<'_> {
         if !self.frame.is_reachable {
             return;
         }
-        let (env, base) = (self.environment(expr), self.tree[object.this].ty);
+        let env = self.environment(expr);
+        let base = self.tree[object.this].ty;
         let inherited = self.tree.member_names(base);
         let name = self.tree.class_names.get(&expr).cloned();
         let name = name.unwrap_or_else(|| self.lifted_name("object"));
@@ -204,7 +205,8 @@ impl Emitter<'_> {
 
 /// The type variables and the variables among `binders`.
 pub(super) fn split(binders: &[Bind]) -> (Vec<Type>, Vec<Var>) {
-    let (mut types, mut values) = (Vec::new(), Vec::new());
+    let mut types = Vec::new();
+    let mut values = Vec::new();
     for &binder in binders {
         match binder {
             Bind::Type(ty) => types.push(ty),

@@ -28,7 +28,8 @@ impl Emitter<'_> {
         let (failed, end) = (self.new_mark("else"), self.new_mark("end"));
         self.operands(operands);
         if self.frame.is_reachable {
-            let (mut instr, label) = (instr.clone(), self.label(failed));
+            let mut instr = instr.clone();
+            let label = self.label(failed);
             instr.for_each_label_mut(|placeholder| *placeholder = label);
             self.instruction(instr, dest);
         }
@@ -143,7 +144,8 @@ impl Emitter<'_> {
         let held =
             if self.is_inert(value) { Waiting::Unevaluated(value) } else { self.hold(value) };
         let Some(ty) = self.node(value).ty.filter(|_| self.frame.is_reachable) else { return };
-        let (union, end) = (self.number(ty), self.new_mark("end"));
+        let union = self.number(ty);
+        let end = self.new_mark("end");
         let cases = self.tree.cases(ty).unwrap_or_default();
         let names: Vec<_> = arms.iter().map(|arm| cases[arm.case as usize].name.clone()).collect();
         let marks: Vec<_> = names.into_iter().map(|name| self.new_mark(name)).collect();
@@ -175,22 +177,24 @@ impl Emitter<'_> {
     /// Gives `target` a mark, and its parameters their locals.
     fn open_target(&mut self, target: Target) -> Mark {
         let mark = self.new_mark(self.tree[target].name.clone());
-        let homes = self.tree[target].params.clone().iter().map(|&var| self.declare(var)).collect();
-        self.frame.targets.insert(target, (mark, homes));
+        let storages =
+            self.tree[target].params.clone().iter().map(|&var| self.declare(var)).collect();
+        self.frame.targets.insert(target, (mark, storages));
         mark
     }
 
     /// Pops the values of the parameters of `target`.
     fn pass_to(&mut self, target: Target) -> Mark {
-        let (mark, homes) = self.frame.targets[&target].clone();
-        for (&var, home) in self.tree[target].params.clone().iter().zip(homes).rev() {
-            self.initialise_at(var, home);
+        let (mark, storages) = self.frame.targets[&target].clone();
+        for (&var, storage) in self.tree[target].params.clone().iter().zip(storages).rev() {
+            self.initialise_at(var, storage);
         }
         mark
     }
 
     pub fn block(&mut self, target: Target, handler: Expr, body: Expr, dest: Dest) {
-        let (mark, end) = (self.open_target(target), self.new_mark("end"));
+        let mark = self.open_target(target);
+        let end = self.new_mark("end");
         self.expr(body, dest);
         self.goto(end);
         self.place(mark);

@@ -14,8 +14,8 @@ use crate::{Body, DeclKind, Field, FieldRef, Instr, Label, Name, Place, Type, Ty
 pub(super) struct Frame {
     body: Body,
     pub generics: Generics,
-    pub homes: FxHashMap<Var, Home>,
-    pub targets: FxHashMap<Target, (Mark, Box<[Home]>)>,
+    pub storage: FxHashMap<Var, Storage>,
+    pub targets: FxHashMap<Target, (Mark, Box<[Storage]>)>,
     /// The handlers whose code is being written, by the expression that reads what each has caught.
     pub handlers: FxHashMap<Expr, Mark>,
     /// Each mark's name, and its label once something refers to it.
@@ -33,7 +33,7 @@ pub(super) struct Frame {
 
 /// Where a body finds a variable, or its cell if it has one.
 #[derive(Clone, Copy)]
-pub(super) enum Home {
+pub(super) enum Storage {
     Place(Place),
     Receiver,
     /// In the environment that is the first parameter.
@@ -61,7 +61,7 @@ impl Emitter<'_> {
     /// Makes `this` the receiver of the body of `frame`.
     pub fn bind_self(&mut self, frame: &mut Frame, this: Var) {
         self.bindings[this.index as usize] = Binding::Value;
-        frame.homes.insert(this, Home::Receiver);
+        frame.storage.insert(this, Storage::Receiver);
     }
 
     /// Writes the body that returns the value of `expr`.
@@ -74,7 +74,7 @@ impl Emitter<'_> {
                 self.declare(param);
                 self.initialise(param);
             } else {
-                self.frame.homes.insert(param, Home::Place(Place::Arg(index)));
+                self.frame.storage.insert(param, Storage::Place(Place::Arg(index)));
             }
         }
         self.expr(expr, Dest::Caller);
@@ -155,55 +155,57 @@ impl Emitter<'_> {
     }
 
     pub fn new_local(&mut self, name: &Name, ty: Type) -> u32 {
-        let (name, ty) = (self.frame.local_names.fresh(name), self.number(ty));
+        let name = self.frame.local_names.fresh(name);
+        let ty = self.number(ty);
         let local = self.frame.body.add_local(name, ty);
         self.frame.body.locals[local as usize].span = self.tree.span(self.at);
         local
     }
 
     /// Starts the scope of a variable that holds a value, and gives it a local.
-    pub fn declare(&mut self, var: Var) -> Home {
+    pub fn declare(&mut self, var: Var) -> Storage {
         self.declare_as(var, Binding::Value)
     }
 
-    pub fn declare_as(&mut self, var: Var, binding: Binding) -> Home {
+    pub fn declare_as(&mut self, var: Var, binding: Binding) -> Storage {
         self.bindings[var.index as usize] = binding;
         let ty = self.stored_type(var);
-        let home = Home::Place(Place::Local(self.new_local(&self.tree[var].name.clone(), ty)));
-        self.frame.homes.insert(var, home);
-        home
+        let storage =
+            Storage::Place(Place::Local(self.new_local(&self.tree[var].name.clone(), ty)));
+        self.frame.storage.insert(var, storage);
+        storage
     }
 
-    /// Gives variables the homes that [`Emitter::declare`] made for them earlier.
-    pub fn rebind(&mut self, vars: &[Var], homes: &[Home]) {
-        for (&var, &home) in vars.iter().zip(homes) {
+    /// Gives variables the storage that [`Emitter::declare`] made for them earlier.
+    pub fn rebind(&mut self, vars: &[Var], storages: &[Storage]) {
+        for (&var, &storage) in vars.iter().zip(storages) {
             self.bindings[var.index as usize] = Binding::Value;
-            self.frame.homes.insert(var, home);
+            self.frame.storage.insert(var, storage);
         }
     }
 
     /// Pops the first value of `var`, into a new cell if it needs one.
     pub fn initialise(&mut self, var: Var) {
-        self.initialise_at(var, self.frame.homes[&var]);
+        self.initialise_at(var, self.frame.storage[&var]);
     }
 
-    pub fn initialise_at(&mut self, var: Var, home: Home) {
+    pub fn initialise_at(&mut self, var: Var, storage: Storage) {
         if let Some(contents) = self.cell_contents(var) {
             self.push_located(Instr::NewObject(contents.owner));
         }
-        self.store_at(home);
+        self.store_at(storage);
     }
 
-    /// Pushes what the home of `var` holds.
+    /// Pushes what the storage of `var` holds.
     pub fn load(&mut self, var: Var) {
-        match self.frame.homes[&var] {
-            Home::Place(place) => self.push(Instr::Load(place)),
-            Home::Receiver => self.push(Instr::LoadSelf),
-            Home::Shared(field) => {
+        match self.frame.storage[&var] {
+            Storage::Place(place) => self.push(Instr::Load(place)),
+            Storage::Receiver => self.push(Instr::LoadSelf),
+            Storage::Shared(field) => {
                 self.push(Instr::Load(Place::Arg(0)));
                 self.push(Instr::LoadField(field));
             }
-            Home::Packed { pack, index } => {
+            Storage::Packed { pack, index } => {
                 self.load(pack);
                 let owner = self.number(self.tree[pack].ty);
                 self.push(Instr::LoadField(FieldRef { owner, index }));
@@ -212,11 +214,11 @@ impl Emitter<'_> {
     }
 
     pub fn store(&mut self, var: Var) {
-        self.store_at(self.frame.homes[&var]);
+        self.store_at(self.frame.storage[&var]);
     }
 
-    fn store_at(&mut self, home: Home) {
-        let Home::Place(place) = home else {
+    fn store_at(&mut self, storage: Storage) {
+        let Storage::Place(place) = storage else {
             unreachable!("a captured variable is set through its cell")
         };
         self.push(Instr::Store(place));
@@ -226,7 +228,7 @@ impl Emitter<'_> {
         self.tree[var].is_assigned && self.captures.usage[var.index as usize].is_captured
     }
 
-    /// The type of what the home of `var` holds.
+    /// The type of what the storage of `var` holds.
     pub fn stored_type(&mut self, var: Var) -> Type {
         if let Binding::Closure { ty, .. } = self.bindings[var.index as usize] {
             return ty;

@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
 use super::closures::{Binding, Environment, split};
-use super::frame::{Frame, Home};
+use super::frame::{Frame, Storage};
 use super::{Dest, Emitter};
 use crate::expr::names::Names;
 use crate::expr::tree::{Arg, Bind, Lambda, VarData};
@@ -172,8 +172,8 @@ impl Emitter<'_> {
         for ((member, known), mut frame) in group.iter().zip(&lifted).zip(frames) {
             if let Some(shared) = shared {
                 let owner = frame.generics.number(self.tree, self.tree[shared].ty);
-                let home = |index| Home::Shared(FieldRef { owner, index });
-                frame.homes.extend(env.vars.iter().copied().zip((0..).map(home)));
+                let storage = |index| Storage::Shared(FieldRef { owner, index });
+                frame.storage.extend(env.vars.iter().copied().zip((0..).map(storage)));
             }
             let body = self.body(frame, &split(&member.lambda.binders).1, member.lambda.body);
             self.tree.module[known.id].body = Some(body);
@@ -211,8 +211,8 @@ impl Emitter<'_> {
         let mut frame = self.new_frame(&[type_args, &types].concat());
         frame.hidden_params = captures.len() as u32;
         frame
-            .homes
-            .extend(captures.iter().zip(0..).map(|(&var, i)| (var, Home::Place(Place::Arg(i)))));
+            .storage
+            .extend(captures.iter().zip(0..).map(|(&var, i)| (var, Storage::Place(Place::Arg(i)))));
         let name = self.lifted_name(&self.tree[var].name);
         let params = self.params(&mut frame, captures, &values);
         let result = frame.generics.number(self.tree, lambda.result);

@@ -13,7 +13,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Emitter;
 use super::closures::Environment;
-use super::frame::{Frame, Home};
+use super::frame::{Frame, Storage};
 use crate::Place;
 use crate::expr::Var;
 
@@ -43,7 +43,10 @@ impl Emitter<'_> {
             if height > 0 {
                 env.types.extend(self.tree.module.types[self.tree[var].ty].children());
             }
-            if matches!(self.frame.homes[&var], Home::Place(Place::Env(_)) | Home::Packed { .. }) {
+            if matches!(
+                self.frame.storage[&var],
+                Storage::Place(Place::Env(_)) | Storage::Packed { .. }
+            ) {
                 by_height.resize_with(by_height.len().max(height + 1), Vec::new);
                 by_height[height].push(var);
             } else {
@@ -68,8 +71,8 @@ impl Emitter<'_> {
 
     /// `vars`, with each of this body's packs in place of its members if all of them are there.
     fn with_whole_packs(&self, vars: &[Var]) -> IndexSet<Var, FxBuildHasher> {
-        let holder = |var: Var| match self.frame.homes[&var] {
-            Home::Packed { pack, .. } => Some(pack),
+        let holder = |var: Var| match self.frame.storage[&var] {
+            Storage::Packed { pack, .. } => Some(pack),
             _ => None,
         };
         let mut needed = FxHashMap::<Var, usize>::default();
@@ -91,7 +94,7 @@ impl Emitter<'_> {
     /// If `pack` is one, lets the body of `frame` find what is in it.
     pub fn unpack(&self, frame: &mut Frame, pack: Var) {
         for (&member, index) in self.packs.get(&pack).iter().flat_map(|it| &it.members).zip(0..) {
-            frame.homes.insert(member, Home::Packed { pack, index });
+            frame.storage.insert(member, Storage::Packed { pack, index });
             self.unpack(frame, member);
         }
     }

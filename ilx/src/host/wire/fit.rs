@@ -134,7 +134,8 @@ impl<S: Schema> Check<'_, S> {
             for (&place, stated) in places.iter().zip(&stated) {
                 let (field, ty) = &record.cases[*case].fields[place];
                 self.outer(stated, *ty).map_err(|_| {
-                    let (owner, found) = (&record.name, self.schema.show(*ty));
+                    let owner = &record.name;
+                    let found = self.schema.show(*ty);
                     format!("the field `{field}` of `{owner}` is a `{found}`, and Rust's is a `{stated}`")
                 })?;
             }

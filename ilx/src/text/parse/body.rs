@@ -44,7 +44,8 @@ struct Members {
 impl Members {
     fn new(parser: &Parser) -> Result<Members> {
         let module = &parser.module;
-        let (mut cases, mut case_fields) = (FxHashMap::default(), FxHashMap::default());
+        let mut cases = FxHashMap::default();
+        let mut case_fields = FxHashMap::default();
         for id in module.type_ids() {
             let DeclKind::Union(declared) = &module[id].kind else { continue };
             for (index, case) in (0..).zip(declared) {

@@ -225,7 +225,8 @@ impl<'a> Parser<'a> {
 
     fn static_variable(&mut self) -> Result<StaticId> {
         let variable = self.variable("the name of a static", Self::ty)?;
-        let (name, span) = (variable.name.clone(), variable.span);
+        let name = variable.name.clone();
+        let span = variable.span;
         let id = self.module.add_static(variable);
         self.declare(|p| &mut p.statics, "static", name, span, id).map(|()| id)
     }

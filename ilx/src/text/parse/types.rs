@@ -198,7 +198,8 @@ impl Parser<'_> {
         self.nesting += 1;
         // Parentheses and abbreviations nest the text more deeply than the type.
         if self.nesting > 2 * limits::TYPE_DEPTH {
-            let (what, limit) = ("this type nests too deeply", limits::TYPE_DEPTH);
+            let what = "this type nests too deeply";
+            let limit = limits::TYPE_DEPTH;
             return Err(self.error(self.token.span, Problem::Limit { what, limit }));
         }
         let ty = crate::with_stack(|| read(self));

@@ -127,7 +127,8 @@ pub(super) fn fit_list(head: &str, items: &[String], tail: &str) -> String {
         return line;
     }
     let indent = &head[..head.len() - head.trim_start().len()];
-    let (mut text, mut column) = (head.trim_end().to_owned(), WIDTH);
+    let mut text = head.trim_end().to_owned();
+    let mut column = WIDTH;
     for item in items {
         if column + item.len() + 2 > WIDTH {
             text.extend(["\n", indent, " "]);

@@ -26,7 +26,8 @@ impl fmt::Display for Module {
             types: TypePrinter::for_module(self),
         };
         let mut methods = vec![Vec::new(); self.type_count()];
-        let (mut imports, mut functions) = (Vec::new(), Vec::new());
+        let mut imports = Vec::new();
+        let mut functions = Vec::new();
         for id in self.function_ids() {
             match self[id].owner().and_then(|owner| methods.get_mut(owner.index())) {
                 Some(methods) => methods.push(id),
@@ -138,7 +139,8 @@ impl Printer<'_> {
             FunctionKind::Plain | FunctionKind::Case { .. } => "",
         };
         let linkage = if function.owner().is_some() { "" } else { self.linkage(id.into()) };
-        let (name, generics) = (quote(&function.name), self.generics(first, end));
+        let name = quote(&function.name);
+        let generics = self.generics(first, end);
         let params: Vec<_> = function.params.iter().map(|param| self.variable(param)).collect();
         let mut tail = format!("): {}", self.types.print(function.result));
         if let FunctionKind::Case { generic, pattern } = function.kind {

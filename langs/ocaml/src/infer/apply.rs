@@ -253,7 +253,9 @@ impl<'a> Checker<'a> {
         args: &[Given<'a>],
     ) -> Result<(Vec<Parameter<'a>>, Ty)> {
         let by_position = self.omits_labels(function.ty, args);
-        let (mut remaining, mut supplies, mut ty) = (args.to_vec(), Vec::new(), function.ty);
+        let mut remaining = args.to_vec();
+        let mut supplies = Vec::new();
+        let mut ty = function.ty;
         while let Some(&(next_label, next)) = remaining.first() {
             let (label, param, result) = match self.program.types.head(ty) {
                 Node::Arrow(label, param, result) => (label, param, result),
@@ -325,7 +327,8 @@ impl<'a> Checker<'a> {
         if !wants_plain || !is_inferred(source) {
             return self.check(source, expected);
         }
-        let (function, mut defaults) = (self.infer(source)?, Vec::new());
+        let function = self.infer(source)?;
+        let mut defaults = Vec::new();
         let mut ty = function.ty;
         while let Node::Arrow(Label::Optional(_), param, result) = self.program.types.head(ty) {
             defaults.push(self.expr(

@@ -164,7 +164,8 @@ impl<'a> Checker<'a> {
     }
 
     fn bound_value(&mut self, head: &Head<'a>, is_item: bool) -> Result<Expr> {
-        let (source, ty) = (head.source, head.pattern.ty);
+        let source = head.source;
+        let ty = head.pattern.ty;
         let is_named = head.pattern.as_variable().is_some()
             && (is_item || super::function::arity(&source.value) > 0);
         let name = is_named.then(|| head.bound.variables[0].0.text.clone());

@@ -91,14 +91,16 @@ impl Checker<'_> {
 
     /// Binds `value` to a new variable, and gives a use of that.
     pub(super) fn save(&mut self, value: Expr, definitions: &mut Vec<Definition>) -> Expr {
-        let (var, span) = (self.variable("saved", value.ty), value.place.span);
+        let var = self.variable("saved", value.ty);
+        let span = value.place.span;
         definitions.push(Definition::Value(var, value));
         self.use_variable(var, span)
     }
 
     /// Applies a function without labels to values that are already checked.
     pub(super) fn call(&mut self, function: Expr, args: Vec<Expr>) -> Result<Expr> {
-        let (mut ty, span) = (function.ty, function.place.span);
+        let mut ty = function.ty;
+        let span = function.place.span;
         for arg in &args {
             let param;
             (param, ty) = self.unifier().expect_arrow(&Label::None, span, ty)?;

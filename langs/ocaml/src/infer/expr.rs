@@ -35,7 +35,8 @@ impl<'a> Checker<'a> {
 
     /// Checks an expression as far as its form calls for knowing the expected type `ty`.
     fn check_form(&mut self, source: &'a syntax::Expr, ty: Ty) -> Result<Expr> {
-        let (subject, span) = (Subject::Expression, source.span);
+        let subject = Subject::Expression;
+        let span = source.span;
         let kind = match &source.kind {
             Source::Constant(Constant::String(text)) => {
                 return match self.known_decl(ty).and_then(Builtin::of) {
@@ -135,14 +136,16 @@ impl<'a> Checker<'a> {
             Source::Assert(condition) if is_literally(false, condition) => ExprKind::AssertFailure,
             // Like `assert false`, `while true` has any type.
             Source::While { condition, .. } if is_literally(true, condition) => {
-                let (repeat, unit) = (self.statement(source)?, self.builtin(Builtin::Unit));
+                let repeat = self.statement(source)?;
+                let unit = self.builtin(Builtin::Unit);
                 ExprKind::Sequence(vec![
                     self.expr(repeat, unit, span),
                     self.expr(ExprKind::AssertFailure, ty, span),
                 ])
             }
             Source::If { .. } | Source::Assert(_) | Source::While { .. } | Source::For { .. } => {
-                let (kind, unit) = (self.statement(source)?, self.builtin(Builtin::Unit));
+                let kind = self.statement(source)?;
+                let unit = self.builtin(Builtin::Unit);
                 return Ok(self.expr(kind, unit, span));
             }
         };

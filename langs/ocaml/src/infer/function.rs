@@ -53,7 +53,9 @@ impl<'a> Checker<'a> {
         span: Span,
         ty: Ty,
     ) -> Result<Expr> {
-        let (mut params, mut unpacking, mut result) = (Vec::new(), Vec::new(), ty);
+        let mut params = Vec::new();
+        let mut unpacking = Vec::new();
+        let mut result = ty;
         let has_cases = matches!(body.kind, syntax::ExprKind::Cases(..));
         let may_refine =
             parameters.iter().any(|source| self.constructors.may_refine(&source.pattern));

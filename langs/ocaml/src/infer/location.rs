@@ -37,7 +37,8 @@ impl<'a> Checker<'a> {
     }
 
     fn location_named(&mut self, stem: &str, span: Span) -> Option<Expr> {
-        let (sources, place) = (self.env.sources, self.place(span));
+        let sources = self.env.sources;
+        let place = self.place(span);
         let (file, line) = sources.origin(place);
         let start = sources.byte_column(place) as u32;
         let end = start + span.end - span.start;

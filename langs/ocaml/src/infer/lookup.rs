@@ -128,7 +128,8 @@ impl<'a> Checker<'a> {
             && let Some(unit) = self.find_unit(module).map(|unit| &project.units[unit])
             && let Some(file) = unit.implementation.or(unit.interface)
         {
-            let (file, module) = (&project.files[file].name, &module.text);
+            let file = &project.files[file].name;
+            let module = &module.text;
             let reason = format!("{file} hides the library's `Stdlib.{module}`");
             return self
                 .error(name.span, format!("unbound {} `{}`: {reason}", space.noun(), name.text));
@@ -148,7 +149,8 @@ impl<'a> Checker<'a> {
         if let Some(&scope) = self.env.loaded.get(&file) {
             return Ok(scope);
         }
-        let (items, context) = (self.env.sources.parse(file)?, self.env.file_context(file));
+        let items = self.env.sources.parse(file)?;
+        let context = self.env.file_context(file);
         let scope = context.scope;
         self.env.loaded.insert(file, scope);
         self.within(context, |checker| {
@@ -158,7 +160,8 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn wrong_arity<T>(&self, path: &Path, expected: usize, found: usize) -> Result<T> {
-        let (name, plural) = (&path.name.text, if expected == 1 { "" } else { "s" });
+        let name = &path.name.text;
+        let plural = if expected == 1 { "" } else { "s" };
         let message = format!("`{name}` takes {expected} argument{plural}, but is given {found}");
         self.error(path.span(), message)
     }

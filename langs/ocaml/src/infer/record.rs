@@ -51,7 +51,8 @@ impl<'a> Checker<'a> {
             match fields.iter().position(|field| field.name == path.name.text) {
                 Some(index) => Ok(index as u32),
                 None => {
-                    let (ty, name) = (&self.program.types.decls[decl].name, &path.name.text);
+                    let ty = &self.program.types.decls[decl].name;
+                    let name = &path.name.text;
                     self.error(path.span(), format!("the type `{ty}` has no field `{name}`"))
                 }
             }
@@ -85,7 +86,8 @@ impl<'a> Checker<'a> {
             sources[index as usize] = Some(source);
         }
         // The base is the same record type, but only the kept fields need the same types.
-        let (mut definitions, mut original) = (Vec::new(), None);
+        let mut definitions = Vec::new();
+        let mut original = None;
         if let Some(base) = base {
             let base_args =
                 self.unifier().expect_named(Subject::Expression, base.place.span, decl, base.ty)?;
@@ -175,7 +177,8 @@ impl<'a> Checker<'a> {
         let value = if value.is_function() {
             value
         } else {
-            let (var, body) = (self.variable("field", value.ty), value.ty);
+            let var = self.variable("field", value.ty);
+            let body = value.ty;
             self.program.variables[var].scheme.params = rigid.clone();
             self.program.variables[var].instances.push(rigid.clone());
             definitions.push(Definition::Value(var, value));
@@ -224,7 +227,8 @@ impl<'a> Checker<'a> {
         if let Some(decl) = self.known_decl(record.ty) {
             self.refuse_private(decl, path.span())?;
         }
-        let (value, unit) = (self.field_value(value, field.ty, None)?, self.builtin(Builtin::Unit));
+        let value = self.field_value(value, field.ty, None)?;
+        let unit = self.builtin(Builtin::Unit);
         Ok(self.expr(ExprKind::SetField(Box::new(record), index, Box::new(value)), unit, span))
     }
 

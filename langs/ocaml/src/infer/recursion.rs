@@ -67,7 +67,9 @@ pub fn check_member(program: &mut Program, group: &[(VarId, Expr)], index: usize
     if chooses_itself(program, *var, value) {
         return value.place.unsupported("a tuple that holds itself through an `if` or a `match`");
     }
-    program.cyclic.extend(check.is_cyclic.then_some(*var));
+    if check.is_cyclic {
+        program.cyclic.insert(*var);
+    }
     program.knots.append(&mut check.knots);
     Ok(())
 }
@@ -106,7 +108,9 @@ impl Check {
         match &value.kind {
             Variable(var, _) if self.unset.contains(var) => {
                 self.is_cyclic = true;
-                self.knots.extend((self.branches > 0).then_some(value.ty));
+                if self.branches > 0 {
+                    self.knots.push(value.ty);
+                }
                 if is_part { Ok(()) } else { self.computed(value) }
             }
             Variable(..) | Function(..) | Lazy(_) => Ok(()),

@@ -53,7 +53,8 @@ pub enum Target {
 
 impl<'a> Checker<'a> {
     pub(super) fn add_value(&mut self, name: &Name, scheme: Scheme, target: Target) -> ValueId<'a> {
-        let (place, state) = (self.place(name.span), State::Checked(scheme, target));
+        let place = self.place(name.span);
+        let state = State::Checked(scheme, target);
         self.values.add(Value { name: name.text.clone(), place, state })
     }
 
@@ -97,10 +98,12 @@ impl<'a> Checker<'a> {
         };
         let first = self.values.next_id().index();
         let values = (first..first + names.len()).map(Id::new).collect();
-        let (environment, context) = (self.env.snapshot(), self.env.context.clone());
+        let environment = self.env.snapshot();
+        let context = self.env.context.clone();
         let unchecked = Rc::new(Unchecked { item, environment, context, values });
         for name in names {
-            let (place, state) = (self.place(name.span), State::Unchecked(unchecked.clone()));
+            let place = self.place(name.span);
+            let state = State::Unchecked(unchecked.clone());
             let value = self.values.add(Value { name: name.text.clone(), place, state });
             self.env.bind(&name.text, Meaning::Value(value));
         }

@@ -178,7 +178,8 @@ impl Parser<'_> {
                 self.advance();
                 let parenthesised = self.eat(LeftParen);
                 let name = self.name(Lower, "a label")?;
-                let (label, pattern) = (label(name.text.clone()), variable_pattern(name));
+                let label = label(name.text.clone());
+                let pattern = variable_pattern(name);
                 if parenthesised {
                     return self.parenthesised_parameter(start, label, pattern);
                 }

@@ -200,7 +200,8 @@ impl Parser<'_> {
             return Err(self.unexpected("a field"));
         }
         self.elements(RightBrace, |p| {
-            let (mutable, name) = (p.eat(Mutable), p.name(Lower, "a field")?);
+            let mutable = p.eat(Mutable);
+            let name = p.name(Lower, "a field")?;
             p.expect(Colon, "`:`")?;
             Ok(FieldDeclaration { name, mutable, scheme: p.scheme()? })
         })

@@ -129,7 +129,8 @@ impl Parser<'_> {
     fn with_cases(&mut self, form: fn(Box<Expr>, Vec<Case>) -> ExprKind) -> Result<Expr> {
         let start = self.span();
         self.advance();
-        let (body, cases) = (self.until(With, "`with`")?, self.cases()?);
+        let body = self.until(With, "`with`")?;
+        let cases = self.cases()?;
         let span = self.since(start);
         Ok(Expr { kind: with_effects(form, body, cases, span), span })
     }

@@ -223,7 +223,8 @@ fn quoted_length(opening: &str, rest: &str) -> Option<usize> {
 
 /// The length of what follows `(*`, through its `*)`. Comments nest, and literals in them count.
 fn comment_length(rest: &str) -> Option<usize> {
-    let (mut at, mut depth) = (0, 1);
+    let mut at = 0;
+    let mut depth = 1;
     while depth > 0 {
         at += match rest.as_bytes()[at..] {
             [] => return None,

@@ -101,7 +101,8 @@ impl Translator<'_> {
     /// cell of a list would wrap it again.
     fn conversion(&mut self, from: Type, to: Type, coercion: &mut Coercion) -> Expr {
         coercion.given(from, to).unwrap_or_else(|| {
-            let (b, part) = (self.b, self.b.var("part", from));
+            let b = self.b;
+            let part = self.b.var("part", from);
             b.lambda(&[part], to, self.coerce_in(part.get(), to, coercion))
         })
     }
@@ -109,11 +110,14 @@ impl Translator<'_> {
     /// A recursive function that changes some arguments of a declared type, given conversions of
     /// each in both directions. It is generic, because a nested datatype recurs at ever new types.
     fn map(&mut self, id: TypeId, changed: Vec<bool>, coercion: &mut Coercion) -> (Var, Expr) {
-        let (b, sources) = (self.b, self.generics(changed.len()));
+        let b = self.b;
+        let sources = self.generics(changed.len());
         let target = |(&source, &changes)| if changes { b.type_var("Target") } else { source };
         let targets: Vec<_> = zip(&sources, &changed).map(target).collect();
         let (from, to) = (b.named(id, &sources), b.named(id, &targets));
-        let (outer, mut params, mut types) = (coercion.given.len(), Vec::new(), Vec::new());
+        let outer = coercion.given.len();
+        let mut params = Vec::new();
+        let mut types = Vec::new();
         for (source, target) in both_ways(&sources, &targets) {
             let ty = b.func_type(&[source], target);
             let convert = b.var("convert", ty);
@@ -121,7 +125,8 @@ impl Translator<'_> {
             params.push(convert);
             types.push(ty);
         }
-        let (original, generics) = (b.var("value", from), map_generics(&sources, &targets));
+        let original = b.var("value", from);
+        let generics = map_generics(&sources, &targets);
         params.push(original);
         types.push(from);
         let map = b.var("map", b.forall(&generics, b.func_type(&types, to)));
@@ -197,7 +202,8 @@ impl Translator<'_> {
         if b.type_of(value).is_none_or(|from| from == to) && !retagged {
             return value;
         }
-        let (mut pending, mut heads) = (patterns.to_vec(), Vec::new());
+        let mut pending = patterns.to_vec();
+        let mut heads = Vec::new();
         let mut tags = BTreeMap::<i32, (Ty, Vec<&Pattern>)>::new();
         while let Some(pattern) = pending.pop() {
             match &pattern.kind {

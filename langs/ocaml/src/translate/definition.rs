@@ -120,7 +120,8 @@ impl<'p> Translator<'p> {
             _ => (&[][..], value),
         };
         let variable = &self.program.variables[var];
-        let (generics, user) = (self.generics(variable.scheme.params.len()), self.place);
+        let generics = self.generics(variable.scheme.params.len());
+        let user = self.place;
         self.locate(value.place);
         let (id, params) = self.with_types(&variable.scheme.params, &generics, |t| {
             let locals: Vec<_> = params.iter().map(|&param| t.new_var(param)).collect();

@@ -111,7 +111,8 @@ impl<'p> Translator<'p> {
 
     /// A handler of type `ty` whose methods call two functions.
     fn handler(&mut self, finish: Expr, clause: Expr, ty: Type) -> Expr {
-        let (b, classes) = (self.b, self.effect_classes());
+        let b = self.b;
+        let classes = self.effect_classes();
         let this = b.var("handler", ty);
         let result = b.var("result", Type::OBJECT);
         let payload = b.var("payload", classes.payload);
@@ -138,7 +139,8 @@ impl<'p> Translator<'p> {
 
     /// Translates a clause, in which `param` is the type of the reply.
     pub(super) fn clause(&mut self, param: Ty, source: &'p typed::Expr) -> Expr {
-        let (b, reply) = (self.b, self.generics(1)[0]);
+        let b = self.b;
+        let reply = self.generics(1)[0];
         let (code, needs_reply) =
             self.watching(reply, |t| t.with_types(&[param], &[reply], |t| t.typed_expr(source)));
         let code = match b.type_of(code) {

@@ -119,7 +119,8 @@ impl<'p> Translator<'p> {
 
     /// Makes a package of type `ty` from a `record`, whose OCaml type is `record_type`.
     pub(super) fn hide(&mut self, ty: Ty, record: Expr, record_type: Ty) -> Expr {
-        let (b, types) = (self.b, &self.program.types);
+        let b = self.b;
+        let types = &self.program.types;
         let converted = self.ty(ty);
         let Some((package, mut args)) = self.package(converted) else { return record };
         let (Node::Named(_, outer), Node::Named(_, all)) =
@@ -141,7 +142,8 @@ impl<'p> Translator<'p> {
         result: Type,
         body: impl FnOnce(&mut Self, Expr) -> Expr,
     ) -> Expr {
-        let (b, types) = (self.b, &self.program.types);
+        let b = self.b;
+        let types = &self.program.types;
         let package = b.type_of(value).and_then(|ty| self.package(ty));
         let Some((
             Package { subclass, generics, value: record, opening: Some((visitor, places)) },
@@ -194,14 +196,16 @@ impl<'p> Translator<'p> {
             return known;
         }
         let b = self.b;
-        let (argument, value) = (b.declare_type("argument", &[]), b.type_var("A"));
+        let argument = b.declare_type("argument", &[]);
+        let value = b.type_var("A");
         let subclass = self.define_subclass("argument", argument, &[], &[value], value);
         if self.identity.compared.variants {
             b.give_identity(subclass);
         }
         let package = Package { subclass, generics: vec![value], value, opening: None };
         self.existentials.packages.insert(argument, Rc::new(package));
-        let (id, argument) = (b.declare_type("variant", &[]), b.named(argument, &[]));
+        let id = b.declare_type("variant", &[]);
+        let argument = b.named(argument, &[]);
         b.define_struct(id, &[Field::new("hash", INT), Field::new("argument", argument)]);
         let layout = Layout::new("variant", &[], Form::Struct, vec![vec![INT, argument]]);
         self.add_layout(id, Layout { boxing: Boxing::Tagged, ..layout });

@@ -81,7 +81,8 @@ impl<'p> Translator<'p> {
             ExprKind::Apply(function, args) => self.apply(function, args, source),
             ExprKind::Function(params, body) => {
                 let params: Vec<_> = params.iter().map(|&param| self.local(param)).collect();
-                let (result, body) = (self.ty(body.ty), self.expr(body));
+                let result = self.ty(body.ty);
+                let body = self.expr(body);
                 self.locate(source.place);
                 self.closure(b.lambda(&params, result, body))
             }
@@ -117,7 +118,8 @@ impl<'p> Translator<'p> {
                 b.construct(ty, &[self.convert_boxes(module, cases[0][0])])
             }
             ExprKind::Convert(value) => {
-                let (value, ty) = (self.typed_expr(value), self.ty(source.ty));
+                let value = self.typed_expr(value);
+                let ty = self.ty(source.ty);
                 self.convert_boxes(value, ty)
             }
             ExprKind::Construct(tag, args) => {
@@ -136,7 +138,9 @@ impl<'p> Translator<'p> {
                 b.construct(self.ty(source.ty), &[b.zero(thunk), self.expr(body)])
             }
             ExprKind::Lazy(body) => {
-                let (ty, result, body) = (self.ty(source.ty), self.ty(body.ty), self.expr(body));
+                let ty = self.ty(source.ty);
+                let result = self.ty(body.ty);
+                let body = self.expr(body);
                 self.lazy(ty, result, body)
             }
             ExprKind::Match { .. } => self.match_(source, None),
@@ -231,7 +235,9 @@ impl<'p> Translator<'p> {
         mut must_save: impl FnMut(&typed::Expr) -> bool,
         build: impl FnOnce(&mut Self, &[Expr]) -> Expr,
     ) -> Expr {
-        let (b, mut saved, mut values) = (self.b, Vec::new(), Vec::new());
+        let b = self.b;
+        let mut saved = Vec::new();
+        let mut values = Vec::new();
         for source in sources {
             let mut code = self.typed_expr(source);
             if let (true, Some(ty)) = (must_save(source), b.type_of(code)) {
@@ -277,7 +283,8 @@ impl<'p> Translator<'p> {
     }
 
     fn list(&mut self, items: &'p [typed::Expr], tail: Option<&'p typed::Expr>, ty: Ty) -> Expr {
-        let (b, ty) = (self.b, self.ty(ty));
+        let b = self.b;
+        let ty = self.ty(ty);
         let (nil, cons) = (|| b.variant(ty, 0, &[]), |item, rest| b.variant(ty, 1, &[item, rest]));
         if items.len() <= SHORT_LITERAL || self.is_tying {
             return self.operands(items.iter().chain(tail), |_, parts| {
@@ -325,7 +332,8 @@ impl<'p> Translator<'p> {
         let b = self.b;
         let ty = self.named(Builtin::List.decl(), vec![element]);
         let table = self.long_list(items, b.variant(ty, 0, &[]), ty);
-        let (index, rest) = (b.var("index", Type::I64), b.var("rest", ty));
+        let index = b.var("index", Type::I64);
+        let rest = b.var("rest", ty);
         let top = b.target("fill", &[index, rest]);
         let [head, tail] = [0, 1].map(|field| b.case_field(rest.get(), 1, field));
         let next = b.jump(top, &[b.binary(BinaryOp::Add, index.get(), b.lit(1i64)), tail]);

@@ -116,7 +116,8 @@ enum Binding<'p> {
 
 impl Translator<'_> {
     fn main(&mut self) {
-        let (b, start) = (self.b, self.place);
+        let b = self.b;
+        let start = self.place;
         self.locate(start);
         let main = b.declare("main", &[], &[], Type::UNIT);
         let program = b.declare("program", &[], &[], Type::UNIT);
@@ -126,9 +127,10 @@ impl Translator<'_> {
         b.define(program, b.seq(&steps));
 
         self.locate(start);
-        let at_exit = match self.program.support.contains_key("_do_at_exit") {
-            true => self.call_support("_do_at_exit", &[], &[b.unit()]),
-            false => b.unit(),
+        let at_exit = if self.program.support.contains_key("_do_at_exit") {
+            self.call_support("_do_at_exit", &[], &[b.unit()])
+        } else {
+            b.unit()
         };
         let thrown = b.var("exception", Type::OBJECT);
         let mut reporters = ["_uncaught_by_printers", "_uncaught_by_printexc"].into_iter();
@@ -140,9 +142,10 @@ impl Translator<'_> {
             run = self.guarded(run);
         }
         // What an action raises after that would only hide the first exception.
-        let last_actions = match self.program.support.contains_key("_do_at_exit") {
-            true => b.try_(self.guarded(at_exit), b.var("later", Type::OBJECT), b.unit()),
-            false => b.unit(),
+        let last_actions = if self.program.support.contains_key("_do_at_exit") {
+            b.try_(self.guarded(at_exit), b.var("later", Type::OBJECT), b.unit())
+        } else {
+            b.unit()
         };
         // The report returns only if a backtrace is wanted, which the host has once nothing catches.
         let end = if self.program.records_backtraces { b.rethrow(thrown) } else { b.unit() };

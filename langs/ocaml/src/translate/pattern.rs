@@ -124,7 +124,8 @@ impl<'p> Translator<'p> {
         place: Place,
         result: Option<Type>,
     ) -> Expr {
-        let (b, failure) = (self.b, Failure::At(place));
+        let b = self.b;
+        let failure = Failure::At(place);
         let is_tuple = matches!(self.program.types.node(scrutinee.ty), Node::Tuple(_));
         let (ExprKind::Product(parts), true) = (&scrutinee.kind, is_tuple) else {
             let build =
@@ -216,7 +217,8 @@ impl<'p> Translator<'p> {
 
     /// Translates the body of a case apart from the leaves that choose it.
     fn share(&mut self, case: usize, m: &mut Match<'_, 'p>) -> Option<(Shared, Expr)> {
-        let (mut vars, mut refinements) = (Vec::new(), Vec::new());
+        let mut vars = Vec::new();
+        let mut refinements = Vec::new();
         m.heads[case].0.variables(&mut vars);
         m.heads[case].0.refinements(&mut refinements);
         let skolems = self.skolems(&refinements);
@@ -361,7 +363,8 @@ impl<'p> Translator<'p> {
         m: &mut Match<'_, 'p>,
         mut read: impl FnMut(&mut Self, &Part) -> Expr,
     ) -> Expr {
-        let (b, mut reads) = (self.b, Vec::new());
+        let b = self.b;
+        let mut reads = Vec::new();
         for part in parts {
             let value = read(self, part);
             let Some(ty) = b.type_of(value) else { return value };
@@ -381,7 +384,8 @@ impl<'p> Translator<'p> {
         m: &mut Match<'_, 'p>,
     ) -> Expr {
         let b = self.b;
-        let (mut arms, mut blocks) = (Vec::new(), Vec::new());
+        let mut arms = Vec::new();
+        let mut blocks = Vec::new();
         for branch @ Branch { tests, .. } in branches {
             let mut code = self.branch(value, branch, m);
             if branches.len() == 1 && default.is_none() {

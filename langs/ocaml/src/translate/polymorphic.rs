@@ -70,7 +70,8 @@ impl<'p> Translator<'p> {
         var: VarId,
         value: &'p typed::Expr,
     ) -> Option<Expr> {
-        let (b, variable) = (self.b, &self.program.variables[var]);
+        let b = self.b;
+        let variable = &self.program.variables[var];
         let (binding, run) = match self.strategy(var, value) {
             Strategy::Generic => (Binding::Unused(value), None),
             Strategy::Once(args) => self.with_types(&variable.scheme.params, &args, |t| {
@@ -95,7 +96,8 @@ impl<'p> Translator<'p> {
         value: &'p typed::Expr,
         body: Continuation<'_, 'p>,
     ) -> Expr {
-        let (b, variable) = (self.b, &self.program.variables[var]);
+        let b = self.b;
+        let variable = &self.program.variables[var];
         let mut cells = Vec::new();
         let run = match self.strategy(var, value) {
             Strategy::Once(args) => {

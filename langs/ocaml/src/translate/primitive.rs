@@ -48,7 +48,8 @@ impl<'p> Translator<'p> {
         primitive: &Primitive,
         source: &typed::Expr,
     ) -> Option<(Vec<Type>, Type)> {
-        let (mut params, mut result) = (Vec::new(), self.ty(source.ty));
+        let mut params = Vec::new();
+        let mut result = self.ty(source.ty);
         for _ in 0..primitive.arity {
             let TypeKind::Func(param, rest) = self.b.kind(result) else { return None };
             params.push(param);
@@ -78,7 +79,8 @@ impl<'p> Translator<'p> {
         args: &'p [typed::Expr],
         place: Place,
     ) -> Expr {
-        let (b, name) = (self.b, &*primitive.name);
+        let b = self.b;
+        let name = &*primitive.name;
         match name {
             "%andalso" => return b.and(self.expr(&args[0]), self.expr(&args[1])),
             "%orelse" => return b.or(self.expr(&args[0]), self.expr(&args[1])),

@@ -211,7 +211,9 @@ impl Translator<'_> {
     /// The rigid variables in `types`, and in the local declarations that they mention.
     pub(super) fn rigid_variables(&self, types: &[Ty]) -> Vec<Ty> {
         let all = &self.program.types;
-        let (mut seen, mut decls, mut found) = (FxHashSet::default(), FxHashSet::default(), vec![]);
+        let mut seen = FxHashSet::default();
+        let mut decls = FxHashSet::default();
+        let mut found = vec![];
         let mut pending = types.to_vec();
         while let Some(ty) = pending.pop().map(|ty| all.find(ty)) {
             if !seen.insert(ty) {
@@ -233,7 +235,8 @@ impl Translator<'_> {
     }
 
     fn convert(&mut self, ty: Ty) -> Type {
-        let (b, types) = (self.b, &self.program.types);
+        let b = self.b;
+        let types = &self.program.types;
         let ty = types.find(ty);
         let known = match *types.node(ty) {
             Node::Unknown(_) | Node::Link(_) => Some(Type::UNIT),
@@ -323,7 +326,8 @@ impl Translator<'_> {
 
     pub(super) fn tuple_type(&mut self, parts: &[Type]) -> Type {
         let id = self.types.tuples.get(&parts.len()).copied().unwrap_or_else(|| {
-            let (name, generics) = (format!("tuple{}", parts.len()), self.generics(parts.len()));
+            let name = format!("tuple{}", parts.len());
+            let generics = self.generics(parts.len());
             let id = self.b.declare_type(&*name, &generics);
             self.b.define_struct(id, &numbered(&generics));
             let has_identity = self.identity.compared.tuples.contains(&parts.len());
@@ -339,7 +343,8 @@ impl Translator<'_> {
         if let Some(known) = self.types.declared.get(&id) {
             return known.clone();
         }
-        let (b, decl) = (self.b, &self.program.types.decls[id]);
+        let b = self.b;
+        let decl = &self.program.types.decls[id];
         let mut captured =
             if decl.level > 0 { self.rigid_variables(&decl.parts()) } else { vec![] };
         captured.retain(|var| !decl.params.contains(var));
@@ -456,9 +461,12 @@ impl Translator<'_> {
                 .map(|case| Case::new(&*case.name, numbered(&self.tys(case.fields()))))
                 .collect(),
             Shape::Record(fields) => {
-                let fields = fields.iter().map(|field| match field.mutable {
-                    true => Field::mutable(&*field.name, self.ty(field.ty)),
-                    false => Field::new(&*field.name, self.ty(field.ty)),
+                let fields = fields.iter().map(|field| {
+                    if field.mutable {
+                        Field::mutable(&*field.name, self.ty(field.ty))
+                    } else {
+                        Field::new(&*field.name, self.ty(field.ty))
+                    }
                 });
                 vec![Case::new("", fields.collect())]
             }
@@ -469,7 +477,8 @@ impl Translator<'_> {
     /// Whether `id` might be reached from its own fields through structs alone.
     fn contains_itself(&self, id: DeclId) -> bool {
         let types = &self.program.types;
-        let (mut seen, mut pending) = (FxHashSet::default(), types.decls[id].parts());
+        let mut seen = FxHashSet::default();
+        let mut pending = types.decls[id].parts();
         while let Some(ty) = pending.pop() {
             match *types.node(ty) {
                 Node::Tuple(ref parts) => pending.extend(parts.iter()),

@@ -14,7 +14,8 @@ use crate::typed::{self, Update};
 
 impl<'p> Translator<'p> {
     pub(super) fn update(&mut self, update: &'p Update, source: &'p typed::Expr) -> Expr {
-        let (b, ty) = (self.b, self.ty(source.ty));
+        let b = self.b;
+        let ty = self.ty(source.ty);
         let base = self.typed_expr(&update.base);
         let TypeKind::Named(id, type_args) = b.kind(ty) else { return b.trap() };
         let layout = self.types.layouts[&id].clone();
@@ -44,7 +45,8 @@ impl<'p> Translator<'p> {
         if let Some(&copier) = self.types.copiers.get(&id) {
             return copier;
         }
-        let (b, generics) = (self.b, self.generics(layout.generics.len()));
+        let b = self.b;
+        let generics = self.generics(layout.generics.len());
         let ty = b.named(id, &generics);
         let record = b.var("record", ty);
         let copier = b.declare(format!("{}.copy", layout.name), &generics, &[record], ty);

@@ -197,7 +197,9 @@ impl Types {
     pub fn expand_once(&mut self, ty: Ty) -> Option<Ty> {
         let Node::Named(decl, args) = self.node(ty) else { return None };
         let Decl { manifest, params, .. } = &self.decls[*decl];
-        let (manifest, params, args) = ((*manifest)?, params.clone(), args.clone());
+        let manifest = (*manifest)?;
+        let params = params.clone();
+        let args = args.clone();
         Some(self.substitute(manifest, &params, &args))
     }
 
@@ -234,7 +236,8 @@ impl Types {
 
     /// The variables of `types`, left to right, each once. A row that is not exact is a variable.
     pub fn variables(&self, types: &[Ty]) -> Vec<Ty> {
-        let (mut seen, mut found) = (FxHashSet::default(), Vec::new());
+        let mut seen = FxHashSet::default();
+        let mut found = Vec::new();
         let mut pending: Vec<Ty> = types.iter().rev().copied().collect();
         while let Some(ty) = pending.pop() {
             let ty = self.find(ty);

@@ -222,7 +222,8 @@ impl Unification<'_> {
                 if a_params.len() == b_params.len() =>
             {
                 let (a_params, b_params) = (a_params.clone(), b_params.clone());
-                let (a_body, b_body) = (*a_body, *b_body);
+                let a_body = *a_body;
+                let b_body = *b_body;
                 let renamed = types.substitute(a_body, &a_params, &b_params);
                 return self.unify(renamed, b_body, depth + 1);
             }

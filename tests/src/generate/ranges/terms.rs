@@ -72,7 +72,8 @@ impl Probe<'_> {
                     if self.g.rng.bool() { self.stride(scalar) } else { self.atom(scalar) };
                 let fallback = self.atom(scalar);
                 // A term may be written twice, so its labels are in a function, which is inlined.
-                let (name, ty) = (self.g.name("f"), scalar.name());
+                let name = self.g.name("f");
+                let ty = scalar.name();
                 let body = self.g.checked("ldarg c; ");
                 self.g.declare(format!(
                     "fn {name}(a: {ty}, b: {ty}, c: {ty}): {ty} {{ ldarg a; ldarg b; {body}ret }}"

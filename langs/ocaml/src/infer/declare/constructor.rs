@@ -97,8 +97,10 @@ impl<'a> Declarations<'_, 'a> {
     ) -> Result<Constructor> {
         let source = written.source;
         let name = self.core.env.qualified(&source.name);
-        let (mut universals, mut replacements) = (Vec::new(), Vec::new());
-        let (mut existentials, mut indices) = (Vec::new(), None);
+        let mut universals = Vec::new();
+        let mut replacements = Vec::new();
+        let mut existentials = Vec::new();
+        let mut indices = None;
         if let Some((result, variables)) = &written.result {
             let types = self.types();
             let found = match types.node(*result) {
@@ -138,7 +140,8 @@ impl<'a> Declarations<'_, 'a> {
             types.substitute_all(&Vec::from_iter(written.parts()), &universals, &replacements);
         let indices = indices.map(|own| types.substitute_all(&own, &universals, &replacements));
         let is_inline = matches!(source.payload, Payload::Record(_));
-        let (mut args, mut package) = (parts.clone(), None);
+        let mut args = parts.clone();
+        let mut package = None;
         if is_inline || !existentials.is_empty() {
             let all: Rc<[Ty]> = [&params[..], &existentials].concat().into();
             let own = self.new_parameters(&all);

@@ -36,7 +36,7 @@ impl<'a> Scoped<'a> for Declarations<'_, 'a> {
 }
 
 /// A type of the group that is being declared.
-struct Draft<'s> {
+struct PartialDecl<'s> {
     source: &'s TypeDeclaration,
     id: DeclId,
     variables: Variables,
@@ -59,27 +59,28 @@ impl Declarations<'_, '_> {
         self.core.env.distinct("the type", group.declarations.iter().map(|source| &source.name))?;
         let first = self.types().decls.next_id();
         let first_use = self.types().next_id();
-        let drafts = group.declarations.iter().map(|source| self.draft(source, first));
-        let mut drafts = drafts.collect::<Result<Vec<_>>>()?;
+        let partials = group.declarations.iter().map(|source| self.begin(source, first));
+        let mut partials = partials.collect::<Result<Vec<_>>>()?;
         if group.recursive {
-            self.bind_names(&drafts);
+            self.bind_names(&partials);
         }
-        for draft in &mut drafts {
-            self.deeper(|reader| reader.read_definition(draft))?;
+        for partial in &mut partials {
+            self.deeper(|reader| reader.read_definition(partial))?;
         }
         if !group.recursive {
-            self.bind_names(&drafts);
+            self.bind_names(&partials);
         }
-        self.settle_parameters(&drafts, first_use)?;
-        drafts.iter().try_for_each(|draft| self.complete(draft))?;
+        self.settle_parameters(&partials, first_use)?;
+        partials.iter().try_for_each(|partial| self.complete(partial))?;
         let mut exposure = cycle::Exposure::new(&self.core.program.types);
-        if let Some(Draft { source, .. }) = drafts.iter().find(|draft| exposure.is_cyclic(draft.id))
+        if let Some(PartialDecl { source, .. }) =
+            partials.iter().find(|partial| exposure.is_cyclic(partial.id))
         {
             let message = format!("the abbreviation `{}` is cyclic", source.name.text);
             return self.core.error(source.name.span, message);
         }
         self.infer_variance_from(first);
-        drafts.iter().rev().try_for_each(|draft| self.publish(draft))
+        partials.iter().rev().try_for_each(|partial| self.publish(partial))
     }
 
     /// Works out the variance of `first` and of all that have been declared since.
@@ -90,14 +91,14 @@ impl Declarations<'_, '_> {
         types.infer_variance(&group);
     }
 
-    fn draft<'s>(&mut self, source: &'s TypeDeclaration, group: DeclId) -> Result<Draft<'s>> {
+    fn begin<'s>(&mut self, source: &'s TypeDeclaration, group: DeclId) -> Result<PartialDecl<'s>> {
         let params = self.deeper(|reader| reader.parameters(&source.parameters))?;
         let variables = Variables::new(&source.parameters, &params, Others::Generic);
         let id = self.add_decl(self.core.env.qualified(&source.name), params, group);
         let decl = &mut self.types().decls[id];
         decl.variance = source.marks.iter().map(declared_variance).collect();
         decl.injective = source.marks.iter().map(|marks| marks.is_injective).collect();
-        Ok(Draft { source, id, variables, constructors: Vec::new() })
+        Ok(PartialDecl { source, id, variables, constructors: Vec::new() })
     }
 
     pub fn add_decl(&mut self, name: Symbol, params: Rc<[Ty]>, group: DeclId) -> DeclId {
@@ -106,14 +107,14 @@ impl Declarations<'_, '_> {
         self.types().decls.add(Decl { is_from_library, ..Decl::new(name, params, group, level) })
     }
 
-    fn bind_names(&mut self, drafts: &[Draft]) {
-        for draft in drafts {
-            self.core.env.bind(&draft.source.name.text, Meaning::Type(draft.id));
+    fn bind_names(&mut self, partials: &[PartialDecl]) {
+        for partial in partials {
+            self.core.env.bind(&partial.source.name.text, Meaning::Type(partial.id));
         }
     }
 
-    fn read_definition(&mut self, draft: &mut Draft) -> Result<()> {
-        let Draft { source, id, ref mut variables, .. } = *draft;
+    fn read_definition(&mut self, partial: &mut PartialDecl) -> Result<()> {
+        let PartialDecl { source, id, ref mut variables, .. } = *partial;
         for [left, right] in &source.constraints {
             let found = self.read_type(left, variables)?;
             let expected = self.read_type(right, variables)?;
@@ -128,7 +129,7 @@ impl Declarations<'_, '_> {
             TypeDefinition::Variant(cases) => {
                 self.core.env.distinct("the constructor", cases.iter().map(|case| &case.name))?;
                 let cases = cases.iter().map(|case| self.read_constructor(case, variables));
-                draft.constructors = cases.collect::<Result<_>>()?;
+                partial.constructors = cases.collect::<Result<_>>()?;
                 Shape::Variant(Rc::default())
             }
         };
@@ -154,18 +155,18 @@ impl Declarations<'_, '_> {
 
     /// Makes the variables in each type's written parameters its real ones. If the two differ, the
     /// group's own uses of that type, which were made since `first_use`, are put in terms of those.
-    fn settle_parameters(&mut self, drafts: &[Draft], first_use: Ty) -> Result<()> {
+    fn settle_parameters(&mut self, partials: &[PartialDecl], first_use: Ty) -> Result<()> {
         let level = self.core.env.context.level;
         let types = self.types();
         let uses = first_use.index()..types.next_id().index();
         let mut constrained = Vec::new();
-        for draft in drafts {
+        for partial in partials {
             let written: Rc<[Ty]> =
-                types.decls[draft.id].params.iter().map(|&ty| types.find(ty)).collect();
+                types.decls[partial.id].params.iter().map(|&ty| types.find(ty)).collect();
             let params: Rc<[Ty]> = types.generalise(&written, level).into();
             let is_plain = params == written
                 && params.iter().all(|&ty| matches!(types.node(ty), Node::Rigid(..)));
-            let decl = &mut types.decls[draft.id];
+            let decl = &mut types.decls[partial.id];
             if !is_plain {
                 let marked = |param: &Ty| written.iter().position(|own| own == param);
                 decl.variance = params
@@ -177,18 +178,18 @@ impl Declarations<'_, '_> {
                     .map(|own| marked(own).is_some_and(|at| decl.injective[at]))
                     .collect();
                 decl.written = Some(written);
-                constrained.push(draft);
+                constrained.push(partial);
             }
             decl.params = params;
         }
-        for draft in constrained {
+        for partial in constrained {
             for ty in uses.clone().map(Ty::new) {
                 if let Node::Named(id, args) = self.types().node(ty).clone()
-                    && id == draft.id
+                    && id == partial.id
                     && self.types().find(ty) == ty
                 {
-                    let applied =
-                        self.generically(|reader| reader.apply(id, args, draft.source.name.span))?;
+                    let applied = self
+                        .generically(|reader| reader.apply(id, args, partial.source.name.span))?;
                     self.types().redirect(ty, applied);
                 }
             }
@@ -204,11 +205,11 @@ impl Declarations<'_, '_> {
     }
 
     /// Gives a type all that depends on its parameters.
-    fn complete(&mut self, draft: &Draft) -> Result<()> {
-        let Draft { source, id, .. } = *draft;
+    fn complete(&mut self, partial: &PartialDecl) -> Result<()> {
+        let PartialDecl { source, id, .. } = *partial;
         if let TypeDefinition::Variant(_) = source.definition {
             self.types().decls[id].shape =
-                Shape::Variant(self.constructors(id, &draft.constructors)?);
+                Shape::Variant(self.constructors(id, &partial.constructors)?);
         }
         let manifest = self.types().decls[id].manifest;
         if source.is_private {
@@ -224,9 +225,10 @@ impl Declarations<'_, '_> {
             });
         }
         let mut parts = types.decls[id].parts();
-        parts
-            .extend(manifest.into_iter().chain(draft.constructors.iter().flat_map(Written::parts)));
-        self.refuse_unbound(&parts, &draft.variables, source.name.span)?;
+        parts.extend(
+            manifest.into_iter().chain(partial.constructors.iter().flat_map(Written::parts)),
+        );
+        self.refuse_unbound(&parts, &partial.variables, source.name.span)?;
         if source.is_unboxed {
             self.unbox(id, source)?;
         }
@@ -271,7 +273,7 @@ impl Declarations<'_, '_> {
     }
 
     /// Makes the last checks of a type, and brings its constructors or fields into scope.
-    fn publish(&mut self, &Draft { source, id, .. }: &Draft) -> Result<()> {
+    fn publish(&mut self, &PartialDecl { source, id, .. }: &PartialDecl) -> Result<()> {
         let decl = &mut self.types().decls[id];
         let is_as_marked =
             |(variance, marks): (&Variance, _)| variance.is_within(declared_variance(marks));

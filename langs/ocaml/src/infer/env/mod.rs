@@ -156,7 +156,8 @@ impl<'a> Environment<'a> {
     /// Refuses a name that is not in scope. If a library module in use lacks it, that is the
     /// reason, since the module may have been opened, included or given another name.
     pub fn unbound<T>(&self, space: Namespace, name: &Name) -> Result<T> {
-        let (text, place) = (&*name.text, self.place(name.span));
+        let text = &*name.text;
+        let place = self.place(name.span);
         let modules = self.loaded.keys().filter_map(|&file| self.sources.library_module(file));
         match modules.filter(|module| library::lacks(module, text)).min() {
             Some("Stdlib") if space == Namespace::Module => {

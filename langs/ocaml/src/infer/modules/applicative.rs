@@ -115,10 +115,10 @@ impl<'a> ModuleChecker<'_, 'a> {
         let types = first.index()..decls.next_id().index();
         // Its types can be named wherever the functor and the argument can.
         let level = |identity| applications.levels.get(&identity).copied().unwrap_or(0);
-        let home = level(functor.identity).max(level(argument_identity));
+        let innermost = level(functor.identity).max(level(argument_identity));
         for decl in types.clone().map(DeclId::new) {
             if decls[decl].level == self.core.env.context.level {
-                decls[decl].level = decls[decl].level.min(home);
+                decls[decl].level = decls[decl].level.min(innermost);
             }
         }
         let at = applications.all.len();

@@ -61,7 +61,9 @@ impl<'a> ModuleChecker<'_, 'a> {
                     match *types.node(ty) {
                         _ if params.contains(&ty) => return false,
                         Node::Named(used, _) if types.decls[used].level == GENERIC => {
-                            decls.extend(seen.insert(used).then_some(used));
+                            if seen.insert(used) {
+                                decls.push(used);
+                            }
                         }
                         _ => {}
                     }
@@ -110,7 +112,9 @@ impl<'a> ModuleChecker<'_, 'a> {
                     if let (true, Some(manifest)) = (is_own, decl.manifest) {
                         pending.push((manifest, is_frozen));
                     } else if is_own && !matches!(decl.shape, Shape::Extensible) {
-                        found.extend(is_frozen.then_some(ty));
+                        if is_frozen {
+                            found.push(ty);
+                        }
                         let holds_fast = is_frozen || self.holds_fast(id);
                         pending.extend(decl.parts().into_iter().map(|part| (part, holds_fast)));
                     }

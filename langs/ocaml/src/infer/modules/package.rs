@@ -112,7 +112,8 @@ impl<'a> ModuleChecker<'_, 'a> {
         if let Some((_, inner)) = package.hiding.clone() {
             let paths = &inner.constrained[args.len()..];
             if !self.core.env.context.is_local {
-                let (name, position) = (spelling(&paths[0]), "mutable data, a variant or an index");
+                let name = spelling(&paths[0]);
+                let position = "mutable data, a variant or an index";
                 return place.unsupported(&format!(
                     "unpacking outside an expression, since the abstract `{name}` is in {position}"
                 ));
@@ -165,8 +166,8 @@ impl<'a> ModuleChecker<'_, 'a> {
         };
         let innermost = package.hiding.as_ref().map_or(&package, |(_, inner)| inner);
         if let Some(ty) = innermost.obstacle.filter(|_| !self.core.env.context.is_trial) {
-            let (ty, position) =
-                (self.core.show(ty), "mutable data, a variant or an abstract type");
+            let ty = self.core.show(ty);
+            let position = "mutable data, a variant or an abstract type";
             return place.unsupported(&format!(
                 "a first-class module that has its own `{ty}` in {position}"
             ));

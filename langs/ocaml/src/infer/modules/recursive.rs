@@ -371,7 +371,9 @@ impl<'a> ModuleChecker<'_, 'a> {
                     // A member that is defined as itself stays undefined, and does not loop.
                     let is_defined = aliases.note(var, &value);
                     let fill = self.forward(var, value, &arities, *place, out)?;
-                    definitions.extend(is_defined.then_some(fill));
+                    if is_defined {
+                        definitions.push(fill);
+                    }
                 } else {
                     let ty = self.core.program.variables[var].scheme.body;
                     let kind = ExprKind::Convert(Box::new(value));
@@ -398,9 +400,8 @@ impl<'a> ModuleChecker<'_, 'a> {
             _ => (Rc::default(), ty),
         };
         let expr = |kind, ty| Expr { kind, ty, place };
-        let generalise = |value: Expr| match params.is_empty() {
-            true => value,
-            false => expr(ExprKind::Polymorphic(Box::new(value)), ty),
+        let generalise = |value: Expr| {
+            if params.is_empty() { value } else { expr(ExprKind::Polymorphic(Box::new(value)), ty) }
         };
         // Taking all the arguments that the function is known to wait for saves partial applications.
         let arity = value.descendants().find_map(|part| match &part.kind {
@@ -417,11 +418,13 @@ impl<'a> ModuleChecker<'_, 'a> {
 
         let cell = Box::new(self.core.program.use_variable(cell, place));
         let current = expr(ExprKind::Field(cell.clone(), 0, params.clone()), body);
-        let forward =
-            self.delay(body, arity, place, |checker, args, ty| match args.is_empty() {
-                true => checker.core.call_library("Runtime", "force", vec![current], place.span),
-                false => Ok(expr(ExprKind::Apply(Box::new(current), args), ty)),
-            })?;
+        let forward = self.delay(body, arity, place, |checker, args, ty| {
+            if args.is_empty() {
+                checker.core.call_library("Runtime", "force", vec![current], place.span)
+            } else {
+                Ok(expr(ExprKind::Apply(Box::new(current), args), ty))
+            }
+        })?;
         out.push(Definition::Value(var, generalise(forward)));
         let unit = self.core.builtin(Builtin::Unit);
         let fill = expr(ExprKind::SetField(cell, 0, Box::new(value)), unit);

@@ -14,7 +14,7 @@ use super::signature::{Specified, Text};
 use super::{Module, ModuleChecker};
 use crate::infer::env::{Context, Meaning, ScopeId, Scoped};
 use crate::limits::{self, with_stack};
-use crate::project::{self, Home, SourceId, UnitId};
+use crate::project::{self, Origin, SourceId, UnitId};
 use crate::source::{FileId, Place, Result};
 use crate::syntax::{ItemKind, ModuleKind, Span};
 use crate::typed::Definition;
@@ -54,7 +54,7 @@ impl<'a> ModuleChecker<'_, 'a> {
         let mut next = 0;
         while let Some((&file, _)) = self.core.tables.units.files.get_index(next) {
             let unit = project.files[file].unit;
-            if !matches!(project.units[unit].home, Home::Library(_)) {
+            if !matches!(project.units[unit].origin, Origin::Library(_)) {
                 self.unit(unit, Part::Implementation, Span::default())?;
             }
             next += 1;
@@ -74,7 +74,7 @@ impl<'a> ModuleChecker<'_, 'a> {
         let mut waiting = VecDeque::new();
         for wants_libraries in [true, false] {
             let is_in_library = |file: SourceId| {
-                matches!(project.units[project.files[file].unit].home, Home::Library(_))
+                matches!(project.units[project.files[file].unit].origin, Origin::Library(_))
             };
             waiting.extend(files.keys().filter(|&&file| is_in_library(file) == wants_libraries));
             let by_name =
@@ -112,7 +112,7 @@ impl<'a> ModuleChecker<'_, 'a> {
         let file @ FileId::Project(id) = self.core.env.context.file else { return false };
         let unit = sources.project.files[id].unit;
         let is_alias = |kind: &ItemKind| matches!(kind, ItemKind::Module(_, module) if matches!(module.kind, ModuleKind::Path(_)));
-        matches!(sources.project.units[unit].home, Home::Library(_))
+        matches!(sources.project.units[unit].origin, Origin::Library(_))
             || unit != project::MAIN
                 && !sources.project.is_interface(id)
                 && sources

@@ -82,7 +82,8 @@ impl<'a> Checker<'a> {
         ty: Ty,
         bound: &mut Bound<'a>,
     ) -> Result<Pattern> {
-        let (subject, span) = (Subject::Pattern, source.span);
+        let subject = Subject::Pattern;
+        let span = source.span;
         let kind = match &source.kind {
             Source::Any => PatternKind::Any,
             Source::Variable(name) => {

@@ -48,7 +48,8 @@ pub struct Tables {
 
 impl<'p> Translator<'p> {
     fn exception_type(&mut self, id: ExceptionId) -> Type {
-        let (b, exception) = (self.b, &self.program.exceptions[id]);
+        let b = self.b;
+        let exception = &self.program.exceptions[id];
         if !self.exceptions.classes.contains_key(&id) {
             let captured: Rc<[Ty]> = self.rigid_variables(&exception.args).into();
             let generics = self.generics(captured.len());
@@ -127,7 +128,8 @@ impl<'p> Translator<'p> {
         if let Some(arguments) = self.test_reflected(id, value) {
             return self.b.is_case(arguments, 1);
         }
-        let (b, class) = (self.b, self.exception_type(id));
+        let b = self.b;
+        let class = self.exception_type(id);
         let is_instance = b.is_instance(class, value);
         self.exceptions.serials.get(&id).map_or(is_instance, |&serial| {
             b.and(is_instance, b.compare(CompareOp::Eq, b.field(b.unbox(class, value), 0), serial))
@@ -184,9 +186,10 @@ impl<'p> Translator<'p> {
     /// Raises again what a handler has caught. Keeping its backtrace costs every raise that the
     /// handler catches, so only a program that can show one pays for that.
     pub(super) fn reraise(&self, thrown: Var) -> Expr {
-        match self.program.records_backtraces {
-            true => self.b.rethrow(thrown),
-            false => self.b.throw(thrown.get()),
+        if self.program.records_backtraces {
+            self.b.rethrow(thrown)
+        } else {
+            self.b.throw(thrown.get())
         }
     }
 

@@ -157,7 +157,8 @@ impl<'p> Translator<'p> {
 
     /// `code`, which makes the instance of `var` at `type_args`, or else the one that was made before.
     pub(super) fn shared_instance(&mut self, var: VarId, type_args: &[Ty], code: Expr) -> Expr {
-        let (b, types) = (self.b, &self.program.types);
+        let b = self.b;
+        let types = &self.program.types;
         let Some(&cache) = self.identity.variables.get(&var) else { return code };
         // The ILX type of a polymorphic variant does not tell its instances apart, so the value is
         // paired with an empty array of each type argument.

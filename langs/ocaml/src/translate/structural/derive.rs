@@ -71,7 +71,9 @@ impl Translator<'_> {
     }
 
     fn compare_unions(&mut self, operation: Operation, layout: &Layout, operands: &[Expr]) -> Expr {
-        let (b, x, y) = (self.b, operands[0], operands[1]);
+        let b = self.b;
+        let x = operands[0];
+        let y = operands[1];
         let ranks = ranks(layout).into_iter().zip(0..);
         let ranks: Vec<_> = ranks.map(|(rank, case)| Arm::new(case, &[], self.int(rank))).collect();
         let differ = b.target("differ", &[]);
@@ -208,7 +210,9 @@ impl Translator<'_> {
 
     fn compare_exceptions(&mut self, operation: Operation, operands: &[Expr]) -> Expr {
         let b = self.b;
-        let (x, y, extra) = (operands[0], operands[1], &operands[2..]);
+        let x = operands[0];
+        let y = operands[1];
+        let extra = &operands[2..];
         let name = if operation == Operation::Equal { "equal" } else { "order" };
         let by_arguments =
             self.by_exception(name, (operands, 0), self.sameness(operation), |t, id, own| {

@@ -82,7 +82,8 @@ impl Translator<'_> {
         operands: &[Expr],
         params: &[Type],
     ) -> Option<Expr> {
-        let (b, ty) = (self.b, *params.first()?);
+        let b = self.b;
+        let ty = *params.first()?;
         Some(match (name, operands) {
             ("equal", _) => self.at_type(Operation::Equal, ty, operands),
             ("notequal", &[x, y]) if is_primitive(ty) => b.compare(CompareOp::Ne, x, y),
@@ -137,7 +138,9 @@ impl Translator<'_> {
 
     /// An operation at a scalar type, `unit` or `str`.
     fn at_primitive(&mut self, operation: Operation, ty: Type, operands: &[Expr]) -> Option<Expr> {
-        let (b, x, y) = (self.b, operands[0], *operands.get(1).unwrap_or(&operands[0]));
+        let b = self.b;
+        let x = operands[0];
+        let y = *operands.get(1).unwrap_or(&operands[0]);
         let compare = |op, x, y| match ty {
             INT64 => b.compare(op, self.plain(x), self.plain(y)),
             _ => b.compare(op, x, y),
@@ -234,7 +237,8 @@ impl Translator<'_> {
         if let Some(&(_, id, _)) = self.structural.generics.iter().find(|own| own.0 == operation) {
             return id;
         }
-        let (b, generics) = (self.b, self.generics(2));
+        let b = self.b;
+        let generics = self.generics(2);
         let (id, operands) = self.declare(operation, "any", &generics[..1], generics[0]);
         self.structural.generics.push((operation, id, 0));
         let numbers = [Type::F64, INT, INT32, INT64, Type::U8];
