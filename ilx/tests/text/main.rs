@@ -1,6 +1,6 @@
 //! Tests of the parser, the printer and the verifier.
 
-mod additions;
+mod buffers_and_cases;
 mod built;
 mod conformance;
 mod kinds;
