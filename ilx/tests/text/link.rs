@@ -161,3 +161,27 @@ replaceable fn step(p: Point): unit { trap }";
     }
     insta::assert_snapshot!(report);
 }
+
+#[test]
+fn a_builder_says_what_later_modules_may_do() {
+    let b = Builder::within(&Scope::new());
+    let shape = b.declare_type("Shape", &[]);
+    b.define_class(shape, None, &[]);
+    b.make_open(shape);
+    b.make_common(b.declare_static("count", Type::I64));
+    let step = b.declare("step", &[], &[], Type::I64);
+    b.define(step, b.lit(1i64));
+    b.make_replaceable(step);
+    let library = b.finish().unwrap();
+
+    let mut scope = Scope::new();
+    scope.add(&library).unwrap();
+    let user = "class Square extends Shape {}
+        common static count: i64
+        fn main(): i64 { ldsfld count; call step; add; ret }";
+    let user = scope.parse("user.ilx", user).unwrap().verify().unwrap();
+    assert_eq!(run(&ilx::link([&library, &user]).unwrap()), Value::I64(1));
+    for words in ["open class Shape", "common static count", "replaceable fn step"] {
+        assert!(library.to_string().contains(words), "{library}");
+    }
+}
