@@ -1,10 +1,9 @@
 //! The types that an array can hold, and what is done to them one scalar at a time.
 
-use ilx::flat::Extent;
 use ilx::host::Value;
 use ilx::{BinaryOp, Literal, Scalar};
 use ilx_kernel::{Data, Dyn, Exp, Number, private_slice};
-use ilx_opencl::{Layout, Record};
+use ilx_opencl::{Extent, Layout, Record};
 
 use crate::kind::{Table, typed};
 use crate::{Bounded, greatest, least};
