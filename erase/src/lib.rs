@@ -82,6 +82,6 @@ pub enum Mode {
     #[default]
     Classes,
     /// A `fn`, whose address is stored with the captures in one of a few shared classes. This is
-    /// for targets where classes are dear. Functions and statics keep their ids; types do not.
+    /// for targets where classes are expensive. Functions and statics keep their ids; types do not.
     Pointers,
 }
