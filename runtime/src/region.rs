@@ -9,7 +9,7 @@
 //! data up, so however many units there are, they take two of the system's mappings, and reach each
 //! other with 32 bits. Machine code needs no relocation. Data does, for the words that hold addresses.
 //!
-//! Each unit's code has pages of its own. When a fork frees those they lose their memory, but stay
+//! Each unit's code has pages of its own. When a fork frees those they lose their memory. On Linux they stay
 //! executable until another unit takes them, so they never split the mapping.
 
 use std::collections::BTreeMap;

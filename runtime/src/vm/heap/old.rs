@@ -93,9 +93,9 @@ impl OldSpace {
         unsafe {
             // If the system refuses, the space only stays among its neighbours.
             if !std::mem::replace(&mut self.is_remote, true) {
-                _ = self.mapping.move_away();
+                _ = self.mapping.move_away(self.size);
             }
-            self.mapping.resize(capacity)
+            self.mapping.resize(capacity, self.size)
         }
     }
 
@@ -116,7 +116,7 @@ impl OldSpace {
         if capacity < self.capacity() {
             // SAFETY: no object is there, and a mapping that shrinks stays where it is. If the
             // system refuses, the space is only larger than it need be.
-            _ = unsafe { self.mapping.resize(capacity) };
+            _ = unsafe { self.mapping.resize(capacity, self.size) };
             self.touched = self.touched.min(self.capacity());
         }
     }
