@@ -242,6 +242,8 @@ impl Drop for Charge {
 
 /// How much the heap grows between two questions to the system.
 const STEP: usize = 16 << 20;
+/// No heap is larger than this, so that sums of its sizes do not overflow.
+const MAX_BYTES: usize = if usize::BITS > 32 { usize::MAX >> 16 } else { 1 << 30 };
 
 /// Whether the system would now give `bytes` more, and then enough to go on with. Rust ends the
 /// process when an ordinary allocation fails, so this must be asked first.
@@ -271,7 +273,7 @@ impl Heap {
     pub fn new(limit: usize) -> Heap {
         Heap {
             used: Rc::default(),
-            limit,
+            limit: limit.min(MAX_BYTES),
             room: 0..limit.min(STEP),
             next_collection: STEP,
             knots: Vec::new(),
@@ -286,11 +288,12 @@ impl Heap {
     /// Traps unless `count` more values fit.
     pub fn reserve(&mut self, count: usize) -> Result<(), TrapKind> {
         u32::try_from(count).map_err(|_| TrapKind::OutOfMemory)?;
-        self.reserve_bytes(count * size_of::<Val>())
+        self.reserve_bytes(count.saturating_mul(size_of::<Val>()))
     }
 
     /// Traps unless this many more bytes fit.
     pub fn reserve_bytes(&mut self, bytes: usize) -> Result<(), TrapKind> {
+        let bytes = bytes.min(MAX_BYTES + 1);
         let fits = self.room.contains(&(self.used.get() + bytes)) || self.make_room(bytes);
         if fits { Ok(()) } else { Err(TrapKind::OutOfMemory) }
     }
@@ -346,8 +349,9 @@ impl Heap {
     }
 
     pub fn host_object(&self, owned: Owned) -> Val {
-        // No heap is as large as this, and sums of such sizes do not overflow.
-        let _charge = self.charge(owned.size().min(1 << 48));
+        // The host may claim any size, for any number of objects.
+        let countable = MAX_BYTES.min((usize::MAX / 2).saturating_sub(self.used.get()));
+        let _charge = self.charge(owned.size().min(countable));
         self.node(
             Kind::Host,
             [Val::Owned(Rc::new(HostPart { owned, _charge }))].into_iter().collect(),

@@ -87,7 +87,7 @@ struct State {
 
 /// The limits where the host gives none.
 const STACK_BYTES: usize = 512 << 20;
-const HEAP_BYTES: usize = 4 << 30;
+const HEAP_BYTES: usize = (1_usize << 30).saturating_mul(4);
 
 /// What [`Interpreter::call_with`] passes for one parameter.
 #[derive(Debug)]

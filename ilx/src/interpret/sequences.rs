@@ -24,10 +24,8 @@ impl Run {
         Ok(Run { sequence, range: 0..length })
     }
 
-    fn new(sequence: Val, start: i64, count: i64) -> Result<Run> {
+    fn new(sequence: Val, start: usize, count: usize) -> Result<Run> {
         let whole = Run::whole(sequence)?;
-        let start = start as usize;
-        let count = count as usize;
         let end = start.checked_add(count).filter(|&end| end <= whole.range.end);
         Ok(Run { range: start..end.ok_or(TrapKind::IndexOutOfRange)?, ..whole })
     }
@@ -52,7 +50,7 @@ fn total_length(runs: &[Run]) -> usize {
 impl Machine<'_> {
     /// Pops an array or a string, a start and a count.
     pub fn pop_range(&mut self) -> Result<Run> {
-        let (count, start) = (self.pop_integer(), self.pop_integer());
+        let (count, start) = (self.pop_index(), self.pop_index());
         Run::new(self.pop(), start, count)
     }
 
@@ -93,8 +91,8 @@ impl Machine<'_> {
 
     pub fn copy_elements(&mut self) -> Result<()> {
         let source = self.pop_range()?;
-        let at = self.pop_integer();
-        let target = Run::new(self.pop(), at, source.range.len() as i64)?;
+        let at = self.pop_index();
+        let target = Run::new(self.pop(), at, source.range.len())?;
         let array = target.sequence.node()?;
         let copy = |(from, to)| self.state.heap.store(array, to, source.element(from));
         // If they overlap, this order reads each element before it is overwritten.

@@ -81,7 +81,7 @@ impl Machine<'_> {
                 }
             }
             Instr::Switch(ref labels) => {
-                if let Some(&label) = labels.get(self.pop_integer() as usize) {
+                if let Some(&label) = labels.get(self.pop_index()) {
                     self.jump(label);
                 }
             }
@@ -136,8 +136,8 @@ impl Machine<'_> {
             Instr::NewArray(_) => {
                 let value = self.pop();
                 let length = self.pop_integer();
-                let length = usize::try_from(length).map_err(|_| TrapKind::IndexOutOfRange)?;
-                self.new_elements(value, length)?;
+                let length = u64::try_from(length).map_err(|_| TrapKind::IndexOutOfRange)?;
+                self.new_elements(value, length.try_into().unwrap_or(usize::MAX))?;
             }
             Instr::Length => {
                 let length = match self.pop() {
@@ -148,8 +148,8 @@ impl Machine<'_> {
             }
             Instr::LoadElement => {
                 let value = if let Val::Str(text) = self.stack[self.stack.len() - 2].clone() {
-                    let (index, _) = (self.pop_integer(), self.pop());
-                    let byte = text.bytes.get(index as usize).ok_or(TrapKind::IndexOutOfRange)?;
+                    let (index, _) = (self.pop_index(), self.pop());
+                    let byte = text.bytes.get(index).ok_or(TrapKind::IndexOutOfRange)?;
                     Val::Scalar(Scalar::U8, (*byte).into())
                 } else {
                     let (elements, index) = self.pop_element()?;
@@ -236,6 +236,12 @@ impl Machine<'_> {
         self.pop().literal().bits() as i64
     }
 
+    /// Pops an index or a count. One that is negative, or that a `usize` cannot hold, is past the end
+    /// of anything.
+    pub fn pop_index(&mut self) -> usize {
+        usize::try_from(self.pop_integer()).unwrap_or(usize::MAX)
+    }
+
     fn map_scalar(&mut self, f: impl FnOnce(Literal) -> Literal) {
         let result = f(self.pop().literal());
         self.push(result);
@@ -249,7 +255,7 @@ impl Machine<'_> {
 
     /// Pops an array or buffer and an index that is in its range.
     fn pop_element(&mut self) -> Result<(Rc<Node>, usize), TrapKind> {
-        let index = self.pop_integer() as usize;
+        let index = self.pop_index();
         let elements = Rc::clone(self.pop().node()?);
         if index < elements.len() { Ok((elements, index)) } else { Err(TrapKind::IndexOutOfRange) }
     }
