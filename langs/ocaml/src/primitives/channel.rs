@@ -2,13 +2,11 @@
 
 use std::cell::Cell;
 use std::fs::File;
-use std::io::{self, BufWriter, IsTerminal, Read, Write};
-use std::os::fd::AsFd;
+use std::io::{self, BufWriter, Read, SeekFrom, Write};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use rustix::fs::SeekFrom;
-use rustix::io::Errno;
+use super::os::{self, Device};
 
 /// The size of OCaml's buffers, which shows in how much one `input` can return.
 const BLOCK_BYTES: usize = 1 << 16;
@@ -19,7 +17,7 @@ pub type Loss = Rc<Cell<Option<io::Error>>>;
 pub struct Channel {
     end: End,
     /// What the system knows it by, unless it is a stream of the host's own.
-    device: Option<Arc<dyn AsFd>>,
+    device: Option<Arc<dyn Device>>,
     /// The place of the next byte. As in OCaml, it starts at -1 if the device cannot seek.
     position: i64,
     pub is_buffered: bool,
@@ -44,7 +42,7 @@ impl End {
 }
 
 impl Channel {
-    pub fn new(end: End, device: Option<Arc<dyn AsFd>>, loss: &Loss) -> Channel {
+    pub fn new(end: End, device: Option<Arc<dyn Device>>, loss: &Loss) -> Channel {
         let loss = Rc::clone(loss);
         let mut channel =
             Channel { end, device, position: 0, is_buffered: true, is_known_to_fail: false, loss };
@@ -61,7 +59,7 @@ impl Channel {
 
     /// What one read gives, which is nothing at the end.
     pub fn read(&mut self) -> io::Result<Vec<u8>> {
-        let End::Input(input) = &mut self.end else { return Err(Errno::BADF.into()) };
+        let End::Input(input) = &mut self.end else { return Err(os::bad_descriptor()) };
         let mut block = vec![0; BLOCK_BYTES];
         let count = loop {
             match input.read(&mut block) {
@@ -76,7 +74,7 @@ impl Channel {
 
     #[inline(always)]
     pub fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
-        let End::Output(output) = &mut self.end else { return Err(Errno::BADF.into()) };
+        let End::Output(output) = &mut self.end else { return Err(os::bad_descriptor()) };
         output.write_all(bytes)?;
         self.position += bytes.len() as i64;
         if self.is_buffered { Ok(()) } else { output.flush() }
@@ -121,11 +119,11 @@ impl Channel {
     }
 
     pub fn is_terminal(&self) -> bool {
-        self.device.as_ref().is_some_and(|device| device.as_fd().is_terminal())
+        self.device.as_deref().is_some_and(os::is_terminal)
     }
 
     fn seek_device(&self, to: SeekFrom) -> io::Result<i64> {
-        Ok(rustix::fs::seek(self.device.as_ref().ok_or(Errno::SPIPE)?.as_fd(), to)? as i64)
+        Ok(os::seek(self.device.as_deref().ok_or_else(os::illegal_seek)?, to)? as i64)
     }
 }
 

@@ -6,6 +6,9 @@ mod channel;
 mod define;
 mod format;
 pub(crate) mod number;
+#[cfg_attr(unix, path = "os/unix.rs")]
+#[cfg_attr(windows, path = "os/windows.rs")]
+mod os;
 mod report;
 mod streams;
 mod system;

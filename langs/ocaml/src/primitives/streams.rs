@@ -4,15 +4,14 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::os::fd::AsFd;
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
 
 use ilx::host::{Frame, Host, Imports, RunError, TrapKind};
-use rustix::io::Errno;
 
 use super::channel::{Channel, End, Loss};
 use super::define::{Arguments, Bytes, Define, Outcome};
+use super::os::{self, Device};
 use super::system::Grants;
 
 /// A program's standard input, output and error, and the files that it opens. Clones share them.
@@ -73,7 +72,7 @@ impl Streams {
         )
     }
 
-    fn of_ends(ends: [(End, Option<Arc<dyn AsFd>>); 3]) -> Streams {
+    fn of_ends(ends: [(End, Option<Arc<dyn Device>>); 3]) -> Streams {
         let loss = Loss::default();
         let standard = ends.map(|(end, device)| Channel::new(end, device, &loss));
         Streams(Rc::new(Shared {
@@ -168,7 +167,7 @@ impl Streams {
         descriptor: i64,
         action: impl FnOnce(&mut Channel) -> io::Result<T>,
     ) -> io::Result<T> {
-        action(self.0.channels.borrow_mut().get_mut(&descriptor).ok_or(Errno::BADF)?)
+        action(self.0.channels.borrow_mut().get_mut(&descriptor).ok_or_else(os::bad_descriptor)?)
     }
 
     /// Says whether an output succeeded. A closed pipe ends the run, as its signal does in OCaml.

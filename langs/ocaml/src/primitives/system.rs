@@ -1,20 +1,15 @@
 //! Files by name, the environment and commands, as far as the host grants them.
 
 use std::cell::RefCell;
-use std::ffi::OsStr;
-use std::fs::{self, DirBuilder, File};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::DirBuilderExt;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::rc::Rc;
 use std::{env, io};
 
 use ilx::host::Imports;
-use rustix::fs::{Access, Mode, OFlags};
-use rustix::io::Errno;
 
 use super::define::{Arguments, Bytes, Outcome};
+use super::os;
 use super::streams::Streams;
 
 /// What a program may do besides using its standard streams. By default that is nothing.
@@ -58,17 +53,9 @@ impl Grants {
     }
 }
 
-/// The flags of `open`, by their bits. The order is that of OCaml's `open_flag`, without the two
-/// that only Windows heeds.
-const OPEN_FLAGS: [OFlags; 7] = [
-    OFlags::RDONLY,
-    OFlags::WRONLY,
-    OFlags::WRONLY.union(OFlags::APPEND),
-    OFlags::CREATE,
-    OFlags::TRUNC,
-    OFlags::EXCL,
-    OFlags::NONBLOCK,
-];
+/// Which of OCaml's `open_flag`s are given, in their order and without `Open_binary` and `Open_text`:
+/// read, write, append, create, truncate, exclusive and non-blocking.
+pub type OpenFlags = [bool; 7];
 
 #[derive(Clone)]
 struct System {
@@ -86,14 +73,14 @@ pub fn offer(imports: &mut Imports, streams: &Streams) {
         fs::rename(own.locate(&from)?, own.locate(&to)?)
     });
     system.offer(imports, "make_directory", |own, (path, mode): (Bytes, i64)| {
-        DirBuilder::new().mode(mode as u32).create(own.locate(&path)?)
+        os::make_directory(&own.locate(&path)?, mode)
     });
     system.offer(imports, "remove_directory", |own, (path,): (Bytes,)| {
         fs::remove_dir(own.locate(&path)?)
     });
     system.offer(imports, "change_directory", |own, (path,): (Bytes,)| own.change_directory(&path));
     system.offer(imports, "current_directory", |own, ()| {
-        Ok(own.locate(b".")?.canonicalize()?.into_os_string().into_vec())
+        Ok(os::working_directory(&own.locate(b".")?)?.into_os_string().into_encoded_bytes())
     });
     system.offer(imports, "read_directory", |own, (path,): (Bytes,)| own.read_directory(&path));
     system.offer(imports, "environment", |own, (name,): (Bytes,)| own.environment(&name));
@@ -132,20 +119,13 @@ impl System {
     fn locate(&self, path: &[u8]) -> io::Result<PathBuf> {
         require(self.streams.grants().files, "files")?;
         if path.is_empty() || path.contains(&0) {
-            return Err(Errno::NOENT.into());
+            return Err(os::no_such_file());
         }
-        Ok(self
-            .directory
-            .borrow()
-            .as_deref()
-            .unwrap_or(Path::new(""))
-            .join(OsStr::from_bytes(path)))
+        Ok(self.directory.borrow().as_deref().unwrap_or(Path::new("")).join(os::text(path)?))
     }
 
     fn open(&self, path: &[u8], bits: i64, mode: i64) -> io::Result<File> {
-        let chosen = (0..).zip(OPEN_FLAGS).filter(|(bit, _)| bits >> bit & 1 != 0);
-        let flags = chosen.fold(OFlags::CLOEXEC, |all, (_, flag)| all | flag);
-        Ok(rustix::fs::open(self.locate(path)?, flags, Mode::from_bits_truncate(mode as _))?.into())
+        os::open(&self.locate(path)?, std::array::from_fn(|bit| bits >> bit & 1 != 0), mode)
     }
 
     fn file_kind(&self, path: &[u8]) -> io::Result<i64> {
@@ -157,8 +137,8 @@ impl System {
     }
 
     fn change_directory(&self, path: &[u8]) -> io::Result<()> {
-        let directory = self.locate(path)?.canonicalize()?;
-        rustix::fs::access(directory.join("."), Access::EXEC_OK)?;
+        let directory = os::working_directory(&self.locate(path)?)?;
+        os::check_searchable(&directory)?;
         self.directory.replace(Some(directory));
         Ok(())
     }
@@ -167,7 +147,7 @@ impl System {
     fn read_directory(&self, path: &[u8]) -> io::Result<Bytes> {
         let mut names = Bytes::new();
         for entry in self.locate(path)?.read_dir()? {
-            names.extend(entry?.file_name().as_bytes());
+            names.extend(entry?.file_name().as_encoded_bytes());
             names.push(0);
         }
         Ok(names)
@@ -175,14 +155,13 @@ impl System {
 
     fn environment(&self, name: &[u8]) -> io::Result<Bytes> {
         require(self.streams.grants().environment, "the environment")?;
-        Ok(env::var_os(OsStr::from_bytes(name)).ok_or(io::ErrorKind::NotFound)?.into_vec())
+        Ok(env::var_os(os::text(name)?).ok_or(io::ErrorKind::NotFound)?.into_encoded_bytes())
     }
 
     /// The exit code, which is 255 after a signal. The command has the streams of this process.
     fn command(&self, line: &[u8]) -> io::Result<i64> {
         require(self.streams.grants().commands, "commands")?;
-        let mut shell = Command::new("/bin/sh");
-        shell.arg("-c").arg(OsStr::from_bytes(line));
+        let mut shell = os::shell(os::text(line)?);
         if let Some(directory) = &*self.directory.borrow() {
             shell.current_dir(directory);
         }
