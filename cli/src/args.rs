@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use ilx_cli::host::Language;
-use ilx_jit::{Options, Pass};
+use ilx_lower::Pass;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -178,16 +178,6 @@ pub struct Limits {
 }
 
 impl Limits {
-    pub fn for_compiler(&self, mut options: Options) -> Options {
-        if let Some(bytes) = self.heap_limit {
-            options = options.heap_limit(bytes);
-        }
-        if let Some(bytes) = self.stack_limit {
-            options = options.stack_limit(bytes);
-        }
-        options
-    }
-
     pub fn for_interpreter(&self) -> ilx::interpret::Limits {
         let mut limits = ilx::interpret::Limits::default();
         if let Some(bytes) = self.heap_limit {
@@ -268,15 +258,6 @@ pub enum Cpu {
     Native,
 }
 
-impl From<Cpu> for ilx_jit::Cpu {
-    fn from(cpu: Cpu) -> ilx_jit::Cpu {
-        match cpu {
-            Cpu::Portable => ilx_jit::Cpu::Portable,
-            Cpu::Native => ilx_jit::Cpu::Native,
-        }
-    }
-}
-
 #[derive(Args)]
 pub struct Emit {
     /// The stage
@@ -298,7 +279,7 @@ pub struct Emit {
 pub struct Compile {
     /// -O0 skips the optimiser
     #[arg(short = 'O', value_name = "LEVEL", default_value_t = 1, value_parser = clap::value_parser!(u8).range(0..=1))]
-    level: u8,
+    pub level: u8,
     /// What closures become [default: classes]
     #[arg(long, value_enum)]
     pub mode: Option<Mode>,
@@ -307,10 +288,10 @@ pub struct Compile {
     pub debug_info: bool,
     /// Keep each test that the optimiser removes as an assertion, which names the pass if it fails
     #[arg(long)]
-    recheck: bool,
+    pub recheck: bool,
     /// Leave out a pass of the optimiser; `ilx passes` lists them
     #[arg(long, value_name = "PASS", value_delimiter = ',', value_parser = pass_parser(Pass::is_optional), hide_possible_values = true)]
-    skip: Vec<Pass>,
+    pub skip: Vec<Pass>,
     /// Stop optimising after N changes, to bisect; --stats names the last
     #[arg(long, value_name = "N")]
     pub max_changes: Option<usize>,
@@ -326,18 +307,6 @@ fn pass_parser(allowed: fn(Pass) -> bool) -> impl TypedValueParser<Value = Pass>
 impl Compile {
     pub fn steers_optimiser(&self) -> bool {
         self.recheck || !self.skip.is_empty() || self.max_changes.is_some()
-    }
-
-    pub fn options(&self) -> Options {
-        let mut options = Options::default()
-            .optimise(self.level > 0)
-            .mode(self.mode.unwrap_or_default().into())
-            .debug_info(self.debug_info)
-            .recheck(self.recheck);
-        if let Some(changes) = self.max_changes {
-            options = options.max_changes(changes);
-        }
-        self.skip.iter().fold(options, |options, &pass| options.skip(pass))
     }
 }
 

@@ -19,7 +19,6 @@ use std::time::SystemTime;
 
 use etcetera::BaseStrategy;
 use ilx_cli::BUILD;
-use ilx_cli::executable::OWN_FILE;
 use ilx_jit::{Cpu, Options, Program};
 use rustix::fs::{Mode, OFlags};
 use rustix::process;
@@ -100,7 +99,10 @@ impl Entry {
 fn key(source: &Source, options: &Options, is_debugged: bool) -> io::Result<Vec<u8>> {
     // One source can be built in many ways, so the executable counts too. Any change to a file
     // moves its `ctime`, which unlike its `mtime` cannot be set back.
-    let command = fs::metadata(OWN_FILE)?;
+    #[cfg(executables)]
+    let command = fs::metadata(ilx_cli::executable::OWN_FILE)?;
+    #[cfg(not(executables))]
+    let command = fs::metadata(std::env::current_exe()?)?;
     let file = (command.dev(), command.ino(), command.len(), command.ctime(), command.ctime_nsec());
     let cpu = Cpu::Native.features();
     // Debug information says where the files with relative names are.

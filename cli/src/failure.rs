@@ -3,7 +3,11 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use ilx::host::{RunError, Trap};
+use ilx::host::{LinkError, RunError, Trap};
+
+const WHERE_NATIVE: &str = "note: that needs Linux on x86-64 or aarch64, or macOS on Apple silicon, and the Cargo feature `native`";
+const WHERE_EXECUTABLES: &str =
+    "note: that needs Linux on x86-64 or aarch64, and the Cargo feature `native`";
 
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
@@ -20,8 +24,16 @@ pub enum Failure {
     Create { name: String, cause: io::Error },
     #[error("error: cannot write the output: {0}")]
     Write(#[from] io::Error),
+    #[cfg(native)]
     #[error("error: {0}")]
     Compile(#[from] ilx_runtime::Error),
+    /// With what to do instead.
+    #[error("error: this `ilx` has no native compiler; {0}\n{WHERE_NATIVE}")]
+    NoCompiler(&'static str),
+    #[error("error: this `ilx` cannot build executables\n{WHERE_EXECUTABLES}")]
+    NoExecutables,
+    #[error("error: {0}")]
+    Link(#[from] LinkError),
     #[error("error: {0}")]
     Device(#[from] ilx_opencl::Error),
     #[error("error: {0}")]

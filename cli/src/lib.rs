@@ -5,6 +5,7 @@
 
 #![doc(hidden)]
 
+#[cfg(executables)]
 pub mod executable;
 pub mod failure;
 pub mod host;

@@ -1,10 +1,17 @@
 //! The `ilx` command.
 
+#![cfg_attr(not(executables), allow(dead_code, reason = "every build takes the same options"))]
+
 mod args;
+#[cfg(executables)]
 mod build;
+#[cfg(native)]
 mod cache;
+#[cfg(native)]
 mod file_size;
 mod link;
+#[cfg_attr(not(native), path = "no_native.rs")]
+mod native;
 mod run;
 mod source;
 mod stats;
@@ -15,9 +22,8 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use ilx::{FunctionKind, Prelude, Verified};
-use ilx_cli::executable;
 use ilx_cli::failure::Failure;
-use ilx_jit::{Pass, Program};
+use ilx_lower::Pass;
 
 use args::{Check, Cli, Command, Emit, Erase, Stage};
 use link::Modules;
@@ -25,22 +31,29 @@ use source::Source;
 
 fn main() -> ExitCode {
     // A program that compiles as it runs is shipped in a copy of the command.
-    // SAFETY: the image is a part of this executable, which `ilx build` wrote.
-    let load = |image: &[u8]| unsafe { Program::load(image) }.map(|program| (*program).clone());
-    let outcome = executable::run_own_program(load);
-    outcome.unwrap_or_else(|| execute(Cli::parse().command)).unwrap_or_else(Failure::report)
+    #[cfg(executables)]
+    if let Some(outcome) = ilx_cli::executable::run_own_program(|image| {
+        // SAFETY: the image is a part of this executable, which `ilx build` wrote.
+        unsafe { ilx_jit::Program::load(image) }.map(|program| (*program).clone())
+    }) {
+        return outcome.unwrap_or_else(Failure::report);
+    }
+    execute(Cli::parse().command).unwrap_or_else(Failure::report)
 }
 
 fn execute(command: Command) -> Result<ExitCode, Failure> {
     match command {
         Command::Run(run) => return run::run(run),
+        #[cfg(executables)]
         Command::Build(args) => build::build(args)?,
+        #[cfg(not(executables))]
+        Command::Build(_) => return Err(Failure::NoExecutables),
         Command::Check(Check { earlier, input }) => {
             Modules::after(&earlier, &input.reading)?.read(&input.file, &input.reading)?;
         }
         Command::Link(args) => print(link::link(args)?)?,
         Command::Erase(args) => erase(args)?,
-        Command::Emit(args) => emit(args)?,
+        Command::Emit(args) => emit(&args)?,
         Command::Passes => {
             for pass in Pass::ALL {
                 print(format_args!("{pass:<18}{}\n", pass.summary()))?;
@@ -65,7 +78,8 @@ fn erase(
     if prelude { print(format_args!("{}\n{erased}", Prelude::TEXT)) } else { print(erased) }
 }
 
-fn emit(Emit { stage, compile, after, entry, input }: Emit) -> Result<(), Failure> {
+fn emit(args: &Emit) -> Result<(), Failure> {
+    let Emit { stage, compile, after, entry, input, .. } = args;
     if after.is_some() && !matches!(stage, Stage::Ssa) {
         return Err(Failure::Usage("--after goes with the stage `ssa`"));
     }
@@ -76,21 +90,14 @@ fn emit(Emit { stage, compile, after, entry, input }: Emit) -> Result<(), Failur
     }
     let module = Source::read(&input.file, &input.reading)?.module()?;
     let entry = entry.as_deref().or(module.function_named("main").map(|_| "main"));
-    let native_stage = match stage {
-        Stage::Ilx => return print(module),
+    match stage {
+        Stage::Ilx => print(module),
         Stage::Opencl => {
             let kernel = entry.or_else(|| last_function(&module)).unwrap_or("main");
-            return print(ilx_opencl::translate(&module, kernel, &Default::default())?);
+            print(ilx_opencl::translate(&module, kernel, &Default::default())?)
         }
-        Stage::Ssa => after.map_or(ilx_jit::Stage::Ssa, ilx_jit::Stage::SsaAfter),
-        Stage::Clif => ilx_jit::Stage::Clif,
-        Stage::Asm => ilx_jit::Stage::Asm,
-    };
-    let options = match entry {
-        Some(entry) => compile.options().entry_points([entry]),
-        None => compile.options(),
-    };
-    print(Program::listing(&module, &options, native_stage)?)
+        Stage::Ssa | Stage::Clif | Stage::Asm => print(native::listing(&module, entry, args)?),
+    }
 }
 
 fn last_function(module: &Verified) -> Option<&str> {

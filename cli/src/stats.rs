@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
-use ilx_jit::{Pass, PassReport};
+use ilx_lower::{Pass, PassReport};
 
 #[derive(Default)]
 pub struct Stats(String);

@@ -2,13 +2,15 @@
 
 use std::process::ExitCode;
 
-use ilx_cli::executable;
 use ilx_cli::failure::Failure;
-use ilx_runtime::Program;
 
 fn main() -> ExitCode {
-    // SAFETY: the image is a part of this executable, which `ilx build` wrote.
-    let outcome = executable::run_own_program(|image| unsafe { Program::load(image) });
-    let alone = Failure::Usage("this is what `ilx build` makes executables from; run `ilx` itself");
-    outcome.unwrap_or(Err(alone)).unwrap_or_else(Failure::report)
+    #[cfg(executables)]
+    if let Some(outcome) = ilx_cli::executable::run_own_program(|image| {
+        // SAFETY: the image is a part of this executable, which `ilx build` wrote.
+        unsafe { ilx_runtime::Program::load(image) }
+    }) {
+        return outcome.unwrap_or_else(Failure::report);
+    }
+    Failure::Usage("this is what `ilx build` makes executables from; run `ilx` itself").report()
 }
