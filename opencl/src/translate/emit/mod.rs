@@ -213,7 +213,7 @@ impl<'a> Emitter<'a> {
         lines
     }
 
-    /// Sends home the items that rounding the grid up to whole groups adds.
+    /// The grid is rounded up to whole groups. This makes the extra items return at once.
     fn mask(&self, declared: &mut Vec<String>) -> Vec<Stmt> {
         let sizes = (0..self.masked_dimensions).map(|d| format!("long {}", grid_size(d)));
         declared.extend(sizes.reduce(|all, size| format!("{all}, {size}")));
