@@ -8,7 +8,7 @@ use super::posix::{address, page_size, status};
 /// Sets no swap aside for a mapping, most of which is never touched.
 pub(super) const MAP_FLAGS: i32 = libc::MAP_NORESERVE;
 
-/// Changes the size of `pages` without copying them, and gives their new address.
+/// Grows `pages` to `size` without copying them, and gives their new address.
 ///
 /// # Safety
 /// The pages are one mapping, and nothing uses the addresses that it loses.

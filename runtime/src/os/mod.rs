@@ -124,22 +124,24 @@ impl Mapping {
     /// Nothing uses the addresses that it loses, or needs the rest of its contents.
     pub unsafe fn resize(&mut self, size: usize, kept: usize) -> io::Result<()> {
         let size = size.next_multiple_of(page_size());
+        let end = self.start() + size;
+        // Shrinking must not move it, as `remap` does under qemu.
+        if end <= self.end() {
+            drop(Mapping(end..self.end()));
+            self.0.end = end;
+            return Ok(());
+        }
         // SAFETY: the pages are this mapping's; the rest is the caller's promise.
         match unsafe { system::remap(self.range(), size) } {
             Err(error) if error.kind() == ErrorKind::Unsupported => {}
             moved => return moved.map(|start| self.0 = start..start + size),
         }
-        let end = self.start() + size;
-        if end <= self.end() {
-            drop(Mapping(end..self.end()));
-        } else {
-            let neighbour = Mapping::near(self.end(), end - self.end(), Access::Write)?;
-            if neighbour.start() != self.end() {
-                drop(neighbour);
-                return self.copy_to(Mapping::remote(size, HUGE_PAGE, 0)?, kept);
-            }
-            std::mem::forget(neighbour);
+        let neighbour = Mapping::near(self.end(), end - self.end(), Access::Write)?;
+        if neighbour.start() != self.end() {
+            drop(neighbour);
+            return self.copy_to(Mapping::remote(size, HUGE_PAGE, 0)?, kept);
         }
+        std::mem::forget(neighbour);
         self.0.end = end;
         Ok(())
     }
@@ -203,6 +205,10 @@ impl Mapping {
     /// Nothing needs an access that they lose.
     pub unsafe fn protect(&self, range: Range<usize>, access: Access) -> io::Result<()> {
         let pages = self.pages(range);
+        // Not every system accepts an empty range.
+        if pages.is_empty() {
+            return Ok(());
+        }
         // SAFETY: the pages are this mapping's; the rest is the caller's promise.
         unsafe { posix::protect(pages.clone(), access)? };
         if access == Access::Execute { system::publish_code(pages) } else { Ok(()) }
