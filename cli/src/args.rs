@@ -250,7 +250,7 @@ pub struct Build {
 
 #[derive(Clone, Copy, Default, ValueEnum)]
 pub enum Cpu {
-    /// Any of level x86-64-v2
+    /// Any of level x86-64-v2, or any aarch64
     #[default]
     #[value(alias = "x86-64-v2")]
     Portable,
@@ -271,6 +271,9 @@ pub struct Emit {
     /// The function to start from [default: main; without one, every fn, or for opencl the last]
     #[arg(long, visible_alias = "kernel", value_name = "NAME")]
     pub entry: Option<String>,
+    /// With `clif` or `asm`: the processor and system, such as aarch64-unknown-linux-gnu [default: this one]
+    #[arg(long, value_name = "TRIPLE")]
+    pub target: Option<String>,
     #[command(flatten)]
     pub input: Input,
 }

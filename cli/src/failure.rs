@@ -18,6 +18,9 @@ pub enum Failure {
     Trap(Trap),
     #[error("error: {0}")]
     Usage(&'static str),
+    /// Why `--target` cannot be served.
+    #[error("error: {0}")]
+    Target(String),
     #[error("error: cannot read {name}: {cause}")]
     Read { name: String, cause: io::Error },
     #[error("error: cannot write {name}: {cause}")]
@@ -59,7 +62,7 @@ impl Failure {
             Failure::Write(error) if error.kind() == io::ErrorKind::BrokenPipe => {
                 return ExitCode::SUCCESS;
             }
-            Failure::Usage(_) => 2,
+            Failure::Usage(_) | Failure::Target(_) => 2,
             Failure::Trap(_) => 3,
             _ => 1,
         };

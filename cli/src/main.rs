@@ -79,9 +79,12 @@ fn erase(
 }
 
 fn emit(args: &Emit) -> Result<(), Failure> {
-    let Emit { stage, compile, after, entry, input, .. } = args;
+    let Emit { stage, compile, after, entry, target, input } = args;
     if after.is_some() && !matches!(stage, Stage::Ssa) {
         return Err(Failure::Usage("--after goes with the stage `ssa`"));
+    }
+    if target.is_some() && !matches!(stage, Stage::Clif | Stage::Asm) {
+        return Err(Failure::Usage("--target goes with the stages `clif` and `asm`"));
     }
     if matches!(stage, Stage::Ilx | Stage::Opencl) && compile.steers_optimiser() {
         let message =

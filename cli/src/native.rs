@@ -7,7 +7,7 @@ use ilx::Verified;
 use ilx::host::Imports;
 use ilx_cli::failure::Failure;
 use ilx_cli::host::with_thrown;
-use ilx_jit::{Instance, Options, Program};
+use ilx_jit::{Instance, Options, Program, TargetError};
 
 use crate::args::{Compile, Cpu, Emit, Limits, Run, Stage};
 use crate::cache;
@@ -94,7 +94,9 @@ pub fn listing(module: &Verified, entry: Option<&str>, args: &Emit) -> Result<St
         Some(entry) => args.compile.options().entry_points([entry]),
         None => args.compile.options(),
     };
-    Ok(Program::listing(module, &options, stage)?)
+    let target = args.target.as_deref().map(str::parse).transpose();
+    let target = target.map_err(|error: TargetError| Failure::Target(error.to_string()))?;
+    Ok(Program::listing(module, &options.target(target.unwrap_or_default()), stage)?)
 }
 
 impl Compile {

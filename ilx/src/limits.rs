@@ -90,6 +90,9 @@ pub enum Exceeded {
     /// The room for machine code.
     #[error("the program's machine code is larger than 1 GiB")]
     Code,
+    /// The reach of the processor's calls, in MiB, which bounds what is compiled in one go.
+    #[error("the machine code is larger than the {0} MiB that this processor's calls can span")]
+    CodeAtOnce(usize),
     /// The room for constants.
     #[error("the program's constants are larger than 1 GiB")]
     Constants,

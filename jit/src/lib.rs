@@ -29,12 +29,11 @@
 //! | add modules as it runs | [`Options::live`] and [`Store::add`] |
 //! | lend memory | [`Arg`] |
 //! | compile once and run later | [`Program::save`] and [`Program::load`]; a host that only loads needs only [`ilx_runtime`] |
+//! | compile for another processor | [`Options::target`] |
 //! | limit or stop a call | [`Limits`], [`Options::fuel`] and [`Store::until`] |
 
 mod codegen;
 mod compiler;
-mod cpu;
-
 mod debug;
 mod layout;
 mod live;
@@ -43,8 +42,8 @@ mod program;
 mod save;
 mod stable;
 mod stats;
+mod target;
 
-pub use cpu::Cpu;
 pub use ilx;
 pub use ilx::host::{
     Admitted, Convert, Element, Frame, FromGuest, FromParams, GuestType, Handle, Host, HostData,
@@ -62,3 +61,4 @@ pub use ilx_runtime::{
 pub use options::Options;
 pub use program::{Program, Stage};
 pub use stats::CompileStats;
+pub use target::{Cpu, Target, TargetError};

@@ -4,7 +4,7 @@ use ilx::Name;
 use ilx_erase::Mode;
 use ilx_lower::{Diagnostics, Pass};
 
-use crate::Cpu;
+use crate::{Cpu, Target};
 
 /// How to compile a [`Program`](crate::Program), and the most that its instances may use.
 /// Each can be given lower [`Limits`](crate::Limits) of its own.
@@ -19,6 +19,7 @@ pub struct Options {
     pub(crate) entry_points: Option<Vec<Name>>,
     pub(crate) live: bool,
     pub(crate) mode: Mode,
+    pub(crate) target: Target,
     pub(crate) cpu: Cpu,
     pub(crate) prepare_image: bool,
     pub(crate) heap_limit: usize,
@@ -39,6 +40,7 @@ impl Default for Options {
             entry_points: None,
             live: false,
             mode: Mode::default(),
+            target: Target::default(),
             cpu: Cpu::default(),
             prepare_image: false,
             heap_limit: 4 << 30,
@@ -81,6 +83,12 @@ impl Options {
     /// How closures are erased.
     pub fn mode(self, mode: Mode) -> Options {
         Options { mode, ..self }
+    }
+
+    /// The processor and system to compile for, by default this one. A program for another can be
+    /// [saved](crate::Program::save) and [listed](crate::Program::listing), but has no instances here.
+    pub fn target(self, target: Target) -> Options {
+        Options { target, ..self }
     }
 
     /// Which processors the code must run on. By default it may use all that this one has.

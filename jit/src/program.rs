@@ -56,11 +56,13 @@ impl Program {
         options: Options,
         original: Option<&Verified>,
     ) -> Result<Program, Error> {
-        if options.cpu != Cpu::Native {
-            options.cpu.platform().check()?;
+        let Options { cpu, target, .. } = &options;
+        let is_for_here = target.is_host();
+        if is_for_here && *cpu != Cpu::Native {
+            cpu.platform(target).check()?;
         }
         let mut knowledge = Knowledge::new(&source.module()?, &options)?;
-        let mut region = Region::new()?;
+        let mut region = if is_for_here { Region::new() } else { Region::foreign(target.name()) }?;
         let (interface, unit) = knowledge.start(original, &mut region)?;
         let stats = knowledge.stats();
         let compiler = Arc::new(Compiler::new(source, options, Some(knowledge)));

@@ -49,7 +49,7 @@ impl Program {
             self.ask(&Request::Objects)?;
         }
         let image = Image {
-            platform: options.cpu.platform(),
+            platform: options.cpu.platform(&options.target),
             options: stable::encode_options(name, options),
             module: text.as_bytes(),
             native: &self.native_bytes(),
@@ -71,7 +71,7 @@ impl Program {
     }
 
     /// The program that [`Program::save`] made these bytes of. An image that is cut short or damaged
-    /// is an error. One for another release of ILX or another CPU is compiled again.
+    /// is an error. One for another release of ILX, target or CPU is compiled again.
     ///
     /// # Safety
     /// An image holds machine code, which runs unchecked. The checksum finds accidents and not
@@ -82,7 +82,7 @@ impl Program {
         let text = str::from_utf8(image.module).map_err(|_| ImageError::Damaged)?;
         let source = Source::Text { name, text: text.into() };
         if image.platform.check().is_err() || !stable::is_this_compiler(&image.options) {
-            if options.cpu.platform().check().is_err() {
+            if options.cpu.platform(&options.target).check().is_err() {
                 options.cpu = Cpu::Native;
             }
             return Program::from_source(source, options, None);

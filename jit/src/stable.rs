@@ -59,6 +59,8 @@ pub(crate) fn encode_options(source_name: &str, options: &Options) -> Vec<(Strin
         entry_points,
         live,
         mode,
+        // The image's platform says this, and a program that is loaded runs where it is.
+        target: _,
         cpu,
         heap_limit,
         stack_limit,

@@ -30,6 +30,9 @@ pub enum Error {
     /// A module was added to an instance of a program that is not live.
     #[error("the program takes no new modules, since it was not compiled with `Options::live`")]
     NotLive,
+    /// The program was compiled for another processor or system, so it can only be saved.
+    #[error("the program was compiled for {0}, and cannot run here")]
+    OtherTarget(String),
     /// The bytes are no image that can run here.
     #[error(transparent)]
     Image(#[from] ImageError),

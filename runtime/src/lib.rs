@@ -15,9 +15,16 @@
 //!
 //! What this documentation leaves out is shared with `ilx-jit`, and may change.
 
-#[cfg(not(all(target_arch = "x86_64", target_os = "linux")))]
+#[cfg(not(any(
+    all(target_arch = "x86_64", target_os = "linux"),
+    all(
+        target_arch = "aarch64",
+        target_endian = "little",
+        any(target_os = "linux", target_os = "macos")
+    ),
+)))]
 compile_error!(
-    "ILX's native code runs only on x86-64 Linux; the `ilx` and `ilx-erase` crates, with the interpreter, run anywhere"
+    "ILX's native code runs only on Linux for x86-64 or aarch64, and on macOS for aarch64; the `ilx` and `ilx-erase` crates, with the interpreter, run anywhere"
 );
 
 mod arch;
@@ -65,9 +72,7 @@ pub use stats::RunStats;
 /// What a code generator must know of the runtime.
 #[doc(hidden)]
 pub mod abi {
-    pub use crate::arch::{
-        ARGUMENT_REGISTERS, RESULT_REGISTERS, Stub, VENEER_BYTES, has_feature, veneer,
-    };
+    pub use crate::arch::Stub;
     pub use crate::vm::context::*;
     pub use crate::vm::continuation::Chunk;
     pub use crate::vm::memory::WORD;

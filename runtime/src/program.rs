@@ -73,6 +73,8 @@ struct Shared {
     compiler: Option<Arc<dyn Compiler>>,
     /// If it is one instance's copy of a live program.
     fork: Option<Fork>,
+    /// The region's, which an instance must read without waiting for the lock.
+    foreign_target: Option<String>,
 }
 
 impl Shared {
@@ -90,6 +92,7 @@ impl Shared {
         Ok(Shared {
             interface,
             origin: region.origin(),
+            foreign_target: region.foreign_target.clone(),
             units: units.into_iter().collect(),
             index: RwLock::default(),
             region: Mutex::new(region),
@@ -200,6 +203,9 @@ impl Program {
 
     /// The program for a new instance to run: a fork of this if it is live, and otherwise itself.
     pub(crate) fn for_instance(&self) -> Result<Program, Error> {
+        if let Some(target) = &self.0.foreign_target {
+            return Err(Error::OtherTarget(target.clone()));
+        }
         if !self.interface().is_live {
             return Ok(self.clone());
         }

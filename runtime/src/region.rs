@@ -67,6 +67,8 @@ pub struct Region {
     placed: Range<usize>,
     /// The pages of freed code, as distances from the lowest address that code could have.
     free_code: FreeList,
+    /// The target of its code, if that is not this process's. Such code is never made executable.
+    pub(crate) foreign_target: Option<String>,
 }
 
 impl Region {
@@ -83,6 +85,7 @@ impl Region {
             data_bytes: 0,
             placed: 0..0,
             free_code: FreeList::default(),
+            foreign_target: None,
         };
         region.commit_data(Routine::table_bytes())?;
         for (routine, address) in Routine::all() {
@@ -91,6 +94,11 @@ impl Region {
         }
         region.data_bytes = Routine::table_bytes();
         Ok(region)
+    }
+
+    /// One for a program that can only be saved, since it is for another `target`.
+    pub fn foreign(target: String) -> Result<Region, Error> {
+        Ok(Region { foreign_target: Some(target), ..Region::new()? })
     }
 
     pub fn origin(&self) -> Origin {
@@ -179,9 +187,12 @@ impl Region {
         if !self.placed.is_empty()
             && units.iter().any(|unit| self.placed.contains(&self.origin().code(unit.code_start)))
         {
-            let code = self.placed.clone();
-            // SAFETY: the code has been written.
-            unsafe { self.mapping.protect(code, Access::Execute) }.map_err(Error::NotExecutable)?;
+            if self.foreign_target.is_none() {
+                // SAFETY: the code has been written.
+                let protected =
+                    unsafe { self.mapping.protect(self.placed.clone(), Access::Execute) };
+                protected.map_err(Error::NotExecutable)?;
+            }
             self.code_bytes = self.code_bytes.max(self.origin - self.placed.start);
             self.placed = 0..0;
         }
@@ -198,7 +209,7 @@ impl Region {
                 unsafe { place.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
             }
             unit.data.patches.iter().for_each(|&patch| self.apply(patch));
-            if !unit.debug_info.is_empty() {
+            if !unit.debug_info.is_empty() && self.foreign_target.is_none() {
                 let code = self.origin().code(unit.code_start);
                 let registration = Registration::new(unit.debug_info.clone(), code);
                 self.registrations.insert(unit.code_start, registration);

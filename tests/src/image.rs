@@ -14,7 +14,7 @@ const IMAGE: &str = "ILX_TEST_IMAGE";
 pub fn fresh_process(program: &Program, folder: &Path) -> Command {
     let path = folder.join("image");
     fs::write(&path, program.save().expect("it saves")).expect("the folder is writable");
-    let mut command = Command::new(env::current_exe().expect("this program has a path"));
+    let mut command = crate::runner::this_program();
     command.env(IMAGE, path);
     command
 }

@@ -6,6 +6,7 @@ mod fixture;
 pub mod generate;
 pub mod generate_ocaml;
 pub mod image;
+pub mod runner;
 mod shrink;
 mod split;
 mod swarm;

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use crate::{Folder, ILX, has_program};
+use crate::{Folder, ILX};
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 
@@ -75,10 +75,7 @@ fn a_failed_build_changes_nothing() {
         ("echo 'static x: i64' | ilx build - -o out", "there is no `fn main(): unit`"),
         ("echo 'import fn f(): unit fn main(): unit { trap }' | ilx build - -o out", "no import"),
         ("ulimit -f 100; ilx build a.ilx -o out", "cannot write out: File too large"),
-        (
-            "/lib64/ld-linux-x86-64.so.2 $ILX build a.ilx -o out 2>&1 | tail -1 >&2",
-            "without a loader",
-        ),
+        ("$LOADER $ILX build a.ilx -o out 2>&1 | tail -1 >&2", "without a loader"),
         ("ilx build a.ilx -o a.ilx", "it is the source file"),
         ("ilx build link -o ./a.ilx", "it is the source file"),
         ("ilx build a.ilx -o folder", "it is not an ordinary file"),
@@ -106,8 +103,9 @@ fn the_benchmark_programs_run_as_executables() {
 
 /// qemu-user ignores `MAP_32BIT`, and its Nehalem has x86-64-v2 and nothing later.
 #[test]
+#[cfg(target_arch = "x86_64")]
 fn the_readmes_program_runs_under_qemu() {
-    if !has_program("qemu-x86_64") {
+    if !crate::has_program("qemu-x86_64") {
         return;
     }
     let program = format!("'{ROOT}/fixtures/conformance/programs/man_or_boy.ilx'");
@@ -120,8 +118,9 @@ fn the_readmes_program_runs_under_qemu() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
 fn an_executable_for_a_newer_processor_is_refused_and_does_not_crash() {
-    if !has_program("qemu-x86_64") || !is_x86_feature_detected!("avx") {
+    if !crate::has_program("qemu-x86_64") || !is_x86_feature_detected!("avx") {
         return;
     }
     let folder = Folder::with("a.ilx", "fn main(): unit { ldunit; ret }");

@@ -58,7 +58,7 @@ fn only_the_same_source_options_and_build_hit() {
 #[test]
 fn behind_a_loader_another_build_does_not_hit() {
     let folder = Folder::with("a.ilx", printing(1));
-    let run = |command| format!("/lib64/ld-linux-x86-64.so.2 {command} run --stats a.ilx");
+    let run = |command| format!("$LOADER {command} run --stats a.ilx");
     assert!(!folder.hits(&run("$ILX"), "1"));
     assert!(folder.hits(&run("$ILX"), "1"));
     let build = ilx_cli::BUILD;

@@ -64,7 +64,7 @@ fn check_is_quiet_or_shows_the_line() {
 fn emit_prints_each_stage() {
     let folder = Folder::with("add.ilx", ADD);
     for (stage, expected) in
-        [("ilx", "closure Add"), ("ssa", "42"), ("clif", "iconst"), ("asm", "%r")]
+        [("ilx", "closure Add"), ("ssa", "42"), ("clif", "iconst"), ("asm", "ret")]
     {
         let listing = folder.shell(&format!("ilx emit {stage} add.ilx")).success();
         assert!(listing.contains(expected), "{listing}");
@@ -72,6 +72,27 @@ fn emit_prints_each_stage() {
     assert!(!folder.shell("ilx emit ssa -O0 add.ilx").success().contains("42"));
     let refusal = folder.shell("ilx emit ssa --entry absent add.ilx").refusal();
     assert!(refusal.contains("`absent`"), "{refusal}");
+}
+
+#[test]
+fn emit_names_a_target_or_says_why_not() {
+    let folder = Folder::with("add.ilx", ADD);
+    let emit = |stage, target| folder.shell(&format!("ilx emit {stage} --target {target} add.ilx"));
+    let is_refused = |outcome: crate::Outcome, reason| {
+        assert_eq!(outcome.code, Some(2));
+        assert!(outcome.stderr.contains(reason), "{}", outcome.stderr);
+    };
+    for (processor, prologue) in [("x86_64", "pushq %rbp"), ("aarch64", "stp fp, lr")] {
+        let triple = format!("{processor}-unknown-linux-gnu");
+        if processor == std::env::consts::ARCH || cfg!(feature = "cross") {
+            assert!(emit("asm", triple.clone()).success().contains(prologue));
+            is_refused(emit("ssa", triple), "--target goes with");
+        } else {
+            is_refused(emit("asm", triple), "lacks the Cargo feature `cross`");
+        }
+    }
+    is_refused(emit("asm", "s390x-unknown-linux-gnu".into()), "ILX does not compile for s390x");
+    is_refused(emit("asm", "fast".into()), "`fast` is not a target triple");
 }
 
 #[test]

@@ -16,6 +16,11 @@ use std::process::Command;
 use tempfile::TempDir;
 
 const ILX: &str = env!("CARGO_BIN_EXE_ilx");
+/// The dynamic loader, which can also be run as a command.
+const LOADER: &str = match cfg!(target_arch = "x86_64") {
+    true => "/lib64/ld-linux-x86-64.so.2",
+    false => "/lib/ld-linux-aarch64.so.1",
+};
 
 /// Whether `name` is installed. If not, this says that the test is skipped, or in CI fails.
 fn has_program(name: &str) -> bool {
@@ -52,7 +57,7 @@ impl Folder {
     fn shell(&self, line: &str) -> Outcome {
         let script = format!("set -o pipefail; ilx() {{ \"$ILX\" \"$@\"; }}; {line}");
         let mut bash = Command::new("bash");
-        bash.args(["-c", &script]).env("ILX", ILX).current_dir(&self.0);
+        bash.args(["-c", &script]).env("ILX", ILX).env("LOADER", LOADER).current_dir(&self.0);
         bash.env("XDG_CACHE_HOME", self.0.path().join("cache"));
         let output = bash.output().unwrap();
         let [stdout, stderr] =

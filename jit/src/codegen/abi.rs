@@ -7,10 +7,10 @@ use cranelift_codegen::ir::{self, AbiParam, InstBuilder, MemFlagsData, Signature
 use cranelift_codegen::isa::CallConv;
 use ilx::Scalar;
 use ilx_lower::ssa::{Func, Ty};
-use ilx_runtime::abi::{
-    ARGUMENT_REGISTERS, Context, MAX_EXTRA_RESULTS, RESULT_REGISTERS, Routine, Stub, WINDOW, WORD,
-};
+use ilx_runtime::abi::{Context, MAX_EXTRA_RESULTS, Routine, Stub, WINDOW, WORD};
 use smallvec::SmallVec;
+
+use crate::target::Processor;
 
 pub(super) type Operands = SmallVec<[ir::Value; 8]>;
 
@@ -41,7 +41,7 @@ pub(super) fn clif_type(ty: Ty) -> ir::Type {
 }
 
 /// Something that a unit's code refers to.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Symbol {
     /// Of this unit or an earlier one.
     Function(Func),
@@ -50,6 +50,8 @@ pub(super) enum Symbol {
     Routine(Routine),
     /// The origin of the program's region.
     Origin,
+    /// Where a throw goes from the function's own site with this index.
+    Handler(u32),
 }
 
 impl Symbol {
@@ -63,6 +65,7 @@ impl Symbol {
             Symbol::Routine(routine) => ir::UserExternalName::new(1, routine.0),
             Symbol::Origin => ir::UserExternalName::new(2, 0),
             Symbol::Missing(selector) => ir::UserExternalName::new(3, selector),
+            Symbol::Handler(site) => ir::UserExternalName::new(4, site),
         }
     }
 
@@ -72,8 +75,18 @@ impl Symbol {
             0 => Symbol::Function(Func::from_u32(index)),
             1 => Symbol::Routine(Routine(index)),
             2 => Symbol::Origin,
-            _ => Symbol::Missing(index),
+            3 => Symbol::Missing(index),
+            _ => Symbol::Handler(index),
         }
+    }
+
+    /// Its address, with `offset` added, which is found from that of the code.
+    pub fn address(self, cursor: &mut FuncCursor, offset: u32) -> ir::Value {
+        let name = ir::ExternalName::User(cursor.func.declare_imported_user_function(self.name()));
+        let offset = i64::from(offset).into();
+        let symbol = ir::GlobalValueData::Symbol { name, offset, colocated: true, tls: false };
+        let symbol = cursor.func.create_global_value(symbol);
+        cursor.ins().symbol_value(ADDRESS, symbol)
     }
 
     pub fn import(self, func: &mut ir::Function, signature: Signature) -> ir::FuncRef {
@@ -128,17 +141,24 @@ pub(super) fn stub_signature(stub: Stub) -> Signature {
 }
 
 /// The signature of a compiled function.
-pub(super) fn signature(params: impl IntoIterator<Item = Ty>, results: &[Ty]) -> Signature {
-    let results = result_places(results).filter(|(_, offset)| offset.is_none()).map(|(ty, _)| ty);
+pub(super) fn signature(
+    processor: &Processor,
+    params: impl IntoIterator<Item = Ty>,
+    results: &[Ty],
+) -> Signature {
+    let results =
+        result_places(processor, results).filter(|(_, offset)| offset.is_none()).map(|(ty, _)| ty);
     raw_signature(CallConv::Tail, params.into_iter().map(clif_type), results)
 }
 
 /// How much of the stack the arguments of `signature` take. A call leaves that to its callee.
-pub(super) fn argument_bytes(signature: &Signature) -> u32 {
+pub(super) fn argument_bytes(processor: &Processor, signature: &Signature) -> u32 {
     let integers = signature.params.iter().filter(|param| param.value_type.is_int()).count();
     let counts = [integers, signature.params.len() - integers];
-    let words =
-        counts.into_iter().zip(ARGUMENT_REGISTERS).map(|(count, fit)| count.saturating_sub(fit));
+    let words = counts
+        .into_iter()
+        .zip(processor.argument_registers)
+        .map(|(count, fit)| count.saturating_sub(fit));
     (words.sum::<usize>() * WORD).next_multiple_of(16) as u32
 }
 
@@ -147,14 +167,18 @@ pub(super) fn results_fit(results: &[Ty]) -> bool {
 }
 
 /// The type of each result, and its offset in the context if no register is left for it.
-fn result_places(results: &[Ty]) -> impl Iterator<Item = (ir::Type, Option<i32>)> {
-    let mut used = [0; 2];
+fn result_places(
+    processor: &Processor,
+    results: &[Ty],
+) -> impl Iterator<Item = (ir::Type, Option<i32>)> {
+    let mut free = processor.result_registers;
     results.iter().enumerate().map(move |(index, &ty)| {
         let ty = clif_type(ty);
-        let used = &mut used[usize::from(ty.is_int())];
-        *used += 1;
+        let free = &mut free[usize::from(!ty.is_int())];
+        let is_in_memory = *free == 0;
+        *free = free.saturating_sub(1);
         let offset = offset_of!(Context, extra_results) + index * size_of::<[u64; 2]>();
-        (ty, (*used > RESULT_REGISTERS).then_some(offset as i32))
+        (ty, is_in_memory.then_some(offset as i32))
     })
 }
 
@@ -164,19 +188,19 @@ pub(super) fn context(cursor: &mut FuncCursor) -> ir::Value {
     cursor.ins().band_imm_s(young, -(WINDOW as i64))
 }
 
-/// The address of the program's data at `offset`, which is found from that of the code.
+/// The address of the program's data at `offset`.
 pub(super) fn data_address(cursor: &mut FuncCursor, offset: u32) -> ir::Value {
-    let name =
-        ir::ExternalName::User(cursor.func.declare_imported_user_function(Symbol::Origin.name()));
-    let offset = i64::from(offset).into();
-    let symbol = ir::GlobalValueData::Symbol { name, offset, colocated: true, tls: false };
-    let symbol = cursor.func.create_global_value(symbol);
-    cursor.ins().symbol_value(ADDRESS, symbol)
+    Symbol::Origin.address(cursor, offset)
 }
 
-pub(super) fn return_results(cursor: &mut FuncCursor, tys: &[Ty], values: &[ir::Value]) {
+pub(super) fn return_results(
+    processor: &Processor,
+    cursor: &mut FuncCursor,
+    tys: &[Ty],
+    values: &[ir::Value],
+) {
     let mut in_registers = Operands::new();
-    for ((_, offset), &value) in result_places(tys).zip(values) {
+    for ((_, offset), &value) in result_places(processor, tys).zip(values) {
         if let Some(offset) = offset {
             let context = context(cursor);
             cursor.ins().store(CHECKED, value, context, offset);
@@ -189,6 +213,7 @@ pub(super) fn return_results(cursor: &mut FuncCursor, tys: &[Ty], values: &[ir::
 
 /// All the results of the call that has just returned `in_registers`.
 pub(super) fn receive_results(
+    processor: &Processor,
     cursor: &mut FuncCursor,
     tys: &[Ty],
     in_registers: &[ir::Value],
@@ -201,7 +226,7 @@ pub(super) fn receive_results(
         }
         None => *in_registers.next().expect("the signature has this result"),
     };
-    result_places(tys).map(receive).collect()
+    result_places(processor, tys).map(receive).collect()
 }
 
 /// Writes each value to its word of the buffer at `slots`, as the host reads them.

@@ -42,12 +42,14 @@ impl Translator<'_> {
         let returned = match (call.then, code) {
             (Then::Return, Code::Direct(func)) if !is_import => {
                 let dfg = &self.cursor.func.dfg;
-                self.frame.hold_arguments(&dfg.signatures[dfg.ext_funcs[func].signature]);
+                self.frame
+                    .hold_arguments(self.processor, &dfg.signatures[dfg.ext_funcs[func].signature]);
                 self.cursor.ins().return_call(func, &args);
                 return;
             }
             (Then::Return, Code::Indirect(signature, address)) => {
-                self.frame.hold_arguments(&self.cursor.func.dfg.signatures[signature]);
+                self.frame
+                    .hold_arguments(self.processor, &self.cursor.func.dfg.signatures[signature]);
                 self.cursor.ins().return_call_indirect(signature, address, &args);
                 return;
             }
@@ -67,10 +69,12 @@ impl Translator<'_> {
             let slots = self.operand_area(results.len());
             abi::load_slots(&mut self.cursor, slots, &results)
         } else {
-            abi::receive_results(&mut self.cursor, &results, &returned)
+            abi::receive_results(self.processor, &mut self.cursor, &results, &returned)
         };
         match call.then {
-            Then::Return => abi::return_results(&mut self.cursor, &results, &values),
+            Then::Return => {
+                abi::return_results(self.processor, &mut self.cursor, &results, &values)
+            }
             Then::Next(next) | Then::Catch { next, .. } => self.continue_at(next, &values),
         }
     }
@@ -88,9 +92,10 @@ impl Translator<'_> {
             Callee::Guarded(_) => Callee::split_guarded(&call.args).0,
             _ => &call.args,
         };
-        let (ssa, mut args) = (self.ssa, self.values(passed));
-        let signature =
-            |args: &[Value]| abi::signature(args.iter().map(|&arg| ssa.ty(arg)), results);
+        let (ssa, processor, mut args) = (self.ssa, self.processor, self.values(passed));
+        let signature = |args: &[Value]| {
+            abi::signature(processor, args.iter().map(|&arg| ssa.ty(arg)), results)
+        };
         let code = match call.callee {
             Callee::Direct(func) | Callee::Guarded(func) => {
                 let (symbol, clif) = (Symbol::Function(func), &mut *self.cursor.func);
@@ -164,7 +169,8 @@ impl Translator<'_> {
             self.result(call)
         } else {
             let data = &self.batch.world.selectors[selector];
-            let signature = abi::signature(data.params.iter().copied(), &data.results);
+            let signature =
+                abi::signature(self.processor, data.params.iter().copied(), &data.results);
             let thunk = Symbol::Missing(number).import(self.cursor.func, signature);
             self.cursor.ins().func_addr(ADDRESS, thunk)
         };
@@ -191,7 +197,7 @@ impl Translator<'_> {
         let func = &mut *self.cursor.func;
         let words = size_of::<Handler>() / WORD;
         let area = *self.handler_area.get_or_insert_with(|| abi::frame_area(func, words));
-        let (block, context) = (self.current_block(), abi::context(&mut self.cursor));
+        let context = abi::context(&mut self.cursor);
         let is_guarded = matches!(call.callee, Callee::Guarded(_));
         let mut frame_pointer = self.cursor.ins().get_frame_pointer(ADDRESS);
         let wants_origin = self.ssa.blocks[handler].params.len() == 2;
@@ -205,10 +211,7 @@ impl Translator<'_> {
                 offset_of!(Handler, outer),
                 self.cursor.ins().load(ADDRESS, CHECKED, context, HANDLER),
             ),
-            (
-                offset_of!(Handler, code),
-                self.cursor.ins().get_exception_handler_address(ADDRESS, block, 0),
-            ),
+            (offset_of!(Handler, code), self.handler_address()),
             (offset_of!(Handler, frame_pointer), frame_pointer),
             (offset_of!(Handler, stack_pointer), self.cursor.ins().get_stack_pointer(ADDRESS)),
         ] {
@@ -251,6 +254,16 @@ impl Translator<'_> {
         let context = abi::context(&mut self.cursor);
         self.cursor.ins().store(CHECKED, outer, context, HANDLER);
         results
+    }
+
+    /// Where a throw goes from the `try_call` that is to end this block, and be the next site.
+    fn handler_address(&mut self) -> ir::Value {
+        if self.processor.reaches_any_handler {
+            let block = self.current_block();
+            self.cursor.ins().get_exception_handler_address(ADDRESS, block, 0)
+        } else {
+            Symbol::Handler(self.frame.next_site()).address(&mut self.cursor, 0)
+        }
     }
 
     /// What the guarded `call` throws when its handler is given `word`.

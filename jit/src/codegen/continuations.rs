@@ -37,7 +37,7 @@ impl Translator<'_> {
         args.push(self.word(if keeps_handler { 0 } else { self.batch.layouts.header(tag).0 }));
         let params = args.iter().map(|&arg| self.cursor.func.dfg.value_type(arg));
         let signature = ir::Signature {
-            returns: abi::signature([], results).returns,
+            returns: abi::signature(self.processor, [], results).returns,
             ..abi::raw_signature(CallConv::Tail, params, [])
         };
         Symbol::stub(stub).import(self.cursor.func, signature)

@@ -261,7 +261,7 @@ impl Translator<'_> {
             Exit::Call(call) => self.call(block, call),
             Exit::Return(values) => {
                 let values = self.values(values);
-                abi::return_results(&mut self.cursor, &self.ssa.results, &values);
+                abi::return_results(self.processor, &mut self.cursor, &self.ssa.results, &values);
             }
             Exit::Throw(operands) => {
                 let mut args = self.values(operands);

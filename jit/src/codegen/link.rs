@@ -1,30 +1,27 @@
 //! Puts a unit's machine code in its program's region, and makes its tables.
 //!
 //! Every reference in the code is relative, to something else in the region. So the bytes that the
-//! linker leaves there run wherever the region is mapped.
+//! linker leaves there run wherever the region is mapped. That is why this is not `cranelift-jit`,
+//! whose veneers hold addresses.
 
 use std::collections::BTreeMap;
-use std::io;
-use std::ops::Range;
 
 use cranelift_codegen::binemit::Reloc;
-use cranelift_codegen::ir::{self, LibCall};
-use cranelift_codegen::isa::CallConv;
+use cranelift_codegen::ir::{self, ExternalName, LibCall};
+use cranelift_codegen::{FinalizedMachReloc, FinalizedRelocTarget};
 use cranelift_entity::SecondaryMap;
-use cranelift_jit::{BranchProtection, JITBuilder, JITMemoryKind, JITMemoryProvider, JITModule};
-use cranelift_module::{
-    FuncId, Linkage, Module, ModuleReloc, ModuleRelocTarget, ModuleResult, default_libcall_names,
-};
+use ilx::limits::Exceeded;
 use ilx::{Scalar, UnaryOp};
 use ilx_lower::ssa::Func;
 use ilx_runtime::Region;
-use ilx_runtime::abi::{Routine, VENEER_BYTES, veneer};
+use ilx_runtime::abi::Routine;
 use ilx_runtime::image::{self, CodeOffset, Positions, SiteTable};
 use rustc_hash::FxHashMap;
 
 use super::abi::Symbol;
 use super::sites::{self, Compiled};
 use super::{Batch, Thunk};
+use crate::target::Jump;
 use crate::{Error, debug};
 
 /// Of each function.
@@ -42,6 +39,40 @@ pub(crate) struct Code {
     pub debug_info: Vec<u8>,
 }
 
+/// A part of a function's code that depends on where something is.
+pub(super) struct Relocation {
+    offset: u32,
+    kind: Reloc,
+    /// What it refers to, with `addend` added. None is the function itself.
+    symbol: Option<Symbol>,
+    addend: i32,
+}
+
+impl Relocation {
+    /// `handlers` has the offset in `func` of the handler of each site that has one.
+    pub fn new(
+        &FinalizedMachReloc { offset, kind, ref target, addend }: &FinalizedMachReloc,
+        func: &ir::Function,
+        handlers: &FxHashMap<u32, u32>,
+    ) -> Relocation {
+        let (symbol, distance) = match *target {
+            FinalizedRelocTarget::Func(distance) => (None, distance),
+            FinalizedRelocTarget::ExternalName(ExternalName::User(name)) => {
+                let name = &func.params.user_named_funcs()[name];
+                match Symbol::named(name.namespace, name.index) {
+                    Symbol::Handler(site) => (None, handlers[&site]),
+                    symbol => (Some(symbol), 0),
+                }
+            }
+            FinalizedRelocTarget::ExternalName(ExternalName::LibCall(call)) => {
+                (Some(Symbol::Routine(library_routine(call))), 0)
+            }
+            FinalizedRelocTarget::ExternalName(ref name) => unreachable!("no code names {name:?}"),
+        };
+        Relocation { offset, kind, symbol, addend: addend as i32 + distance as i32 }
+    }
+}
+
 /// `compiled` has the batch's functions and then its thunks. `earlier` has the places of the
 /// functions of earlier units.
 pub(super) fn link(
@@ -50,74 +81,66 @@ pub(super) fn link(
     earlier: &SecondaryMap<Func, CodeOffset>,
     region: &mut Region,
 ) -> Result<Code, Error> {
-    // The code starts with a veneer for each routine that it calls.
-    let mut veneers = BTreeMap::new();
-    for relocation in compiled.iter().flat_map(|code| &code.relocations) {
-        if let Some(Symbol::Routine(routine)) = symbol(relocation) {
-            veneers.insert(routine, 0);
+    let processor = batch.backend.processor;
+    let mut own = FxHashMap::default();
+    for (index, &(func, _)) in batch.unit.functions.iter().enumerate() {
+        own.insert(Symbol::Function(func), index);
+    }
+    for (thunk, index) in batch.thunks.iter().zip(batch.unit.functions.len()..) {
+        if let Thunk::Missing { selector, .. } = *thunk {
+            own.insert(Symbol::Missing(selector), index);
         }
     }
-    let veneer_bytes = (veneers.len() * VENEER_BYTES).next_multiple_of(ALIGNMENT);
-    let function_bytes: usize =
-        compiled.iter().map(|code| code.bytes.len().next_multiple_of(ALIGNMENT)).sum();
-    let origin = region.origin();
-    let (start, memory) = region.place_code(veneer_bytes + function_bytes)?;
-    let (veneer_memory, function_memory) = memory.split_at_mut(veneer_bytes);
-    for (index, (routine, place)) in veneers.iter_mut().enumerate() {
-        let offset = index * VENEER_BYTES;
-        *place = start + offset as CodeOffset;
-        veneer_memory[offset..][..VENEER_BYTES]
-            .copy_from_slice(&veneer(routine.offset() as i32 - *place));
-    }
 
-    let mut builder = JITBuilder::with_isa(batch.backend.isa.clone(), default_libcall_names());
-    let free = function_memory.as_mut_ptr_range();
-    builder.memory_provider(Box::new(CodeMemory(free.start as usize..free.end as usize)));
-    builder.symbol("origin", origin.data(0) as *const u8);
-    let mut module = JITModule::new(builder);
-    let origin_id =
-        module.declare_data("origin", Linkage::Import, false, false).map_err(io::Error::other)?;
-    // Only a module that compiles for itself reads the signatures.
-    let unused = ir::Signature::new(CallConv::Tail);
-    let names: Vec<String> = batch.symbol_names().collect();
-    let ids = names.iter().map(|name| {
-        module.declare_function(name, Linkage::Local, &unused).map_err(io::Error::other)
-    });
-    let ids: Vec<FuncId> = ids.collect::<Result<_, _>>()?;
-    let own: FxHashMap<Func, FuncId> =
-        batch.unit.functions.iter().map(|&(func, _)| func).zip(ids.clone()).collect();
-
-    let thunks = batch.thunks.iter().zip(&ids[batch.unit.functions.len()..]);
-    let missing: FxHashMap<u32, FuncId> = thunks
-        .filter_map(|(thunk, &id)| match *thunk {
-            Thunk::Missing { selector, .. } => Some((selector, id)),
-            _ => None,
-        })
-        .collect();
-    // All that is not one of the module's own functions is so far from the origin.
-    let resolve = |relocation: &ModuleReloc| {
-        assert!(!matches!(relocation.kind, Reloc::Abs4 | Reloc::Abs8), "code holds no address");
-        let (name, offset) = match symbol(relocation) {
-            None => return relocation.clone(),
-            Some(Symbol::Function(func)) if let Some(&id) = own.get(&func) => (id.into(), 0),
-            Some(Symbol::Function(func)) => (origin_id.into(), earlier[func]),
-            Some(Symbol::Missing(selector)) => (missing[&selector].into(), 0),
-            Some(Symbol::Routine(routine)) => (origin_id.into(), veneers[&routine]),
-            Some(Symbol::Origin) => (origin_id.into(), 0),
-        };
-        ModuleReloc { name, addend: relocation.addend + i64::from(offset), ..*relocation }
+    // The code starts with a veneer for each thing outside it that a call may not reach.
+    let jump = |relocation: &Relocation| match relocation.symbol? {
+        symbol @ Symbol::Routine(routine) => Some((symbol, Jump::Through(routine.offset()))),
+        symbol @ Symbol::Function(func)
+            if processor.call_reach.is_some() && !own.contains_key(&symbol) =>
+        {
+            Some((symbol, Jump::To(earlier[func])))
+        }
+        _ => None,
     };
-    for (&id, code) in ids.iter().zip(compiled) {
-        let relocations: Vec<ModuleReloc> = code.relocations.iter().map(resolve).collect();
-        module
-            .define_function_bytes(id, ALIGNMENT as u64, &code.bytes, &relocations)
-            .map_err(io::Error::other)?;
+    let jumps: BTreeMap<Symbol, Jump> =
+        compiled.iter().flat_map(|code| &code.relocations).filter_map(jump).collect();
+    let mut size = (jumps.len() * processor.veneer_bytes).next_multiple_of(ALIGNMENT);
+    let mut offsets = Vec::with_capacity(compiled.len());
+    for code in compiled {
+        offsets.push(size);
+        size += code.bytes.len().next_multiple_of(ALIGNMENT);
     }
-    module.finalize_definitions().map_err(io::Error::other)?;
+    if let Some(reach) = processor.call_reach.filter(|&reach| size > reach) {
+        return Err(Exceeded::CodeAtOnce(reach >> 20).into());
+    }
+    let (start, memory) = region.place_code(size)?;
+    let place = |offset: usize| start + offset as CodeOffset;
 
-    let symbols = names.into_iter().zip(ids).zip(compiled).map(|((name, id), code)| {
-        let start = origin.code_offset(module.get_finalized_function(id) as usize);
-        image::Symbol { name, start, size: code.bytes.len() as u32 }
+    let mut veneers = FxHashMap::default();
+    for ((symbol, jump), offset) in jumps.into_iter().zip((0..).step_by(processor.veneer_bytes)) {
+        let veneer = &mut memory[offset..][..processor.veneer_bytes];
+        (processor.write_veneer)(veneer, place(offset), jump);
+        veneers.insert(symbol, place(offset));
+    }
+    for (code, &offset) in compiled.iter().zip(&offsets) {
+        memory[offset..][..code.bytes.len()].copy_from_slice(&code.bytes);
+        for relocation in &code.relocations {
+            let base = match relocation.symbol {
+                None => place(offset),
+                Some(Symbol::Origin) => 0,
+                Some(symbol) if let Some(&index) = own.get(&symbol) => place(offsets[index]),
+                Some(symbol) if let Some(&veneer) = veneers.get(&symbol) => veneer,
+                Some(Symbol::Function(func)) => earlier[func],
+                Some(_) => unreachable!("the unit has its own thunks and veneers"),
+            };
+            let at = offset + relocation.offset as usize;
+            let target = base + relocation.addend;
+            (processor.relocate)(&mut memory[at..], relocation.kind, place(at), target);
+        }
+    }
+
+    let symbols = batch.symbol_names().zip(offsets).zip(compiled).map(|((name, offset), code)| {
+        image::Symbol { name, start: place(offset), size: code.bytes.len() as u32 }
     });
     let symbols: Vec<image::Symbol> = symbols.collect();
     let (sites, positions) = sites::join(batch.world, compiled, &symbols);
@@ -138,16 +161,8 @@ fn debug_info(batch: &Batch, compiled: &[Compiled], code: &Code) -> Vec<u8> {
         };
         debug::Symbol { name: batch.name(index), code: start..start + symbol.size, kind }
     };
-    debug::object_file(batch.world, &Vec::from_iter(code.symbols.iter().enumerate().map(describe)))
-}
-
-/// What `relocation` refers to, unless that is a place in its own function.
-fn symbol(relocation: &ModuleReloc) -> Option<Symbol> {
-    match relocation.name {
-        ModuleRelocTarget::User { namespace, index } => Some(Symbol::named(namespace, index)),
-        ModuleRelocTarget::LibCall(call) => Some(Symbol::Routine(library_routine(call))),
-        _ => None,
-    }
+    let symbols = Vec::from_iter(code.symbols.iter().enumerate().map(describe));
+    debug::object_file(batch.backend.processor, batch.world, &symbols)
 }
 
 /// What Cranelift calls where the CPU lacks an instruction.
@@ -164,22 +179,4 @@ fn library_routine(call: LibCall) -> Routine {
         _ => unreachable!("no operation needs {call}"),
     };
     Routine::rounding(op, scalar)
-}
-
-/// Addresses that are writable, for the linker to fill in order. The runtime makes them executable.
-struct CodeMemory(Range<usize>);
-
-impl JITMemoryProvider for CodeMemory {
-    fn allocate(&mut self, size: usize, align: u64, _: JITMemoryKind) -> io::Result<*mut u8> {
-        let start = self.0.start.next_multiple_of(align as usize);
-        assert!(start + size <= self.0.end, "the unit's size was counted");
-        self.0.start = start + size;
-        Ok(start as *mut u8)
-    }
-
-    unsafe fn free_memory(&mut self) {}
-
-    fn finalize(&mut self, _: BranchProtection) -> ModuleResult<()> {
-        Ok(())
-    }
 }

@@ -40,6 +40,7 @@ use ilx_runtime::image::CodeOffset;
 use rustc_hash::FxHashMap;
 
 use crate::layout::Layouts;
+use crate::target::Processor;
 use crate::{Error, Options};
 use abi::Symbol;
 pub(crate) use link::Code;
@@ -54,6 +55,7 @@ const VALUES_PER_THREAD: usize = 1_500;
 const LONG_FUNCTION: usize = 2_000;
 
 pub(crate) struct Backend {
+    processor: &'static Processor,
     isa: OwnedTargetIsa,
     optimising_isa: OwnedTargetIsa,
     options: Options,
@@ -84,9 +86,11 @@ impl Backend {
             ] {
                 flags.set(name, value).expect("Cranelift has this setting");
             }
-            options.cpu.isa().finish(settings::Flags::new(flags)).expect("the settings agree")
+            let isa = options.cpu.isa(&options.target);
+            isa.finish(settings::Flags::new(flags)).expect("the settings agree")
         };
         Backend {
+            processor: options.target.processor(),
             isa: isa("none"),
             optimising_isa: isa("speed"),
             options: options.clone(),
@@ -166,7 +170,7 @@ impl Batch<'_> {
             if as_assembly {
                 context.set_disasm(true);
                 self.run_cranelift(index, &mut context)?;
-                let patched = frame.machine_code(&context).1;
+                let patched = frame.machine_code(self.backend.processor, &context).1;
                 if patched > 0 {
                     _ = writeln!(text, "; {patched} of `setcc; testb; jnz` become `jcc; nop`");
                 }
@@ -195,7 +199,7 @@ impl Batch<'_> {
     fn compile_one(&self, index: usize, context: &mut Context) -> Result<Compiled, Error> {
         let frame = self.translate(index, context)?;
         self.run_cranelift(index, context)?;
-        Compiled::new(context, frame, index).ok_or_else(|| self.too_large(index))
+        Compiled::new(self.backend.processor, context, frame).ok_or_else(|| self.too_large(index))
     }
 
     fn translate(&self, index: usize, context: &mut Context) -> Result<FrameMap, Error> {

@@ -2,7 +2,7 @@
 //!
 //! SSA has the test and the arithmetic apart, and they are put together at the branch. Cranelift
 //! then copies the flag to a register and tests that: `add; seto; test; jne`. It has no way to say
-//! `add; jo`, so [`jump_on_flag`] patches its machine code.
+//! `add; jo`, so on x86-64 its machine code is [patched](crate::target::Processor::jump_on_flag).
 
 use cranelift_codegen::ir::{self, InstBuilder};
 use ilx::CheckedOp;
@@ -55,31 +55,4 @@ impl Translator<'_> {
             self.computed_early.insert(inst);
         }
     }
-}
-
-/// Turns `setcc r; test r, r; jne L` into `jcc L` and one `nop`, if that is the code in which the
-/// `test` starts at offset `at`. Nothing else reads `r`, or jumps to the `test`. Says whether it was.
-pub(super) fn jump_on_flag(code: &mut [u8], at: usize) -> bool {
-    /// The recommended `nop`s of 5 and 7 bytes.
-    const NOPS: [&[u8]; 2] = [&[0x0f, 0x1f, 0x44, 0, 0], &[0x0f, 0x1f, 0x80, 0, 0, 0, 0]];
-    const JUMP_BYTES: usize = 6;
-
-    // The low byte of any register after the first four takes a prefix, in both instructions.
-    let prefix = usize::from(code[at] & 0xf0 == 0x40);
-    let Some(start) = at.checked_sub(3 + prefix) else { return false };
-    let Some(&[0x0f, set @ 0x90..=0x9f, 0xc0..=0xc7]) = code[..at].last_chunk() else {
-        return false;
-    };
-    let Some(&[0x84, 0xc0..=0xff, 0x0f, jump @ (0x84 | 0x85), a, b, c, d]) =
-        code[at + prefix..].first_chunk()
-    else {
-        return false;
-    };
-    // The low four bits are the condition, of which the lowest negates it.
-    let condition = (set & 0x0f) ^ u8::from(jump == 0x84);
-    let nop = NOPS[prefix];
-    let [a, b, c, d] = (i32::from_le_bytes([a, b, c, d]) + nop.len() as i32).to_le_bytes();
-    code[start..][..JUMP_BYTES].copy_from_slice(&[0x0f, 0x80 | condition, a, b, c, d]);
-    code[start + JUMP_BYTES..][..nop.len()].copy_from_slice(nop);
-    true
 }

@@ -104,7 +104,7 @@ impl Translator<'_> {
         }
     }
 
-    /// The machine faults on `MIN / -1`, so `a / -1` is computed as `-a / 1`.
+    /// Cranelift faults on `MIN / -1`, so `a / -1` is computed as `-a / 1`.
     fn signed_quotient(&mut self, ty: ir::Type, a: ir::Value, b: ir::Value) -> ir::Value {
         let (minus_one, one) = (self.integer(ty, -1), self.integer(ty, 1));
         let negates = self.cursor.ins().icmp(IntCC::Equal, b, minus_one);
@@ -179,7 +179,7 @@ impl Translator<'_> {
     }
 
     /// Takes `value` through the frame. Cranelift neither drops the store nor sees through an atomic
-    /// load, which is a plain move on x86-64.
+    /// load, which is a plain move on x86-64 and an `ldar` on aarch64.
     pub fn opaque(&mut self, value: Value) -> ir::Value {
         let (value, word) = (self.value(value), self.operand_area(1));
         let ty = self.cursor.func.dfg.value_type(value);

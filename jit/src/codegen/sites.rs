@@ -2,15 +2,15 @@
 
 use std::ops::Range;
 
-use cranelift_codegen::{Context, ir};
-use cranelift_module::{FuncId, ModuleReloc};
+use cranelift_codegen::{Context, FinalizedMachExceptionHandler, ir};
 use ilx::Name;
 use ilx_lower::world::{Position, PositionData, World};
 use ilx_runtime::abi::WORD;
 use ilx_runtime::image::{self, CodeOffset, Positions, Site, SiteKind, SiteTable, Symbol};
 use rustc_hash::FxHashMap;
 
-use super::overflow::jump_on_flag;
+use super::link::Relocation;
+use crate::target::Processor;
 
 /// The stack's slack must hold the frame that overflows it, and leave the host most of the rest.
 const MAX_FRAME_BYTES: u32 = 2 << 20;
@@ -50,8 +50,14 @@ impl FrameMap {
     }
 
     /// Notes that the frame has room for the arguments of `signature`.
-    pub fn hold_arguments(&mut self, signature: &ir::Signature) {
-        self.argument_bytes = self.argument_bytes.max(super::abi::argument_bytes(signature));
+    pub fn hold_arguments(&mut self, processor: &Processor, signature: &ir::Signature) {
+        let bytes = super::abi::argument_bytes(processor, signature);
+        self.argument_bytes = self.argument_bytes.max(bytes);
+    }
+
+    /// The index that the next site will have.
+    pub fn next_site(&self) -> u32 {
+        self.sites.len() as u32
     }
 
     pub fn add_site(
@@ -62,7 +68,7 @@ impl FrameMap {
         position: Position,
         roots: impl IntoIterator<Item = u32>,
     ) {
-        func.set_srcloc(call, ir::SourceLoc::new(self.sites.len() as u32));
+        func.set_srcloc(call, ir::SourceLoc::new(self.next_site()));
         let start = self.roots.len() as u32;
         self.roots.extend(roots);
         let roots = start..self.roots.len() as u32;
@@ -77,14 +83,15 @@ impl FrameMap {
 
     /// Notes an instruction with a flag of overflow, and the branch that is its only use.
     pub fn add_flag_test(&mut self, func: &mut ir::Function, insts: [ir::Inst; 2], at: Position) {
-        self.flag_setters.push(self.sites.len() as u32);
+        self.flag_setters.push(self.next_site());
         insts.into_iter().for_each(|inst| self.add_site(func, inst, SiteKind::Call, at, []));
     }
 
     /// The code that Cranelift has left in `context`, and how many branches on a flag were patched.
-    pub fn machine_code(&self, context: &Context) -> (Box<[u8]>, usize) {
+    pub fn machine_code(&self, processor: &Processor, context: &Context) -> (Box<[u8]>, usize) {
         let buffer = &context.compiled_code().expect("it was compiled").buffer;
         let mut code: Box<[u8]> = buffer.data().into();
+        let Some(jump_on_flag) = processor.jump_on_flag else { return (code, 0) };
         let adjacent = buffer.get_srclocs_sorted().windows(2).filter(|pair| {
             let [setter, branch] = [0, 1].map(|index| pair[index].loc.bits());
             self.flag_setters.binary_search(&setter).is_ok()
@@ -111,7 +118,7 @@ impl FrameMap {
 /// One function's machine code.
 pub(super) struct Compiled {
     pub bytes: Box<[u8]>,
-    pub relocations: Vec<ModuleReloc>,
+    pub relocations: Vec<Relocation>,
     /// Its return addresses are offsets in `bytes`, and its positions are the world's.
     sites: SiteTable,
     /// The offsets at which the position changes. Without debug information, only sites have one.
@@ -119,9 +126,8 @@ pub(super) struct Compiled {
 }
 
 impl Compiled {
-    /// Takes what Cranelift has left in `context`, unless the frame is too large. `index` is the
-    /// function's in its batch.
-    pub fn new(context: &Context, frame: FrameMap, index: usize) -> Option<Compiled> {
+    /// Takes what Cranelift has left in `context`, unless the frame is too large.
+    pub fn new(processor: &Processor, context: &Context, frame: FrameMap) -> Option<Compiled> {
         let buffer = &context.compiled_code().expect("it was compiled").buffer;
         let layout = buffer.frame_layout().expect("a function has a frame");
         if layout.frame_to_fp_offset > MAX_FRAME_BYTES {
@@ -132,24 +138,27 @@ impl Compiled {
         let roots = frame.roots.iter().map(|word| area - word * WORD as u32).collect();
         let mut sites = SiteTable { roots, ..SiteTable::default() };
         let spans = buffer.get_srclocs_sorted();
+        let mut handlers = FxHashMap::default();
         for call in buffer.call_sites() {
             let span = spans.get(spans.partition_point(|span| span.end < call.ret_addr));
             // Calls of plain C functions have no site.
-            if let Some(site) =
-                span.filter(|s| s.start < call.ret_addr).and_then(|s| frame.site(s.loc))
+            if let Some(span) = span.filter(|span| span.start < call.ret_addr)
+                && let Some(site) = frame.site(span.loc)
             {
                 sites.return_addresses.push(call.ret_addr as CodeOffset);
                 sites.sites.push(Site { argument_bytes: frame.argument_bytes, ..site.clone() });
+                if let [FinalizedMachExceptionHandler::Default(code)] = *call.exception_handlers {
+                    handlers.insert(span.loc.bits(), code);
+                }
             }
         }
         let located = spans.iter().filter_map(|span| Some((span.start, frame.position(span.loc)?)));
         let mut positions: Vec<_> = located.collect();
         positions.dedup_by_key(|&mut (_, position)| position);
-        let id = FuncId::from_u32(index as u32);
         let relocations = buffer.relocs().iter();
-        let relocations = relocations.map(|r| ModuleReloc::from_mach_reloc(r, &context.func, id));
+        let relocations = relocations.map(|r| Relocation::new(r, &context.func, &handlers));
         Some(Compiled {
-            bytes: frame.machine_code(context).0,
+            bytes: frame.machine_code(processor, context).0,
             relocations: relocations.collect(),
             sites,
             positions,

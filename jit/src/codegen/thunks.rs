@@ -47,11 +47,12 @@ impl Thunk {
         if !abi::results_fit(results) {
             return None;
         }
+        let processor = batch.backend.processor;
         func.signature = match self {
             Thunk::Entry { .. } => abi::raw_signature(CallConv::Tail, [ADDRESS; 2], []),
-            Thunk::Missing { .. } => abi::signature(params.clone(), results),
+            Thunk::Missing { .. } => abi::signature(processor, params.clone(), results),
             Thunk::HostMethod { .. } => {
-                abi::signature([Ty::Ref].iter().chain(params).copied(), results)
+                abi::signature(processor, [Ty::Ref].iter().chain(params).copied(), results)
             }
         };
         let mut builder_context = FunctionBuilderContext::new();
@@ -64,13 +65,15 @@ impl Thunk {
         let mut frame = FrameMap::default();
         match self {
             Thunk::Entry { .. } => {
-                let signature = builder.import_signature(abi::signature(params.clone(), results));
+                let signature =
+                    builder.import_signature(abi::signature(processor, params.clone(), results));
                 let (code, slots) = (args[0], args[1]);
                 let args = abi::load_slots(&mut builder.cursor(), slots, params);
                 let call = builder.ins().call_indirect(signature, code, &args);
                 frame.add_site(builder.func, call, SiteKind::Entry, Position::default(), []);
                 let returned = builder.inst_results(call).to_vec();
-                let values = abi::receive_results(&mut builder.cursor(), results, &returned);
+                let values =
+                    abi::receive_results(processor, &mut builder.cursor(), results, &returned);
                 abi::store_slots(&mut builder.cursor(), slots, &values);
                 builder.ins().return_(&[]);
             }
@@ -84,7 +87,7 @@ impl Thunk {
                 let call = builder.ins().call(stub, &[index, slots]);
                 frame.add_site(builder.func, call, SiteKind::Call, Position::default(), []);
                 let values = abi::load_slots(&mut builder.cursor(), slots, results);
-                abi::return_results(&mut builder.cursor(), results, &values);
+                abi::return_results(processor, &mut builder.cursor(), results, &values);
             }
             &Thunk::Missing { selector, .. } => {
                 let stub = Symbol::stub(Stub::ResolveMethod)

@@ -25,9 +25,11 @@ use super::objects::Group;
 use super::references::Held;
 use super::sites::FrameMap;
 use super::spills::Spills;
+use crate::target::Processor;
 
 pub(super) struct Translator<'a> {
     pub batch: &'a Batch<'a>,
+    pub processor: &'static Processor,
     pub ssa: &'a Function,
     pub cfg: &'a Cfg,
     pub loops: &'a Loops,
@@ -77,10 +79,13 @@ pub(super) fn translate(
     if !abi::results_fit(&ssa.results) || safepoints.any(|s| s.group_bytes > MAX_INLINE_BYTES) {
         return None;
     }
-    clif.signature = abi::signature(ssa.params().iter().map(|&param| ssa.ty(param)), &ssa.results);
+    let processor = batch.backend.processor;
+    clif.signature =
+        abi::signature(processor, ssa.params().iter().map(|&param| ssa.ty(param)), &ssa.results);
     let is_cold = cold_blocks(ssa, &cfg);
     let mut translator = Translator {
         batch,
+        processor,
         ssa,
         cfg: &cfg,
         loops: &loops,
@@ -104,7 +109,7 @@ pub(super) fn translate(
         edges: SecondaryMap::new(),
         headers: SecondaryMap::new(),
     };
-    translator.frame.hold_arguments(&translator.cursor.func.signature);
+    translator.frame.hold_arguments(processor, &translator.cursor.func.signature);
     for &block in &cfg.order {
         // What joins the edges into a block belongs to no line.
         translator.locate(Position::default());

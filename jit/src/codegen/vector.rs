@@ -34,7 +34,7 @@ impl Translator<'_> {
             }
             VectorOp::Unary(op) => self.unary(op, operands[0]),
             VectorOp::Binary(op @ (BinaryOp::Min | BinaryOp::Max))
-                if self.scalar(inst).is_float() =>
+                if self.scalar(inst).is_float() && !self.processor.has_float_extremes =>
             {
                 self.extreme(op, args[0], args[1])
             }
@@ -58,7 +58,7 @@ impl Translator<'_> {
         })
     }
 
-    /// The least or greatest of two floats. The machine's own instruction gives its second operand
+    /// The least or greatest of two floats. x86-64's own instruction gives its second operand
     /// for a NaN or for two zeros, so it is run both ways round. Cranelift's does that too, and
     /// then spends as much again on the bits of a NaN, which ILX leaves open.
     fn extreme(&mut self, op: BinaryOp, a: ir::Value, b: ir::Value) -> ir::Value {

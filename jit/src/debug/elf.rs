@@ -39,8 +39,12 @@ impl RelocateWriter for Section {
     }
 }
 
-pub(super) fn write(symbols: &[Symbol], sections: &Sections<Section>) -> Vec<u8> {
-    let mut object = Object::new(BinaryFormat::Elf, Architecture::X86_64, Endianness::Little);
+pub(super) fn write(
+    architecture: Architecture,
+    symbols: &[Symbol],
+    sections: &Sections<Section>,
+) -> Vec<u8> {
+    let mut object = Object::new(BinaryFormat::Elf, architecture, Endianness::Little);
     // A debugger reads the code from the process, so this section has a size and no contents.
     let text = object.add_section(Vec::new(), b".text".into(), SectionKind::UninitializedData);
     object.append_section_bss(text, symbols.last().map_or(0, |last| last.code.end).into(), 1);

@@ -1,8 +1,8 @@
-//! Call frame information, which is specific to x86-64.
+//! Call frame information.
 //!
-//! Every function and thunk starts with `push rbp; mov rbp, rsp`, and from there on its caller is
-//! found through `rbp`. No other register is described: the runtime's entry stub saves all the
-//! host's, and has rules of its own.
+//! Every function and thunk starts by pushing its caller's frame pointer and setting its own, and from
+//! there on its caller is found through that. No other register is described: the runtime's entry stub
+//! saves all the host's, and has rules of its own.
 
 use std::mem::offset_of;
 
@@ -10,31 +10,41 @@ use gimli::write::{
     CallFrameInstruction as Rule, CommonInformationEntry, Expression, FrameDescriptionEntry,
     FrameTable, Sections,
 };
-use gimli::{Encoding, Format, X86_64, constants as dw};
+use gimli::{Encoding, Format, constants as dw};
 use ilx_runtime::abi::{Context, Marker, WINDOW};
 
 use super::elf::Section;
 use super::{Symbol, address};
+use crate::target::Frames;
 
-const AFTER_PUSH: u32 = 1;
-const AFTER_MOVE: u32 = 4;
+/// How far a function has got in making its frame.
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    Entered,
+    Pushed,
+    Whole,
+}
 
 pub(super) fn write(
+    frames: &Frames,
     symbols: &[Symbol],
     sections: &mut Sections<Section>,
 ) -> gimli::write::Result<()> {
     let encoding = Encoding { format: Format::Dwarf32, version: 1, address_size: 8 };
-    let mut on_entry = CommonInformationEntry::new(encoding, 1, -8, X86_64::RA);
-    on_entry.add_instruction(Rule::Cfa(X86_64::RSP, 8));
-    on_entry.add_instruction(return_address(false));
+    let mut on_entry = CommonInformationEntry::new(encoding, 1, -8, frames.return_address);
+    on_entry.add_instruction(Rule::Cfa(frames.stack_pointer, 8 * i32::from(frames.call_pushes)));
+    on_entry.add_instruction(return_address(frames, Stage::Entered));
     let mut table = FrameTable::default();
     let on_entry = table.add_cie(on_entry);
     for Symbol { code, .. } in symbols {
         let mut rules = FrameDescriptionEntry::new(address(code.start), code.end - code.start);
-        rules.add_instruction(AFTER_PUSH, Rule::CfaOffset(16));
-        rules.add_instruction(AFTER_PUSH, Rule::Offset(X86_64::RBP, -16));
-        rules.add_instruction(AFTER_MOVE, Rule::CfaRegister(X86_64::RBP));
-        rules.add_instruction(AFTER_MOVE, return_address(true));
+        rules.add_instruction(frames.after_push, Rule::CfaOffset(16));
+        rules.add_instruction(frames.after_push, Rule::Offset(frames.frame_pointer, -16));
+        if !frames.call_pushes {
+            rules.add_instruction(frames.after_push, return_address(frames, Stage::Pushed));
+        }
+        rules.add_instruction(frames.after_move, Rule::CfaRegister(frames.frame_pointer));
+        rules.add_instruction(frames.after_move, return_address(frames, Stage::Whole));
         table.add_fde(on_entry, rules);
     }
     table.write_debug_frame(&mut sections.debug_frame)
@@ -44,7 +54,7 @@ pub(super) fn write(
 /// true one is then in the last [`Marker`] that has the caller's frame pointer.
 ///
 /// The comments show the stack of DWARF's machine, which starts with the frame's address.
-fn return_address(has_own_frame_pointer: bool) -> Rule {
+fn return_address(frames: &Frames, stage: Stage) -> Rule {
     let mut code = Expression::new();
     let load = |code: &mut Expression, offset: i64| {
         code.op_consts(offset);
@@ -52,20 +62,24 @@ fn return_address(has_own_frame_pointer: bool) -> Rule {
         code.op_deref();
     };
     let load_context = |code: &mut Expression, field: usize| {
-        code.op_breg(X86_64::R15, 0);
+        code.op_breg(frames.allocation_pointer, 0);
         code.op_consts(-(WINDOW as i64));
         code.op(dw::DW_OP_and);
         load(code, field as i64);
     };
-    load(&mut code, -8); // address
+    if stage == Stage::Entered && !frames.call_pushes {
+        code.op_breg(frames.return_address, 0); // address
+    } else {
+        load(&mut code, -8); // address
+    }
     code.op(dw::DW_OP_dup);
     load_context(&mut code, offset_of!(Context, marked_return));
     code.op(dw::DW_OP_ne);
     let is_unmarked = code.op_bra();
 
     code.op(dw::DW_OP_drop);
-    code.op_breg(X86_64::RBP, 0);
-    if has_own_frame_pointer {
+    code.op_breg(frames.frame_pointer, 0);
+    if stage == Stage::Whole {
         code.op_deref();
     }
     load_context(&mut code, offset_of!(Context, markers_end)); // caller, marker
@@ -81,5 +95,5 @@ fn return_address(has_own_frame_pointer: bool) -> Rule {
     load(&mut code, offset_of!(Marker, return_address) as i64);
 
     code.set_target(is_unmarked, code.next_index());
-    Rule::ValExpression(X86_64::RA, code)
+    Rule::ValExpression(frames.return_address, code)
 }

@@ -24,6 +24,8 @@ use gimli::write::{Address, Sections};
 use ilx::Name;
 use ilx_lower::world::{Position, World};
 
+use crate::target::Processor;
+
 /// A piece of a unit's machine code that is called.
 pub(crate) struct Symbol<'a> {
     pub name: Name,
@@ -40,11 +42,11 @@ pub(crate) enum SymbolKind<'a> {
 }
 
 /// The object file for a unit whose code is `symbols`, in ascending order.
-pub(crate) fn object_file(world: &World, symbols: &[Symbol]) -> Vec<u8> {
+pub(crate) fn object_file(processor: &Processor, world: &World, symbols: &[Symbol]) -> Vec<u8> {
     let mut sections = Sections::new(elf::Section::default());
     dwarf::write(world, symbols, &mut sections).expect("the entries are well formed");
-    frames::write(symbols, &mut sections).expect("the rules are well formed");
-    elf::write(symbols, &sections)
+    frames::write(&processor.frames, symbols, &mut sections).expect("the rules are well formed");
+    elf::write(processor.elf, symbols, &sections)
 }
 
 /// The address of the code at `offset` in the unit.

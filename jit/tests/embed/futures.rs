@@ -339,7 +339,8 @@ fn no_slice_is_lent_to_an_async_call() {
 #[test]
 fn a_deadline_wakes_a_call_that_waits() {
     let mut instance = waiting(|_, _| Box::pin(pending()));
-    let token = Token::after(Duration::from_millis(20));
+    // The call must have begun to wait by then, even in an emulator.
+    let token = Token::after(Duration::from_millis(500));
     let error = block_on(call(&mut instance.until(&token).unwrap(), "run", 1)).unwrap_err();
     assert!(
         error.to_string().starts_with("trap: interrupted\n  because its deadline passed\n  in run")

@@ -205,7 +205,8 @@ fn portable_code_uses_no_later_extension() {
     let image = save("fn one(): i64 { ldc i64 1; ret }", Options::default().cpu(Cpu::Portable));
     let mut features = Image::read(&image).unwrap().platform.features;
     features.sort();
-    assert_eq!(features, ["cmpxchg16b", "popcnt", "sse3", "sse41", "sse42", "ssse3"]);
+    let x86_64_v2 = ["cmpxchg16b", "popcnt", "sse3", "sse41", "sse42", "ssse3"];
+    assert_eq!(features, if cfg!(target_arch = "x86_64") { &x86_64_v2[..] } else { &[] });
 }
 
 #[test]

@@ -11,6 +11,7 @@ mod limits;
 mod live;
 mod nesting;
 mod objects;
+mod targets;
 mod values;
 
 use std::sync::LazyLock;

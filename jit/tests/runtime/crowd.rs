@@ -2,7 +2,7 @@
 
 use ilx_jit::{Handle, Imports, Instance, Limits, Options, Program, ilx};
 
-use crate::system::in_child;
+use crate::system::in_real_child;
 
 const GUEST: &str = "
     static total: i64
@@ -34,12 +34,14 @@ fn churn(instance: &mut Instance<()>, arrays: i64) -> i64 {
 
 pub fn resident_bytes() -> usize {
     let pages = std::fs::read_to_string("/proc/self/statm").unwrap();
-    pages.split(' ').nth(1).unwrap().parse::<usize>().unwrap() * 4096
+    // SAFETY: it only reads a setting.
+    let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+    pages.split(' ').nth(1).unwrap().parse::<usize>().unwrap() * page
 }
 
 #[test]
 fn idle_instances_hold_little_and_keep_their_state() {
-    in_child("true", || {
+    in_real_child("true", || {
         let program = program();
         let busy_once = |_| {
             let mut instance = instance(&program);

@@ -5,7 +5,9 @@ mod crowd;
 mod frames;
 mod guards;
 mod memory;
+#[cfg(target_arch = "x86_64")]
 mod overflow;
+mod processor;
 mod rethrow;
 mod system;
 mod units;

@@ -9,7 +9,7 @@ use ilx_jit::{Instance, Options, Program};
 
 use crate::LISTS;
 use crate::crowd::resident_bytes;
-use crate::system::in_child;
+use crate::system::in_real_child;
 
 const MIB: usize = 1 << 20;
 
@@ -79,7 +79,7 @@ impl Guest {
 
 #[test]
 fn a_full_collection_gives_a_peak_back() {
-    in_child("true", || {
+    in_real_child("true", || {
         let mut guest = Guest::after_a_peak();
         guest.instance.collect();
         assert!(guest.resident() <= 2 * 2 + 16, "{}", guest.resident());
@@ -88,7 +88,7 @@ fn a_full_collection_gives_a_peak_back() {
 
 #[test]
 fn short_lived_data_is_enough_to_give_a_peak_back() {
-    in_child("true", || {
+    in_real_child("true", || {
         let mut guest = Guest::after_a_peak();
         guest.call("waste", 1200);
         assert!(guest.resident() <= 2 * 2 + 28, "{}", guest.resident());
@@ -107,7 +107,7 @@ fn a_large_heap_that_stays_live_is_left_alone() {
 
 #[test]
 fn the_pages_of_a_deep_recursion_are_given_back() {
-    in_child("true", || {
+    in_real_child("true", || {
         let mut guest = Guest::new();
         for is_asked in [true, false] {
             guest.call("dive", 900_000);

@@ -4,7 +4,6 @@ use ilx_jit::{Options, Program, Stage};
 
 /// The patch matches what Cranelift emits, so a new Cranelift could quietly leave it nothing to do.
 #[test]
-#[cfg(target_arch = "x86_64")]
 fn an_addition_is_followed_by_a_jump_on_overflow() {
     let text = "fn sum(n: i64, step: i64): i64 {
           ldc i64 0

@@ -8,10 +8,21 @@ use ilx_jit::{Error, Instance, Options, Program};
 use crate::{Runner, repeat, triangle};
 
 const IS_CHILD: &str = "ILX_TEST_CHILD";
+/// Names the emulator that the tests run in, if they do.
+const RUNNER: &str = "ILX_TEST_RUNNER";
 
 /// Runs `test` in a process of its own, after the shell command `setup`.
-pub fn in_child(setup: &str, test: impl FnOnce()) {
-    in_child_by(&format!("{setup} && exec"), test);
+fn in_child(setup: &str, test: impl FnOnce()) {
+    in_child_by(&format!("{setup} && exec ${RUNNER}"), test);
+}
+
+/// As [`in_child`], for a test that limits or measures the memory of its process. In an emulator that
+/// would be the emulator's.
+pub fn in_real_child(setup: &str, test: impl FnOnce()) {
+    match std::env::var_os(RUNNER) {
+        Some(_) => eprintln!("skipped: an emulator's own memory would count"),
+        None => in_child(setup, test),
+    }
 }
 
 /// `launcher` is the start of a shell command, which the path of this program continues.
@@ -80,12 +91,12 @@ fn use_what_there_is() {
 
 #[test]
 fn a_limit_on_data_counts_only_what_is_used() {
-    in_child("ulimit -d 200000", use_what_there_is);
+    in_real_child("ulimit -d 200000", use_what_there_is);
 }
 
 #[test]
 fn a_limit_on_addresses_counts_little_more() {
-    in_child("ulimit -v 524288", use_what_there_is);
+    in_real_child("ulimit -v 524288", use_what_there_is);
 }
 
 /// Overflows the stack under a guard, and then makes an array of 64 MiB.
@@ -102,17 +113,17 @@ fn allocate_after_an_overflow() {
 
 #[test]
 fn a_caught_overflow_gives_its_memory_back() {
-    in_child("ulimit -d 220000", allocate_after_an_overflow);
+    in_real_child("ulimit -d 220000", allocate_after_an_overflow);
 }
 
 #[test]
 fn a_caught_overflow_gives_its_addresses_back() {
-    in_child("ulimit -v 524288", allocate_after_an_overflow);
+    in_real_child("ulimit -v 524288", allocate_after_an_overflow);
 }
 
 #[test]
 fn a_guard_catches_late_code_that_is_refused_memory() {
-    in_child("ulimit -d 54000", || {
+    in_real_child("ulimit -d 54000", || {
         let source = "
             class Nest<T> [inner: T] {}
             fn descend<T>(x: T): i64 { ldarg x; newobj Nest<T>; tail call descend<Nest<T>> }
@@ -128,7 +139,7 @@ fn a_guard_catches_late_code_that_is_refused_memory() {
 
 #[test]
 fn instances_on_many_threads_share_a_limit_on_addresses() {
-    in_child("ulimit -v 4194304", || {
+    in_real_child("ulimit -v 4194304", || {
         let all_have_run = std::sync::Barrier::new(8);
         std::thread::scope(|scope| {
             for _ in 0..8 {
@@ -155,7 +166,7 @@ fn mappings(field: &str) -> (usize, usize) {
 
 #[test]
 fn an_idle_instance_has_three_mappings_and_no_huge_page() {
-    in_child("true", || {
+    in_real_child("true", || {
         const COUNT: usize = 200;
         let text = "static kept: object
                     fn main(): unit { ldc i64 1; ldc i64 2; newarr i64; box array<i64>; stsfld kept; ldunit; ret }";
@@ -191,6 +202,7 @@ fn refused_executable_memory_is_an_error() {
 
 /// qemu gives no low addresses, and its Core 2 has no instruction that rounds.
 #[test]
+#[cfg(target_arch = "x86_64")]
 fn code_runs_under_an_emulator_of_an_old_cpu() {
     let is_child = std::env::var_os(IS_CHILD).is_some();
     if !is_child && Command::new("qemu-x86_64").arg("--version").output().is_err() {

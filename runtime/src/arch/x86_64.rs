@@ -7,35 +7,19 @@
 use std::arch::naked_asm;
 use std::mem::offset_of;
 
-use super::Stub;
 use crate::vm::Marker;
 use crate::vm::context::{Context, Handler, WINDOW};
 use crate::vm::sequences;
 use crate::vm::services::{self, Outcome};
 
-/// How many results of each register class a function can return in registers.
-pub const RESULT_REGISTERS: usize = 8;
-
-/// How many integers, and how many floats, a function can take in registers.
-pub const ARGUMENT_REGISTERS: [usize; 2] = [6, 8];
-
 /// How many registers a callee must save, apart from the frame and allocation pointers.
 pub(crate) const SAVED_REGISTERS: usize = 4;
 
-/// The size of a [`veneer`].
-pub const VENEER_BYTES: usize = 8;
-
-/// The code that a unit calls in place of a routine, which is too far away for a direct call. It
-/// jumps to the address in the word that is `distance` bytes on from its own start.
-pub fn veneer(distance: i32) -> [u8; VENEER_BYTES] {
-    const JUMP_BYTES: i32 = 6;
-    let [a, b, c, d] = (distance - JUMP_BYTES).to_le_bytes();
-    // jmp [rip + displacement]; ud2
-    [0xff, 0x25, a, b, c, d, 0x0f, 0x0b]
-}
+/// What the address of every instruction is a multiple of.
+pub(crate) const INSTRUCTION_ALIGNMENT: usize = 1;
 
 /// Whether this CPU has the extension that Cranelift calls `has_{name}`.
-pub fn has_feature(name: &str) -> bool {
+pub(crate) fn has_feature(name: &str) -> bool {
     macro_rules! features {
         ([$($same:tt)*] $($cranelift:literal $rust:tt)*) => {
             match name {
@@ -52,56 +36,7 @@ pub fn has_feature(name: &str) -> bool {
     }
 }
 
-pub(crate) fn stub_address(stub: Stub) -> usize {
-    let code: unsafe extern "C" fn() = match stub {
-        Stub::Collect => collect,
-        Stub::Barrier => barrier,
-        Stub::Throw => throw,
-        Stub::Origin => origin,
-        Stub::Trap => trap,
-        Stub::CheckStack => check_stack,
-        Stub::Refuel => refuel,
-        Stub::CallHost => call_host,
-        Stub::Resolve => resolve,
-        Stub::ResolveMethod => resolve_method,
-        Stub::NewArray => new_array,
-        Stub::NewSlice => new_slice,
-        Stub::NewConcat => new_concat,
-        Stub::NewBuffer => new_buffer,
-        Stub::NewWeak => new_weak,
-        Stub::Handle => continuations::handle,
-        Stub::Suspend => continuations::suspend,
-        Stub::Find => continuations::find,
-        Stub::Forward => continuations::forward,
-        Stub::Resume => continuations::resume,
-        Stub::ResumeThrow => continuations::resume_throw,
-        Stub::Reply => continuations::reply,
-        Stub::ReplyThrow => continuations::reply_throw,
-        Stub::Capture => continuations::capture,
-        Stub::Abandon => continuations::abandon,
-        Stub::CollectAll => collect_all,
-    };
-    code as usize
-}
-
-/// `naked_asm!`, with names for the fields of the context.
-macro_rules! stub {
-    ($($line:expr),*; $($operands:tt)*) => {
-        naked_asm!(
-            "/* {mask} {young} {exit_frame} {entry} {handler} */",
-            $($line,)*
-            mask = const -(WINDOW as isize),
-            young = const offset_of!(Context, young),
-            exit_frame = const offset_of!(Context, exit_frame),
-            entry = const offset_of!(Context, entry),
-            handler = const offset_of!(Context, handler),
-            $($operands)*
-        )
-    };
-}
-
-mod continuations;
-pub(crate) use continuations::prompt_return;
+pub(super) mod continuations;
 
 /// Makes a frame that holds every register that a Rust function may change.
 macro_rules! save_registers {
@@ -230,7 +165,7 @@ pub(crate) unsafe extern "C" fn resume(context: *mut Context, parked: usize) {
 macro_rules! services {
     ($module:ident: $($name:ident)*) => {$(
         #[unsafe(naked)]
-        unsafe extern "C" fn $name() {
+        pub(super) unsafe extern "C" fn $name() {
             stub!(
                 "push rbp",
                 "mov rbp, rsp",
@@ -266,7 +201,7 @@ services!(sequences: new_array new_slice new_concat);
 macro_rules! preserving_services {
     ($($name:ident)*) => {$(
         #[unsafe(naked)]
-        unsafe extern "C" fn $name() {
+        pub(super) unsafe extern "C" fn $name() {
             stub!(
                 save_registers!(),
                 "mov rdi, r15",
@@ -300,7 +235,7 @@ preserving_services!(collect refuel);
 /// Remembers the slot if the value is young, unless the slot holds a young value already: then an
 /// earlier store remembered it.
 #[unsafe(naked)]
-unsafe extern "C" fn barrier() {
+pub(super) unsafe extern "C" fn barrier() {
     stub!(
         "push rax",
         "mov rax, rsi",
@@ -337,7 +272,7 @@ unsafe extern "C" fn barrier() {
 }
 
 #[unsafe(naked)]
-unsafe extern "C" fn throw() {
+pub(super) unsafe extern "C" fn throw() {
     stub!(
         "mov rcx, r15",
         "and rcx, {mask}",
@@ -385,13 +320,13 @@ unsafe extern "C" fn throw() {
 }
 
 #[unsafe(naked)]
-unsafe extern "C" fn origin() {
+pub(super) unsafe extern "C" fn origin() {
     naked_asm!("push rax", "mov rax, [rsp + 8]", "mov [rdi], rax", "pop rax", "ret")
 }
 
 /// Returns at once if its caller's stack pointer is within the limit.
 #[unsafe(naked)]
-unsafe extern "C" fn check_stack() {
+pub(super) unsafe extern "C" fn check_stack() {
     stub!(
         "push rax",
         "mov rax, r15",

@@ -63,7 +63,7 @@ pub struct Context {
     pub(crate) idle_mark: usize,
     /// The frame of the stub through which compiled code last left; 0 if none is running.
     pub(crate) exit_frame: usize,
-    /// The stack pointer from which a `ret` ends the innermost call from the host.
+    /// The stack pointer at which the innermost call from the host has its return address.
     pub(crate) entry: usize,
     /// The innermost [`Handler`] of that call, or 0.
     pub handler: usize,

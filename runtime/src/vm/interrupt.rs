@@ -2,7 +2,8 @@
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
-/// While it is not zero, compiled code traps at its next test.
+/// While it is not zero, compiled code traps at its next test. That test acquires, so whoever gets the
+/// trap also sees what the other thread wrote before it asked.
 #[derive(Debug, Default)]
 #[repr(transparent)]
 pub struct Signal(AtomicU32);
@@ -14,7 +15,7 @@ impl Signal {
 
     /// Makes the next test trap.
     pub(crate) fn raise(&self) {
-        self.0.fetch_or(Signal::ONCE, Ordering::Relaxed);
+        self.0.fetch_or(Signal::ONCE, Ordering::Release);
     }
 
     /// Notes that a test has trapped.
@@ -24,7 +25,7 @@ impl Signal {
 
     /// Makes every test trap, until [`Signal::release`].
     pub(crate) fn hold(&self) {
-        self.0.fetch_add(Signal::HOLD, Ordering::Relaxed);
+        self.0.fetch_add(Signal::HOLD, Ordering::Release);
     }
 
     pub(crate) fn release(&self) {

@@ -70,8 +70,13 @@ impl Sites {
     }
 
     #[inline(always)]
+    fn cache_index(return_address: usize) -> usize {
+        return_address / arch::INSTRUCTION_ALIGNMENT % Self::CACHE
+    }
+
+    #[inline(always)]
     pub fn find(&mut self, return_address: usize) -> Found {
-        match self.cache.get(return_address % Self::CACHE) {
+        match self.cache.get(Self::cache_index(return_address)) {
             Some(Some(found)) if found.return_address == return_address => *found,
             _ => self.search(return_address),
         }
@@ -87,7 +92,7 @@ impl Sites {
             _ => self.search_units(return_address),
         };
         self.cache.resize(Self::CACHE, None);
-        self.cache[return_address % Self::CACHE] = Some(found);
+        self.cache[Self::cache_index(return_address)] = Some(found);
         found
     }
 

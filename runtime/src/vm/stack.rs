@@ -230,7 +230,7 @@ impl Stack {
         for callee in self.candidates.drain(..).rev() {
             // SAFETY: `callee` is a live frame, which starts with its caller's pointer and its
             // return address. It is not the innermost, so its call may change `marked_return`'s
-            // one scratch register.
+            // scratch registers.
             unsafe {
                 let (frame, return_address) = (read(callee), read(callee + WORD));
                 self.markers.push(Marker { frame, return_address });

@@ -9,7 +9,8 @@ use crate::trial;
 
 /// Whether `agree` succeeds with `arguments`, and all that it prints.
 fn agree(arguments: &[&str]) -> (bool, String) {
-    let run = Command::new(env!("CARGO_BIN_EXE_agree")).args(arguments).output().unwrap();
+    let run =
+        ilx_tests::runner::command(env!("CARGO_BIN_EXE_agree")).args(arguments).output().unwrap();
     (run.status.success(), String::from_utf8_lossy(&[run.stdout, run.stderr].concat()).into())
 }
 

@@ -36,6 +36,9 @@ fn it_stops_in_added_modules_and_forgets_freed_ones() {
     if env::var_os(DEBUGGED).is_some() {
         return debuggee();
     }
+    if env::var_os("ILX_TEST_RUNNER").is_some() {
+        return eprintln!("skipped: gdb cannot start a program in an emulator");
+    }
     let steps = [
         "set breakpoint pending on",
         "set print address off",

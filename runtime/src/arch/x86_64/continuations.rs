@@ -8,37 +8,8 @@ use std::mem::offset_of;
 
 use super::throw;
 use crate::vm::context::{Context, Handler, WINDOW};
-use crate::vm::continuation::{self, Chunk, Prompt};
+use crate::vm::continuation::{self, Chunk, Prompt, UNTESTED_BYTES};
 use crate::vm::services::{self, Outcome};
-
-/// A `resume` that needs no more stack than this is covered by its caller's test.
-const UNTESTED_BYTES: usize = 64 << 10;
-
-/// `stub!`, with names for the fields of a record too.
-macro_rules! prompt_stub {
-    ($($line:expr),*; $($operands:tt)*) => {
-        stub!(
-            "/* {prompt} {outer_handler} {tag} {marked_frame} {outer} {visible} {rest} {object} */",
-            "/* {returned} {suspended} {target} {caller_handler} {registers} {is_prompt} */",
-            $($line),*;
-            prompt = const offset_of!(Context, prompt),
-            outer_handler = const offset_of!(Prompt, outer_handler),
-            tag = const offset_of!(Prompt, tag),
-            marked_frame = const offset_of!(Prompt, marked_frame),
-            outer = const offset_of!(Prompt, caller.prompt),
-            visible = const offset_of!(Prompt, visible),
-            rest = const offset_of!(Prompt, rest),
-            object = const offset_of!(Prompt, object),
-            returned = const offset_of!(Prompt, returned),
-            suspended = const offset_of!(Prompt, suspended),
-            target = const offset_of!(Prompt, target),
-            caller_handler = const offset_of!(Prompt, caller.handler),
-            registers = const offset_of!(Prompt, caller.registers),
-            is_prompt = const Handler::PROMPT,
-            $($operands)*
-        )
-    };
-}
 
 macro_rules! context_in_r10 {
     () => {
@@ -101,7 +72,7 @@ pub(crate) fn prompt_return() -> usize {
 }
 
 #[unsafe(naked)]
-pub(super) unsafe extern "C" fn handle() {
+pub(in crate::arch) unsafe extern "C" fn handle() {
     prompt_stub!(push_prompt!(), "jmp {run_body}"; run_body = sym run_body,)
 }
 
@@ -144,7 +115,6 @@ unsafe extern "C" fn run_body() {
         ".cfi_endproc";
         piece = const offset_of!(Chunk, piece),
         room = const Chunk::ROOM,
-        frame = const Prompt::FRAME,
         thaw = sym continuation::thaw,
     )
 }
@@ -176,7 +146,7 @@ macro_rules! call_suspended {
 }
 
 #[unsafe(naked)]
-pub(super) unsafe extern "C" fn suspend() {
+pub(in crate::arch) unsafe extern "C" fn suspend() {
     prompt_stub!(
         context_in_r10!(),
         "mov rax, [r10 + {prompt}]",
@@ -191,13 +161,13 @@ pub(super) unsafe extern "C" fn suspend() {
 
 /// The innermost record is its caller's mask, which hides the prompts that have been tried.
 #[unsafe(naked)]
-pub(super) unsafe extern "C" fn find() {
+pub(in crate::arch) unsafe extern "C" fn find() {
     prompt_stub!(context_in_r10!(), "mov rsi, rdi", "mov rax, [r10 + {prompt}]", "mov rax, [rax + {visible}]", find_prompt!(), "mov ecx, 1", "ret";)
 }
 
 /// `suspended` calls it in tail position, so the mask is just above the return address.
 #[unsafe(naked)]
-pub(super) unsafe extern "C" fn forward() {
+pub(in crate::arch) unsafe extern "C" fn forward() {
     prompt_stub!("add rsp, 8", "mov rax, rsi", call_suspended!(); run_body = sym run_body,)
 }
 
@@ -206,7 +176,7 @@ pub(super) unsafe extern "C" fn forward() {
 macro_rules! resumptions {
     ($($resume:ident $reply:ident: $resumed:literal $replied:literal;)*) => {$(
         #[unsafe(naked)]
-        pub(super) unsafe extern "C" fn $resume() {
+        pub(in crate::arch) unsafe extern "C" fn $resume() {
             prompt_stub!(
                 "cmp dword ptr [rdi + {stack_bytes}], {untested}",
                 "ja 3f",
@@ -246,7 +216,6 @@ macro_rules! resumptions {
                 "ret";
                 stack_bytes = const offset_of!(Chunk, stack_bytes),
                 room = const Chunk::ROOM,
-                frame = const Prompt::FRAME,
                 untested = const UNTESTED_BYTES,
                 thrown = const Outcome::THROWN,
                 reinstate = sym continuation::reinstate,
@@ -257,7 +226,7 @@ macro_rules! resumptions {
 
         /// `suspended` calls it in tail position, so the mask is just above the return address.
         #[unsafe(naked)]
-        pub(super) unsafe extern "C" fn $reply() {
+        pub(in crate::arch) unsafe extern "C" fn $reply() {
             prompt_stub!(
                 "/* {throw} */",
                 context_in_r10!(),
@@ -337,7 +306,7 @@ pub(super) unsafe extern "C" fn throw_through() {
 macro_rules! moving_services {
     ($($name:ident)*) => {$(
         #[unsafe(naked)]
-        pub(super) unsafe extern "C" fn $name() {
+        pub(in crate::arch) unsafe extern "C" fn $name() {
             stub!(
                 "push rbp",
                 "mov rbp, rsp",

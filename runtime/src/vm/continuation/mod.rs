@@ -40,6 +40,9 @@ use super::machine::Machine;
 use super::memory::{read, write};
 use super::services::Outcome;
 
+/// A `resume` that needs no more stack than this is covered by its caller's test.
+pub(crate) const UNTESTED_BYTES: usize = 64 << 10;
+
 /// The two ends of what a `suspended` may capture.
 #[derive(Clone, Copy)]
 struct Records {

@@ -5,10 +5,10 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, Write};
-use std::process::{self, Child, ChildStdout, Command, ExitCode, Stdio};
+use std::process::{self, Child, ChildStdout, ExitCode, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{env, thread};
 
 use cpu_time::ProcessTime;
 use ilx_tests::Engine;
@@ -31,7 +31,7 @@ pub struct Worker {
 impl Worker {
     pub fn start(timeout: f64) -> Worker {
         let errors = tempfile::tempfile().expect("there is room for a temporary file");
-        let mut child = Command::new(env::current_exe().expect("this program has a path"))
+        let mut child = ilx_tests::runner::this_program()
             .args(["worker", &timeout.to_string()])
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
