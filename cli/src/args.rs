@@ -53,7 +53,7 @@ Examples:
   ilx emit ssa --after inline program.ml
   ilx emit opencl kernels.ilx --kernel saxpy";
 
-/// Runs, checks and translates ILX, a typed IL with first-class closures, and core OCaml.
+/// Runs, checks and translates ILX, a typed IL with first-class closures, and OCaml.
 #[derive(Parser)]
 #[command(name = "ilx", version, after_help = EXAMPLES)]
 pub struct Cli {

@@ -17,7 +17,7 @@ use crate::failure::Failure;
 pub enum Language {
     /// The text form of ILX
     Ilx = 1,
-    /// Core OCaml
+    /// OCaml 5.3
     #[value(alias = "ml")]
     Ocaml = 2,
 }

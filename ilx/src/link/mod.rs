@@ -2,9 +2,9 @@
 //!
 //! A module is complete in itself. For each declaration of another that it uses it has an `extern`
 //! copy without code, so it is verified and erased alone, at a cost that depends only on what it
-//! uses. The parser and the builder make those copies from a [`Scope`] ([`externs`]).
+//! uses. The parser and the builder make those copies from a [`Scope`], in `externs.rs`.
 //!
-//! Linking then [`bind`]s each copy to a [`Definition`], checks that the two agree, and gives a
+//! Linking then binds each copy to a [`Definition`], checks that the two agree, and gives a
 //! [`Member`]. From members, a [`Copier`] makes modules without `extern`s again: the whole program
 //! here, or in a compiler the slice of it that one unit needs.
 

@@ -1,4 +1,4 @@
-//! Core OCaml as a front end for ILX.
+//! OCaml as a front end for ILX.
 //!
 //! [`compile`] turns a file into a module with `fn main(): unit`, as [`Project`] does a program of
 //! many files, and [`imports`] gives that module its arguments and streams.
