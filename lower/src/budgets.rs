@@ -101,6 +101,8 @@ pub mod specialise {
     pub const RAISED_PARAMS: usize = 16;
     /// Times that it is raised. A recursion that applies its own result would go on for ever.
     pub const RAISINGS: usize = 6;
+    /// Arguments of one call of an unknown closure. Each further count is a method for every shape.
+    pub const APPLIED_ARGUMENTS: usize = 15;
     /// Parameters of a worker. Further ones would be passed in memory, like the closure's slots.
     pub const WORKER_PARAMS: usize = 8;
 }

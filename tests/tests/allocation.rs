@@ -160,3 +160,15 @@ fn a_fold_with_a_capturing_closure() {
         let () = assert (!total = 7 * n * (n + 1))";
     assert_free_iterations(text);
 }
+
+#[test]
+fn an_unknown_closure_that_is_given_eleven_arguments() {
+    let text = "
+        let closures = Sys.opaque_identity [|
+          (fun a b c d e f g h i j k -> a + b + c + d + e + f + g + h + i + j + k + n);
+          (fun a -> let a = a + n in fun b c d e f g h i j k -> a + b + c + d + e + f + g + h + i + j + k);
+          (fun a b c -> let c = a + b + c + n in fun d e f g h i j k -> c + d + e + f + g + h + i + j + k);
+          (fun a b c d e f g -> let g = a + b + c + d + e + f + g + n in fun h i j k -> g + h + i + j + k) |]
+        let () = for i = 1 to n do assert (closures.(i land 3) i 1 2 3 4 5 6 7 8 9 10 = n + i + 55) done";
+    assert_free_iterations(text);
+}

@@ -228,6 +228,7 @@ pub(super) trait Renumber {
         match key {
             SelectorKey::Method(method) => SelectorKey::Method(self.instance(method)),
             SelectorKey::InvokeFast(function) => SelectorKey::InvokeFast(self.instance(function)),
+            &SelectorKey::Apply(ty, count) => SelectorKey::Apply(self.ty(ty), count),
             &SelectorKey::Pointer(ty) => SelectorKey::Pointer(self.ty(ty)),
             SelectorKey::Adapter(role, method) => {
                 SelectorKey::Adapter(*role, self.instance(method))

@@ -12,6 +12,9 @@ pub enum SelectorKey {
     /// `ilx.InvokeFast{n}`, treated as a method of `ilx.Func`. Each class gets a copy in which the
     /// tests of its arity are decided, so applying an unknown closure is one indirect call.
     InvokeFast(Instance),
+    /// The application of a value of this `ilx.Func` type to more arguments than `ilx.InvokeFast`
+    /// takes: as many as it can at a time, and then the rest.
+    Apply(Type, u32),
     /// The call of a value of this `fnptr` type.
     Pointer(Type),
     /// What the runtime calls in place of a method that has this role.
@@ -29,7 +32,7 @@ impl Catalog {
     pub fn applied_types(&mut self, mut ty: Type, count: usize) -> Vec<Type> {
         let mut types = Vec::new();
         for _ in 0..count {
-            let func = self.module.as_base(&mut self.types, ty, self.module.prelude().func(1));
+            let func = self.function_type(ty);
             let Some((_, &[param, result])) = func.and_then(|func| self.types.as_named(func))
             else {
                 panic!("only a function can be applied");
@@ -39,6 +42,50 @@ impl Catalog {
         }
         types.push(ty);
         types
+    }
+
+    /// The `ilx.Func` type that `ty` is or extends.
+    fn function_type(&mut self, ty: Type) -> Option<Type> {
+        self.module.as_base(&mut self.types, ty, self.module.prelude().func(1))
+    }
+
+    /// If `selector` applies a function value, its `ilx.Func` type and the number of arguments.
+    fn application(&mut self, selector: Selector) -> Option<(Type, usize)> {
+        let prelude = self.module.prelude();
+        let count = match &self.selector_keys[selector] {
+            SelectorKey::Method(method) => {
+                (1..=Prelude::MAX_ARITY).find(|&arity| prelude.invoke(arity) == method.id)?
+            }
+            SelectorKey::InvokeFast(function) => self.module[function.id].params.len() - 1,
+            &SelectorKey::Apply(_, count) => count as usize,
+            SelectorKey::Pointer(_) | SelectorKey::Adapter(..) => return None,
+        };
+        let owner = self.world.shapes[self.world.selectors[selector].owner].ty;
+        Some((self.function_type(owner)?, count))
+    }
+
+    /// The selector that does `first`, and then `second` on its result, if that takes at most `most`
+    /// arguments. It must run the very same methods, since a class may give `Invoke` and `Invoke2`
+    /// different meanings. So `first` must end where [`SelectorKey::Apply`] takes a new step.
+    pub fn joined(&mut self, first: Selector, second: Selector, most: usize) -> Option<Selector> {
+        let (ty, count) = self.application(first).filter(|it| it.1 % Prelude::MAX_ARITY == 0)?;
+        let (rest, more) = self.application(second).filter(|it| count + it.1 <= most)?;
+        let result = self.applied_types(ty, count)[count];
+        (result == rest).then(|| self.selector(SelectorKey::Apply(ty, (count + more) as u32)))
+    }
+
+    /// The function value and its first `count` arguments, and what is left.
+    pub fn apply_signature(&mut self, ty: Type, count: u32) -> Signature {
+        let types = self.applied_types(ty, count as usize);
+        let (result, params) = types.split_last().expect("there is a result");
+        let params = [Ty::Ref].into_iter().chain(self.slots_of_all(params)).collect();
+        Signature { params, results: self.slots(*result) }
+    }
+
+    /// Whether `selector` calls a method that has type parameters of its own.
+    pub fn is_generic_method(&self, selector: Selector) -> bool {
+        matches!(&self.selector_keys[selector], SelectorKey::Method(method)
+            if !self.module[method.id].generics.is_empty())
     }
 
     pub fn selector_key(&self, selector: Selector) -> &SelectorKey {
@@ -69,6 +116,12 @@ impl Catalog {
                 let index = MethodIndex::Fixed(invoke_fast_index(params.len() - 1));
                 (module[function.id].name.clone(), owner, index, self.signature(function))
             }
+            &SelectorKey::Apply(ty, count) => (
+                format!("apply{count}").into(),
+                ty,
+                self.generic_index(),
+                self.apply_signature(ty, count),
+            ),
             &SelectorKey::Pointer(ty) => {
                 let TypeKind::FnPtr(params, result) = self.types[ty].clone() else {
                     unreachable!("`calli` names an `fnptr` type");
@@ -119,6 +172,7 @@ impl Catalog {
                 }
                 (prelude.invoke(arity), Vec::new())
             }
+            SelectorKey::Apply(..) => unreachable!("its method is not in the module"),
             SelectorKey::Pointer(_) => unreachable!("only a function is called through a pointer"),
         };
         self.method_instance(ty, self.module.implementation(class, method), &own_args)

@@ -10,9 +10,9 @@ use rustc_hash::FxHashMap;
 
 pub use self::reuse::HeavyInstances;
 use crate::budgets::instances as budget;
-use crate::catalog::{Catalog, Instance, ShapeKey, Signature};
+use crate::catalog::{Catalog, Instance, SelectorKey, ShapeKey, Signature};
 use crate::ssa::{Callee, Func, Function, Ty};
-use crate::world::{Lazy, MethodIndex, Position, Selector, Shape};
+use crate::world::{Lazy, Position, Selector, Shape};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Origin {
@@ -206,9 +206,7 @@ impl Functions {
         selector: Selector,
         parent: Option<Func>,
     ) -> Func {
-        if let MethodIndex::Generic(_) = catalog.world.selectors[selector].index
-            && catalog.adapted(selector).is_none()
-        {
+        if catalog.is_generic_method(selector) {
             let instance = catalog.implementation(shape, selector);
             if self.get(&Origin::Instance(instance.clone())).is_none() {
                 let most = budget::SPECULATIVE + catalog.module.function_ids().len();
@@ -229,6 +227,9 @@ impl Functions {
         selector: Selector,
         parent: Option<Func>,
     ) -> Func {
+        if let &SelectorKey::Apply(ty, count) = catalog.selector_key(selector) {
+            return self.request(catalog, Origin::Apply(ty, count), parent);
+        }
         let instance = catalog.implementation(shape, selector);
         let func = self.instance(catalog, instance, parent);
         if let Some((role, passed)) = catalog.adapted(selector) {
@@ -266,7 +267,14 @@ impl Functions {
             Origin::Derived(_) => made.parent.map(|from| &self.entries[from]),
             _ => None,
         });
-        sources.filter(|made| matches!(made.origin, Origin::Applied(..))).count()
+        sources
+            .filter(|made| matches!(made.origin, Origin::Applied(..) | Origin::Apply(..)))
+            .count()
+    }
+
+    /// Whether `func` applies a function value step by step, for a receiver of any shape.
+    pub fn is_apply(&self, func: Func) -> bool {
+        matches!(self.entries[func].origin, Origin::Apply(..))
     }
 
     fn describe(&self, catalog: &mut Catalog, origin: &Origin) -> (Name, Signature) {
@@ -291,12 +299,7 @@ impl Functions {
                 let params = catalog.slots_of_all(&fields);
                 ("newobj".into(), Signature { params, results: [Ty::Ref][..].into() })
             }
-            Origin::Apply(ty, count) => {
-                let types = catalog.applied_types(ty, count as usize);
-                let (result, params) = types.split_last().expect("there is a result");
-                let params = [Ty::Ref].into_iter().chain(catalog.slots_of_all(params)).collect();
-                ("apply".into(), Signature { params, results: catalog.slots(*result) })
-            }
+            Origin::Apply(ty, count) => ("apply".into(), catalog.apply_signature(ty, count)),
             Origin::Load(id) | Origin::Store(id) => {
                 let mut signature = Signature::default();
                 let is_load = matches!(origin, Origin::Load(_));

@@ -128,6 +128,11 @@ impl Context for Job<'_, '_> {
     }
 
     fn best_version(&mut self, callee: Func, args: &[Argument]) -> (Func, Option<Rc<Summary>>) {
+        // The steps of a long application are inlined, and then resolved as if they had never been
+        // joined. Its original has nothing but those steps, so that cannot go on for ever.
+        if self.program.functions.is_apply(callee) {
+            return (callee, self.program.original(callee));
+        }
         self.program.best_version(callee, args, self.id, self.is_kernel())
     }
 
@@ -141,9 +146,10 @@ impl Context for Job<'_, '_> {
         let summary = summary?;
         let is_recursive = summary.calls_itself || callee == self.id || inlining.contains(&callee);
         let is_only_call = self.program.survey().is_some_and(|it| it.is_called_once(callee));
-        let is_inlined = !is_recursive
-            && self.allowance.admits(callee, summary, args, inlining.len(), is_only_call)
-            && self.program.allows(Pass::Inline, self.id);
+        let is_wanted = self.program.functions.is_apply(callee)
+            || !is_recursive
+                && self.allowance.admits(callee, summary, args, inlining.len(), is_only_call);
+        let is_inlined = is_wanted && self.program.allows(Pass::Inline, self.id);
         is_inlined.then(|| {
             self.allowance.spend(callee, summary);
             self.program.runner.start_timing(Pass::Inline);
