@@ -131,6 +131,9 @@ pub mod large {
     pub const FREE_COPY: usize = 24;
     /// What all the copies of one that repeats may duplicate beyond that.
     pub const DUPLICATED: usize = 600;
+
+    /// What the copies of its leaves may add to a walk over a tree, however large that is.
+    pub const LEAVES_IN_ALL: usize = 40;
 }
 
 /// Tests for the likely receivers of a virtual call.
@@ -146,7 +149,8 @@ pub mod devirtualise {
     /// is above [`RECEIVERS`] because refinements of a listed class are then left out.
     pub const CANDIDATES: usize = 64;
     /// Shapes that flow analysis lists for one value. It bounds how often a node can change.
-    pub const FLOW_SHAPES: usize = 8;
+    /// With fewer than [`RECEIVERS`], calls would test for shapes that never reach them.
+    pub const FLOW_SHAPES: usize = RECEIVERS;
 }
 
 /// What the simplifier remembers. Each bound keeps its walk linear in a very large function.
@@ -235,6 +239,10 @@ pub mod recursion {
     /// The same where types are tested first, with one more for each block. It has room for the tests
     /// of three arguments, most of which fold at the call site.
     pub const TYPED_GUARD: usize = 14;
+    /// The same for a switch with the arms that call nothing. It has room for a search of a list.
+    pub const LEAVES: usize = 30;
+    /// What its copies may add to the function, besides its own size again. Each call of itself gets one.
+    pub const LEAVES_IN_ALL: usize = 100;
     /// The size that a function may reach by being inlined into itself, which halves its calls.
     pub const UNROLLED: usize = 100;
     /// The largest function that is copied for tail recursion modulo cons.

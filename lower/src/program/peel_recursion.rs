@@ -9,12 +9,18 @@
 //!
 //! In a dynamic language the base case comes after tests of the arguments' types. Then the guard has
 //! all the tests on the way to it, and the rest is the whole function, which makes them again.
+//!
+//! A walk over a tree is treated in that way too. Its guard has the switch on a node's case, and the
+//! arms that call nothing: those for the leaves, which are about half of the nodes.
 
 use std::rc::Rc;
 
+use cranelift_entity::EntitySet;
+
 use super::Job;
 use crate::analysis::summary::Summary;
-use crate::budgets::recursion::{GUARD, TYPED_GUARD, UNROLLED};
+use crate::budgets::large;
+use crate::budgets::recursion::{GUARD, LEAVES, LEAVES_IN_ALL, TYPED_GUARD, UNROLLED};
 use crate::catalog::Catalog;
 use crate::functions::Origin;
 use crate::pass::Pass;
@@ -32,12 +38,18 @@ pub fn peel_recursion(job: &mut Job, func: &mut Function) -> bool {
     {
         return false;
     }
-    let base = base_case(func);
-    let exits = match base {
-        Some(base) => vec![Edge { from: Function::ENTRY, index: 1 - base }],
-        None if let Some(exits) = exits_before_typed_base_case(func) => exits,
-        None => return false,
-    };
+    let growth =
+        if program.is_module_large { large::LEAVES_IN_ALL } else { LEAVES_IN_ALL + func.size() };
+    let (base, exits) =
+        if let Some(exits) = exits_beside_leaves(func, LEAVES.min(growth / self_calls)) {
+            (None, exits)
+        } else if let Some(base) = base_case(func) {
+            (Some(base), vec![Edge { from: Function::ENTRY, index: 1 - base }])
+        } else if let Some(exits) = exits_before_typed_base_case(func) {
+            (None, exits)
+        } else {
+            return false;
+        };
     let rest_id = program.derive(id, func);
 
     let mut guard = func.clone();
@@ -114,6 +126,63 @@ fn find_base_case(func: &Function, block: Block, budget: usize, exits: &mut Vec<
         }),
         _ => false,
     }
+}
+
+/// If the function starts with a switch, some of whose arms are small and call nothing, the edges to
+/// its other arms. A test for null may come before it. Nothing on the way to them may have an
+/// effect but a trap, since the rest starts again from the entry.
+fn exits_beside_leaves(func: &Function, mut budget: usize) -> Option<Vec<Edge>> {
+    let mut block = Function::ENTRY;
+    let arms = loop {
+        let BlockData { insts, exit, .. } = &func.blocks[block];
+        let changes_nothing = |&inst: &Value| {
+            let op = func.values[inst].op;
+            op.effect() <= Effect::Guarded || matches!(op, Op::TrapIf { .. })
+        };
+        insts.iter().all(changes_nothing).then_some(())?;
+        budget = budget.checked_sub(1 + func.inst_count(block))?;
+        block = match exit {
+            Exit::Switch(_, arms) => break arms,
+            Exit::Jump(next) => next.block,
+            Exit::Branch(_, targets) => {
+                let leaf =
+                    |index: usize| Some((index, leaf_size(func, targets[index].block, budget)?));
+                let (index, size) = leaf(0).or_else(|| leaf(1))?;
+                budget -= size;
+                targets[1 - index].block
+            }
+            _ => return None,
+        };
+    };
+    // Each copy has every target, though a back end tests only for the leaves.
+    budget = budget.checked_sub(arms.len() / 4)?;
+    let size_of = |arm: &Target| leaf_size(func, arm.block, budget);
+    let mut arms: Vec<_> = arms.iter().map(size_of).zip(0..).collect();
+    arms.sort_unstable();
+    let (mut exits, mut has_leaf) = (Vec::new(), false);
+    for (size, index) in arms {
+        match size.and_then(|size| budget.checked_sub(size)) {
+            Some(left) => (budget, has_leaf) = (left, true),
+            None => exits.push(Edge { from: block, index }),
+        }
+    }
+    has_leaf.then_some(exits)
+}
+
+/// The size of all that can follow `start`, if that is at most `budget`, may return, and calls nothing.
+fn leaf_size(func: &Function, start: Block, budget: usize) -> Option<usize> {
+    let (mut pending, mut seen) = (vec![start], EntitySet::new());
+    let (mut size, mut returns) = (0, false);
+    while let Some(block) = pending.pop() {
+        let exit = &func.blocks[block].exit;
+        if seen.insert(block) {
+            size += func.inst_count(block) + exit.targets().len().max(1).div_ceil(2);
+            (size <= budget && !matches!(exit, Exit::Call(_))).then_some(())?;
+            returns |= matches!(exit, Exit::Return(_));
+            pending.extend(exit.successors());
+        }
+    }
+    returns.then_some(size)
 }
 
 fn returns_quickly(func: &Function, mut block: Block) -> bool {
