@@ -58,9 +58,48 @@ impl Translator<'_> {
         self.call_for_effect(Helper::Fill, &[to, element, args[2], args[0], context]);
     }
 
+    /// Most strings are short or differ in their first word, and those need no call.
     pub fn compare_strings(&mut self, args: &[ir::Value]) -> ir::Value {
         self.spend_on(|this| this.load(types::I64, args[0], LENGTH));
-        self.call_c(Routine::of(Helper::CompareStrings), args, types::I64)
+        let [word, same, order, done] = [(); 4].map(|()| self.new_block(false));
+        let long = self.new_block(true);
+        let lengths = [0, 1].map(|side| self.load(types::I64, args[side], LENGTH));
+        let shared = self.cursor.ins().umin(lengths[0], lengths[1]);
+        self.cursor.ins().brif(shared, word, &[], order, &lengths.map(Into::into));
+
+        // The bytes past the end of the shorter string mean nothing, and are shifted out.
+        self.cursor.goto_bottom(word);
+        let size = self.word(WORD);
+        let used = self.cursor.ins().umin(shared, size);
+        let excess = self.cursor.ins().isub(size, used);
+        let excess = self.cursor.ins().ishl_imm_u(excess, 3);
+        let words = [0, 1].map(|side| {
+            let word = self.load(types::I64, args[side], ELEMENTS);
+            let word = self.cursor.ins().bswap(word);
+            self.cursor.ins().ushr(word, excess)
+        });
+        let differ = self.cursor.ins().icmp(IntCC::NotEqual, words[0], words[1]);
+        self.cursor.ins().brif(differ, order, &words.map(Into::into), same, &[]);
+
+        self.cursor.goto_bottom(same);
+        let has_more = self.cursor.ins().icmp(IntCC::UnsignedGreaterThan, shared, size);
+        self.cursor.ins().brif(has_more, long, &[], order, &lengths.map(Into::into));
+
+        self.cursor.goto_bottom(long);
+        let answer = self.call_c(Routine::of(Helper::CompareStrings), args, types::I64);
+        self.cursor.ins().jump(done, &[answer.into()]);
+
+        self.cursor.goto_bottom(order);
+        let [a, b] = [(); 2].map(|()| self.cursor.func.dfg.append_block_param(order, types::I64));
+        let [above, below] = [IntCC::UnsignedGreaterThan, IntCC::UnsignedLessThan].map(|test| {
+            let holds = self.cursor.ins().icmp(test, a, b);
+            self.cursor.ins().uextend(types::I64, holds)
+        });
+        let answer = self.cursor.ins().isub(above, below);
+        self.cursor.ins().jump(done, &[answer.into()]);
+
+        self.cursor.goto_bottom(done);
+        self.cursor.func.dfg.append_block_param(done, types::I64)
     }
 
     fn element_address(&mut self, array: ir::Value, index: ir::Value, stride: usize) -> ir::Value {
