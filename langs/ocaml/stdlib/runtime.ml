@@ -61,6 +61,7 @@ external either : int32 -> int32 -> int32 = "%or"
 external differ : int32 -> int32 -> int32 = "%xor"
 external left : int32 -> int -> int32 = "%shl"
 external right : int32 -> int -> int32 = "%lsr"
+external rotate : int32 -> int32 -> int32 = "%rotl"
 external word_of_int : int -> int32 = "%conv"
 external word_of_char : char -> int32 = "%conv"
 external int_of_word : int32 -> int = "%conv"
@@ -84,8 +85,8 @@ let hash_is_done { budget; _ } = budget < one_meaningful || budget land (one_mea
 
 let mix mixed word =
   let word = mul word 0xCC9E2D51l in
-  let mixed = differ mixed (mul (either (left word 15) (right word 17)) 0x1B873593l) in
-  add (mul (either (left mixed 13) (right mixed 19)) 5l) 0xE6546B64l
+  let mixed = differ mixed (mul (rotate word 15l) 0x1B873593l) in
+  add (mul (rotate mixed 13l) 5l) 0xE6546B64l
 
 let meaningful state mixed = { mixed; budget = state.budget - one_meaningful - one_of_all }
 let hash_word state word = if hash_is_done state then state else meaningful state (mix state.mixed word)

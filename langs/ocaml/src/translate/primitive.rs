@@ -18,6 +18,7 @@ pub fn is_pure(primitive: &Primitive) -> bool {
     let name = &*primitive.name;
     matches!(name, "%add" | "%sub" | "%mul" | "%neg" | "%and" | "%or" | "%xor" | "%not")
         || matches!(name, "%shl" | "%shr" | "%lsr" | "%conv" | "%length" | "%fst" | "%snd")
+        || name == "%rotl"
 }
 
 /// Whether its code uses an operand twice, or not at all.
