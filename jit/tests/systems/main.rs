@@ -155,17 +155,18 @@ fn an_image_runs_and_grows_with_pages_of_another_size() {
     }
 }
 
-/// Each stack needs its own 4 GiB of addresses, so this system has room for four.
+/// Each stack needs its own 4 GiB of addresses, so this system has room for at most 16.
 #[test]
 fn a_call_with_no_addresses_for_its_stack_traps() {
-    const TINY: System = System { addresses: 1 << 40..(1 << 40) + 16 * GIB, ..LINUX_4 };
+    // No hint of the runtime's is near here, so the other tests stay away.
+    const TINY: System = System { addresses: 1 << 42..(1 << 42) + 64 * GIB, ..WITHOUT_HINTS };
     TINY.run(|| {
         let text =
             "import fn again(n: i64): i64  fn enter(n: i64): i64 { ldarg n; tail call again }";
         let module = ilx::parse("nested.ilx", text).unwrap().verify().unwrap();
         let program = Program::compile(&module, &Options::default()).unwrap();
         assert_eq!(enter(&program, 2), Ok(0));
-        assert_eq!(enter(&program, 10), Err(TrapKind::OutOfMemory));
+        assert_eq!(enter(&program, 16), Err(TrapKind::OutOfMemory));
         assert_eq!(enter(&program, 2), Ok(0));
     });
 }
