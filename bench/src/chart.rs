@@ -28,8 +28,13 @@ const PANELS: [Panel; 3] = [
     Panel { title: "peak memory, MiB", figure: PEAK, width: 200, ticks: &[0.1, 1., 10.] },
 ];
 
-const COLOURS: [RGBColor; 4] =
-    [RGBColor(0, 114, 178), RGBColor(230, 159, 0), RGBColor(0, 158, 115), RGBColor(204, 121, 167)];
+const COLOURS: [RGBColor; 5] = [
+    RGBColor(0, 114, 178),
+    RGBColor(230, 159, 0),
+    RGBColor(0, 158, 115),
+    RGBColor(204, 121, 167),
+    RGBColor(110, 110, 110),
+];
 const GRID: RGBColor = RGBColor(220, 220, 220);
 const NAMES_WIDTH: i32 = 150;
 const NUMBER_WIDTH: i32 = 60;

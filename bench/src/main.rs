@@ -30,8 +30,8 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 struct Options {
     /// Run only the programs whose names contain one of these
     filters: Vec<String>,
-    /// programs, fresh, everyday, effects, fibers, micro, scale, or a folder with a cases.tsv
-    /// [default: those seven]
+    /// untuned, everyday, programs, fresh, effects, fibers, micro, scale, or a folder with a
+    /// cases.tsv [default: those eight]
     #[arg(long, value_delimiter = ',', value_parser = Suite::find)]
     suite: Vec<Suite>,
     /// How many times to run each program; the best time counts
@@ -61,7 +61,7 @@ struct Options {
     /// Where to write the tables and charts [default: target/bench]
     #[arg(long, value_name = "FOLDER")]
     out: Option<PathBuf>,
-    /// Also put the results of each suite that ran in docs/, and the chart if all seven did
+    /// Also put the results of each suite that ran in docs/, and the chart if all eight did
     #[arg(long, conflicts_with_all = ["filters", "small"])]
     update_docs: bool,
     /// `cargo bench` passes this.

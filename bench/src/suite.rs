@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use crate::{Result, scale, workspace};
 
 /// The suites of this workspace, of which all but `scale` are folders of `bench`.
-pub const OWN: [&str; 7] = ["programs", "fresh", "everyday", "effects", "fibers", "micro", "scale"];
+pub const OWN: [&str; 8] =
+    ["untuned", "everyday", "programs", "fresh", "effects", "fibers", "micro", "scale"];
 
 #[derive(Clone)]
 pub struct Suite {

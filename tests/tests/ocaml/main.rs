@@ -55,7 +55,7 @@ fn main() {
         }
         trials.push(case.trial("ocamlopt", ocamlopt).with_ignored_flag(skip_ocamlopt));
     }
-    for set in ["programs", "fresh", "everyday", "effects", "fibers"] {
+    for set in ["untuned", "programs", "fresh", "everyday", "effects", "fibers"] {
         for [small, large] in benchmarks(&root.join("bench").join(set)) {
             trials.push(small.trial("rechecked", rechecked));
             trials
