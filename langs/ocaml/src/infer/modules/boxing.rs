@@ -60,10 +60,10 @@ impl<'a> ModuleChecker<'_, 'a> {
                 for ty in self.parts_of(&std::mem::take(&mut pending)) {
                     match *types.node(ty) {
                         _ if params.contains(&ty) => return false,
-                        Node::Named(used, _) if types.decls[used].level == GENERIC => {
-                            if seen.insert(used) {
-                                decls.push(used);
-                            }
+                        Node::Named(used, _)
+                            if types.decls[used].level == GENERIC && seen.insert(used) =>
+                        {
+                            decls.push(used)
                         }
                         _ => {}
                     }
