@@ -36,7 +36,11 @@ pub fn raise_arities(job: &mut Job, func: &mut Function) -> bool {
                 Callee::Direct(id) if is_private => {
                     applied(job, func, &pair, id).map(Callee::Direct)
                 }
-                Callee::Virtual(first) if is_private => {
+                // One call has one position, which must be right for a trap in any step.
+                Callee::Virtual(first)
+                    if is_private
+                        && func.blocks[block].position == func.blocks[pair.next].position =>
+                {
                     joined_selector(job, func, &pair, first).map(Callee::Virtual)
                 }
                 _ => None,
