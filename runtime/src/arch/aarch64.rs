@@ -483,6 +483,13 @@ pub(crate) unsafe extern "C" fn marked_return() {
     )
 }
 
+/// Discards the instructions that this core has fetched ahead, which may be older than code that
+/// another thread has published. Linux does that for every core, but macOS has no call for it.
+pub(crate) fn refetch_instructions() {
+    // SAFETY: the instruction changes no register and no memory.
+    unsafe { asm!("isb", options(nostack, preserves_flags)) }
+}
+
 /// Starts to load the memory at `address` into the cache, if there is any.
 #[inline(always)]
 pub(crate) fn prefetch(address: usize) {

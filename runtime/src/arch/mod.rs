@@ -55,7 +55,7 @@ use aarch64 as processor;
 pub(crate) use processor::continuations::prompt_return;
 pub(crate) use processor::{
     INSTRUCTION_ALIGNMENT, SAVED_REGISTERS, enter, entry_below, has_feature, marked_return, park,
-    prefetch, resume,
+    prefetch, refetch_instructions, resume,
 };
 #[cfg(target_arch = "x86_64")]
 use x86_64 as processor;

@@ -376,6 +376,9 @@ pub(crate) unsafe extern "C" fn marked_return() {
     )
 }
 
+/// Instructions are fetched through a coherent cache, so there is nothing to do.
+pub(crate) fn refetch_instructions() {}
+
 /// Starts to load the memory at `address` into the cache, if there is any.
 #[inline(always)]
 pub(crate) fn prefetch(address: usize) {

@@ -7,6 +7,7 @@ use super::heap::{Heap, OutOfMemory};
 use super::machine::{Machine, State, Stop};
 use super::memory::write;
 use super::roots::Roots;
+use crate::arch;
 use crate::image::Static;
 
 impl Machine {
@@ -16,7 +17,9 @@ impl Machine {
     /// having code compiled, and the methods that a unit installs are out of earlier units' reach.
     #[cold]
     pub fn catch_up(&mut self) -> Result<(), Box<Stop>> {
-        self.start_units().map_err(|OutOfMemory| self.trap(TrapKind::OutOfMemory))
+        let started = self.start_units();
+        arch::refetch_instructions();
+        started.map_err(|OutOfMemory| self.trap(TrapKind::OutOfMemory))
     }
 
     fn start_units(&mut self) -> Result<(), OutOfMemory> {
