@@ -212,6 +212,11 @@ impl<T: Signed> Exp<T> {
 }
 
 impl<T: Integer> Exp<T> {
+    unary! {
+        /// How many of its bits are set.
+        count_ones => Popcnt;
+    }
+
     /// `self` to a power, wrapping.
     #[track_caller]
     pub fn wrapping_pow(self, exponent: impl Into<Exp<u32>>) -> Exp<T> {

@@ -33,7 +33,8 @@ pub fn body_with_one_barrier(arrays: &[Stmt], mut code: Vec<Stmt>, vars: &Variab
     let declare = |var: &Variable| Some(Stmt::Text(format!("{}{};", var.ty.as_ref()?, var.name)));
     let declared = vars.values().map(|var| Variable { name: var.name.clone(), ty: None }).collect();
     let mut all: Vec<_> = arrays.iter().cloned().chain(vars.values().filter_map(declare)).collect();
-    all.push(Stmt::Text("int ilx_resume = 0;".into()));
+    // If its optimiser can follow this from each jump to each resumption, PoCL 5.0 crashes.
+    all.push(Stmt::Text("volatile int ilx_resume = 0;".into()));
     all.push(Stmt::Loop { start: None, condition: None, step: None, body: round });
     body(&all, &declared)
 }

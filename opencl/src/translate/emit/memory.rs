@@ -50,7 +50,10 @@ impl Emitter<'_> {
     pub(super) fn pointer_type(&mut self, value: Value, kind: Kind) -> String {
         let mut sources = self.facts.buffers.sources(value).filter(|origin| origin.kind == kind);
         let is_const = kind.space == Space::Global && sources.any(|origin| !origin.is_written);
-        let element = self.structs.type_of(&self.layout(kind));
+        let element = match kind.space {
+            Space::Global => self.structs.aligned_type_of(&self.layout(kind), &mut self.names),
+            _ => self.structs.type_of(&self.layout(kind)),
+        };
         format!("{} {}{element} *", qualifier(kind.space), if is_const { "const " } else { "" })
     }
 

@@ -14,7 +14,11 @@ pub struct Structs {
     pub has_f64: bool,
     tags: Names,
     known: FxHashMap<Layout, String>,
+    aligned: FxHashMap<Layout, String>,
 }
+
+/// The widest load of a GPU. OpenCL starts each buffer at a multiple of at least 64 bytes.
+const WIDEST_LOAD: usize = 16;
 
 impl Structs {
     /// The C type of a buffer's element. C has no empty types, so a byte stands in for those.
@@ -43,6 +47,23 @@ impl Structs {
         let ty = format!("struct {}", self.tags.fresh(name));
         self.definitions.push(format!("{ty} {{\n    {}\n}};\n", members.join("\n    ")));
         self.known.entry(layout.clone()).or_insert(ty).clone()
+    }
+
+    /// As [`Structs::type_of`], in a buffer that the host lends. There a pair of floats lies at a
+    /// multiple of eight bytes, and a driver that is told so moves both with one instruction.
+    pub fn aligned_type_of(&mut self, layout: &Layout, names: &mut Names) -> String {
+        let (ty, extent) = (self.type_of(layout), layout.extent());
+        let alignment = 1 << (extent.size() | WIDEST_LOAD).trailing_zeros();
+        let Some(tag) = ty.strip_prefix("struct ").filter(|_| alignment > extent.align()) else {
+            return ty;
+        };
+        let define = || {
+            let name = names.fresh(&format!("{tag}_aligned"));
+            let attribute = format!("__attribute__((aligned({alignment})))");
+            self.definitions.push(format!("typedef {ty} {attribute} {name};\n"));
+            name
+        };
+        self.aligned.entry(layout.clone()).or_insert_with(define).clone()
     }
 
     fn members(&mut self, record: &Record) -> Vec<String> {
