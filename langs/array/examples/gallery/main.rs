@@ -64,6 +64,9 @@ enum Command {
         /// A Python that has NumPy, or for a GPU CuPy
         #[arg(long)]
         python: Option<PathBuf>,
+        /// The size of the input, in place of each example's own
+        #[arg(long, requires = "names", value_parser = clap::value_parser!(u32).range(16..))]
+        size: Option<u32>,
         /// The examples or groups to time; all by default
         #[arg(value_parser = names())]
         names: Vec<String>,
@@ -80,7 +83,7 @@ fn main() -> Outcome {
         }
         Command::Mandelbrot { file } => draw_mandelbrot(1024, &file),
         Command::Peers { folder, futhark } => peers::build(&folder, futhark.as_deref()),
-        Command::Bench { gpu, peers, python, names } => {
+        Command::Bench { gpu, peers, python, size, names } => {
             let device = gpu.then(Device::best).transpose()?;
             match &device {
                 Some(device) => println!("{}", device.info()),
@@ -93,7 +96,7 @@ fn main() -> Outcome {
             for (group, mut subjects) in groups() {
                 subjects.retain(|subject| is_wanted(group) || is_wanted(subject.name));
                 if !subjects.is_empty() {
-                    measure::report(&subjects, device.as_ref(), &peers)?;
+                    measure::report(&subjects, size, device.as_ref(), &peers)?;
                 }
             }
             Ok(())

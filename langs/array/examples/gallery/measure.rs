@@ -11,7 +11,12 @@ use crate::subject::{Measured, Scale, Subject};
 const STREAMS: [&str; 3] = ["map", "dot", "prefix-sum"];
 
 /// Prints a Markdown table, with times in milliseconds.
-pub fn report(subjects: &[Subject], device: Option<&Device>, peers: &[Peer]) -> Outcome {
+pub fn report(
+    subjects: &[Subject],
+    size: Option<u32>,
+    device: Option<&Device>,
+    peers: &[Peer],
+) -> Outcome {
     let titles = || peers.iter().map(Peer::title);
     print!("\n| example | size | compile | ILX |");
     titles().for_each(|title| print!(" {title} |"));
@@ -22,7 +27,8 @@ pub fn report(subjects: &[Subject], device: Option<&Device>, peers: &[Peer]) -> 
     let mut notes = Vec::new();
     for subject in subjects {
         let name = subject.name;
-        let size = subject.size(if device.is_some() { Scale::Gpu } else { Scale::Cpu });
+        let scale = if device.is_some() { Scale::Gpu } else { Scale::Cpu };
+        let size = size.map_or(subject.size(scale), |size| size as usize);
         let Measured { compile, time, numbers } = (subject.run)(size, device, ROUNDS)?;
         let expected = checksum(numbers);
         let mut times = Vec::new();

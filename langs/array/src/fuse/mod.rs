@@ -91,6 +91,17 @@ impl Fusion<'_> {
         if self.plan.is_stored(id) { self.view(id, id) } else { self.definition(id) }
     }
 
+    /// An element of `id`, given the element of each of its [operands](Plan::operands).
+    pub fn of_operands(&self, id: NodeId, operands: &[(NodeId, Dyn)]) -> Dyn {
+        if let Some(&(_, element)) = operands.iter().find(|(operand, _)| *operand == id) {
+            return element;
+        }
+        let node = &self.plan.graph.nodes[id];
+        let Op::Map(f, _) = &node.op else { unreachable!("any other array is an operand") };
+        let args = node.sources.iter().map(|&source| self.of_operands(source, operands));
+        self.call(node.kind, f, &Vec::from_iter(args))
+    }
+
     /// The stored array `stored`, under the shape of `id`.
     fn view(&self, stored: NodeId, id: NodeId) -> Delayed {
         let (buffer, kind) =
@@ -131,12 +142,7 @@ impl Fusion<'_> {
                     let args: Vec<_> = sources.iter().map(|source| source.at(&index)).collect();
                     return self.call(node.kind, f, &args);
                 }
-                Op::Stencil { ref element, ref outside } => {
-                    let args = self.arguments(element, &[], |offsets| {
-                        self.neighbour(&sources[0], outside, &index, offsets)
-                    });
-                    return node.kind.call(element.id, &args);
-                }
+                Op::Stencil { .. } => return self.stencil(id, &sources[0], &index, None),
                 Op::Backpermute { ref source_index, site, .. } => {
                     index = self.call_for_index(source_index, &index, sources[0].shape.len());
                     self.check(site, &index, &sources[0].shape);
@@ -159,9 +165,14 @@ impl Fusion<'_> {
                         .kind
                         .if_else(beyond[axis].lt(0), &first, &|| sources[1].at(&beyond));
                 }
-                Op::Segments { ref reduction, site } => {
-                    let range = [0, 1].map(|step| typed(sources[1].at(&[index[0] + step])));
-                    return self.segment(&sources[0], range, reduction, site);
+                Op::Segments { reduction: Reduction { ref seed, ref combine }, site } => {
+                    let [start, end] = self.segment(&sources[0], &sources[1], index[0], site);
+                    let total = node.kind.var("total", self.call(node.kind, seed, &[]));
+                    for_range(start, end, |i| {
+                        let args = [total.get(), sources[0].at(&[i])];
+                        total.set(self.call(node.kind, combine, &args))
+                    });
+                    return total.get();
                 }
                 _ => unreachable!("the other operations are stored"),
             }
@@ -180,25 +191,22 @@ impl Fusion<'_> {
         Delayed { shape, kind: node.kind, value }
     }
 
-    fn segment(
+    /// Where the segment with this `number` starts and ends, which is checked to be in `source`.
+    pub fn segment(
         &self,
         source: &Delayed,
-        [start, end]: [Exp<i64>; 2],
-        Reduction { seed, combine }: &Reduction,
+        offsets: &Delayed,
+        number: Exp<i64>,
         site: usize,
-    ) -> Dyn {
+    ) -> [Exp<i64>; 2] {
         self.conduct.set(Conduct::Loops);
         let faults = self.capture(&Capture::Faults);
+        let [start, end] = [0, 1].map(|step| typed::<i64>(offsets.at(&[number + step])));
         for (offset, least) in [(start, 0.into()), (end, start)] {
             let is_bad = offset.lt(least) | offset.gt(source.shape[0]);
             when(is_bad, || fail(self.report(), faults, site, offset));
         }
-        let kind = source.kind;
-        let total = kind.var("total", self.call(kind, seed, &[]));
-        for_range(start, end, |i| {
-            total.set(self.call(kind, combine, &[total.get(), source.at(&[i])]))
-        });
-        total.get()
+        [start, end]
     }
 
     /// Declares the one parameter of an [`Op::Compact`], and gives what writes one block of it.
@@ -223,6 +231,27 @@ impl Fusion<'_> {
             };
             while_loop(|| place.get().lt(end), step);
         }
+    }
+
+    /// An element of the stencil `id`. The caller may name an axis along which it has made sure that
+    /// every neighbour is `inside` the source.
+    pub fn stencil(
+        &self,
+        id: NodeId,
+        source: &Delayed,
+        centre: &[Exp<i64>],
+        inside: Option<usize>,
+    ) -> Dyn {
+        let node = &self.plan.graph.nodes[id];
+        let Op::Stencil { element, outside } = &node.op else { unreachable!("a stencil") };
+        let args = self.arguments(element, &[], |offsets| {
+            let (mut centre, mut offsets) = (centre.to_vec(), offsets.to_vec());
+            if let Some(axis) = inside {
+                centre[axis] = centre[axis] + std::mem::take(&mut offsets[axis]);
+            }
+            self.neighbour(source, outside, &centre, &offsets)
+        });
+        node.kind.call(element.id, &args)
     }
 
     /// Each boundary is put in terms of the clamped index. Away from the edges clamping changes
@@ -306,7 +335,7 @@ impl Fusion<'_> {
     }
 
     /// The shape of `id`, from the kernel's parameters.
-    fn shape(&self, id: NodeId) -> Vec<Exp<i64>> {
+    pub fn shape(&self, id: NodeId) -> Vec<Exp<i64>> {
         let axes = 0..self.plan.graph.nodes[id].rank;
         axes.map(|axis| typed(self.capture(&Capture::Extent(id, axis)))).collect()
     }

@@ -11,12 +11,15 @@ use rustc_hash::FxHashMap;
 
 use super::across::{self, Across};
 use super::permute::{self, Word};
+use super::product::{self, Tile};
 use super::reduce::{self, Layout, Level, scan_share};
+use super::{compact, segments, stencil};
 use crate::Error;
 use crate::folds::Folds;
 use crate::fuse::{Builder, Fusion, Kernel};
 use crate::graph::{NodeId, Op, Shapes};
 use crate::inspect::Conduct;
+use crate::kind::{Kind, kind};
 use crate::plan::Plan;
 
 /// An index into [`Translated::kernels`].
@@ -94,11 +97,18 @@ fn refusal(plan: &Plan, id: NodeId, error: ilx_kernel::Error) -> Error {
 /// The kernels of one operation. An array of two has one for each [`Level`].
 pub enum Pass {
     Store(Store),
-    /// It has `across` if it keeps an axis, and `sample` unless its order is free.
+    /// `bands` is for large arrays.
+    Stencil {
+        small: Store,
+        bands: KernelId,
+    },
+    /// It has `across` if it keeps an axis, `products` if it is shaped like a matrix product, and
+    /// `sample` unless its order is free.
     Fold {
         fold: [KernelId; 2],
         share: i64,
         across: Option<Across>,
+        products: Vec<(Tile, KernelId)>,
         sample: Option<KernelId>,
     },
     Scan {
@@ -117,12 +127,13 @@ pub enum Pass {
         defaults: Store,
         scatter: KernelId,
     },
+    /// It has no `unpack` if an element is a `word` already.
     Atomic {
-        is_wide: bool,
+        word: Kind,
         pack: KernelId,
         scatter: KernelId,
         tally: Option<KernelId>,
-        unpack: KernelId,
+        unpack: Option<KernelId>,
     },
     Sort {
         route: KernelId,
@@ -153,10 +164,15 @@ impl Kernels<'_> {
             Op::Fold(_) => {
                 // Where order matters an item reads adjacent elements, which is fast only for a few.
                 let share = if is_free { 64 } else { 8 };
+                let across = (node.rank > 0).then(|| self.across(id));
+                let is_blocked = across.as_ref().is_some_and(|it| {
+                    it.tile != [1, 1] && self.all[it.kernel].conduct == Conduct::Straight
+                });
                 Pass::Fold {
                     fold: self.levels(id, "fold", share, reduce::fold),
                     share,
-                    across: (node.rank > 0).then(|| self.across(id)),
+                    across,
+                    products: if is_blocked { self.products(id) } else { Vec::new() },
                     sample: (!is_free).then(|| self.sample(id)),
                 }
             }
@@ -170,7 +186,8 @@ impl Kernels<'_> {
                 }
             }
             Op::Compact { .. } => {
-                Pass::Compact(self.define(id, "compact", |it| it.compactor()(global_id(0))))
+                let group = self.group;
+                Pass::Compact(self.define(id, "compact", |it| compact::compact(it, group)))
             }
             Op::Order => Pass::Order {
                 number: self.define(id, "number", permute::number),
@@ -181,6 +198,10 @@ impl Kernels<'_> {
                 scatter: self.define(id, "scatter", permute::scatter),
             },
             Op::Permute { .. } => match node.kind.bits() {
+                _ if node.kind.id() == kind::<i32>().id() => self.atomic::<i32>(id),
+                _ if node.kind.id() == kind::<i64>().id() && self.device.has_atomics_64() => {
+                    self.atomic::<i64>(id)
+                }
                 Some(..=32) => self.atomic::<u32>(id),
                 Some(33..=64) if self.device.has_atomics_64() => self.atomic::<u64>(id),
                 _ => Pass::Sort {
@@ -189,8 +210,30 @@ impl Kernels<'_> {
                     deliver: self.define(id, "deliver", permute::deliver),
                 },
             },
-            _ => Pass::Store(self.store(id)),
+            _ => self.elementwise(id),
         }
+    }
+
+    fn elementwise(&mut self, id: NodeId) -> Pass {
+        if let Some((operand, share)) = segments::find(self.plan, id, self.group) {
+            let layout = self.layout(share);
+            let kernel = self.define(id, "segments", |it| segments::store(it, operand, layout));
+            return Pass::Store(Store { kernel, share: 1 });
+        }
+        let store = self.store(id);
+        if self.all[store.kernel].conduct == Conduct::Loops || !stencil::suits(self.plan, id) {
+            return Pass::Store(store);
+        }
+        Pass::Stencil { small: store, bands: self.define(id, "stencil", stencil::store) }
+    }
+
+    fn layout(&self, share: i64) -> Layout {
+        Layout { group: self.group, share, unrolls: self.device.kind() != DeviceKind::Cpu }
+    }
+
+    fn products(&mut self, id: NodeId) -> Vec<(Tile, KernelId)> {
+        let tiles = product::tiles(self.plan, id, self.group, self.device.kind()).into_iter();
+        tiles.map(|tile| (tile, self.define(id, "product", |it| product::fold(it, tile)))).collect()
     }
 
     fn levels(
@@ -200,8 +243,7 @@ impl Kernels<'_> {
         share: i64,
         body: fn(&Fusion, Level, Layout),
     ) -> [KernelId; 2] {
-        let unrolls = self.device.kind() != DeviceKind::Cpu;
-        let layout = Layout { group: self.group, share, unrolls };
+        let layout = self.layout(share);
         [Level::Source, Level::Tiles]
             .map(|level| self.define(id, role, |it| body(it, level, layout)))
     }
@@ -218,15 +260,17 @@ impl Kernels<'_> {
     }
 
     fn atomic<W: Word>(&mut self, id: NodeId) -> Pass {
+        let word = kind::<W>();
+        let is_packed = self.plan.graph.nodes[id].kind.id() != word.id();
         Pass::Atomic {
-            is_wide: size_of::<W>() == 8,
+            word,
             pack: self.define(id, "pack", permute::pack::<W>),
             scatter: self.define(id, "scatter", permute::scatter_words::<W>),
             tally: self
                 .plan
                 .operators(id)
                 .map(|_| self.define(id, "tally", permute::tally_words::<W>)),
-            unpack: self.define(id, "unpack", permute::unpack::<W>),
+            unpack: is_packed.then(|| self.define(id, "unpack", permute::unpack::<W>)),
         }
     }
 

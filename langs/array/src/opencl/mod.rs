@@ -2,10 +2,14 @@
 
 mod across;
 mod array;
+mod compact;
 mod kernels;
 mod permute;
+mod product;
 mod queue;
 mod reduce;
+mod segments;
+mod stencil;
 mod task;
 
 use std::fmt;

@@ -10,6 +10,7 @@ use ilx_kernel::{
     local_id, local_size, local_slice, param, select, var, when, while_loop,
 };
 
+use crate::Element;
 use crate::function::index_at;
 use crate::fuse::Fusion;
 use crate::kind::typed;
@@ -17,10 +18,10 @@ use crate::kind::typed;
 /// A group keeps its own copy of a result of up to this many elements, if the order is free.
 pub const LOCAL_TABLE: u32 = 2048;
 
-/// `u32` or `u64`.
-pub trait Word: Atomic + Integer {}
+/// An integer of 32 or 64 bits. It is signed only if it is the element's own type.
+pub trait Word: Atomic + Integer + Element {}
 
-impl<W: Atomic + Integer> Word for W {}
+impl<W: Atomic + Integer + Element> Word for W {}
 
 fn stride(first: Exp<i64>, end: Exp<i64>, step: Exp<i64>, body: impl FnOnce(Exp<i64>)) {
     let next = var::<i64>("i", first);
@@ -49,7 +50,7 @@ pub fn scatter(fusion: &Fusion) {
 pub fn pack<W: Word>(fusion: &Fusion) {
     let (words, i) = (param::<Slice<W>>("words"), global_id(0));
     let defaults = fusion.initial();
-    words.set(i, fusion.kind.pack(defaults.element(i)).cast::<W>());
+    words.set(i, packed::<W>(fusion, defaults.element(i)));
 }
 
 pub fn unpack<W: Word>(fusion: &Fusion) {
@@ -58,16 +59,56 @@ pub fn unpack<W: Word>(fusion: &Fusion) {
     fusion.kind.store(out, i, fusion.kind.unpack(words.get(i).cast()));
 }
 
+/// An atomic that OpenCL has.
+type Native<W, S> = fn(Var<W, S>, Exp<W>) -> Exp<W>;
+
+/// The atomic that is the operator of a `permute`, if there is one.
+fn native<W: Word, S: Shared>(fusion: &Fusion) -> Option<Native<W, S>> {
+    let [scalar] = fusion.kind.scalar_types()?[..] else { return None };
+    let is_ordered_alike = scalar.is_signed() == W::SCALAR.is_signed();
+    Some(match fusion.plan.operators(fusion.id)? {
+        _ if scalar.is_float() => return None,
+        // A carry out of a narrow integer lands in bits that unpacking ignores.
+        [BinaryOp::Add] => |word, x| word.atomic_add(x),
+        [BinaryOp::And] => |word, x| word.atomic_and(x),
+        [BinaryOp::Or] => |word, x| word.atomic_or(x),
+        [BinaryOp::Xor] => |word, x| word.atomic_xor(x),
+        [BinaryOp::Min] if is_ordered_alike => |word, x| word.atomic_min(x),
+        [BinaryOp::Max] if is_ordered_alike => |word, x| word.atomic_max(x),
+        _ => return None,
+    })
+}
+
+fn packed<W: Word>(fusion: &Fusion, element: Dyn) -> Exp<W> {
+    fusion.kind.pack(element).cast()
+}
+
+fn combined<W: Word>(fusion: &Fusion, new: Dyn, old: Exp<W>) -> Exp<W> {
+    packed(fusion, fusion.combine(new, fusion.kind.unpack(old.cast())))
+}
+
 /// Atomically replaces the packed element `old` by `combine(new, old)`.
 fn update<W: Word, S: Shared>(fusion: &Fusion, word: Var<W, S>, new: Dyn) {
-    let kind = fusion.kind;
-    let packed = |value| kind.pack(value).cast::<W>();
-    // A carry out of a narrow integer lands in bits that unpacking ignores.
-    let is_integer = matches!(kind.scalar_types().as_deref(), Some([only]) if only.is_integer());
-    match fusion.plan.operators(fusion.id) {
-        Some([BinaryOp::Add]) if is_integer => word.atomic_add(packed(new)),
-        _ => word.atomic_update(|old| packed(fusion.combine(new, kind.unpack(old.cast())))),
+    match native(fusion) {
+        Some(atomic) => atomic(word, packed(fusion, new)),
+        None => word.atomic_update(|old| combined(fusion, new, old)),
     };
+}
+
+/// As [`update`], if the order is free, for a word that every group wants at once. A failed
+/// compare-exchange achieves nothing, so `n` items would make about `n * n` tries. Here an item
+/// takes out what is there, and puts back the sum. If that displaces another's, it carries that on.
+/// It goes round again only when someone will merge two sums, so it ends without waiting for anyone.
+fn merge_into<W: Word, S: Shared>(fusion: &Fusion, word: Var<W, S>, own: Exp<W>, neutral: Exp<W>) {
+    if let Some(atomic) = native(fusion) {
+        return when(own.ne(neutral), || _ = atomic(word, own));
+    }
+    let carried = var::<W>("carried", own);
+    let step = || {
+        let new = fusion.kind.unpack(carried.get().cast());
+        carried.set(word.atomic_exchange(combined(fusion, new, word.atomic_exchange(neutral))));
+    };
+    while_loop(|| carried.get().ne(neutral), step);
 }
 
 pub fn scatter_words<W: Word>(fusion: &Fusion) {
@@ -79,15 +120,13 @@ pub fn scatter_words<W: Word>(fusion: &Fusion) {
 pub fn tally_words<W: Word>(fusion: &Fusion) {
     let (words, len) = (param::<Slice<W>>("words"), param("len"));
     let table = local_slice::<W>(LOCAL_TABLE).named("table");
-    let neutral =
-        fusion.kind.pack(fusion.neutral_of(fusion.id).expect("the order is free")).cast::<W>();
+    let neutral = packed::<W>(fusion, fusion.neutral_of(fusion.id).expect("the order is free"));
     stride(local_id(0), words.len(), local_size(0), |i| table.set(i, neutral));
     barrier();
     for_each_sent(fusion, len, |target, new| update(fusion, table.at(target), new));
     barrier();
     stride(local_id(0), words.len(), local_size(0), |i| {
-        let own = table.get(i);
-        when(own.ne(neutral), || update(fusion, words.at(i), fusion.kind.unpack(own.cast())));
+        merge_into(fusion, words.at(i), table.get(i), neutral);
     });
 }
 

@@ -84,8 +84,9 @@ impl<'p> Queue<'p> {
         });
         let args = Vec::from_iter(args);
         // SAFETY: scalar code has no barrier and writes no shared memory. In the kernels around it,
-        // what guards a barrier depends only on arguments, and an element has one writer, or is
-        // behind barriers or atomics. Where one writer depends on the data, in `filter`, `scatter`
+        // what guards a barrier depends only on arguments, the group's number and arrays that
+        // the kernel does not write. An element has one writer, or is behind barriers or atomics.
+        // Where one writer depends on the data, in `filter`, `scatter`
         // and sorting, the run has waited for that data and stopped on any trap.
         let launch = unsafe { built.enqueue(Grid::new([items], [group]), &args) }?;
         self.pending.push((launch, kernel.node));

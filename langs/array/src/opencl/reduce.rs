@@ -19,16 +19,20 @@ use crate::plan::Plan;
 /// The most items in a work-group.
 const GROUP: usize = 256;
 /// The most bytes in a table of local memory. A scan has two, and every device has room for them.
-const TABLE_BYTES: usize = 16 << 10;
+pub const TABLE_BYTES: usize = 16 << 10;
+/// What one of those two leaves free, for the flag by which a group learns of a trap.
+const FLAG_BYTES: usize = 128;
 
 /// The most loads that an item issues before it waits for one.
 const BATCH: i64 = 16;
+/// How many totals of a team are combined between two barriers. It must be a power of two.
+const RADIX: i64 = 4;
 
 /// The size of all the groups of a program: a power of two, for whose folds and scans a table has
 /// an element for each item.
 pub fn group_size(plan: &Plan, device: &DeviceInfo) -> u32 {
     let reductions = plan.passes().filter(|(_, node)| node.op.reduction().is_some());
-    let fitting = reductions.map(|(id, _)| TABLE_BYTES / plan.element_bytes(id));
+    let fitting = reductions.map(|(id, _)| (TABLE_BYTES - FLAG_BYTES) / plan.element_bytes(id));
     1 << fitting.fold(GROUP.min(device.max_group_size()), usize::min).max(1).ilog2()
 }
 
@@ -145,7 +149,7 @@ impl Team {
             return one_by_one();
         }
         // A full tile, which most are, has a constant stride and needs no tests.
-        let (group, batch) = (i64::from(group), share.min(BATCH));
+        let (group, batch) = (i64::from(group), if share % BATCH == 0 { BATCH } else { share });
         let in_batches = || {
             for_range(0, share / batch, |round: Exp<i64>| {
                 let first = round * (batch * group) + self.member;
@@ -187,13 +191,13 @@ impl Team {
         total.get()
     }
 
-    /// Runs `body` on the distances 1, 2, 4 and so on within a team, with a barrier before each.
+    /// Runs `body` on each power of [`RADIX`] that is a distance within a team, with a barrier before each.
     fn for_each_distance(&self, body: impl FnOnce(Exp<i64>)) {
         let distance = var::<i64>("distance", 1);
         let step = || {
             barrier();
             body(distance.get());
-            distance.update(|distance| distance * 2);
+            distance.update(|distance| distance * RADIX);
         };
         while_loop(|| distance.get().lt(self.size), step);
     }
@@ -218,15 +222,16 @@ pub fn fold(fusion: &Fusion, level: Level, layout: Layout) {
     };
     sums.set(team.local, own);
 
-    // Only neighbours are paired, which keeps the order.
+    // Only neighbours are combined, which keeps the order.
     team.for_each_distance(|distance| {
-        when(
-            (team.member & (distance * 2 - 1)).eq(0) & (team.member + distance).lt(holders),
-            || {
-                let pair = folds.combine(sums.get(team.local), sums.get(team.local + distance));
-                sums.set(team.local, pair);
-            },
-        );
+        when((team.member & (distance * RADIX - 1)).eq(0), || {
+            let sum = folds.var("sum", sums.get(team.local));
+            for ahead in (1..RADIX).map(|times| distance * times) {
+                let add = || folds.add(&sum, sums.get(team.local + ahead));
+                when((team.member + ahead).lt(holders), add);
+            }
+            sums.set(team.local, sum.get());
+        });
     });
     when(team.exists & team.member.eq(0), || {
         let total = folds.var("total", seed);
@@ -255,9 +260,11 @@ pub fn scan(fusion: &Fusion, level: Level, layout: Layout) {
     let sum = folds.var("sum", team.fold_run(&folds, seed.clone(), |i| staged.get(base + i)));
     sums.set(team.local, sum.get());
     team.for_each_distance(|distance| {
-        when(team.member.ge(distance) & first.lt(last), || {
-            sum.set(folds.combine(sums.get(team.local - distance), sum.get()));
-        });
+        for behind in (1..RADIX).map(|times| distance * times) {
+            when(team.member.ge(behind) & first.lt(last), || {
+                sum.set(folds.combine(sums.get(team.local - behind), sum.get()));
+            });
+        }
         barrier();
         sums.set(team.local, sum.get());
     });

@@ -1,11 +1,12 @@
 //! The launches that compute one pass.
 
-use super::Run;
 use super::across::Across;
 use super::kernels::{KernelId, Pass, Store, Translated};
 use super::permute::LOCAL_TABLE;
+use super::product::{self, Tile};
 use super::queue::{Buffer, Operands, Queue};
 use super::reduce::Tiling;
+use super::{Run, compact, stencil};
 use crate::Error;
 use crate::graph::NodeId;
 use crate::kind::kind;
@@ -29,8 +30,17 @@ impl Task<'_, '_> {
         let sent = node.sources.last().map_or(0, |&source| run.len(source));
         match translated.passes[&id] {
             Pass::Store(ref store) => self.store(store, out)?,
-            Pass::Fold { fold, share, ref across, .. } => {
-                self.fold(fold, share, across.as_ref(), &results)?
+            Pass::Stencil { ref small, bands } => match stencil::cut(&run.shapes[id]) {
+                Some([items, count]) => self.launch(bands, items, &[Array(out), Number(count)])?,
+                None => self.store(small, out)?,
+            },
+            Pass::Fold { fold, share, ref across, ref products, .. } => {
+                match self.product(products) {
+                    Some((kernel, cut)) => {
+                        self.launch(kernel, cut.items, &operands(&[&results], &cut.blocks))?
+                    }
+                    None => self.fold(fold, share, across.as_ref(), &results)?,
+                }
             }
             Pass::Scan { fold, scan, share, .. } => {
                 let (rows, width) = run.rows(id);
@@ -38,7 +48,11 @@ impl Task<'_, '_> {
                 self.scan([fold, scan], self.tiling(width, share), None, [&results, &totals])?;
                 results.extend(totals);
             }
-            Pass::Compact(compact) => self.launch(compact, sent, &[Array(out)])?,
+            Pass::Compact(kernel) => {
+                let share = compact::share(translated.group) as u64;
+                let items = (run.len(node.sources[0]) as u64).div_ceil(share) as i64;
+                self.launch_groups(kernel, items, &[Array(out)])?
+            }
             Pass::Order { number, merge } => {
                 let keys = self.queue.allocate(kind::<i64>(), len)?;
                 self.launch(number, len, &[Array(&keys), Array(out)])?;
@@ -49,13 +63,17 @@ impl Task<'_, '_> {
                 self.store(defaults, out)?;
                 self.stride(scatter, sent, out)?;
             }
-            Pass::Atomic { is_wide, pack, scatter, tally, unpack } => {
-                let word = if is_wide { kind::<u64>() } else { kind::<u32>() };
-                let words = self.queue.allocate(word, len)?;
+            Pass::Atomic { word, pack, scatter, tally, unpack } => {
+                let words = match unpack {
+                    Some(_) => self.queue.allocate(word, len)?,
+                    None => out.clone(),
+                };
                 let tally = tally.filter(|_| len <= LOCAL_TABLE.into());
                 self.launch(pack, len, &[Array(&words)])?;
                 self.stride(tally.unwrap_or(scatter), sent, &words)?;
-                self.launch(unpack, len, &[Array(out), Array(&words)])?;
+                if let Some(unpack) = unpack {
+                    self.launch(unpack, len, &[Array(out), Array(&words)])?;
+                }
             }
             Pass::Sort { route, merge, deliver } => {
                 let [targets, order] = self.numbers(sent)?;
@@ -146,6 +164,20 @@ impl Task<'_, '_> {
             (rows * parts) << shift,
             &operands,
         )
+    }
+
+    /// The fastest of these kernels for the shape of this run, if any suits it. A small device may
+    /// lack the local memory or the registers for one.
+    fn product(&self, kernels: &[(Tile, KernelId)]) -> Option<(KernelId, product::Cut)> {
+        let (shape, (_, width)) = (&self.run.shapes[self.id], self.run.rows(self.id));
+        let units = self.queue.device.info().compute_units();
+        let cut = |&(tile, kernel)| Some((kernel, product::cut(tile, shape, width, units)?));
+        let mut cuts = Vec::from_iter(kernels.iter().filter_map(cut));
+        cuts.sort_by_key(|(_, cut)| cut.cost);
+        cuts.into_iter().find(|&(kernel, _)| {
+            let built = self.translated.kernels[kernel].build(self.run.plan, self.queue.device);
+            built.is_ok_and(|it| it.max_group_size() >= self.translated.group as usize)
+        })
     }
 
     fn fold(

@@ -1,5 +1,6 @@
 //! Decides which arrays are stored. The others fuse into the loops that use them.
 
+mod operands;
 mod siblings;
 mod strides;
 

@@ -28,6 +28,11 @@ impl Plan {
         self.reads_of_folds(id).iter().any(is_shared)
     }
 
+    /// Whether elements of `id` that are neighbours along `axis` read neighbours in memory.
+    pub fn reads_along(&self, id: NodeId, axis: usize) -> bool {
+        self.reads(id).iter().any(|read| read.last() == Some(&Some(axis)))
+    }
+
     fn reads_of_folds(&self, id: NodeId) -> Vec<Read> {
         self.members[id]
             .iter()

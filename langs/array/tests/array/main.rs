@@ -3,6 +3,7 @@
 mod derived;
 mod errors;
 mod fusion;
+mod groups;
 mod laws;
 mod math;
 mod operations;

@@ -1,4 +1,5 @@
-//! Random programs, compared with the reference interpreter. `PROPTEST_CASES` sets how many.
+//! Random programs, compared with the reference interpreter. `PROPTEST_CASES` sets how many, and
+//! `PROPTEST_RNG_SEED` which.
 
 use std::fmt::Debug;
 
@@ -202,7 +203,7 @@ fn check_everywhere(steps: &[Step]) {
     let program = Everywhere::new(|input| build(input, steps));
     SMALL.into_iter().chain([(2, 257)]).for_each(|shape| drop(program.run(&grid(shape))));
     // Around a device's tiles and a CPU's chunks the interpreter is too slow to be the judge.
-    for shape in [(2, 1793), (1, 2047), (1, 32_767), (2, 32_769), (4097, 4)] {
+    for shape in [(2, 1793), (1, 2047), (1, 32_767), (2, 32_769), (4097, 4), (363, 365)] {
         let input = grid(shape);
         program.expect(&input, &program.cpu.run(&input).unwrap());
     }
