@@ -266,22 +266,6 @@ pub(super) unsafe extern "C" fn fill(
 /// # Safety
 /// Both are strings.
 pub(super) unsafe extern "C" fn compare_strings(a: Ref, b: Ref) -> i64 {
-    // SAFETY: the caller's promise. A string that is not empty has at least a word after its length.
-    unsafe {
-        let (first, second) = (object::bytes(a), object::bytes(b));
-        let shared = first.len().min(second.len());
-        if shared > 0 {
-            // Most differ early. The bytes past the end of a string mean nothing.
-            let spare = 8 * WORD.saturating_sub(shared);
-            let [x, y] = [a, b].map(|it| usize::from_be(read(it + ELEMENTS)) >> spare);
-            if x != y {
-                return x.cmp(&y) as i64;
-            }
-        }
-        if shared <= WORD {
-            first.len().cmp(&second.len()) as i64
-        } else {
-            first.cmp(second) as i64
-        }
-    }
+    // SAFETY: the caller's promise.
+    unsafe { object::bytes(a).cmp(object::bytes(b)) as i64 }
 }
