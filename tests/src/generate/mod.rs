@@ -212,8 +212,9 @@ impl Generator {
         self.names
     }
 
+    /// The underscore keeps it from being a built-in name, such as `f64`.
     fn name(&mut self, prefix: &str) -> String {
-        format!("{prefix}{}", self.number())
+        format!("{prefix}_{}", self.number())
     }
 
     fn one_in(&mut self, n: u32) -> bool {
