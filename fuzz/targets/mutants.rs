@@ -69,7 +69,8 @@ fn compare_engines(module: &Verified, compiled: Engine) {
     }
 }
 
-/// Whether `module` compares what may be immutable data, or looks at the bits of a float.
+/// Whether `module` compares what may be immutable data, looks at the bits of a float, or has weak
+/// references or identity hashes.
 fn may_be_unfixed(module: &Verified) -> bool {
     let closures = module.type_ids().map(BodyId::Closure);
     closures.chain(module.function_ids().map(BodyId::Function)).any(|id| {
@@ -81,6 +82,7 @@ fn may_be_unfixed(module: &Verified) -> bool {
                     ty.as_scalar().is_none() && ty != Type::STR
                 }
                 (Instr::Bitcast(_), Some(ty)) => ty == Type::F32 || ty == Type::F64,
+                (Instr::NewWeak(_) | Instr::IdentityHash(_), _) => true,
                 _ => false,
             }
         })
