@@ -1,8 +1,8 @@
 //! Edits to a linked ELF file that leave its segments, and so what the system loads, where they are.
 
 use ilx_cli::executable::section;
-use object::elf::{FileHeader64, SHT_PROGBITS, SectionHeader64};
-use object::read::elf::{FileHeader, SectionHeader};
+use object::elf::{FileHeader64, SHT_PROGBITS, SHT_SYMTAB, SectionHeader64};
+use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
 use object::{NativeEndian as Native, U32, U64, pod};
 
 /// The bytes of a section, if `file` is an ELF file that has it.
@@ -12,13 +12,27 @@ pub fn contents<'a>(file: &'a mut [u8], name: &str) -> Option<&'a mut [u8]> {
 }
 
 /// Appends a section that is not loaded, and after it new copies of the two tables that list
-/// sections. `file` is one in which [`contents`] has found something.
-pub fn add_section(file: &mut Vec<u8>, name: &str, contents: &[u8]) {
+/// sections. `file` is one in which [`contents`] has found something. Unless it `keeps_symbols`, it
+/// loses its symbol table, which is a quarter of a launcher.
+pub fn add_section(file: &mut Vec<u8>, name: &str, contents: &[u8], keeps_symbols: bool) {
     const WHOLE: &str = "the file's tables have been read before";
     let mut header = *FileHeader64::<Native>::parse(&**file).expect(WHOLE);
     let mut sections = header.section_headers(Native, &**file).expect(WHOLE).to_vec();
     let names_index = header.shstrndx(Native, &**file).expect(WHOLE) as usize;
     let mut names = sections[names_index].data(Native, &**file).expect(WHOLE).to_vec();
+
+    let symbols = sections.iter().position(|it| it.sh_type(Native) == SHT_SYMTAB);
+    if let Some(symbols) = symbols.filter(|_| !keeps_symbols) {
+        // Their headers stay as blanks, so that no other section changes its number.
+        let strings = sections[symbols].sh_link(Native) as usize;
+        let unused = [symbols, strings].into_iter().filter(|&index| index != names_index);
+        unused.for_each(|index| sections[index] = sections[0]);
+        sections[names_index].sh_offset.set(Native, 0);
+        let segments = header.program_headers(Native, &**file).expect(WHOLE).iter();
+        let ranges = sections.iter().filter_map(|it| it.file_range(Native));
+        let ranges = ranges.chain(segments.map(|it| it.file_range(Native)));
+        file.truncate(ranges.map(|(start, size)| start + size).fold(0, u64::max) as usize);
+    }
 
     sections.push(SectionHeader64 {
         sh_name: U32::new(Native, names.len() as u32),

@@ -32,7 +32,7 @@ pub fn build(args: Build) -> Result<(), Failure> {
     let mut file = carrier(&program)?;
     let mark = executable::mark(Some(source.language()));
     elf::contents(&mut file, MARK_SECTION).expect("a carrier has a mark").copy_from_slice(&mark);
-    elf::add_section(&mut file, IMAGE_SECTION, &program.save()?);
+    elf::add_section(&mut file, IMAGE_SECTION, &program.save()?, args.compile.debug_info);
     replace(&args.output, &file).map_err(unwritable)
 }
 

@@ -30,6 +30,16 @@ fn an_executable_needs_nothing_else_and_survives_strip() {
 }
 
 #[test]
+fn an_executable_has_symbols_only_for_a_debugger() {
+    let folder = Folder::with("echo.ml", ECHO);
+    let has_symbols = |option| {
+        let script = format!("ilx build {option} echo.ml -o out && nm out | grep -q ' T main'");
+        folder.shell(&script).code == Some(0)
+    };
+    assert_eq!([has_symbols("-g"), has_symbols("")], [true, false]);
+}
+
+#[test]
 fn an_executable_fails_as_the_command_does() {
     let thrower = "class Oops [code: i64] {} fn main(): unit { ldc i64 5; newobj Oops; throw }";
     let greedy = "import fn print_str(s: str): unit
