@@ -13,7 +13,7 @@ const ECHO: &str =
 /// Whether the executable `out` is a copy of the command, and not of the launcher.
 fn carries_compiler(folder: &Folder) -> bool {
     let size = |path: &Path| fs::metadata(path).unwrap().len();
-    size(&folder.0.path().join("out")) > size(Path::new(ILX))
+    size(&folder.0.path().join("out")) > 2 * size(Path::new(&format!("{ILX}-launcher")))
 }
 
 #[test]
@@ -33,7 +33,7 @@ fn an_executable_needs_nothing_else_and_survives_strip() {
 fn an_executable_has_symbols_only_for_a_debugger() {
     let folder = Folder::with("echo.ml", ECHO);
     let has_symbols = |option| {
-        let script = format!("ilx build {option} echo.ml -o out && nm out | grep -q ' T main'");
+        let script = format!("ilx build {option} echo.ml -o out && nm out | grep ' T main'");
         folder.shell(&script).code == Some(0)
     };
     assert_eq!([has_symbols("-g"), has_symbols("")], [true, false]);
