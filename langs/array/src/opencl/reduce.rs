@@ -149,7 +149,7 @@ impl Team {
             return one_by_one();
         }
         // A full tile, which most are, has a constant stride and needs no tests.
-        let (group, batch) = (i64::from(group), if share % BATCH == 0 { BATCH } else { share });
+        let (group, batch) = (i64::from(group), share.min(BATCH));
         let in_batches = || {
             for_range(0, share / batch, |round: Exp<i64>| {
                 let first = round * (batch * group) + self.member;
